@@ -1,0 +1,20 @@
+import type { BusyMode_Value, PermissionLevel, Provider } from "@baton/protocol";
+
+export type McpServer =
+  { command: string; args: string[]; env: Record<string, string> } | { url: string; headers: Record<string, string> };
+
+/** `config.yaml` and the environment, with every default filled in. */
+export interface Config {
+  /** PROVIDER/MODEL. */
+  model?: string;
+  /** Only those that this machine can call. */
+  providers: Record<string, Provider>;
+  agent: { maxRounds: number; permissions: PermissionLevel; allow: string[] };
+  display: { busyInputMode: BusyMode_Value };
+  snapshots: { strategy: "every_tool_round" | "every_round" | "manual" };
+  cluster: { leaseMs: number };
+  mcpServers: Record<string, McpServer>;
+  webFetch: { allowHosts: string[] };
+  /** Environment variables that hold provider keys, and so are kept from commands. */
+  secretEnv: string[];
+}

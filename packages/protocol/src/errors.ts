@@ -1,0 +1,44 @@
+/** Each code with its gRPC and HTTP status. */
+export const errorStatuses = {
+  invalid: { grpc: 3, http: 400 },
+  unauthenticated: { grpc: 16, http: 401 },
+  forbidden: { grpc: 7, http: 403 },
+  not_found: { grpc: 5, http: 404 },
+  /** The request is well formed, but the present state doesn't allow it. */
+  conflict: { grpc: 9, http: 409 },
+  /** Repeat the request with the user's consent. */
+  needs_consent: { grpc: 9, http: 409 },
+  not_held: { grpc: 9, http: 409 },
+  too_large: { grpc: 8, http: 413 },
+  reply_too_large: { grpc: 8, http: 413 },
+  rate_limited: { grpc: 8, http: 429 },
+  /** The same request may succeed later. */
+  unavailable: { grpc: 14, http: 503 },
+  internal: { grpc: 13, http: 500 },
+} as const;
+
+export type ErrorCode = keyof typeof errorStatuses;
+
+/** A fault whose message is written for the user: it names the cause and the next step. */
+export class BatonError extends Error {
+  override name = "BatonError";
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+export function hasCode(error: unknown, ...codes: ErrorCode[]): error is BatonError {
+  return error instanceof BatonError && codes.includes(error.code);
+}
+
+/** Rebuilds an error that crossed the wire. */
+export function errorFromWire(code: string, message: string): BatonError {
+  return new BatonError(Object.hasOwn(errorStatuses, code) ? (code as ErrorCode) : "internal", message);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,36 @@
+/** NATS subjects. A node may publish only below `baton.up.<its id>` and subscribe only below `baton.down.<its id>`. */
+export const subjects = {
+  allUp: (nodeId: string): string => `baton.up.${nodeId}.>`,
+  allDown: (nodeId: string): string => `baton.down.${nodeId}.>`,
+  heartbeat: (nodeId: string): string => `baton.up.${nodeId}.heartbeat`,
+  live: (nodeId: string): string => `baton.up.${nodeId}.live`,
+  /** `method` is a key of `LinkDefinition.methods`. */
+  call: (nodeId: string, coordinatorId: string, method: string): string =>
+    `baton.up.${nodeId}.call.${coordinatorId}.${method}`,
+  notices: (nodeId: string): string => `baton.down.${nodeId}.notices`,
+  snapshotWanted: (nodeId: string): string => `baton.down.${nodeId}.snapshot`,
+  /** The node's `inboxPrefix`. */
+  replies: (nodeId: string): string => `baton.down.${nodeId}.reply`,
+  /** Where a coordinator takes a node's answers. */
+  answer: (nodeId: string, id: string): string => `baton.up.${nodeId}.answer.${id}`,
+  commits: "baton.coordinators.commits",
+  revocations: "baton.coordinators.revocations",
+} as const;
+
+/** Paths on the coordinator's port. Each takes `Authorization: Bearer`, and fails with JSON `{code, message}`. */
+export const routes = {
+  /** POST JSON. A stream comes as server-sent events, or over a WebSocket whose first message is the request. */
+  api: (service: string, method: string): string => `/api/${service.toLowerCase()}/${method}`,
+  /** POST the protobuf request; the reply is the protobuf response. */
+  link: (method: string): string => `/link/${method}`,
+  /** POST `Blobs`. A node names a session that it holds; a subagent's shared workspace is its parent's. */
+  putBlobs: (sessionId: string): string => `/blobs/${sessionId}/put`,
+  getBlobs: (sessionId: string): string => `/blobs/${sessionId}/get`,
+  /** Stands in for the provider's base URL. */
+  relay: (provider: string): string => `/relay/${encodeURIComponent(provider)}`,
+  /** NATS over WebSocket. */
+  nats: "/nats",
+  /** POST JSON `{code}`, from the fragment of a login link, for a cookie. */
+  login: "/login",
+  logout: "/logout",
+} as const;

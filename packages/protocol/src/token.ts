@@ -1,0 +1,34 @@
+import { BatonError } from "./errors.ts";
+
+/** A token or an invite says where its cluster is, so pasting it is all the set-up there is. */
+export interface Credential {
+  url: string;
+  /** The PEM of the CA to trust, if the cluster made its own. */
+  ca?: string;
+  secret: string;
+}
+
+const prefix = "baton_";
+
+export function formatToken({ secret, url, ca }: Credential): string {
+  const address = btoa(JSON.stringify({ url, ca })).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+  return `${prefix}${secret}.${address}`;
+}
+
+export function parseToken(token: string): Credential {
+  try {
+    const address = token.trim().split(".")[1] ?? "";
+    const { url, ca } = JSON.parse(atob(address.replaceAll("-", "+").replaceAll("_", "/")));
+    return { secret: secretOf(token), url: new URL(url).origin, ca };
+  } catch (cause) {
+    throw new BatonError("invalid", `That is not a whole Baton token. Copy it again, from "${prefix}" to its end.`, {
+      cause,
+    });
+  }
+}
+
+/** A bearer may be a whole token or its secret alone. */
+export function secretOf(bearer: string): string {
+  const [head = ""] = bearer.trim().split(".");
+  return head.startsWith(prefix) ? head.slice(prefix.length) : head;
+}

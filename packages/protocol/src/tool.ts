@@ -1,0 +1,51 @@
+import type { PermissionLevel } from "./permissions.ts";
+
+export interface ToolSpec {
+  name: string;
+  description: string;
+  /** A JSON Schema of type `object`. */
+  parameters: Record<string, unknown>;
+}
+
+export interface Policy {
+  level: PermissionLevel;
+  allow: readonly string[];
+}
+
+export interface RunOptions {
+  /** Ends a command: SIGTERM, then SIGKILL. Other tools finish first. */
+  stop: AbortSignal;
+  /** Sends a running command to the background, and returns. */
+  detach: AbortSignal;
+  onOutput(text: string): void;
+}
+
+export interface ToolOutcome {
+  status: "success" | "error" | "cancelled";
+  output: string;
+  diff?: string;
+  images?: { name: string; mediaType: string; bytes: Uint8Array }[];
+  /** For a call with side effects: the paths it wrote, relative to the root. Absent if only a scan can tell. */
+  changed?: string[];
+}
+
+export interface RunnableCall {
+  verdict: "allow" | "ask";
+  hasSideEffects: boolean;
+  /** All that a person must see to approve it. */
+  summary: string;
+  /** The rules that would allow it from now on. Empty if none can. */
+  rules: string[];
+  /** Never rejects. */
+  run(options: RunOptions): Promise<ToolOutcome>;
+}
+
+/** A refusal's message is written for the model. */
+export type JudgedCall = RunnableCall | { verdict: "invalid" | "deny"; message: string };
+
+/** The tools of one session, in one workspace. */
+export interface Toolbox {
+  readonly specs: readonly ToolSpec[];
+  /** Has no effects, and never rejects. Judge a call just before running it: earlier calls change what paths mean. */
+  judge(name: string, input: Record<string, unknown>, policy: Policy): Promise<JudgedCall>;
+}
