@@ -1,0 +1,39 @@
+// Bundles the command, its child processes and the SDK into dist/.
+import { cpSync, existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { build } from "esbuild";
+
+const entryPoints = {
+  main: "services/cli/src/main.ts",
+  guardian: "services/executor/src/guardian/main.ts",
+  postgres: "services/cli/src/stack/postgres-main.ts",
+  sdk: "packages/client/src/index.ts",
+};
+
+mkdirSync("dist", { recursive: true });
+for (const name of readdirSync("dist")) {
+  if (name.endsWith(".js") || name === "migrations") rmSync(`dist/${name}`, { recursive: true });
+}
+
+// Chunks lie beside the entry points, so `import.meta.dirname` is dist/ in all bundled code.
+await build({
+  entryPoints: Object.fromEntries(Object.entries(entryPoints).filter(([, path]) => existsSync(path))),
+  outdir: "dist",
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20.19",
+  // These find binaries beside their own code. The root package.json depends on them.
+  external: ["@electric-sql/pglite", "@vscode/ripgrep"],
+  define: { "process.env.NODE_ENV": '"production"' },
+  minifySyntax: true,
+  // Bundled CommonJS libraries call `require` for Node's own modules.
+  banner: {
+    js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
+  },
+  logLevel: "warning",
+}).catch(() => process.exit(1));
+
+if (existsSync("services/coordinator/migrations")) {
+  cpSync("services/coordinator/migrations", "dist/migrations", { recursive: true });
+}

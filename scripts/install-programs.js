@@ -1,0 +1,36 @@
+// Installs the programs that the tests drive, or says which are missing.
+import { existsSync, readdirSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { run } from "./run.js";
+
+const debianPostgres = "/usr/lib/postgresql";
+const directories = [
+  ...process.env.PATH.split(delimiter),
+  "/usr/sbin",
+  ...(existsSync(debianPostgres) ? readdirSync(debianPostgres).map((major) => join(debianPostgres, major, "bin")) : []),
+];
+const has = (program) => directories.some((directory) => existsSync(join(directory, program)));
+
+const packagesByProgram = {
+  initdb: "postgresql",
+  "nats-server": "nats-server",
+  chromium: "chromium",
+  tmux: "tmux",
+  git: "git",
+  ...(process.platform === "linux" && { bwrap: "bubblewrap" }),
+};
+const missing = Object.entries(packagesByProgram)
+  .filter(([program]) => !has(program))
+  .map(([, name]) => name)
+  .join(" ");
+
+if (missing && process.getuid() === 0 && has("apt-get")) {
+  run(`apt-get update -qq && apt-get install -y -qq --no-install-recommends ${missing}`, {
+    ...process.env,
+    DEBIAN_FRONTEND: "noninteractive",
+  });
+} else if (missing) {
+  const install = has("apt-get") ? "sudo apt-get install" : has("brew") ? "brew install" : "your package manager:";
+  console.error(`The tests need programs that are not on PATH. Install them with\n  ${install} ${missing}`);
+  process.exit(1);
+}

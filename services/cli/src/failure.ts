@@ -1,0 +1,14 @@
+import { hasCode, messageOf } from "@baton/protocol";
+import { CommanderError } from "commander";
+
+const failed = 1;
+const badUsage = 2;
+
+/** Tells the user why the command ends, and returns its exit status. */
+export function reportFailure(error: unknown): number {
+  // Commander has printed its own message, or the help.
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : badUsage;
+  process.stderr.write(`baton: ${messageOf(error)}\n`);
+  if (process.env.BATON_DEBUG) console.error(error);
+  return hasCode(error, "invalid") ? badUsage : failed;
+}

@@ -1,0 +1,26 @@
+import { version } from "@baton/protocol";
+import { Command } from "commander";
+import { registerStack } from "./commands/stack.ts";
+import { reportFailure } from "./failure.ts";
+
+const program = new Command("baton")
+  .description("Runs AI agent sessions across your machines, and carries them on when one dies.")
+  .version(version)
+  .enablePositionalOptions()
+  .showHelpAfterError("Add --help for usage.")
+  .exitOverride();
+
+// Every run loads these files, so they only declare flags. An action imports its code when it is chosen.
+registerStack(program);
+
+// A reader that has seen enough, such as `head`, is no failure.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  process.exit(error.code === "EPIPE" ? 0 : reportFailure(error));
+});
+process.on("uncaughtException", (error) => process.exit(reportFailure(error)));
+
+program.parseAsync().catch((error: unknown) => {
+  const status = reportFailure(error);
+  // Writes to a pipe may be pending, and whatever failed may have left handles open.
+  process.stdout.write("", () => process.stderr.write("", () => process.exit(status)));
+});
