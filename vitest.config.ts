@@ -1,9 +1,31 @@
 import { defineConfig } from "vitest/config";
 
+const needServers = ["test/!(support)/**/*.test.ts", "services/{coordinator,channels}/src/**/*.test.ts"];
+
 export default defineConfig({
   test: {
-    include: ["{packages,services}/*/src/**/*.test.{ts,tsx}", "test/**/*.test.ts"],
     testTimeout: 60_000,
     hookTimeout: 60_000,
+    // Tests mostly wait for other processes, so one core of two need not be left idle.
+    maxWorkers: "100%",
+    projects: [
+      {
+        extends: true,
+        test: {
+          name: "unit",
+          include: ["{packages,services}/*/src/**/*.test.{ts,tsx}", "test/support/*.test.ts"],
+          exclude: needServers,
+        },
+      },
+      {
+        extends: true,
+        test: {
+          name: "cluster",
+          include: needServers,
+          globalSetup: "test/support/global-setup.ts",
+          setupFiles: "test/support/file-setup.ts",
+        },
+      },
+    ],
   },
 });

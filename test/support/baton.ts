@@ -1,0 +1,34 @@
+import { join } from "node:path";
+import { type Result, Running } from "./processes.ts";
+
+export const projectRoot = join(import.meta.dirname, "../..");
+export const batonPath = join(projectRoot, "bin/baton.js");
+
+export interface BatonOptions {
+  home: string;
+  cwd?: string;
+  env?: NodeJS.ProcessEnv;
+  /** What failures call the process. */
+  name?: string;
+}
+
+/** This process's environment, without whatever would point a child at a real cluster, provider or collector. */
+export function cleanEnv(): NodeJS.ProcessEnv {
+  const unwanted = /^(BATON_|OTEL_|ANTHROPIC_|OPENAI_|OLLAMA_|VITEST|npm_)|_API_KEY$|^(NODE_ENV|FORCE_COLOR)$/;
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !unwanted.test(name)));
+}
+
+/** Starts the built `baton` command. Its stdin stays open. */
+export function spawnBaton(args: string[], { home, cwd, env, name }: BatonOptions): Running {
+  return new Running(name ?? `baton ${args.join(" ").slice(0, 80)}`, process.execPath, [batonPath, ...args], {
+    cwd,
+    env: { ...cleanEnv(), BATON_HOME: home, ...env },
+  });
+}
+
+/** Runs the built `baton` command to its end. */
+export async function runBaton(args: string[], options: BatonOptions & { input?: string | Buffer }): Promise<Result> {
+  const running = spawnBaton(args, options);
+  running.child.stdin.end(options.input);
+  return running.result.finally(() => running.dispose());
+}

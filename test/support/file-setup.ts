@@ -1,0 +1,8 @@
+import { afterAll, afterEach } from "vitest";
+import { disposeAll, recentOutput } from "./processes.ts";
+
+afterEach(({ task }) => {
+  if (task.result?.state === "fail") console.error(recentOutput());
+});
+
+afterAll(disposeAll);
