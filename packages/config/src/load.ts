@@ -1,0 +1,26 @@
+import type { Config, McpServer } from "./config.ts";
+import { configPath, type Env } from "./home.ts";
+import { resolveModels } from "./providers.ts";
+import { configFile } from "./schema.ts";
+import { readYaml } from "./yaml-file.ts";
+
+/** Throws a `BatonError` that names the line of each wrong key or value. */
+export function loadConfig(home: string, env: Env = process.env): Config {
+  const path = configPath(home);
+  const file = readYaml(path, configFile);
+  const mcpServers = Object.entries(file.mcp_servers).map(
+    ([name, { command = "", args = [], env = {}, url, headers = {} }]): [string, McpServer] => [
+      name,
+      url ? { url, headers } : { command, args, env },
+    ],
+  );
+  return {
+    ...resolveModels(file, path, env),
+    agent: { maxRounds: file.agent.max_rounds, permissions: file.agent.permissions, allow: file.agent.allow },
+    display: { busyInputMode: file.display.busy_input_mode },
+    snapshots: file.snapshots,
+    cluster: { leaseMs: Math.round(file.cluster.lease_seconds * 1000) },
+    mcpServers: Object.fromEntries(mcpServers),
+    webFetch: { allowHosts: file.web_fetch.allow_hosts },
+  };
+}

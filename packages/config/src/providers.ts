@@ -1,0 +1,95 @@
+import { createHash } from "node:crypto";
+import { BatonError, type Provider, type ProviderTraits, splitModelName } from "@baton/protocol";
+import type { Config } from "./config.ts";
+import { configPath, type Env } from "./home.ts";
+import { type Preset, presets, vendors } from "./presets.ts";
+import { baseUrl as baseUrlSchema, type ConfigFile, type ProviderEntry } from "./schema.ts";
+
+/** The providers of the file, and the well-known ones that the environment or `model` brings in. */
+export function resolveModels(
+  file: ConfigFile,
+  path: string,
+  env: Env,
+): Pick<Config, "model" | "providers" | "secretEnv"> {
+  const entries = new Map(Object.entries(file.providers));
+  const chosen = splitModelName(file.model ?? "").provider;
+  for (const [name, { keyEnv, baseUrlEnv }] of presets) {
+    const needsNoKey = !keyEnv || variable(env, baseUrlEnv);
+    if (entries.has(name) || !(variable(env, keyEnv) || (name === chosen && needsNoKey))) continue;
+    entries.set(name, { prices: {} });
+  }
+
+  // Provider names come from users and are looked up here, so "constructor" must find nothing.
+  const providers: Record<string, Provider> = Object.create(null);
+  for (const [name, entry] of entries) providers[name] = resolveProvider(name, entry, path, env);
+
+  const vendor = Object.values(vendors).find(({ type }) => providers[type]?.apiKey);
+  const keyVariables = [
+    ...Array.from(presets.values(), (preset) => preset.keyEnv),
+    ...Array.from(entries.values(), (entry) => entry.api_key_env),
+  ];
+  return {
+    model: file.model ?? (vendor && `${vendor.type}/${vendor.defaultModel}`),
+    providers,
+    secretEnv: [...new Set(keyVariables.filter((name) => name !== undefined))],
+  };
+}
+
+function resolveProvider(name: string, entry: ProviderEntry, path: string, env: Env): Provider {
+  // Under a name of the user's own, a vendor's key never goes to an address that the user gave.
+  const preset = presets.get(name) ?? (entry.base_url ? undefined : vendors[entry.type ?? "openai"]);
+  const type = entry.type ?? preset?.type ?? "openai";
+  const baseUrl = entry.base_url ?? baseUrlOf(preset ?? vendors[type], env);
+  const keyEnv = entry.api_key ? undefined : (entry.api_key_env ?? preset?.keyEnv);
+  const apiKey = entry.api_key ?? variable(env, keyEnv);
+  return {
+    type,
+    baseUrl,
+    apiKey,
+    keySetting: keyEnv
+      ? `the environment variable ${keyEnv}${apiKey ? "" : ", which is not set"}`
+      : `providers.${name}.api_key in ${path}`,
+    fingerprint: createHash("sha256").update(`${type} ${baseUrl}`).digest("hex").slice(0, 16),
+    official: baseUrl === vendors[type].baseUrl,
+    contextWindow: entry.context_window,
+    maxOutputTokens: entry.max_output_tokens,
+    thinking: entry.thinking,
+    prices: Object.fromEntries(
+      Object.entries(entry.prices).map(([id, price]) => [
+        id,
+        { input: price.input, output: price.output, cacheRead: price.cache_read, cacheWrite: price.cache_write },
+      ]),
+    ),
+  };
+}
+
+function baseUrlOf(preset: Preset, env: Env): string {
+  const result = baseUrlSchema.safeParse(variable(env, preset.baseUrlEnv) ?? preset.baseUrl);
+  if (result.success) return result.data;
+  throw new BatonError("invalid", `The environment variable ${preset.baseUrlEnv} ${result.error.issues[0]?.message}`);
+}
+
+function variable(env: Env, name: string | undefined): string | undefined {
+  return (name && env[name]?.trim()) || undefined;
+}
+
+/** What may leave this machine: no key and no address. */
+export function traitsOf(provider: Provider): ProviderTraits {
+  const { type, fingerprint, official, contextWindow, maxOutputTokens, thinking, prices } = provider;
+  return { type, fingerprint, official, contextWindow, maxOutputTokens, thinking, prices };
+}
+
+/** What to set when there is no model, or when nothing serves the provider of `model`. */
+export function noModelAdvice(home: string, model?: string): string {
+  const path = configPath(home);
+  if (!model) {
+    return (
+      "No model is configured. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or for a local model write " +
+      `"model: ollama/NAME" in ${path}. Then start Baton again.`
+    );
+  }
+  const { provider } = splitModelName(model);
+  const keyEnv = presets.get(provider)?.keyEnv;
+  const step = keyEnv ? `Set ${keyEnv}` : `Add it under "providers" in ${path}`;
+  return `The provider "${provider}" is not configured. ${step}, then start Baton again.`;
+}
