@@ -22,6 +22,23 @@ export const limits = {
   maxAttachmentBytes: 50 * MiB,
   maxAttachments: 20,
 
+  /** Files, links and directories in a checkpoint. The list of a first one must fit in `maxMessageBytes`. */
+  maxWorkspaceFiles: 250_000,
+  /** Content of a checkpoint. All of it is stored in Postgres, and fetched before a session can go on elsewhere. */
+  maxWorkspaceBytes: 4096 * MiB,
+  /** How long work on files holds the event loop before it lets heartbeats and streams run. */
+  fileWorkSliceMs: 8,
+  /** Reads of a file that keeps changing, before a checkpoint gives up. */
+  maxFileReads: 4,
+  /** Paths named to the user and the model as staying behind. */
+  maxLeftBehindPaths: 50,
+  /** A larger file is neither merged by line nor shown as a patch: all its versions would be in memory. */
+  maxTextFileBytes: 4 * MiB,
+  /** Lines added and removed on one side of a merge. Comparing costs the square of it. */
+  maxMergeEditLines: 4000,
+  /** Time spent on one file's patch, after which the file is listed without one. */
+  maxPatchMs: 1000,
+
   maxQueueItems: 1000,
   /** The whole inbox is read at each change of its session. */
   maxInboxBytes: 24 * MiB,

@@ -1,0 +1,5 @@
+export { type LeftBehind, leftBehind } from "./left-behind.ts";
+export { type RestoreOptions, restore } from "./restore.ts";
+export { type Checkpoint, Tracker, type TrackerOptions } from "./tracker.ts";
+export { applyChanges, type OnProgress, type ReadonlyTree, type Tree } from "./tree.ts";
+export { readWorkspaceFile, type WorkspaceFile } from "./workspace-file.ts";

@@ -1,0 +1,29 @@
+import { setImmediate } from "node:timers/promises";
+import { limits } from "@baton/protocol";
+
+let resting = 0;
+
+/**
+ * File work uses synchronous calls, which cost a fraction of a trip through the thread pool, and rests when its slice
+ * is spent. Jobs that run together share one slice, so many scans delay a heartbeat no more than one does.
+ */
+export class Pacer {
+  #until = performance.now() + limits.fileWorkSliceMs;
+
+  get due(): boolean {
+    return performance.now() > this.#until;
+  }
+
+  async rest(): Promise<void> {
+    resting++;
+    await setImmediate();
+    this.#until = performance.now() + limits.fileWorkSliceMs / resting--;
+  }
+
+  async each<T>(items: Iterable<T>, action: (item: T) => void): Promise<void> {
+    for (const item of items) {
+      action(item);
+      if (this.due) await this.rest();
+    }
+  }
+}

@@ -1,0 +1,150 @@
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import * as fs from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { type Blob, type BlobStore, limits } from "@baton/protocol";
+import { afterAll, expect, vi } from "vitest";
+import { applyChanges, restore, Tracker, type Tree } from "../src/index.ts";
+
+const sandbox = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "baton-workspace-")));
+afterAll(() => {
+  execFileSync("chmod", ["-R", "u+rwx", sandbox]);
+  fs.rmSync(sandbox, { recursive: true });
+});
+
+export type Files = Record<string, string | Uint8Array>;
+
+/** A new directory. A path that ends in `/` is a directory, and content that begins with `-> ` makes a link. */
+export function directory(files: Files = {}) {
+  const root = join(fs.mkdtempSync(join(sandbox, "t")), "my répo");
+  fs.mkdirSync(root);
+  write(root, files);
+  return root;
+}
+
+export const newPath = () => join(directory(), "new");
+
+export const home = directory({ ".gitconfig": "[user]\nname = Test\nemail = test@example.com\n" });
+vi.stubEnv("HOME", home);
+vi.stubEnv("GIT_CONFIG_NOSYSTEM", "1");
+vi.stubEnv("XDG_CONFIG_HOME", undefined);
+vi.stubEnv("GIT_CONFIG_GLOBAL", undefined);
+
+export function write(root: string, files: Files) {
+  for (const [path, content] of Object.entries(files)) {
+    const place = join(root, path);
+    fs.mkdirSync(path.endsWith("/") ? place : dirname(place), { recursive: true });
+    if (typeof content === "string" && content.startsWith("-> ")) fs.symlinkSync(content.slice(3), place);
+    else if (!path.endsWith("/")) fs.writeFileSync(place, content);
+  }
+}
+
+/** The inverse of `directory`, leaving out `.git`. Only empty directories are listed. */
+export function contents(root: string, prefix = ""): Record<string, string> {
+  const files: Record<string, string> = {};
+  for (const item of fs.readdirSync(join(root, prefix), { withFileTypes: true })) {
+    const path = prefix + item.name;
+    if (item.name === ".git") continue;
+    if (item.isSymbolicLink()) files[path] = `-> ${fs.readlinkSync(join(root, path))}`;
+    else if (item.isFile()) files[path] = fs.readFileSync(join(root, path), "utf8");
+    else if (fs.readdirSync(join(root, path)).length === 0) files[`${path}/`] = "";
+    else Object.assign(files, contents(root, `${path}/`));
+  }
+  return files;
+}
+
+/** Changes if anything under the root is written, renamed or touched. */
+export function fingerprint(root: string) {
+  return ["", ...fs.readdirSync(root, { recursive: true, encoding: "utf8" })].sort().map((path) => {
+    const { ino, ctimeNs } = fs.lstatSync(join(root, path), { bigint: true });
+    return `${path} ${ino} ${ctimeNs}`;
+  });
+}
+
+export function git(root: string, ...args: string[]) {
+  const options = ["-c", "init.defaultBranch=main", "-c", "protocol.file.allow=always"];
+  return execFileSync("git", [...options, ...args], { cwd: root, encoding: "utf8", stdio: "pipe" }).trimEnd();
+}
+
+export function commit(root: string, message: string, files: Files = {}) {
+  write(root, files);
+  git(root, "add", "-A");
+  git(root, "commit", "-m", message);
+  return git(root, "rev-parse", "HEAD");
+}
+
+export function repository(files: Files, ...initArgs: string[]) {
+  const root = directory();
+  git(root, "init", ...initArgs);
+  commit(root, "first", files);
+  return root;
+}
+
+/** A session's stored files, as strict as a coordinator may be: it drops a blob once no tree names it. */
+export class Session implements BlobStore {
+  readonly stored = new Map<string, Uint8Array>();
+  readonly current: Tree = new Map();
+  base: Tree = new Map();
+  fetchedBytes = 0;
+
+  async put(blobs: readonly Blob[]) {
+    checkBatch(blobs.map((blob) => blob.bytes));
+    for (const { hash, bytes } of blobs) {
+      expect(createHash("sha256").update(bytes).digest("hex")).toBe(hash);
+      this.stored.set(hash, Uint8Array.from(bytes));
+    }
+  }
+
+  async get(hashes: readonly string[]) {
+    const blobs = hashes.map((hash) => this.stored.get(hash) ?? expect.unreachable(`no blob ${hash}`));
+    this.fetchedBytes += checkBatch(blobs);
+    return blobs;
+  }
+
+  track(root: string, neverCopy?: string[]) {
+    return new Tracker({ root, tree: this.current, blobs: this, neverCopy });
+  }
+
+  restore(root: string, asideDir?: string) {
+    return restore({ root, tree: this.current, blobs: this, asideDir });
+  }
+
+  async commit(tracker: Tracker, changed?: string[]) {
+    const checkpoint = await tracker.checkpoint(changed);
+    expect(checkBatch(checkpoint.blobs.map((blob) => blob.bytes))).toBeLessThanOrEqual(limits.inlineBlobBytes);
+    await this.put(checkpoint.blobs);
+    applyChanges(this.current, checkpoint.changes);
+    const named = new Set([...this.current.values(), ...this.base.values()].flatMap((entry) => entry.chunks));
+    expect([...named].filter((hash) => !this.stored.has(hash))).toEqual([]);
+    for (const hash of this.stored.keys()) if (!named.has(hash)) this.stored.delete(hash);
+    return checkpoint;
+  }
+
+  /** The paths held, without git's own. */
+  paths() {
+    return [...this.current.keys()].filter((path) => !/(^|\/)\.git(\/|$)/.test(path)).sort();
+  }
+}
+
+function checkBatch(blobs: Uint8Array[]) {
+  const bytes = blobs.reduce((sum, blob) => sum + blob.length, 0);
+  expect(blobs.length).toBeLessThanOrEqual(limits.blobBatchCount);
+  expect(bytes).toBeLessThanOrEqual(limits.blobBatchBytes);
+  return bytes;
+}
+
+export async function capture(root: string, neverCopy?: string[]) {
+  const session = new Session();
+  const tracker = session.track(root, neverCopy);
+  await session.commit(tracker);
+  return { session, tracker };
+}
+
+/** Takes a directory to another node. */
+export async function travel(root: string) {
+  const { session } = await capture(root);
+  session.base = new Map(session.current);
+  const away = newPath();
+  return { session, away, tracker: await session.restore(away) };
+}
