@@ -55,4 +55,54 @@ export const limits = {
   maxToolInputDepth: 24,
   /** Recoveries in a row without a finished call, after which the turn fails. */
   maxRecoveries: 3,
+
+  /** What one call gives the model: about 12,000 tokens. */
+  toolOutputBytes: 48 * KiB,
+  /** Lines of a file that one read gives, unless it asks for more. */
+  readLines: 2000,
+  /** Entries, paths or matches in one result. Past this, a narrower question serves better. */
+  maxListedItems: 1000,
+  /** What a search shows of each matching line, since minified files have huge ones. */
+  matchLineBytes: 300,
+  /** Each ripgrep uses every core, so more at once only adds memory. */
+  maxConcurrentSearches: 4,
+  /** Searches, reads and fetches. A stop waits for them. */
+  toolTimeoutMs: 30_000,
+  /** Up to this size, a hop to the thread pool costs more than the read or write itself. */
+  syncFileBytes: 64 * KiB,
+  /** An edit holds its file in memory, and scans it on the event loop. */
+  maxEditBytes: 8 * MiB,
+  /** Changed lines. The cost of a diff grows with their square. */
+  maxDiffLines: 400,
+  /** More than any provider takes. */
+  maxImageBytes: 20 * MiB,
+  commandTimeoutSeconds: 120,
+  /** Longer work belongs in the background. */
+  maxCommandTimeoutSeconds: 3600,
+  /** Between SIGTERM and SIGKILL. */
+  killGraceMs: 2000,
+  /** A longer command is not parsed for rules, and asks. */
+  maxParsedCommandChars: 100_000,
+  /** What watchers see of a command while it runs. */
+  liveOutputBytes: 256 * KiB,
+  /** The file that keeps a command's long output. */
+  spillFileBytes: 16 * MiB,
+  /** For each session. The oldest go first. */
+  maxSpillFiles: 16,
+  /** For each session. */
+  maxBackgroundCommands: 32,
+  /** Of a page, after decompression. */
+  maxFetchBytes: 5 * MiB,
+  maxRedirects: 5,
+  /** A turn waits this long for an MCP server to start and list its tools. */
+  mcpConnectTimeoutMs: 15_000,
+  /** An MCP server that is down is left alone this long, so that it doesn't delay every turn. */
+  mcpRetryMs: 60_000,
+  /** A stop waits for the call. */
+  mcpCallTimeoutMs: 120_000,
+  /** AGENTS.md rides in every request. */
+  instructionsBytes: 32 * KiB,
+  /** So does each skill's description. */
+  maxSkills: 100,
+  skillDescriptionChars: 1024,
 } as const;

@@ -1,0 +1,18 @@
+const secretName =
+  /^BATON_|^OTEL_.*HEADERS$|^(ANTHROPIC|OPENAI|AZURE_OPENAI|OPENROUTER|DEEPSEEK|GEMINI|GROQ|MISTRAL|XAI|OLLAMA)_\w*(KEY|TOKEN)$/;
+
+/** Tells common programs that nobody is there to answer or to turn pages. */
+const unattended = {
+  TERM: "dumb",
+  PAGER: "cat",
+  GIT_PAGER: "cat",
+  GIT_EDITOR: "true",
+  GIT_TERMINAL_PROMPT: "0",
+  SSH_ASKPASS_REQUIRE: "never",
+  DEBIAN_FRONTEND: "noninteractive",
+};
+
+export function commandEnvironment(secretEnv: readonly string[]): NodeJS.ProcessEnv {
+  const kept = Object.entries(process.env).filter(([name]) => !secretName.test(name) && !secretEnv.includes(name));
+  return { ...Object.fromEntries(kept), ...unattended };
+}

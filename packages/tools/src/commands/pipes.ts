@@ -1,0 +1,58 @@
+import { execFile } from "node:child_process";
+import { closeSync, constants, mkdtempSync, openSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+
+export interface Pipe {
+  readFd: number;
+  writeFd: number;
+}
+
+/** Spreads the cost of starting `mkfifo`. */
+const batchSize = 16;
+
+/**
+ * Real pipes. Node gives its children sockets instead, on which `echo > /dev/stderr` fails, and which can't be
+ * emptied at the moment a shell exits.
+ */
+export class PipeSupply {
+  readonly #spare: Pipe[] = [];
+  #refill: Promise<void> | undefined;
+
+  async take(): Promise<Pipe> {
+    for (;;) {
+      const pipe = this.#spare.pop();
+      if (pipe) return pipe;
+      this.#refill ??= this.#makeBatch().finally(() => {
+        this.#refill = undefined;
+      });
+      await this.#refill;
+    }
+  }
+
+  giveBack(unused: Pipe): void {
+    this.#spare.push(unused);
+  }
+
+  close(): void {
+    for (const { readFd, writeFd } of this.#spare.splice(0)) {
+      closeSync(readFd);
+      closeSync(writeFd);
+    }
+  }
+
+  async #makeBatch(): Promise<void> {
+    const directory = mkdtempSync(join(tmpdir(), "baton-pipes-"));
+    try {
+      const paths = Array.from({ length: batchSize }, (_, index) => join(directory, String(index)));
+      await promisify(execFile)("mkfifo", paths);
+      for (const path of paths) {
+        const readFd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+        this.#spare.push({ readFd, writeFd: openSync(path, constants.O_WRONLY) });
+      }
+    } finally {
+      rmSync(directory, { recursive: true, force: true });
+    }
+  }
+}

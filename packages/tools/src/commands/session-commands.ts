@@ -1,0 +1,80 @@
+import { randomBytes } from "node:crypto";
+import { readdirSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { limits } from "@baton/protocol";
+import { Command, type ProcessHooks } from "./command.ts";
+import { commandEnvironment } from "./environment.ts";
+import { Output } from "./output.ts";
+import type { PipeSupply } from "./pipes.ts";
+
+export interface CommandHost {
+  pipes: PipeSupply;
+  secretEnv: readonly string[];
+  hooks: ProcessHooks;
+}
+
+/** The commands of one session on this node. */
+export class SessionCommands {
+  /** Those that the model can ask about, finished ones too. */
+  readonly background = new Map<string, Command>();
+  readonly #running = new Set<Command>();
+  readonly #host: CommandHost;
+  readonly #spillDirectory: string;
+  readonly #onEmpty: () => void;
+  #starting = 0;
+  #isEnded = false;
+
+  constructor(host: CommandHost, spillDirectory: string, onEmpty: () => void) {
+    this.#host = host;
+    this.#spillDirectory = spillDirectory;
+    this.#onEmpty = onEmpty;
+  }
+
+  get hasBackground(): boolean {
+    return [...this.background.values()].some((command) => command.isRunning);
+  }
+
+  /** Starts nothing if the call was stopped meanwhile. */
+  async start(script: string, directory: string, prefix: string[], stop: AbortSignal): Promise<Command | undefined> {
+    const { pipes, secretEnv, hooks } = this.#host;
+    this.#starting++;
+    const pipe = await pipes.take().finally(() => this.#starting--);
+    if (this.#isEnded || stop.aborted) return void pipes.giveBack(pipe);
+    // Random, so that an id from before a move or a restart names nothing.
+    const id = randomBytes(3).toString("hex");
+    const output = new Output(join(this.#spillDirectory, `${id}.log`), () => this.#dropOldSpills());
+    const env = commandEnvironment(secretEnv);
+    const command = new Command({ id, script, directory, prefix, env, pipe, output, hooks });
+    this.#running.add(command);
+    void command.ended.then(() => {
+      this.#running.delete(command);
+      if (this.#starting + this.#running.size + this.background.size === 0) this.#onEmpty();
+    });
+    return command;
+  }
+
+  get isFull(): boolean {
+    return this.#running.size >= limits.maxBackgroundCommands;
+  }
+
+  keep(command: Command): void {
+    const finished = [...this.background.values()].find(({ isRunning }) => !isRunning);
+    if (finished && this.background.size >= limits.maxBackgroundCommands) this.background.delete(finished.id);
+    this.background.set(command.id, command);
+  }
+
+  /** Ends every command, for good. */
+  async end(): Promise<void> {
+    this.#isEnded = true;
+    await Promise.all([...this.#running].map((command) => command.kill()));
+  }
+
+  #dropOldSpills(): void {
+    const files = readdirSync(this.#spillDirectory).map((name) => {
+      const path = join(this.#spillDirectory, name);
+      return { path, writtenAt: statSync(path).mtimeMs };
+    });
+    files.sort((a, b) => b.writtenAt - a.writtenAt);
+    for (const { path } of files.slice(limits.maxSpillFiles - 1)) rmSync(path);
+  }
+}

@@ -1,0 +1,77 @@
+import fs from "node:fs";
+import { dirname } from "node:path";
+import { promisify } from "node:util";
+import { limits } from "@baton/protocol";
+import type { Place } from "./territory.ts";
+
+const { O_CREAT, O_NOFOLLOW, O_NONBLOCK, O_RDONLY, O_RDWR } = fs.constants;
+const modes = { read: O_RDONLY, edit: O_RDWR, create: O_RDWR | O_CREAT };
+const read = promisify(fs.read);
+const write = promisify(fs.write);
+
+/** A regular file. Small transfers are synchronous, large ones leave the event loop. */
+export class OpenFile implements Disposable {
+  /** When it was opened. */
+  readonly size: number;
+  readonly #fd: number;
+
+  constructor(place: Place, mode: keyof typeof modes) {
+    // Without O_NONBLOCK, opening a named pipe would hang the whole node.
+    const open = (): number => fs.openSync(place.path, modes[mode] | O_NOFOLLOW | O_NONBLOCK);
+    try {
+      this.#fd = open();
+    } catch (error) {
+      if (mode !== "create" || (error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
+      fs.mkdirSync(dirname(place.path), { recursive: true });
+      this.#fd = open();
+    }
+    try {
+      const stats = fs.fstatSync(this.#fd);
+      if (stats.isDirectory()) throw new Error(`${place.shown} is a directory. Use list_directory.`);
+      if (!stats.isFile()) throw new Error(`${place.shown} is a device, pipe or socket, not a file.`);
+      // A confined command could swap a directory for a link between the check of the path and its opening.
+      if (process.platform === "linux" && fs.readlinkSync(`/proc/self/fd/${this.#fd}`) !== place.path) {
+        throw new Error(`${place.shown} moved while it was being opened. Try again.`);
+      }
+      this.size = stats.size;
+    } catch (error) {
+      fs.closeSync(this.#fd);
+      throw error;
+    }
+  }
+
+  async read(position: number, maxBytes: number): Promise<Buffer> {
+    const buffer = Buffer.allocUnsafe(maxBytes);
+    const length =
+      maxBytes <= limits.syncFileBytes && this.size <= limits.syncFileBytes
+        ? fs.readSync(this.#fd, buffer, 0, maxBytes, position)
+        : (await read(this.#fd, buffer, 0, maxBytes, position)).bytesRead;
+    return buffer.subarray(0, length);
+  }
+
+  /** Writes in place, which keeps the file's mode, owner and hard links. */
+  async replace(content: Buffer): Promise<void> {
+    try {
+      // The growth goes first, so that a full disk leaves the old content whole.
+      await this.#write(content, this.size, content.length);
+    } catch (error) {
+      fs.ftruncateSync(this.#fd, this.size);
+      throw error;
+    }
+    await this.#write(content, 0, Math.min(this.size, content.length));
+    if (content.length < this.size) fs.ftruncateSync(this.#fd, content.length);
+  }
+
+  async #write(content: Buffer, start: number, end: number): Promise<void> {
+    for (let at = start; at < end; ) {
+      at +=
+        end - at <= limits.syncFileBytes
+          ? fs.writeSync(this.#fd, content, at, end - at, at)
+          : (await write(this.#fd, content, at, end - at, at)).bytesWritten;
+    }
+  }
+
+  [Symbol.dispose](): void {
+    fs.closeSync(this.#fd);
+  }
+}

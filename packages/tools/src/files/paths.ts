@@ -1,0 +1,46 @@
+import { lstatSync, readlinkSync } from "node:fs";
+import { dirname } from "node:path";
+
+/** Linux gives up after as many. */
+const maxLinks = 40;
+
+/** macOS opens `.SSH` as `.ssh`. */
+const fold = process.platform === "darwin" ? (path: string): string => path.toLowerCase() : String;
+
+/** Both paths are absolute and resolved. A directory is within itself. */
+export function isWithin(directory: string, path: string): boolean {
+  if (directory === "/") return true;
+  return (path.length === directory.length || path[directory.length] === "/") && fold(path).startsWith(fold(directory));
+}
+
+/**
+ * Where opening `path` from the resolved directory `from` would lead. Unlike `realpath`, it answers for a file that
+ * doesn't exist yet, also behind a dangling link, and spends no system call on `from`.
+ */
+export function resolvePath(from: string, path: string): string {
+  const remaining = path.split("/").reverse();
+  let current = path.startsWith("/") ? "/" : from;
+  let links = 0;
+  for (let name = remaining.pop(); name !== undefined; name = remaining.pop()) {
+    if (name === "" || name === ".") continue;
+    const next = name === ".." ? dirname(current) : `${current === "/" ? "" : current}/${name}`;
+    if (!isLink(next)) {
+      current = next;
+      continue;
+    }
+    if (++links > maxLinks) throw new Error(`${path} leads into a loop of symbolic links.`);
+    const target = readlinkSync(next);
+    if (target.startsWith("/")) current = "/";
+    remaining.push(...target.split("/").reverse());
+  }
+  return current;
+}
+
+function isLink(path: string): boolean {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ?? false;
+  } catch {
+    // What can't be examined can't be opened either. Saying why now would reveal it before the call is allowed.
+    return false;
+  }
+}

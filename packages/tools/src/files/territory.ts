@@ -1,0 +1,117 @@
+import { mkdirSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { BatonError } from "@baton/protocol";
+import { isWithin, resolvePath } from "./paths.ts";
+
+export type Zone =
+  | "workspace"
+  /** In the workspace, but what is written there gets run: git's hooks and config, the setup command. */
+  | "executable"
+  /** The session's own long outputs. */
+  | "spill"
+  | "outside"
+  /** Baton's home and the user's keys, wherever the workspace is. */
+  | "secret"
+  /** Outside the node's roots. */
+  | "forbidden";
+
+export interface Place {
+  /** Absolute, with every link resolved. */
+  path: string;
+  /** Relative to the root if it lies under it. */
+  shown: string;
+  zone: Zone;
+}
+
+/** Where common programs keep credentials, under the user's home. */
+const keyPaths = `.ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .pypirc .pgpass .git-credentials .password-store
+  .vault-token .baton .codex .claude/.credentials.json .cargo/credentials.toml .config/gcloud .config/gh
+  .config/git/credentials .local/share/keyrings .terraform.d Library/Keychains`.split(/\s+/);
+
+const executablePath = /(^|\/)\.git(\/|$)|^\.baton\/workspace\.yaml$/i;
+/** Linux refuses longer ones. */
+const maxPathChars = 4096;
+
+/** The directories that matter on a node, resolved once. */
+export class NodeLayout {
+  readonly roots: readonly string[];
+  readonly secrets: readonly string[];
+  readonly #home: string;
+
+  constructor(batonHome: string, roots: readonly string[]) {
+    const real = (path: string): string => resolvePath("/", resolve(path));
+    mkdirSync(batonHome, { recursive: true, mode: 0o700 });
+    this.#home = real(batonHome);
+    this.roots = roots.map(real);
+    this.secrets = [...new Set([this.#home, ...keyPaths.map((path) => real(join(homedir(), path)))])];
+  }
+
+  spillDirectory(sessionId: string): string {
+    return `${this.#home}/spill/${encodeURIComponent(sessionId).replaceAll(".", "%2E")}`;
+  }
+
+  isInRoots(path: string): boolean {
+    return this.roots.length === 0 || this.roots.some((root) => isWithin(root, path));
+  }
+
+  territory(sessionId: string, directory: string): Territory {
+    let root: string;
+    try {
+      root = realpathSync.native(`${directory}/`);
+    } catch (cause) {
+      const message = `The workspace ${directory} is not a directory on this node. Create it, or choose another.`;
+      throw new BatonError("not_found", message, { cause });
+    }
+    const isOwned = root.startsWith(`${this.#home}/workspaces/`);
+    if (!isOwned && !this.isInRoots(root)) {
+      const message = `The workspace ${directory} is outside this node's roots (${this.roots.join(", ")}).`;
+      throw new BatonError("forbidden", `${message} Choose a directory in one, or start the node with another --root.`);
+    }
+    // A workspace that Baton made lies in its home, and is the one part of it that is no secret to this session.
+    const secrets = isOwned ? this.secrets.filter((secret) => !isWithin(secret, root)) : this.secrets;
+    return new Territory(this, root, this.spillDirectory(sessionId), secrets);
+  }
+}
+
+/** A node's files as one session sees them. */
+export class Territory {
+  readonly layout: NodeLayout;
+  readonly root: string;
+  readonly spillDirectory: string;
+  /** The secrets that stay so even where they overlap the workspace. */
+  readonly overridingSecrets: readonly string[];
+
+  constructor(layout: NodeLayout, root: string, spillDirectory: string, overridingSecrets: readonly string[]) {
+    this.layout = layout;
+    this.root = root;
+    this.spillDirectory = spillDirectory;
+    this.overridingSecrets = overridingSecrets;
+  }
+
+  locate(given: string): Place {
+    if (given.length > maxPathChars) throw new Error(`A path has at most ${maxPathChars} characters.`);
+    const path = resolvePath(this.root, given.startsWith("~/") || given === "~" ? homedir() + given.slice(1) : given);
+    const shown = this.show(path);
+    return { path, shown, zone: this.#zoneOf(path, shown) };
+  }
+
+  show(path: string): string {
+    return isWithin(this.root, path) ? path.slice(this.root === "/" ? 1 : this.root.length + 1) || "." : path;
+  }
+
+  /** What a walk from `directory` must leave out. */
+  secretsUnder(directory: string): string[] {
+    return this.layout.secrets.filter((secret) => secret !== directory && isWithin(directory, secret));
+  }
+
+  #zoneOf(path: string, shown: string): Zone {
+    const holdsPath = (directory: string): boolean => isWithin(directory, path);
+    if (holdsPath(this.spillDirectory)) return "spill";
+    if (holdsPath(this.root) && !this.overridingSecrets.some(holdsPath)) {
+      return executablePath.test(shown) ? "executable" : "workspace";
+    }
+    if (!this.layout.isInRoots(path)) return "forbidden";
+    return this.layout.secrets.some(holdsPath) ? "secret" : "outside";
+  }
+}

@@ -1,0 +1,1 @@
+export { NodeTools, type NodeToolsOptions, type SessionToolbox } from "./node-tools.ts";

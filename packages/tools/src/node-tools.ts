@@ -1,0 +1,112 @@
+import { rm } from "node:fs/promises";
+import type { McpServer } from "@baton/config";
+import type { JudgedCall, PermissionLevel, Toolbox } from "@baton/protocol";
+import type { ProcessHooks } from "./commands/command.ts";
+import { PipeSupply } from "./commands/pipes.ts";
+import { probeSandbox } from "./commands/sandbox.ts";
+import { type CommandHost, SessionCommands } from "./commands/session-commands.ts";
+import { NodeLayout } from "./files/territory.ts";
+import { projectKnowledge } from "./knowledge.ts";
+import { type Bench, Catalog, judge } from "./toolbox.ts";
+import { bash } from "./tools/bash.ts";
+import { editFile } from "./tools/edit-file.ts";
+import { globFiles } from "./tools/glob-files.ts";
+import { listDirectory } from "./tools/list-directory.ts";
+import { processTool } from "./tools/process.ts";
+import { readFile } from "./tools/read-file.ts";
+import { searchFiles } from "./tools/search-files.ts";
+import { writeFile } from "./tools/write-file.ts";
+
+export interface NodeToolsOptions extends ProcessHooks {
+  batonHome: string;
+  /** Workspaces and file tools stay in these directories. Empty means anywhere. */
+  roots?: readonly string[];
+  maxPermissions?: PermissionLevel;
+  /** Environment variables to keep from commands, besides Baton's own and the well-known provider keys. */
+  secretEnv?: readonly string[];
+  mcpServers?: Record<string, McpServer>;
+  /** Hosts that web_fetch may reach although their address is private. */
+  allowHosts?: readonly string[];
+}
+
+export interface SessionToolbox extends Toolbox {
+  /** AGENTS.md and the list of skills, for the system prompt. Empty if the workspace has neither. */
+  projectKnowledge(): Promise<string>;
+  /** What the user should hear about, such as an MCP server that is down. */
+  problems: string[];
+}
+
+const builtIn = [bash, processTool, readFile, writeFile, editFile, listDirectory, globFiles, searchFiles];
+
+/** The tools of one node, shared by all its sessions. */
+export class NodeTools {
+  readonly #options: NodeToolsOptions;
+  readonly #layout: NodeLayout;
+  readonly #host: CommandHost;
+  readonly #sessions = new Map<string, SessionCommands>();
+  #catalog = new Catalog(builtIn);
+  #sandboxProbe: Promise<boolean> | undefined;
+
+  constructor(options: NodeToolsOptions) {
+    this.#options = options;
+    this.#layout = new NodeLayout(options.batonHome, options.roots ?? []);
+    this.#host = { pipes: new PipeSupply(), secretEnv: options.secretEnv ?? [], hooks: options };
+  }
+
+  hasSandbox(): Promise<boolean> {
+    this.#sandboxProbe ??= probeSandbox();
+    return this.#sandboxProbe;
+  }
+
+  /** The tools for one turn. Rejects with a BatonError if `root` is missing, or outside the node's roots. */
+  async open({ sessionId, root }: { sessionId: string; root: string }): Promise<SessionToolbox> {
+    const territory = this.#layout.territory(sessionId, root);
+    const problems: string[] = [];
+    const bench: Bench = {
+      territory,
+      catalog: this.#catalog,
+      cap: this.#options.maxPermissions ?? "full",
+      allowHosts: this.#options.allowHosts ?? [],
+      commands: () => this.#commandsOf(sessionId),
+      hasSandbox: () => this.hasSandbox(),
+    };
+    return {
+      specs: bench.catalog.specs,
+      problems,
+      judge: (name, input, policy): Promise<JudgedCall> => judge(bench, name, input, policy),
+      projectKnowledge: (): Promise<string> => projectKnowledge(territory),
+    };
+  }
+
+  hasBackground(sessionId: string): boolean {
+    return this.#sessions.get(sessionId)?.hasBackground ?? false;
+  }
+
+  /** Ends every command of the session, and forgets their output. */
+  async endBackground(sessionId: string): Promise<void> {
+    const commands = this.#sessions.get(sessionId);
+    this.#sessions.delete(sessionId);
+    await commands?.end();
+  }
+
+  /** Removes all that a session left on this node, apart from its workspace. */
+  async purge(sessionId: string): Promise<void> {
+    await this.endBackground(sessionId);
+    await rm(this.#layout.spillDirectory(sessionId), { recursive: true, force: true });
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#sessions.keys()].map((sessionId) => this.endBackground(sessionId)));
+    this.#host.pipes.close();
+  }
+
+  #commandsOf(sessionId: string): SessionCommands {
+    const known = this.#sessions.get(sessionId);
+    if (known) return known;
+    const commands = new SessionCommands(this.#host, this.#layout.spillDirectory(sessionId), () => {
+      if (this.#sessions.get(sessionId) === commands) this.#sessions.delete(sessionId);
+    });
+    this.#sessions.set(sessionId, commands);
+    return commands;
+  }
+}

@@ -1,0 +1,57 @@
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import type { JudgedCall, Policy, RunOptions, ToolOutcome } from "@baton/protocol";
+import { onTestFinished } from "vitest";
+import { NodeTools, type NodeToolsOptions, type SessionToolbox } from "./node-tools.ts";
+
+type Input = Record<string, unknown>;
+type Files = Record<string, string | Buffer>;
+
+export interface Fixture {
+  /** Holds the workspace and Baton's home. */
+  base: string;
+  root: string;
+  tools: NodeTools;
+  toolbox: SessionToolbox;
+  judge(name: string, input: Input, policy?: Partial<Policy>): Promise<JudgedCall>;
+  /** Runs the call as if any approval had been given. */
+  run(name: string, input: Input, options?: Partial<RunOptions & Policy>): Promise<ToolOutcome>;
+}
+
+export interface FixtureOptions extends Partial<NodeToolsOptions> {
+  /** Like every path here, relative to the fixture's base. */
+  root?: string;
+  /** Relative to the workspace. */
+  files?: Files;
+}
+
+/** A node with one open session in a temporary directory, all removed when the test ends. */
+export async function fixture(options: FixtureOptions = {}): Promise<Fixture> {
+  const base = realpathSync(mkdtempSync(join(tmpdir(), "baton-tools-")));
+  const root = join(base, options.root ?? "my work");
+  mkdirSync(root, { recursive: true });
+  for (const [path, content] of Object.entries(options.files ?? {})) {
+    mkdirSync(dirname(join(root, path)), { recursive: true });
+    writeFileSync(join(root, path), content);
+  }
+  const batonHome = join(base, options.batonHome ?? "home");
+  const tools = new NodeTools({ ...options, batonHome, roots: options.roots?.map((path) => join(base, path)) });
+  onTestFinished(async () => {
+    await tools.close();
+    rmSync(base, { recursive: true, force: true });
+  });
+  const toolbox = await tools.open({ sessionId: "s1", root });
+  const judge: Fixture["judge"] = (name, input, policy) =>
+    toolbox.judge(name, input, { level: "ask", allow: [], ...policy });
+  const run: Fixture["run"] = async (name, input, given) => {
+    const call = await judge(name, input, { level: "full", ...given });
+    if (!("run" in call)) throw new Error(`${call.verdict}: ${call.message}`);
+    return call.run({ ...quietly(), ...given });
+  };
+  return { base, root, tools, toolbox, judge, run };
+}
+
+export function quietly(): RunOptions {
+  return { stop: new AbortController().signal, detach: new AbortController().signal, onOutput: (): void => {} };
+}

@@ -1,0 +1,65 @@
+import type { RunOptions, ToolOutcome, ToolSpec } from "@baton/protocol";
+import { z } from "zod";
+import type { SessionCommands } from "./commands/session-commands.ts";
+import type { Place, Territory } from "./files/territory.ts";
+
+/** What a call touches, which is all that permissions judge. */
+export type Need =
+  | { kind: "nothing" }
+  | { kind: "read" | "write"; place: Place }
+  | { kind: "command"; command: string }
+  | { kind: "fetch"; host: string }
+  | { kind: "external" };
+
+export interface CallContext {
+  territory: Territory;
+  commands(): SessionCommands;
+  isConfined: boolean;
+  allowHosts: readonly string[];
+  /** Whether this call could also do `need` without asking. */
+  permits(need: Need): Promise<boolean>;
+}
+
+export interface Plan {
+  need: Need;
+  hasSideEffects: boolean;
+  summary: string;
+  run(options: RunOptions): Promise<ToolOutcome>;
+}
+
+export interface Tool {
+  spec: ToolSpec;
+  /** Has no effects. Throws, with a message for the model, if the input is malformed. */
+  plan(input: Record<string, unknown>, context: CallContext): Plan;
+}
+
+/** Text that reaches a system call, where NUL would end it. */
+const systemText = z.string().refine((text) => !text.includes("\0"), "must not hold a NUL character");
+export const argument = systemText.min(1);
+export const optionalPath = systemText.optional().describe("Default: the workspace root");
+
+export function defineTool<Shape extends z.ZodRawShape>(definition: {
+  name: string;
+  description: string;
+  input: Shape;
+  plan(input: z.infer<z.ZodObject<Shape, z.core.$strict>>, context: CallContext): Plan;
+}): Tool {
+  const { name, description } = definition;
+  const schema = z.strictObject(definition.input);
+  const { $schema: _, ...parameters } = z.toJSONSchema(schema, { io: "input" });
+  const fields = Object.keys(definition.input).map((key) => (parameters.required?.includes(key) ? key : `${key}?`));
+  return {
+    spec: { name, description, parameters },
+    plan(input, context): Plan {
+      // Many models send null for a field that they mean to leave out.
+      const parsed = schema.safeParse(Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null)));
+      if (parsed.success) return definition.plan(parsed.data, context);
+      const faults = parsed.error.issues.map(({ path, message }) => [...path, message].join(": "));
+      throw new Error(`${faults.join("; ")}. ${name} takes {${fields.join(", ")}}.`);
+    },
+  };
+}
+
+export function success(output: string): ToolOutcome {
+  return { status: "success", output };
+}

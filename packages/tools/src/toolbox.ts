@@ -1,0 +1,86 @@
+import { getSystemErrorMap } from "node:util";
+import {
+  type JudgedCall,
+  messageOf,
+  nearest,
+  type PermissionLevel,
+  type Policy,
+  type RunOptions,
+  type ToolOutcome,
+  type ToolSpec,
+} from "@baton/protocol";
+import { resolvePath } from "./files/paths.ts";
+import type { Territory } from "./files/territory.ts";
+import { decide, isConfined } from "./permissions/decide.ts";
+import { clip } from "./text.ts";
+import type { CallContext, Plan, Tool } from "./tool.ts";
+
+export class Catalog {
+  readonly specs: readonly ToolSpec[];
+  readonly byName: ReadonlyMap<string, Tool>;
+
+  constructor(tools: readonly Tool[]) {
+    this.specs = tools.map(({ spec }) => spec);
+    this.byName = new Map(tools.map((tool) => [tool.spec.name, tool]));
+  }
+}
+
+export interface Bench extends Pick<CallContext, "territory" | "commands" | "allowHosts"> {
+  catalog: Catalog;
+  cap: PermissionLevel;
+  hasSandbox(): Promise<boolean>;
+}
+
+const noSandbox =
+  "Commands must run in the sandbox here, and this node has none. It needs Linux with bubblewrap installed. " +
+  "The user can install it, or choose another permission level.";
+
+export async function judge(
+  { catalog, cap, territory, commands, allowHosts, hasSandbox }: Bench,
+  name: string,
+  input: Record<string, unknown>,
+  policy: Policy,
+): Promise<JudgedCall> {
+  const tool = catalog.byName.get(name);
+  if (!tool) return { verdict: "invalid", message: clip(explainUnknown(name, catalog)) };
+  const setting = { policy, cap, territory };
+  const context: CallContext = {
+    territory,
+    commands,
+    allowHosts,
+    isConfined: isConfined(setting),
+    permits: async (need) => (await decide(name, need, setting)).verdict === "allow",
+  };
+  try {
+    const plan = tool.plan(input, context);
+    const decision = await decide(name, plan.need, setting);
+    if (decision.verdict === "deny") return decision;
+    if (plan.need.kind === "command" && context.isConfined && !(await hasSandbox())) {
+      return { verdict: "deny", message: noSandbox };
+    }
+    const { hasSideEffects, summary } = plan;
+    const { verdict, rules } = decision;
+    return { verdict, rules, hasSideEffects, summary, run: (options) => run(plan, territory, options) };
+  } catch (error) {
+    return { verdict: "invalid", message: clip(messageOf(error)) };
+  }
+}
+
+async function run(plan: Plan, { root }: Territory, options: RunOptions): Promise<ToolOutcome> {
+  const place = "place" in plan.need ? plan.need.place : undefined;
+  try {
+    // An approval can take hours, and was given for where the path led then.
+    if (place && resolvePath(root, place.shown) !== place.path) {
+      throw new Error(`${place.shown} now leads somewhere else, so nothing was done. Try again.`);
+    }
+    return await plan.run(options);
+  } catch (error) {
+    const reason = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1];
+    return { status: "error", output: clip(place && reason ? `${place.shown}: ${reason}.` : messageOf(error)) };
+  }
+}
+
+function explainUnknown(name: string, { byName }: Catalog): string {
+  if (name.startsWith("mcp__")) return `There is no tool ${name} on this node. Its MCP server may be down or missing.`;
+  return `There is no tool ${name}. Did you mean ${nearest(name, [...byName.keys()])}?`;
+}

@@ -1,0 +1,63 @@
+import { limits, type ToolOutcome } from "@baton/protocol";
+import { z } from "zod";
+import type { Command } from "../commands/command.ts";
+import { sandboxPrefix } from "../commands/sandbox.ts";
+import { firstOf } from "../commands/wait.ts";
+import { argument, defineTool, success } from "../tool.ts";
+
+export const bash = defineTool({
+  name: "bash",
+  description:
+    "Run a bash command in the workspace root. Each call is a new shell, with no terminal and no input. Set background " +
+    "for servers and long jobs. Prefer the file tools for reading, searching and editing.",
+  input: {
+    command: argument,
+    timeout_seconds: z
+      .number()
+      .positive()
+      .max(limits.maxCommandTimeoutSeconds)
+      .optional()
+      .describe(`Default ${limits.commandTimeoutSeconds}. Does not apply in the background`),
+    background: z.boolean().optional().describe("Return at once, with an id for the process tool"),
+  },
+  plan({ command: script, timeout_seconds: seconds = limits.commandTimeoutSeconds, background }, context) {
+    return {
+      need: { kind: "command", command: script },
+      hasSideEffects: true,
+      summary: script,
+      async run({ stop, detach, onOutput }): Promise<ToolOutcome> {
+        const { territory, isConfined } = context;
+        const commands = context.commands();
+        if (commands.isFull) throw new Error("Too many commands are running. Kill some with the process tool.");
+        const command = await commands.start(script, territory.root, isConfined ? sandboxPrefix(territory) : [], stop);
+        if (!command) return { status: "cancelled", output: "Stopped before it started.", changed: [] };
+        if (background) {
+          commands.keep(command);
+          return success(`Started in the background. ${howToFollow(command)}`);
+        }
+        command.output.watch(onOutput);
+        const cause = await firstOf(command.exited, seconds * 1000, { stop, detach });
+        if (cause === "stop" || cause === "timeout") await command.kill();
+        command.output.watch(undefined);
+
+        const report = (status: ToolOutcome["status"], ...notes: string[]): ToolOutcome => ({
+          status,
+          output: command.output.take(notes) || "[No output.]",
+        });
+        if (cause === "stop") return report("cancelled", "Stopped by the user.");
+        if (cause === "timeout") {
+          return report("error", `Timed out after ${seconds} s. Raise timeout_seconds, or set background.`);
+        }
+        if (command.isRunning) commands.keep(command);
+        if (cause === "detach")
+          return report("success", `Still running, now in the background. ${howToFollow(command)}`);
+        const notes = command.isRunning ? [`It left processes running. ${howToFollow(command)}`] : [];
+        return command.hasFailed ? report("error", `${command.ending}.`, ...notes) : report("success", ...notes);
+      },
+    };
+  },
+});
+
+function howToFollow({ id }: Command): string {
+  return `Use the process tool with id "${id}" to read its output or kill it.`;
+}

@@ -1,0 +1,54 @@
+import { stat } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { limits, type ToolOutcome } from "@baton/protocol";
+import { ripgrep, walkArguments } from "../files/ripgrep.ts";
+import { Listing } from "../text.ts";
+import { argument, defineTool, optionalPath, success } from "../tool.ts";
+
+const format = ["--null", "--line-number", "--with-filename", "--no-heading", "--crlf"];
+const lineCap = [`--max-columns=${limits.matchLineBytes}`, "--max-columns-preview"];
+
+export const searchFiles = defineTool({
+  name: "search_files",
+  description:
+    "Search a file or directory for a regular expression (ripgrep's syntax; start with (?i) to ignore case). Gives " +
+    "path:line:text. Skips binary files and what git ignores.",
+  input: {
+    pattern: argument.max(10_000),
+    path: optionalPath,
+    glob: argument.optional().describe('Only files with such a name, as in "*.ts"'),
+  },
+  plan({ pattern, path = ".", glob }, { territory }) {
+    const place = territory.locate(path);
+    return {
+      need: { kind: "read", place },
+      hasSideEffects: false,
+      summary: `Search ${place.shown} for ${pattern}`,
+      async run(): Promise<ToolOutcome> {
+        const stats = await stat(place.path);
+        if (!stats.isDirectory() && !stats.isFile()) throw new Error(`${place.shown} is not a file or a directory.`);
+        const [directory, target] = stats.isFile() ? [dirname(place.path), basename(place.path)] : [place.path, ""];
+        const filters = [...(glob ? [`--glob=${glob}`] : []), ...walkArguments(territory, directory)];
+        const listing = new Listing();
+        await ripgrep({
+          directory,
+          stages: [[...format, ...lineCap, ...filters, "--no-mmap", `--regexp=${pattern}`, `./${target}`]],
+          separator: "\n",
+          onItem: (item) => listing.add(territory.show(join(directory, item.split("\0", 1).join())) + matchIn(item)),
+        });
+        // ripgrep's threads finish files in any order. The sort is stable, so each file's lines stay in theirs.
+        listing.lines.sort((a, b) => fileOf(a).localeCompare(fileOf(b)));
+        return success(listing.render("No matches.", "Narrow the pattern or the path.").replaceAll("\0", ":"));
+      },
+    };
+  },
+});
+
+/** What follows the file's name, from the NUL on. A notice about a binary file has none. */
+function matchIn(item: string): string {
+  return /\0.*/s.exec(item)?.[0].replace(/\r$/, "") ?? "";
+}
+
+function fileOf(line: string): string {
+  return line.slice(0, line.indexOf("\0"));
+}

@@ -1,0 +1,33 @@
+import { limits, type ToolOutcome } from "@baton/protocol";
+import { z } from "zod";
+import { changedBy, diffOf } from "../files/content.ts";
+import { OpenFile } from "../files/open-file.ts";
+import { count } from "../text.ts";
+import { argument, defineTool } from "../tool.ts";
+
+export const writeFile = defineTool({
+  name: "write_file",
+  description: "Create a file, with any missing directories, or replace all its content. For a part, use edit_file.",
+  input: { path: argument, content: z.string() },
+  plan({ path, content }, { territory }) {
+    const place = territory.locate(path);
+    return {
+      need: { kind: "write", place },
+      hasSideEffects: true,
+      summary: `Write ${place.shown} (${count(Buffer.byteLength(content), "byte")})`,
+      async run(): Promise<ToolOutcome> {
+        using file = new OpenFile(place, "create");
+        const after = Buffer.from(content);
+        const isWorthDiff = file.size > 0 && Math.max(file.size, after.length) <= limits.syncFileBytes;
+        const before = isWorthDiff ? await file.read(0, file.size) : undefined;
+        await file.replace(after);
+        return {
+          status: "success",
+          output: `Wrote ${count(after.length, "byte")} to ${place.shown}.`,
+          diff: before && diffOf(place.shown, before, after),
+          changed: changedBy(place),
+        };
+      },
+    };
+  },
+});
