@@ -1,8 +1,56 @@
-import type { Blob } from "./gen/baton/v1/files.ts";
+import { BatonError } from "./errors.ts";
+import type { Attachment } from "./gen/baton/v1/common.ts";
+import { type Blob, Blobs } from "./gen/baton/v1/files.ts";
+import { limits } from "./limits.ts";
+import { routes } from "./routes.ts";
 
 /** One session's blobs. Callers keep each call within `limits.blobBatchBytes` and `limits.blobBatchCount`. */
 export interface BlobStore {
   put(blobs: readonly Blob[]): Promise<void>;
   /** In the order asked. Rejects if one is missing. */
   get(hashes: readonly string[]): Promise<Uint8Array[]>;
+}
+
+/** The store behind the coordinator's blob routes. */
+export function blobStoreOver(
+  sessionId: string,
+  post: (path: string, body: Uint8Array) => Promise<Uint8Array>,
+): BlobStore {
+  return {
+    async put(blobs): Promise<void> {
+      await post(routes.putBlobs(sessionId), Blobs.encode({ blobs: [...blobs] }).finish());
+    },
+    async get(hashes): Promise<Uint8Array[]> {
+      const wanted = Blobs.create({ blobs: hashes.map((hash) => ({ hash })) });
+      const reply = await post(routes.getBlobs(sessionId), Blobs.encode(wanted).finish());
+      return Blobs.decode(reply).blobs.map((blob) => blob.bytes);
+    },
+  };
+}
+
+export async function storeAttachment(
+  store: BlobStore,
+  { name, mediaType, bytes }: { name: string; mediaType: string; bytes: Uint8Array },
+): Promise<Attachment> {
+  if (bytes.length > limits.maxAttachmentBytes) {
+    throw new BatonError(
+      "too_large",
+      `${name} is over the ${limits.maxAttachmentBytes >> 20} MiB that an attachment may hold.`,
+    );
+  }
+  const chunks: string[] = [];
+  for (let offset = 0; offset < bytes.length; offset += limits.blobBytes) {
+    const part = bytes.subarray(offset, offset + limits.blobBytes);
+    const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", part as Uint8Array<ArrayBuffer>));
+    const hash = Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
+    await store.put([{ hash, bytes: part }]);
+    chunks.push(hash);
+  }
+  return { name, mediaType, size: bytes.length, chunks };
+}
+
+export async function loadAttachment(store: BlobStore, { chunks }: Attachment): Promise<Uint8Array> {
+  const parts: Uint8Array[] = [];
+  for (const hash of chunks) parts.push(...(await store.get([hash])));
+  return new Uint8Array(await new globalThis.Blob(parts as Uint8Array<ArrayBuffer>[]).arrayBuffer());
 }

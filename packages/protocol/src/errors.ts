@@ -42,3 +42,23 @@ export function errorFromWire(code: string, message: string): BatonError {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Reads a failed HTTP response: Baton's own `{code, message}`, or whatever a proxy in between has said. */
+export function errorFromResponse(status: number, body: string): BatonError {
+  try {
+    const { code, message } = JSON.parse(body);
+    if (typeof code === "string" && typeof message === "string") return errorFromWire(code, message);
+  } catch {
+    // Not Baton's.
+  }
+  const code = status === 413 ? "too_large" : status >= 500 ? "unavailable" : "internal";
+  return new BatonError(code, `A server in front of the coordinator answered with HTTP ${status}.`);
+}
+
+/** Wraps a failure of the network. An error that the coordinator itself sent passes through. */
+export function unreachable(url: string, cause: unknown): BatonError {
+  if (cause instanceof BatonError) return cause;
+  const detail = /E[A-Z]{4,}|[^.:]*certificate[^.]*/.exec(messageOf(cause))?.[0].trim();
+  const message = `Can't reach the coordinator at ${url}${detail ? ` (${detail})` : ""}. Check that \`baton up\` is running there.`;
+  return new BatonError("unavailable", message, { cause });
+}

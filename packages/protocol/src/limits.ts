@@ -44,6 +44,8 @@ export const limits = {
   maxInboxBytes: 24 * MiB,
   /** What a session's state shows of each waiting prompt. */
   queuePreviewChars: 10_000,
+  /** What a transcript keeps of a running command's output. */
+  shownOutputChars: 20_000,
   maxTitleChars: 200,
   /** Keys, names, labels, rules and folders. */
   maxNameChars: 500,

@@ -1,0 +1,9 @@
+import { Client } from "./client.ts";
+import { BrowserTransport } from "./http.ts";
+
+export type { Client };
+
+/** Talks to the coordinator at `origin`, which served the page. */
+export function connectFromPage(origin: string): Client {
+  return new Client(new BrowserTransport(origin));
+}

@@ -1,0 +1,124 @@
+import {
+  type Action,
+  type Archive,
+  type Attachment,
+  type BlobStore,
+  blobStoreOver,
+  type CreateRequest,
+  type Event,
+  type FileEntry,
+  fromWireEvents,
+  hasCode,
+  type Loose,
+  type Receipt,
+  type RunRequest,
+  type Session,
+  storeAttachment,
+} from "@baton/protocol";
+
+import { backoff } from "./backoff.ts";
+import { type FollowOptions, follow } from "./follow.ts";
+import { createStubs, type Stubs } from "./stubs.ts";
+import type { CallOptions, Transport } from "./transport.ts";
+
+export interface KeyedOptions extends CallOptions {
+  /** Repeating a call with the same key has no second effect. By default a new one is made. */
+  key?: string;
+}
+
+export interface WatchOptions extends FollowOptions {
+  after?: number;
+  untilIdle?: boolean;
+}
+
+/** Long enough for a coordinator or its database to restart. */
+const retryForMs = 30_000;
+
+/** A Baton cluster. Its methods survive lost connections; `api` has every call, made once. */
+export class Client {
+  readonly api: Stubs;
+  readonly url: string;
+  readonly #transport: Transport;
+
+  constructor(transport: Transport) {
+    this.#transport = transport;
+    this.url = transport.url;
+    this.api = createStubs(transport);
+  }
+
+  create(request: Loose<typeof CreateRequest> = {}, options: CallOptions = {}): Promise<Session> {
+    const key = request.key || crypto.randomUUID();
+    return this.#retry(() => this.api.sessions.create({ ...request, key }, options), options);
+  }
+
+  /** Runs one turn, in a new session or in `session.resumeSessionId`, and yields its events up to `done`. */
+  run(request: Loose<typeof RunRequest>, options: FollowOptions = {}): AsyncGenerator<Event> {
+    const key = request.key || crypto.randomUUID();
+    return follow(this.#transport, (after) => this.api.sessions.run({ ...request, key, after }, options), 0, options);
+  }
+
+  /** Yields the session's state, its log after `after`, and then what happens live. */
+  watch(sessionId: string, options: WatchOptions = {}): AsyncGenerator<Event> {
+    const { after = 0, untilIdle } = options;
+    const open = (seq: number): ReturnType<Stubs["sessions"]["watch"]> =>
+      this.api.sessions.watch({ sessionId, after: seq, untilIdle }, options);
+    return follow(this.#transport, open, after, options);
+  }
+
+  /** Anything that could be typed in the chat, slash commands too. */
+  send(sessionId: string, text: string, options: KeyedOptions & { attachments?: Attachment[] } = {}): Promise<Receipt> {
+    const { key = crypto.randomUUID(), attachments } = options;
+    return this.#retry(() => this.api.sessions.send({ sessionId, text, attachments, key }, options), options);
+  }
+
+  /** For example `act(id, { $case: "stop", value: {} })`. */
+  act(sessionId: string, kind: Loose<typeof Action>["kind"], options: KeyedOptions = {}): Promise<Receipt> {
+    const { key = crypto.randomUUID() } = options;
+    return this.#retry(() => this.api.sessions.act({ sessionId, key, action: { kind } }, options), options);
+  }
+
+  /** Uploads a file for a later message of this session. */
+  attach(sessionId: string, file: { name: string; mediaType: string; bytes: Uint8Array }): Promise<Attachment> {
+    return storeAttachment(this.blobs(sessionId), file);
+  }
+
+  blobs(sessionId: string): BlobStore {
+    return blobStoreOver(sessionId, (path, body) => this.#retry(() => this.#transport.post(path, body), {}));
+  }
+
+  /** One of the session's stored trees, by path. Empty if there is none. */
+  async tree(sessionId: string, tree: string): Promise<Map<string, FileEntry>> {
+    const entries = new Map<string, FileEntry>();
+    for await (const page of this.api.files.readTree({ sessionId, tree })) {
+      for (const entry of page.entries) entries.set(entry.path, entry);
+    }
+    return entries;
+  }
+
+  /** The session and its whole log. */
+  async archive(sessionId: string): Promise<Archive> {
+    const session = await this.api.sessions.get({ sessionId });
+    const records: Event[] = [];
+    for (let after = 0; after < session.head; after = records.at(-1)?.seq ?? session.head) {
+      const page = await this.api.sessions.read({ sessionId: session.id, after });
+      for (const record of fromWireEvents(page.events)) if (record.seq <= session.head) records.push(record);
+    }
+    return { session, records };
+  }
+
+  close(): void {
+    this.#transport.close();
+  }
+
+  async #retry<T>(call: () => Promise<T>, { signal }: CallOptions): Promise<T> {
+    const deadline = Date.now() + retryForMs;
+    for (let failures = 0; ; failures++) {
+      try {
+        return await call();
+      } catch (error) {
+        if (!hasCode(error, "unavailable") || !this.#transport.hasConnected || Date.now() > deadline) throw error;
+        await backoff(failures, signal);
+      }
+    }
+  }
+}

@@ -1,0 +1,138 @@
+import {
+  type Credential,
+  type Endpoint,
+  errorCodeTrailer,
+  errorFromResponse,
+  errorFromWire,
+  limits,
+  unreachable,
+} from "@baton/protocol";
+import { Client, connectivityState, credentials, Metadata, type ServiceError, status } from "@grpc/grpc-js";
+import type { CallOptions, Transport } from "./transport.ts";
+
+type Codecs = [path: string, encode: (request: unknown) => Buffer, decode: (bytes: Buffer) => unknown];
+
+function codecs({ grpcPath, requestType, responseType }: Endpoint): Codecs {
+  const encode = (request: unknown): Buffer => {
+    const bytes = requestType.encode(request).finish();
+    return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  };
+  return [grpcPath, encode, (bytes): unknown => responseType.decode(bytes)];
+}
+
+export class GrpcTransport implements Transport {
+  readonly url: string;
+  hasConnected = false;
+  readonly #credential: Credential;
+  readonly #client: Client;
+
+  constructor(credential: Credential) {
+    this.url = credential.url;
+    this.#credential = credential;
+    const { protocol, hostname, port } = new URL(credential.url);
+    const secure = protocol === "https:";
+    const ca = credential.ca === undefined ? null : Buffer.from(credential.ca);
+    this.#client = new Client(
+      `${hostname}:${port || (secure ? 443 : 80)}`,
+      secure ? credentials.createSsl(ca) : credentials.createInsecure(),
+      {
+        "grpc.max_receive_message_length": limits.maxMessageBytes,
+        // Pings find a frozen coordinator, or a connection that died while the laptop slept.
+        "grpc.keepalive_time_ms": 10_000,
+        "grpc.keepalive_timeout_ms": 10_000,
+        "grpc.initial_reconnect_backoff_ms": 100,
+        "grpc.max_reconnect_backoff_ms": 1000,
+        // Baton retries by key. Channelz and the library's own retries cost time on every call.
+        "grpc.enable_retries": 0,
+        "grpc.enable_channelz": 0,
+        // A plain connection would show its token to the proxy.
+        "grpc.enable_http_proxy": secure ? 1 : 0,
+        "grpc.service_config_disable_resolution": 1,
+        "grpc.use_local_subchannel_pool": 1,
+      },
+    );
+    this.#noteFirstConnection();
+  }
+
+  unary(endpoint: Endpoint, request: unknown, { signal, headers }: CallOptions): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      signal?.throwIfAborted();
+      const cancel = (): void => call.cancel();
+      const call = this.#client.makeUnaryRequest(
+        ...codecs(endpoint),
+        request,
+        this.#metadata(headers),
+        (error, reply) => {
+          signal?.removeEventListener("abort", cancel);
+          if (error) reject(signal?.aborted ? signal.reason : this.#translate(error));
+          else resolve(reply);
+        },
+      );
+      signal?.addEventListener("abort", cancel);
+    });
+  }
+
+  async *stream(endpoint: Endpoint, request: unknown, { signal, headers }: CallOptions): AsyncIterable<unknown> {
+    signal?.throwIfAborted();
+    const call = this.#client.makeServerStreamRequest(...codecs(endpoint), request, this.#metadata(headers));
+    const cancel = (): void => call.cancel();
+    // Cancelling emits an error after the reader has gone.
+    call.on("error", () => {});
+    signal?.addEventListener("abort", cancel);
+    let ended = false;
+    try {
+      yield* call;
+      ended = true;
+    } catch (error) {
+      throw signal?.aborted ? signal.reason : this.#translate(error as ServiceError);
+    } finally {
+      signal?.removeEventListener("abort", cancel);
+      if (!ended) cancel();
+    }
+  }
+
+  async post(path: string, body: Uint8Array): Promise<Uint8Array> {
+    const { Agent, request } = await import("undici");
+    const dispatcher = new Agent({ connect: { ca: this.#credential.ca } });
+    try {
+      const headers = { authorization: `Bearer ${this.#credential.secret}` };
+      const response = await request(this.url + path, { method: "POST", headers, body, dispatcher });
+      if (response.statusCode !== 200) throw errorFromResponse(response.statusCode, await response.body.text());
+      return await response.body.bytes();
+    } catch (error) {
+      throw unreachable(this.url, error);
+    } finally {
+      await dispatcher.destroy();
+    }
+  }
+
+  close(): void {
+    this.#client.close();
+  }
+
+  #metadata(headers: Record<string, string> = {}): Metadata {
+    const metadata = new Metadata();
+    metadata.set("authorization", `Bearer ${this.#credential.secret}`);
+    for (const [name, value] of Object.entries(headers)) metadata.set(name, value);
+    return metadata;
+  }
+
+  #translate(error: ServiceError): Error {
+    const [code] = error.metadata?.get(errorCodeTrailer) ?? [];
+    if (code !== undefined) return errorFromWire(String(code), error.details);
+    if (error.code === status.RESOURCE_EXHAUSTED) return errorFromWire("too_large", error.details);
+    if (error.code === status.UNIMPLEMENTED) {
+      return errorFromWire("invalid", `The coordinator at ${this.url} lacks this call. Upgrade it to this version.`);
+    }
+    return unreachable(this.url, error);
+  }
+
+  #noteFirstConnection(): void {
+    const channel = this.#client.getChannel();
+    const state = channel.getConnectivityState(false);
+    if (state === connectivityState.READY) this.hasConnected = true;
+    else if (state !== connectivityState.SHUTDOWN) {
+      channel.watchConnectivityState(state, Number.POSITIVE_INFINITY, () => this.#noteFirstConnection());
+    }
+  }
+}

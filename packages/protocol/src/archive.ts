@@ -1,0 +1,36 @@
+import { BatonError, messageOf } from "./errors.ts";
+import { type Event, eventFromJson } from "./events.ts";
+import { Session } from "./gen/baton/v1/session.ts";
+
+/** A session as one JSON file: what `session export` prints and what a snapshot holds. */
+export interface Archive {
+  session: Session;
+  /** The whole log, from `seq` 1. */
+  records: Event[];
+}
+
+const format = "baton-session";
+const formatVersion = 1;
+
+/** Takes each record already as JSON, so that a writer that saves often encodes each one once. */
+export function archiveText(session: Session, recordsJson: readonly string[]): string {
+  const opening = JSON.stringify({ format, version: formatVersion, session }).slice(0, -1);
+  return `${opening},"records":[\n${recordsJson.join(",\n")}\n]}\n`;
+}
+
+/** `name` is how the message of a damaged one refers to it. */
+export function parseArchive(text: string, name: string): Archive {
+  try {
+    const json = JSON.parse(text);
+    if (json?.format !== format) throw new Error("it is not a Baton session");
+    if (json.version !== formatVersion) throw new Error(`its format version is ${json.version}, not ${formatVersion}`);
+    const session = Session.fromJSON(json.session);
+    const records: Event[] = json.records.map(eventFromJson);
+    const misplaced = records.findIndex((record, index) => record.seq !== index + 1 || record.sessionId !== session.id);
+    if (misplaced >= 0) throw new Error(`record ${misplaced + 1} is missing`);
+    if (records.length !== session.head) throw new Error(`it holds ${records.length} of ${session.head} records`);
+    return { session, records };
+  } catch (cause) {
+    throw new BatonError("invalid", `${name} is damaged: ${messageOf(cause)}. It was left as it is.`, { cause });
+  }
+}

@@ -1,0 +1,48 @@
+import type { EventOf } from "./events.ts";
+import type { Usage } from "./gen/baton/v1/common.ts";
+
+/** The same words in every client for what happens around the conversation. */
+export type Aside = EventOf<"node_changed" | "retry" | "compacted" | "notice" | "error" | "done">;
+
+const endings = {
+  completed: "",
+  stopped: "Stopped.",
+  max_rounds: "The turn reached its round limit. /continue goes on.",
+  circuit_breaker: "The turn ended because its tool calls kept failing. /continue goes on.",
+  failed: "The turn failed.",
+} as const;
+
+/** Empty when there is nothing to say. */
+export function describeAside(event: Aside): string {
+  switch (event.type) {
+    case "node_changed":
+      if (event.reason === "placed") return `Running on ${event.node}.`;
+      if (event.reason === "moved") return `Moved to ${event.node}.`;
+      if (event.reason === "drained") return `Continued on ${event.node}: ${event.from} is draining.`;
+      return `Continued on ${event.node}: ${event.from === event.node ? "it restarted" : `${event.from} was lost`}.`;
+    case "retry":
+      return `${event.message} Trying again in ${Math.ceil(event.delayMs / 1000)} s.`;
+    case "compacted":
+      return "Earlier messages were summarised to free context.";
+    case "done":
+      return endings[event.reason];
+    default:
+      return event.message;
+  }
+}
+
+/** The argument that says most about a call. */
+export function keyArgument(input: Record<string, unknown> = {}): string {
+  const value = input.command ?? input.pattern ?? input.path ?? input.url ?? input.prompt ?? Object.values(input)[0];
+  return typeof value === "string" ? value : "";
+}
+
+export function describeCost(costUsd: number | undefined): string {
+  return costUsd === undefined ? "unknown" : `$${costUsd.toFixed(costUsd < 1 ? 4 : 2)}`;
+}
+
+export function describeUsage({ inputTokens, cacheReadTokens, outputTokens, costUsd }: Usage): string {
+  const count = (tokens: number): string => tokens.toLocaleString("en");
+  const input = `${count(inputTokens)} input tokens (${count(cacheReadTokens)} cached)`;
+  return `${input}, ${count(outputTokens)} output tokens, cost ${describeCost(costUsd)}`;
+}

@@ -1,0 +1,195 @@
+import { BatonError } from "./errors.ts";
+import { BusyMode_Value } from "./gen/baton/v1/session.ts";
+import type { Action, QueueTarget, Update } from "./gen/baton/v1/sessions.ts";
+import { nearest } from "./nearest.ts";
+import { permissionLevels } from "./permissions.ts";
+
+export type Topic = "busy" | "model" | "permissions" | "title" | "usage";
+
+/** What typed text asks for: an action, a fact about the session, or a fixed reply. */
+export type Input = { action: Action } | { show: Topic } | { reply: string };
+
+export interface SlashCommand {
+  name: string;
+  args: string;
+  about: string;
+  /** Words that may follow the name, for completion. */
+  words?: readonly string[];
+  parse(rest: string): Input;
+}
+
+const act = (kind: Action["kind"]): Input => ({ action: { kind } });
+const update = (value: Partial<Update>): Input => act({ $case: "update", value: { allow: [], ...value } });
+const say = (text: string, mode?: BusyMode_Value): Input =>
+  act({ $case: "say", value: { text, mode, attachments: [], unattended: false } });
+
+function firstWord(text: string): [word: string, rest: string] {
+  const [word = ""] = text.split(/\s/, 1);
+  return [word.toLowerCase(), text.slice(word.length).trim()];
+}
+
+function oneOf<Word extends string>(command: string, text: string, words: readonly Word[]): Word {
+  const word = words.find((candidate) => candidate === text.toLowerCase());
+  if (word === undefined) throw new BatonError("invalid", `/${command} takes one of: ${words.join(", ")}.`);
+  return word;
+}
+
+function position(text = ""): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) {
+    throw new BatonError("invalid", `There is no position ${text}: the queue is numbered from 1. /queue lists it.`);
+  }
+  return Number(text);
+}
+
+const at = (text?: string): QueueTarget => ({ itemId: "", position: position(text) });
+
+const queueUsages = new Map([
+  ["add", "/queue add TEXT"],
+  ["edit", "/queue edit N TEXT"],
+  ["rm", "/queue rm N"],
+  ["move", "/queue move FROM TO"],
+]);
+
+function parseQueue(text: string): Input {
+  const [word, rest] = firstWord(text);
+  const [, first, tail = ""] = /^(-?\d+)(?:\s+(.*))?$/s.exec(rest) ?? [];
+  if (!rest && (word === "" || word === "list")) return act({ $case: "queueList", value: {} });
+  if (!rest && word === "clear") return act({ $case: "queueClear", value: {} });
+  if (!rest && word === "resume") return act({ $case: "queueResume", value: {} });
+  if (word === "add" && rest) return say(rest, "queue");
+  if (word === "rm" && first && !tail) return act({ $case: "queueRemove", value: at(first) });
+  if (word === "edit" && first && tail) return act({ $case: "queueEdit", value: { target: at(first), text: tail } });
+  if (word === "move" && first && /^-?\d+$/.test(tail)) {
+    return act({ $case: "queueMove", value: { target: at(first), to: position(tail) } });
+  }
+  // A management word followed by numbers alone is a slip, not a prompt.
+  const usage = queueUsages.get(word);
+  return usage && /^[-\d\s]*$/.test(rest) ? { reply: `Usage: ${usage}` } : say(text, "queue");
+}
+
+function parsePermissions(text: string): Input {
+  const [word, rule] = firstWord(text);
+  if (!word) return { show: "permissions" };
+  if (word === "allow" && rule) return update({ allow: [rule] });
+  if (word === "forget" && rule) return act({ $case: "forgetRule", value: rule });
+  return update({ permissions: oneOf("permissions", text, permissionLevels) });
+}
+
+function answer(decision: "once" | "session" | "always" | "deny", why = ""): Input {
+  return act({ $case: "answer", value: { callId: "", decision, why, replies: [] } });
+}
+
+/** Answers are separated by `|` or a new line; the coordinator turns numbers into options. */
+function parseAnswer(text: string): Input {
+  if (!text) return { reply: "Usage: /answer ANSWER, with | between the answers to several questions" };
+  const replies = text.split(/[|\n]/).map((part) => ({ values: [part.trim()] }));
+  return act({ $case: "answer", value: { callId: "", decision: "reply", why: text, replies } });
+}
+
+function bare(name: string, about: string, input: () => Input): SlashCommand {
+  const parse = (rest: string): Input => {
+    if (rest) throw new BatonError("invalid", `/${name} takes nothing after it.`);
+    return input();
+  };
+  return { name, args: "", about, parse };
+}
+
+const busyModes = Object.values(BusyMode_Value);
+
+export const slashCommands: readonly SlashCommand[] = [
+  {
+    name: "queue",
+    args: "TEXT | list | edit N TEXT | rm N | move A B | clear | resume",
+    about: "Run a prompt after this turn, or manage the queue (/q for short)",
+    words: ["list", "add", "edit", "rm", "move", "clear", "resume"],
+    parse: parseQueue,
+  },
+  {
+    name: "steer",
+    args: "TEXT",
+    about: "Tell the agent something after its current tool calls",
+    parse: (rest) => (rest ? say(rest, "steer") : { reply: "Usage: /steer TEXT" }),
+  },
+  {
+    name: "busy",
+    args: "[interrupt | queue | steer | status]",
+    about: "Choose what a plain message does during a turn",
+    words: [...busyModes, "status"],
+    parse: (rest) => {
+      const word = oneOf("busy", rest || "status", [...busyModes, "status"]);
+      return word === "status" ? { show: "busy" } : update({ busyMode: word });
+    },
+  },
+  // Whatever follows /stop, the user wants the agent to stop.
+  {
+    name: "stop",
+    args: "",
+    about: "End the turn",
+    parse: () => act({ $case: "stop", value: { turn: 0, itemId: "" } }),
+  },
+  {
+    name: "approve",
+    args: "[session | always]",
+    about: "Allow the call that is waiting",
+    words: ["session", "always"],
+    parse: (rest) => answer(oneOf("approve", rest || "once", ["once", "session", "always"])),
+  },
+  { name: "deny", args: "[WHY]", about: "Refuse the call that is waiting", parse: (rest) => answer("deny", rest) },
+  { name: "answer", args: "ANSWER [| ANSWER]", about: "Answer the agent's questions", parse: parseAnswer },
+  bare("continue", "Go on after a turn that was cut short", () => say("Continue.", "steer")),
+  {
+    name: "move",
+    args: "NODE [--yes]",
+    about: "Hand the session to another node",
+    parse: (rest) => {
+      const [, node, consent] = /^(\S+)(\s+--yes)?$/.exec(rest) ?? [];
+      if (!node) return { reply: "Usage: /move NODE" };
+      return act({ $case: "move", value: { node, copyDirectory: consent !== undefined } });
+    },
+  },
+  {
+    name: "model",
+    args: "[PROVIDER/MODEL]",
+    about: "Show or change the model",
+    parse: (rest) => (rest ? update({ model: rest }) : { show: "model" }),
+  },
+  {
+    name: "permissions",
+    args: "[LEVEL | allow RULE | forget RULE]",
+    about: "Show or change what the agent may do unasked",
+    words: [...permissionLevels, "allow", "forget"],
+    parse: parsePermissions,
+  },
+  {
+    name: "title",
+    args: "[TEXT]",
+    about: "Show or change the title",
+    parse: (rest) => (rest ? update({ title: rest }) : { show: "title" }),
+  },
+  bare("compact", "Summarise the conversation to free context", () => act({ $case: "compact", value: {} })),
+  bare("snapshot", "Save the session to a file on its local node", () => act({ $case: "snapshot", value: {} })),
+  bare("usage", "Show tokens and cost", () => ({ show: "usage" })),
+  bare("new", "Start a new session with the same settings", () => act({ $case: "newSession", value: {} })),
+  { name: "help", args: "", about: "List these commands", parse: () => ({ reply: help() }) },
+];
+
+function help(): string {
+  return slashCommands.map(({ name, args, about }) => `${`/${name} ${args}`.trim()}\n    ${about}`).join("\n");
+}
+
+/** Throws a `BatonError` that says what would be right. */
+export function parseInput(text: string): Input {
+  const [word, rest] = firstWord(text.trim());
+  if (!/^\/[a-z]+$/.test(word)) return say(text);
+  const name = word === "/q" ? "queue" : word.slice(1);
+  const command = slashCommands.find((candidate) => candidate.name === name);
+  if (command) return command.parse(rest);
+  const guess = nearest(
+    name,
+    slashCommands.map((candidate) => candidate.name),
+  );
+  throw new BatonError(
+    "invalid",
+    `There is no command ${word.slice(0, 40)}. Did you mean /${guess}? To send it as a prompt, put "/queue add" before it.`,
+  );
+}

@@ -1,0 +1,103 @@
+import type { Event, EventOf } from "./events.ts";
+import type { Answer, Task } from "./gen/baton/v1/common.ts";
+import type { Session } from "./gen/baton/v1/session.ts";
+import { limits } from "./limits.ts";
+
+/** A call and all that has happened to it. */
+export interface CallItem extends Omit<EventOf<"tool_use_start">, "type"> {
+  type: "call";
+  /** The end of a running command's output. */
+  liveOutput: string;
+  approval?: EventOf<"approval_requested">;
+  question?: EventOf<"question_asked">;
+  answer?: Answer;
+  subagent?: EventOf<"subagent_started">;
+  result?: EventOf<"tool_result">;
+}
+
+/** `seq` identifies an item. A change replaces the item, so views can compare by identity. */
+export type TranscriptItem =
+  | CallItem
+  | EventOf<
+      "user_message" | "assistant_message" | "node_changed" | "retry" | "compacted" | "notice" | "error" | "done"
+    >;
+
+const noDraft = { text: "", thinking: "" };
+
+/** The one fold from events to what a person reads. */
+export class Transcript {
+  readonly items: TranscriptItem[] = [];
+  session?: Session;
+  tasks: readonly Task[] = [];
+  /** The reply being written. */
+  draft = noDraft;
+  progress?: EventOf<"progress">;
+  /** The `seq` of the newest record. */
+  head = 0;
+  readonly #openCalls = new Map<string, number>();
+
+  apply(event: Event): void {
+    if (event.seq > 0) {
+      if (event.seq <= this.head) return;
+      this.head = event.seq;
+      this.draft = noDraft;
+      this.progress = undefined;
+    }
+    switch (event.type) {
+      case "session_updated":
+        this.session = event.session;
+        break;
+      case "text_delta":
+        this.draft = { ...this.draft, text: this.draft.text.slice(0, event.offset) + event.text };
+        break;
+      case "thinking":
+        this.draft = { ...this.draft, thinking: this.draft.thinking.slice(0, event.offset) + event.text };
+        break;
+      case "progress":
+        this.progress = event;
+        break;
+      case "tasks_updated":
+        this.tasks = event.tasks;
+        break;
+      case "tool_use_start":
+        this.#openCalls.set(event.callId, this.items.length);
+        this.items.push({ ...event, type: "call", liveOutput: "" });
+        break;
+      case "tool_output":
+        this.#amend(event.callId, (call) => ({
+          liveOutput: (call.liveOutput + event.text).slice(-limits.shownOutputChars),
+        }));
+        break;
+      case "approval_requested":
+        this.#amend(event.callId, () => ({ approval: event, answer: undefined }));
+        break;
+      case "question_asked":
+        this.#amend(event.callId, () => ({ question: event }));
+        break;
+      case "answered":
+        this.#amend(event.answer?.callId ?? "", () => ({ answer: event.answer }));
+        break;
+      case "subagent_started":
+        this.#amend(event.callId, () => ({ subagent: event }));
+        break;
+      case "tool_result":
+        this.#amend(event.callId, () => ({ result: event, liveOutput: "" }));
+        this.#openCalls.delete(event.callId);
+        break;
+      case "checkpoint":
+        if (event.problem) this.items.push({ ...event, type: "notice", code: "checkpoint", message: event.problem });
+        break;
+      case "call_started":
+      case "context":
+        break;
+      default:
+        this.items.push(event);
+    }
+  }
+
+  #amend(callId: string, change: (call: CallItem) => Partial<CallItem>): void {
+    const index = this.#openCalls.get(callId) ?? -1;
+    const call = this.items[index];
+    if (call?.type === "call") this.items[index] = { ...call, ...change(call) };
+  }
+}
