@@ -5,7 +5,7 @@ import { build } from "esbuild";
 const entryPoints = {
   main: "services/cli/src/main.ts",
   guardian: "services/executor/src/guardian/main.ts",
-  postgres: "services/cli/src/stack/postgres-main.ts",
+  postgres: "services/cli/src/stack/postgres/main.ts",
   sdk: "packages/client/src/index.ts",
 };
 
@@ -24,7 +24,7 @@ await build({
   platform: "node",
   target: "node20.19",
   // These find binaries beside their own code. The root package.json depends on them.
-  external: ["@electric-sql/pglite", "@vscode/ripgrep"],
+  external: ["@electric-sql/pglite", "fs-native-extensions", "@vscode/ripgrep"],
   define: { "process.env.NODE_ENV": '"production"' },
   minifySyntax: true,
   // Bundled CommonJS libraries call `require` for Node's own modules.

@@ -7,7 +7,7 @@ import { formatToken, parseToken } from "@baton/protocol";
 import { type BatonOptions, runBaton, spawnBaton } from "./baton.ts";
 import { eventually } from "./eventually.ts";
 import { Member, supervisedBy } from "./members.ts";
-import { type Model, type Script, startModel } from "./model.ts";
+import { type Script, type ScriptedModel, startModel, type Wire } from "./model.ts";
 import { startNats } from "./nats.ts";
 import { freePort } from "./ports.ts";
 import { createDatabase, startPostgres } from "./postgres.ts";
@@ -17,6 +17,8 @@ import type { Part } from "./server.ts";
 export interface ClusterOptions {
   /** What the model answers. */
   script?: Script;
+  /** The wire format of the default model. */
+  wire?: Wire;
   /** Every home's config.yaml. Coordinators also get the scripted model, which nodes reach through the relay. */
   config?: Record<string, unknown>;
   /** Nodes to join, each with its flags for `baton join`. */
@@ -41,7 +43,7 @@ type CommandOptions = Partial<BatonOptions>;
 
 /** Starts the built `baton` command as real processes, in temporary homes, on free ports. */
 export async function startCluster(options: ClusterOptions = {}): Promise<Cluster> {
-  const cluster = new Cluster(options, await startModel(options.script ?? []));
+  const cluster = new Cluster(options, await startModel(options.script, { wire: options.wire }));
   try {
     await cluster.start();
     return cluster;
@@ -65,7 +67,7 @@ export class Cluster {
 
   constructor(
     readonly options: ClusterOptions,
-    readonly model: Model,
+    readonly model: ScriptedModel,
   ) {}
 
   get url() {

@@ -51,6 +51,8 @@ export const limits = {
   maxNameChars: 500,
   maxRules: 500,
   maxListPage: 1000,
+  /** Turns at once on one node, which runs them all on one event loop. */
+  maxNodeSlots: 10_000,
   /** A watcher this far behind is cut off, and resumes by `seq`. */
   maxWatcherBacklogBytes: 4 * MiB,
   /** Protobuf decoders refuse 100 nested messages, and each level of JSON takes three. */

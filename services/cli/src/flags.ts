@@ -1,0 +1,40 @@
+import { InvalidArgumentError } from "commander";
+import parseDuration from "parse-duration";
+
+// Parsers of flag values, in the shape that commander takes.
+
+export function integer(min: number, max: number): (text: string) => number {
+  return (text) => {
+    const value = /^\d+$/.test(text) ? Number(text) : Number.NaN;
+    if (value >= min && value <= max) return value;
+    throw new InvalidArgumentError(`Give a whole number from ${min} to ${max}.`);
+  };
+}
+
+/** A bare number counts seconds. */
+export function durationMs(text: string): number {
+  const ms = parseDuration(/^[\d.]+$/.test(text) ? `${text}s` : text);
+  if (ms !== null && ms >= 0) return Math.round(ms);
+  throw new InvalidArgumentError("Give a duration, such as 30s, 10m or 2h.");
+}
+
+/** Gathers a repeated K=V flag. */
+export function labels(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, key, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+  if (key === undefined || value === undefined) throw new InvalidArgumentError("Give KEY=VALUE, such as gpu=1.");
+  return { ...earlier, [key]: value };
+}
+
+/** Gathers a repeated flag. */
+export function list(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}
+
+/** Accepts a URL with one of these schemes, or several with commas between them. */
+export function url(...schemes: string[]): (text: string) => string {
+  const fits = (part: string): boolean => URL.canParse(part) && schemes.some((name) => part.startsWith(`${name}://`));
+  return (text) => {
+    if (text.split(",").every(fits)) return text;
+    throw new InvalidArgumentError(`Give a URL that begins with ${schemes.map((name) => `${name}://`).join(" or ")}.`);
+  };
+}

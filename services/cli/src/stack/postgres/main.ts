@@ -1,0 +1,31 @@
+// The embedded database's process: postgres.js DIRECTORY SOCKET
+import { once } from "node:events";
+import { rmSync } from "node:fs";
+import { messageOf } from "@baton/protocol";
+import { holdLock } from "../lock.ts";
+import { openDurable } from "./open.ts";
+import { SessionServer } from "./server.ts";
+
+/** PGlite has no background workers. Without checkpoints its write-ahead log, and its crash recovery, grow forever. */
+const upkeepEveryMs = { checkpoint: 60_000, "vacuum (analyze)": 10 * 60_000 };
+
+process.on("uncaughtException", (error) => {
+  console.error(messageOf(error));
+  process.exit(1);
+});
+
+const [directory = "", socketPath = ""] = process.argv.slice(2);
+await holdLock(`${directory}.lock`, (pid) => `Process ${pid} still has ${directory} open. End it, and start again.`);
+const db = await openDurable(directory);
+const server = new SessionServer(db);
+for (const [statement, ms] of Object.entries(upkeepEveryMs)) setInterval(() => server.runAtRest(statement), ms);
+
+process.once("SIGTERM", async () => {
+  server.listener.close();
+  await db.close();
+  process.exit(0);
+});
+
+rmSync(socketPath, { force: true });
+await once(server.listener.listen(socketPath), "listening");
+console.log("ready");
