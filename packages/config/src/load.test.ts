@@ -22,6 +22,7 @@ providers:
     context_window: 32768
     max_output_tokens: 4096
     thinking: false
+    stall_seconds: 60
     prices:
       org/qwen3: { input: 1, output: 2, cache_read: 0.1 }
 agent:
@@ -60,6 +61,7 @@ test("every setting is read", () => {
         contextWindow: 32768,
         maxOutputTokens: 4096,
         thinking: false,
+        stallMs: 60_000,
         prices: { "org/qwen3": { input: 1, output: 2, cacheRead: 0.1 } },
       },
     },

@@ -54,6 +54,7 @@ function resolveProvider(name: string, entry: ProviderEntry, path: string, env: 
     contextWindow: entry.context_window,
     maxOutputTokens: entry.max_output_tokens,
     thinking: entry.thinking,
+    stallMs: entry.stall_seconds && entry.stall_seconds * 1000,
     prices: Object.fromEntries(
       Object.entries(entry.prices).map(([id, price]) => [
         id,
@@ -75,8 +76,8 @@ function variable(env: Env, name: string | undefined): string | undefined {
 
 /** What may leave this machine: no key and no address. */
 export function traitsOf(provider: Provider): ProviderTraits {
-  const { type, fingerprint, official, contextWindow, maxOutputTokens, thinking, prices } = provider;
-  return { type, fingerprint, official, contextWindow, maxOutputTokens, thinking, prices };
+  const { type, fingerprint, official, contextWindow, maxOutputTokens, thinking, stallMs, prices } = provider;
+  return { type, fingerprint, official, contextWindow, maxOutputTokens, thinking, stallMs, prices };
 }
 
 /** What to set when there is no model, or when nothing serves the provider of `model`. */

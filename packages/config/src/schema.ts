@@ -64,6 +64,7 @@ const provider = section({
   context_window: wholeNumber(1024, 100_000_000).optional(),
   max_output_tokens: wholeNumber(1, 10_000_000).optional(),
   thinking: z.boolean("must be true or false.").optional(),
+  stall_seconds: wholeNumber(1, 86_400).optional(),
   prices: mapOf(
     section({ input: dollars, output: dollars, cache_read: dollars.optional(), cache_write: dollars.optional() }),
   ).default({}),

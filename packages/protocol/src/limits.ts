@@ -57,6 +57,18 @@ export const limits = {
   maxWatcherBacklogBytes: 4 * MiB,
   /** Protobuf decoders refuse 100 nested messages, and each level of JSON takes three. */
   maxToolInputDepth: 24,
+  /** Far more than any output limit allows, so only a server that never stops reaches it. */
+  maxReplyChars: 8 * MiB,
+  /** What is read of a provider's error, and what is shown of it. */
+  modelErrorChars: { read: 64 * KiB, shown: 600 },
+  /** Some servers say nothing while they write a long call. The first token gets longer: local models load slowly. */
+  modelStall: { ms: 180_000, firstTokenFactor: 3, retries: 2 },
+  /** The waits add up to 40 s, which outlasts a restart of the coordinator that relays the request. */
+  modelRetry: { retries: 8, firstMs: 500, maxMs: 8000, maxRetryAfterMs: 120_000 },
+  /** Anthropic takes only small images once a request has more than 20, and 32 MB of base64 in all. */
+  requestImages: { count: 20, bytes: 20 * MiB, sidePixels: 8000 },
+  /** 5 MiB and 20 MiB once in base64. */
+  imageBytes: { anthropic: 3.75 * MiB, openai: 15 * MiB },
   /** Recoveries in a row without a finished call, after which the turn fails. */
   maxRecoveries: 3,
 

@@ -20,6 +20,8 @@ export interface ProviderTraits {
   contextWindow?: number;
   maxOutputTokens?: number;
   thinking?: boolean;
+  /** How long a reply may make no progress. */
+  stallMs?: number;
   /** By model id. */
   prices: Record<string, Price>;
 }

@@ -1,0 +1,10 @@
+import type { Wire } from "../wire.ts";
+import { encodeRequest } from "./request.ts";
+import { AnthropicReader } from "./stream.ts";
+
+export const anthropic: Wire = {
+  headers: { "anthropic-version": "2023-06-01" },
+  defaultContextWindow: () => 200_000,
+  encode: encodeRequest,
+  reader: (draft) => new AnthropicReader(draft),
+};

@@ -1,0 +1,125 @@
+import { limits, type ModelReply, type ModelRequest, type Price, type ReplyCall, type Usage } from "@baton/protocol";
+import { isObject, parseJson } from "./json.ts";
+import { seal } from "./opaque.ts";
+import type { Target } from "./wire.ts";
+
+export interface DraftCall {
+  name: string;
+  /** The arguments as streamed text. */
+  json: string;
+  /** The arguments, if they came whole. */
+  value?: unknown;
+  opaque?: unknown;
+}
+
+type Tokens = Omit<Usage, "costUsd">;
+type Listener = Pick<ModelRequest, "onText" | "onThinking">;
+
+/** Text that is passed on as it grows, but never half a character at a time. */
+class Streamed {
+  text = "";
+  #held = "";
+  readonly #emit: (text: string) => void;
+
+  constructor(emit: (text: string) => void) {
+    this.#emit = emit;
+  }
+
+  add(part: string): void {
+    this.text += part;
+    const pending = this.#held + part;
+    const endsMidPair = (pending.charCodeAt(pending.length - 1) & 0xfc00) === 0xd800;
+    this.#held = endsMidPair ? pending.slice(-1) : "";
+    const whole = endsMidPair ? pending.slice(0, -1) : pending;
+    if (whole) this.#emit(whole);
+  }
+}
+
+/** A reply while it streams, the same for every wire format. */
+export class Draft {
+  readonly calls: DraftCall[] = [];
+  /** Empty until the provider has said that the reply is whole. */
+  finishReason = "";
+  cutOff = false;
+  tokens?: Tokens;
+  /** Characters of content so far. Pings and empty chunks add none, so they are no progress. */
+  size = 0;
+  readonly #text: Streamed;
+  readonly #thinking: Streamed;
+
+  constructor(listener: Listener) {
+    this.#text = new Streamed((text) => listener.onText(text));
+    this.#thinking = new Streamed((text) => listener.onThinking(text));
+  }
+
+  get text(): string {
+    return this.#text.text;
+  }
+
+  addText(text: string): void {
+    this.size += text.length;
+    this.#text.add(text);
+  }
+
+  addThinking(text: string): void {
+    this.size += text.length;
+    this.#thinking.add(text);
+  }
+
+  addCall(call: DraftCall): void {
+    this.size += call.name.length + 1;
+    this.calls.push(call);
+  }
+
+  addArguments(call: DraftCall, json: string): void {
+    this.size += json.length;
+    call.json += json;
+  }
+
+  toReply(target: Target, opaque: string): ModelReply {
+    const { text, finishReason, cutOff } = this;
+    const calls = this.calls.map((call) => ({
+      name: call.name,
+      ...readInput(call, cutOff && call === this.calls.at(-1)),
+      opaque: seal(target, { data: call.opaque }),
+    }));
+    const usage = priced(this.tokens, target.traits.prices[target.id]);
+    return { text, thinking: this.#thinking.text, opaque, calls, finishReason, cutOff, usage };
+  }
+}
+
+function readInput({ json, value }: DraftCall, cutOff: boolean): Pick<ReplyCall, "input" | "problem"> {
+  const refuse = (problem: string): Pick<ReplyCall, "input" | "problem"> => ({ input: {}, problem });
+  // A call that takes no arguments may stream none, but so does one that was cut off before its first.
+  const input = json.trim() ? parseJson(json) : (value ?? (cutOff ? undefined : {}));
+  if (input === undefined) {
+    return refuse(
+      cutOff
+        ? "The arguments were cut off by the output limit. Do the work in smaller calls."
+        : "The arguments are not valid JSON.",
+    );
+  }
+  if (!isObject(input)) return refuse("The arguments must be a JSON object.");
+  const depth = limits.maxToolInputDepth;
+  return isDeeperThan(input, depth)
+    ? refuse(`The arguments are nested more than ${depth} levels deep.`)
+    : { input, problem: "" };
+}
+
+function isDeeperThan(value: unknown, depth: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return depth === 0 || Object.values(value).some((child) => isDeeperThan(child, depth - 1));
+}
+
+function priced(tokens: Tokens | undefined, price: Price | undefined): Usage {
+  if (!tokens) return { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0, costUsd: undefined };
+  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = tokens;
+  const cost = (count: number, perMillion = Number.NaN): number => count && count * perMillion;
+  const microUsd =
+    cost(inputTokens - cacheReadTokens - cacheWriteTokens, price?.input) +
+    cost(outputTokens, price?.output) +
+    cost(cacheReadTokens, price?.cacheRead) +
+    cost(cacheWriteTokens, price?.cacheWrite);
+  const costUsd = price && !Number.isNaN(microUsd) ? microUsd / 1e6 : undefined;
+  return { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd };
+}

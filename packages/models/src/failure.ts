@@ -1,0 +1,94 @@
+import { errorStatuses, limits, type ModelErrorCode } from "@baton/protocol";
+import { isObject, parseJson } from "./json.ts";
+
+type Headers = Record<string, string | string[] | undefined>;
+
+/** Why one attempt failed. The message follows the model's name in a sentence. */
+export class Failure extends Error {
+  override name = "Failure";
+  readonly code: ModelErrorCode;
+  /** How many retries a request may have had and still get another. */
+  readonly retries: number;
+  readonly retryAfterMs?: number;
+
+  constructor(code: ModelErrorCode, message: string, retries = 0, retryAfterMs?: number) {
+    super(message);
+    this.code = code;
+    this.retries = retries;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+export function transient(message: string, retryAfterMs?: number): Failure {
+  return new Failure("model_unavailable", message, limits.modelRetry.retries, retryAfterMs);
+}
+
+// Few servers have a code for these, so their words must do.
+const overflow =
+  /context[ _](length|window|size|limit)|(prompt|input) (is )?too long|maximum (prompt|model) length|input token count.*exceeds|reduce the length of|exceeded model token limit/i;
+const outOfCredit = /insufficient_quota/;
+
+/** An HTTP reply that is not a stream. */
+export function httpFailure(status: number, headers: Headers, body: string): Failure {
+  const json = parseJson(body);
+  const said = `answered ${status}: ${describe(json) || body.trim() || "no reason given"}`;
+  // The relay's own faults are about this node, not about the provider's key.
+  if (
+    isObject(json) &&
+    !json.error &&
+    Object.hasOwn(errorStatuses, String(json.code)) &&
+    status < 500 &&
+    status !== 429
+  ) {
+    return new Failure(json.code === "too_large" ? "context_overflow" : "model_refused", said);
+  }
+  if (status < 400 && !(isObject(json) && json.error)) {
+    const what = headers.location ? `a redirect to ${headers.location}` : headers["content-type"];
+    if (String(what).includes("event-stream")) return transient("sent an empty reply");
+    return new Failure("model_refused", `answered with ${what ?? "nothing"}, not a stream. Check its base_url`);
+  }
+  return classify(status, said, body, retryAfterMs(headers));
+}
+
+/** An error that arrives inside a stream. */
+export function streamFailure(event: object, data: string): Failure {
+  return classify(200, `failed mid-reply: ${describe(event) || data}`, data);
+}
+
+function classify(status: number, said: string, body: string, retryAfter?: number): Failure {
+  if (status === 401 || status === 403) return new Failure("model_auth", said);
+  if (outOfCredit.test(body)) return new Failure("model_refused", said);
+  if (status === 413 || (status !== 429 && overflow.test(body))) return new Failure("context_overflow", said);
+  const passes = status < 400 || status >= 500 || status === 408 || status === 409 || status === 429;
+  return passes ? transient(said, retryAfter) : new Failure("model_refused", said);
+}
+
+export function connectionFailure(error: Error & { code?: string }, origin: string): Failure {
+  // A failure to reach any of a name's addresses has a code but no message.
+  const said = `failed on the connection to ${origin}: ${error.message || error.code}`;
+  const lasts = /CERT|ERR_SSL|UNABLE_TO_VERIFY|INVALID_ARG/.test(error.code ?? "");
+  return lasts ? new Failure("model_unavailable", said) : transient(said);
+}
+
+function describe(json: unknown): string {
+  if (typeof json === "string") return json;
+  if (Array.isArray(json)) return describe(json[0]);
+  if (!isObject(json)) return "";
+  // OpenRouter keeps the words of the provider behind it in `metadata.raw`.
+  const upstream = isObject(json.metadata) ? describe(json.metadata.raw) : "";
+  return describe(json.error) || `${describe(json.message)} ${upstream}`.trim();
+}
+
+function retryAfterMs(headers: Headers): number | undefined {
+  const after = String(headers["retry-after"] || undefined);
+  const readings = [Number(headers["retry-after-ms"]), Number(after) * 1000, Date.parse(after) - Date.now()];
+  const ms = readings.find((reading) => !Number.isNaN(reading));
+  return ms && Math.max(ms, 0);
+}
+
+/** The wait before the next attempt, or nothing if there should be none. `jitter` is from 0 to 1. */
+export function retryDelayMs(failure: Failure, retriesSoFar: number, jitter: number): number | undefined {
+  const { firstMs, maxMs, maxRetryAfterMs } = limits.modelRetry;
+  if (retriesSoFar >= failure.retries || (failure.retryAfterMs ?? 0) > maxRetryAfterMs) return undefined;
+  return Math.round(failure.retryAfterMs ?? Math.min(firstMs * 2 ** retriesSoFar, maxMs) * (1 + jitter / 4));
+}

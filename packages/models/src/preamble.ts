@@ -1,0 +1,22 @@
+import type { ModelRequest, ToolSpec } from "@baton/protocol";
+import { utf8 } from "./json.ts";
+import type { Repairs } from "./repairs.ts";
+import type { Target } from "./wire.ts";
+
+type Encode = (request: ModelRequest, target: Target, repairs: Repairs) => string;
+
+/** Keeps the start of a body, up to its first message, for as long as its tool list lives and the rest is the same. */
+export function cachedPreamble(encode: Encode): (...input: Parameters<Encode>) => Uint8Array {
+  const cache = new WeakMap<readonly ToolSpec[], { system: string; variant: string; bytes: Uint8Array }>();
+  return (request, target, repairs) => {
+    const { tools, system } = request;
+    const { thinking, maxOutputTokens, contextWindow, official } = target.traits;
+    const variant = `${target.key} ${thinking} ${maxOutputTokens} ${contextWindow} ${official} ${repairs}`;
+    let entry = cache.get(tools);
+    if (entry?.system !== system || entry.variant !== variant) {
+      entry = { system, variant, bytes: utf8(encode(request, target, repairs)) };
+      cache.set(tools, entry);
+    }
+    return entry.bytes;
+  };
+}

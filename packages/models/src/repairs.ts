@@ -1,0 +1,36 @@
+/**
+ * Endpoints that speak the same format refuse different things, and say so only in prose. Each pattern recognises one
+ * refusal; the request is then built without its cause and sent again.
+ */
+
+/** These leave something out of the messages so far. Later messages are tried whole. */
+const historyRefusals = {
+  drop_thinking: /(signature|modified).{0,80}thinking|thinking.{0,80}(signature|modified)|encrypted.content/i,
+  drop_images: /image|vision\b|multi-?modal|content must be a string/i,
+};
+
+/** These hold for every request to that model. */
+const endpointRefusals = {
+  effort_none: /reasoning_effort to 'none'/i,
+  default_thinking: /reasoning.?effort|thinking\.type|adaptive|support thinking/i,
+  blank_reasoning: /reasoning_content.{0,80}(passed back|missing)|missing.{0,20}reasoning_content/i,
+  no_reasoning: /\breasoning(_content|_details)?\b.{0,60}(unsupported|not permitted)/i,
+  stand_in_signature: /missing a thought_signature/i,
+  no_stream_options: /stream_options/i,
+  max_completion_tokens: /max_completion_tokens/i,
+  alternate_roles: /must alternate|successive user|role 'user' after role 'tool'/i,
+};
+
+export type HistoryRepair = keyof typeof historyRefusals;
+export type Repair = HistoryRepair | keyof typeof endpointRefusals;
+export type Repairs = readonly Repair[];
+
+const refusals = Object.entries({ ...endpointRefusals, ...historyRefusals }) as [Repair, RegExp][];
+
+export function repairsFor(refusal: string): Repairs {
+  return refusals.filter(([, pattern]) => pattern.test(refusal)).map(([repair]) => repair);
+}
+
+export function isHistoryRepair(repair: Repair): repair is HistoryRepair {
+  return repair in historyRefusals;
+}
