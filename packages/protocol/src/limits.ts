@@ -116,9 +116,11 @@ export const limits = {
   mcpRetryMs: 60_000,
   /** A stop waits for the call. */
   mcpCallTimeoutMs: 120_000,
-  /** AGENTS.md rides in every request. */
+  /** Of each MCP tool. They ride in every request. */
+  mcpDescriptionBytes: 2 * KiB,
+  /** Of AGENTS.md, which does too. */
   instructionsBytes: 32 * KiB,
-  /** So does each skill's description. */
+  /** Each is listed in the system prompt, with its description. */
   maxSkills: 100,
   skillDescriptionChars: 1024,
 } as const;

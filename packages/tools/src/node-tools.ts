@@ -7,6 +7,7 @@ import { probeSandbox } from "./commands/sandbox.ts";
 import { type CommandHost, SessionCommands } from "./commands/session-commands.ts";
 import { NodeLayout } from "./files/territory.ts";
 import { projectKnowledge } from "./knowledge.ts";
+import { Server } from "./mcp/server.ts";
 import { type Bench, Catalog, judge } from "./toolbox.ts";
 import { bash } from "./tools/bash.ts";
 import { editFile } from "./tools/edit-file.ts";
@@ -15,6 +16,7 @@ import { listDirectory } from "./tools/list-directory.ts";
 import { processTool } from "./tools/process.ts";
 import { readFile } from "./tools/read-file.ts";
 import { searchFiles } from "./tools/search-files.ts";
+import { webFetch } from "./tools/web-fetch.ts";
 import { writeFile } from "./tools/write-file.ts";
 
 export interface NodeToolsOptions extends ProcessHooks {
@@ -36,7 +38,7 @@ export interface SessionToolbox extends Toolbox {
   problems: string[];
 }
 
-const builtIn = [bash, processTool, readFile, writeFile, editFile, listDirectory, globFiles, searchFiles];
+const builtIn = [bash, processTool, readFile, writeFile, editFile, listDirectory, globFiles, searchFiles, webFetch];
 
 /** The tools of one node, shared by all its sessions. */
 export class NodeTools {
@@ -44,6 +46,7 @@ export class NodeTools {
   readonly #layout: NodeLayout;
   readonly #host: CommandHost;
   readonly #sessions = new Map<string, SessionCommands>();
+  readonly #servers: Server[];
   #catalog = new Catalog(builtIn);
   #sandboxProbe: Promise<boolean> | undefined;
 
@@ -51,6 +54,7 @@ export class NodeTools {
     this.#options = options;
     this.#layout = new NodeLayout(options.batonHome, options.roots ?? []);
     this.#host = { pipes: new PipeSupply(), secretEnv: options.secretEnv ?? [], hooks: options };
+    this.#servers = Object.entries(options.mcpServers ?? {}).map(([name, config]) => new Server(name, config));
   }
 
   hasSandbox(): Promise<boolean> {
@@ -61,7 +65,7 @@ export class NodeTools {
   /** The tools for one turn. Rejects with a BatonError if `root` is missing, or outside the node's roots. */
   async open({ sessionId, root }: { sessionId: string; root: string }): Promise<SessionToolbox> {
     const territory = this.#layout.territory(sessionId, root);
-    const problems: string[] = [];
+    if (this.#servers.length > 0) await this.#refreshServers();
     const bench: Bench = {
       territory,
       catalog: this.#catalog,
@@ -72,7 +76,7 @@ export class NodeTools {
     };
     return {
       specs: bench.catalog.specs,
-      problems,
+      problems: this.#servers.flatMap(({ problem }) => problem ?? []),
       judge: (name, input, policy): Promise<JudgedCall> => judge(bench, name, input, policy),
       projectKnowledge: (): Promise<string> => projectKnowledge(territory),
     };
@@ -96,8 +100,15 @@ export class NodeTools {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#sessions.keys()].map((sessionId) => this.endBackground(sessionId)));
+    const sessions = [...this.#sessions.keys()].map((sessionId) => this.endBackground(sessionId));
+    await Promise.all([...sessions, ...this.#servers.map((server) => server.close())]);
     this.#host.pipes.close();
+  }
+
+  async #refreshServers(): Promise<void> {
+    await Promise.all(this.#servers.map((server) => server.refresh()));
+    const tools = [...builtIn, ...this.#servers.flatMap((server) => server.tools)];
+    if (!this.#catalog.consistsOf(tools)) this.#catalog = new Catalog(tools);
   }
 
   #commandsOf(sessionId: string): SessionCommands {

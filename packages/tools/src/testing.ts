@@ -1,6 +1,6 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import type { JudgedCall, Policy, RunOptions, ToolOutcome } from "@baton/protocol";
 import { onTestFinished } from "vitest";
 import { NodeTools, type NodeToolsOptions, type SessionToolbox } from "./node-tools.ts";
@@ -29,13 +29,13 @@ export interface FixtureOptions extends Partial<NodeToolsOptions> {
 /** A node with one open session in a temporary directory, all removed when the test ends. */
 export async function fixture(options: FixtureOptions = {}): Promise<Fixture> {
   const base = realpathSync(mkdtempSync(join(tmpdir(), "baton-tools-")));
-  const root = join(base, options.root ?? "my work");
+  const root = resolve(base, options.root ?? "my work");
   mkdirSync(root, { recursive: true });
   for (const [path, content] of Object.entries(options.files ?? {})) {
     mkdirSync(dirname(join(root, path)), { recursive: true });
     writeFileSync(join(root, path), content);
   }
-  const batonHome = join(base, options.batonHome ?? "home");
+  const batonHome = resolve(base, options.batonHome ?? "home");
   const tools = new NodeTools({ ...options, batonHome, roots: options.roots?.map((path) => join(base, path)) });
   onTestFinished(async () => {
     await tools.close();
@@ -55,3 +55,9 @@ export async function fixture(options: FixtureOptions = {}): Promise<Fixture> {
 export function quietly(): RunOptions {
   return { stop: new AbortController().signal, detach: new AbortController().signal, onOutput: (): void => {} };
 }
+
+/** One pixel. */
+export const png = Buffer.from(
+  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==",
+  "base64",
+);

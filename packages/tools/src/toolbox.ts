@@ -18,10 +18,17 @@ import type { CallContext, Plan, Tool } from "./tool.ts";
 export class Catalog {
   readonly specs: readonly ToolSpec[];
   readonly byName: ReadonlyMap<string, Tool>;
+  readonly #tools: readonly Tool[];
 
   constructor(tools: readonly Tool[]) {
-    this.specs = tools.map(({ spec }) => spec);
+    this.#tools = tools;
     this.byName = new Map(tools.map((tool) => [tool.spec.name, tool]));
+    // From the map, since providers refuse a name that comes twice.
+    this.specs = [...this.byName.values()].map(({ spec }) => spec);
+  }
+
+  consistsOf(tools: readonly Tool[]): boolean {
+    return tools.length === this.#tools.length && tools.every((tool, index) => tool === this.#tools[index]);
   }
 }
 

@@ -5,6 +5,9 @@ import { sandboxPrefix } from "../commands/sandbox.ts";
 import { firstOf } from "../commands/wait.ts";
 import { argument, defineTool, success } from "../tool.ts";
 
+/** Lets a helper such as `>(tee log)` finish before it counts as left running. */
+const settleMs = 50;
+
 export const bash = defineTool({
   name: "bash",
   description:
@@ -37,7 +40,9 @@ export const bash = defineTool({
         }
         command.output.watch(onOutput);
         const cause = await firstOf(command.exited, seconds * 1000, { stop, detach });
-        if (cause === "stop" || cause === "timeout") await command.kill();
+        // What a confined shell leaves behind is ended too: no later command could reach it in its namespaces.
+        if (cause === "done" && !isConfined) await firstOf(command.ended, settleMs);
+        else if (cause !== "detach") await command.kill();
         command.output.watch(undefined);
 
         const report = (status: ToolOutcome["status"], ...notes: string[]): ToolOutcome => ({
@@ -52,6 +57,8 @@ export const bash = defineTool({
         if (cause === "detach")
           return report("success", `Still running, now in the background. ${howToFollow(command)}`);
         const notes = command.isRunning ? [`It left processes running. ${howToFollow(command)}`] : [];
+        if (command.hasFailed && isConfined)
+          notes.push("It ran in a sandbox: no network, and writes only in the workspace.");
         return command.hasFailed ? report("error", `${command.ending}.`, ...notes) : report("success", ...notes);
       },
     };

@@ -5,12 +5,8 @@ import { limits } from "@baton/protocol";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { replaceText } from "../files/replace.ts";
-import { fixture } from "../testing.ts";
+import { fixture, png } from "../testing.ts";
 
-const png = Buffer.from(
-  "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==",
-  "base64",
-);
 const numbered = (length: number) => Array.from({ length }, (_, index) => `line ${index + 1}\n`).join("");
 
 describe("read_file", () => {

@@ -1,0 +1,115 @@
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { createRequire } from "node:module";
+import type { AddressInfo } from "node:net";
+import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { fixture } from "../testing.ts";
+import { toolName } from "./server.ts";
+
+const reference = (path: string) =>
+  createRequire(import.meta.url).resolve(`@modelcontextprotocol/server-everything/dist/${path}`);
+
+/** The reference server's own HTTP entry listens on every interface, so it is mounted on a loopback one here. */
+async function referenceOverHttp() {
+  const { createServer: createReference } = await import(reference("server/index.js"));
+  const sessions = new Map<string, StreamableHTTPServerTransport>();
+  const servers: { registerTool(name: string, config: object, run: () => object): void }[] = [];
+  const http = createServer(async (request, response) => {
+    if (request.headers.authorization !== "Bearer right") return void response.writeHead(401).end("bad token");
+    const id = request.headers["mcp-session-id"];
+    if (id) return sessions.get(String(id))?.handleRequest(request, response) ?? void response.writeHead(404).end();
+    const newId = randomUUID();
+    const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: () => newId });
+    sessions.set(newId, transport);
+    const { server } = createReference();
+    servers.push(server);
+    await server.connect(transport);
+    await transport.handleRequest(request, response);
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => http.close().closeAllConnections());
+  await once(http, "listening");
+  const url = `http://127.0.0.1:${(http.address() as AddressInfo).port}/mcp`;
+  return { config: { url, headers: { authorization: "Bearer right" } }, sessions, servers };
+}
+
+test("uses the reference server over stdio", async () => {
+  onTestFinished(() => void vi.unstubAllEnvs());
+  vi.stubEnv("OPENAI_API_KEY", "s3cret");
+  const ref = { command: process.execPath, args: [reference("index.js"), "stdio"], env: { OWN: "given" } };
+  const { run, judge, toolbox, tools, root } = await fixture({ mcpServers: { ref } });
+  expect(toolbox.problems).toEqual([]);
+  expect((await tools.open({ sessionId: "s2", root })).specs).toBe(toolbox.specs);
+
+  expect(await run("mcp__ref__echo", { message: "中" })).toEqual({ status: "success", output: "Echo: 中" });
+  expect((await run("mcp__ref__get-sum", { a: "x" })).status).toBe("error");
+  expect((await run("mcp__ref__get-tiny-image", {})).images).toMatchObject([{ mediaType: "image/png" }]);
+  const { output: environment } = await run("mcp__ref__get-env", {});
+  expect([environment.includes("given"), environment.includes("s3cret")]).toEqual([true, false]);
+
+  const asked = await judge("mcp__ref__echo", {}, { level: "sandboxed" });
+  expect(asked).toMatchObject({ verdict: "ask", hasSideEffects: true, rules: ["mcp__ref__echo"] });
+  expect((await judge("mcp__ref__echo", {}, { allow: ["mcp__ref__*"] })).verdict).toBe("allow");
+  expect((await judge("mcp__ref__echo", {}, { level: "read-only" })).verdict).toBe("deny");
+});
+
+test("over HTTP, never repeats a failed call, and connects again for the next", async () => {
+  const { config, sessions } = await referenceOverHttp();
+  const { run } = await fixture({ mcpServers: { ref: config } });
+  expect((await run("mcp__ref__echo", { message: "a" })).output).toBe("Echo: a");
+  sessions.clear();
+  expect(await run("mcp__ref__echo", { message: "b" })).toMatchObject({ status: "error" });
+  expect((await run("mcp__ref__echo", { message: "c" })).output).toBe("Echo: c");
+});
+
+test("a later turn gets the tools that a server adds", async () => {
+  const { config, servers } = await referenceOverHttp();
+  const { tools, root } = await fixture({ mcpServers: { ref: config } });
+  let added = 0;
+  // A notice is lost until the client's event stream is open, so each try adds another.
+  const addAndList = async () => {
+    servers[0]?.registerTool(`new${added++}`, {}, () => ({ content: [] }));
+    return (await tools.open({ sessionId: "s1", root })).specs.map(({ name }) => name);
+  };
+  await expect.poll(addAndList, { timeout: 30_000 }).toContain("mcp__ref__new0");
+});
+
+test("servers that are down are problems, and the other tools work", async () => {
+  const { config } = await referenceOverHttp();
+  const { toolbox, run, judge } = await fixture({
+    mcpServers: {
+      missing: { command: "/no/such/program", args: [], env: {} },
+      crashing: { command: "sh", args: ["-c", "read request; echo needs a token >&2; exit 1"], env: {} },
+      refusing: { ...config, headers: {} },
+      up: config,
+    },
+  });
+  expect(toolbox.problems).toEqual([
+    expect.stringMatching(/"missing".*ENOENT/),
+    expect.stringMatching(/"crashing".*needs a token/),
+    expect.stringMatching(/"refusing".*bad token/),
+  ]);
+  expect((await run("mcp__up__echo", { message: "a" })).status).toBe("success");
+  expect(await judge("mcp__missing__echo", {})).toEqual({
+    verdict: "invalid",
+    message: expect.stringContaining("down"),
+  });
+});
+
+test("tool names are legal and distinct", () => {
+  const long = "x".repeat(80);
+  const pairs = [
+    ["a", "b.c"],
+    ["a", "b_c"],
+    ["a", "中"],
+    ["a", "文"],
+    ["a", `${long}1`],
+    ["a", `${long}2`],
+    ["a__b", "c"],
+    ["a", "b__c"],
+  ] as const;
+  const names = pairs.map(([server, tool]) => toolName(server, tool));
+  expect(new Set(names).size).toBe(pairs.length);
+  for (const name of names) expect(name).toMatch(/^[a-zA-Z0-9_-]{1,64}$/);
+});

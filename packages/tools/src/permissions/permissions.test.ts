@@ -1,0 +1,197 @@
+import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { permissionLevels } from "@baton/protocol";
+import { describe, expect, test } from "vitest";
+import { fixture, quietly } from "../testing.ts";
+
+const write = (path: string) => ({ path, content: "x" });
+
+test.each([
+  ["read_file", { path: "a" }, "allow allow allow allow allow"],
+  ["search_files", { pattern: "a" }, "allow allow allow allow allow"],
+  ["process", {}, "allow allow allow allow allow"],
+  ["read_file", { path: ".git/config" }, "allow allow allow allow allow"],
+  ["write_file", write("a"), "deny ask allow allow allow"],
+  ["write_file", write(".gitignore"), "deny ask allow allow allow"],
+  ["write_file", write(".git/hooks/pre-commit"), "deny ask ask ask allow"],
+  ["write_file", write("sub/.GIT/config"), "deny ask ask ask allow"],
+  ["write_file", write(".baton/workspace.yaml"), "deny ask ask ask allow"],
+  ["write_file", write("../a"), "deny ask ask ask allow"],
+  ["read_file", { path: "../my work 2/a" }, "deny ask ask ask allow"],
+  ["list_directory", { path: ".." }, "deny ask ask ask allow"],
+  ["glob_files", { pattern: "../**" }, "deny ask ask ask allow"],
+  ["web_fetch", { url: "https://site.test/" }, "deny ask ask ask allow"],
+])("%s %j at each level: %s", async (name, input, expected) => {
+  const { judge } = await fixture();
+  const calls = await Promise.all(permissionLevels.map((level) => judge(name, input, { level })));
+  expect(calls.map(({ verdict }) => verdict).join(" ")).toBe(expected);
+});
+
+test("read-only denies whatever the rules say", async () => {
+  const { judge } = await fixture();
+  expect((await judge("bash", { command: "ls" }, { level: "read-only", allow: ["bash", "*"] })).verdict).toBe("deny");
+});
+
+describe("command rules", () => {
+  const allow = ["bash(git log*)", "bash(wc *)", "bash(cd *)", "write_file(out/**)", "bash(make a > b)"];
+  test.each([
+    "git log",
+    "git   log --format='%h; $(x)' -- *.ts",
+    "git log | wc -l && (git log -1; wc)",
+    'git log "$(git log -1)" $HOME',
+    "git log 2>&1 >/dev/null",
+    "git log > 'out/my log'",
+    "wc < notes.txt",
+    "wc <<'E'\n$(touch x)\nE",
+    "git log # ; touch x",
+    "make a > b",
+  ])("allows %j", async (command) => {
+    const { judge } = await fixture();
+    expect((await judge("bash", { command }, { allow })).verdict).toBe("allow");
+  });
+
+  test.each([
+    ...["&&", "||", ";", "|", "&", "\n"].map((operator) => `git log ${operator} touch x`),
+    ...["$(touch x)", "`touch x`", '"$(touch x)"', "<(touch x)", "`wc \\`touch x\\``", "{a,$(touch x)}"].map(
+      (word) => `git log ${word}`,
+    ),
+    ...["> x", ">> x", "&> x", ">& x", "<> x", "> out/../x", "> out/$X", "> ~/out/x", "< ../x"].map(
+      (to) => `git log ${to}`,
+    ),
+    ...["{X:=a}", "{X@P}", "{!X}", "{X[Y]}", "((X))", "[X]"].map((expansion) => `git log $${expansion}`),
+    "wc <<E\n$(touch x)\nE",
+    "wc <<< $(touch x)",
+    "{ git log; } > x",
+    "> x",
+    "cd .. && git log > out/x",
+    "PAGER=evil git log",
+    "PATH=.; git log",
+    "for PATH in .; do git log; done",
+    "git() { wc; }; git log",
+    "git log {PATH}>/dev/null",
+    "git log 'unclosed",
+    "git log $(wc",
+    "git log $'\\''; touch x #'",
+    "git log a#; touch x",
+    "wcx",
+    `git log ${"$(wc ".repeat(5000)}touch x${")".repeat(5000)}`,
+  ])("asks for case %#", async (command) => {
+    const { judge } = await fixture();
+    expect(await judge("bash", { command }, { allow, level: "edit" })).toMatchObject({
+      verdict: "ask",
+      summary: command,
+    });
+  });
+
+  test.each([
+    ["git log -3", ["bash(git log *)"]],
+    [
+      "npm run build -- -w && rm -r dist > logs/rm",
+      ["bash(npm run build *)", "bash(rm -r dist)", "write_file(logs/**)"],
+    ],
+    ["python3 -c 'print(1)'", ["bash(python3 -c 'print(1)')"]],
+    ["rm *.o", []],
+    ["for a in b; do ls; done", []],
+  ])("for %j suggests %j", async (command, rules) => {
+    const { judge } = await fixture();
+    expect(await judge("bash", { command })).toMatchObject({ verdict: "ask", rules });
+    expect((await judge("bash", { command }, { allow: rules })).verdict).toBe(rules.length > 0 ? "allow" : "ask");
+  });
+});
+
+describe("path and host rules", () => {
+  test.each([
+    ["write_file(src/**)", "src/a/.b", "allow"],
+    ["write_file(src/**)", "src/../a", "ask"],
+    ["edit_file(src/**)", "src/a", "ask"],
+    ["write_file(**)", "../a", "ask"],
+    ["write_file(**)", ".git/config", "ask"],
+    ["write_file(.git/hooks/*)", ".git/hooks/a", "allow"],
+    ["write_file(/**)", "../a", "allow"],
+    ["write_file(/**)", "../home/config.yaml", "ask"],
+  ])("%s on %s: %s", async (rule, path, verdict) => {
+    const { judge } = await fixture();
+    expect((await judge("write_file", write(path), { allow: [rule] })).verdict).toBe(verdict);
+  });
+
+  test.each(["a b", "app/[id]/(x)/a", "../a"])("the rule suggested for %s covers it, and not the top", async (path) => {
+    const { judge } = await fixture();
+    const call = await judge("write_file", write(path));
+    const allow = "rules" in call ? call.rules : [];
+    expect((await judge("write_file", write(path), { allow })).verdict).toBe("allow");
+    expect((await judge("write_file", write("other"), { allow })).verdict).toBe("ask");
+  });
+
+  test.each([
+    ["https://DOCS.site.test:8443/a", "allow"],
+    ["https://docs.site.test.evil.test/", "ask"],
+    ["https://evil.test/docs.site.test", "ask"],
+  ])("web_fetch(*.site.test) on %s: %s", async (url, verdict) => {
+    const { judge } = await fixture();
+    expect((await judge("web_fetch", { url }, { allow: ["web_fetch(*.site.test)"] })).verdict).toBe(verdict);
+  });
+});
+
+describe("paths", () => {
+  test("are judged where they lead", async () => {
+    const { judge, root, base } = await fixture({ files: { "src/a": "" } });
+    mkdirSync(join(base, "other"));
+    const links = { out: "../other", dangling: join(base, "new"), inner: "src", loop: "loop" };
+    for (const [name, target] of Object.entries(links)) symlinkSync(target, join(root, name));
+    const judged = (path: string) => judge("write_file", write(path), { level: "edit" });
+    for (const path of ["out/a", "out/../a", "dangling", "missing/../out/a"]) {
+      expect(await judged(path)).toMatchObject({ verdict: "ask", summary: expect.not.stringContaining(root) });
+    }
+    expect(await judged("inner/a")).toMatchObject({ verdict: "allow", summary: "Write src/a (1 byte)" });
+    expect((await judged("loop")).verdict).toBe("invalid");
+  });
+
+  test("a link made after the judgement is not followed", async () => {
+    const { judge, root, base } = await fixture();
+    const call = await judge("write_file", write("d/a"), { level: "edit" });
+    symlinkSync(base, join(root, "d"));
+    expect("run" in call && (await call.run(quietly())).status).toBe("error");
+    expect(existsSync(join(base, "a"))).toBe(false);
+  });
+
+  test("Baton's home is outside a workspace that holds it", async () => {
+    const files = { "x/[b] home/token": "needle", "x/plain": "needle" };
+    const { judge, run } = await fixture({ root: "user", batonHome: "user/x/[b] home", files });
+    expect(await judge("read_file", { path: "x/[b] home/token" })).toMatchObject({ verdict: "ask", rules: [] });
+    expect((await judge("search_files", { pattern: "n", path: "x/[b] home" })).verdict).toBe("ask");
+    for (const input of [{}, { path: "x" }, { glob: "**" }]) {
+      expect((await run("search_files", { pattern: "needle", ...input })).output).toBe("x/plain:1:needle");
+    }
+    expect((await run("glob_files", { pattern: "**" })).output).toBe("x/plain");
+  });
+
+  test("a workspace that Baton owns is open whatever the roots, and its neighbours are not", async () => {
+    const { judge, run } = await fixture({ root: "home/workspaces/s1", roots: ["elsewhere"], files: { a: "needle" } });
+    expect((await run("search_files", { pattern: "needle" }, { level: "read-only" })).output).toBe("a:1:needle");
+    expect((await judge("read_file", { path: "../s2/a" }, { level: "full" })).verdict).toBe("deny");
+  });
+});
+
+describe("a node's limits", () => {
+  test("nothing leaves its roots", async () => {
+    const { judge, tools, base, root } = await fixture({ root: "allowed/w", roots: ["allowed"] });
+    const policy = { level: "full", allow: ["*"] } as const;
+    expect((await judge("read_file", { path: "../a" }, policy)).verdict).toBe("allow");
+    expect((await judge("read_file", { path: "../../a" }, policy)).verdict).toBe("deny");
+    symlinkSync(base, join(root, "link"));
+    writeFileSync(join(root, "file"), "");
+    const open = (name: string) => tools.open({ sessionId: "s", root: join(root, name) });
+    await expect(open("link")).rejects.toMatchObject({ code: "forbidden" });
+    await expect(open("gone")).rejects.toMatchObject({ code: "not_found" });
+    await expect(open("file")).rejects.toMatchObject({ code: "not_found" });
+  });
+
+  test("neither a level nor a rule lifts its cap", async () => {
+    const { judge } = await fixture({ maxPermissions: "edit" });
+    expect(await judge("bash", { command: "ls" }, { level: "full", allow: ["bash"] })).toMatchObject({
+      verdict: "ask",
+      rules: [],
+    });
+    expect((await judge("write_file", write("a"), { level: "ask", allow: ["write_file"] })).verdict).toBe("allow");
+  });
+});

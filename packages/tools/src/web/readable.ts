@@ -1,0 +1,60 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { limits, type ToolOutcome } from "@baton/protocol";
+import { streamHtmlToMarkdown } from "@mdream/js";
+import sniffEncoding from "html-encoding-sniffer";
+import { encodingOf, isViewableImage } from "../files/content.ts";
+import { count, firstBytes } from "../text.ts";
+import type { Page } from "./download.ts";
+
+/** Converting this much takes a few milliseconds. */
+const sliceChars = 32 * 1024;
+const clutter = ["nav", "footer", "svg", "iframe", "select", "button", "[hidden]", '[src^="data:"]'];
+
+/** The page as the model gets it, from character `offset` of its text on. */
+export async function present(page: Page, offset: number, deadline: AbortSignal): Promise<ToolOutcome> {
+  const { url, body, contentType, isCut } = page;
+  const mediaType = contentType.replace(/\s*;.*/s, "").toLowerCase();
+  const status = page.status < 400 ? "success" : "error";
+  const heading = `[${url}: HTTP ${page.status}]`;
+  if (encodingOf(body) === undefined || mediaType === "application/pdf") {
+    const { fileTypeFromBuffer } = await import("file-type");
+    const actual = (await fileTypeFromBuffer(body).catch(() => undefined))?.mime ?? mediaType;
+    if (isViewableImage(actual) && !isCut) {
+      return { status, output: heading, images: [{ name: url.href, mediaType: actual, bytes: body }] };
+    }
+    return { status, output: `${heading}\n[Binary content (${actual}) is not shown. A command can download it.]` };
+  }
+
+  const transportLayerEncodingLabel = /charset="?([\w-]+)/i.exec(contentType)?.[1];
+  const encoding = sniffEncoding(body, { transportLayerEncodingLabel, defaultEncoding: "UTF-8" });
+  const source = new TextDecoder(encoding).decode(body);
+  const wantedChars = offset + limits.toolOutputBytes + 1;
+  const text = /\bx?html\b/.test(mediaType) ? await toMarkdown(source, url, wantedChars, deadline) : source;
+  if (offset > text.length) throw new Error(`offset is past the end: the page has ${count(text.length, "character")}.`);
+  const part = firstBytes(text.slice(offset), limits.toolOutputBytes);
+  const next = offset + part.length;
+  const ending = isCut ? `\n[The page is cut after its first ${limits.maxFetchBytes} bytes.]` : "";
+  return { status, output: `${heading}\n${part}${next < text.length ? `\n[Go on with offset ${next}.]` : ending}` };
+}
+
+/** Converts a slice at a time, to share the event loop, and no further than is wanted. */
+async function toMarkdown(html: string, url: URL, wantedChars: number, deadline: AbortSignal): Promise<string> {
+  let at = 0;
+  const slices = new ReadableStream<string>({
+    async pull(controller): Promise<void> {
+      await nextTurn(undefined, { signal: deadline });
+      controller.enqueue(html.slice(at, at + sliceChars));
+      at += sliceChars;
+      if (at >= html.length) controller.close();
+    },
+  });
+  let markdown = "";
+  for await (const piece of streamHtmlToMarkdown(slices, {
+    origin: url.href,
+    plugins: { filter: { exclude: clutter } },
+  })) {
+    markdown += piece;
+    if (markdown.length >= wantedChars) return markdown;
+  }
+  return markdown.trimEnd();
+}
