@@ -38,6 +38,8 @@ export const limits = {
   maxMergeEditLines: 4000,
   /** Time spent on one file's patch, after which the file is listed without one. */
   maxPatchMs: 1000,
+  /** The patches of one diff together. Files after that are listed without one. */
+  maxDiffChars: 32 * MiB,
 
   maxQueueItems: 1000,
   /** The whole inbox is read at each change of its session. */

@@ -118,7 +118,8 @@ export class Tracker {
     for (const name of reported) {
       const { root } = this.#options;
       const written = pathInside(walker.root, resolve(walker.root, name)) ?? pathInside(root, resolve(root, name));
-      if (!written || changesRules(written)) return undefined;
+      // Only a scan can tell a bare repository's config, which loses its credentials.
+      if (!written || changesRules(written) || /(^|\/)config$/.test(written)) return undefined;
       // New directories are walked from the top-most one.
       const path = stepsTo(written).find((step) => !this.#tree.has(step) || !walker.knows(step));
       if (path === undefined) return undefined;

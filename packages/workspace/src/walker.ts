@@ -6,7 +6,7 @@ import { dirname, relative } from "node:path";
 import { BatonError } from "@baton/protocol";
 import { lstat, pathInside, realPath, type Source, unlessGone } from "./disk.ts";
 import { asStandalone, withoutCredentials } from "./git/config.ts";
-import { openRepository, parseGitFile, type Repository } from "./git/repository.ts";
+import { openRepository, parseGitFile, pointsBack, type Repository } from "./git/repository.ts";
 import { ignoredBy, type Layer, rulesInside } from "./ignore-rules.ts";
 import type { Pacer } from "./pacer.ts";
 import { type Scope, Scopes } from "./scope.ts";
@@ -141,6 +141,7 @@ export class Walker {
       const pointer = Buffer.from(`gitdir: ${relative(dirname(source.absolute), gitDir)}\n`).toString("latin1");
       return visitor.found({ ...source, rewrite: (text) => (parseGitFile(text)?.[0] === "/" ? pointer : text) }, stats);
     }
+    if (!pointsBack(repository, dirname(source.absolute))) return visitor.skipped?.(source.path, stats);
     // The repository lies outside the root, so it travels as an ordinary .git directory.
     const parts = new Map<string, string>();
     for (const name of readdirSync(commonDir)) if (sharedByWorktrees.test(name)) parts.set(name, commonDir);

@@ -1,5 +1,4 @@
 import { join } from "node:path";
-import { BatonError, messageOf } from "@baton/protocol";
 import { explain, readSettings } from "./disk.ts";
 
 export const workspaceFilePath = ".baton/workspace.yaml";
@@ -12,41 +11,26 @@ export interface WorkspaceFile {
 }
 
 export async function readWorkspaceFile(root: string): Promise<WorkspaceFile> {
+  const file = join(root, workspaceFilePath);
   try {
-    return await parseWorkspaceFile(readSettings(join(root, workspaceFilePath)));
+    if (!readSettings(file)) return { carry: [] };
   } catch (error) {
-    throw explain(error, `Can't read ${workspaceFilePath}`);
+    throw explain(error, `Can't read ${file}`);
   }
-}
-
-export async function parseWorkspaceFile(text: string): Promise<WorkspaceFile> {
-  if (text.trim() === "") return { carry: [] };
-  const [{ parse }, { z }] = await Promise.all([import("yaml"), import("zod")]);
-  const path = z
-    .string("must be a path in quotes")
-    .refine((glob) => !glob.split("/").includes(".."), "must be inside the workspace");
-  const schema = z.strictObject(
-    {
-      carry: z.array(path, "must be a list of paths, such as [.env]").nullish(),
-      setup: z.string("must be one command, such as npm ci").nullish(),
-    },
-    "the only settings are carry and setup",
-  );
-  let document: unknown;
-  try {
-    document = parse(text, { logLevel: "error" });
-  } catch (error) {
-    throw new BatonError("invalid", `${workspaceFilePath} is not valid YAML: ${messageOf(error)}`, { cause: error });
-  }
-  const { data, error } = schema.safeParse(document ?? {});
-  if (error) {
-    const faults = error.issues.map((issue) => {
-      const where = issue.code === "unrecognized_keys" ? `found ${issue.keys.join(", ")}, but` : issue.path.join(".");
-      return `${where} ${issue.message}`.trim();
-    });
-    throw new BatonError("invalid", `${workspaceFilePath}: ${faults.join("; ")}.`);
-  }
-  return { carry: data.carry ?? [], ...(data.setup ? { setup: data.setup } : {}) };
+  const [{ readYaml }, { z }] = await Promise.all([import("@baton/config"), import("zod")]);
+  const glob = z
+    .string("must be a path. Put it in quotes.")
+    .refine((path) => !path.split("/").includes(".."), "must be inside the workspace.");
+  const settings = {
+    carry: z.array(glob, "must be a list of paths, such as [.env].").optional(),
+    setup: z.string("must be one command, such as npm ci.").optional(),
+  };
+  const schema = z.strictObject(settings, {
+    error: ({ code }) =>
+      code === "unrecognized_keys" ? "is not a setting. Use carry or setup." : "must be a map with carry or setup.",
+  });
+  const { carry = [], setup } = readYaml(file, schema);
+  return setup ? { carry, setup } : { carry };
 }
 
 export interface Carry {

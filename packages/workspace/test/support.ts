@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { type Blob, type BlobStore, limits } from "@baton/protocol";
 import { afterAll, expect, vi } from "vitest";
-import { applyChanges, restore, Tracker, type Tree } from "../src/index.ts";
+import { applyChanges, type BringBackOptions, bringBack, restore, Tracker, type Tree } from "../src/index.ts";
 
 const sandbox = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "baton-workspace-")));
 afterAll(() => {
@@ -121,6 +121,16 @@ export class Session implements BlobStore {
     return checkpoint;
   }
 
+  /** Merges into a directory, leaving the base as it is. */
+  pull(root: string, options: Partial<BringBackOptions> = {}) {
+    const { base, current: theirs } = this;
+    return bringBack({ root, base, theirs, blobs: this, sessionId: "s1", keepDir: newPath(), ...options });
+  }
+
+  advanceBase() {
+    this.base = new Map(this.current);
+  }
+
   /** The paths held, without git's own. */
   paths() {
     return [...this.current.keys()].filter((path) => !/(^|\/)\.git(\/|$)/.test(path)).sort();
@@ -144,7 +154,25 @@ export async function capture(root: string, neverCopy?: string[]) {
 /** Takes a directory to another node. */
 export async function travel(root: string) {
   const { session } = await capture(root);
-  session.base = new Map(session.current);
+  session.advanceBase();
   const away = newPath();
   return { session, away, tracker: await session.restore(away) };
 }
+
+/** A session that left a directory, did some work elsewhere and took a checkpoint. */
+export async function workedOn(root: string, work: (away: string) => unknown) {
+  const { session, away, tracker } = await travel(root);
+  const more = async (next: typeof work) => {
+    next(away);
+    await session.commit(tracker);
+  };
+  await more(work);
+  return { session, away, more };
+}
+
+/** Ten numbered lines, some of them replaced. */
+export function lines(edits: Record<number, string> = {}, end = "\n") {
+  return Array.from({ length: 10 }, (_, index) => (edits[index] ?? `line ${index}`) + end).join("");
+}
+
+export const nothing = { written: [], deleted: [], merged: [], conflicts: [], branches: [] };

@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { lstat, readSettings, realPath, type Stamp, sameStamp, settledStamp } from "../disk.ts";
 import type { Pacer } from "../pacer.ts";
 import { readConfig, type Setting, settingOf } from "./config.ts";
@@ -26,8 +26,20 @@ export function openRepository(worktree: string): Repository | undefined {
   if (!lstat(dotGit)) return undefined;
   const gitDir = realPath(resolve(worktree, parseGitFile(readSettings(dotGit)) ?? ".git"));
   if (!lstat(join(gitDir, "HEAD"))) return undefined;
-  const commonDir = resolve(gitDir, readSettings(join(gitDir, "commondir")).trim());
+  const commonDir = realPath(resolve(gitDir, readSettings(join(gitDir, "commondir")).trim()));
   return { gitDir, commonDir, config: readConfig(join(commonDir, "config")) };
+}
+
+/**
+ * Whether the repository names this directory as a worktree or submodule of its own. Anyone who can write a `.git` file
+ * can point it anywhere, so that file alone is no leave to copy.
+ */
+export function pointsBack({ gitDir, commonDir, config }: Repository, worktree: string): boolean {
+  const isHere = (path: string | undefined): boolean => !!path && realPath(resolve(gitDir, path)) === worktree;
+  if (gitDir === commonDir) return isHere(settingOf(config, "core.worktree"));
+  return (
+    dirname(gitDir) === join(commonDir, "worktrees") && isHere(dirname(readSettings(join(gitDir, "gitdir")).trim()))
+  );
 }
 
 export interface Tracked {

@@ -1,0 +1,103 @@
+import { randomUUID } from "node:crypto";
+import * as fs from "node:fs";
+import { copyFile } from "node:fs/promises";
+import type { FileEntry } from "@baton/protocol";
+import { hasErrno, lstat, readEntry, sameStamp } from "../disk.ts";
+import type { Keep } from "../keep.ts";
+import { Pacer } from "../pacer.ts";
+import { childOf, fileEntry, parentOf, permissionBits, sameEntry, stepsTo } from "../tree.ts";
+
+/** A link's target, or a file's mode and content: bytes, or the path of a copy. */
+export type Content = { target: string } | { mode: number; source: Buffer | string };
+
+/** A user's own directory. No operation passes through a link, and none discards what it wasn't shown. */
+export class Destination {
+  readonly root: string;
+  readonly dryRun: boolean;
+  readonly #keep: Keep;
+  readonly #pacer = new Pacer();
+  /** In a dry run, the paths that would be gone, or be new directories, by now. */
+  readonly #pretended = new Map<string, "absent" | "directory">();
+
+  constructor(root: string, keep: Keep, dryRun: boolean) {
+    this.root = root;
+    this.#keep = keep;
+    this.dryRun = dryRun;
+  }
+
+  at(path: string): string {
+    return path ? `${this.root}/${path}` : this.root;
+  }
+
+  kindOf(path: string): "absent" | "directory" | "other" {
+    if (path !== "" && this.kindOf(parentOf(path)) !== "directory") return "absent";
+    if (stepsTo(path).some((step) => this.#pretended.has(step))) return this.#pretended.get(path) ?? "absent";
+    const stats = lstat(this.at(path));
+    if (stats) return stats.isDirectory() ? "directory" : "other";
+    return path === "" ? "directory" : "absent";
+  }
+
+  /** What can't be read, or be held by a tree, is given as a file that is like no other. */
+  async look(path: string): Promise<FileEntry | undefined> {
+    if (this.#pacer.due) await this.#pacer.rest();
+    if (this.#pretended.has(path) || this.kindOf(path) === "absent") return undefined;
+    const opaque = fileEntry(path, 0, Number.POSITIVE_INFINITY, [randomUUID()]);
+    try {
+      return (await readEntry({ path, absolute: this.at(path) }, this.#pacer))?.entry ?? opaque;
+    } catch (error) {
+      if (hasErrno(error, "EACCES")) return opaque;
+      throw error;
+    }
+  }
+
+  /** Its owner can always use it, so that a later merge can. */
+  makeDirectory(path: string, mode: number): void {
+    if (this.dryRun) this.#pretended.set(path, "directory");
+    else {
+      fs.mkdirSync(this.at(path));
+      this.chmod(path, mode | 0o700);
+    }
+  }
+
+  chmod(path: string, mode: number): void {
+    if (!this.dryRun) fs.chmodSync(this.at(path), mode & permissionBits);
+  }
+
+  removeIfEmpty(path: string): void {
+    if (this.kindOf(path) !== "directory") return;
+    if (fs.readdirSync(this.at(path)).some((name) => this.kindOf(childOf(path, name)) !== "absent")) return;
+    if (this.dryRun) this.#pretended.set(path, "absent");
+    else fs.rmdirSync(this.at(path));
+  }
+
+  /** Replaces a path, or with no content removes it. False, with nothing done, if it no longer is as it was seen. */
+  async replace(path: string, seen: FileEntry | undefined, content: Content | undefined): Promise<boolean> {
+    if (this.dryRun) {
+      if (!content) this.#pretended.set(path, "absent");
+      return true;
+    }
+    const absolute = this.at(path);
+    const temporary = this.at(childOf(parentOf(path), `.baton-${randomUUID()}`));
+    try {
+      if (content) await create(temporary, content);
+      const before = lstat(absolute);
+      if (seen && before) await this.#keep.copy(absolute, path);
+      if (!sameEntry(await this.look(path), seen)) return false;
+      // No await from here on: the gap in which an edit could be missed is one system call wide.
+      if (seen ? !sameStamp(before, lstat(absolute)) : lstat(absolute)) return false;
+      if (content) fs.renameSync(temporary, absolute);
+      else fs.unlinkSync(absolute);
+      return true;
+    } finally {
+      if (lstat(temporary)) fs.unlinkSync(temporary);
+    }
+  }
+}
+
+async function create(absolute: string, content: Content): Promise<void> {
+  if ("target" in content) return fs.symlinkSync(content.target, absolute);
+  const { source, mode } = content;
+  if (typeof source === "string") await copyFile(source, absolute, fs.constants.COPYFILE_FICLONE);
+  else fs.writeFileSync(absolute, source, { mode: 0o600 });
+  fs.chmodSync(absolute, mode & permissionBits);
+}

@@ -1,0 +1,42 @@
+import { mkdirSync, mkdtempSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import type { BlobStore, FileEntry } from "@baton/protocol";
+import { Pacer } from "../pacer.ts";
+import type { OnProgress } from "../tree.ts";
+import { writeFiles } from "../write-files.ts";
+
+/** A temporary directory of plain files from a tree. It never holds a link, so no path leads out of it. */
+export class Staging {
+  readonly directory: string;
+  readonly #blobs: BlobStore;
+
+  private constructor(parent: string, blobs: BlobStore) {
+    mkdirSync(parent, { recursive: true });
+    this.directory = mkdtempSync(join(parent, ".baton-"));
+    this.#blobs = blobs;
+  }
+
+  /** Writes each file at the path that its entry gives. */
+  async fetch(files: readonly FileEntry[], onProgress?: OnProgress): Promise<void> {
+    const placeOf = ({ path }: FileEntry): string => {
+      mkdirSync(dirname(this.at(path)), { recursive: true });
+      return this.at(path);
+    };
+    const readable = files.map((file) => ({ ...file, mode: file.mode | 0o400 }));
+    await writeFiles(readable, { blobs: this.#blobs, pacer: new Pacer(), placeOf, onProgress });
+  }
+
+  at(path: string): string {
+    return join(this.directory, path);
+  }
+
+  static async with<T>(parent: string, blobs: BlobStore, work: (staging: Staging) => Promise<T>): Promise<T> {
+    const staging = new Staging(parent, blobs);
+    try {
+      return await work(staging);
+    } finally {
+      await rm(staging.directory, { recursive: true, force: true });
+    }
+  }
+}
