@@ -142,7 +142,9 @@ describe("providers", () => {
   });
 
   test("an unset key variable loads, and is named for when the provider is used", () => {
-    expect(load(full).providers.local?.keySetting).toBe("the environment variable LOCAL_KEY, which is not set");
+    expect(Object.values(load(full).providers).map(traitsOf)).toMatchObject([{ unsetKeyEnv: "LOCAL_KEY" }]);
+    const standIn = load("model: openai/m", { OPENAI_BASE_URL: "http://127.0.0.1:1/v1" });
+    expect(standIn.providers.openai).toMatchObject({ unsetKeyEnv: undefined });
   });
 
   test("traits hold no key or address", () => {

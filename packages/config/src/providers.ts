@@ -42,13 +42,14 @@ function resolveProvider(name: string, entry: ProviderEntry, path: string, env: 
   const baseUrl = entry.base_url ?? baseUrlOf(preset ?? vendors[type], env);
   const keyEnv = entry.api_key ? undefined : (entry.api_key_env ?? preset?.keyEnv);
   const apiKey = entry.api_key ?? variable(env, keyEnv);
+  // A server that stands in for a vendor may need no key.
+  const needsKey = entry.api_key_env || baseUrl === preset?.baseUrl;
   return {
     type,
     baseUrl,
     apiKey,
-    keySetting: keyEnv
-      ? `the environment variable ${keyEnv}${apiKey ? "" : ", which is not set"}`
-      : `providers.${name}.api_key in ${path}`,
+    keySetting: keyEnv ? `the environment variable ${keyEnv}` : `providers.${name}.api_key in ${path}`,
+    unsetKeyEnv: needsKey && !apiKey ? keyEnv : undefined,
     fingerprint: createHash("sha256").update(`${type} ${baseUrl}`).digest("hex").slice(0, 16),
     official: baseUrl === vendors[type].baseUrl,
     contextWindow: entry.context_window,
@@ -76,8 +77,9 @@ function variable(env: Env, name: string | undefined): string | undefined {
 
 /** What may leave this machine: no key and no address. */
 export function traitsOf(provider: Provider): ProviderTraits {
-  const { type, fingerprint, official, contextWindow, maxOutputTokens, thinking, stallMs, prices } = provider;
-  return { type, fingerprint, official, contextWindow, maxOutputTokens, thinking, stallMs, prices };
+  const { type, fingerprint, official, contextWindow, maxOutputTokens, thinking, stallMs, unsetKeyEnv, prices } =
+    provider;
+  return { type, fingerprint, official, contextWindow, maxOutputTokens, thinking, stallMs, unsetKeyEnv, prices };
 }
 
 /** What to set when there is no model, or when nothing serves the provider of `model`. */

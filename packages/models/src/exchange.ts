@@ -3,7 +3,7 @@ import { limits, messageOf } from "@baton/protocol";
 import { createParser } from "eventsource-parser";
 import type { Dispatcher } from "undici";
 import type { Draft } from "./draft.ts";
-import { connectionFailure, Failure, httpFailure, transient } from "./failure.ts";
+import { connectionFailure, Failure, type Headers, httpFailure, transient } from "./failure.ts";
 import type { StreamReader } from "./wire.ts";
 
 export interface Endpoint {
@@ -13,8 +13,6 @@ export interface Endpoint {
   headers: Record<string, string>;
   stallMs: number;
 }
-
-type Headers = Record<string, string | string[] | undefined>;
 
 /** One HTTP request, streamed into a draft. Rejects with a `Failure`, or with the signal's reason. */
 export function exchange(

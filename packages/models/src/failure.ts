@@ -1,7 +1,7 @@
 import { errorStatuses, limits, type ModelErrorCode } from "@baton/protocol";
 import { isObject, parseJson } from "./json.ts";
 
-type Headers = Record<string, string | string[] | undefined>;
+export type Headers = Record<string, string | string[] | undefined>;
 
 /** Why one attempt failed. The message follows the model's name in a sentence. */
 export class Failure extends Error {
@@ -10,6 +10,8 @@ export class Failure extends Error {
   /** How many retries a request may have had and still get another. */
   readonly retries: number;
   readonly retryAfterMs?: number;
+  /** The provider's words may say what it can't take in the request, and so are worth reading for a repair. */
+  mayBlameRequest = false;
 
   constructor(code: ModelErrorCode, message: string, retries = 0, retryAfterMs?: number) {
     super(message);
@@ -25,7 +27,7 @@ export function transient(message: string, retryAfterMs?: number): Failure {
 
 // Few servers have a code for these, so their words must do.
 const overflow =
-  /context[ _](length|window|size|limit)|(prompt|input) (is )?too long|maximum (prompt|model) length|input token count.*exceeds|reduce the length of|exceeded model token limit/i;
+  /context[ _](length|window|size|limit)|(prompt|input) (is )?too long|maximum (prompt|model) length|input token count.{0,20}exceeds|reduce the length of|exceeded model token limit/i;
 const outOfCredit = /insufficient_quota/;
 
 /** An HTTP reply that is not a stream. */
@@ -52,15 +54,19 @@ export function httpFailure(status: number, headers: Headers, body: string): Fai
 
 /** An error that arrives inside a stream. */
 export function streamFailure(event: object, data: string): Failure {
-  return classify(200, `failed mid-reply: ${describe(event) || data}`, data);
+  const { read } = limits.modelErrorChars;
+  return classify(200, `failed mid-reply: ${(describe(event) || data).slice(0, read)}`, data.slice(0, read));
 }
 
 function classify(status: number, said: string, body: string, retryAfter?: number): Failure {
   if (status === 401 || status === 403) return new Failure("model_auth", said);
   if (outOfCredit.test(body)) return new Failure("model_refused", said);
-  if (status === 413 || (status !== 429 && overflow.test(body))) return new Failure("context_overflow", said);
-  const passes = status < 400 || status >= 500 || status === 408 || status === 409 || status === 429;
-  return passes ? transient(said, retryAfter) : new Failure("model_refused", said);
+  if (status === 408 || status === 409 || status === 429 || status > 500) return transient(said, retryAfter);
+  if (status === 413 || overflow.test(body)) return new Failure("context_overflow", said);
+  // Local servers answer 500 to a request that their chat template refuses.
+  const failure = status < 400 || status === 500 ? transient(said, retryAfter) : new Failure("model_refused", said);
+  failure.mayBlameRequest = true;
+  return failure;
 }
 
 export function connectionFailure(error: Error & { code?: string }, origin: string): Failure {

@@ -128,6 +128,12 @@ describe.each(wires)("%s", (wire) => {
     expect(model.server.requests).toHaveLength(3);
   });
 
+  test("a rate limit that speaks of images costs none", async () => {
+    model.answer({ status: 429, text: "Too many images a minute", headers: { "retry-after": "0" } }, "a");
+    await model.connect(wire).ask([user("hi", [png("a")])]);
+    expect(imagesSent()).toBe(1);
+  });
+
   test("a refusal that no repair would change is final", async () => {
     model.answer({ status: 400, text: "The model image-maker can't chat" });
     await expect(model.connect(wire).ask()).rejects.toMatchObject({ code: "model_refused" });

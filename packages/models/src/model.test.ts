@@ -99,6 +99,11 @@ test("429 is retried when the provider says, with the same request", async () =>
   expect(model.last.body).toEqual(model.server.requests[0]?.body);
 });
 
+test("an unset key variable is named, and nothing is sent", async () => {
+  await expect(model.connect("openai", { unsetKeyEnv: "MY_KEY" }).ask()).rejects.toThrow("MY_KEY is not set");
+  expect(model.server.requests).toEqual([]);
+});
+
 test("retries are bounded", async () => {
   model.answer({ status: 529, headers: now });
   await expect(model.connect("anthropic").ask()).rejects.toMatchObject({

@@ -73,6 +73,11 @@ class HttpModel implements Model {
   }
 
   async reply(request: ModelRequest): Promise<ModelReply> {
+    const { unsetKeyEnv } = this.#target.traits;
+    if (unsetKeyEnv) {
+      const step = "Set it on the machine whose config names this provider, and start Baton there again.";
+      throw new ModelError("model_auth", `${this.name} needs a key, but ${unsetKeyEnv} is not set. ${step}`);
+    }
     let repairs = learned.get(this.#target.key) ?? [];
     let body = await this.#wire.encode(request, this.#target, repairs);
     for (let retries = 0; ; ) {
@@ -108,7 +113,7 @@ class HttpModel implements Model {
     applied: Repairs,
     refused: Buffer,
   ): Promise<{ repairs: Repairs; body: Buffer } | undefined> {
-    if (failure.code === "model_auth") return undefined;
+    if (!failure.mayBlameRequest) return undefined;
     for (const repair of repairsFor(failure.message)) {
       if (applied.includes(repair)) continue;
       const repairs = [...applied, repair];

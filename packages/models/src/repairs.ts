@@ -3,10 +3,12 @@
  * refusal; the request is then built without its cause and sent again.
  */
 
-/** These leave something out of the messages so far. Later messages are tried whole. */
+/** These are about the messages so far. Later messages are tried whole. */
 const historyRefusals = {
   drop_thinking: /(signature|modified).{0,80}thinking|thinking.{0,80}(signature|modified)|encrypted.content/i,
-  drop_images: /image|vision\b|multi-?modal|content must be a string/i,
+  // Thinking on a budget can't begin in the middle of a turn that another model began.
+  pause_thinking: /expected `thinking` or `redacted_thinking`/i,
+  drop_images: /image|(support|a|for) vision|vision (is|input|support)|multi-?modal|content must be a string/i,
 };
 
 /** These hold for every request to that model. */

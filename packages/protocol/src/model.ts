@@ -22,6 +22,8 @@ export interface ProviderTraits {
   thinking?: boolean;
   /** How long a reply may make no progress. */
   stallMs?: number;
+  /** The environment variable that should hold the key, if it is not set. */
+  unsetKeyEnv?: string;
   /** By model id. */
   prices: Record<string, Price>;
 }

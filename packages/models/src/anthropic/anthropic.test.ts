@@ -73,3 +73,13 @@ test.each([
   await model.connect("anthropic", traits, { name: `p/${id}` }).ask();
   expect(model.last.body.thinking).toEqual(thinking);
 });
+
+test.each([
+  ["messages.1.content.0.type: Expected `thinking` or `redacted_thinking`, but found `tool_use`.", budget],
+  ['"thinking.type.enabled" is not supported for this model.', undefined],
+])("after %j the request goes without thinking", async (refusal, later) => {
+  model.answer({ status: 400, text: refusal }, "a");
+  const client = model.connect("anthropic", { thinking: true });
+  await client.ask([user("hi"), ...round(await client.ask()), user("more")]);
+  expect(model.server.requests.map(({ body }) => body.thinking)).toEqual([budget, undefined, later]);
+});

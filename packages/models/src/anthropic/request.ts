@@ -35,7 +35,10 @@ const preamble = cachedPreamble(({ system, tools }, target, repairs) => {
     model: target.id,
     stream: true,
     max_tokens: maxTokens,
-    thinking: repairs.includes("default_thinking") ? undefined : thinkingOf(target, maxTokens),
+    thinking:
+      repairs.includes("default_thinking") || repairs.includes("pause_thinking")
+        ? undefined
+        : thinkingOf(target, maxTokens),
     system: isBlank(system) ? undefined : [{ type: "text", text: system, cache_control: { type: "ephemeral" } }],
     tools:
       tools.length === 0
