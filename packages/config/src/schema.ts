@@ -1,5 +1,5 @@
 import { BusyMode_Value, nearest, parseRule, permissionLevels, providerPaths } from "@baton/protocol";
-import { z } from "zod";
+import * as z from "zod";
 import { presets } from "./presets.ts";
 
 // Each message completes a sentence that starts with the setting's path.
