@@ -92,6 +92,8 @@ export const limits = {
   maxEditBytes: 8 * MiB,
   /** Changed lines. The cost of a diff grows with their square. */
   maxDiffLines: 400,
+  /** From the first change to the last. Comparing this much takes some tens of milliseconds. */
+  maxEditDiffChars: 500_000,
   /** More than any provider takes. */
   maxImageBytes: 20 * MiB,
   commandTimeoutSeconds: 120,
@@ -112,6 +114,8 @@ export const limits = {
   /** Of a page, after decompression. */
   maxFetchBytes: 5 * MiB,
   maxRedirects: 5,
+  /** From HTML to Markdown, which shares the event loop. Ten times what an ordinary page of the largest size takes. */
+  pageConversionMs: 5000,
   /** A turn waits this long for an MCP server to start and list its tools. */
   mcpConnectTimeoutMs: 15_000,
   /** An MCP server that is down is left alone this long, so that it doesn't delay every turn. */

@@ -46,7 +46,8 @@ export class PipeSupply {
     const directory = mkdtempSync(join(tmpdir(), "baton-pipes-"));
     try {
       const paths = Array.from({ length: batchSize }, (_, index) => join(directory, String(index)));
-      await promisify(execFile)("mkfifo", paths);
+      // The system's own comes first: PATH may lead into a workspace that a confined command can write to.
+      await promisify(execFile)("mkfifo", paths, { env: { PATH: `/usr/bin:/bin:${process.env.PATH}` } });
       for (const path of paths) {
         const readFd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
         this.#spare.push({ readFd, writeFd: openSync(path, constants.O_WRONLY) });

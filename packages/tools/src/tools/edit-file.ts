@@ -1,6 +1,7 @@
 import { limits, type ToolOutcome } from "@baton/protocol";
 import { z } from "zod";
-import { changedBy, diffOf, encodingOf } from "../files/content.ts";
+import { changedBy, encodingOf } from "../files/content.ts";
+import { diffOf } from "../files/diff.ts";
 import { OpenFile } from "../files/open-file.ts";
 import { replaceText } from "../files/replace.ts";
 import { count } from "../text.ts";

@@ -2,8 +2,10 @@ import { execFileSync } from "node:child_process";
 import { chmodSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { limits } from "@baton/protocol";
+import { applyPatch, createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { diffOf } from "../files/diff.ts";
 import { replaceText } from "../files/replace.ts";
 import { fixture, png } from "../testing.ts";
 
@@ -127,6 +129,24 @@ describe("edit_file", () => {
     const { run } = await fixture({ files: { a: numbered(20) } });
     expect((await run("edit_file", { path: "a", old_text: "line 10", new_text: "ten" })).diff).toBe(
       "--- a/a\n+++ b/a\n@@ -7,7 +7,7 @@\n line 7\n line 8\n line 9\n-line 10\n+ten\n line 11\n line 12\n line 13\n",
+    );
+  });
+
+  test("the diff of a long file applies to it", () => {
+    const before = numbered(3000);
+    const position = fc.nat(before.length);
+    fc.assert(
+      fc.property(position, fc.nat(40), fc.constantFrom("x", "x\n", "\nx\ny"), (at, length, inserted) => {
+        const after = before.slice(0, at) + inserted + before.slice(at + length);
+        const diff = diffOf("a", Buffer.from(before), Buffer.from(after)) ?? "";
+        expect(diff).toBe(
+          createTwoFilesPatch("a/a", "b/a", before, after, undefined, undefined, {
+            context: 3,
+            headerOptions: FILE_HEADERS_ONLY,
+          }),
+        );
+        expect(applyPatch(before, diff)).toBe(after);
+      }),
     );
   });
 

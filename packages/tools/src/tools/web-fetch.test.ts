@@ -111,6 +111,17 @@ test("gives a long page in parts", async () => {
   expect(parts.join("")).toBe(paragraphs.join("\n\n"));
 });
 
+test("a long stretch of text without tags comes through whole", async () => {
+  const text = Array.from({ length: 6000 }, (_, index) => `w${index}`).join(" ");
+  const { run } = await allowed();
+  for (const [html, expected] of [
+    [`<p>${text}</p>`, text],
+    [`<pre>${text.replaceAll(" ", "\n")}</pre>`, text.replaceAll(" ", "\n")],
+  ] as const) {
+    expect((await run("web_fetch", { url: (await page("text/html", html)).url })).output).toContain(expected);
+  }
+});
+
 const guard = (deadline: AbortSignal) => ({ allowHosts: ["127.0.0.1"], mayFollow: async () => true, deadline });
 
 test("caps a body after decompression", async () => {

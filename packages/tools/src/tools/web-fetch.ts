@@ -28,7 +28,7 @@ export const webFetch = defineTool({
         const deadline = AbortSignal.timeout(limits.toolTimeoutMs);
         const mayFollow = async (to: URL): Promise<boolean> =>
           siteOf(to) === siteOf(url) || permits({ kind: "fetch", host: to.hostname });
-        return present(await download(url, { allowHosts, mayFollow, deadline }), offset, deadline);
+        return present(await download(url, { allowHosts, mayFollow, deadline }), offset);
       },
     };
   },

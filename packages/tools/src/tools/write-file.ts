@@ -1,6 +1,7 @@
 import { limits, type ToolOutcome } from "@baton/protocol";
 import { z } from "zod";
-import { changedBy, diffOf } from "../files/content.ts";
+import { changedBy } from "../files/content.ts";
+import { diffOf } from "../files/diff.ts";
 import { OpenFile } from "../files/open-file.ts";
 import { count } from "../text.ts";
 import { argument, defineTool } from "../tool.ts";

@@ -7,11 +7,11 @@ import { count, firstBytes } from "../text.ts";
 import type { Page } from "./download.ts";
 
 /** Converting this much takes a few milliseconds. */
-const sliceChars = 32 * 1024;
+const sliceChars = 16 * 1024;
 const clutter = ["nav", "footer", "svg", "iframe", "select", "button", "[hidden]", '[src^="data:"]'];
 
 /** The page as the model gets it, from character `offset` of its text on. */
-export async function present(page: Page, offset: number, deadline: AbortSignal): Promise<ToolOutcome> {
+export async function present(page: Page, offset: number): Promise<ToolOutcome> {
   const { url, body, contentType, isCut } = page;
   const mediaType = contentType.replace(/\s*;.*/s, "").toLowerCase();
   const status = page.status < 400 ? "success" : "error";
@@ -29,7 +29,7 @@ export async function present(page: Page, offset: number, deadline: AbortSignal)
   const encoding = sniffEncoding(body, { transportLayerEncodingLabel, defaultEncoding: "UTF-8" });
   const source = new TextDecoder(encoding).decode(body);
   const wantedChars = offset + limits.toolOutputBytes + 1;
-  const text = /\bx?html\b/.test(mediaType) ? await toMarkdown(source, url, wantedChars, deadline) : source;
+  const text = /\bx?html\b/.test(mediaType) ? await toMarkdown(source, url, wantedChars) : source;
   if (offset > text.length) throw new Error(`offset is past the end: the page has ${count(text.length, "character")}.`);
   const part = firstBytes(text.slice(offset), limits.toolOutputBytes);
   const next = offset + part.length;
@@ -38,12 +38,17 @@ export async function present(page: Page, offset: number, deadline: AbortSignal)
 }
 
 /** Converts a slice at a time, to share the event loop, and no further than is wanted. */
-async function toMarkdown(html: string, url: URL, wantedChars: number, deadline: AbortSignal): Promise<string> {
+async function toMarkdown(html: string, url: URL, wantedChars: number): Promise<string> {
+  const deadline = performance.now() + limits.pageConversionMs;
   let at = 0;
   const slices = new ReadableStream<string>({
     async pull(controller): Promise<void> {
-      await nextTurn(undefined, { signal: deadline });
-      controller.enqueue(html.slice(at, at + sliceChars));
+      await nextTurn();
+      if (performance.now() > deadline)
+        throw new Error(`${url} is too intricate to convert. A command can download it.`);
+      const slice = html.slice(at, at + sliceChars);
+      // The converter scans unfinished text again with every slice. An empty comment finishes it.
+      controller.enqueue(slice.includes("<") ? slice : slice.replace(/\s(?=\S)|$/, "$&<!---->"));
       at += sliceChars;
       if (at >= html.length) controller.close();
     },
