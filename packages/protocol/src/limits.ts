@@ -94,6 +94,8 @@ export const limits = {
   maxDiffLines: 400,
   /** From the first change to the last. Comparing this much takes some tens of milliseconds. */
   maxEditDiffChars: 500_000,
+  /** What an approval shows of the text to be written. The call's input holds all of it. */
+  previewBytes: 4 * KiB,
   /** More than any provider takes. */
   maxImageBytes: 20 * MiB,
   commandTimeoutSeconds: 120,

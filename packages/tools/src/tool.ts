@@ -24,6 +24,8 @@ export interface Plan {
   need: Need;
   hasSideEffects: boolean;
   summary: string;
+  /** The change itself. Worked out only for a call that asks. */
+  preview?(): string;
   run(options: RunOptions): Promise<ToolOutcome>;
 }
 

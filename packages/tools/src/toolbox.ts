@@ -65,8 +65,9 @@ export async function judge(
     if (plan.need.kind === "command" && context.isConfined && !(await hasSandbox())) {
       return { verdict: "deny", message: noSandbox };
     }
-    const { hasSideEffects, summary } = plan;
     const { verdict, rules } = decision;
+    const { hasSideEffects } = plan;
+    const summary = verdict === "ask" && plan.preview ? `${plan.summary}\n${plan.preview()}` : plan.summary;
     return { verdict, rules, hasSideEffects, summary, run: (options) => run(plan, territory, options) };
   } catch (error) {
     return { verdict: "invalid", message: clip(messageOf(error)) };

@@ -21,6 +21,11 @@ export function diffOf(name: string, before: Buffer, after: Buffer): string | un
   return patch && clip(formatPatch(patch, FILE_HEADERS_ONLY));
 }
 
+/** Text that a call would remove or add, for the person who approves it. */
+export function previewLines(sign: "-" | "+", text: string): string {
+  return sign + clip(text, limits.previewBytes).replace(/\n$/, "").replaceAll("\n", `\n${sign}`);
+}
+
 /** Drops whole lines that both texts start or end with, since the library would split and compare them all. */
 function narrow(a: string, b: string): { oldText: string; newText: string; skippedLines: number } {
   const shortest = Math.min(a.length, b.length);

@@ -54,6 +54,15 @@ test("uses the reference server over stdio", async () => {
   expect((await judge("mcp__ref__echo", {}, { level: "read-only" })).verdict).toBe("deny");
 });
 
+test("a stdio server that dies is started again", async () => {
+  const args = ["-c", 'OWN_PID=$$ exec "$0" "$1"', process.execPath, reference("index.js")];
+  const { run } = await fixture({ mcpServers: { ref: { command: "sh", args, env: {} } } });
+  const pid = async () => Number(/"OWN_PID": "(\d+)"/.exec((await run("mcp__ref__get-env", {})).output)?.[1]);
+  const first = await pid();
+  process.kill(first, "SIGKILL");
+  await expect.poll(pid, { timeout: 30_000 }).toSatisfy((next: number) => next > 0 && next !== first);
+});
+
 test("over HTTP, never repeats a failed call, and connects again for the next", async () => {
   const { config, sessions } = await referenceOverHttp();
   const { run } = await fixture({ mcpServers: { ref: config } });

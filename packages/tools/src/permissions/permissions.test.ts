@@ -27,6 +27,15 @@ test.each([
   expect(calls.map(({ verdict }) => verdict).join(" ")).toBe(expected);
 });
 
+test("an approval shows the change", async () => {
+  const { judge } = await fixture();
+  expect(await judge("edit_file", { path: "a", old_text: "x\ny\n", new_text: "z" })).toMatchObject({
+    summary: "Edit a\n-x\n-y\n+z",
+  });
+  const long = await judge("write_file", { path: "a", content: "x".repeat(9000) });
+  expect(long).toMatchObject({ summary: expect.stringMatching(/^Write a \(9000 bytes\)\n\+x{4096}\n.*Cut after/) });
+});
+
 test("read-only denies whatever the rules say", async () => {
   const { judge } = await fixture();
   expect((await judge("bash", { command: "ls" }, { level: "read-only", allow: ["bash", "*"] })).verdict).toBe("deny");

@@ -1,7 +1,7 @@
 import { limits, type ToolOutcome } from "@baton/protocol";
 import { z } from "zod";
 import { changedBy, encodingOf } from "../files/content.ts";
-import { diffOf } from "../files/diff.ts";
+import { diffOf, previewLines } from "../files/diff.ts";
 import { OpenFile } from "../files/open-file.ts";
 import { replaceText } from "../files/replace.ts";
 import { count } from "../text.ts";
@@ -24,7 +24,8 @@ export const editFile = defineTool({
     return {
       need: { kind: "write", place },
       hasSideEffects: true,
-      summary: `Edit ${place.shown}`,
+      summary: `Edit ${place.shown}${all ? ", at every match" : ""}`,
+      preview: (): string => `${previewLines("-", oldText)}\n${previewLines("+", newText)}`,
       async run(): Promise<ToolOutcome> {
         using file = new OpenFile(place, "edit");
         if (file.size > limits.maxEditBytes) {

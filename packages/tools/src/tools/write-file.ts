@@ -1,7 +1,7 @@
 import { limits, type ToolOutcome } from "@baton/protocol";
 import { z } from "zod";
 import { changedBy } from "../files/content.ts";
-import { diffOf } from "../files/diff.ts";
+import { diffOf, previewLines } from "../files/diff.ts";
 import { OpenFile } from "../files/open-file.ts";
 import { count } from "../text.ts";
 import { argument, defineTool } from "../tool.ts";
@@ -16,6 +16,7 @@ export const writeFile = defineTool({
       need: { kind: "write", place },
       hasSideEffects: true,
       summary: `Write ${place.shown} (${count(Buffer.byteLength(content), "byte")})`,
+      preview: (): string => previewLines("+", content),
       async run(): Promise<ToolOutcome> {
         using file = new OpenFile(place, "create");
         const after = Buffer.from(content);
