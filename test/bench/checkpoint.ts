@@ -5,7 +5,7 @@ import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
-import { setImmediate } from "node:timers/promises";
+import { setImmediate, setTimeout } from "node:timers/promises";
 import { type Blob, type BlobStore, hasCode, TreeChanges } from "@baton/protocol";
 import { restore, Tracker } from "@baton/workspace";
 
@@ -135,8 +135,11 @@ async function watched(name: string, work: () => Promise<unknown>): Promise<Figu
   }, 20);
   delay.enable();
   try {
+    const value = await timed(work);
+    // A delay is recorded only once the loop turns.
+    await setTimeout(5);
     return [
-      { name, value: await timed(work), unit: "ms" },
+      { name, value, unit: "ms" },
       { name: `${name}: longest event loop delay`, value: delay.max / 1e6, unit: "ms" },
       { name: `${name}: memory growth`, value: (peakBytes - startBytes) / 1e6, unit: "MB" },
     ];

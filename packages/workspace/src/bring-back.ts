@@ -68,7 +68,7 @@ export async function bringBack(options: BringBackOptions): Promise<BringBackRep
     const ownGitDir = openRepository(root)?.commonDir ?? [];
     const untouchable = [
       ...[...baseRepositories.values(), ...repositories.values()].map(({ commonDir }) => commonDir),
-      ...[options.neverCopy ?? [], ownGitDir].flat().flatMap((path) => pathInside(root, realPath(path)) ?? []),
+      ...[options.neverCopy ?? [], ownGitDir].flat().flatMap((path) => pathInside(root, realPath(path)) || []),
     ].map((path) => path.toLowerCase());
     const paths = differingPaths(base, theirs).filter(
       (path) => !isGitInternal(path) && !untouchable.some((directory) => isWithin(directory, path.toLowerCase())),

@@ -45,9 +45,9 @@ export function pathInside(root: string, absolute: string): string | undefined {
 }
 
 /** Turns a fault of the file system into one for the user. */
-export function explain(error: unknown, failed: string): BatonError {
+export function explain(error: unknown, failed: string, ifDenied = "Fix its permissions."): BatonError {
   if (error instanceof BatonError) return error;
-  const next = hasErrno(error, "EACCES", "EPERM") ? " Fix its permissions, or list it in .gitignore." : "";
+  const next = hasErrno(error, "EACCES", "EPERM") ? ` ${ifDenied}` : "";
   return new BatonError("conflict", `${failed}: ${messageOf(error)}.${next}`, { cause: error });
 }
 

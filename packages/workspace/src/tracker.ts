@@ -92,7 +92,7 @@ export class Tracker {
       this.#mustScan = false;
       return checkpoint;
     } catch (error) {
-      throw explain(error, "Can't take a checkpoint");
+      throw explain(error, "Can't take a checkpoint", "Fix its permissions, or list it in .gitignore.");
     }
   }
 

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { copyFile } from "node:fs/promises";
-import type { FileEntry } from "@baton/protocol";
+import { type FileEntry, limits } from "@baton/protocol";
 import { hasErrno, lstat, readEntry, sameStamp } from "../disk.ts";
 import type { Keep } from "../keep.ts";
 import { Pacer } from "../pacer.ts";
@@ -30,11 +30,13 @@ export class Destination {
   }
 
   kindOf(path: string): "absent" | "directory" | "other" {
-    if (path !== "" && this.kindOf(parentOf(path)) !== "directory") return "absent";
-    if (stepsTo(path).some((step) => this.#pretended.has(step))) return this.#pretended.get(path) ?? "absent";
-    const stats = lstat(this.at(path));
-    if (stats) return stats.isDirectory() ? "directory" : "other";
-    return path === "" ? "directory" : "absent";
+    let pretending = false;
+    for (const step of stepsTo(path)) {
+      pretending ||= this.#pretended.has(step);
+      const kind = (pretending ? this.#pretended.get(step) : kindOnDisk(this.at(step))) ?? "absent";
+      if (kind !== "directory") return step === path ? kind : "absent";
+    }
+    return "directory";
   }
 
   /** What can't be read, or be held by a tree, is given as a file that is like no other. */
@@ -94,10 +96,16 @@ export class Destination {
   }
 }
 
+function kindOnDisk(absolute: string): "directory" | "other" | undefined {
+  const stats = lstat(absolute);
+  return stats && (stats.isDirectory() ? "directory" : "other");
+}
+
 async function create(absolute: string, content: Content): Promise<void> {
   if ("target" in content) return fs.symlinkSync(content.target, absolute);
   const { source, mode } = content;
-  if (typeof source === "string") await copyFile(source, absolute, fs.constants.COPYFILE_FICLONE);
-  else fs.writeFileSync(absolute, source, { mode: 0o600 });
+  if (typeof source !== "string") fs.writeFileSync(absolute, source, { mode: 0o600 });
+  else if (fs.statSync(source).size <= limits.blobBytes) fs.copyFileSync(source, absolute);
+  else await copyFile(source, absolute, fs.constants.COPYFILE_FICLONE);
   fs.chmodSync(absolute, mode & permissionBits);
 }

@@ -1,7 +1,8 @@
-import { mkdirSync, mkdtempSync } from "node:fs";
-import { rm } from "node:fs/promises";
+import { mkdirSync, mkdtempSync, rmdirSync, unlinkSync } from "node:fs";
+import { readdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { BlobStore, FileEntry } from "@baton/protocol";
+import { lstat } from "../disk.ts";
 import { Pacer } from "../pacer.ts";
 import type { OnProgress } from "../tree.ts";
 import { writeFiles } from "../write-files.ts";
@@ -36,7 +37,17 @@ export class Staging {
     try {
       return await work(staging);
     } finally {
-      await rm(staging.directory, { recursive: true, force: true });
+      if (lstat(staging.directory)) await remove(staging.directory, new Pacer());
     }
   }
+}
+
+/** Node's own `rm` starts on all files at once, which holds up the event loop and the thread pool. */
+async function remove(directory: string, pacer: Pacer): Promise<void> {
+  for (const item of await readdir(directory, { withFileTypes: true })) {
+    if (item.isDirectory()) await remove(join(directory, item.name), pacer);
+    else unlinkSync(join(directory, item.name));
+    if (pacer.due) await pacer.rest();
+  }
+  rmdirSync(directory);
 }
