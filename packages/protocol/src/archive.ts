@@ -18,6 +18,13 @@ export function archiveText(session: Session, recordsJson: readonly string[]): s
   return `${opening},"records":[\n${recordsJson.join(",\n")}\n]}\n`;
 }
 
+export function checkArchive({ session, records }: Archive): void {
+  const misplaced = records.findIndex((record, index) => record.seq !== index + 1 || record.sessionId !== session.id);
+  if (misplaced >= 0) throw new BatonError("invalid", `record ${misplaced + 1} is missing`);
+  if (records.length !== session.head)
+    throw new BatonError("invalid", `it holds ${records.length} of ${session.head} records`);
+}
+
 /** `name` is how the message of a damaged one refers to it. */
 export function parseArchive(text: string, name: string): Archive {
   try {
@@ -26,9 +33,7 @@ export function parseArchive(text: string, name: string): Archive {
     if (json.version !== formatVersion) throw new Error(`its format version is ${json.version}, not ${formatVersion}`);
     const session = Session.fromJSON(json.session);
     const records: Event[] = json.records.map(eventFromJson);
-    const misplaced = records.findIndex((record, index) => record.seq !== index + 1 || record.sessionId !== session.id);
-    if (misplaced >= 0) throw new Error(`record ${misplaced + 1} is missing`);
-    if (records.length !== session.head) throw new Error(`it holds ${records.length} of ${session.head} records`);
+    checkArchive({ session, records });
     return { session, records };
   } catch (cause) {
     throw new BatonError("invalid", `${name} is damaged: ${messageOf(cause)}. It was left as it is.`, { cause });

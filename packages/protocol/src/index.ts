@@ -18,6 +18,7 @@ export * from "./gen/baton/v1/sessions.ts";
 export * from "./limits.ts";
 export * from "./model.ts";
 export * from "./nearest.ts";
+export * from "./pack.ts";
 export * from "./permissions.ts";
 export * from "./reply-cursor.ts";
 export * from "./routes.ts";

@@ -7,6 +7,8 @@ export const limits = {
   maxPromptBytes: 8 * MiB,
   /** One call's request or one message of a stream: a full queue, or the largest prompt as escaped JSON. */
   maxMessageBytes: 64 * MiB,
+  /** One call of a node: the entries of the largest checkpoint, or a whole snapshot. */
+  maxLinkBytes: 256 * MiB,
   /** NATS carries 1 MiB a message by default, headers included. */
   maxNatsPayloadBytes: 900 * KiB,
   /** A page of a log or a tree. Stays under the 4 MiB that gRPC clients accept by default. */

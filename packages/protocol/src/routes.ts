@@ -23,7 +23,7 @@ export const routes = {
   api: (service: string, method: string): string => `/api/${service.toLowerCase()}/${method}`,
   /** POST the protobuf request; the reply is the protobuf response. */
   link: (method: string): string => `/link/${method}`,
-  /** POST `Blobs`. A node names a session that it holds; a subagent's shared workspace is its parent's. */
+  /** POST `Blobs`. A node names a session that it holds. */
   putBlobs: (sessionId: string): string => `/blobs/${sessionId}/put`,
   getBlobs: (sessionId: string): string => `/blobs/${sessionId}/get`,
   /** Stands in for the provider's base URL. */

@@ -1,0 +1,62 @@
+import { type Attachment, addUsage, type Event, noUsage } from "@baton/protocol";
+import { Breaker } from "./breaker.ts";
+import { OpenCalls } from "./calls.ts";
+import { History, isImage } from "./history.ts";
+
+/** All that the loop knows, folded from the log alone. A new holder that folds the same log goes on from the same place. */
+export class Conversation {
+  readonly history = new History();
+  readonly open = new OpenCalls();
+  head = 0;
+  usage = noUsage;
+  turnOpen = false;
+  /** The `seq` of the open turn's prompt. */
+  turnSeq = 0;
+  unattended = false;
+  /** Since the user last spoke. */
+  rounds = 0;
+  breaker = new Breaker();
+  /** The model has given an answer that calls nothing, and nobody has spoken since. */
+  answered = false;
+  /** Attachments, other than images, that the model has not been shown yet. */
+  unshown: Attachment[] = [];
+  /** The epoch in which the model was last told where it is. */
+  toldEpoch = 0;
+
+  apply(record: Event): void {
+    const call = this.open.apply(record);
+    this.history.apply(record, call);
+    this.head = record.seq;
+    switch (record.type) {
+      case "user_message":
+        if (record.kind === "prompt")
+          Object.assign(this, { turnOpen: true, turnSeq: record.seq, unattended: record.unattended });
+        Object.assign(this, { rounds: 0, breaker: new Breaker(), answered: false });
+        this.unshown.push(...record.attachments.filter((attachment) => !isImage(attachment)));
+        break;
+      case "context":
+        if (record.subject === "attachments") this.unshown = [];
+        if (record.subject === "machine" || record.subject === "arrival") this.toldEpoch = record.epoch;
+        break;
+      case "assistant_message":
+        this.rounds++;
+        this.answered = record.finishReason !== "interrupted";
+        this.usage = addUsage(this.usage, record.usage);
+        break;
+      case "compacted":
+        this.usage = addUsage(this.usage, record.usage);
+        break;
+      case "tool_use_start":
+        this.answered &&= record.setup;
+        break;
+      case "tool_result":
+        this.usage = addUsage(this.usage, record.usage);
+        if (!call?.use.setup && this.history.calls.every(({ result }) => result))
+          this.breaker.noteRound(this.history.calls);
+        break;
+      case "done":
+        this.turnOpen = false;
+        break;
+    }
+  }
+}

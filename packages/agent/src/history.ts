@@ -1,0 +1,148 @@
+import type { Attachment, Event, EventOf, Message, Task } from "@baton/protocol";
+import type { CallState } from "./calls.ts";
+
+/** Messages that stay together: a user's, or a reply with its results. A compaction cuts only between units. */
+export interface Unit {
+  /** Of the record that began it. */
+  seq: number;
+  kind: "said" | "context" | "round" | "summary";
+  messages: Message[];
+  tokens: number;
+}
+
+interface Round {
+  reply: EventOf<"assistant_message">;
+  calls: CallState[];
+  unit: Unit;
+}
+
+const imageTokens = 1600;
+
+export const isImage = ({ mediaType }: Attachment): boolean => /^image\/(png|jpeg|gif|webp)$/.test(mediaType);
+
+/** Counting bytes keeps the estimate fair for scripts in which one character is a token. */
+export function estimateTokens(text: string): number {
+  return Math.ceil(Buffer.byteLength(text) / 3.5);
+}
+
+function tokensOf(message: Message): number {
+  if (message.role === "assistant")
+    return estimateTokens(message.text + JSON.stringify(message.calls.map(({ input }) => input)));
+  return estimateTokens(message.role === "user" ? message.text : message.output) + message.images.length * imageTokens;
+}
+
+function unitOf(seq: number, kind: Unit["kind"], messages: Message[]): Unit {
+  return { seq, kind, messages, tokens: messages.reduce((sum, message) => sum + tokensOf(message), 0) };
+}
+
+const told = (tag: string, text: string): Message => ({
+  role: "user",
+  text: `<${tag}>\n${text}\n</${tag}>`,
+  images: [],
+});
+
+function messagesOf({ reply: { text, thinking, opaque }, calls }: Round): Message[] {
+  const made = calls.map(({ use: { callId, name, input = {}, problem, opaque } }) => ({
+    callId,
+    name,
+    input,
+    problem,
+    opaque,
+  }));
+  const results = calls.map(({ use: { callId }, result }): Message => {
+    const { output = "No result was recorded.", images = [], status } = result ?? {};
+    return { role: "tool", callId, output, images, isError: status !== "success" };
+  });
+  return [{ role: "assistant", text, thinking, opaque, calls: made }, ...results];
+}
+
+/** What the model is sent, folded from the log one record at a time. Every prefix gives a well-formed request. */
+export class History {
+  #units: Unit[] = [];
+  #round?: Round;
+  #roundChanged = false;
+  /** The newest context of each lasting subject. */
+  readonly standing = new Map<string, EventOf<"context">>();
+  #tasks: readonly Task[] = [];
+  /** The provider's count of everything up to this reply, if it gave one since the last compaction. */
+  #counted?: { seq: number; tokens: number };
+
+  get units(): readonly Unit[] {
+    this.#refreshRound();
+    return this.#units;
+  }
+
+  get messages(): Message[] {
+    return this.units.flatMap(({ messages }) => messages);
+  }
+
+  /** About how many tokens the next request holds. */
+  get tokens(): number {
+    const { units } = this;
+    const { seq = 0, tokens = 0 } = this.#counted ?? {};
+    let sum = tokens;
+    for (let index = units.length - 1; index >= 0 && (units[index]?.seq ?? 0) >= seq; index--)
+      sum += units[index]?.tokens ?? 0;
+    return sum;
+  }
+
+  /** The calls of the newest reply. */
+  get calls(): readonly CallState[] {
+    return this.#round?.calls ?? [];
+  }
+
+  apply(record: Event, call: CallState | undefined): void {
+    switch (record.type) {
+      case "user_message": {
+        const message: Message = { role: "user", text: record.text, images: record.attachments.filter(isImage) };
+        this.#units.push(unitOf(record.seq, "said", [message]));
+        break;
+      }
+      case "context":
+        if (record.subject === "machine" || record.subject === "project") this.standing.set(record.subject, record);
+        this.#units.push(unitOf(record.seq, "context", [told("context", record.text)]));
+        break;
+      case "assistant_message":
+        this.#refreshRound();
+        this.#round = { reply: record, calls: [], unit: unitOf(record.seq, "round", []) };
+        this.#roundChanged = true;
+        this.#units.push(this.#round.unit);
+        if (record.usage?.inputTokens) this.#counted = { seq: record.seq, tokens: record.usage.inputTokens };
+        break;
+      case "tool_use_start":
+        if (call && !record.setup) this.#round?.calls.push(call);
+        this.#roundChanged ||= !record.setup;
+        break;
+      case "tool_result":
+        if (call?.use.setup) {
+          const text = `The workspace's setup command, \`${call.use.input?.command}\`, ended with status ${record.status}:\n${record.output.slice(-2000)}`;
+          this.#units.push(unitOf(record.seq, "context", [told("context", text)]));
+        } else this.#roundChanged = true;
+        break;
+      case "tasks_updated":
+        this.#tasks = record.tasks;
+        break;
+      case "compacted":
+        this.#compact(record);
+        break;
+    }
+  }
+
+  /** A round keeps its place, so whatever was logged while its calls ran comes after their results. */
+  #refreshRound(): void {
+    if (!this.#round || !this.#roundChanged) return;
+    Object.assign(this.#round.unit, unitOf(this.#round.reply.seq, "round", messagesOf(this.#round)));
+    this.#roundChanged = false;
+  }
+
+  #compact({ summary, throughSeq }: EventOf<"compacted">): void {
+    const tasks = this.#tasks.map(({ status, text }) => `- [${status}] ${text}`).join("\n");
+    const standing = [...this.standing.values()].filter(({ seq }) => seq <= throughSeq);
+    const opening = [
+      told("summary", tasks ? `${summary}\n\nYour task list:\n${tasks}` : summary),
+      ...standing.map(({ text }) => told("context", text)),
+    ];
+    this.#units = [unitOf(throughSeq, "summary", opening), ...this.units.filter(({ seq }) => seq > throughSeq)];
+    this.#counted = undefined;
+  }
+}

@@ -1,0 +1,125 @@
+import {
+  type Answer,
+  type Control,
+  type InboxItem,
+  Settings,
+  type ToolResult,
+  type UserMessage,
+} from "@baton/protocol";
+
+type Kind = NonNullable<InboxItem["kind"]>;
+
+/** The holder's view of what is asked of it from outside. */
+export class Inbox {
+  #control: Control;
+  readonly #taken = new Set<string>();
+  #overdue = false;
+  readonly #stop = new AbortController();
+  #interrupt = new AbortController();
+  #cut = new AbortController();
+  #listeners: (() => void)[] = [];
+
+  constructor(control: Control) {
+    this.#control = control;
+    this.#react();
+  }
+
+  get version(): number {
+    return this.#control.version;
+  }
+
+  get settings(): Settings {
+    return this.#control.settings ?? Settings.create();
+  }
+
+  get handOff(): boolean {
+    return this.#control.handOff || this.#overdue;
+  }
+
+  /** It must leave now, though nobody has stopped its turn. */
+  get hurried(): boolean {
+    return this.#overdue && !this.stopped;
+  }
+
+  /** The user has asked for the turn to end. */
+  get stopped(): boolean {
+    return this.#waiting().some(({ kind }) => kind?.$case === "stop");
+  }
+
+  /** Aborted when a running command must end: by a stop, or by `hurry`. */
+  get stopSignal(): AbortSignal {
+    return this.#stop.signal;
+  }
+
+  /** Aborted while a message waits that redirects the turn. */
+  get interruptSignal(): AbortSignal {
+    return this.#interrupt.signal;
+  }
+
+  /** Aborted with either: what is under way should be cut short. */
+  get cutSignal(): AbortSignal {
+    return this.#cut.signal;
+  }
+
+  update(control: Control): void {
+    if (control.version <= this.#control.version) return;
+    this.#control = control;
+    this.#react();
+  }
+
+  /** The session must leave this node now, without waiting for the end of the round. */
+  hurry(): void {
+    this.#overdue = true;
+    this.#react();
+  }
+
+  changed(): Promise<void> {
+    return new Promise((resolve) => this.#listeners.push(resolve));
+  }
+
+  takeMessages(): UserMessage[] {
+    const messages = this.#take((kind) => (kind.$case === "message" ? kind.value : undefined)).map(
+      ({ value }) => value,
+    );
+    if (this.#interrupt.signal.aborted && !this.#stop.signal.aborted) {
+      this.#interrupt = new AbortController();
+      this.#cut = new AbortController();
+    }
+    return messages;
+  }
+
+  takeAnswer(callId: string): { id: string; value: Answer } | undefined {
+    return this.#take((kind) => (kind.$case === "answer" && kind.value.callId === callId ? kind.value : undefined))[0];
+  }
+
+  takeSubagentResults(): ToolResult[] {
+    return this.#take((kind) => (kind.$case === "subagentResult" ? kind.value : undefined)).map(({ value }) => value);
+  }
+
+  /** Returns the items' ids. */
+  takeErrands(errand: "compact" | "snapshot"): string[] {
+    return this.#take((kind) => (kind.$case === errand ? kind.value : undefined)).map(({ id }) => id);
+  }
+
+  #waiting(): InboxItem[] {
+    return this.#control.items.filter(({ id }) => !this.#taken.has(id));
+  }
+
+  /** A control that was read before a delivery committed still lists the item, so each is taken only once. */
+  #take<Value>(match: (kind: Kind) => Value | undefined): { id: string; value: Value }[] {
+    return this.#waiting().flatMap(({ id, kind }) => {
+      const value = kind && match(kind);
+      if (value === undefined) return [];
+      this.#taken.add(id);
+      return [{ id, value }];
+    });
+  }
+
+  #react(): void {
+    const redirected = this.#waiting().some(({ kind }) => kind?.$case === "message" && kind.value.kind === "interrupt");
+    if (this.stopped || this.#overdue) this.#stop.abort();
+    else if (redirected) this.#interrupt.abort();
+    if (this.#stop.signal.aborted || redirected) this.#cut.abort();
+    for (const listener of this.#listeners.splice(0)) listener();
+  }
+}

@@ -1,0 +1,87 @@
+import { type DoneReason_Value, describeCost, type EventBody, ModelError, type Settings } from "@baton/protocol";
+import { tryCompact } from "./compaction.ts";
+import type { Conversation } from "./conversation.ts";
+import type { Host } from "./host.ts";
+import { reply } from "./reply.ts";
+import { runCalls } from "./run-calls.ts";
+
+const done = (reason: DoneReason_Value): EventBody[] => [{ type: "done", reason }];
+
+export function failure(code: string, message: string): EventBody[] {
+  return [{ type: "error", code, message }, ...done("failed")];
+}
+
+/** The records that end the turn, if it should end before another round. */
+export function endingOf(
+  { answered, breaker, rounds, usage }: Conversation,
+  settings: Settings,
+): EventBody[] | undefined {
+  if (answered) return done("completed");
+  if (breaker.tripped) return done("circuit_breaker");
+  if (rounds >= settings.maxRounds) return done("max_rounds");
+  if (settings.maxCostUsd === 0) return undefined;
+  if (usage.costUsd === undefined) {
+    return failure(
+      "max_cost",
+      "The session has a cost limit, but its cost is unknown. Give the model's `prices` in config.yaml.",
+    );
+  }
+  if (usage.costUsd < settings.maxCostUsd) return undefined;
+  const spent = `The session has cost ${describeCost(usage.costUsd)}, and its limit is ${describeCost(settings.maxCostUsd)}.`;
+  return failure("max_cost", `${spent} Pass a higher --max-cost to go on.`);
+}
+
+/** `/compact` and `/snapshot`, which are done between rounds or between turns. */
+export async function runErrands(host: Host): Promise<void> {
+  const { inbox, log } = host;
+  const compactions = inbox.takeErrands("compact");
+  if (compactions.length > 0) await tryCompact(host, "asked");
+  log.markHandled(compactions);
+  const snapshots = inbox.takeErrands("snapshot");
+  if (snapshots.length > 0) await host.saveSnapshot();
+  log.markHandled(snapshots);
+}
+
+async function deliverMessages({ inbox, log }: Host): Promise<void> {
+  const messages = inbox.takeMessages();
+  if (messages.length === 0) return;
+  log.append(...messages.map((message) => ({ type: "user_message" as const, ...message })));
+  await log.commit();
+}
+
+async function playRound(host: Host): Promise<EventBody[] | undefined> {
+  const { conversation, inbox, log } = host;
+  if (conversation.unshown.length > 0) {
+    log.append({
+      type: "context",
+      subject: "attachments",
+      text: await host.showAttachments(conversation.unshown),
+      durationMs: 0,
+    });
+  }
+  try {
+    await reply(host);
+  } catch (error) {
+    if (error instanceof ModelError) return failure(error.code, error.message);
+    if (!inbox.stopSignal.aborted) throw error;
+  }
+  return undefined;
+}
+
+/** Runs the open turn from wherever its log ends, until it is done or is to be handed off. */
+export async function runTurn(host: Host): Promise<"done" | "hand_off"> {
+  const { conversation, inbox, log } = host;
+  for (;;) {
+    await runCalls(host);
+    const midRound = conversation.open.all.length > 0;
+    if (midRound && inbox.stopped) continue;
+    if (midRound) return "hand_off";
+    await runErrands(host);
+    if (!inbox.stopped) await deliverMessages(host);
+
+    let ending = inbox.stopped ? done("stopped") : endingOf(conversation, inbox.settings);
+    if (!ending && inbox.handOff) return "hand_off";
+    ending ??= await playRound(host);
+    if (ending && (await log.finish(...ending))) return "done";
+  }
+}

@@ -1,0 +1,52 @@
+import type { Answer, BodyOf, Question } from "@baton/protocol";
+import { type CallState, resultOf } from "./calls.ts";
+import type { Host } from "./host.ts";
+import { describeReplies } from "./own-tools.ts";
+
+/** Logs the call's answer if it has come. Otherwise waits for any change, after which the caller looks again. */
+async function awaitAnswer({ inbox, log }: Host, { use }: CallState): Promise<void> {
+  const changed = inbox.changed();
+  const item = inbox.takeAnswer(use.callId);
+  if (item) log.append({ type: "answered", answer: item.value, itemId: item.id });
+  await log.commit();
+  if (!item) await changed;
+}
+
+function declineUnattended({ log }: Host, { use }: CallState): void {
+  const answer: Answer = { callId: use.callId, decision: "deny", why: "Nobody is there to ask.", replies: [] };
+  log.append({ type: "answered", answer, itemId: "" });
+}
+
+function denial(call: CallState, lead: string): BodyOf<"tool_result"> {
+  return resultOf(call, "denied", `${lead} ${call.answer?.why ?? ""}`.trim());
+}
+
+/** One step toward an approval. True once the call, as it now stands, is approved. */
+export async function seekApproval(host: Host, call: CallState, summary: string, rules: string[]): Promise<boolean> {
+  const { log, conversation } = host;
+  if (call.answer?.decision === "deny") {
+    log.append(denial(call, "The call was not approved, and did not run."));
+    return false;
+  }
+  // A path may mean something else by now, after a move or because a link has changed.
+  const sameCall = call.approval?.summary === summary;
+  if (call.answer && sameCall) return true;
+  if (!call.approval || call.answer)
+    log.append({ type: "approval_requested", callId: call.use.callId, summary, rules });
+  if (conversation.unattended) declineUnattended(host, call);
+  else await awaitAnswer(host, call);
+  return false;
+}
+
+/** One step toward the result of `ask_user`. */
+export async function askUser(host: Host, call: CallState, questions: Question[]): Promise<void> {
+  const { log, conversation } = host;
+  if (call.answer?.decision === "reply") log.append(resultOf(call, "success", describeReplies(questions, call.answer)));
+  else if (call.answer) log.append(denial(call, "The user did not answer."));
+  else if (conversation.unattended) {
+    log.append(resultOf(call, "error", "Nobody is there to answer. Decide for yourself, and say what you assumed."));
+  } else {
+    if (!call.asked) log.append({ type: "question_asked", callId: call.use.callId, questions });
+    await awaitAnswer(host, call);
+  }
+}

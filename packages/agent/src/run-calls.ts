@@ -1,0 +1,154 @@
+import { type BodyOf, isPermissionLevel, type JudgedCall, type RunnableCall } from "@baton/protocol";
+import { type CallState, cancel, resultOf } from "./calls.ts";
+import type { Host } from "./host.ts";
+import { childIdOf } from "./ids.ts";
+import { type OwnCall, readOwnCall } from "./own-tools.ts";
+import { askUser, seekApproval } from "./people.ts";
+
+type Plan = JudgedCall | { verdict: "own"; call: OwnCall };
+
+const maxParallelReads = 16;
+
+async function planOf({ toolbox, inbox, isSubagent }: Host, { use }: CallState): Promise<Plan> {
+  if (use.problem) return { verdict: "invalid", message: use.problem };
+  const own = readOwnCall(use.name, use.input, isSubagent);
+  if (own) return typeof own === "string" ? { verdict: "invalid", message: own } : { verdict: "own", call: own };
+  const { permissions, allow } = inbox.settings;
+  return toolbox.judge(use.name, use.input ?? {}, {
+    level: isPermissionLevel(permissions) ? permissions : "read-only",
+    allow,
+  });
+}
+
+async function run(
+  host: Host,
+  call: CallState,
+  plan: RunnableCall,
+): Promise<{ result: BodyOf<"tool_result">; changed?: string[] }> {
+  const { inbox } = host;
+  const { callId } = call.use;
+  const startedMs = performance.now();
+  const {
+    status,
+    output,
+    diff = "",
+    images = [],
+    changed,
+  } = await plan.run({
+    stop: inbox.stopSignal,
+    detach: inbox.interruptSignal,
+    onOutput: (text) => host.emit({ type: "tool_output", callId, text }),
+  });
+  const durationMs = performance.now() - startedMs;
+  const moving =
+    status === "cancelled" && inbox.hurried ? "\nIt was ended because the session is moving to another node." : "";
+  const stored = await Promise.all(images.map((image) => host.storeImage(image)));
+  return { result: { ...resultOf(call, status, output + moving), diff, images: stored, durationMs }, changed };
+}
+
+/** The start is committed first, so no later holder runs the call again. */
+async function runEffect(host: Host, call: CallState, plan: RunnableCall): Promise<void> {
+  const { log, inbox } = host;
+  log.append({ type: "call_started", callId: call.use.callId });
+  await log.commit();
+  await host.confirmLease();
+  if (inbox.cutSignal.aborted) {
+    log.append(resultOf(call, "cancelled", `Not run: ${whyCut(host)}.`));
+    return;
+  }
+  const { result, changed } = await run(host, call, plan);
+  log.appendEffect(result, changed);
+}
+
+/** Runs the first call together with the reads that directly follow it. */
+async function runReads(host: Host, first: [CallState, RunnableCall], following: readonly CallState[]): Promise<void> {
+  const reads = [first];
+  for (const call of following.slice(0, maxParallelReads - 1)) {
+    const plan = await planOf(host, call);
+    if (plan.verdict !== "allow" || plan.hasSideEffects) break;
+    reads.push([call, plan]);
+  }
+  for (const { result } of await Promise.all(reads.map(([call, plan]) => run(host, call, plan))))
+    host.log.append(result);
+}
+
+/** Starts the adjacent subagents that have not been started, then logs results or waits for one. */
+async function runSubagents(host: Host, calls: readonly CallState[]): Promise<void> {
+  const { log, inbox, sessionId } = host;
+  for (const call of calls) {
+    const own = call.use.problem ? undefined : readOwnCall(call.use.name, call.use.input, false);
+    if (typeof own !== "object" || own.name !== "spawn_subagent") break;
+    if (call.spawned) continue;
+    const { callId } = call.use;
+    const { prompt, node, labels } = own.input;
+    log.append({
+      type: "subagent_started",
+      callId,
+      childId: childIdOf(sessionId, callId),
+      prompt,
+      placement: { node, labels, preferNode: "" },
+    });
+  }
+  const changed = inbox.changed();
+  const results = inbox.takeSubagentResults();
+  for (const result of results) {
+    const startedMs = calls.find(({ use }) => use.callId === result.callId)?.use.atMs ?? 0;
+    log.append({ type: "tool_result", ...result, durationMs: Math.max(Date.now() - startedMs, 0) });
+  }
+  await log.commit();
+  if (results.length === 0) await changed;
+}
+
+function whyCut({ inbox }: Host): string {
+  if (inbox.stopped) return "the user stopped the turn";
+  return inbox.hurried ? "the session is moving to another node" : "the user sent a new message";
+}
+
+/** Takes the first open call one step on. Returns false if it would wait, and the session is to be handed off. */
+async function advance(host: Host, call: CallState, following: readonly CallState[]): Promise<boolean> {
+  const { log, inbox } = host;
+  const seen = inbox.version;
+  const plan = await planOf(host, call);
+  if (inbox.version !== seen) return true;
+  if ("message" in plan) {
+    log.append(resultOf(call, plan.verdict === "deny" ? "denied" : "error", plan.message));
+  } else if (plan.verdict !== "own") {
+    if (plan.verdict === "ask" && !call.answer && inbox.handOff) return false;
+    if (plan.verdict === "ask" && !(await seekApproval(host, call, plan.summary, plan.rules))) return true;
+    await (plan.hasSideEffects ? runEffect(host, call, plan) : runReads(host, [call, plan], following));
+  } else if (plan.call.name === "update_tasks") {
+    log.append(
+      { type: "tasks_updated", tasks: plan.call.input.tasks },
+      resultOf(call, "success", "The task list was updated."),
+    );
+  } else if (inbox.handOff) {
+    return false;
+  } else if (plan.call.name === "ask_user") {
+    await askUser(host, call, plan.call.input.questions);
+  } else {
+    await runSubagents(host, [call, ...following]);
+  }
+  return true;
+}
+
+/**
+ * Gives each open call its result, in order, unless the session is handed off while one waits. It reads only the log,
+ * so finishing a lost holder's round and running a fresh one are the same thing.
+ */
+export async function runCalls(host: Host): Promise<void> {
+  const { conversation, inbox, log } = host;
+  for (;;) {
+    const open = conversation.open.all;
+    const setup = open.filter(({ use, startedOn }) => use.setup && startedOn === undefined);
+    const made = open.filter((call) => !setup.includes(call));
+    if (made.some(({ startedOn }) => startedOn !== undefined)) {
+      log.append(...cancel(made, "the outcome of an earlier call is unknown"));
+      continue;
+    }
+    const [call, ...following] = [...setup, ...made];
+    if (!call) return;
+    if (inbox.hurried) return;
+    if (inbox.cutSignal.aborted) log.append(...cancel(open, whyCut(host)));
+    else if (!(await advance(host, call, following))) return;
+  }
+}
