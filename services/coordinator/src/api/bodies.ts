@@ -1,0 +1,87 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { BatonError, type Codec, messageOf, nearest } from "@baton/protocol";
+import getRawBody from "raw-body";
+import { Page } from "../log/page.ts";
+
+export async function readBody(request: IncomingMessage, limit: number): Promise<Buffer> {
+  try {
+    return await getRawBody(request, { limit, length: request.headers["content-length"] });
+  } catch (cause) {
+    const tooLarge = (cause as { type?: string }).type === "entity.too.large";
+    if (tooLarge) throw new BatonError("too_large", `The request is over the ${limit} bytes that this call takes.`);
+    throw new BatonError("invalid", "The request ended early.", { cause });
+  }
+}
+
+export function parseJson(bytes: Uint8Array): object {
+  let json: unknown;
+  try {
+    json = JSON.parse(new TextDecoder().decode(bytes).trim() || "{}");
+  } catch (cause) {
+    throw new BatonError("invalid", `The request is not JSON: ${messageOf(cause)}.`, { cause });
+  }
+  if (typeof json !== "object" || json === null || Array.isArray(json)) {
+    throw new BatonError("invalid", "The request must be a JSON object.");
+  }
+  return json;
+}
+
+export async function readJson(request: IncomingMessage, limit: number): Promise<object> {
+  return parseJson(await readBody(request, limit));
+}
+
+export function sendJson(response: ServerResponse, status: number, json: unknown): void {
+  response.writeHead(status, { "content-type": "application/json", "cache-control": "no-store" });
+  response.end(`${JSON.stringify(json)}\n`);
+}
+
+export function decodeRequest<Message>(codec: Pick<Codec<Message>, "decode">, bytes: Uint8Array): Message {
+  try {
+    return codec.decode(bytes);
+  } catch (cause) {
+    throw new BatonError(
+      "invalid",
+      `The request is not the protobuf message that this call takes: ${messageOf(cause)}.`,
+      { cause },
+    );
+  }
+}
+
+export function encodeResponse(codec: Codec, message: unknown): Uint8Array {
+  return message instanceof Page ? message.bytes : codec.encode(message).finish();
+}
+
+const kindOf = (value: unknown): string => (Array.isArray(value) ? "list" : typeof value);
+const camelCase = (name: string): string => name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
+
+/** Throws at the first part of `given` that is not in `read`, or is there as another type. */
+function checkAllRead(given: unknown, read: unknown, path: string): void {
+  if (given === null) return;
+  if (kindOf(given) !== kindOf(read))
+    throw new BatonError("invalid", `${path} must be a ${kindOf(read)}, not a ${kindOf(given)}.`);
+  if (typeof given !== "object") return;
+  const fields = read as Record<string, unknown>;
+  for (const [name, value] of Object.entries(given)) {
+    const key = Object.hasOwn(fields, name) ? name : camelCase(name);
+    const at = path ? `${path}.${name}` : name;
+    if (value !== null && !Object.hasOwn(fields, key)) {
+      const known = Object.keys(fields);
+      const hint = known.length > 0 ? ` Did you mean ${nearest(name, known)}?` : "";
+      throw new BatonError("invalid", `The request has no field ${at.slice(0, 100)}.${hint}`);
+    }
+    checkAllRead(value, fields[key], at);
+  }
+}
+
+/** The generated reader drops unknown fields and coerces wrong types, so the result is held against the input. */
+export function requestFromJson(codec: Codec, json: object): unknown {
+  let request: unknown;
+  try {
+    // Through the wire format, which checks the range of each number.
+    request = codec.decode(codec.encode(codec.fromJSON(json)).finish());
+  } catch (cause) {
+    throw new BatonError("invalid", `The request holds a wrong value: ${messageOf(cause).slice(0, 200)}.`, { cause });
+  }
+  checkAllRead(json, codec.toJSON(request), "");
+  return request;
+}

@@ -1,0 +1,39 @@
+import { noModelAdvice } from "@baton/config";
+import { type ClusterStatus, type Health, type Node, version } from "@baton/protocol";
+import pTimeout from "p-timeout";
+import type { Context } from "../context.ts";
+import { nodeView } from "../placement/fleet.ts";
+import { readNodes } from "../store/nodes.ts";
+import { describeDatabaseError } from "../store/store.ts";
+import type { Handlers } from "./handlers.ts";
+
+async function probe(check: () => Promise<string>): Promise<Health> {
+  try {
+    return { ok: true, detail: await pTimeout(check(), { milliseconds: 3000, message: "no answer in 3 s" }) };
+  } catch (error) {
+    return { ok: false, detail: describeDatabaseError(error) };
+  }
+}
+
+export function clusterApi({ store, wire, config, home, address }: Context): Handlers<"cluster"> {
+  return {
+    status: async (_, { caller }): Promise<ClusterStatus> => {
+      let nodes: Node[] = [];
+      const [database, nats] = await Promise.all([
+        probe(async () => {
+          nodes = (await readNodes(store.sql)).map(nodeView);
+          return `Postgres ${store.sql.parameters.server_version ?? ""}`.trim();
+        }),
+        probe(async () => {
+          if (!wire.connected) throw new Error("not connected");
+          await wire.roundTrip();
+          return `NATS ${wire.version}`;
+        }),
+      ]);
+      const name = config.model ?? nodes.find((node) => node.model)?.model;
+      const model = { ok: name !== undefined, detail: name ?? noModelAdvice(home) };
+      const relayedProviders = Object.keys(config.providers);
+      return { version, url: address.url, database, nats, model, nodes, relayedProviders, role: caller.role };
+    },
+  };
+}

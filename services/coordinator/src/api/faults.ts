@@ -1,0 +1,16 @@
+import { BatonError } from "@baton/protocol";
+import type { Logger } from "pino";
+import { describeDatabaseError, isTransient } from "../store/store.ts";
+
+/** The one place where anything thrown becomes what a caller is told. */
+export function toFault(error: unknown, log: Logger): BatonError {
+  if (error instanceof BatonError) return error;
+  if (isTransient(error)) {
+    return new BatonError(
+      "unavailable",
+      `The database can't take this now (${describeDatabaseError(error)}). Try again.`,
+    );
+  }
+  log.error({ err: error }, "A call failed");
+  return new BatonError("internal", "The coordinator failed at this call. Its log has the cause.");
+}

@@ -1,0 +1,58 @@
+import {
+  BatonError,
+  type Empty,
+  type FileEntry,
+  limits,
+  packBySize,
+  TreeChanges,
+  type TreePage,
+} from "@baton/protocol";
+import type { Context } from "../context.ts";
+import { checkChanges, checkName, invalid } from "../registry/checks.ts";
+import { draftOf } from "../registry/registry.ts";
+import { requireBlobs } from "../registry/transactor.ts";
+import { readTree } from "../store/files.ts";
+import type { Handlers } from "./handlers.ts";
+
+const roughSize = ({ path, target, chunks }: FileEntry): number =>
+  (path.length + target.length) * 3 + chunks.length * 66 + 24;
+
+export function filesApi({ store, registry, transactor }: Context): Handlers<"files"> {
+  return {
+    async *readTree({ sessionId, tree }): AsyncGenerator<TreePage> {
+      const { id } = await registry.get(sessionId);
+      const all = await readTree(store.sql, id, checkName("A tree's name", tree));
+      for (const entries of packBySize(all, roughSize, limits.pageBytes)) yield { entries };
+    },
+
+    writeTree: async ({ sessionId, tree, changes = TreeChanges.create() }): Promise<Empty> => {
+      if (!/^(start|base(:.+)?)$/.test(checkName("A tree's name", tree))) {
+        throw invalid("Only `start`, `base` and `base:NAME` can be written.");
+      }
+      checkChanges(changes);
+      const id = await registry.resolve(sessionId);
+      await transactor.store({
+        ids: [id],
+        async decide(tx) {
+          const draft = draftOf(tx, id);
+          const { session } = draft;
+          const seeds = tree === "start";
+          if (seeds && (session.workspace.kind !== "scratch" || session.epoch > 0)) {
+            throw new BatonError("conflict", "Only a scratch workspace can be seeded, and only before its first turn.");
+          }
+          await requireBlobs(
+            tx,
+            draft,
+            changes.changed.flatMap(({ chunks }) => chunks),
+          );
+          draft.treeChanges.push({ tree: seeds ? "current" : tree, changes });
+          session.collectAtMs ??= tx.nowMs;
+          if (!seeds) return;
+          draft.treeCopies.push({ from: id, tree: "start" }, { from: id, tree: "base" });
+          session.treeVersion++;
+        },
+      });
+      return {};
+    },
+  };
+}

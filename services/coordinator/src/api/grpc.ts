@@ -1,0 +1,71 @@
+import { once } from "node:events";
+import { type Endpoint, endpoints, errorCodeTrailer, errorStatuses, limits } from "@baton/protocol";
+import {
+  type ConnectionInjector,
+  Metadata,
+  Server,
+  ServerCredentials,
+  type ServerUnaryCall,
+  type ServerWritableStream,
+  type StatusObject,
+  type sendUnaryData,
+} from "@grpc/grpc-js";
+import type { Logger } from "pino";
+import { bearerProof } from "../auth/sentry.ts";
+import { decodeRequest, encodeResponse } from "./bodies.ts";
+import { toFault } from "./faults.ts";
+import { type Api, type Arriving, clientGone } from "./handlers.ts";
+
+function arriving({ requestType }: Endpoint, { metadata, request }: { metadata: Metadata; request: Buffer }): Arriving {
+  const header = (name: string): string | undefined => metadata.get(name)[0]?.toString();
+  return {
+    proof: bearerProof(header("authorization")),
+    traceparent: header("traceparent"),
+    read: () => decodeRequest(requestType, request),
+  };
+}
+
+function toStatus(error: unknown, log: Logger): StatusObject {
+  const { code, message } = toFault(error, log);
+  const metadata = new Metadata();
+  metadata.set(errorCodeTrailer, code);
+  return { code: errorStatuses[code].grpc, details: message, metadata };
+}
+
+/** Serves the API on connections that the listener hands over, with any TLS already undone. */
+export function createGrpcServer(api: Api, log: Logger): ConnectionInjector {
+  const server = new Server({
+    "grpc.max_receive_message_length": limits.maxMessageBytes,
+    "grpc.keepalive_time_ms": 30_000,
+    "grpc.enable_channelz": 0,
+  });
+  for (const endpoint of endpoints) {
+    const unary = (call: ServerUnaryCall<Buffer, unknown>, respond: sendUnaryData<unknown>): void => {
+      api.unary(endpoint, arriving(endpoint, call)).then(
+        (response) => respond(null, response),
+        (error) => respond(toStatus(error, log)),
+      );
+    };
+    const stream = (call: ServerWritableStream<Buffer, unknown>): void => {
+      const controller = new AbortController();
+      call.on("cancelled", () => controller.abort(clientGone));
+      api
+        .stream(endpoint, arriving(endpoint, call), controller, (message) =>
+          call.write(message) ? undefined : once(call, "drain", controller),
+        )
+        .then(
+          () => call.end(),
+          (error) => call.emit("error", toStatus(error, log)),
+        );
+    };
+    const serialize = (message: unknown): Buffer => {
+      const bytes = encodeResponse(endpoint.responseType, message);
+      return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+    };
+    const keepBytes = (bytes: Buffer): Buffer => bytes;
+    if (endpoint.responseStream)
+      server.register(endpoint.grpcPath, stream as never, serialize, keepBytes, "serverStream");
+    else server.register(endpoint.grpcPath, unary as never, serialize, keepBytes, "unary");
+  }
+  return server.createConnectionInjector(ServerCredentials.createInsecure());
+}

@@ -1,0 +1,108 @@
+import {
+  BatonError,
+  type Endpoint,
+  type Method,
+  type RequestOf,
+  type ResponseOf,
+  type services,
+} from "@baton/protocol";
+import type { Client, Proof } from "../auth/sentry.ts";
+import type { Context } from "../context.ts";
+import { accessApi } from "./access.ts";
+import { clusterApi } from "./cluster.ts";
+import { filesApi } from "./files.ts";
+import { nodesApi } from "./nodes.ts";
+import { sessionsApi } from "./sessions.ts";
+
+export interface Call {
+  caller: Client;
+  /** Aborted when a stream's client has gone, or may no longer read. */
+  signal: AbortSignal;
+  traceparent: string;
+}
+
+type Handler<M> = M extends Method
+  ? (
+      request: RequestOf<M>,
+      call: Call,
+    ) => M["responseStream"] extends true ? AsyncIterable<ResponseOf<M>> : Promise<ResponseOf<M>>
+  : never;
+type Methods<S extends keyof typeof services> = (typeof services)[S]["methods"];
+export type Handlers<S extends keyof typeof services> = { [K in keyof Methods<S>]: Handler<Methods<S>[K]> };
+
+/** What a viewer may call. A call that is not listed needs an operator. */
+const viewerCalls: { [S in keyof typeof services]?: readonly (keyof Methods<S>)[] } = {
+  access: ["createLoginLink"],
+  cluster: ["status"],
+  files: ["readTree"],
+  nodes: ["list"],
+  sessions: ["watch", "read", "get", "explain", "list", "watchList", "usage"],
+};
+
+/** A call as it arrives, by any transport. Its request is read only once its caller is known. */
+export interface Arriving {
+  proof: Proof | undefined;
+  traceparent: string | undefined;
+  read(): unknown;
+}
+
+const neverAborted = new AbortController().signal;
+
+/** The one implementation behind gRPC, HTTP and WebSocket, with the checks that every call passes. */
+export class Api {
+  readonly #context: Context;
+  readonly #handlers: Record<string, Record<string, unknown>>;
+
+  constructor(context: Context) {
+    this.#context = context;
+    this.#handlers = {
+      access: accessApi(context),
+      cluster: clusterApi(context),
+      files: filesApi(context),
+      nodes: nodesApi(context),
+      sessions: sessionsApi(context),
+    } satisfies { [S in keyof typeof services]: Handlers<S> };
+  }
+
+  unary(endpoint: Endpoint, arriving: Arriving): Promise<unknown> {
+    return this.#call(endpoint, arriving, neverAborted);
+  }
+
+  /** Passes each message to `write`, and waits for it if it says to. Abort `controller` when the client has gone. */
+  async stream(
+    endpoint: Endpoint,
+    arriving: Arriving,
+    controller: AbortController,
+    write: (message: unknown) => Promise<unknown> | undefined,
+  ): Promise<void> {
+    const { signal } = controller;
+    const unguard = this.#context.sentry.guard(arriving.proof, controller);
+    try {
+      for await (const message of (await this.#call(endpoint, arriving, signal)) as AsyncIterable<unknown>) {
+        signal.throwIfAborted();
+        await write(message);
+      }
+    } catch (error) {
+      throw signal.aborted ? signal.reason : error;
+    } finally {
+      unguard();
+    }
+  }
+
+  async #call(
+    { service, key }: Endpoint,
+    { proof, traceparent = "", read }: Arriving,
+    signal: AbortSignal,
+  ): Promise<unknown> {
+    const caller = await this.#context.sentry.client(proof);
+    if (caller.role !== "operator" && !(viewerCalls[service] as readonly string[] | undefined)?.includes(key)) {
+      throw new BatonError("forbidden", "A viewer's token can only read. This needs an operator's.");
+    }
+    const handler = this.#handlers[service]?.[key] as (request: unknown, call: Call) => unknown;
+    const isTraceparent = /^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$/.test(traceparent);
+    return handler(await read(), { caller, signal, traceparent: isTraceparent ? traceparent : "" });
+  }
+}
+
+/** Why a stream is aborted when nobody is left to tell. */
+export const clientGone = new BatonError("unavailable", "The client has gone.");

@@ -1,0 +1,126 @@
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import type { Duplex } from "node:stream";
+import { BatonError, Enrolment, EnrolRequest, errorStatuses, hasCode, limits, routes } from "@baton/protocol";
+import { type WebSocket, WebSocketServer } from "ws";
+import { proofOf, sendSignInPage, signIn, signOut } from "../auth/browser.ts";
+import type { Proof } from "../auth/sentry.ts";
+import { maxBlobRequestBytes, serveBlobs } from "../blobs/routes.ts";
+import type { Context } from "../context.ts";
+import { bridgeToNats } from "../nodes/bridge.ts";
+import type { LinkHandlers } from "../nodes/link.ts";
+import { announceRevocation, enrol } from "../nodes/membership.ts";
+import { callLink } from "../nodes/serve-nats.ts";
+import type { Relay } from "../relay/relay.ts";
+import { decodeRequest, readBody, sendJson } from "./bodies.ts";
+import { toFault } from "./faults.ts";
+import { type Api, clientGone } from "./handlers.ts";
+import { endpointAt, JsonApi } from "./json.ts";
+import { webApp } from "./web.ts";
+
+interface Parts {
+  api: Api;
+  link: LinkHandlers;
+  relay: Relay;
+  webDir?: string;
+}
+
+const pathOf = ({ url = "" }: IncomingMessage): string => url.split("?", 1)[0] ?? "";
+const noRoute = (): BatonError => new BatonError("not_found", "There is nothing at this path.");
+
+function sendBytes(response: ServerResponse, bytes: Uint8Array): void {
+  response.writeHead(200, { "content-type": "application/x-protobuf", "content-length": bytes.length });
+  response.end(bytes);
+}
+
+/** Every HTTP entrance. Only signing in and enrolling, which bring their own one-time secret, pass without a credential. */
+export function createHttpServer(context: Context, { api, link, relay, webDir }: Parts): Server {
+  const { store, address, sentry, log } = context;
+  const json = new JsonApi(api, log);
+  const web = webApp(webDir);
+  const sockets = new WebSocketServer({ noServer: true, maxPayload: limits.maxMessageBytes });
+
+  /** A signal that ends with the connection, or with the credential. */
+  function guarded(proof: Proof | undefined, connection: ServerResponse | WebSocket): AbortSignal {
+    const controller = new AbortController();
+    const unguard = sentry.guard(proof, controller);
+    connection.once("close", () => {
+      unguard();
+      controller.abort(clientGone);
+    });
+    return controller.signal;
+  }
+
+  async function post(request: IncomingMessage, response: ServerResponse, path: string): Promise<void> {
+    if (path === routes.login) return signIn(request, response, store, address);
+    const proof = proofOf(request, store, address);
+    if (path === routes.link("enrol") && proof) {
+      const enrolment = await enrol(context, proof.secret, decodeRequest(EnrolRequest, await readBody(request, 4096)));
+      return sendBytes(response, Enrolment.encode(enrolment).finish());
+    }
+    const caller = await sentry.identify(proof);
+    const [, area, name = "", ...rest] = path.split("/");
+    if (area === "api") return json.serve(endpointAt(path), request, response, proof);
+    if (area === "blobs" && /^(put|get)$/.test(rest.join("/"))) {
+      return sendBytes(
+        response,
+        await serveBlobs(context, caller, name, rest.join(), await readBody(request, maxBlobRequestBytes)),
+      );
+    }
+    if (area === "link") {
+      const { nodeId } = await sentry.node(proof);
+      return sendBytes(response, await callLink(link, name, nodeId, await readBody(request, limits.maxLinkBytes)));
+    }
+    if (area === "relay") {
+      await sentry.node(proof);
+      return relay.serve(path, request, response, guarded(proof, response));
+    }
+    if (path !== routes.logout || !proof) throw noRoute();
+    await signOut(response, proof, store, address);
+    await announceRevocation(context);
+  }
+
+  async function get(request: IncomingMessage, response: ServerResponse, path: string): Promise<void> {
+    if (path === routes.login) return sendSignInPage(response, 200);
+    try {
+      await sentry.client(proofOf(request, store, address));
+    } catch (error) {
+      if (!hasCode(error, "unauthenticated") || !request.headers.accept?.includes("text/html")) throw error;
+      return sendSignInPage(response, 401);
+    }
+    if (path.startsWith("/api/"))
+      throw new BatonError("invalid", "Calls of the API are POST requests with a JSON body.");
+    web(request, response, () => fail(response, noRoute()));
+  }
+
+  function fail(response: ServerResponse, error: unknown): void {
+    const { code, message } = toFault(error, log);
+    if (response.headersSent) response.destroy();
+    else sendJson(response, errorStatuses[code].http, { code, message });
+  }
+
+  async function upgrade(request: IncomingMessage, connection: Duplex, head: Buffer): Promise<void> {
+    const path = pathOf(request);
+    const proof = proofOf(request, store, address);
+    await (path === routes.nats ? sentry.node(proof) : sentry.client(proof));
+    const endpoint = path === routes.nats ? undefined : endpointAt(path);
+    sockets.handleUpgrade(request, connection, head, (socket) => {
+      socket.on("error", () => socket.terminate());
+      if (endpoint) void json.serveSocket(endpoint, request, socket, proof);
+      else bridgeToNats(socket, context.wire.server, guarded(proof, socket));
+    });
+  }
+
+  const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => {
+    response.setHeader("x-content-type-options", "nosniff");
+    (request.method === "POST" ? post : get)(request, response, pathOf(request)).catch((error) =>
+      fail(response, error),
+    );
+  });
+  return server.on("upgrade", (request, connection, head) => {
+    connection.on("error", () => connection.destroy());
+    upgrade(request, connection, head).catch((error) => {
+      const { code } = toFault(error, log);
+      connection.end(`HTTP/1.1 ${errorStatuses[code].http} ${code}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n`);
+    });
+  });
+}

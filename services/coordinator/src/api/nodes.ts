@@ -1,0 +1,30 @@
+import type { Empty, Node } from "@baton/protocol";
+import { createInvite } from "../auth/grants.ts";
+import type { Context } from "../context.ts";
+import { remove } from "../nodes/membership.ts";
+import { type NodeState, nodeNamed, nodeView } from "../placement/fleet.ts";
+import { readNodes, setDraining } from "../store/nodes.ts";
+import type { Handlers } from "./handlers.ts";
+
+export function nodesApi(context: Context): Handlers<"nodes"> {
+  const { store, address, dispatcher } = context;
+  const find = async (name: string): Promise<NodeState> => nodeNamed(await readNodes(store.sql), name);
+
+  async function drain(name: string, draining: boolean): Promise<Node> {
+    const { id } = await find(name);
+    await setDraining(store, id, draining);
+    await dispatcher.nodeChanged(id);
+    return nodeView(await find(name));
+  }
+
+  return {
+    list: async () => ({ nodes: (await readNodes(store.sql)).map(nodeView) }),
+    invite: (request, { caller }) => createInvite(store, address, request, caller.tokenId),
+    drain: ({ name }) => drain(name, true),
+    undrain: ({ name }) => drain(name, false),
+    remove: async ({ name }): Promise<Empty> => {
+      await remove(context, (await find(name)).id);
+      return {};
+    },
+  };
+}

@@ -1,0 +1,144 @@
+import {
+  Action,
+  type CreateRequest,
+  type Empty,
+  hasCode,
+  type Input,
+  type ListRequest,
+  limits,
+  packBySize,
+  parseInput,
+  type Receipt,
+  type SendRequest,
+  type Session,
+  type SessionPage,
+  type UsageReport,
+} from "@baton/protocol";
+import type { Context } from "../context.ts";
+import { newsOf } from "../log/feeds.ts";
+import { Page } from "../log/page.ts";
+import { watch, watchTurn, watchUntilIdle } from "../log/watch.ts";
+import { restoreFromSnapshot } from "../nodes/snapshots.ts";
+import { checkName, invalid } from "../registry/checks.ts";
+import { viewOf } from "../registry/state.ts";
+import { readLog, readUsage } from "../store/log.ts";
+import { type ListPosition, listSessions } from "../store/sessions.ts";
+import type { Call, Handlers } from "./handlers.ts";
+
+const maxSeq = 2 ** 31 - 1;
+
+function inputOf({ text, attachments }: SendRequest): Input {
+  const input = parseInput(text);
+  if (attachments.length === 0) return input;
+  const kind = "action" in input ? input.action.kind : undefined;
+  if (kind?.$case !== "say") throw invalid("Attachments go with a message, not with this command.");
+  return { action: { kind: { $case: "say", value: { ...kind.value, attachments } } } };
+}
+
+function cursorAfter({ pinned, updatedAtMs, id }: Session): string {
+  return `${Number(pinned)}_${updatedAtMs}_${id}`;
+}
+
+function positionOf(cursor: string): ListPosition | undefined {
+  if (!cursor) return undefined;
+  const [, pinned, updatedAtMs, id] = /^([01])_(\d+(?:\.\d+)?)_(\w+)$/.exec(cursor) ?? [];
+  if (!id) throw invalid("That cursor is not one that a page gave.");
+  return { pinned: pinned === "1", updatedAtMs: Number(updatedAtMs), id };
+}
+
+async function list({ store }: Context, request: ListRequest): Promise<SessionPage> {
+  checkName("A search", request.search + request.node + (request.folder ?? ""));
+  const limit = Math.min(request.limit || 100, limits.maxListPage);
+  const found = (await listSessions(store.sql, request, limit + 1, positionOf(request.cursor))).map(viewOf);
+  // Long queues can make a page of few sessions large.
+  const roughSize = ({ queue }: Session): number => queue.reduce((sum, { text }) => sum + text.length * 3, 1000);
+  const [sessions = []] = packBySize(found.slice(0, limit), roughSize, 2 * limits.pageBytes);
+  const last = sessions.at(-1);
+  return { sessions, nextCursor: last && sessions.length < found.length ? cursorAfter(last) : "" };
+}
+
+function checkTimeZone(timeZone: string): void {
+  try {
+    if (timeZone) new Intl.DateTimeFormat("en", { timeZone });
+  } catch {
+    throw invalid(`"${timeZone.slice(0, 40)}" is not a time zone. One looks like Europe/Bucharest.`);
+  }
+}
+
+export function sessionsApi(context: Context): Handlers<"sessions"> {
+  const { store, registry, feeds } = context;
+  const { sql } = store;
+
+  /** Tries again after looking for a snapshot, if the session to resume is not in the registry. */
+  async function resuming<Result>(create: CreateRequest | undefined, attempt: () => Promise<Result>): Promise<Result> {
+    try {
+      return await attempt();
+    } catch (error) {
+      const id = create?.resumeSessionId ?? "";
+      if (!hasCode(error, "not_found") || !/^[0-9a-f]{20}$/.test(id)) throw error;
+      await restoreFromSnapshot(context, id);
+      return attempt();
+    }
+  }
+
+  async function submit(sessionId: string, key: string, input: Input, { traceparent }: Call): Promise<Receipt> {
+    const { receipt } = await registry.submit({ id: await registry.resolve(sessionId) }, key, input, { traceparent });
+    return receipt;
+  }
+
+  return {
+    create: (request) => resuming(request, async () => registry.create(await registry.target(request))),
+    send: async (request, call) => submit(request.sessionId, request.key, inputOf(request), call),
+    act: ({ sessionId, key, action = Action.create() }, call) => submit(sessionId, key, { action }, call),
+    get: ({ sessionId }) => registry.get(sessionId),
+    explain: async ({ sessionId }) => registry.explain(await registry.resolve(sessionId)),
+    list: (request) => list(context, request),
+    watchList: (_, { signal }) => feeds.watchList(signal),
+
+    async *run(
+      { session: create, text, attachments, unattended, key, after },
+      { signal, traceparent },
+    ): AsyncGenerator<Page> {
+      const input = {
+        action: { kind: { $case: "say", value: { text, attachments, unattended, mode: "queue" } } },
+      } as const;
+      const { receipt, draft } = await resuming(create, async () =>
+        registry.submit(await registry.target(create, key), key, input, { traceparent, skipsHold: true }),
+      );
+      const recent = draft.chunks.flatMap(({ records }) => records);
+      const feed = await feeds.open(receipt.sessionId, newsOf(draft), recent.length > 0);
+      try {
+        yield* watchTurn({ sql, feed, signal, recent, after: receipt.after }, receipt.itemId, after);
+      } finally {
+        feeds.close(receipt.sessionId);
+      }
+    },
+
+    async *watch({ sessionId, after, untilIdle }, { signal }): AsyncGenerator<Page> {
+      const id = await registry.resolve(sessionId);
+      const feed = await feeds.open(id);
+      try {
+        yield* (untilIdle ? watchUntilIdle : watch)({ sql, feed, signal, after });
+      } finally {
+        feeds.close(id);
+      }
+    },
+
+    read: async ({ sessionId, after, before }): Promise<Page> => {
+      const { id } = await registry.get(sessionId);
+      const through = Math.min(before > 0 ? before - 1 : maxSeq, maxSeq);
+      return new Page(await readLog(sql, id, { after: Math.min(after, maxSeq), through, newest: before > 0 }));
+    },
+
+    delete: async ({ sessionId }): Promise<Empty> => {
+      await registry.delete(await registry.resolve(sessionId));
+      return {};
+    },
+
+    usage: async (request): Promise<UsageReport> => {
+      checkTimeZone(request.timeZone);
+      const sessionId = request.sessionId && (await registry.get(request.sessionId)).id;
+      return { rows: await readUsage(sql, { ...request, sessionId }) };
+    },
+  };
+}

@@ -1,0 +1,77 @@
+import {
+  BatonError,
+  formatToken,
+  type Invitation,
+  type InviteRequest,
+  type LoginLink,
+  routes,
+  type Token,
+  type Token_Role,
+} from "@baton/protocol";
+import type { Address } from "../api/address.ts";
+import { checkName } from "../registry/checks.ts";
+import { issueCredential, listTokens, type StoredCredential } from "../store/credentials.ts";
+import type { Store } from "../store/store.ts";
+
+const inviteLifeSeconds = 600;
+const linkLifeMs = 600_000;
+
+export function tokenView({ id, name, role, createdAtMs }: StoredCredential): Token {
+  return { id, name, role, createdAtMs, token: "" };
+}
+
+export function tokenFor({ url, ca }: Address, secret: string): string {
+  return formatToken({ url, ca, secret });
+}
+
+export async function createToken(store: Store, address: Address, name: string, role: Token_Role): Promise<Token> {
+  const issued = await issueCredential(store, { kind: "token", role, name: checkName("A token's name", name) });
+  return { ...tokenView(issued), token: tokenFor(address, issued.secret) };
+}
+
+export async function createInvite(
+  store: Store,
+  address: Address,
+  request: InviteRequest,
+  tokenId?: string,
+): Promise<Invitation> {
+  const uses = Math.min(request.uses || 1, 2 ** 31 - 1);
+  const ttlMs = (request.ttlSeconds || inviteLifeSeconds) * 1000;
+  const { secret, expiresAtMs } = await issueCredential(store, {
+    kind: "invite",
+    role: "viewer",
+    uses,
+    ttlMs,
+    tokenId,
+  });
+  return { token: tokenFor(address, secret), expiresAtMs: expiresAtMs ?? 0 };
+}
+
+/** The code is in the fragment, which reaches no log and which a link preview doesn't spend. */
+export async function createLoginLink(
+  store: Store,
+  { url }: Address,
+  role: Token_Role,
+  tokenId?: string,
+): Promise<LoginLink> {
+  const { secret, expiresAtMs } = await issueCredential(store, {
+    kind: "link",
+    role,
+    tokenId,
+    uses: 1,
+    ttlMs: linkLifeMs,
+  });
+  return { url: `${url}${routes.login}#${secret}`, expiresAtMs: expiresAtMs ?? 0 };
+}
+
+export async function findToken(store: Store, given: string): Promise<StoredCredential> {
+  const tokens = await listTokens(store);
+  const [token, ...others] = tokens.filter(({ id, name }) => given !== "" && (name === given || id.startsWith(given)));
+  if (!token)
+    throw new BatonError("not_found", `There is no token ${given.slice(0, 40)}. \`baton token list\` shows them.`);
+  if (others.length === 0) return token;
+  throw new BatonError(
+    "invalid",
+    `Several tokens match: ${[token, ...others].map(({ id }) => id).join(", ")}. Give an id.`,
+  );
+}

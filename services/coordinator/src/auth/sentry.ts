@@ -1,0 +1,114 @@
+import { BatonError, secretOf, type Token_Role } from "@baton/protocol";
+import { LRUCache } from "lru-cache";
+import { findCredential } from "../store/credentials.ts";
+import { findNodeBySecret } from "../store/nodes.ts";
+import type { Store } from "../store/store.ts";
+
+export interface Client {
+  kind: "client";
+  role: Token_Role;
+  /** The token presented, or the one that a cookie derives from. */
+  tokenId: string;
+}
+
+export interface NodePrincipal {
+  kind: "node";
+  nodeId: string;
+}
+
+export type Principal = Client | NodePrincipal;
+
+/** What a caller presented. */
+export interface Proof {
+  via: "bearer" | "cookie";
+  secret: string;
+}
+
+/** A revocation is announced at once. If the announcement is lost, it takes this long. */
+const recheckMs = 2000;
+
+export function bearerProof(authorization: string | undefined): Proof | undefined {
+  const [, token] = /^Bearer\s+(.+)$/i.exec(authorization ?? "") ?? [];
+  return token ? { via: "bearer", secret: secretOf(token) } : undefined;
+}
+
+/** Says who a caller is, and cuts off open streams when that changes. */
+export class Sentry {
+  readonly #known: LRUCache<string, Principal, Proof>;
+  readonly #open = new Map<AbortController, Proof>();
+  /** Part of each key, so that a lookup which a revocation overtakes is never used again. */
+  #generation = 0;
+
+  constructor(store: Store) {
+    this.#known = new LRUCache({
+      max: 10_000,
+      ttl: recheckMs,
+      fetchMethod: (_key, _stale, { context }): Promise<Principal | undefined> => lookUp(store, context),
+    });
+  }
+
+  async identify(proof: Proof | undefined): Promise<Principal> {
+    if (!proof) {
+      const message = "This needs a token. Send `Authorization: Bearer TOKEN`, or sign a browser in with `baton open`.";
+      throw new BatonError("unauthenticated", message);
+    }
+    const principal = await this.#known.fetch(`${this.#generation} ${proof.via} ${proof.secret}`, { context: proof });
+    if (principal) return principal;
+    const message =
+      proof.via === "cookie"
+        ? "This browser's sign-in has ended. Run `baton open` for a new link."
+        : "This token is unknown or was revoked. Make one with `baton token create`, then `baton login TOKEN`.";
+    throw new BatonError("unauthenticated", message);
+  }
+
+  async client(proof: Proof | undefined): Promise<Client> {
+    const principal = await this.identify(proof);
+    if (principal.kind === "client") return principal;
+    throw new BatonError("forbidden", "A node's token can't call the API. Make one with `baton token create`.");
+  }
+
+  async node(proof: Proof | undefined): Promise<NodePrincipal> {
+    const principal = await this.identify(proof);
+    if (principal.kind === "node") return principal;
+    throw new BatonError("forbidden", "Only a node may call this.");
+  }
+
+  /** Aborts `controller` if the proof stops being good. Call the result when the stream is over. */
+  guard(proof: Proof | undefined, controller: AbortController): () => void {
+    if (proof) this.#open.set(controller, proof);
+    return (): void => void this.#open.delete(controller);
+  }
+
+  /** Something was revoked. */
+  forget(): Promise<void> {
+    this.#generation++;
+    return this.recheck();
+  }
+
+  async recheck(): Promise<void> {
+    const checks = [...this.#open].map(async ([controller, proof]) => {
+      try {
+        await this.identify(proof);
+      } catch (error) {
+        // A database that is down has revoked nothing.
+        if (error instanceof BatonError) controller.abort(error);
+      }
+    });
+    await Promise.all(checks);
+  }
+
+  abortAll(reason: BatonError): void {
+    for (const controller of this.#open.keys()) controller.abort(reason);
+  }
+}
+
+async function lookUp(store: Store, { via, secret }: Proof): Promise<Principal | undefined> {
+  const credential = await findCredential(store.sql, via === "cookie" ? "cookie" : "token", secret);
+  if (credential) return { kind: "client", role: credential.role, tokenId: credential.tokenId ?? credential.id };
+  const node = via === "bearer" ? await findNodeBySecret(store, secret) : undefined;
+  if (node?.standing === "removed") throw new BatonError("forbidden", removedMessage);
+  return node && { kind: "node", nodeId: node.id };
+}
+
+export const removedMessage =
+  "This node was removed from the cluster. To add it again, run `baton join` with a new invite.";

@@ -1,0 +1,25 @@
+import type { Transactor } from "../registry/transactor.ts";
+import { collectBlobs, readCollectable } from "../store/files.ts";
+import type { Store } from "../store/store.ts";
+
+/** Between a session's collections. An unused blob outlasts at least one, so an upload or a pull has this long. */
+export const collectEveryMs = 3_600_000;
+
+/** Collects the blobs of sessions whose files changed over `graceMs` ago. */
+export async function collectUnusedBlobs(
+  { sql }: Store,
+  transactor: Transactor,
+  graceMs = collectEveryMs,
+): Promise<void> {
+  for (const { id } of await readCollectable(sql, Date.now() - graceMs)) {
+    await transactor.store({
+      ids: [id],
+      async decide(tx) {
+        const session = tx.drafts.get(id)?.session;
+        // Another coordinator may have just done it.
+        if (!session || session.collectAtMs === null || session.collectAtMs > tx.nowMs - graceMs) return;
+        session.collectAtMs = (await collectBlobs(tx.sql, id)) ? tx.nowMs : null;
+      },
+    });
+  }
+}

@@ -1,0 +1,56 @@
+import { BatonError, Blobs, limits } from "@baton/protocol";
+import { decodeRequest } from "../api/bodies.ts";
+import type { Principal } from "../auth/sentry.ts";
+import type { Context } from "../context.ts";
+import { requireHeld } from "../nodes/link.ts";
+import { checkHashes } from "../registry/checks.ts";
+import { draftOf } from "../registry/registry.ts";
+import { getBlobs } from "../store/files.ts";
+import { checkBlobs } from "./checks.ts";
+
+/** The content, and about a hundred bytes around each blob. */
+export const maxBlobRequestBytes = limits.blobBatchBytes + limits.blobBytes + limits.blobBatchCount * 100;
+
+async function authorise(context: Context, caller: Principal, given: string, verb: string): Promise<string> {
+  if (caller.kind === "node") {
+    await requireHeld(context, caller.nodeId, given);
+    return given;
+  }
+  if (verb === "put" && caller.role !== "operator") throw new BatonError("forbidden", "A viewer's token can't upload.");
+  return context.registry.resolve(given);
+}
+
+export async function serveBlobs(
+  context: Context,
+  caller: Principal,
+  given: string,
+  verb: string,
+  body: Uint8Array,
+): Promise<Uint8Array> {
+  const id = await authorise(context, caller, given, verb);
+  const { blobs } = decodeRequest(Blobs, body);
+  if (blobs.length > limits.blobBatchCount)
+    throw new BatonError("too_large", `One call takes ${limits.blobBatchCount} blobs.`);
+  if (verb === "put") {
+    checkBlobs(blobs);
+    await context.transactor.store({
+      ids: [id],
+      decide(tx) {
+        const draft = draftOf(tx, id);
+        draft.blobs.push(...blobs);
+        draft.session.collectAtMs ??= tx.nowMs;
+      },
+    });
+    return new Uint8Array();
+  }
+  const hashes = blobs.map(({ hash }) => hash);
+  checkHashes(hashes);
+  const found = await getBlobs(context.store.sql, id, hashes);
+  if (found.length < hashes.length) {
+    throw new BatonError(
+      "not_found",
+      `The session lacks one of those blobs, or together they pass ${limits.blobBatchBytes >> 20} MiB.`,
+    );
+  }
+  return Blobs.encode({ blobs: found }).finish();
+}

@@ -1,0 +1,42 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { collectUnusedBlobs } from "./blobs/collect.ts";
+import type { Context } from "./context.ts";
+import { LeaseKeeper, leaseTickMs } from "./nodes/leases.ts";
+import { announceCoordinator } from "./store/nodes.ts";
+import { isTransient } from "./store/store.ts";
+
+/** How long a lost wake-up can delay a watcher, a waiting session or a revocation. */
+const backstopMs = 1000;
+
+/** Starts all that a coordinator does unasked. It ends when `signal` is aborted. */
+export function startChores(context: Context, signal: AbortSignal): void {
+  const { store, wire, feeds, dispatcher, sentry, transactor, log } = context;
+
+  function every(intervalMs: number, chore: () => Promise<unknown>): void {
+    const repeat = async (): Promise<void> => {
+      for (;;) {
+        await sleep(intervalMs, undefined, { signal });
+        await chore().catch((err) =>
+          log[isTransient(err) || !wire.connected || signal.aborted ? "debug" : "warn"]({ err }, "A chore failed"),
+        );
+      }
+    };
+    repeat().catch(() => {});
+  }
+
+  const leases = new LeaseKeeper(context);
+  wire.onGap = (): void => {
+    leases.distrust();
+    feeds.interruptLists();
+  };
+  every(leaseTickMs(context.config.cluster.leaseMs), () => leases.tick());
+  every(backstopMs, () => feeds.poll());
+  every(backstopMs, () => dispatcher.sweep());
+  every(2 * backstopMs, () => sentry.recheck());
+  every(5 * backstopMs, async () => {
+    context.coordinatorUrls = await announceCoordinator(store, context.address.url);
+  });
+  every(5 * backstopMs, () => wire.supplyAccountIfStale());
+  every(60_000, () => leases.forgetEphemeralNodes());
+  every(60_000, () => collectUnusedBlobs(store, transactor));
+}

@@ -1,0 +1,30 @@
+import type { Config } from "@baton/config";
+import type { Logger } from "pino";
+import type { Address } from "./api/address.ts";
+import type { Sentry } from "./auth/sentry.ts";
+import type { Appender } from "./log/appender.ts";
+import type { Feeds } from "./log/feeds.ts";
+import type { Wire } from "./nodes/wire.ts";
+import type { Dispatcher } from "./placement/dispatcher.ts";
+import type { Registry } from "./registry/registry.ts";
+import type { Transactor } from "./registry/transactor.ts";
+import type { Store } from "./store/store.ts";
+
+/** The parts of one running coordinator. */
+export interface Context {
+  id: string;
+  home: string;
+  config: Config;
+  address: Address;
+  /** Of all coordinators, this one included. */
+  coordinatorUrls: string[];
+  log: Logger;
+  store: Store;
+  wire: Wire;
+  sentry: Sentry;
+  transactor: Transactor;
+  registry: Registry;
+  dispatcher: Dispatcher;
+  appender: Appender;
+  feeds: Feeds;
+}

@@ -1,0 +1,121 @@
+import { type Config, noModelAdvice } from "@baton/config";
+import { BatonError, InviteRequest, secretOf } from "@baton/protocol";
+import type { Logger } from "pino";
+import { type Address, addressOf, hostNames, isLoopback, parsePublicUrl } from "./api/address.ts";
+import { createGrpcServer } from "./api/grpc.ts";
+import { Api } from "./api/handlers.ts";
+import { createHttpServer } from "./api/http.ts";
+import { Listener } from "./api/listener.ts";
+import { createInvite, createLoginLink, createToken, tokenFor } from "./auth/grants.ts";
+import { type KeyPairPem, randomId } from "./auth/identity.ts";
+import { Sentry } from "./auth/sentry.ts";
+import { startChores } from "./chores.ts";
+import type { Context } from "./context.ts";
+import { Appender } from "./log/appender.ts";
+import { Feeds } from "./log/feeds.ts";
+import { Announcer, askForReplySoFar } from "./nodes/announcer.ts";
+import { linkHandlers } from "./nodes/link.ts";
+import { serveNats } from "./nodes/serve-nats.ts";
+import { Wire } from "./nodes/wire.ts";
+import { Dispatcher } from "./placement/dispatcher.ts";
+import { Registry } from "./registry/registry.ts";
+import { Transactor } from "./registry/transactor.ts";
+import { Relay } from "./relay/relay.ts";
+import { findCredential } from "./store/credentials.ts";
+import { announceCoordinator } from "./store/nodes.ts";
+import type { Store } from "./store/store.ts";
+
+export interface CoordinatorOptions {
+  store: Store;
+  natsUrls: string[];
+  config: Config;
+  home: string;
+  host: string;
+  port: number;
+  publicUrl?: string;
+  /** Without it, any address but loopback gets a certificate from the cluster's own CA. */
+  tls?: KeyPairPem;
+  webDir?: string;
+  log: Logger;
+}
+
+export interface Coordinator {
+  readonly url: string;
+  /** Where this machine's own processes dial. */
+  readonly localUrl: string;
+  /** An operator's token for this machine: `known`, with today's address, while it is good. */
+  ensureToken(name: string, known?: string): Promise<string>;
+  /** An invite for a node on this machine. */
+  invite(): Promise<string>;
+  loginLink(): Promise<string>;
+  close(): Promise<void>;
+}
+
+function assemble({ store, config, home, log }: CoordinatorOptions, wire: Wire, address: Address): Context {
+  const onError = (err: unknown): void => log.debug({ err }, "Left for the backstop");
+  const feeds = new Feeds(store, (holder, sessionId) => askForReplySoFar(wire, holder, sessionId), onError);
+  const announcer = new Announcer(wire, feeds);
+  const transactor = new Transactor({
+    store,
+    config,
+    adviseOnModel: (model): string => noModelAdvice(home, model),
+    onCommit(scene): void {
+      announcer.changed(scene);
+      dispatcher.afterCommit(scene);
+    },
+  });
+  const dispatcher = new Dispatcher(store, transactor, onError);
+  return {
+    ...{ id: randomId(), home, config, address, coordinatorUrls: [], log, store, wire, feeds, transactor, dispatcher },
+    sentry: new Sentry(store),
+    registry: new Registry(store, transactor),
+    appender: new Appender({ store, transactor, log, onCommit: (chunks) => announcer.appended(chunks) }),
+  };
+}
+
+export async function startCoordinator(options: CoordinatorOptions): Promise<Coordinator> {
+  const { store, host, log } = options;
+  const publicUrl = options.publicUrl === undefined ? undefined : parsePublicUrl(options.publicUrl);
+  const issued =
+    options.tls || isLoopback(host)
+      ? undefined
+      : await (await import("./auth/certificates.ts")).issueCertificate(store, hostNames(host, publicUrl));
+  const tls = options.tls ?? (issued && { cert: issued.cert, key: issued.key });
+  const listener = new Listener(tls);
+  const port = await listener.listen(host, options.port);
+  const address = addressOf({ host, port, secure: tls !== undefined }, publicUrl, issued?.ca);
+  const wire = await Wire.open(store, options.natsUrls, log).catch((error) => {
+    listener.close();
+    throw error;
+  });
+
+  const context = assemble(options, wire, address);
+  context.coordinatorUrls = await announceCoordinator(store, address.url);
+  const api = new Api(context);
+  const link = linkHandlers(context);
+  const relay = new Relay(options.config.providers);
+  const running = new AbortController();
+  serveNats(context, link);
+  await wire.roundTrip();
+  listener.serve(createHttpServer(context, { api, link, relay, webDir: options.webDir }), createGrpcServer(api, log));
+  startChores(context, running.signal);
+
+  const local = { ...address, url: address.localUrl };
+  return {
+    url: address.url,
+    localUrl: address.localUrl,
+    invite: async () => (await createInvite(store, local, InviteRequest.create())).token,
+    loginLink: async () => (await createLoginLink(store, address, "operator")).url,
+    ensureToken: async (name, known): Promise<string> => {
+      const secret = secretOf(known ?? "");
+      if (secret && (await findCredential(store.sql, "token", secret))) return tokenFor(local, secret);
+      return (await createToken(store, local, name, "operator")).token;
+    },
+    close: async (): Promise<void> => {
+      running.abort();
+      context.sentry.abortAll(new BatonError("unavailable", "The coordinator is stopping."));
+      listener.close();
+      await Promise.all([wire.close(), relay.close()]);
+    },
+  };
+}

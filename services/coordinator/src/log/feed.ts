@@ -1,0 +1,129 @@
+import { type DeltaEvent, type Event, limits, ReplyCursor, type Session } from "@baton/protocol";
+import { Backlog } from "./backlog.ts";
+import { Page } from "./page.ts";
+
+/** A session's state as of one commit. */
+export interface SessionNews {
+  version: number;
+  session: Session;
+  holder: string;
+}
+
+export interface LiveEvent {
+  nodeId: string;
+  afterSeq: number;
+  event: Event;
+}
+
+/** Live events wait for the record that they follow. More than this many means that the log is stuck. */
+const maxEarlyEvents = 2000;
+
+/** Puts one session's records, state and live events into one order, for all its watchers here. It does no I/O. */
+export class Feed {
+  /** The last `seq` given to subscribers. */
+  head: number;
+  /** The newest state given to subscribers. The records it counts came before it. */
+  shown: SessionNews;
+  newest: SessionNews;
+  /** The highest `seq` known to be committed. Above `head`, the rest must be read from the database. */
+  committed: number;
+  /** Asks the holder for the reply so far. */
+  readonly #resend: (holder: string) => void;
+  readonly #subscribers = new Set<Backlog<Page>>();
+  readonly #reply = new ReplyCursor();
+  #replySoFar: DeltaEvent[] = [];
+  #early: LiveEvent[] = [];
+  #askedAtSeq = -1;
+
+  constructor(news: SessionNews, resend: (holder: string) => void) {
+    this.shown = this.newest = news;
+    this.head = this.committed = news.session.head;
+    this.#resend = resend;
+  }
+
+  /** Gets everything after `head`, beginning with the reply so far. */
+  subscribe(): Backlog<Page> {
+    const backlog = new Backlog<Page>(limits.maxWatcherBacklogBytes);
+    if (this.#replySoFar.length > 0) backlog.push(new Page([...this.#replySoFar]), 0);
+    this.#subscribers.add(backlog);
+    return backlog;
+  }
+
+  unsubscribe(backlog: Backlog<Page>): void {
+    this.#subscribers.delete(backlog);
+  }
+
+  close(error: unknown): void {
+    for (const backlog of this.#subscribers) backlog.close(error);
+  }
+
+  addRecords(records: readonly Event[], bytes?: Uint8Array): void {
+    const fresh = records.filter(({ seq }) => seq > this.head);
+    this.committed = Math.max(this.committed, records.at(-1)?.seq ?? 0);
+    if (fresh[0]?.seq !== this.head + 1) return;
+    const events: Event[] = [];
+    for (const record of fresh) {
+      events.push(...this.#reply.end(record), record);
+      this.head = record.seq;
+      this.#replySoFar = [];
+      if (this.#early.length > 0) events.push(...this.#releaseEarly());
+    }
+    const unchanged = fresh.length === records.length && events.length === records.length;
+    this.#publish(new Page(events, unchanged ? bytes : undefined));
+    this.#showState();
+  }
+
+  addNews(news: SessionNews): void {
+    this.committed = Math.max(this.committed, news.session.head);
+    if (news.version > this.newest.version) this.newest = news;
+    this.#showState();
+  }
+
+  addLive(live: LiveEvent): void {
+    if (live.afterSeq > this.head && live.event.type !== "progress") {
+      if (this.#early.length < maxEarlyEvents) this.#early.push(live);
+      return;
+    }
+    const event = this.#admit(live);
+    if (event) this.#publish(new Page([event]));
+  }
+
+  #releaseEarly(): Event[] {
+    const due = this.#early.filter(({ afterSeq }) => afterSeq <= this.head);
+    this.#early = this.#early.filter(({ afterSeq }) => afterSeq > this.head);
+    return due.flatMap((live) => this.#admit(live) ?? []);
+  }
+
+  #admit({ nodeId, afterSeq, event }: LiveEvent): Event | undefined {
+    // A node that has lost the session may go on talking for a while.
+    if (nodeId !== this.newest.holder) return undefined;
+    if (event.type === "progress") return event;
+    if (afterSeq !== this.head) return undefined;
+    if (event.type === "tool_output") return event;
+    if (event.type !== "text_delta" && event.type !== "thinking") return undefined;
+    const fresh = this.#reply.take(event);
+    if (fresh === "gap") {
+      if (this.#askedAtSeq !== this.head) this.#resend(nodeId);
+      this.#askedAtSeq = this.head;
+      return undefined;
+    }
+    if (fresh) this.#remember(fresh);
+    return fresh;
+  }
+
+  #remember(delta: DeltaEvent): void {
+    const last = this.#replySoFar.at(-1);
+    if (last?.type === delta.type) this.#replySoFar.splice(-1, 1, { ...last, text: last.text + delta.text });
+    else this.#replySoFar.push(delta);
+  }
+
+  #showState(): void {
+    if (this.shown === this.newest || this.newest.session.head > this.head) return;
+    this.shown = this.newest;
+    this.#publish(Page.ofSession(this.shown.session));
+  }
+
+  #publish(page: Page): void {
+    for (const backlog of this.#subscribers) backlog.push(page, page.bytes.length);
+  }
+}

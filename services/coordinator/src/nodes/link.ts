@@ -1,0 +1,86 @@
+import {
+  type Assignment,
+  BatonError,
+  checkArchive,
+  type Empty,
+  fromWireEvents,
+  type Holding,
+  type LinkDefinition,
+  type RequestOf,
+  type ResponseOf,
+  Session,
+  type TreePage,
+} from "@baton/protocol";
+import { ticketAllows } from "../auth/tickets.ts";
+import type { Context } from "../context.ts";
+import { Page } from "../log/page.ts";
+import { assignmentOf } from "../placement/control.ts";
+import { readTree } from "../store/files.ts";
+import { readLog } from "../store/log.ts";
+import { readSessions } from "../store/sessions.ts";
+import { died, heartbeat, hello } from "./membership.ts";
+import { snapshotClaim } from "./snapshots.ts";
+
+type Methods = Omit<(typeof LinkDefinition)["methods"], "enrol">;
+export type LinkHandlers = {
+  [K in keyof Methods]: (request: RequestOf<Methods[K]>, nodeId: string) => Promise<ResponseOf<Methods[K]>>;
+};
+
+const notHeld = (): BatonError => new BatonError("not_held", "This node does not hold that session.");
+const noHolding = { sessionId: "", epoch: 0 };
+
+export async function requireHeld(
+  { store }: Context,
+  nodeId: string,
+  sessionId: string,
+  epoch?: number,
+): Promise<void> {
+  const [loaded] = /^\w+$/.test(sessionId) ? await readSessions(store.sql, [sessionId]) : [];
+  const session = loaded?.session;
+  if (session?.holder !== nodeId || (epoch !== undefined && epoch !== session.epoch)) throw notHeld();
+}
+
+function claim({ transactor }: Context, nodeId: string, { sessionId, epoch }: Holding): Promise<Assignment> {
+  return transactor.change({
+    ids: [sessionId],
+    decide(tx) {
+      const draft = tx.drafts.get(sessionId);
+      if (draft?.session.holder !== nodeId || draft.session.epoch !== epoch) throw notHeld();
+      return assignmentOf(draft, tx);
+    },
+  });
+}
+
+/** What a node may ask, whether over NATS or HTTP. */
+export function linkHandlers(context: Context): LinkHandlers {
+  const { store, appender, registry } = context;
+  return {
+    hello: (request, nodeId) => hello(context, nodeId, request),
+    heartbeat: (request, nodeId) => heartbeat(context, nodeId, request),
+    claim: (holding, nodeId) => claim(context, nodeId, holding),
+    died: async ({ boot }, nodeId): Promise<Empty> => {
+      await died(context, nodeId, boot);
+      return {};
+    },
+    append: async ({ appends }, nodeId) => ({
+      results: await Promise.all(appends.map((append) => appender.append(nodeId, append))),
+    }),
+    readLog: async ({ holding = noHolding, after }, nodeId): Promise<Page> => {
+      await requireHeld(context, nodeId, holding.sessionId, holding.epoch);
+      return new Page(await readLog(store.sql, holding.sessionId, { after }));
+    },
+    readTree: async ({ sessionId, tree }, nodeId): Promise<TreePage> => {
+      await requireHeld(context, nodeId, sessionId);
+      return { entries: await readTree(store.sql, sessionId, tree) };
+    },
+    restoreSnapshot: async ({ ticket, session = Session.create(), records }, nodeId): Promise<Empty> => {
+      if (!ticketAllows(store.identity, ticket, snapshotClaim(nodeId, session.id))) {
+        throw new BatonError("forbidden", "Nobody asked this node for that snapshot.");
+      }
+      const archive = { session, records: fromWireEvents(records?.events ?? []) };
+      checkArchive(archive);
+      await registry.restore(archive, nodeId);
+      return {};
+    },
+  };
+}

@@ -1,0 +1,86 @@
+import {
+  type Attachment,
+  BatonError,
+  isPermissionLevel,
+  limits,
+  parseRule,
+  permissionLevels,
+  splitModelName,
+  type TreeChanges,
+} from "@baton/protocol";
+
+export function invalid(message: string): BatonError {
+  return new BatonError("invalid", message);
+}
+
+/** One line of ordinary text. */
+export function checkName(what: string, text: string, maxChars: number = limits.maxNameChars): string {
+  if (text.length > maxChars) throw invalid(`${what} may have at most ${maxChars} characters.`);
+  if (/[\p{Cc}\p{Cs}]/u.test(text)) throw invalid(`${what} must be one line, with no control characters.`);
+  return text;
+}
+
+export function checkPermissions(text: string): string {
+  const level = text.toLowerCase();
+  if (isPermissionLevel(level)) return level;
+  throw invalid(`There is no permission level "${text.slice(0, 40)}". Choose one of: ${permissionLevels.join(", ")}.`);
+}
+
+export function checkModel(name: string): string {
+  const { provider, id } = splitModelName(checkName("A model's name", name));
+  if (!provider || !id) throw invalid(`Name the model as PROVIDER/MODEL, such as ollama/qwen3, not "${name}".`);
+  return name;
+}
+
+export function checkRules(rules: readonly string[]): string[] {
+  const unique = [...new Set(rules)];
+  if (unique.length > limits.maxRules) throw invalid(`There may be at most ${limits.maxRules} allow rules.`);
+  for (const rule of unique) {
+    if (!parseRule(checkName("A rule", rule)))
+      throw invalid(`"${rule}" is not a rule. One looks like bash(npm test*).`);
+  }
+  return unique;
+}
+
+export function checkLabels(labels: Record<string, string>): Record<string, string> {
+  checkName("The labels together", Object.entries(labels).flat().join(""), limits.maxNameChars * 10);
+  return labels;
+}
+
+export function checkCost(maxCostUsd: number): number {
+  if (!(Number.isFinite(maxCostUsd) && maxCostUsd >= 0)) throw invalid("A cost limit is a positive number of dollars.");
+  return maxCostUsd;
+}
+
+export function checkHashes(hashes: readonly string[]): void {
+  if (!hashes.every((hash) => /^[0-9a-f]{64}$/.test(hash))) throw invalid("A blob's name is its SHA-256 in hex.");
+}
+
+export function checkMessage(text: string, attachments: readonly Attachment[]): void {
+  if (!text.trim() && attachments.length === 0) throw invalid("The message is empty.");
+  if (Buffer.byteLength(text) > limits.maxPromptBytes) {
+    throw new BatonError(
+      "too_large",
+      `A message may hold ${limits.maxPromptBytes >> 20} MiB. Send it as a file instead.`,
+    );
+  }
+  if (attachments.length > limits.maxAttachments) {
+    throw invalid(`A message may have at most ${limits.maxAttachments} attachments.`);
+  }
+  for (const { name, mediaType, chunks } of attachments) {
+    checkName("An attachment's name", name + mediaType);
+    checkHashes(chunks);
+    if (chunks.length > limits.maxAttachmentBytes / limits.blobBytes) {
+      throw new BatonError("too_large", `An attachment may hold ${limits.maxAttachmentBytes >> 20} MiB.`);
+    }
+  }
+}
+
+export function checkChanges({ changed, removed }: TreeChanges): void {
+  const paths = changed.map(({ path }) => path);
+  if (new Set(paths).size < paths.length) throw invalid("A tree names each path once.");
+  for (const path of [...paths, ...removed]) {
+    if (/\0|(^|\/)\.{0,2}(\/|$)/.test(path)) throw invalid(`${JSON.stringify(path)} is not a path inside a workspace.`);
+  }
+  for (const { chunks } of changed) checkHashes(chunks);
+}

@@ -1,0 +1,63 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import {
+  BatonError,
+  limits,
+  messageOf,
+  type Provider,
+  providerAuthHeaders,
+  providerPaths,
+  routes,
+} from "@baton/protocol";
+import { Agent, type Dispatcher } from "undici";
+import { readBody, sendJson } from "../api/bodies.ts";
+
+const requestHeaders = /^(accept|content-type|anthropic-(version|beta))$/;
+const responseHeaders = /^(content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id)$/;
+
+function pick(headers: Record<string, string | string[] | undefined>, names: RegExp): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(headers)
+      .filter(([name]) => names.test(name))
+      .map(([name, value]) => [name, String(value)]),
+  );
+}
+
+/** Lets nodes call the coordinator's providers: it adds the key and pipes bytes. */
+export class Relay {
+  readonly #providers: Record<string, Provider>;
+  /** The node keeps the timeouts, and hanging up ends the request here. */
+  readonly #dispatcher: Dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+
+  constructor(providers: Record<string, Provider>) {
+    this.#providers = providers;
+  }
+
+  async serve(path: string, request: IncomingMessage, response: ServerResponse, signal: AbortSignal): Promise<void> {
+    // The key is good for more than replies, so no other path is passed on.
+    const found = Object.entries(this.#providers).find(
+      ([name, { type }]) => path === routes.relay(name) + providerPaths[type],
+    );
+    if (!found) throw new BatonError("not_found", "The coordinator has no such provider.");
+    const [name, provider] = found;
+    const body = await readBody(request, limits.maxMessageBytes);
+    const { origin, pathname, search } = new URL(provider.baseUrl + providerPaths[provider.type]);
+    const headers = { ...pick(request.headers, requestHeaders), ...providerAuthHeaders(provider) };
+    try {
+      await this.#dispatcher.stream(
+        { origin, path: pathname + search, method: "POST", headers, body, signal },
+        (reply) =>
+          response.writeHead(reply.statusCode, { ...pick(reply.headers, responseHeaders), "x-accel-buffering": "no" }),
+      );
+    } catch (error) {
+      if (response.headersSent) response.destroy();
+      else
+        sendJson(response, 502, {
+          error: { message: `The coordinator can't reach the provider ${name}: ${messageOf(error)}` },
+        });
+    }
+  }
+
+  close(): Promise<void> {
+    return this.#dispatcher.destroy();
+  }
+}

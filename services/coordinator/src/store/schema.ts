@@ -1,0 +1,187 @@
+import type { NodeProfile } from "@baton/protocol";
+import { sql } from "drizzle-orm";
+import {
+  boolean,
+  check,
+  customType,
+  doublePrecision,
+  index,
+  integer,
+  json,
+  pgTable,
+  primaryKey,
+  text,
+  uniqueIndex,
+} from "drizzle-orm/pg-core";
+
+// Times are milliseconds since 1970, as in the API. Leases and expiries are by the database's clock.
+
+const bytea = customType<{ data: Uint8Array }>({ dataType: () => "bytea" });
+
+/** One row: the secrets that make these coordinators one cluster. */
+export const identity = pgTable("identity", {
+  only: boolean().primaryKey().default(true),
+  secrets: json().notNull(),
+});
+
+export const coordinators = pgTable("coordinators", {
+  url: text().primaryKey(),
+  seenAtMs: doublePrecision().notNull(),
+});
+
+export const credentials = pgTable(
+  "credentials",
+  {
+    id: text().primaryKey(),
+    kind: text({ enum: ["token", "invite", "link", "cookie"] }).notNull(),
+    hash: text().notNull().unique(),
+    name: text().notNull().default(""),
+    role: text({ enum: ["operator", "viewer"] }).notNull(),
+    /** The token that a link or cookie derives from, and is revoked with. */
+    tokenId: text(),
+    usesLeft: integer(),
+    expiresAtMs: doublePrecision(),
+    createdAtMs: doublePrecision().notNull(),
+  },
+  (table) => [check("credentials_uses", sql`${table.usesLeft} >= 0`)],
+);
+
+export const nodes = pgTable(
+  "nodes",
+  {
+    id: text().primaryKey(),
+    name: text().notNull(),
+    hash: text().notNull().unique(),
+    natsPublicKey: text().notNull().unique(),
+    profile: json().$type<NodeProfile>().notNull(),
+    boot: doublePrecision().notNull().default(0),
+    /** A `silent` node's lease has lapsed, but its commands may still run. A `dead` boot is known to be over. */
+    standing: text({ enum: ["live", "silent", "dead", "removed"] }).notNull(),
+    draining: boolean().notNull().default(false),
+    leaving: boolean().notNull().default(false),
+    seenAtMs: doublePrecision().notNull().default(0),
+  },
+  (table) => [uniqueIndex("nodes_name").on(table.name).where(sql`${table.standing} <> 'removed'`)],
+);
+
+export const sessions = pgTable(
+  "sessions",
+  {
+    id: text().primaryKey(),
+    parentId: text(),
+    /** The title without letter case, folded here so that search doesn't depend on the database's locale. */
+    searchTitle: text().notNull(),
+    folder: text().notNull(),
+    pinned: boolean().notNull(),
+    origin: text().notNull(),
+    state: text().notNull(),
+    node: text().notNull(),
+    holder: text(),
+    holdsSlot: boolean().notNull(),
+    epoch: integer().notNull(),
+    head: integer().notNull(),
+    recoveries: integer().notNull(),
+    version: integer().notNull(),
+    controlVersion: integer().notNull(),
+    /** Waiting sessions with the same needs form one line. */
+    line: text(),
+    waitingSinceMs: doublePrecision().notNull(),
+    inputTokens: doublePrecision().notNull(),
+    outputTokens: doublePrecision().notNull(),
+    cacheReadTokens: doublePrecision().notNull(),
+    cacheWriteTokens: doublePrecision().notNull(),
+    costUsd: doublePrecision(),
+    updatedAtMs: doublePrecision().notNull(),
+    collectAtMs: doublePrecision(),
+    /** JSON of all that no query filters on. Not `jsonb`, which refuses the NUL that a command may hold. */
+    detail: text().notNull(),
+  },
+  (table) => [
+    check("sessions_state", sql`${table.state} in ('idle', 'waiting', 'running', 'needs_input')`),
+    check("sessions_idle_unheld", sql`${table.state} <> 'idle' or ${table.holder} is null`),
+    // The trailing columns let a search scan the index alone.
+    index("sessions_listed")
+      .on(table.pinned, table.updatedAtMs, table.id, table.searchTitle, table.folder, table.origin)
+      .where(sql`${table.parentId} is null`),
+    index("sessions_held").on(table.holder).where(sql`${table.holder} is not null`),
+    index("sessions_waiting").on(table.line, table.waitingSinceMs).where(sql`${table.line} is not null`),
+    index("sessions_children").on(table.parentId).where(sql`${table.parentId} is not null`),
+    index("sessions_collectable").on(table.collectAtMs).where(sql`${table.collectAtMs} is not null`),
+  ],
+);
+
+// The tables below have no foreign key: it would cost a lookup for each row, and every writer holds the session's lock.
+
+/** One row for each append. */
+export const log = pgTable(
+  "log",
+  {
+    sessionId: text().notNull(),
+    lastSeq: integer().notNull(),
+    /** An encoded `Events`. */
+    records: bytea().notNull(),
+    atMs: doublePrecision().notNull(),
+    node: text().notNull(),
+    /** Set, with the usage below, where the records include a model's reply. */
+    model: text(),
+    inputTokens: doublePrecision().notNull(),
+    outputTokens: doublePrecision().notNull(),
+    cacheReadTokens: doublePrecision().notNull(),
+    cacheWriteTokens: doublePrecision().notNull(),
+    costUsd: doublePrecision(),
+  },
+  (table) => [primaryKey({ columns: [table.sessionId, table.lastSeq] })],
+);
+
+/** The content of inbox items. Their order is in the session's row. */
+export const inbox = pgTable(
+  "inbox",
+  { sessionId: text().notNull(), id: text().notNull(), item: bytea().notNull() },
+  (table) => [primaryKey({ columns: [table.sessionId, table.id] })],
+);
+
+export const receipts = pgTable(
+  "receipts",
+  { sessionId: text().notNull(), key: text().notNull(), receipt: bytea().notNull() },
+  (table) => [primaryKey({ columns: [table.sessionId, table.key] })],
+);
+
+export const files = pgTable(
+  "files",
+  {
+    sessionId: text().notNull(),
+    tree: text().notNull(),
+    path: text().notNull(),
+    kind: text().notNull(),
+    mode: integer().notNull(),
+    size: doublePrecision().notNull(),
+    chunks: text().array().notNull(),
+    target: text().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.sessionId, table.tree, table.path] })],
+);
+
+export const blobs = pgTable(
+  "blobs",
+  {
+    sessionId: text().notNull(),
+    hash: text().notNull(),
+    bytes: bytea().notNull(),
+    /** A message or a result names it, so it lasts as long as the session. */
+    attached: boolean().notNull().default(false),
+    /** Nothing named it at the last collection. It goes at the next, unless something does by then. */
+    unused: boolean().notNull().default(false),
+  },
+  (table) => [primaryKey({ columns: [table.sessionId, table.hash] })],
+);
+
+/** Rules approved `always`. */
+export const rules = pgTable("rules", { rule: text().primaryKey() });
+
+/** Only the id remains, so that no snapshot or repeated request brings a deleted session back. */
+export const deletedSessions = pgTable("deleted_sessions", { id: text().primaryKey() });
+
+/** Deleted sessions whose files a node has yet to remove. */
+export const purges = pgTable("purges", { nodeId: text().notNull(), sessionId: text().notNull() }, (table) => [
+  primaryKey({ columns: [table.nodeId, table.sessionId] }),
+]);

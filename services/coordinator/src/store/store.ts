@@ -1,0 +1,124 @@
+import { BatonError, messageOf, version } from "@baton/protocol";
+import { readMigrationFiles } from "drizzle-orm/migrator";
+import { drizzle, type PostgresJsDatabase } from "drizzle-orm/postgres-js";
+import postgres from "postgres";
+import { createIdentity, type Identity } from "../auth/identity.ts";
+
+export type Sql = postgres.ISql;
+export type Query<Row extends object = postgres.Row> = postgres.PendingQuery<Row[]>;
+
+export interface Store {
+  /** For the batched statements that every round and turn pays for. */
+  sql: postgres.Sql;
+  /** For everything else. */
+  db: PostgresJsDatabase;
+  identity: Identity;
+  close(): Promise<void>;
+}
+
+export type StoreOptions = ({ url: string } | { socketPath: string }) & { migrationsDir: string };
+
+/** Every query has an index. Without these, a plan made while a table was empty would go on scanning it. */
+const planner = { enable_seqscan: "off", plan_cache_mode: "force_generic_plan", jit: "off" };
+/** A frozen coordinator loses its locks. */
+const timeouts = { idle_in_transaction_session_timeout: 3000, statement_timeout: 120_000 };
+
+const lockIds = { migration: 0x6261_746f_6e01, placement: 0x6261_746f_6e02 };
+
+/** Taken by every transaction that assigns sessions, or changes which nodes may hold them. */
+export function lockPlacement(sql: Sql): Query {
+  return sql`select pg_advisory_xact_lock(${lockIds.placement}::bigint)`;
+}
+
+export function nowMs(sql: Sql): postgres.Fragment {
+  return sql`(extract(epoch from clock_timestamp())::float8 * 1000)`;
+}
+
+/** Rows as a parameter for `json_to_recordset`. */
+export function jsonOf(sql: Sql, rows: readonly object[]): postgres.Fragment {
+  return sql`${JSON.stringify(rows)}::text::json`;
+}
+
+/** How a `bytea` is written inside such rows. */
+export function hexOf(bytes: Uint8Array): string {
+  return `\\x${Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("hex")}`;
+}
+
+function driverErrorOf(error: unknown): unknown {
+  return error instanceof Error && "params" in error && error.cause ? error.cause : error;
+}
+
+/** True if the same statement may succeed later: the connection, the server's resources or a lock was at fault. */
+export function isTransient(thrown: unknown): boolean {
+  const error = driverErrorOf(thrown);
+  if (error instanceof postgres.PostgresError) return /^(08|25|40|53|55|57|58)/.test(error.code);
+  const code = error instanceof Error && !(error instanceof BatonError) && "code" in error ? String(error.code) : "";
+  return /^(E[A-Z_]+|CONNECT.*|QUE(RY|UE)_TIMEOUT|TRANSACTION_.*)$/.test(code) && !code.startsWith("ERR_");
+}
+
+export function describeDatabaseError(thrown: unknown): string {
+  const error = driverErrorOf(thrown);
+  return messageOf(error) || String((error as { code?: string }).code);
+}
+
+/** Drizzle's own runner takes no lock, so two coordinators that start together would both migrate. */
+async function migrate(sql: Sql, migrationsDir: string): Promise<void> {
+  const migrations = readMigrationFiles({ migrationsFolder: migrationsDir });
+  await sql`set local statement_timeout = 0`;
+  await sql`select pg_advisory_xact_lock(${lockIds.migration}::bigint)`;
+  await sql`create table if not exists migrations (number integer primary key, baton_version text not null)`;
+  const [last] = await sql`select number, baton_version from migrations order by number desc limit 1`;
+  const applied: number = last?.number ?? 0;
+  if (applied > migrations.length) {
+    const message = `The database was upgraded by Baton ${last?.batonVersion}, and this is ${version}. Upgrade Baton.`;
+    throw new BatonError("conflict", message);
+  }
+  for (const [index, migration] of migrations.slice(applied).entries()) {
+    await sql.unsafe(migration.sql.join("\n"));
+    await sql`insert into migrations values (${applied + index + 1}, ${version})`;
+  }
+}
+
+async function loadIdentity(sql: Sql): Promise<Identity> {
+  const [row] = await sql`select secrets from identity`;
+  if (row) return row.secrets;
+  const created = createIdentity();
+  await sql`insert into identity (secrets) values (${JSON.stringify(created)}::text::json)`;
+  return created;
+}
+
+function connect(options: StoreOptions): postgres.Sql {
+  const common = {
+    onnotice: (): void => {},
+    transform: { column: { from: postgres.toCamel } },
+    backoff: (): number => 0.2,
+  };
+  if ("socketPath" in options) {
+    return postgres({ ...common, path: options.socketPath, user: "postgres", ssl: false, max: 1, max_lifetime: null });
+  }
+  if (!/^postgres(ql)?:\/\//.test(options.url)) {
+    throw new BatonError("invalid", "A database URL looks like postgres://USER:PASSWORD@HOST:5432/DATABASE.");
+  }
+  const connection = { application_name: "baton", ...planner, ...timeouts };
+  return postgres(options.url, { ...common, connection, connect_timeout: 10, queue_timeout: 30, query_timeout: 150 });
+}
+
+/** Connects, migrates, and at the first start makes the cluster's identity. */
+export async function openStore(options: StoreOptions): Promise<Store> {
+  const sql = connect(options);
+  try {
+    const identity = await sql.begin(async (tx) => {
+      // The embedded server ignores what a connection asks for at its start.
+      for (const [name, value] of Object.entries(planner)) await tx`select set_config(${name}, ${value}, false)`;
+      await migrate(tx, options.migrationsDir);
+      return loadIdentity(tx);
+    });
+    return { sql, db: drizzle(sql, { casing: "snake_case" }), identity, close: () => sql.end({ timeout: 2 }) };
+  } catch (cause) {
+    await sql.end({ timeout: 0 });
+    if (cause instanceof BatonError) throw cause;
+    const where = "url" in options ? ` at ${sql.options.host[0]}:${sql.options.port[0]}` : "";
+    const message = `Can't use the database${where}: ${describeDatabaseError(cause)}. Check that it runs, and --database-url.`;
+    throw new BatonError("unavailable", message, { cause });
+  }
+}
