@@ -1,4 +1,5 @@
 export { type BringBackOptions, type BringBackReport, bringBack } from "./bring-back.ts";
+export { describeMerge } from "./describe-merge.ts";
 export { diffTrees, type FileDiff } from "./diff.ts";
 export type { BranchReport } from "./git/deliver.ts";
 export { type LeftBehind, leftBehind } from "./left-behind.ts";

@@ -1,0 +1,40 @@
+// The guardian outlives its executor. When its input closes, it kills the executor's commands and reports the death.
+import { request as requestHttp } from "node:http";
+import { request as requestHttps } from "node:https";
+import { createInterface } from "node:readline";
+import type { Order } from "./orders.ts";
+
+type Report = Extract<Order, { report: unknown }>["report"];
+
+/** If no coordinator hears in this time, the lease expires as it does when a whole machine dies. */
+const reportTimeoutMs = 2000;
+
+function send(url: string, { path, authorization, ca, bodyBase64 }: Report): void {
+  const request = url.startsWith("https:") ? requestHttps : requestHttp;
+  request(url + path, { method: "POST", headers: { authorization }, ca, agent: false }, (response) => response.resume())
+    .on("error", () => {})
+    .end(Buffer.from(bodyBase64, "base64"));
+}
+
+// A service manager signals every process of a service at once.
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
+
+const groups = new Set<number>();
+let report: Report | undefined;
+for await (const line of createInterface({ input: process.stdin })) {
+  const order: Order = JSON.parse(line);
+  if ("watch" in order) groups.add(order.watch);
+  else if ("forget" in order) groups.delete(order.forget);
+  else report = order.report;
+}
+
+for (const group of groups) {
+  try {
+    process.kill(-group, "SIGKILL");
+  } catch {
+    // It has ended by itself.
+  }
+}
+// Only now may another node take over.
+for (const url of report?.urls ?? []) send(url, report as Report);
+setTimeout(() => process.exit(), reportTimeoutMs).unref();

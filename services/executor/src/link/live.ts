@@ -1,0 +1,100 @@
+import { type BodyOf, type Envelope, LiveBatch, limits, packBySize, subjects, toWireEvent } from "@baton/protocol";
+import type { Link } from "./link.ts";
+
+export type LiveBody = BodyOf<"text_delta" | "thinking" | "tool_output" | "progress">;
+
+interface Item {
+  afterSeq: number;
+  body: LiveBody;
+}
+
+/** Smooth enough to read, and one message carries many sessions' chunks. */
+const batchMs = 50;
+/** UTF-8 takes at most three bytes for each. */
+const maxItemChars = Math.floor(limits.maxNatsPayloadBytes / 4);
+
+/** One session's live events that are not yet published. */
+export class LiveStream {
+  readonly #publisher: LivePublisher;
+  readonly envelope: () => Envelope;
+  unsent: Item[] = [];
+  #reply = { afterSeq: 0, text_delta: "", thinking: "" };
+
+  constructor(publisher: LivePublisher, envelope: () => Envelope) {
+    this.#publisher = publisher;
+    this.envelope = envelope;
+  }
+
+  add(afterSeq: number, body: LiveBody): void {
+    const isDelta = body.type === "text_delta" || body.type === "thinking";
+    const opensReply = isDelta && this.#reply.afterSeq !== afterSeq;
+    if (opensReply) this.#reply = { afterSeq, text_delta: "", thinking: "" };
+    if (isDelta) this.#reply[body.type] += body.text;
+
+    const last = this.unsent.at(-1);
+    if (last?.afterSeq !== afterSeq || last.body.type !== body.type) this.unsent.push({ afterSeq, body });
+    else if (last.body.type === "progress" || body.type === "progress") last.body = body;
+    else last.body.text += body.text;
+    this.#publisher.schedule(this, opensReply);
+  }
+
+  /** The reply has been logged, or retracted. Its record says all that the parts still unsent would. */
+  endReply(): void {
+    this.#reply = { afterSeq: 0, text_delta: "", thinking: "" };
+    if (this.unsent.length > 0)
+      this.unsent = this.unsent.filter(({ body }) => body.type !== "text_delta" && body.type !== "thinking");
+  }
+
+  /** For a watcher that has come in the middle. */
+  resendReply(): void {
+    const { afterSeq } = this.#reply;
+    for (const type of ["thinking", "text_delta"] as const) {
+      if (this.#reply[type]) this.unsent.unshift({ afterSeq, body: { type, text: this.#reply[type], offset: 0 } });
+    }
+    this.#publisher.schedule(this, true);
+  }
+}
+
+function* inParts(body: LiveBody): Generator<LiveBody> {
+  if (body.type === "progress" || body.text.length <= maxItemChars) {
+    yield body;
+    return;
+  }
+  for (let start = 0; start < body.text.length; start += maxItemChars) {
+    const text = body.text.slice(start, start + maxItemChars);
+    yield body.type === "tool_output" ? { ...body, text } : { ...body, text, offset: body.offset + start };
+  }
+}
+
+/** Publishes live events: the first part of a reply at once, and the rest batched by time and across sessions. */
+export class LivePublisher {
+  readonly #link: Link;
+  readonly #due = { now: new Set<LiveStream>(), later: new Set<LiveStream>() };
+
+  constructor(link: Link) {
+    this.#link = link;
+  }
+
+  schedule(stream: LiveStream, urgent: boolean): void {
+    const due = urgent ? this.#due.now : this.#due.later;
+    if (due.size === 0 && urgent) setImmediate(() => this.#flush(due));
+    else if (due.size === 0) setTimeout(() => this.#flush(due), batchMs);
+    due.add(stream);
+  }
+
+  #flush(due: Set<LiveStream>): void {
+    const parts: Uint8Array[] = [];
+    for (const stream of due) {
+      for (const { afterSeq, body } of stream.unsent.splice(0)) {
+        for (const part of inParts(body)) {
+          const event = toWireEvent({ ...stream.envelope(), ...part });
+          parts.push(LiveBatch.encode({ items: [{ afterSeq, event }] }).finish());
+        }
+      }
+    }
+    due.clear();
+    for (const batch of packBySize(parts, ({ length }) => length, limits.maxNatsPayloadBytes)) {
+      this.#link.publish(subjects.live(this.#link.nodeId), Buffer.concat(batch));
+    }
+  }
+}

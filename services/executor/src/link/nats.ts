@@ -1,0 +1,51 @@
+import { routes, subjects } from "@baton/protocol";
+import {
+  type ConnectionOptions,
+  connect,
+  jwtAuthenticator,
+  type NatsConnection,
+  wsconnect,
+} from "@nats-io/transport-node";
+import WebSocket from "ws";
+import type { NodeIdentity } from "../enrolment.ts";
+import type { CoordinatorHttp } from "./http.ts";
+
+/** Dials NATS through a coordinator's port, or directly at `natsUrl`. Once connected it never gives up. */
+export function dialNats(
+  identity: NodeIdentity,
+  jwt: string,
+  http: CoordinatorHttp,
+  natsUrl?: string,
+): Promise<NatsConnection> {
+  const options: ConnectionOptions = {
+    name: identity.name,
+    authenticator: jwtAuthenticator(jwt, new TextEncoder().encode(identity.natsSeed)),
+    inboxPrefix: subjects.replies(identity.nodeId),
+    noAsyncTraces: true,
+    maxReconnectAttempts: -1,
+    reconnectTimeWait: 100,
+    reconnectJitter: 100,
+    // NATS refuses everyone between losing its state and hearing from a coordinator.
+    ignoreAuthErrorAbort: true,
+    timeout: 3000,
+  };
+  if (natsUrl) return connect({ ...options, servers: natsUrl.split(",") });
+
+  const wsFactory = async (): Promise<{ socket: WebSocket; encrypted: boolean }> => {
+    const { url, ca, authorization } = http;
+    const socket = new WebSocket(url.replace(/^http/, "ws") + routes.nats, {
+      ca,
+      headers: { authorization },
+      handshakeTimeout: 2000,
+    });
+    socket.on("error", () => http.giveUpOn(url));
+    return { socket, encrypted: url.startsWith("https:") };
+  };
+  // The factory picks the coordinator at each attempt, so the server named here is never dialled.
+  return wsconnect({
+    ...options,
+    servers: "ws://coordinator",
+    ignoreClusterUpdates: true,
+    wsFactory,
+  } as ConnectionOptions);
+}

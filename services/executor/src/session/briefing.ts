@@ -1,0 +1,48 @@
+import { arch, type } from "node:os";
+import { type Conversation, newCallId } from "@baton/agent";
+import type { Context_Subject, EventBody } from "@baton/protocol";
+import type { LeftBehind } from "@baton/workspace";
+
+const system = `${type()} ${arch()}`;
+
+export function context(subject: Context_Subject, text: string, durationMs = 0): EventBody {
+  return { type: "context", subject, text, durationMs };
+}
+
+/** What the model has not been told yet of its machine and project. Telling only changes keeps the prefix stable. */
+export function briefing(
+  { history }: Conversation,
+  facts: { node: string; root: string; project: string },
+): EventBody[] {
+  const today = new Date().toLocaleDateString("en-CA");
+  const machine = `You are on the node ${facts.node} (${system}). The workspace root is ${facts.root}. Today is ${today}.`;
+  const project =
+    facts.project || (history.standing.has("project") ? "The project has no instructions or skills any more." : "");
+  const current = [
+    ["machine", machine],
+    ["project", project],
+  ] as const;
+  return current
+    .filter(([subject, text]) => text && history.standing.get(subject)?.text !== text)
+    .map(([subject, text]) => context(subject, text));
+}
+
+export function describeLeftBehind({ paths, more }: LeftBehind): string {
+  const listed = paths.join(", ") + (more > 0 ? ` and ${more} more` : "");
+  return `If the session changes node, these stay behind: ${listed}. To take one along, list it under \`carry\` in .baton/workspace.yaml.`;
+}
+
+/** Tells the model of a change of node, and has the workspace's `setup` command run as a call like any other. */
+export function arrival(restoreMs: number, setup: string | undefined): EventBody[] {
+  const text =
+    "This workspace was copied here from another machine, as of its last checkpoint. " +
+    "What git ignores (such as installed packages and build output), anything outside the workspace, and all " +
+    "background processes stayed behind.";
+  const note = context("arrival", text, restoreMs);
+  if (!setup) return [note];
+  const input = { command: setup, timeout_seconds: 600 };
+  return [
+    note,
+    { type: "tool_use_start", callId: newCallId(), name: "bash", input, problem: "", opaque: "", setup: true },
+  ];
+}
