@@ -127,7 +127,7 @@ export class Cluster {
   async join(name: string, flags: string[] = [], options: { env?: NodeJS.ProcessEnv } = {}) {
     const invite = parseToken((await this.client.api.nodes.invite({})).token);
     const url = await this.#route(name, this.urls);
-    const args = ["join", formatToken({ ...invite, url }), "--name", name, "--url", url, ...flags];
+    const args = ["join", formatToken({ ...invite, url }), "--name", name, ...flags];
     await this.#startMember(name, args, this.options.config, options.env);
     await eventually(async () => {
       const { nodes } = await this.client.api.nodes.list({});

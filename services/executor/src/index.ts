@@ -1,2 +1,2 @@
-export { enrol, type NodeIdentity, readEnrolment } from "./enrolment.ts";
+export { enrol, type NodeIdentity, readEnrolment, saveEnrolment } from "./enrolment.ts";
 export { type Executor, type ExecutorOptions, startExecutor } from "./executor.ts";

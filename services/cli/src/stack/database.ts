@@ -1,0 +1,34 @@
+import { join } from "node:path";
+import { openStore, type Store } from "@baton/coordinator";
+import type { Logger } from "pino";
+import { holdLock } from "./lock.ts";
+import { distPath, privateDirectory } from "./paths.ts";
+import { startEmbeddedPostgres } from "./postgres/embedded.ts";
+
+export interface Database {
+  store: Store;
+  /** For people; holds no password. */
+  description: string;
+  stop(): Promise<void>;
+}
+
+/** One process at a time may run a home's coordinator or open its embedded database. */
+export function holdHome(home: string): Promise<void> {
+  return holdLock(
+    join(privateDirectory(home, "run"), "up.lock"),
+    (pid) => `Baton already runs in ${home} (process ${pid}). Stop it first, or set BATON_HOME to another directory.`,
+  );
+}
+
+/** The Postgres at `url`, or else the embedded one, for which the caller must hold the home. */
+export async function openDatabase(home: string, url: string | undefined, log: Logger): Promise<Database> {
+  const migrationsDir = distPath("migrations");
+  if (url) {
+    const store = await openStore({ url, migrationsDir });
+    const { host, port, database } = store.sql.options;
+    return { store, description: `${host[0]}:${port[0]}/${database}`, stop: () => store.close() };
+  }
+  const embedded = await startEmbeddedPostgres(home, log);
+  const store = await openStore({ socketPath: embedded.socketPath, migrationsDir });
+  return { store, description: `embedded, in ${embedded.directory}`, stop: () => store.close().finally(embedded.stop) };
+}

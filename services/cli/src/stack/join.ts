@@ -1,0 +1,89 @@
+import { hostname } from "node:os";
+import { join as joinPath } from "node:path";
+import { batonHome, type Config, loadConfig } from "@baton/config";
+import { type Executor, enrol, readEnrolment, saveEnrolment, startExecutor } from "@baton/executor";
+import { BatonError, type Credential, formatToken, hasCode, parseToken } from "@baton/protocol";
+import type { Logger } from "pino";
+import { nodeDismissed, nodeRuns } from "./announcements.ts";
+import { holdLock } from "./lock.ts";
+import { createLog } from "./log.ts";
+import { checkRoots, defaultDrainMs, type JoinFlags, recallFlags, rememberFlags } from "./node-flags.ts";
+import { distPath, privateDirectory } from "./paths.ts";
+import { stopRequested } from "./signals.ts";
+
+function start(home: string, config: Config, flags: JoinFlags, log: Logger): Promise<Executor> {
+  // The name is kept with the enrolment.
+  if (readEnrolment(home)) rememberFlags(home, { ...flags, name: undefined });
+  return startExecutor({
+    home,
+    config,
+    name: flags.name,
+    kind: flags.kind ?? (process.platform === "darwin" ? "local" : "server"),
+    labels: flags.label ?? {},
+    slots: flags.slots ?? 16,
+    roots: flags.root ?? [],
+    maxPermissions: flags.maxPermissions ?? "full",
+    ephemeral: flags.ephemeral ?? false,
+    url: flags.url,
+    natsUrl: flags.natsUrl,
+    guardianPath: distPath("guardian.js"),
+    log,
+  });
+}
+
+/**
+ * The invite is spent only when the home's node can't serve: there is none, or the cluster doesn't know it. So a
+ * service can keep a used invite on its command line.
+ */
+async function startWithInvite(
+  home: string,
+  invite: Credential,
+  flags: JoinFlags,
+  run: () => Promise<Executor>,
+): Promise<Executor> {
+  const url = flags.url ?? invite.url;
+  const earlier = readEnrolment(home);
+  const name = flags.name ?? earlier?.name ?? hostname();
+  if (earlier?.name === name && (flags.url || [earlier.url, ...earlier.urls].includes(url))) {
+    saveEnrolment(home, { ...earlier, url, ca: invite.ca });
+    try {
+      return await run();
+    } catch (error) {
+      if (!hasCode(error, "unauthenticated")) throw error;
+    }
+  }
+  await enrol({ home, token: formatToken({ ...invite, url }), name });
+  return run();
+}
+
+export async function join(
+  tokenArgument: string | undefined,
+  { reset, ...given }: JoinFlags & { reset?: boolean },
+): Promise<void> {
+  const token = tokenArgument ?? process.env.BATON_JOIN_TOKEN;
+  const invite = token ? parseToken(token) : undefined;
+  const home = batonHome();
+  await holdLock(
+    joinPath(privateDirectory(home, "run"), "node.lock"),
+    (pid) =>
+      `The node of ${home} already runs (process ${pid}). For a second one, set BATON_HOME to another directory.`,
+  );
+  const config = loadConfig(home);
+  const remembered = reset ? {} : recallFlags(home);
+  // An invite may be for another cluster than the one at the remembered addresses.
+  const flags = { ...remembered, ...(invite && { url: undefined, natsUrl: undefined }), ...given };
+  checkRoots(flags);
+
+  const log = await createLog();
+  const run = (): Promise<Executor> => start(home, config, flags, log);
+  const node = await (invite ? startWithInvite(home, invite, flags, run) : run());
+  const left = stopRequested(log).then(() => node.leave(flags.drainTimeout ?? defaultDrainMs));
+  console.log(nodeRuns.line(node.name));
+  try {
+    await Promise.race([node.ended, left]);
+  } catch (error) {
+    if (error instanceof BatonError) console.log(nodeDismissed.line(node.name));
+    throw error;
+  }
+  process.exit();
+}

@@ -1,0 +1,31 @@
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { natsServerConfig, type Store } from "@baton/coordinator";
+import getPort, { portNumbers } from "get-port";
+import type { Logger } from "pino";
+import { privateDirectory } from "../paths.ts";
+import { supervise } from "../supervise.ts";
+import { findNatsServer } from "./binary.ts";
+
+/** Below the ports that outgoing connections take, so that it is still free when the server restarts. */
+function pickPort(): Promise<number> {
+  const first = 20_000 + Math.floor(Math.random() * 12_000);
+  return getPort({ host: "127.0.0.1", port: portNumbers(first, first + 100) });
+}
+
+export async function startEmbeddedNats(
+  home: string,
+  store: Store,
+  log: Logger,
+): Promise<{ url: string; stop(): Promise<void> }> {
+  const binary = await findNatsServer(log);
+  const listen = `127.0.0.1:${await pickPort()}`;
+  const run = privateDirectory(home, "run");
+  const [configPath, dataDir] = [join(run, "nats.conf"), join(run, "nats")];
+  // Its accounts come from the database, and this may be another database than last time.
+  rmSync(dataDir, { recursive: true, force: true });
+  writeFileSync(configPath, await natsServerConfig(store, { listen, dataDir }), { mode: 0o600 });
+  const command = [binary, "--config", configPath];
+  const { stop } = await supervise({ part: "nats", command, ready: /Server is ready$/, stopMs: 2000 }, log);
+  return { url: `nats://${listen}`, stop };
+}

@@ -1,0 +1,67 @@
+import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { BatonError, messageOf, type PermissionLevel } from "@baton/protocol";
+import { privateDirectory } from "./paths.ts";
+
+/** The flags that `up` and `join` share. Only those that were given are present. */
+export interface NodeFlags {
+  name?: string;
+  kind?: "local" | "server";
+  label?: Record<string, string>;
+  slots?: number;
+  root?: string[];
+  maxPermissions?: PermissionLevel;
+  ephemeral?: boolean;
+  /** In milliseconds. */
+  drainTimeout?: number;
+}
+
+export interface JoinFlags extends NodeFlags {
+  url?: string;
+  natsUrl?: string;
+}
+
+/** With the last checkpoints, this fits the 30 s that Kubernetes waits by default before it kills a container. */
+export const defaultDrainMs = 20_000;
+
+export function checkRoots({ root = [] }: NodeFlags): void {
+  for (const path of root) {
+    if (statSync(path, { throwIfNoEntry: false })?.isDirectory()) continue;
+    throw new BatonError("invalid", `The root ${path} is not a directory. Create it, or pass another --root.`);
+  }
+}
+
+export function toArguments(flags: NodeFlags): string[] {
+  const values = {
+    name: [flags.name],
+    kind: [flags.kind],
+    label: Object.entries(flags.label ?? {}).map(([key, value]) => `${key}=${value}`),
+    slots: [flags.slots],
+    root: flags.root ?? [],
+    "max-permissions": [flags.maxPermissions],
+    "drain-timeout": [`${flags.drainTimeout ?? defaultDrainMs}ms`],
+  };
+  const valued = Object.entries(values).flatMap(([flag, given]) =>
+    given.filter((value) => value !== undefined).map((value) => `--${flag}=${value}`),
+  );
+  return flags.ephemeral ? [...valued, "--ephemeral"] : valued;
+}
+
+const fileOf = (home: string): string => join(privateDirectory(home, "data"), "join-flags.json");
+
+export function recallFlags(home: string): JoinFlags {
+  const file = fileOf(home);
+  try {
+    return existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : {};
+  } catch (cause) {
+    // Going on without them could lift the limits that the node's owner set.
+    const message = `Can't read ${file}: ${messageOf(cause)}. Run \`baton join --reset\` with the node's flags.`;
+    throw new BatonError("conflict", message, { cause });
+  }
+}
+
+export function rememberFlags(home: string, flags: JoinFlags): void {
+  const file = fileOf(home);
+  writeFileSync(`${file}.tmp`, `${JSON.stringify(flags, null, 2)}\n`, { flush: true });
+  renameSync(`${file}.tmp`, file);
+}

@@ -1,0 +1,101 @@
+import { readFileSync } from "node:fs";
+import { hostname } from "node:os";
+import { readLogin, saveLogin } from "@baton/client";
+import { batonHome, type Config, loadConfig, noModelAdvice } from "@baton/config";
+import { startCoordinator } from "@baton/coordinator";
+import { BatonError, messageOf, splitModelName, version } from "@baton/protocol";
+import { holdHome, openDatabase } from "./database.ts";
+import { checkListener } from "./listener.ts";
+import { startLocalNode } from "./local-node.ts";
+import { createLog } from "./log.ts";
+import { startEmbeddedNats } from "./nats/embedded.ts";
+import { checkRoots, type NodeFlags } from "./node-flags.ts";
+import { distPath } from "./paths.ts";
+import { stopRequested } from "./signals.ts";
+
+interface UpFlags extends NodeFlags {
+  port: number;
+  listen: string;
+  publicUrl?: string;
+  tlsCert?: string;
+  tlsKey?: string;
+  databaseUrl?: string;
+  natsUrl?: string;
+  node: boolean;
+}
+
+function readTls({ tlsCert, tlsKey }: UpFlags): { cert: string; key: string } | undefined {
+  if (!tlsCert && !tlsKey) return undefined;
+  if (!tlsCert || !tlsKey) throw new BatonError("invalid", "Pass --tls-cert and --tls-key together.");
+  try {
+    return { cert: readFileSync(tlsCert, "utf8"), key: readFileSync(tlsKey, "utf8") };
+  } catch (cause) {
+    throw new BatonError("invalid", `Can't read --tls-cert or --tls-key: ${messageOf(cause)}`, { cause });
+  }
+}
+
+function describeModel(home: string, { model, providers }: Config): string {
+  return model && Object.hasOwn(providers, splitModelName(model).provider) ? model : noModelAdvice(home, model);
+}
+
+/** Runs until it is told to stop. If it fails instead, its children end with the process. */
+export async function up(flags: UpFlags): Promise<void> {
+  const home = batonHome();
+  await holdHome(home);
+  const config = loadConfig(home);
+  const tls = readTls(flags);
+  const { port, listen: host, publicUrl } = flags;
+  checkRoots(flags);
+  await checkListener(host, port);
+
+  const log = await createLog();
+  const database = await openDatabase(home, flags.databaseUrl, log);
+  const { store } = database;
+  const nats = flags.natsUrl ? { url: flags.natsUrl, stop: undefined } : await startEmbeddedNats(home, store, log);
+  const natsUrls = nats.url.split(",");
+  const webDir = distPath("web");
+  const coordinator = await startCoordinator({
+    store,
+    natsUrls,
+    config,
+    home,
+    host,
+    port,
+    publicUrl,
+    tls,
+    webDir,
+    log,
+  });
+  saveLogin(home, await coordinator.ensureToken(hostname(), readLogin(home)));
+  const node = flags.node
+    ? await startLocalNode({
+        flags,
+        invite: await coordinator.invite(),
+        url: coordinator.localUrl,
+        natsUrl: nats.url,
+        log,
+      })
+    : undefined;
+
+  const loginLink = await coordinator.loginLink();
+  const stopping = stopRequested(log);
+  console.log(`
+Baton ${version} is running at ${coordinator.url}
+
+  Database  ${database.description}
+  NATS      ${nats.stop ? "embedded, at " : ""}${nats.url}
+  Node      ${node?.name ?? "none here"}
+  Model     ${describeModel(home, config)}
+
+Open the web UI:  ${loginLink}
+Chat:             baton
+Add a machine:    baton node invite
+
+Press Ctrl-C to stop.`);
+
+  await stopping;
+  await node?.stop();
+  await coordinator.close();
+  await Promise.all([nats.stop?.(), database.stop()]);
+  process.exit();
+}
