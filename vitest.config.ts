@@ -1,25 +1,24 @@
 import { defineConfig } from "vitest/config";
 
 const needServers = ["test/!(support)/**/*.test.ts", "services/{coordinator,channels}/src/**/*.test.ts"];
+const timeouts = { testTimeout: 60_000, hookTimeout: 60_000 };
 
 export default defineConfig({
   test: {
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
     // Tests mostly wait for other processes, so one core of two need not be left idle.
     maxWorkers: "100%",
     projects: [
       {
-        extends: true,
         test: {
+          ...timeouts,
           name: "unit",
           include: ["{packages,services}/*/src/**/*.test.{ts,tsx}", "test/support/*.test.ts"],
           exclude: needServers,
         },
       },
       {
-        extends: true,
         test: {
+          ...timeouts,
           name: "cluster",
           include: needServers,
           globalSetup: "test/support/global-setup.ts",
