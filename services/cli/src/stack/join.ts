@@ -49,7 +49,7 @@ async function startWithInvite(
     try {
       return await run();
     } catch (error) {
-      if (!hasCode(error, "unauthenticated")) throw error;
+      if (!hasCode(error, "unauthenticated", "forbidden")) throw error;
     }
   }
   await enrol({ home, token: formatToken({ ...invite, url }), name });
@@ -77,7 +77,10 @@ export async function join(
   const log = await createLog();
   const run = (): Promise<Executor> => start(home, config, flags, log);
   const node = await (invite ? startWithInvite(home, invite, flags, run) : run());
-  const left = stopRequested(log).then(() => node.leave(flags.drainTimeout ?? defaultDrainMs));
+  const left = stopRequested().then(() => {
+    log.info("The node hands its sessions off and leaves. Press Ctrl-C again to stop at once");
+    return node.leave(flags.drainTimeout ?? defaultDrainMs);
+  });
   console.log(nodeRuns.line(node.name));
   try {
     await Promise.race([node.ended, left]);

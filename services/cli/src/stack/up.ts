@@ -78,7 +78,7 @@ export async function up(flags: UpFlags): Promise<void> {
     : undefined;
 
   const loginLink = await coordinator.loginLink();
-  const stopping = stopRequested(log);
+  const stopping = stopRequested();
   console.log(`
 Baton ${version} is running at ${coordinator.url}
 

@@ -83,7 +83,7 @@ export async function findNatsServer(log: Logger): Promise<string> {
   const cached = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "baton/nats-server");
   if (existsSync(cached)) return cached;
 
-  log.info(`nats-server is not installed; fetching it once, into ${cached}`);
+  log.info(`nats-server is not installed. Fetching it once, into ${cached}`);
   const hasApt = await which("apt-get", { nothrow: true });
   await fetchNatsServer(cached, [...(hasApt ? [fromApt] : []), fromRelease(process.env.BATON_NATS_MIRROR || releases)]);
   return cached;

@@ -1,4 +1,5 @@
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Logger } from "pino";
 import { distPath, privateDirectory } from "../paths.ts";
@@ -11,17 +12,22 @@ export interface EmbeddedPostgres {
 }
 
 /** macOS allows 103 bytes and Linux 107, and a longer path is cut without an error. */
-const maxSocketPathBytes = 103;
+const fits = (socketPath: string): boolean => Buffer.byteLength(socketPath) <= 103;
+
+function temporarySocketPath(): string {
+  const parent = fits(join(tmpdir(), "baton-XXXXXX/postgres.sock")) ? tmpdir() : "/tmp";
+  const directory = mkdtempSync(join(parent, "baton-"));
+  process.once("exit", () => rmSync(directory, { recursive: true, force: true }));
+  return join(directory, "postgres.sock");
+}
 
 /** The database has no passwords. What guards it is that only its owner may enter the socket's directory. */
 export async function startEmbeddedPostgres(home: string, log: Logger): Promise<EmbeddedPostgres> {
   const directory = join(privateDirectory(home, "data"), "postgres");
   const inHome = join(privateDirectory(home, "run"), "postgres.sock");
-  const spare = Buffer.byteLength(inHome) > maxSocketPathBytes ? mkdtempSync("/tmp/baton-") : undefined;
-  if (spare) process.once("exit", () => rmSync(spare, { recursive: true, force: true }));
-  const socketPath = spare ? join(spare, "postgres.sock") : inHome;
+  const socketPath = fits(inHome) ? inHome : temporarySocketPath();
 
-  if (!existsSync(directory)) log.info(`creating the database in ${directory}; this takes a few seconds, once`);
+  if (!existsSync(directory)) log.info(`Creating the database in ${directory}; this takes a few seconds, once`);
   const command = [process.execPath, distPath("postgres.js"), directory, socketPath];
   const { stop } = await supervise({ part: "postgres", command, ready: /^ready$/, stopMs: 10_000 }, log);
   return { directory, socketPath, stop };
