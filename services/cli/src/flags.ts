@@ -38,3 +38,9 @@ export function url(...schemes: string[]): (text: string) => string {
     throw new InvalidArgumentError(`Give a URL that begins with ${schemes.map((name) => `${name}://`).join(" or ")}.`);
   };
 }
+
+export function dollars(text: string): number {
+  const value = Number(text.replace(/^\$/, ""));
+  if (value > 0 && Number.isFinite(value)) return value;
+  throw new InvalidArgumentError("Give an amount in dollars, such as 2.50.");
+}

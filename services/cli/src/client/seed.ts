@@ -1,0 +1,36 @@
+import type { Client } from "@baton/client";
+import type { Session } from "@baton/protocol";
+import { leftBehind, Tracker } from "@baton/workspace";
+import prettyBytes from "pretty-bytes";
+import { ownNode } from "../session-flags.ts";
+import { counted, note } from "./output.ts";
+import { ProgressLine } from "./progress.ts";
+
+const namedPaths = 8;
+
+export async function noteLeftBehind(root: string, home: string): Promise<void> {
+  const { paths, more } = await leftBehind({ root, neverCopy: [home] });
+  if (paths.length === 0) return;
+  const others = paths.splice(namedPaths).length + more;
+  const list = `${paths.join(", ")}${others > 0 ? ` and ${others} more` : ""}`;
+  note(`Staying behind: ${list}. To bring an ignored file, list it under \`carry\` in .baton/workspace.yaml.`);
+}
+
+async function upload(client: Client, sessionId: string, root: string, home: string): Promise<void> {
+  const blobs = client.blobs(sessionId);
+  const progress = new ProgressLine();
+  const onProgress = (done: number, total: number): void => progress.show("sending files", done, total);
+  const tracker = new Tracker({ root, tree: new Map(), blobs, neverCopy: [home], onProgress });
+  const checkpoint = await tracker.checkpoint().finally(() => progress.clear());
+  if (checkpoint.blobs.length > 0) await blobs.put(checkpoint.blobs);
+  await client.api.files.writeTree({ sessionId, tree: "start", changes: { ...checkpoint.changes, replace: true } });
+  const files = checkpoint.changes.changed.filter(({ kind }) => kind !== "directory").length;
+  note(`Sent ${counted(files, "file")} (${prettyBytes(checkpoint.sentBytes)}) from ${root}.`);
+}
+
+/** Sends a new scratch session its files. A portable one's node sends its own. Either way, says what stays here. */
+export async function seed(client: Client, { id, workspace }: Session, home: string): Promise<void> {
+  if (workspace?.kind === "scratch") await upload(client, id, workspace.dir, home);
+  else if (!workspace || workspace.node !== ownNode(home)) return;
+  await noteLeftBehind(workspace.dir, home);
+}
