@@ -26,15 +26,21 @@ async function failOver(window: Window, node = "b") {
 
 describe("approvals", () => {
   test("a call waits, without a slot, until it is approved or denied", async () => {
-    cluster.model.script = ({ prompt, round }) => (prompt === "go" && round === 0 ? { calls: [write("x", "1"), bash("echo no")] } : "ok");
+    cluster.model.script = ({ prompt, round }) =>
+      prompt === "go" && round === 0 ? { calls: [write("x", "1"), bash("echo no")] } : "ok";
     const window = await begin(cluster.client, "go", { ...ask, placement: { node: "a" } });
     await window.becomes("needs_input");
-    expect((await runTurn(cluster.client, "other", { placement: { node: "a" } })).at(-1)).toMatchObject({ reason: "completed" });
+    expect((await runTurn(cluster.client, "other", { placement: { node: "a" } })).at(-1)).toMatchObject({
+      reason: "completed",
+    });
     await window.send("/approve");
     await window.becomes(({ pending }) => pending[0]?.summary.includes("echo no"));
     await window.send("/deny use the other script");
     await window.seen("done");
-    expect(window.all("tool_result")).toMatchObject([{ status: "success" }, { status: "denied", output: expect.stringContaining("other script") }]);
+    expect(window.all("tool_result")).toMatchObject([
+      { status: "success" },
+      { status: "denied", output: expect.stringContaining("other script") },
+    ]);
     await expect(window.send("/approve")).rejects.toThrow("No call is waiting");
   });
 
@@ -70,15 +76,23 @@ describe("approvals", () => {
     cluster.model.script = steps({ calls: [write("x", "1")] }, "ok");
     const unattended = await collect(cluster.client.run({ text: "go", unattended: true }));
     expect(ofType(unattended, "tool_result")).toMatchObject([{ status: "denied" }]);
-    const readOnly = await runTurn(cluster.client, "go", { settings: { permissions: "read-only", allow: ["write_file"] } });
-    expect([ofType(readOnly, "approval_requested").length, ofType(readOnly, "tool_result")[0]?.status]).toEqual([0, "denied"]);
+    const readOnly = await runTurn(cluster.client, "go", {
+      settings: { permissions: "read-only", allow: ["write_file"] },
+    });
+    expect([ofType(readOnly, "approval_requested").length, ofType(readOnly, "tool_result")[0]?.status]).toEqual([
+      0,
+      "denied",
+    ]);
   });
 });
 
 test("tasks and questions are in the log, and a question is answered after a failover", async () => {
   const tasks = [{ text: "Ask", status: "in_progress" }];
   const questions = [{ text: "Which?", options: ["red", "green", "blue"], multiple: true }, { text: "Why?" }];
-  const calls = [{ name: "update_tasks", input: { tasks } }, { name: "ask_user", input: { questions } }];
+  const calls = [
+    { name: "update_tasks", input: { tasks } },
+    { name: "ask_user", input: { questions } },
+  ];
   cluster.model.script = steps({ calls }, "ok");
   const window = await begin(cluster.client, "go", onB);
   await window.becomes("needs_input");
@@ -93,14 +107,21 @@ test("tasks and questions are in the log, and a question is answered after a fai
 describe("subagents", () => {
   const spawn = (prompt: string, more = {}) => ({ name: "spawn_subagent", input: { prompt, ...more } });
   /** The parent makes `calls`; a child runs its prompt as a command and answers with the output. */
-  const family = (calls: object[], then: object[] = []) => (request: ScriptRequest) => {
-    const { prompt, round, results } = request;
-    if (prompt !== "parent") return round === 0 ? { calls: [bash(prompt)] } : `child: ${results[0]?.trim()}`;
-    return [{ calls }, ...(then.length > 0 ? [{ calls: then }] : [])][round] ?? "Done.";
-  };
+  const family =
+    (calls: object[], then: object[] = []) =>
+    (request: ScriptRequest) => {
+      const { prompt, round, results } = request;
+      if (prompt !== "parent") return round === 0 ? { calls: [bash(prompt)] } : `child: ${results[0]?.trim()}`;
+      return [{ calls }, ...(then.length > 0 ? [{ calls: then }] : [])][round] ?? "Done.";
+    };
 
   test("several share a one-slot node and the parent's workspace; one elsewhere gets a copy", async () => {
-    const calls = [write("seed", "s"), spawn("echo 1 > one"), spawn("echo 2 > two"), spawn("cat seed; touch far", { labels: { role: "build" } })];
+    const calls = [
+      write("seed", "s"),
+      spawn("echo 1 > one"),
+      spawn("echo 2 > two"),
+      spawn("cat seed; touch far", { labels: { role: "build" } }),
+    ];
     cluster.model.script = family(calls, [bash("ls")]) as never;
     const events = await runTurn(cluster.client, "parent", { placement: { node: "a" } });
     const outputs = ofType(events, "tool_result").map(({ output }) => output.trim());
@@ -116,7 +137,9 @@ describe("subagents", () => {
   test("a child's approval shows in the parent and is answered there", async () => {
     cluster.model.script = family([spawn("echo hello")]) as never;
     const window = await begin(cluster.client, "parent", ask);
-    expect((await window.becomes("needs_input")).pending[0]?.sessionId).toBe(window.all("subagent_started")[0]?.childId);
+    expect((await window.becomes("needs_input")).pending[0]?.sessionId).toBe(
+      window.all("subagent_started")[0]?.childId,
+    );
     await window.send("/approve");
     await window.seen("done");
     expect(window.all("tool_result")).toMatchObject([{ output: "child: hello" }]);
@@ -131,7 +154,9 @@ describe("subagents", () => {
     await window.seen("done");
     child.close();
     expect(window.all("subagent_started")).toHaveLength(1);
-    expect(window.all("tool_result")).toMatchObject([{ status: "success", output: expect.stringContaining("may have run") }]);
+    expect(window.all("tool_result")).toMatchObject([
+      { status: "success", output: expect.stringContaining("may have run") },
+    ]);
   });
 
   test("stopping the parent stops the child; an unknown node is an error result", async () => {
@@ -139,7 +164,10 @@ describe("subagents", () => {
     const window = await begin(cluster.client, "parent", onB);
     const child = new Window(cluster.client, (await window.seen("subagent_started", 2)).childId);
     await child.prints("started");
-    expect(await window.seen("tool_result")).toMatchObject({ status: "error", output: expect.stringContaining("a, b") });
+    expect(await window.seen("tool_result")).toMatchObject({
+      status: "error",
+      output: expect.stringContaining("a, b"),
+    });
     await window.send("/stop");
     expect(await child.seen("done")).toMatchObject({ reason: "stopped" });
     child.close();
@@ -166,7 +194,9 @@ describe("long sessions", () => {
     let summary = " ";
     cluster.model.script = (request) => {
       if (isSummaryRequest(request)) return summary;
-      return request.prompt === "first" || request.messages[0]?.text.startsWith("<summary>") ? "word ".repeat(500) : overflow;
+      return request.prompt === "first" || request.messages[0]?.text.startsWith("<summary>")
+        ? "word ".repeat(500)
+        : overflow;
     };
     const window = await begin(cluster.client, "first", { busyMode: "queue" });
     await window.send("second");
@@ -192,26 +222,42 @@ describe("long sessions", () => {
   test("each request extends the one before it, also on another node", async () => {
     const held = gate();
     const from = cluster.model.requests.length;
-    cluster.model.script = steps({ thinking: "Hm.", calls: [write("a", "1"), read("a")] }, { text: "Half", hold: held.opened });
+    cluster.model.script = steps(
+      { thinking: "Hm.", calls: [write("a", "1"), read("a")] },
+      { text: "Half", hold: held.opened },
+    );
     const window = await begin(cluster.client, "go", onB);
     await eventually(() => cluster.model.requests.length === from + 2 && window.all("tool_result").length === 2);
     await failOver(window);
     held.open();
     await window.seen("done");
-    const [, before, after] = cluster.model.requests.slice(from).map(({ body }) => body as { messages: object[]; tools: object });
+    const [, before, after] = cluster.model.requests
+      .slice(from)
+      .map(({ body }) => body as { messages: object[]; tools: object });
     expect(JSON.stringify(after?.messages.slice(0, before?.messages.length))).toBe(JSON.stringify(before?.messages));
     expect(after?.tools).toEqual(before?.tools);
   });
 });
 
 test("attachments reach the model as images, as text, or as files in the workspace", async () => {
-  const pixel = Buffer.from("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==", "base64");
+  const pixel = Buffer.from(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==",
+    "base64",
+  );
   cluster.model.script = steps({ calls: [bash("wc -c < .baton/attachments/*/data.bin")] }, "ok");
   const window = await begin(cluster.client, "");
   const attachments = await Promise.all([
     cluster.client.attach(window.id, { name: "dot.png", mediaType: "image/png", bytes: pixel }),
-    cluster.client.attach(window.id, { name: "note.txt", mediaType: "text/plain", bytes: Buffer.from("\uFEFFsalut, țară") }),
-    cluster.client.attach(window.id, { name: "data.bin", mediaType: "application/octet-stream", bytes: Buffer.alloc(3_000_000) }),
+    cluster.client.attach(window.id, {
+      name: "note.txt",
+      mediaType: "text/plain",
+      bytes: Buffer.from("\uFEFFsalut, țară"),
+    }),
+    cluster.client.attach(window.id, {
+      name: "data.bin",
+      mediaType: "application/octet-stream",
+      bytes: Buffer.alloc(3_000_000),
+    }),
   ]);
   await cluster.client.send(window.id, "look", { attachments });
   await window.seen("done");
@@ -224,7 +270,10 @@ test("AGENTS.md is told once, and again when it changes", async () => {
   const dir = cluster.directory();
   writeFileSync(join(dir, "AGENTS.md"), "Use tabs.");
   cluster.model.script = () => "ok";
-  const window = await begin(cluster.client, "one", { workspace: { kind: "fixed", node: "b", dir }, busyMode: "queue" });
+  const window = await begin(cluster.client, "one", {
+    workspace: { kind: "fixed", node: "b", dir },
+    busyMode: "queue",
+  });
   await window.send("two");
   await window.seen("done", 2);
   writeFileSync(join(dir, "AGENTS.md"), "Use spaces.");
@@ -238,7 +287,10 @@ test("a node's roots and highest level hold whatever the cluster asks", async ()
   const [inside, outside] = [cluster.directory(), cluster.directory()];
   await cluster.join("capped", ["--root", inside, "--max-permissions", "edit"]);
   cluster.model.script = steps({ calls: [write("x", "1")] }, "ok");
-  const at = (dir: string, permissions: string) => ({ workspace: { kind: "fixed" as const, node: "capped", dir }, settings: { permissions } });
+  const at = (dir: string, permissions: string) => ({
+    workspace: { kind: "fixed" as const, node: "capped", dir },
+    settings: { permissions },
+  });
   expect(ofType(await runTurn(cluster.client, "go", at(outside, "edit")), "error")[0]?.message).toContain(inside);
   expect(existsSync(join(outside, "x"))).toBe(false);
 

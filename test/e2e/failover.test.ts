@@ -10,7 +10,9 @@ let cluster: Cluster;
 beforeAll(async () => {
   cluster = await startCluster({ nodes: { a: [], b: [] }, config: { cluster: { lease_seconds: 2 } } });
 });
-afterEach(() => eventually(async () => (await cluster.client.api.nodes.list()).nodes.every(({ state }) => state === "online")));
+afterEach(() =>
+  eventually(async () => (await cluster.client.api.nodes.list()).nodes.every(({ state }) => state === "online")),
+);
 afterAll(() => cluster.stop());
 
 const onA = { placement: { preferNode: "a" } };
@@ -40,27 +42,34 @@ test("a killed node's session goes on elsewhere with its files, and its command 
   await cluster.restart("a");
 });
 
-test.each(["freeze", "cutOff"] as const)("after %s the session moves at the end of the lease, and the node then runs nothing stale", async (fault) => {
-  const dir = cluster.directory();
-  const held = gate();
-  let requests = 0;
-  cluster.model.script = ({ round }) => {
-    if (round > 0) return "Done.";
-    const first = ++requests === 1;
-    return { text: "Thinking", hold: first ? held.opened : undefined, calls: [bash(`touch ${dir}/${first ? "stale" : "fresh"}`)] };
-  };
-  const window = await begin(cluster.client, "go", onA);
-  await window.seen("text_delta");
-  await cluster[fault]("a");
-  held.open();
-  expect(await window.seen("done")).toMatchObject({ reason: "completed", node: "b" });
+test.each(["freeze", "cutOff"] as const)(
+  "after %s the session moves at the end of the lease, and the node then runs nothing stale",
+  async (fault) => {
+    const dir = cluster.directory();
+    const held = gate();
+    let requests = 0;
+    cluster.model.script = ({ round }) => {
+      if (round > 0) return "Done.";
+      const first = ++requests === 1;
+      return {
+        text: "Thinking",
+        hold: first ? held.opened : undefined,
+        calls: [bash(`touch ${dir}/${first ? "stale" : "fresh"}`)],
+      };
+    };
+    const window = await begin(cluster.client, "go", onA);
+    await window.seen("text_delta");
+    await cluster[fault]("a");
+    held.open();
+    expect(await window.seen("done")).toMatchObject({ reason: "completed", node: "b" });
 
-  await cluster[fault === "freeze" ? "thaw" : "heal"]("a");
-  cluster.model.script = () => "Back.";
-  await (await begin(cluster.client, "later", { placement: { node: "a" } })).seen("done");
-  expect([existsSync(join(dir, "fresh")), existsSync(join(dir, "stale"))]).toEqual([true, false]);
-  expect((await window.session()).head).toBe(window.records.length);
-});
+    await cluster[fault === "freeze" ? "thaw" : "heal"]("a");
+    cluster.model.script = () => "Back.";
+    await (await begin(cluster.client, "later", { placement: { node: "a" } })).seen("done");
+    expect([existsSync(join(dir, "fresh")), existsSync(join(dir, "stale"))]).toEqual([true, false]);
+    expect((await window.session()).head).toBe(window.records.length);
+  },
+);
 
 test("a node that learns it has lost a session kills its command", async () => {
   cluster.model.script = steps({ calls: [bash("echo pid $$; sleep 60")] }, "Done.");
@@ -79,7 +88,9 @@ test("a fixed directory waits for its node, says why, and its long command is un
   const window = await begin(cluster.client, "go", { workspace: { kind: "fixed", node: "a", dir } });
   await window.prints("started");
   await cluster.freeze("a");
-  expect((await window.becomes("waiting")).waitingReason).toBe("a is offline, and the session needs it: its directory is fixed on a");
+  expect((await window.becomes("waiting")).waitingReason).toBe(
+    "a is offline, and the session needs it: its directory is fixed on a",
+  );
   await cluster.thaw("a");
   await window.becomes("running");
   writeFileSync(join(dir, "go"), "");
@@ -128,32 +139,43 @@ test("an approval outlives its node", async () => {
   await cluster.restart("a");
 });
 
-test.each(["move", "drain", "terminate"] as const)("%s hands the session over at the end of the round, with no unknown outcome", async (how) => {
-  const flag = join(cluster.directory(), "go");
-  cluster.model.script = steps({ calls: [bash(`${untilExists(flag)}; echo made > file`)] }, { calls: [bash("cat file")] }, "Done.");
-  const window = await begin(cluster.client, "go", onA);
-  await window.prints("started");
-  if (how === "move") await window.send("/move b");
-  if (how === "drain") await cluster.client.api.nodes.drain({ name: "a" });
-  const ended = how === "terminate" ? cluster.terminate("a") : undefined;
-  if (ended) await eventually(async () => (await cluster.client.api.nodes.list()).nodes[0]?.state === "draining");
-  // Notices reach a node in order, so once this turn has run there the hand-off has been heard of.
-  await window.send("/steer carry on");
-  await window.send("/title heard");
-  writeFileSync(flag, "");
-  await window.seen("done");
+test.each(["move", "drain", "terminate"] as const)(
+  "%s hands the session over at the end of the round, with no unknown outcome",
+  async (how) => {
+    const flag = join(cluster.directory(), "go");
+    cluster.model.script = steps(
+      { calls: [bash(`${untilExists(flag)}; echo made > file`)] },
+      ({ messages, results }) => {
+        const onB = messages.some(({ text }) => text.includes("on the node b"));
+        return onB && results[0]?.includes("made") ? "Done." : { calls: [bash(onB ? "cat file" : "sleep 0.1")] };
+      },
+    );
+    const window = await begin(cluster.client, "go", onA);
+    await window.prints("started");
+    if (how === "move") await window.send("/move b");
+    if (how === "drain") await cluster.client.api.nodes.drain({ name: "a" });
+    const ended = how === "terminate" ? cluster.terminate("a") : undefined;
+    if (ended) await eventually(async () => (await cluster.client.api.nodes.list()).nodes[0]?.state === "draining");
+    writeFileSync(flag, "");
+    await window.seen("done");
 
-  expect(moves(window)).toEqual(["placed a", `${how === "move" ? "moved" : "drained"} b`]);
-  expect(statuses(window).every((status) => status === "success")).toBe(true);
-  await ended;
-  await (ended ? cluster.restart("a") : cluster.client.api.nodes.undrain({ name: "a" }));
-});
+    expect(moves(window)).toEqual(["placed a", `${how === "move" ? "moved" : "drained"} b`]);
+    expect(statuses(window).every((status) => status === "success")).toBe(true);
+    await ended;
+    await (ended ? cluster.restart("a") : cluster.client.api.nodes.undrain({ name: "a" }));
+  },
+);
 
 test("an idle fixed directory moves only with consent, runs setup there, and merges when it comes home", async () => {
   const dir = cluster.directory();
   mkdirSync(join(dir, ".baton"));
   mkdirSync(join(dir, "node_modules"));
-  const files = { ".gitignore": "node_modules\n.env\n", ".env": "carried", "node_modules/x": "", ".baton/workspace.yaml": "carry: [.env]\nsetup: mkdir node_modules\n" };
+  const files = {
+    ".gitignore": "node_modules\n.env\n",
+    ".env": "carried",
+    "node_modules/x": "",
+    ".baton/workspace.yaml": "carry: [.env]\nsetup: mkdir node_modules\n",
+  };
   for (const [path, content] of Object.entries(files)) writeFileSync(join(dir, path), content);
   cluster.model.script = steps({ calls: [bash("ls -A node_modules; cat .env; echo there > made")] }, "Done.");
   const window = await begin(cluster.client, "", { workspace: { kind: "fixed", node: "a", dir } });
@@ -161,7 +183,9 @@ test("an idle fixed directory moves only with consent, runs setup there, and mer
   await expect(window.send("/move b")).rejects.toMatchObject({ code: "needs_consent" });
   await window.send("/move b --yes");
   await window.becomes(({ node, state }) => node === "b" && state === "idle");
-  expect(window.all("notice")).toMatchObject([{ code: "left_behind", message: expect.stringContaining("node_modules/") }]);
+  expect(window.all("notice")).toMatchObject([
+    { code: "left_behind", message: expect.stringContaining("node_modules/") },
+  ]);
   await window.send("go");
   await window.seen("done");
   expect(window.all("tool_result")).toMatchObject([{ status: "success" }, { output: "carried" }]);
@@ -169,7 +193,10 @@ test("an idle fixed directory moves only with consent, runs setup there, and mer
   writeFileSync(join(dir, "mine"), "the user's");
   await window.send("/move a");
   await window.becomes(({ workspace, state }) => workspace?.inPlace && state === "idle");
-  expect([readFileSync(join(dir, "made"), "utf8"), readFileSync(join(dir, "mine"), "utf8")]).toEqual(["there\n", "the user's"]);
+  expect([readFileSync(join(dir, "made"), "utf8"), readFileSync(join(dir, "mine"), "utf8")]).toEqual([
+    "there\n",
+    "the user's",
+  ]);
 });
 
 test("a failed checkpoint keeps the session on its node, visibly, until one succeeds", async () => {
@@ -177,7 +204,10 @@ test("a failed checkpoint keeps the session on its node, visibly, until one succ
   const window = await begin(cluster.client, "truncate -s 5G huge", onA);
   await window.seen("done");
   expect(window.all("checkpoint").at(-1)?.problem).toContain("huge");
-  expect(await cluster.client.api.sessions.explain({ sessionId: window.id })).toMatchObject({ nodes: [], reason: expect.stringContaining("huge") });
+  expect(await cluster.client.api.sessions.explain({ sessionId: window.id })).toMatchObject({
+    nodes: [],
+    reason: expect.stringContaining("huge"),
+  });
   await expect(window.send("/move b")).rejects.toThrow("until a checkpoint succeeds");
   await window.send("rm huge");
   await window.seen("done", 2);

@@ -15,9 +15,16 @@ afterAll(() => cluster.stop());
 /** A session whose first reply is held half way. Later prompts are echoed. */
 async function busy() {
   const held = gate();
-  cluster.model.script = ({ prompt }) => (prompt === "first" ? { text: "Working on it", hold: held.opened } : `re: ${prompt}`);
+  cluster.model.script = ({ prompt }) =>
+    prompt === "first" ? { text: "Working on it", hold: held.opened } : `re: ${prompt}`;
   const window = await begin(cluster.client, "first");
-  await eventually(() => window.all("text_delta").map(({ text }) => text).join("") === "Working on it");
+  await eventually(
+    () =>
+      window
+        .all("text_delta")
+        .map(({ text }) => text)
+        .join("") === "Working on it",
+  );
   return { window, finish: held.open };
 }
 
@@ -26,11 +33,14 @@ const queue = async (window: Window) => (await window.session()).queue.map(({ te
 
 test("queued prompts can be edited, moved and removed, and then run in order, a turn each", async () => {
   const { window, finish } = await busy();
-  for (const text of ["/queue rulează și testele de integrare", "/q two", "/QUEUE three", "/queue add clear"]) await window.send(text);
+  for (const text of ["/queue rulează și testele de integrare", "/q two", "/QUEUE three", "/queue add clear"])
+    await window.send(text);
   await window.send("/queue edit 1 rulează doar testele de integrare pentru auth");
   await window.send("/queue move 4 1");
   await window.send("/queue rm 3");
-  expect((await window.send("/queue list")).message).toBe("1. clear\n2. rulează doar testele de integrare pentru auth\n3. three");
+  expect((await window.send("/queue list")).message).toBe(
+    "1. clear\n2. rulează doar testele de integrare pentru auth\n3. three",
+  );
   finish();
   await window.seen("done", 4);
   expect(said(window)).toEqual(["1:first", "2:clear", "3:rulează doar testele de integrare pentru auth", "4:three"]);
@@ -84,7 +94,8 @@ test("steers that race with the end of their turn are each answered once", async
 
 test("a steer reaches the model after the round's calls", async () => {
   const flag = join(cluster.directory(), "go");
-  cluster.model.script = ({ prompt }) => (prompt === "first" ? { calls: [bash(untilExists(flag)), write("x", "1")] } : "ok");
+  cluster.model.script = ({ prompt }) =>
+    prompt === "first" ? { calls: [bash(untilExists(flag)), write("x", "1")] } : "ok";
   const window = await begin(cluster.client, "first", { busyMode: "steer" });
   await window.prints("started");
   await window.send("use tabs");
@@ -102,7 +113,10 @@ test("an interrupt aborts the model's request and keeps its text so far", async 
   await window.seen("done");
   await eventually(() => request?.signal.aborted);
   expect(said(window)).toEqual(["1:first", "1:no, this"]);
-  expect(window.all("assistant_message")).toMatchObject([{ text: "Working on it", finishReason: "interrupted" }, { text: "re: no, this" }]);
+  expect(window.all("assistant_message")).toMatchObject([
+    { text: "Working on it", finishReason: "interrupted" },
+    { text: "re: no, this" },
+  ]);
 });
 
 test("an interrupt sends a running command to the background and cancels the calls after it", async () => {
@@ -113,7 +127,10 @@ test("an interrupt sends a running command to the background and cancels the cal
   await window.prints("started");
   await window.send("wait");
   await window.seen("done");
-  expect(window.all("tool_result")).toMatchObject([{ output: expect.stringContaining("process") }, { status: "cancelled" }]);
+  expect(window.all("tool_result")).toMatchObject([
+    { output: expect.stringContaining("process") },
+    { status: "cancelled" },
+  ]);
   writeFileSync(join(dir, "go"), "");
   await eventually(() => existsSync(join(dir, "survived")));
   expect(existsSync(join(dir, "never"))).toBe(false);
@@ -152,7 +169,11 @@ test("a failed turn holds the queue", async () => {
   const window = await begin(cluster.client, "first");
   await window.send("/queue next");
   held.open();
-  expect(await window.becomes("idle")).toMatchObject({ queueHeld: true, lastDone: "failed", queue: [{ text: "next" }] });
+  expect(await window.becomes("idle")).toMatchObject({
+    queueHeld: true,
+    lastDone: "failed",
+    queue: [{ text: "next" }],
+  });
 });
 
 test("/busy shows and changes what a plain message does, for every window", async () => {

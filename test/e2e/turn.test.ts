@@ -13,30 +13,52 @@ afterAll(() => cluster.stop());
 
 const fixed = (node: string, dir: string) => ({ workspace: { kind: "fixed" as const, node, dir } });
 
-test.each(["scripted/test", "scripted-anthropic/test"])("a turn reads, writes and runs commands, with %s", async (model) => {
-  const dir = cluster.directory();
-  writeFileSync(join(dir, "in.txt"), "three");
-  cluster.model.script = steps(
-    { thinking: "Look first.", text: "Reading.", calls: [read("in.txt"), { name: "list_directory", input: { path: "." } }] },
-    { calls: [write("out.txt", "four"), bash("cat in.txt out.txt")] },
-    ({ results }) => `It says ${results[1]}`,
-  );
-  const events = await runTurn(cluster.client, "go", { ...fixed("a", dir), settings: { model } });
+test.each(["scripted/test", "scripted-anthropic/test"])(
+  "a turn reads, writes and runs commands, with %s",
+  async (model) => {
+    const dir = cluster.directory();
+    writeFileSync(join(dir, "in.txt"), "three");
+    cluster.model.script = steps(
+      {
+        thinking: "Look first.",
+        text: "Reading.",
+        calls: [read("in.txt"), { name: "list_directory", input: { path: "." } }],
+      },
+      { calls: [write("out.txt", "four"), bash("cat in.txt out.txt")] },
+      ({ results }) => `It says ${results[1]}`,
+    );
+    const events = await runTurn(cluster.client, "go", { ...fixed("a", dir), settings: { model } });
 
-  expect(readFileSync(join(dir, "out.txt"), "utf8")).toBe("four");
-  expect(ofType(events, "tool_result").map(({ status }) => status)).toEqual(Array(4).fill("success"));
-  expect(ofType(events, "thinking").map(({ text }) => text).join("")).toBe("Look first.");
-  expect(ofType(events, "text_delta").map(({ text }) => text).join("")).toMatch(/^Reading.It says threefour/);
-  expect(events.at(-1)).toMatchObject({ type: "done", reason: "completed", node: "a" });
+    expect(readFileSync(join(dir, "out.txt"), "utf8")).toBe("four");
+    expect(ofType(events, "tool_result").map(({ status }) => status)).toEqual(Array(4).fill("success"));
+    expect(
+      ofType(events, "thinking")
+        .map(({ text }) => text)
+        .join(""),
+    ).toBe("Look first.");
+    expect(
+      ofType(events, "text_delta")
+        .map(({ text }) => text)
+        .join(""),
+    ).toMatch(/^Reading.It says threefour/);
+    expect(events.at(-1)).toMatchObject({ type: "done", reason: "completed", node: "a" });
 
-  const sessionId = events[0]?.sessionId as string;
-  const replayed = await collect(cluster.client.watch(sessionId, { untilIdle: true }));
-  expect(replayed.filter(({ seq }) => seq > 0)).toEqual(events.filter(({ seq }) => seq > 0));
-  expect(await cluster.client.api.sessions.get({ sessionId })).toMatchObject({ origin: "server", state: "idle", title: "go" });
-});
+    const sessionId = events[0]?.sessionId as string;
+    const replayed = await collect(cluster.client.watch(sessionId, { untilIdle: true }));
+    expect(replayed.filter(({ seq }) => seq > 0)).toEqual(events.filter(({ seq }) => seq > 0));
+    expect(await cluster.client.api.sessions.get({ sessionId })).toMatchObject({
+      origin: "server",
+      state: "idle",
+      title: "go",
+    });
+  },
+);
 
 test("the relay adds the key, which never reaches a node or its commands", async () => {
-  cluster.model.script = steps({ calls: [bash(`env; grep -r ${modelKey.slice(0, 12)} ${cluster.homeOf("a")} -l; true`)] }, "ok");
+  cluster.model.script = steps(
+    { calls: [bash(`env; grep -r ${modelKey.slice(0, 12)} ${cluster.homeOf("a")} -l; true`)] },
+    "ok",
+  );
   const [result] = ofType(await runTurn(cluster.client, "go", { placement: { node: "a" } }), "tool_result");
   expect(cluster.model.requests.at(-1)?.headers.authorization).toBe(`Bearer ${modelKey}`);
   expect(result?.output).toContain("PATH=");
@@ -54,7 +76,12 @@ test("a watcher that joins mid-reply gets the text so far, and then the rest onc
   held.open();
   await second.seen("done");
   second.close();
-  expect(second.all("text_delta").map(({ text }) => text).join("")).toBe("The first half of it.");
+  expect(
+    second
+      .all("text_delta")
+      .map(({ text }) => text)
+      .join(""),
+  ).toBe("The first half of it.");
 });
 
 test("a watch starts from any seq", async () => {
@@ -68,11 +95,15 @@ test("a watch starts from any seq", async () => {
 
 test("a failed request is retried visibly, and the earlier round's tools don't run again", async () => {
   let attempts = 0;
-  cluster.model.script = steps({ calls: [bash("echo x >> ran")] }, () => {
-    attempts++;
-    if (attempts === 1) return { status: 429, headers: { "retry-after": "0" } };
-    return attempts === 2 ? { text: "Half a", drop: true } : { calls: [bash("cat ran")] };
-  }, "ok");
+  cluster.model.script = steps(
+    { calls: [bash("echo x >> ran")] },
+    () => {
+      attempts++;
+      if (attempts === 1) return { status: 429, headers: { "retry-after": "0" } };
+      return attempts === 2 ? { text: "Half a", drop: true } : { calls: [bash("cat ran")] };
+    },
+    "ok",
+  );
   const events = await runTurn(cluster.client, "go");
   expect(ofType(events, "retry")).toHaveLength(2);
   expect(ofType(events, "tool_result")[1]?.output.trim()).toBe("x");
@@ -107,7 +138,11 @@ test.each([
 });
 
 test("malformed input and unknown tools go back to the model as errors", async () => {
-  const calls = [{ name: "read_file", input: { file: 1 } }, { name: "nope", input: {} }, { name: "update_tasks", input: { tasks: 3 } }];
+  const calls = [
+    { name: "read_file", input: { file: 1 } },
+    { name: "nope", input: {} },
+    { name: "update_tasks", input: { tasks: 3 } },
+  ];
   cluster.model.script = steps({ calls }, "ok");
   const events = await runTurn(cluster.client, "go");
   expect(ofType(events, "tool_result").map(({ status }) => status)).toEqual(["error", "error", "error"]);
@@ -150,18 +185,29 @@ test("sessions wait for a slot in the order they came", async () => {
     return { text: "ok", hold: held.opened };
   };
   const windows = [];
-  for (const prompt of ["1", "2", "3", "4"]) windows.push(await begin(cluster.client, prompt, { placement: { node: "b" } }));
-  expect(await windows[3]?.session()).toMatchObject({ state: "waiting", origin: "local", waitingReason: expect.stringContaining("b is full") });
+  for (const prompt of ["1", "2", "3", "4"])
+    windows.push(await begin(cluster.client, prompt, { placement: { node: "b" } }));
+  expect(await windows[3]?.session()).toMatchObject({
+    state: "waiting",
+    origin: "local",
+    waitingReason: expect.stringContaining("b is full"),
+  });
   held.open();
   for (const window of windows) await window.seen("done");
   expect(order).toEqual(["1", "2", "3", "4"]);
 });
 
 test("many sessions run at once on one node", async () => {
-  cluster.model.script = steps(({ prompt }) => ({ calls: [write("mine", prompt), read("mine")] }), ({ results }) => results[1] as string);
+  cluster.model.script = steps(
+    ({ prompt }) => ({ calls: [write("mine", prompt), read("mine")] }),
+    ({ results }) => results[1] as string,
+  );
   const prompts = Array.from({ length: 40 }, (_, index) => `session-${index}.`);
-  const runs = await Promise.all(prompts.map((prompt) => runTurn(cluster.client, prompt, { placement: { node: "a" } })));
-  for (const [index, events] of runs.entries()) expect(ofType(events, "assistant_message")[1]?.text).toContain(prompts[index]);
+  const runs = await Promise.all(
+    prompts.map((prompt) => runTurn(cluster.client, prompt, { placement: { node: "a" } })),
+  );
+  for (const [index, events] of runs.entries())
+    expect(ofType(events, "assistant_message")[1]?.text).toContain(prompts[index]);
 });
 
 test("a missing directory, node or provider is named", async () => {

@@ -87,7 +87,12 @@ export class Window {
 
   /** Waits until the running command has printed `text`. */
   prints(text: string) {
-    return eventually(() => this.all("tool_output").map((event) => event.text).join("").includes(text));
+    return eventually(() =>
+      this.all("tool_output")
+        .map((event) => event.text)
+        .join("")
+        .includes(text),
+    );
   }
 
   close() {

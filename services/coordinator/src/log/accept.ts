@@ -180,6 +180,6 @@ export function accept(draft: Draft, append: Incoming, scene: Scene): void {
     releasedBy: append.nodeId,
     hasBackground: append.hasBackground,
   });
-  release(draft);
+  release(draft, append.handedOff);
   draft.updated = true;
 }

@@ -5,9 +5,9 @@ import type { SessionState } from "../registry/state.ts";
 import { type NodeState, takesWork } from "./fleet.ts";
 import { nextPrompt, openTurn } from "./turns.ts";
 
-export function release({ session }: Draft): void {
+export function release({ session }: Draft, handedOff = false): void {
   session.holder = null;
-  session.handOff = false;
+  session.handOff = handedOff;
 }
 
 function reasonFor(session: SessionState, node: NodeState, scene: Scene): NodeChanged_Reason | undefined {

@@ -8,6 +8,7 @@ export type Needs = Pick<
   | "placement"
   | "workspace"
   | "moveTo"
+  | "handOff"
   | "nodeId"
   | "node"
   | "site"
@@ -52,7 +53,8 @@ function requiredNode(needs: Needs, fleet: Fleet): { node: string; because: stri
   const last = fleet.nodes.find(({ id }) => id === needs.nodeId);
   // Background commands are ended where they run, before a move. Files in place may be newer than their checkpoint.
   if (takesWork(last) && needs.hasBackground) return { node: needs.node, because: "it has background commands there" };
-  if (takesWork(last) && needs.site === "home") return { node: needs.node, because: "its directory is there" };
+  if (takesWork(last) && needs.site === "home" && !(needs.handOff && needs.moveTo))
+    return { node: needs.node, because: "its directory is there" };
   if (needs.moveTo) return { node: needs.moveTo, because: "it is moving there" };
   if (needs.placement.node)
     return { node: needs.placement.node, because: `it was asked to run on ${needs.placement.node} alone` };

@@ -64,6 +64,7 @@ export interface SessionState {
   holder: string | null;
   boot: number;
   controlVersion: number;
+  /** The holder is asked to let go. With no holder: the last one did, and its checkpoint is as new as its files. */
   handOff: boolean;
   /** The last epoch that its holder ended by itself, and that holder. */
   releasedEpoch: number;

@@ -94,8 +94,8 @@ export class Journal implements Log {
   }
 
   /** Gives the session up without ending a turn. */
-  async release(): Promise<void> {
-    await this.#end([], { release: true });
+  async release(handedOff = false): Promise<void> {
+    await this.#end([], { release: true, handedOff });
   }
 
   /** Returns where the snapshot is, or undefined on a node that keeps none. */

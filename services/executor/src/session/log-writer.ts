@@ -37,7 +37,13 @@ interface Options {
 /** A result committed alone would delay the next reply's commit by a whole flush, so it waits this long for it. */
 const shareMs = 25;
 
-const blankCheckpoint = { type: "checkpoint", changedFiles: 0, sentBytes: 0, durationMs: 0, problem: "" } as const;
+export const blankCheckpoint: Taken["record"] = {
+  type: "checkpoint",
+  changedFiles: 0,
+  sentBytes: 0,
+  durationMs: 0,
+  problem: "",
+};
 const changesState = /^(user_message|approval_requested|question_asked|answered|subagent_started|done)$/;
 
 /** Numbers one holder's records and stores them in order, with one append in flight. */

@@ -22,7 +22,7 @@ import type { Node } from "../node.ts";
 import type { Storage, Workspace } from "../workspace/workspace.ts";
 import { showAttachments } from "./attachments.ts";
 import { Journal } from "./journal.ts";
-import type { Taken } from "./log-writer.ts";
+import { blankCheckpoint, type Taken } from "./log-writer.ts";
 import type { Memory } from "./memory.ts";
 import { modelFor } from "./models.ts";
 import { announceLeftBehind, notice, settleIn } from "./settle-in.ts";
@@ -126,14 +126,15 @@ export class Runner {
       const host = this.#hostOf(memory, journal, workspace, toolbox);
       if (!conversation.turnOpen) await runErrands(host);
       else if ((await runTurn(host)) === "done") return;
-      if (this.inbox.handOff) {
+      const { handOff } = this.inbox;
+      if (handOff) {
         await node.tools.endBackground(this.sessionId);
         const becamePortable =
           this.#session.workspace?.kind === "fixed" && this.#control.workspace?.kind === "portable";
         if (becamePortable) await announceLeftBehind({ node, journal, workspace });
         journal.appendWithFiles([]);
       }
-      await journal.release();
+      await journal.release(handOff);
     } catch (error) {
       if (this.#lost.signal.aborted || hasCode(error, "not_held")) throw error;
       await this.#fail(memory, journal, error);
@@ -154,9 +155,8 @@ export class Runner {
       await journal.finish(...failure(code, message));
       return;
     }
-    // With no checkpoint the files stay where they are, which also calls off a move.
-    if (this.inbox.handOff) journal.appendWithFiles([notice(code, message)]);
-    else journal.append(notice(code, message));
+    // A failed checkpoint keeps the files where they are, and so calls off the move.
+    journal.append(this.inbox.handOff ? { ...blankCheckpoint, problem: message } : notice(code, message));
     await journal.release();
   }
 

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Assignment, type BlobStore, hasCode, messageOf } from "@baton/protocol";
 import { type BringBackReport, bringBack, restore, Tracker, type Tree } from "@baton/workspace";
-import type { Taken } from "../session/log-writer.ts";
+import { blankCheckpoint, type Taken } from "../session/log-writer.ts";
 
 /** The stored files of a workspace, as one of its runners reaches them. */
 export interface Storage {
@@ -67,7 +67,7 @@ export class Workspace {
   async checkpoint(storage: Storage, changed?: string[]): Promise<Taken> {
     const release = await this.#takeTurn(storage);
     const startedMs = performance.now();
-    const record = { type: "checkpoint" as const, changedFiles: 0, sentBytes: 0, durationMs: 0, problem: "" };
+    const record = { ...blankCheckpoint };
     const settle = (stored: boolean): void => {
       // The tracker has moved on to a tree that the registry doesn't have.
       if (!stored) this.#tracker = undefined;
