@@ -44,3 +44,9 @@ export function dollars(text: string): number {
   if (value > 0 && Number.isFinite(value)) return value;
   throw new InvalidArgumentError("Give an amount in dollars, such as 2.50.");
 }
+
+export function positiveDurationMs(text: string): number {
+  const ms = durationMs(text);
+  if (ms > 0) return ms;
+  throw new InvalidArgumentError("Give a duration above zero, such as 30s, 10m or 2h.");
+}

@@ -1,6 +1,9 @@
 import { version } from "@baton/protocol";
 import { Command } from "commander";
+import { registerCluster } from "./commands/cluster.ts";
+import { registerSessions } from "./commands/sessions.ts";
 import { registerStack } from "./commands/stack.ts";
+import { registerTurns } from "./commands/turns.ts";
 import { reportFailure } from "./failure.ts";
 
 const program = new Command("baton")
@@ -12,6 +15,9 @@ const program = new Command("baton")
 
 // Every run loads these files, so they only declare flags. An action imports its code when it is chosen.
 registerStack(program);
+registerTurns(program);
+registerSessions(program);
+registerCluster(program);
 
 // A reader that has seen enough, such as `head`, is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

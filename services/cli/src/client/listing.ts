@@ -1,0 +1,19 @@
+import type { Client } from "@baton/client";
+import { type ListRequest, limits, type Session } from "@baton/protocol";
+
+/** Pages through the registry. */
+export async function findSessions(
+  client: Client,
+  filter: Partial<ListRequest>,
+  most = Number.POSITIVE_INFINITY,
+): Promise<{ sessions: Session[]; hasMore: boolean }> {
+  const sessions: Session[] = [];
+  let cursor = "";
+  do {
+    const limit = Math.min(most - sessions.length, limits.maxListPage);
+    const page = await client.api.sessions.list({ ...filter, limit, cursor });
+    sessions.push(...page.sessions);
+    cursor = page.nextCursor;
+  } while (cursor && sessions.length < most);
+  return { sessions, hasMore: cursor !== "" };
+}

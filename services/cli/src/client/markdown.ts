@@ -1,0 +1,42 @@
+import { type Archive, type CallItem, describeAside, Transcript, type TranscriptItem } from "@baton/protocol";
+
+/** With a fence longer than any that the text holds. */
+function fenced(text: string, language = ""): string {
+  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = "`".repeat(longest + 1);
+  return `${fence}${language}\n${text.trimEnd()}\n${fence}`;
+}
+
+function literal(text: string): string {
+  return text.replace(/[\\`*_[\]<>&#~|]/g, "\\$&").replace(/\s+/g, " ");
+}
+
+function callBlocks({ name, input, result }: CallItem): string[] {
+  const outcome = result?.diff ? fenced(result.diff, "diff") : result?.output ? fenced(result.output) : "";
+  return [
+    `**${literal(name)}** (${result?.status ?? "running"})`,
+    fenced(JSON.stringify(input ?? {}, null, 2), "json"),
+    outcome,
+  ];
+}
+
+function blocks(item: TranscriptItem): string[] {
+  if (item.type === "call") return callBlocks(item);
+  if (item.type === "assistant_message") return [item.text.trim()];
+  if (item.type === "user_message") {
+    const files = item.attachments.map(({ name }) => `Attached: ${literal(name)}`);
+    return ["## User", item.text.trim().replace(/^/gm, "> "), ...files, "## Agent"];
+  }
+  const aside = describeAside(item);
+  return aside ? [`*${literal(aside.trim())}*`] : [];
+}
+
+export function archiveMarkdown({ session, records }: Archive): string {
+  const transcript = new Transcript();
+  for (const record of records) transcript.apply(record);
+  const heading = [
+    `# ${literal(session.title || "Untitled")}`,
+    `Session ${session.id}, begun ${new Date(session.createdAtMs).toISOString()}.`,
+  ];
+  return [...heading, ...transcript.items.flatMap(blocks)].filter(Boolean).join("\n\n");
+}

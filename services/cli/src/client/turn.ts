@@ -1,0 +1,98 @@
+import type { Client, FollowOptions } from "@baton/client";
+import { type Attachment, CreateRequest, type DoneReason_Value, type Event, hasCode } from "@baton/protocol";
+import { completeFromSnapshots, type SessionFlags, sessionRequest, startSession } from "../session-flags.ts";
+import type { LocalFile } from "./input.ts";
+
+export interface Prompt {
+  text: string;
+  files: LocalFile[];
+  key: string;
+  unattended: boolean;
+}
+
+/** Longer than a command gets between SIGTERM and SIGKILL. A node that takes longer is probably away. */
+const stopGraceMs = 5000;
+
+/** One prompt's way through the cluster, as a command follows it. */
+export class Turn {
+  sessionId = "";
+  /** Undefined until it ends, and if it was asked to stop and its node never answered. */
+  reason?: DoneReason_Value;
+  /** For each call that was denied because nobody could be asked, the rules that would allow it. */
+  readonly denied: string[][] = [];
+  readonly #client: Client;
+  readonly #prompt: Prompt;
+  readonly #giveUp = new AbortController();
+  readonly #rules = new Map<string, string[]>();
+  #isStopping = false;
+
+  constructor(client: Client, prompt: Prompt) {
+    this.#client = client;
+    this.#prompt = prompt;
+  }
+
+  async *events(flags: SessionFlags, home: string, { onConnection }: FollowOptions = {}): AsyncGenerator<Event> {
+    const { text, key, unattended } = this.#prompt;
+    const { signal } = this.#giveUp;
+    const request = { ...(await this.#prepare(flags, home)), text, key, unattended };
+    try {
+      if (this.#isStopping) this.reason = "stopped";
+      else for await (const event of this.#client.run(request, { signal, onConnection })) yield this.#note(event);
+    } catch (error) {
+      // A prompt that is stopped in the queue has no turn, and so no `done`.
+      if (this.#isStopping && hasCode(error, "conflict")) this.reason = "stopped";
+      else if (!signal.aborted) throw error;
+    }
+  }
+
+  /** Ends this prompt's turn and no other, whether it runs or waits. */
+  stop(): void {
+    if (this.#isStopping) return;
+    this.#isStopping = true;
+    setTimeout(() => this.#giveUp.abort(), stopGraceMs).unref();
+    if (this.sessionId) this.#sendStop();
+  }
+
+  async #prepare(flags: SessionFlags, home: string): Promise<{ session: CreateRequest; attachments: Attachment[] }> {
+    const { files, key } = this.#prompt;
+    const client = this.#client;
+    if (files.length === 0 && flags.send === undefined && !flags.portable) {
+      const session = sessionRequest(flags, home);
+      session.resumeSessionId &&= await completeFromSnapshots(client, session.resumeSessionId, home);
+      return { session, attachments: [] };
+    }
+    const { id } = await startSession(client, flags, home, { key });
+    const attachments = await Promise.all(files.map((file) => client.attach(id, file)));
+    return { session: CreateRequest.create({ resumeSessionId: id }), attachments };
+  }
+
+  #note(event: Event): Event {
+    if (!this.sessionId) {
+      this.sessionId = event.sessionId;
+      if (this.#isStopping) this.#sendStop();
+    }
+    if (event.type === "done") this.reason = event.reason;
+    if (event.type === "approval_requested") this.#rules.set(event.callId, event.rules);
+    const rules = event.type === "answered" && !event.itemId && this.#rules.get(event.answer?.callId ?? "");
+    if (rules) this.denied.push(rules);
+    return event;
+  }
+
+  #sendStop(): void {
+    const { text, key } = this.#prompt;
+    const { signal } = this.#giveUp;
+    // Repeated with its key, the prompt gives its first receipt, which names it.
+    this.#client
+      .act(this.sessionId, { $case: "say", value: { text } }, { key, signal })
+      .then(({ itemId }) => this.#client.act(this.sessionId, { $case: "stop", value: { itemId } }, { signal }))
+      .catch((error) => this.#giveUp.abort(error));
+  }
+}
+
+/** Names the flags that would have let these calls run. */
+export function adviseOnDenied(denied: readonly string[][]): string {
+  const quoted = (rule: string): string => `--allow '${rule.replaceAll("'", "'\\''")}'`;
+  const flags = denied.every((rules) => rules.length > 0) ? [...new Set(denied.flat())].map(quoted) : [];
+  const calls = denied.length === 1 ? "A call was" : `${denied.length} calls were`;
+  return `${calls} denied, with no terminal to ask at. Pass ${flags.length > 0 ? `${flags.join(" ")}, or ` : ""}--permissions full.`;
+}

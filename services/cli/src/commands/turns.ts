@@ -1,0 +1,45 @@
+import { type Command, Option } from "commander";
+import { integer, list, positiveDurationMs } from "../flags.ts";
+import { addSessionFlags } from "../session-flags.ts";
+
+/** The commands that talk to the agent. */
+export function registerTurns(program: Command): void {
+  const run = program
+    .command("run")
+    .description("run one turn, and print the answer")
+    .argument("[prompt...]", "with none, or -, it is read from stdin");
+  addSessionFlags(run)
+    .option("--attach <file>", "send a file or an image with the prompt; repeatable", list)
+    .addOption(
+      new Option("--each", "run once on every node, or on those with --label").conflicts([
+        "session",
+        "node",
+        "preferNode",
+        "portable",
+        "detach",
+      ]),
+    )
+    .addOption(new Option("--detach", "print the session's id and return").conflicts("timeout"))
+    .option("--timeout <duration>", "stop the turn after this long, waiting included", positiveDurationMs)
+    .option("--key <key>", "a retry with the same key joins the first run")
+    .option("--json", "print every event, one a line")
+    .action(async (words, flags) => (await import("../client/run.ts")).run(words, flags));
+
+  program
+    .command("send")
+    .description("send a session a message or a slash command, without waiting for its turn")
+    .argument("<id>")
+    .argument("<text...>", "anything that could be typed in the chat, or - for stdin")
+    .option("--key <key>", "a retry with the same key has no second effect")
+    .option("--json", "print the receipt as JSON")
+    .action(async (id, words, flags) => (await import("../client/send.ts")).send(id, words, flags));
+
+  program
+    .command("watch")
+    .description("print a session's log, then follow it live")
+    .argument("<id>")
+    .option("--after <seq>", "start after this record", integer(0, 2 ** 31 - 1))
+    .option("--until-idle", "end when the session is idle")
+    .option("--json", "print every event, one a line")
+    .action(async (id, flags) => (await import("../client/watch.ts")).watch(id, flags));
+}
