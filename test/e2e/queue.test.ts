@@ -3,7 +3,6 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { type Cluster, startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
-import { steps } from "../support/model.ts";
 import { bash, begin, collect, gate, untilExists, type Window, write } from "../support/sessions.ts";
 
 let cluster: Cluster;
