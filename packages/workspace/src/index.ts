@@ -6,5 +6,5 @@ export { type LeftBehind, leftBehind } from "./left-behind.ts";
 export type { Conflict } from "./merge/files.ts";
 export { type RestoreOptions, restore } from "./restore.ts";
 export { type Checkpoint, Tracker, type TrackerOptions } from "./tracker.ts";
-export { applyChanges, type OnProgress, type ReadonlyTree, type Tree } from "./tree.ts";
+export { applyChanges, differingPaths, type OnProgress, type ReadonlyTree, type Tree } from "./tree.ts";
 export { readWorkspaceFile, type WorkspaceFile } from "./workspace-file.ts";

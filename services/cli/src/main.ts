@@ -4,6 +4,7 @@ import { registerCluster } from "./commands/cluster.ts";
 import { registerSessions } from "./commands/sessions.ts";
 import { registerStack } from "./commands/stack.ts";
 import { registerTurns } from "./commands/turns.ts";
+import { registerWork } from "./commands/work.ts";
 import { reportFailure } from "./failure.ts";
 
 const program = new Command("baton")
@@ -17,6 +18,7 @@ const program = new Command("baton")
 registerStack(program);
 registerTurns(program);
 registerSessions(program);
+registerWork(program);
 registerCluster(program);
 
 // A reader that has seen enough, such as `head`, is no failure.

@@ -46,7 +46,7 @@ export function addSessionFlags(command: Command): Command {
     .optionsGroup("Options:");
 }
 
-function unlessMissing<T>(read: () => T): T | undefined {
+export function unlessMissing<T>(read: () => T): T | undefined {
   try {
     return read();
   } catch (error) {
@@ -123,8 +123,8 @@ export async function startSession(
   request.resumeSessionId &&= await completeFromSnapshots(client, request.resumeSessionId, home);
   const session = await client.create(request);
   // A retry by key may find its first turn under way.
-  if ((flags.send !== undefined || flags.portable) && session.head === 0) {
-    await (await import("./client/seed.ts")).seed(client, session, home);
+  if (flags.send !== undefined && session.head === 0) {
+    await (await import("./client/seed.ts")).seed(client, session.id, directoryHere(flags.send), home);
   }
   return session;
 }

@@ -13,6 +13,15 @@ interface Result {
   error: string;
 }
 
+/** A free slot is worth waiting for. A node that is gone, or will never do, is not. */
+async function whyHopeless(client: Client, sessionId: string, name: string): Promise<string> {
+  const node = (await client.api.nodes.list()).nodes.find((other) => other.name === name);
+  const { waitingReason } = await client.api.sessions.get({ sessionId });
+  if (node?.state !== "online" || node.running < node.slots) return waitingReason;
+  if (waitingReason) note(`Waiting: ${waitingReason}`);
+  return "";
+}
+
 async function runOn(
   client: Client,
   node: Node,
@@ -31,15 +40,8 @@ async function runOn(
       if (event.type === "assistant_message") text = event.text || text;
       if (event.type === "error" || event.type === "done") error ||= describeAside(event);
       if (event.type !== "session_updated" || event.session?.state !== "waiting" || error) continue;
-      // A free slot is worth waiting for. A node that is gone, or will never do, is not.
-      const now = (await client.api.nodes.list()).nodes.find((other) => other.name === name);
-      const { nodes: fitting } = await client.api.sessions.explain({ sessionId: turn.sessionId });
-      if (now?.state === "online" && (now.running > 0 || fitting.length > 0)) {
-        note(`${name} is waiting: ${event.session.waitingReason}`);
-      } else {
-        error = event.session.waitingReason;
-        turn.stop();
-      }
+      error = await whyHopeless(client, turn.sessionId, name);
+      if (error) turn.stop();
     }
   } catch (cause) {
     error = messageOf(cause);

@@ -1,5 +1,5 @@
 import { connect } from "@baton/client";
-import { BatonError, type Node, nearest, parseToken } from "@baton/protocol";
+import { type Node, nodeNamed, parseToken } from "@baton/protocol";
 import { safeLine } from "../terminal-text.ts";
 import { noteIfLoopback } from "./access.ts";
 import { confirm } from "./ask.ts";
@@ -44,19 +44,6 @@ export async function invite({
   note(`Run this on ${uses === 1 ? "one machine" : `up to ${uses} machines`} within ${lifetime(expiresAtMs)}:\n`);
   print(`baton join ${token}`);
   noteIfLoopback(parseToken(token).url);
-}
-
-function nodeNamed(nodes: readonly Node[], name: string): Node {
-  const node = nodes.find((other) => other.name === name);
-  if (node) return node;
-  const guess =
-    nodes.length > 0
-      ? ` Did you mean ${nearest(
-          name,
-          nodes.map((other) => other.name),
-        )}?`
-      : "";
-  throw new BatonError("not_found", `There is no node ${name}.${guess} \`baton node list\` shows them all.`);
 }
 
 export async function showNode(name: string, { json }: JsonFlag): Promise<void> {

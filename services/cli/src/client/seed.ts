@@ -1,14 +1,13 @@
 import type { Client } from "@baton/client";
-import type { Session } from "@baton/protocol";
 import { leftBehind, Tracker } from "@baton/workspace";
 import prettyBytes from "pretty-bytes";
-import { ownNode } from "../session-flags.ts";
+import { markSentFrom } from "./bases.ts";
 import { counted, note } from "./output.ts";
 import { ProgressLine } from "./progress.ts";
 
 const namedPaths = 8;
 
-export async function noteLeftBehind(root: string, home: string): Promise<void> {
+async function noteLeftBehind(root: string, home: string): Promise<void> {
   const { paths, more } = await leftBehind({ root, neverCopy: [home] });
   if (paths.length === 0) return;
   const others = paths.splice(namedPaths).length + more;
@@ -16,7 +15,8 @@ export async function noteLeftBehind(root: string, home: string): Promise<void> 
   note(`Staying behind: ${list}. To bring an ignored file, list it under \`carry\` in .baton/workspace.yaml.`);
 }
 
-async function upload(client: Client, sessionId: string, root: string, home: string): Promise<void> {
+/** Gives a new scratch session a copy of a directory here, and says what stays behind. */
+export async function seed(client: Client, sessionId: string, root: string, home: string): Promise<void> {
   const blobs = client.blobs(sessionId);
   const progress = new ProgressLine();
   const onProgress = (done: number, total: number): void => progress.show("sending files", done, total);
@@ -24,13 +24,8 @@ async function upload(client: Client, sessionId: string, root: string, home: str
   const checkpoint = await tracker.checkpoint().finally(() => progress.clear());
   if (checkpoint.blobs.length > 0) await blobs.put(checkpoint.blobs);
   await client.api.files.writeTree({ sessionId, tree: "start", changes: { ...checkpoint.changes, replace: true } });
+  await markSentFrom(client, sessionId, root);
   const files = checkpoint.changes.changed.filter(({ kind }) => kind !== "directory").length;
   note(`Sent ${counted(files, "file")} (${prettyBytes(checkpoint.sentBytes)}) from ${root}.`);
-}
-
-/** Sends a new scratch session its files. A portable one's node sends its own. Either way, says what stays here. */
-export async function seed(client: Client, { id, workspace }: Session, home: string): Promise<void> {
-  if (workspace?.kind === "scratch") await upload(client, id, workspace.dir, home);
-  else if (!workspace || workspace.node !== ownNode(home)) return;
-  await noteLeftBehind(workspace.dir, home);
+  await noteLeftBehind(root, home);
 }

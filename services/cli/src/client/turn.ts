@@ -56,7 +56,7 @@ export class Turn {
   async #prepare(flags: SessionFlags, home: string): Promise<{ session: CreateRequest; attachments: Attachment[] }> {
     const { files, key } = this.#prompt;
     const client = this.#client;
-    if (files.length === 0 && flags.send === undefined && !flags.portable) {
+    if (files.length === 0 && flags.send === undefined) {
       const session = sessionRequest(flags, home);
       session.resumeSessionId &&= await completeFromSnapshots(client, session.resumeSessionId, home);
       return { session, attachments: [] };

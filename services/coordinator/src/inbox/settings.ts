@@ -1,5 +1,13 @@
-import { BatonError, describeUsage, limits, type Move, Settings, type Topic, type Update } from "@baton/protocol";
-import { nodeNamed } from "../placement/fleet.ts";
+import {
+  BatonError,
+  describeUsage,
+  limits,
+  type Move,
+  nodeNamed,
+  Settings,
+  type Topic,
+  type Update,
+} from "@baton/protocol";
 import { misfitOf, reachesModel } from "../placement/place.ts";
 import { checkName, invalid } from "../registry/checks.ts";
 import { mergeSettings } from "../registry/create.ts";

@@ -1,4 +1,4 @@
-import { BatonError, type Node, type NodeProfile, nearest } from "@baton/protocol";
+import type { Node, NodeProfile } from "@baton/protocol";
 
 export interface NodeState {
   id: string;
@@ -31,16 +31,4 @@ export function nodeView(node: NodeState): Node {
   const state = node.standing !== "live" ? "offline" : takesWork(node) ? "online" : "draining";
   const { name, profile, running, seenAtMs } = node;
   return { ...profile, name, state, running, lastSeenMs: seenAtMs };
-}
-
-/** By name in any letter case. */
-export function nodeNamed(nodes: readonly NodeState[], name: string): NodeState {
-  const node = nodes.find((n) => n.name === name) ?? nodes.find((n) => n.name.toLowerCase() === name.toLowerCase());
-  if (node) return node;
-  const names = nodes.map((n) => n.name);
-  const hint =
-    names.length === 0
-      ? "No node has joined: add one with `baton node invite`."
-      : `Did you mean ${nearest(name, names)}? \`baton node list\` shows them all.`;
-  throw new BatonError("not_found", `There is no node named ${name.slice(0, 100)}. ${hint}`);
 }

@@ -1,7 +1,7 @@
 import { posix, win32 } from "node:path";
 import type { Config } from "@baton/config";
-import { BatonError, CreateRequest, limits, noUsage, Placement, Settings, Workspace } from "@baton/protocol";
-import { type NodeState, nodeNamed } from "../placement/fleet.ts";
+import { BatonError, CreateRequest, limits, nodeNamed, noUsage, Placement, Settings, Workspace } from "@baton/protocol";
+import type { NodeState } from "../placement/fleet.ts";
 import { checkCost, checkLabels, checkModel, checkName, checkPermissions, checkRules, invalid } from "./checks.ts";
 import type { SessionState } from "./state.ts";
 

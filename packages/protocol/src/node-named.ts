@@ -1,0 +1,14 @@
+import { BatonError } from "./errors.ts";
+import { nearest } from "./nearest.ts";
+
+/** By name in any letter case. */
+export function nodeNamed<N extends { name: string }>(nodes: readonly N[], name: string): N {
+  const node = nodes.find((n) => n.name === name) ?? nodes.find((n) => n.name.toLowerCase() === name.toLowerCase());
+  if (node) return node;
+  const names = nodes.map((n) => n.name);
+  const hint =
+    names.length === 0
+      ? "No node has joined: add one with `baton node invite`."
+      : `Did you mean ${nearest(name, names)}? \`baton node list\` shows them all.`;
+  throw new BatonError("not_found", `There is no node named ${name.slice(0, 100)}. ${hint}`);
+}

@@ -1,0 +1,58 @@
+import { type Command, Option } from "commander";
+import { integer, positiveDurationMs } from "../flags.ts";
+
+function registerFiles(program: Command): void {
+  const files = program.command("files").description("see what a session changed, and bring it here");
+  files
+    .command("diff")
+    .description("print the changes since the session began, as a patch")
+    .argument("<id>")
+    .argument("[dir]", "only the changes not yet pulled into this directory")
+    .option("--name-status", "list the files instead")
+    .option("--json", "print JSON")
+    .addOption(new Option("--dry-run").hideHelp())
+    .action(async (id, dir, flags) => (await import("../client/files.ts")).diffFiles(id, dir, flags));
+  files
+    .command("pull")
+    .description("merge the session's files and commits into a directory, keeping your own edits")
+    .argument("<id>")
+    .argument("[dir]", "by default, the one that they came from")
+    .option("--dry-run", "say what would happen, and change nothing")
+    .option("--json", "print JSON")
+    .action(async (id, dir, flags) => (await import("../client/files.ts")).pullFiles(id, dir, flags));
+}
+
+/** The commands about a session's place, files, time and cost. */
+export function registerWork(program: Command): void {
+  program
+    .command("move")
+    .description("hand a session to another node, with its files")
+    .argument("<id>")
+    .argument("<node>")
+    .option("-y, --yes", "copy a fixed directory without asking")
+    .option("--detach", "don't wait for it to arrive")
+    .action(async (id, node, flags) => (await import("../client/move.ts")).move(id, node, flags));
+  registerFiles(program);
+  program
+    .command("trace")
+    .description("show where a turn's time went, across nodes")
+    .argument("<id>")
+    .option("--turn <n>", "which turn (default: the last)", integer(1, 2 ** 31 - 1))
+    .option("--json", "print JSON")
+    .action(async (id, flags) => (await import("../client/trace.ts")).trace(id, flags));
+  program
+    .command("usage")
+    .description("tokens and cost by day, model and node")
+    .addOption(new Option("--by <what>", "sum by one of them alone").choices(["day", "model", "node"]))
+    .option("--since <duration>", "only this far back, such as 7d", positiveDurationMs)
+    .option("--session <id>", "only this session")
+    .option("--json", "print JSON")
+    .action(async (flags) => (await import("../client/usage.ts")).usage(flags));
+  program
+    .command("model")
+    .description("see which models the cluster can use")
+    .command("list")
+    .description("which nodes reach which provider's models, and how")
+    .option("--json", "print JSON")
+    .action(async (flags) => (await import("../client/models.ts")).listModels(flags));
+}
