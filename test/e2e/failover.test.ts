@@ -116,7 +116,7 @@ test("a tool that keeps killing its executor fails the turn after three recoveri
   const window = await begin(cluster.client, "go", { placement: { node: "a" } });
   for (let death = 1; death <= 4; death++) {
     await window.seen("call_started", death);
-    await cluster.process("a").exited;
+    await cluster.process("a").result;
     await cluster.restart("a");
   }
   expect(await window.seen("done")).toMatchObject({ reason: "failed" });

@@ -142,6 +142,13 @@ export class Cluster {
     return part.running;
   }
 
+  /** Of "postgres" or "nats", for measurements. */
+  pidOf(name: string) {
+    const pid = this.#part(name).pid?.();
+    if (!pid) throw new Error(`${name} runs in a container, where its CPU time can't be read`);
+    return pid;
+  }
+
   // Each takes the name of a node or a coordinator, "nats" or "postgres".
   kill = (name: string) => this.#part(name).kill();
   terminate = (name: string) => this.#part(name).terminate();

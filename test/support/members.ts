@@ -46,6 +46,7 @@ export function supervisedBy(up: Member, part: "nats" | "postgres" | "node"): Pa
     await up.running.waitFor(new RegExp(`"part":"${part}".*"msg":"ended`), from);
   };
   return {
+    pid: latestPid,
     kill: () => end("SIGKILL"),
     terminate: () => end("SIGTERM"),
     freeze: () => signal("SIGSTOP"),

@@ -6,6 +6,8 @@ import { descendantsOf, Running, signalIfAlive } from "./processes.ts";
 
 /** Something that a test can break. */
 export interface Part {
+  /** Of its current process, where that runs on this machine. */
+  pid?(): number;
   kill(): Promise<void>;
   /** Asks it to end, and waits until it has. */
   terminate(): Promise<void>;
@@ -52,6 +54,7 @@ export async function startLocalServer(options: LocalServerOptions): Promise<Omi
     await running.dispose();
   };
   return {
+    pid: () => running.pid,
     kill,
     terminate: () => running.end(options.terminateSignal),
     freeze: () => signalAll("SIGSTOP"),

@@ -1,0 +1,54 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { descendantsOf } from "../support/processes.ts";
+
+export interface Figure {
+  name: string;
+  value: number;
+  unit: string;
+}
+
+export function percentile(values: readonly number[], share: number) {
+  return values.toSorted((a, b) => a - b)[Math.min(Math.floor(values.length * share), values.length - 1)] as number;
+}
+
+export const median = (values: readonly number[]) => percentile(values, 0.5);
+
+export const withDescendants = (pids: readonly number[]) => [
+  ...new Set(pids.flatMap((pid) => [pid, ...descendantsOf(pid).map((child) => child.pid)])),
+];
+
+function readProc(path: string) {
+  try {
+    return readFileSync(`/proc/${path}`, "utf8");
+  } catch {
+    return "";
+  }
+}
+
+/** Time on a CPU of every thread, from the scheduler's own count, which is exact where tick sampling is not. */
+export function cpuMsOf(pid: number) {
+  const threads = readProc(`${pid}/stat`) ? readdirSync(`/proc/${pid}/task`) : [];
+  return threads.reduce(
+    (sum, thread) => sum + Number(readProc(`${pid}/task/${thread}/schedstat`).split(" ")[0]) / 1e6,
+    0,
+  );
+}
+
+export function residentMbOf(pid: number) {
+  return Number(/VmRSS:\s+(\d+)/.exec(readProc(`${pid}/status`))?.[1] ?? 0) / 1024;
+}
+
+/** Runs `work`, and returns how long it took and the CPU time of each named process with its descendants. */
+export async function timed(processes: Record<string, number>, work: () => Promise<unknown>) {
+  const read = () => {
+    const groups = Object.entries(processes).map(([name, pid]) => [name, withDescendants([pid])] as const);
+    return groups.flatMap(([name, pids]) => pids.map((pid) => ({ name, pid, ms: cpuMsOf(pid) })));
+  };
+  const before = new Map(read().map(({ pid, ms }) => [pid, ms]));
+  const startedMs = performance.now();
+  await work();
+  const wallMs = performance.now() - startedMs;
+  const cpuMs: Record<string, number> = {};
+  for (const { name, pid, ms } of read()) cpuMs[name] = (cpuMs[name] ?? 0) + ms - (before.get(pid) ?? 0);
+  return { wallMs, cpuMs, totalCpuMs: Object.values(cpuMs).reduce((sum, ms) => sum + ms, 0) };
+}
