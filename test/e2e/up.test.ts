@@ -24,9 +24,9 @@ describe("baton up, with nothing but a home", () => {
   let up: Running;
   let sessionId: string;
 
-  const spawnUp = () => spawnBaton(["up", "--port", "0"], { home, env: { TMPDIR: root } });
-  const start = async () => {
-    up = spawnUp();
+  const spawnUp = (...flags: string[]) => spawnBaton(["up", "--port", "0", ...flags], { home, env: { TMPDIR: root } });
+  const start = async (...flags: string[]) => {
+    up = spawnUp(...flags);
     await up.waitFor("Press Ctrl-C to stop");
   };
   afterAll(disposeAll);
@@ -73,6 +73,17 @@ describe("baton up, with nothing but a home", () => {
     await up.end("SIGINT");
     expect((await up.result).code).toBe(0);
     await eventually(() => up.orphans.length === 0);
+    await start();
+    await expectAllThere();
+  });
+
+  test("has its node back after a run on another database", async () => {
+    const database = await createDatabase();
+    onTestFinished(() => database.stop());
+    await up.end("SIGTERM");
+    await start("--database-url", database.url);
+    await expect(api().sessions.get({ sessionId })).rejects.toMatchObject({ code: "not_found" });
+    await up.end("SIGTERM");
     await start();
     await expectAllThere();
   });

@@ -1,19 +1,19 @@
-import { hostname } from "node:os";
 import { join as joinPath } from "node:path";
 import { batonHome, type Config, loadConfig } from "@baton/config";
-import { type Executor, enrol, readEnrolment, saveEnrolment, startExecutor } from "@baton/executor";
-import { BatonError, type Credential, formatToken, hasCode, parseToken } from "@baton/protocol";
+import { type Executor, readEnrolment, startExecutor } from "@baton/executor";
+import { BatonError, parseToken } from "@baton/protocol";
 import type { Logger } from "pino";
 import { nodeDismissed, nodeRuns } from "./announcements.ts";
+import { startWithInvite } from "./invite.ts";
 import { holdLock } from "./lock.ts";
 import { createLog } from "./log.ts";
-import { checkRoots, defaultDrainMs, type JoinFlags, recallFlags, rememberFlags } from "./node-flags.ts";
+import { checkRoots, defaultDrainMs, type JoinFlags, joinFlagsFile } from "./node-flags.ts";
 import { distPath, privateDirectory } from "./paths.ts";
 import { stopRequested } from "./signals.ts";
 
 function start(home: string, config: Config, flags: JoinFlags, log: Logger): Promise<Executor> {
   // The name is kept with the enrolment.
-  if (readEnrolment(home)) rememberFlags(home, { ...flags, name: undefined });
+  if (readEnrolment(home)) joinFlagsFile(home).write({ ...flags, name: undefined });
   return startExecutor({
     home,
     config,
@@ -31,31 +31,6 @@ function start(home: string, config: Config, flags: JoinFlags, log: Logger): Pro
   });
 }
 
-/**
- * The invite is spent only when the home's node can't serve: there is none, or the cluster doesn't know it. So a
- * service can keep a used invite on its command line.
- */
-async function startWithInvite(
-  home: string,
-  invite: Credential,
-  flags: JoinFlags,
-  run: () => Promise<Executor>,
-): Promise<Executor> {
-  const url = flags.url ?? invite.url;
-  const earlier = readEnrolment(home);
-  const name = flags.name ?? earlier?.name ?? hostname();
-  if (earlier?.name === name && (flags.url || [earlier.url, ...earlier.urls].includes(url))) {
-    saveEnrolment(home, { ...earlier, url, ca: invite.ca });
-    try {
-      return await run();
-    } catch (error) {
-      if (!hasCode(error, "unauthenticated", "forbidden")) throw error;
-    }
-  }
-  await enrol({ home, token: formatToken({ ...invite, url }), name });
-  return run();
-}
-
 export async function join(
   tokenArgument: string | undefined,
   { reset, ...given }: JoinFlags & { reset?: boolean },
@@ -69,7 +44,7 @@ export async function join(
       `The node of ${home} already runs (process ${pid}). For a second one, set BATON_HOME to another directory.`,
   );
   const config = loadConfig(home);
-  const remembered = reset ? {} : recallFlags(home);
+  const remembered = reset ? {} : joinFlagsFile(home).read();
   // An invite may be for another cluster than the one at the remembered addresses.
   const flags = { ...remembered, ...(invite && { url: undefined, natsUrl: undefined }), ...given };
   checkRoots(flags);

@@ -1,7 +1,6 @@
-import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { BatonError, messageOf, type PermissionLevel } from "@baton/protocol";
-import { privateDirectory } from "./paths.ts";
+import { statSync } from "node:fs";
+import { BatonError, type PermissionLevel } from "@baton/protocol";
+import { type StateFile, stateFile } from "./state-file.ts";
 
 /** The flags that `up` and `join` share. Only those that were given are present. */
 export interface NodeFlags {
@@ -47,21 +46,7 @@ export function toArguments(flags: NodeFlags): string[] {
   return flags.ephemeral ? [...valued, "--ephemeral"] : valued;
 }
 
-const fileOf = (home: string): string => join(privateDirectory(home, "data"), "join-flags.json");
-
-export function recallFlags(home: string): JoinFlags {
-  const file = fileOf(home);
-  try {
-    return existsSync(file) ? JSON.parse(readFileSync(file, "utf8")) : {};
-  } catch (cause) {
-    // Going on without them could lift the limits that the node's owner set.
-    const message = `Can't read ${file}: ${messageOf(cause)}. Run \`baton join --reset\` with the node's flags.`;
-    throw new BatonError("conflict", message, { cause });
-  }
-}
-
-export function rememberFlags(home: string, flags: JoinFlags): void {
-  const file = fileOf(home);
-  writeFileSync(`${file}.tmp`, `${JSON.stringify(flags, null, 2)}\n`, { flush: true });
-  renameSync(`${file}.tmp`, file);
+export function joinFlagsFile(home: string): StateFile<JoinFlags> {
+  // Going on without them could lift the limits that the node's owner set.
+  return stateFile(home, "join-flags.json", "Run `baton join --reset` with the node's flags.");
 }
