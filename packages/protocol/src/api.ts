@@ -1,5 +1,6 @@
 import { eventFromJson, eventToJson, fromWireEvents, toWireEvent } from "./events.ts";
 import { AccessDefinition } from "./gen/baton/v1/access.ts";
+import { ChannelsDefinition } from "./gen/baton/v1/channels.ts";
 import { ClusterDefinition } from "./gen/baton/v1/cluster.ts";
 import { Events } from "./gen/baton/v1/events.ts";
 import { FilesDefinition } from "./gen/baton/v1/files.ts";
@@ -9,6 +10,7 @@ import { SessionsDefinition } from "./gen/baton/v1/sessions.ts";
 /** The public API. Servers and clients are derived from this, for gRPC and for HTTP. */
 export const services = {
   access: AccessDefinition,
+  channels: ChannelsDefinition,
   cluster: ClusterDefinition,
   files: FilesDefinition,
   nodes: NodesDefinition,

@@ -6,6 +6,7 @@ export * from "./errors.ts";
 export type { Event } from "./events.ts";
 export * from "./events.ts";
 export * from "./gen/baton/v1/access.ts";
+export * from "./gen/baton/v1/channels.ts";
 export * from "./gen/baton/v1/cluster.ts";
 export * from "./gen/baton/v1/common.ts";
 export * from "./gen/baton/v1/events.ts";

@@ -76,6 +76,20 @@ export const limits = {
   /** Recoveries in a row without a finished call, after which the turn fails. */
   maxRecoveries: 3,
 
+  pairingCodeMs: 600_000,
+  /** Wrong guesses after which a code stops working, for that sender and for all. A code has 40 bits. */
+  pairingGuesses: { sender: 5, all: 100 },
+  /** How long the id of a handled chat message is kept. Telegram redelivers for a day. */
+  chatMessageIdMs: 7 * 86_400_000,
+  /** Unsent messages to one chat, past which the rest waits in the session's log. */
+  maxChatOutbox: 50,
+  /** Messages that one reply is cut into. Nobody reads more on a phone. */
+  maxReplyParts: 20,
+  /** Open approvals and questions that notices bring to one chat. Others follow as these are answered. */
+  maxChatPrompts: 10,
+  /** Sessions for which a coordinator remembers how far their last watcher got. */
+  rememberedWatches: 10_000,
+
   /** What one call gives the model: about 12,000 tokens. */
   toolOutputBytes: 48 * KiB,
   /** Lines of a file that one read gives, unless it asks for more. */

@@ -14,6 +14,10 @@ export const subjects = {
   /** Where a coordinator takes a node's answers. */
   answer: (nodeId: string, id: string): string => `baton.up.${nodeId}.answer.${id}`,
   commits: "baton.coordinators.commits",
+  channelsChanged: "baton.coordinators.channels",
+  /** Asks every coordinator who is watching some sessions. */
+  audienceWanted: "baton.coordinators.audience",
+  audience: (requestId: string): string => `baton.coordinators.audience.${requestId}`,
   revocations: "baton.coordinators.revocations",
 } as const;
 

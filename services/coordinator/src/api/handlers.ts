@@ -9,6 +9,7 @@ import {
 import type { Client, Proof } from "../auth/sentry.ts";
 import type { Context } from "../context.ts";
 import { accessApi } from "./access.ts";
+import { channelsApi } from "./channels.ts";
 import { clusterApi } from "./cluster.ts";
 import { filesApi } from "./files.ts";
 import { nodesApi } from "./nodes.ts";
@@ -33,6 +34,7 @@ export type Handlers<S extends keyof typeof services> = { [K in keyof Methods<S>
 /** What a viewer may call. A call that is not listed needs an operator. */
 const viewerCalls: { [S in keyof typeof services]?: readonly (keyof Methods<S>)[] } = {
   access: ["createLoginLink"],
+  channels: ["list", "watch"],
   cluster: ["status"],
   files: ["readTree"],
   nodes: ["list"],
@@ -57,6 +59,7 @@ export class Api {
     this.#context = context;
     this.#handlers = {
       access: accessApi(context),
+      channels: channelsApi(context),
       cluster: clusterApi(context),
       files: filesApi(context),
       nodes: nodesApi(context),

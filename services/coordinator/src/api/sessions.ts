@@ -15,6 +15,7 @@ import {
   type UsageReport,
 } from "@baton/protocol";
 import type { Context } from "../context.ts";
+import { shareAudience } from "../log/audience.ts";
 import { newsOf } from "../log/feeds.ts";
 import { Page } from "../log/page.ts";
 import { watch, watchTurn, watchUntilIdle } from "../log/watch.ts";
@@ -93,6 +94,7 @@ export function sessionsApi(context: Context): Handlers<"sessions"> {
     get: ({ sessionId }) => registry.get(sessionId),
     explain: async ({ sessionId }) => registry.explain(await registry.resolve(sessionId)),
     list: (request) => list(context, request),
+    getAudience: shareAudience(context),
     watchList: (_, { signal }) => feeds.watchList(signal),
 
     async *run(

@@ -1,4 +1,5 @@
-import { BatonError, type Event, type Session, type SessionChanges } from "@baton/protocol";
+import { type Audience, BatonError, type Event, limits, type Session, type SessionChanges } from "@baton/protocol";
+import { LRUCache } from "lru-cache";
 import { Batcher } from "../registry/batcher.ts";
 import { noSuchSession, wasDeleted } from "../registry/create.ts";
 import { type Loaded, viewOf } from "../registry/state.ts";
@@ -38,6 +39,7 @@ export class Feeds {
   readonly #resend: (holder: string, sessionId: string) => void;
   readonly #onError: (error: unknown) => void;
   readonly #entries = new Map<string, Entry>();
+  readonly #seen = new LRUCache<string, number>({ max: limits.rememberedWatches });
   readonly #listWatchers = new Set<Backlog<Session | string>>();
   readonly #reader: Batcher<string, SessionNews | undefined>;
 
@@ -53,6 +55,11 @@ export class Feeds {
 
   isWatched(sessionId: string): boolean {
     return this.#entries.has(sessionId);
+  }
+
+  audienceOf(ids: readonly string[]): Audience {
+    const seen = ids.filter((id) => this.#seen.has(id)).map((id) => [id, this.#seen.peek(id)]);
+    return { watchedIds: ids.filter((id) => this.isWatched(id)), seen: Object.fromEntries(seen) };
   }
 
   /** Whether anyone here would hear of a change to the session. */
@@ -80,6 +87,7 @@ export class Feeds {
 
   close(id: string): void {
     const entry = this.#entries.get(id);
+    if (entry) this.#seen.set(id, entry.feed.head);
     if (entry && --entry.users === 0) this.#entries.delete(id);
   }
 
@@ -129,11 +137,7 @@ export class Feeds {
           changes.filter((change) => typeof change !== "string").map((session) => [session.id, session]),
         );
         for (const id of deletedIds) newest.delete(id);
-        yield {
-          sessions: [...newest.values()],
-          deletedIds,
-          watchedIds: [...newest.keys()].filter((id) => this.isWatched(id)),
-        };
+        yield { sessions: [...newest.values()], deletedIds };
       }
       throw new BatonError("unavailable", "Some changes to the list were missed. List again.");
     } finally {

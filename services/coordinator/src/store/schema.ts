@@ -16,7 +16,7 @@ import {
 
 // Times are milliseconds since 1970, as in the API. Leases and expiries are by the database's clock.
 
-const bytea = customType<{ data: Uint8Array }>({ dataType: () => "bytea" });
+export const bytea = customType<{ data: Uint8Array }>({ dataType: () => "bytea" });
 
 /** One row: the secrets that make these coordinators one cluster. */
 export const identity = pgTable("identity", {

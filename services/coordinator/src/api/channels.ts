@@ -1,0 +1,147 @@
+import { randomInt } from "node:crypto";
+import {
+  type AddChannelRequest,
+  BatonError,
+  BotLogin,
+  type Channel,
+  type ChannelLeases,
+  type ChannelList,
+  CreateRequest,
+  type Empty,
+  type PairingCode,
+  subjects,
+} from "@baton/protocol";
+import delay, { clearDelay } from "delay";
+import type { Context } from "../context.ts";
+import { checkName, invalid } from "../registry/checks.ts";
+import { createSession } from "../registry/create.ts";
+import { deleteChannel, deleteChat, listChannels, saveChannel, saveCode } from "../store/channels.ts";
+import {
+  claimChannels,
+  commitChannel,
+  loadChannel,
+  pairChat,
+  releaseChannels,
+  underLease,
+} from "../store/channels-state.ts";
+import { readNodes } from "../store/nodes.ts";
+import type { Handlers } from "./handlers.ts";
+
+const platforms = ["telegram", "wechat"];
+/** No 0, 1, I or O, which are mistaken for each other. */
+const codeLetters = "23456789ABCDEFGHJKLMNPQRSTUVWXYZ";
+/** How long a lost wake-up can delay the start of a cluster's first channel. */
+const backstopMs = 10_000;
+
+function chooseName(existing: readonly Channel[], asked: string, { platform, account }: BotLogin): string {
+  if (!/^([\p{L}\p{N}][\p{L}\p{N}._-]{0,62})?$/u.test(asked)) {
+    throw invalid("A channel's name is one word of letters, digits, dots and dashes.");
+  }
+  const same = existing.find((channel) => channel.platform === platform && channel.account === account);
+  if (same && asked && asked !== same.name) {
+    throw new BatonError("conflict", `${account} is already the channel ${same.name}. Use that name, or remove it.`);
+  }
+  let name = asked || same?.name || platform;
+  for (let n = 2; !asked && !same && existing.some((channel) => channel.name === name); n++) name = `${platform}-${n}`;
+  return name;
+}
+
+function checkLogin({ platform, account, token, apiUrl }: BotLogin): void {
+  if (!platforms.includes(platform)) throw invalid(`A channel's platform is one of: ${platforms.join(", ")}.`);
+  if (!checkName("A bot's account", account) || !checkName("A bot's token", token, 4096)) {
+    throw invalid("A channel needs the bot's account and token. `baton channel add` finds them.");
+  }
+  if (!/^https?:\/\//.test(checkName("A URL", apiUrl)) || !URL.canParse(apiUrl)) {
+    throw invalid("A platform's API URL begins with https:// or http://.");
+  }
+}
+
+export function channelsApi({ store, wire, config, registry }: Context): Handlers<"channels"> {
+  const { sql } = store;
+  const { leaseMs } = config.cluster;
+  const watchers = new Set<() => void>();
+  const wakeWatchers = (): void => {
+    for (const wake of watchers) wake();
+  };
+  wire.subscribe(subjects.channelsChanged, wakeWatchers);
+
+  function announce(): void {
+    wakeWatchers();
+    wire.publish(subjects.channelsChanged);
+  }
+
+  async function find(name: string): Promise<Channel> {
+    const channels = await listChannels(sql);
+    const channel = channels.find((candidate) => candidate.name === name);
+    if (channel) return channel;
+    const names = channels.map((other) => other.name).join(", ");
+    const advice = names ? `The channels are: ${names}.` : "`baton channel add` makes one.";
+    throw new BatonError("not_found", `There is no channel ${name.slice(0, 70)}. ${advice}`);
+  }
+
+  async function add({ name: asked, login = BotLogin.create(), ...request }: AddChannelRequest): Promise<Channel> {
+    checkLogin(login);
+    const session = { ...CreateRequest.create(request.session), key: "", platform: login.platform };
+    // Refuses now what would otherwise fail at the first message.
+    createSession("", session, { config, nodes: await readNodes(sql), nowMs: 0 });
+    session.resumeSessionId &&= (await registry.get(session.resumeSessionId)).id;
+    const name = chooseName(await listChannels(sql), asked, login);
+    if (!(await saveChannel(sql, name, login, session))) {
+      throw new BatonError("conflict", `The channel ${name} belongs to another bot. Choose another --name.`);
+    }
+    announce();
+    return find(name);
+  }
+
+  return {
+    add,
+    list: async () => ({ channels: await listChannels(sql) }),
+
+    async *watch(_, { signal }): AsyncGenerator<ChannelList> {
+      for (;;) {
+        const pause = delay(backstopMs, { signal });
+        const wake = (): void => clearDelay(pause);
+        pause.catch(() => {});
+        watchers.add(wake);
+        try {
+          yield { channels: await listChannels(sql) };
+          await pause;
+        } finally {
+          watchers.delete(wake);
+        }
+      }
+    },
+
+    pair: async ({ name }): Promise<PairingCode> => {
+      const channel = await find(name);
+      const half = (): string => Array.from({ length: 4 }, () => codeLetters[randomInt(codeLetters.length)]).join("");
+      const code = `${half()}-${half()}`;
+      return { code, channel, expiresAtMs: await saveCode(sql, name, code) };
+    },
+
+    remove: async ({ name, chatId }): Promise<Empty> => {
+      const { chats } = await find(name);
+      if (chatId && !chats.some(({ id }) => id === chatId)) {
+        throw new BatonError("not_found", `${name} has no such chat. \`baton channel list\` shows their ids.`);
+      }
+      await (chatId ? sql.begin((tx) => deleteChat(tx, name, chatId)) : deleteChannel(sql, name));
+      announce();
+      return {};
+    },
+
+    claim: async (claim, { caller }): Promise<ChannelLeases> => {
+      if (!checkName("A runner's id", claim.runner)) throw invalid("A claim names its runner.");
+      if (!claim.leaving) return { leases: await claimChannels(sql, claim, caller.tokenId, leaseMs), leaseMs };
+      await releaseChannels(sql, claim.runner);
+      announce();
+      return { leases: [], leaseMs };
+    },
+    load: (lease) => underLease(store, lease, loadChannel),
+    commit: async (commit) => ({
+      unhandledIds: await underLease(store, commit.lease, (tx, channel) => commitChannel(tx, channel, commit)),
+    }),
+    redeem: async (request) => ({
+      paired: await underLease(store, request.lease, (tx, { id }) => pairChat(tx, id, request)),
+    }),
+  };
+}

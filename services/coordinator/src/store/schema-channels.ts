@@ -1,0 +1,85 @@
+import {
+  bigserial,
+  boolean,
+  doublePrecision,
+  index,
+  integer,
+  pgTable,
+  primaryKey,
+  text,
+  unique,
+} from "drizzle-orm/pg-core";
+import { bytea } from "./schema.ts";
+
+export const channels = pgTable(
+  "channels",
+  {
+    id: text().primaryKey(),
+    name: text().notNull().unique(),
+    platform: text().notNull(),
+    account: text().notNull(),
+    token: text().notNull(),
+    apiUrl: text().notNull(),
+    /** An encoded `CreateRequest`. */
+    session: bytea().notNull(),
+    cursor: text().notNull().default(""),
+    noticedAtMs: doublePrecision().notNull(),
+    /** Raised whenever what the runner has in memory may no longer be true. */
+    epoch: integer().notNull().default(0),
+    runner: text().notNull().default(""),
+    runnerTokenId: text().notNull().default(""),
+    leasedUntilMs: doublePrecision().notNull().default(0),
+    failing: boolean().notNull().default(false),
+    lastError: text().notNull().default(""),
+    lastErrorAtMs: doublePrecision().notNull().default(0),
+  },
+  // Two channels for one bot would both poll it.
+  (table) => [unique("channels_account").on(table.platform, table.account)],
+);
+
+const owned = {
+  channelId: text()
+    .notNull()
+    .references(() => channels.id, { onDelete: "cascade" }),
+};
+
+export const channelCodes = pgTable(
+  "channel_codes",
+  {
+    ...owned,
+    hash: text().notNull(),
+    expiresAtMs: doublePrecision().notNull(),
+    /** The sender of each wrong guess since the code was made. */
+    guessers: text().array().notNull().default([]),
+  },
+  (table) => [primaryKey({ columns: [table.channelId, table.hash] })],
+);
+
+export const channelChats = pgTable(
+  "channel_chats",
+  { ...owned, id: text().notNull(), chat: bytea().notNull() },
+  (table) => [primaryKey({ columns: [table.channelId, table.id] })],
+);
+
+export const channelInbox = pgTable(
+  "channel_inbox",
+  {
+    ...owned,
+    id: text().notNull(),
+    position: bigserial({ mode: "number" }),
+    chatId: text().notNull(),
+    /** Null once handled. The id stays for a while, in case the platform delivers it again. */
+    message: bytea(),
+    atMs: doublePrecision().notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.channelId, table.id] }),
+    index("channel_inbox_age").on(table.channelId, table.atMs),
+  ],
+);
+
+export const channelOutbox = pgTable(
+  "channel_outbox",
+  { ...owned, position: integer().notNull(), chatId: text().notNull(), message: bytea().notNull() },
+  (table) => [primaryKey({ columns: [table.channelId, table.position] })],
+);
