@@ -33,7 +33,7 @@ async function withStoredFiles(client: Client, sessionId: string): Promise<Sessi
 
 const patchStyles: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
 
-export function printPatch(patch: string): void {
+function printPatch(patch: string): void {
   const styled = (line: string): string => {
     const style = /^(\+\+\+|---) /.test(line) ? "bold" : patchStyles[line.charAt(0)];
     return style ? paint(style, line) : line;
@@ -42,7 +42,7 @@ export function printPatch(patch: string): void {
   process.stdout.write(process.stdout.isTTY ? safeText(patch).split("\n").map(styled).join("\n") : patch);
 }
 
-export async function changedFiles(client: Client, id: string, fromTree?: ReadonlyTree): Promise<FileDiff[]> {
+async function changedFiles(client: Client, id: string, fromTree?: ReadonlyTree): Promise<FileDiff[]> {
   const [from, to] = await Promise.all([fromTree ?? client.tree(id, "start"), client.tree(id, "current")]);
   return diffTrees({ from, to, blobs: client.blobs(id) });
 }

@@ -1,5 +1,5 @@
 import type { Client } from "@baton/client";
-import { leftBehind, Tracker } from "@baton/workspace";
+import { type Checkpoint, leftBehind, Tracker } from "@baton/workspace";
 import prettyBytes from "pretty-bytes";
 import { markSentFrom } from "./bases.ts";
 import { counted, note } from "./output.ts";
@@ -15,8 +15,8 @@ async function noteLeftBehind(root: string, home: string): Promise<void> {
   note(`Staying behind: ${list}. To bring an ignored file, list it under \`carry\` in .baton/workspace.yaml.`);
 }
 
-/** Gives a new scratch session a copy of a directory here, and says what stays behind. */
-export async function seed(client: Client, sessionId: string, root: string, home: string): Promise<void> {
+/** Makes a directory's files those that a scratch session starts with. */
+export async function upload(client: Client, sessionId: string, root: string, home: string): Promise<Checkpoint> {
   const blobs = client.blobs(sessionId);
   const progress = new ProgressLine();
   const onProgress = (done: number, total: number): void => progress.show("sending files", done, total);
@@ -24,6 +24,12 @@ export async function seed(client: Client, sessionId: string, root: string, home
   const checkpoint = await tracker.checkpoint().finally(() => progress.clear());
   if (checkpoint.blobs.length > 0) await blobs.put(checkpoint.blobs);
   await client.api.files.writeTree({ sessionId, tree: "start", changes: { ...checkpoint.changes, replace: true } });
+  return checkpoint;
+}
+
+/** What --send does: uploads, and says what went and what stays behind. */
+export async function seed(client: Client, sessionId: string, root: string, home: string): Promise<void> {
+  const checkpoint = await upload(client, sessionId, root, home);
   await markSentFrom(client, sessionId, root);
   const files = checkpoint.changes.changed.filter(({ kind }) => kind !== "directory").length;
   note(`Sent ${counted(files, "file")} (${prettyBytes(checkpoint.sentBytes)}) from ${root}.`);

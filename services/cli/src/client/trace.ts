@@ -22,7 +22,7 @@ function bar({ startMs, durationMs }: Span, totalMs: number, cells: number): str
   return " ".repeat(first) + (length > 0 ? "█".repeat(length) : "▏");
 }
 
-export function printWaterfall({ spans, durationMs }: Timeline): void {
+function printWaterfall({ spans, durationMs }: Timeline): void {
   const rows = spans.map(({ kind, label, node, outcome, startMs, durationMs }) => {
     const what = `${safeLine(kind === "tool" ? label : `${kind} ${label}`, 32)}${outcome && ` (${outcome})`}`;
     return [node, what, duration(startMs), duration(durationMs)];

@@ -55,4 +55,8 @@ export function registerWork(program: Command): void {
     .description("which nodes reach which provider's models, and how")
     .option("--json", "print JSON")
     .action(async (flags) => (await import("../client/models.ts")).listModels(flags));
+  program
+    .command("demo")
+    .description("watch a task survive the death of its node, on a throwaway cluster; needs no key")
+    .action(async () => (await import("../demo/demo.ts")).demo());
 }

@@ -5,7 +5,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { BatonError, messageOf } from "@baton/protocol";
 import type { Logger } from "pino";
 
-const titles = { postgres: "The embedded database", nats: "nats-server", node: "This machine's node" };
+const titles = {
+  postgres: "The embedded database",
+  nats: "nats-server",
+  node: "This machine's node",
+  coordinator: "The coordinator",
+};
 
 export interface Program {
   part: keyof typeof titles;
@@ -36,7 +41,8 @@ const lifeline = 'exec 3<&0; (trap "" INT TERM; read -r _ <&3; kill -9 $$) >/dev
 const keptLines = 10;
 const restartPauseMs = { min: 50, max: 5000 };
 
-class Run {
+/** One start of a program. */
+export class Run {
   readonly ready: Promise<RegExpExecArray>;
   /** Resolves with the exit status, or null after a signal. */
   readonly ended: Promise<number | null>;
@@ -77,6 +83,10 @@ class Run {
 
   get output(): string {
     return this.#lastLines.join("\n");
+  }
+
+  kill(): void {
+    this.#child.kill("SIGKILL");
   }
 
   async stop(withinMs: number): Promise<void> {

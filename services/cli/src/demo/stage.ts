@@ -1,0 +1,50 @@
+import { type Event, keyArgument } from "@baton/protocol";
+import { paint, type Style } from "../client/output.ts";
+import { safeLine } from "../terminal-text.ts";
+
+const gutterWidth = 8;
+const nodeStyles: Record<string, Style> = { laptop: "blue", "server-1": "green", "server-2": "green" };
+
+/** The demo's turn, with each line beside the name of the node that it came from. */
+export class Stage {
+  #isMidLine = false;
+
+  line(text = ""): void {
+    process.stdout.write(`${this.#isMidLine ? "\n" : ""}${text}\n`);
+    this.#isMidLine = false;
+  }
+
+  show(event: Event): void {
+    if (event.type === "text_delta") this.#write(event.node, event.text);
+    if (event.type === "tool_use_start") {
+      this.#begin(event.node, `${paint("cyan", `● ${event.name}`)} ${keyArgument(event.input)}`);
+    }
+    if (event.type === "error") this.#begin(event.node, paint("red", safeLine(event.message)));
+    if (event.type === "tool_output") this.#begin(event.node, paint("dim", `  ${safeLine(event.text, 60)}`));
+    if (event.type !== "tool_result") return;
+    if (event.status === "unknown") {
+      this.#begin(
+        event.node,
+        paint("yellow", "? The model is told that the command may have run. Baton won't repeat it."),
+      );
+    } else if (event.status !== "success") {
+      this.#begin(event.node, paint("red", `✗ ${safeLine(event.output, 70)}`));
+    }
+    for (const changed of event.diff.match(/^[+-] .*/gm) ?? []) {
+      this.#begin(event.node, paint(changed.startsWith("+") ? "green" : "red", `  ${changed}`));
+    }
+  }
+
+  #gutter(node: string): string {
+    return paint(nodeStyles[node] ?? "dim", `${node.padStart(gutterWidth)} │ `);
+  }
+
+  #begin(node: string, text: string): void {
+    this.line(this.#gutter(node) + text);
+  }
+
+  #write(node: string, text: string): void {
+    process.stdout.write(this.#isMidLine ? text : this.#gutter(node) + text);
+    this.#isMidLine = true;
+  }
+}
