@@ -92,7 +92,8 @@ export class GrpcTransport implements Transport {
   }
 
   async post(path: string, body: Uint8Array): Promise<Uint8Array> {
-    const { Agent, request } = await import("undici");
+    // Once bundled, a CommonJS module that is imported this way has only a default export.
+    const { Agent, request } = (await import("undici")).default;
     const dispatcher = new Agent({ connect: { ca: this.#credential.ca } });
     try {
       const headers = { authorization: `Bearer ${this.#credential.secret}` };
