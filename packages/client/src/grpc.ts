@@ -1,6 +1,7 @@
 import {
   type Credential,
   type Endpoint,
+  encode,
   errorCodeTrailer,
   errorFromResponse,
   errorFromWire,
@@ -13,11 +14,11 @@ import type { CallOptions, Transport } from "./transport.ts";
 type Codecs = [path: string, encode: (request: unknown) => Buffer, decode: (bytes: Buffer) => unknown];
 
 function codecs({ grpcPath, requestType, responseType }: Endpoint): Codecs {
-  const encode = (request: unknown): Buffer => {
-    const bytes = requestType.encode(request).finish();
+  const serialize = (request: unknown): Buffer => {
+    const bytes = encode(requestType, request);
     return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   };
-  return [grpcPath, encode, (bytes): unknown => responseType.decode(bytes)];
+  return [grpcPath, serialize, (bytes): unknown => responseType.decode(bytes)];
 }
 
 export class GrpcTransport implements Transport {

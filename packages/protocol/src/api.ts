@@ -1,3 +1,4 @@
+import type { BinaryWriter } from "@bufbuild/protobuf/wire";
 import { eventFromJson, eventToJson, fromWireEvents, toWireEvent } from "./events.ts";
 import { AccessDefinition } from "./gen/baton/v1/access.ts";
 import { ChannelsDefinition } from "./gen/baton/v1/channels.ts";
@@ -18,7 +19,7 @@ export const services = {
 } as const;
 
 export interface Codec<T = unknown> {
-  encode(message: T): { finish(): Uint8Array };
+  encode(message: T, writer?: BinaryWriter): BinaryWriter;
   decode(bytes: Uint8Array): T;
   fromJSON(json: unknown): T;
   toJSON(message: T): unknown;

@@ -1,3 +1,4 @@
+import { encode } from "./encode.ts";
 import { BatonError } from "./errors.ts";
 import type { Attachment } from "./gen/baton/v1/common.ts";
 import { type Blob, Blobs } from "./gen/baton/v1/files.ts";
@@ -18,11 +19,11 @@ export function blobStoreOver(
 ): BlobStore {
   return {
     async put(blobs): Promise<void> {
-      await post(routes.putBlobs(sessionId), Blobs.encode({ blobs: [...blobs] }).finish());
+      await post(routes.putBlobs(sessionId), encode(Blobs, { blobs: [...blobs] }));
     },
     async get(hashes): Promise<Uint8Array[]> {
       const wanted = Blobs.create({ blobs: hashes.map((hash) => ({ hash })) });
-      const reply = await post(routes.getBlobs(sessionId), Blobs.encode(wanted).finish());
+      const reply = await post(routes.getBlobs(sessionId), encode(Blobs, wanted));
       return Blobs.decode(reply).blobs.map((blob) => blob.bytes);
     },
   };

@@ -1,3 +1,4 @@
+import { encode } from "./encode.ts";
 import { Events, Event as WireEvent } from "./gen/baton/v1/events.ts";
 
 type WireBody = NonNullable<WireEvent["body"]>;
@@ -39,7 +40,7 @@ export function fromWireEvents(wire: readonly WireEvent[]): Event[] {
 
 /** Encodings can be concatenated, and the result decodes to all their events. */
 export function encodeEvents(events: readonly Event[]): Uint8Array {
-  return Events.encode({ events: events.map(toWireEvent) }).finish();
+  return encode(Events, { events: events.map(toWireEvent) });
 }
 
 export function decodeEvents(bytes: Uint8Array): Event[] {

@@ -2,6 +2,7 @@ export * from "./api.ts";
 export * from "./archive.ts";
 export * from "./blobs.ts";
 export * from "./describe.ts";
+export * from "./encode.ts";
 export * from "./errors.ts";
 export type { Event } from "./events.ts";
 export * from "./events.ts";

@@ -18,6 +18,8 @@ export const subjects = {
   /** Asks every coordinator who is watching some sessions. */
   audienceWanted: "baton.coordinators.audience",
   audience: (requestId: string): string => `baton.coordinators.audience.${requestId}`,
+  /** Each coordinator says every second that it is there. One that is alone need not publish its commits. */
+  presence: "baton.coordinators.presence",
   revocations: "baton.coordinators.revocations",
 } as const;
 

@@ -30,6 +30,7 @@ export function startChores(context: Context, signal: AbortSignal): void {
     feeds.interruptLists();
   };
   every(leaseTickMs(context.config.cluster.leaseMs), () => leases.tick());
+  every(backstopMs, async () => wire.announce());
   every(backstopMs, () => feeds.poll());
   every(backstopMs, () => dispatcher.sweep());
   every(2 * backstopMs, () => sentry.recheck());

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { BatonError, Enrolment, EnrolRequest, parseToken, routes } from "@baton/protocol";
+import { BatonError, Enrolment, EnrolRequest, encode, parseToken, routes } from "@baton/protocol";
 import { createUser, fromSeed } from "@nats-io/nkeys";
 import { CoordinatorHttp } from "./link/http.ts";
 
@@ -68,7 +68,7 @@ export async function enrol({
   const http = new CoordinatorHttp([invite.url], invite);
   try {
     const natsPublicKey = fromSeed(new TextEncoder().encode(pending.natsSeed)).getPublicKey();
-    const request = EnrolRequest.encode({ name, secret: pending.secret, natsPublicKey }).finish();
+    const request = encode(EnrolRequest, { name, secret: pending.secret, natsPublicKey });
     const identity = { ...pending, ...Enrolment.decode(await http.post(routes.link("enrol"), request)) };
     write(pendingFile, identity);
     renameSync(pendingFile, fileOf(home));

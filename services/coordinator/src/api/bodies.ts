@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { BatonError, type Codec, messageOf, nearest } from "@baton/protocol";
+import { BatonError, type Codec, encode, messageOf, nearest } from "@baton/protocol";
 import getRawBody from "raw-body";
 import { Page } from "../log/page.ts";
 
@@ -48,7 +48,7 @@ export function decodeRequest<Message>(codec: Pick<Codec<Message>, "decode">, by
 }
 
 export function encodeResponse(codec: Codec, message: unknown): Uint8Array {
-  return message instanceof Page ? message.bytes : codec.encode(message).finish();
+  return message instanceof Page ? message.bytes : encode(codec, message);
 }
 
 const kindOf = (value: unknown): string => (Array.isArray(value) ? "list" : typeof value);
@@ -78,7 +78,7 @@ export function requestFromJson(codec: Codec, json: object): unknown {
   let request: unknown;
   try {
     // Through the wire format, which checks the range of each number.
-    request = codec.decode(codec.encode(codec.fromJSON(json)).finish());
+    request = codec.decode(encode(codec, codec.fromJSON(json)));
   } catch (cause) {
     throw new BatonError("invalid", `The request holds a wrong value: ${messageOf(cause).slice(0, 200)}.`, { cause });
   }

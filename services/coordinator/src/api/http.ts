@@ -1,6 +1,6 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
-import { BatonError, Enrolment, EnrolRequest, errorStatuses, hasCode, limits, routes } from "@baton/protocol";
+import { BatonError, Enrolment, EnrolRequest, encode, errorStatuses, hasCode, limits, routes } from "@baton/protocol";
 import { type WebSocket, WebSocketServer } from "ws";
 import { proofOf, sendSignInPage, signIn, signOut } from "../auth/browser.ts";
 import type { Proof } from "../auth/sentry.ts";
@@ -55,7 +55,7 @@ export function createHttpServer(context: Context, { api, link, relay, webDir }:
     const proof = proofOf(request, store, address);
     if (path === routes.link("enrol") && proof) {
       const enrolment = await enrol(context, proof.secret, decodeRequest(EnrolRequest, await readBody(request, 4096)));
-      return sendBytes(response, Enrolment.encode(enrolment).finish());
+      return sendBytes(response, encode(Enrolment, enrolment));
     }
     const caller = await sentry.identify(proof);
     const [, area, name = "", ...rest] = path.split("/");

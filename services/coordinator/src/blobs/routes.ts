@@ -1,4 +1,4 @@
-import { BatonError, Blobs, limits } from "@baton/protocol";
+import { BatonError, Blobs, encode, limits } from "@baton/protocol";
 import { decodeRequest } from "../api/bodies.ts";
 import type { Principal } from "../auth/sentry.ts";
 import type { Context } from "../context.ts";
@@ -52,5 +52,5 @@ export async function serveBlobs(
       `The session lacks one of those blobs, or together they pass ${limits.blobBatchBytes >> 20} MiB.`,
     );
   }
-  return Blobs.encode({ blobs: found }).finish();
+  return encode(Blobs, { blobs: found });
 }

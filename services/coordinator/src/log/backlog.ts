@@ -1,3 +1,6 @@
+/** A write to a client costs more than its content. Under the nodes' own interval, so a steady stream is not delayed. */
+const minGapMs = 40;
+
 /** What one reader has yet to take. Writing never waits; a reader that falls too far behind is dropped. */
 export class Backlog<Item> {
   readonly #maxWeight: number;
@@ -5,12 +8,15 @@ export class Backlog<Item> {
   #weight = 0;
   #closed?: { error?: unknown };
   #wake?: () => void;
+  #timer?: NodeJS.Timeout;
+  #takenAtMs = 0;
 
   constructor(maxWeight: number) {
     this.#maxWeight = maxWeight;
   }
 
-  push(item: Item, weight: number): void {
+  /** An item that `canWait` is held back while the reader's last take is recent, to go out with the next ones. */
+  push(item: Item, weight: number, canWait = false): void {
     if (this.#closed) return;
     // A reader that keeps up is given an item of any size.
     if (this.#weight > this.#maxWeight) {
@@ -20,17 +26,19 @@ export class Backlog<Item> {
     }
     this.#items.push(item);
     this.#weight += weight;
-    this.#wake?.();
+    const waitMs = canWait ? this.#takenAtMs + minGapMs - performance.now() : 0;
+    if (waitMs < 1) this.#release();
+    else this.#timer ??= setTimeout(this.#release, waitMs);
   }
 
   close(error?: unknown): void {
     this.#closed ??= { error };
-    this.#wake?.();
+    this.#release();
   }
 
   /** All that waits, once there is any. Undefined when the reader has been dropped. */
   async take(): Promise<Item[] | undefined> {
-    if (this.#items.length === 0 && !this.#closed) {
+    if ((this.#items.length === 0 || this.#timer) && !this.#closed) {
       await new Promise<void>((resolve) => {
         this.#wake = resolve;
       });
@@ -41,6 +49,13 @@ export class Backlog<Item> {
       return undefined;
     }
     this.#weight = 0;
+    this.#takenAtMs = performance.now();
     return this.#items.splice(0);
   }
+
+  readonly #release = (): void => {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#wake?.();
+  };
 }

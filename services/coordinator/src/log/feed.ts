@@ -69,7 +69,7 @@ export class Feed {
       if (this.#early.length > 0) events.push(...this.#releaseEarly());
     }
     const unchanged = fresh.length === records.length && events.length === records.length;
-    this.#publish(new Page(events, unchanged ? bytes : undefined));
+    this.#publish(new Page(events, unchanged ? bytes : undefined), true);
     this.#showState();
   }
 
@@ -85,7 +85,7 @@ export class Feed {
       return;
     }
     const event = this.#admit(live);
-    if (event) this.#publish(new Page([event]));
+    if (event) this.#publish(new Page([event]), !("offset" in event && event.offset === 0));
   }
 
   #releaseEarly(): Event[] {
@@ -120,10 +120,11 @@ export class Feed {
   #showState(): void {
     if (this.shown === this.newest || this.newest.session.head > this.head) return;
     this.shown = this.newest;
-    this.#publish(Page.ofSession(this.shown.session));
+    this.#publish(Page.ofSession(this.shown.session), false);
   }
 
-  #publish(page: Page): void {
-    for (const backlog of this.#subscribers) backlog.push(page, page.bytes.length);
+  /** The start of a reply and a change of state, which comes with every ending and question, never wait. */
+  #publish(page: Page, canWait: boolean): void {
+    for (const backlog of this.#subscribers) backlog.push(page, page.bytes.length, canWait);
   }
 }

@@ -1,4 +1,13 @@
-import { Commits, type Commits_Commit, decodeEvents, limits, NodeNotices, packBySize, subjects } from "@baton/protocol";
+import {
+  Commits,
+  type Commits_Commit,
+  decodeEvents,
+  encode,
+  limits,
+  NodeNotices,
+  packBySize,
+  subjects,
+} from "@baton/protocol";
 import { type Committed, type Feeds, newsOf } from "../log/feeds.ts";
 import { assignmentOf, controlOf } from "../placement/control.ts";
 import type { Chunk, Draft } from "../registry/draft.ts";
@@ -14,7 +23,7 @@ function publishAll(wire: Wire, subject: string, parts: readonly Uint8Array[]): 
 
 const fits = (part: Uint8Array): boolean => part.length <= limits.maxNatsPayloadBytes;
 const notice = (notices: Partial<NodeNotices>): Uint8Array =>
-  NodeNotices.encode({ assignments: [], controls: [], resendLive: [], reconcile: false, ...notices }).finish();
+  encode(NodeNotices, { assignments: [], controls: [], resendLive: [], reconcile: false, ...notices });
 const reconcile = notice({ reconcile: true });
 
 function encodeCommit({ sessionId, head, bytes, version, news, deleted = false }: Committed): Uint8Array {
@@ -28,8 +37,8 @@ function encodeCommit({ sessionId, head, bytes, version, news, deleted = false }
     records: new Uint8Array(),
   };
   const whole = { ...bare, records: bytes ?? bare.records, session: news?.session, holder: news?.holder ?? "" };
-  const part = Commits.encode({ commits: [whole] }).finish();
-  return fits(part) ? part : Commits.encode({ commits: [bare] }).finish();
+  const part = encode(Commits, { commits: [whole] });
+  return fits(part) ? part : encode(Commits, { commits: [bare] });
 }
 
 function committedOf(draft: Draft): Committed {
@@ -104,7 +113,7 @@ export class Announcer {
 
   #committed(commits: readonly Committed[]): void {
     for (const commit of commits) this.#feeds.commit(commit);
-    publishAll(this.#wire, subjects.commits, commits.map(encodeCommit));
+    if (this.#wire.hasPeers) publishAll(this.#wire, subjects.commits, commits.map(encodeCommit));
   }
 }
 

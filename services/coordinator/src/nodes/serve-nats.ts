@@ -1,5 +1,6 @@
 import {
   BatonError,
+  encode,
   fromWireEvents,
   LinkDefinition,
   LinkReply,
@@ -46,7 +47,7 @@ export function serveNats(context: Context, handlers: LinkHandlers): void {
       const { code, message } = toFault(error, log);
       envelope = { body: new Uint8Array(), error: { code, message } };
     }
-    wire.publish(reply, LinkReply.encode(envelope).finish());
+    wire.publish(reply, encode(LinkReply, envelope));
   }
 
   wire.subscribe(subjects.heartbeat("*"), answer);

@@ -1,4 +1,4 @@
-import { BatonError, SnapshotAnswer, SnapshotWanted, subjects } from "@baton/protocol";
+import { BatonError, encode, SnapshotAnswer, SnapshotWanted, subjects } from "@baton/protocol";
 import pTimeout from "p-timeout";
 import { randomId } from "../auth/identity.ts";
 import { issueTicket } from "../auth/tickets.ts";
@@ -21,7 +21,7 @@ async function ask({ wire, store }: Context, nodeId: string, sessionId: string):
   const answer = new Promise<SnapshotAnswer>((resolve) => {
     unsubscribe = wire.subscribe(replyTo, ({ data }) => resolve(SnapshotAnswer.decode(data)));
   });
-  wire.publish(subjects.snapshotWanted(nodeId), SnapshotWanted.encode({ sessionId, ticket }).finish(), replyTo);
+  wire.publish(subjects.snapshotWanted(nodeId), encode(SnapshotWanted, { sessionId, ticket }), replyTo);
   return pTimeout(answer, { milliseconds: answerTimeoutMs, message: false }).finally(unsubscribe);
 }
 

@@ -1,4 +1,4 @@
-import { BatonError, messageOf } from "@baton/protocol";
+import { BatonError, messageOf, subjects } from "@baton/protocol";
 import { connect, type Msg, type NatsConnection } from "@nats-io/transport-node";
 import type { Logger } from "pino";
 import { readRemovedKeys } from "../store/nodes.ts";
@@ -6,6 +6,7 @@ import type { Store } from "../store/store.ts";
 import { accountJwt, coordinatorLogin } from "./nats-trust.ts";
 
 const requestTimeoutMs = 2000;
+const peerMemoryMs = 3000;
 
 async function dial(store: Store, servers: string[], account: "system" | "account"): Promise<NatsConnection> {
   try {
@@ -47,6 +48,8 @@ export class Wire {
   readonly #nats: NatsConnection;
   readonly #log: Logger;
   #suppliedRemovals?: number;
+  /** Until one has had time to speak, a peer is assumed. */
+  #peerHeardMs = performance.now();
 
   static async open(store: Store, servers: string[], log: Logger): Promise<Wire> {
     const system = await dial(store, servers, "system");
@@ -66,6 +69,19 @@ export class Wire {
     this.#log = log;
     void this.#followSystem();
     void this.#follow();
+    this.subscribe(subjects.presence, () => {
+      this.#peerHeardMs = performance.now();
+    });
+    this.announce();
+  }
+
+  /** Another coordinator has been heard lately. */
+  get hasPeers(): boolean {
+    return performance.now() - this.#peerHeardMs < peerMemoryMs;
+  }
+
+  announce(): void {
+    this.publish(subjects.presence);
   }
 
   /** `host:port` of the server in use. */
@@ -132,7 +148,9 @@ export class Wire {
       this.connected = type === "reconnect";
       if (this.connected) this.#log.info("NATS is back");
       else this.#log.warn("NATS is unreachable; reconnecting");
-      if (this.connected) this.onGap();
+      if (!this.connected) continue;
+      this.#peerHeardMs = performance.now();
+      this.onGap();
     }
   }
 }

@@ -8,8 +8,12 @@ import type { SessionState } from "./state.ts";
 type Chosen = Pick<SessionState, "settings" | "placement" | "workspace" | "busyMode">;
 
 export function blankSession(id: string, chosen: Chosen, nowMs: number): SessionState {
+  const { settings, placement, workspace, busyMode } = chosen;
   return {
-    ...chosen,
+    settings,
+    placement,
+    workspace,
+    busyMode,
     id,
     parentId: null,
     title: "",
@@ -42,7 +46,7 @@ export function blankSession(id: string, chosen: Chosen, nowMs: number): Session
     node: "",
     nodeId: "",
     visited: [],
-    site: chosen.workspace.kind === "fixed" || chosen.workspace.kind === "portable" ? "home" : "owned",
+    site: workspace.kind === "fixed" || workspace.kind === "portable" ? "home" : "owned",
     arrivalEpoch: 0,
     hasBackground: false,
     treeVersion: 0,

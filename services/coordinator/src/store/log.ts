@@ -1,29 +1,53 @@
 import { decodeEvents, type Event, limits, type UsageReport_Row, type UsageRequest } from "@baton/protocol";
 import { type Chunk, spendingOf } from "../registry/draft.ts";
-import { hexOf, jsonOf, type Query, type Sql } from "./store.ts";
+import { jsonOf, type Query, type Sql } from "./store.ts";
 
-function toRow({ sessionId, records, bytes }: Chunk): Record<string, unknown> {
-  const { model, usage } = spendingOf(records);
-  const last = records.at(-1);
-  return {
-    session_id: sessionId,
-    last_seq: last?.seq,
-    records: hexOf(bytes),
-    at_ms: last?.atMs,
-    node: last?.node,
-    model,
-    input_tokens: usage.inputTokens,
-    output_tokens: usage.outputTokens,
-    cache_read_tokens: usage.cacheReadTokens,
-    cache_write_tokens: usage.cacheWriteTokens,
-    cost_usd: usage.costUsd,
-  };
+/** Chunks as a relation `a`. Their bytes go as one parameter, which spares both sides escaping and scanning them. */
+function relationOf(sql: Sql, chunks: readonly (Chunk & Partial<FencedChunk>)[]): Query {
+  let end = 0;
+  const rows = chunks.map(({ sessionId, records, bytes, holder, epoch, progress }, place) => {
+    const { model, usage } = spendingOf(records);
+    const { seq, atMs, node } = records.at(-1) as Event;
+    const start = end + 1;
+    end += bytes.length;
+    return {
+      place,
+      holder,
+      epoch,
+      progress,
+      start,
+      node,
+      model,
+      length: bytes.length,
+      head: seq - records.length,
+      session_id: sessionId,
+      last_seq: seq,
+      at_ms: atMs,
+      input_tokens: usage.inputTokens,
+      output_tokens: usage.outputTokens,
+      cache_read_tokens: usage.cacheReadTokens,
+      cache_write_tokens: usage.cacheWriteTokens,
+      cost_usd: usage.costUsd,
+    };
+  });
+  return sql`(
+    select *, substr(${Buffer.concat(chunks.map(({ bytes }) => bytes))}::bytea, start, length) as records
+    from json_to_recordset(${jsonOf(sql, rows)}) rows (
+      place int, holder text, epoch int, progress bool, start int, length int, head int, session_id text, last_seq int,
+      at_ms float8, node text, model text, input_tokens float8, output_tokens float8, cache_read_tokens float8,
+      cache_write_tokens float8, cost_usd float8)
+  ) a`;
+}
+
+function insertFrom(sql: Sql, relation: Query): Query {
+  return sql`
+    insert into log select session_id, last_seq, records, at_ms, node, model, input_tokens, output_tokens,
+      cache_read_tokens, cache_write_tokens, cost_usd from ${relation}`;
 }
 
 /** For a transaction that holds the sessions' locks. */
 export function saveChunks(sql: Sql, chunks: readonly Chunk[]): Query[] {
-  if (chunks.length === 0) return [];
-  return [sql`insert into log select * from json_populate_recordset(null::log, ${jsonOf(sql, chunks.map(toRow))})`];
+  return chunks.length === 0 ? [] : [insertFrom(sql, relationOf(sql, chunks))];
 }
 
 export interface FencedChunk extends Chunk {
@@ -38,17 +62,9 @@ export interface FencedChunk extends Chunk {
  * places as false. A locked session is skipped rather than waited for, so this can't deadlock or stall the rest.
  */
 export async function appendChunks(sql: Sql, chunks: readonly FencedChunk[]): Promise<boolean[]> {
-  const rows = chunks.map((chunk, place) => {
-    const { holder, epoch, progress, records } = chunk;
-    return Object.assign(toRow(chunk), { place, holder, epoch, progress, head: (records[0]?.seq ?? 0) - 1 });
-  });
   const stored = await sql<{ place: number }[]>`
     with accepted as (
-      select a.* from json_to_recordset(${jsonOf(sql, rows)}) a (
-        place int, holder text, epoch int, head int, progress bool, session_id text, last_seq int, records bytea,
-        at_ms float8, node text, model text, input_tokens float8, output_tokens float8, cache_read_tokens float8,
-        cache_write_tokens float8, cost_usd float8
-      ), lateral (
+      select a.* from ${relationOf(sql, chunks)}, lateral (
         select from sessions s
         where s.id = a.session_id and s.epoch = a.epoch and s.head = a.head
           and s.holder is not distinct from a.holder and s.node = a.node and s.holds_slot
@@ -64,10 +80,7 @@ export async function appendChunks(sql: Sql, chunks: readonly FencedChunk[]): Pr
         cache_write_tokens = s.cache_write_tokens + a.cache_write_tokens,
         cost_usd = s.cost_usd + a.cost_usd
       from accepted a where s.id = a.session_id returning a.*
-    ), logged as (
-      insert into log select session_id, last_seq, records, at_ms, node, model, input_tokens, output_tokens,
-        cache_read_tokens, cache_write_tokens, cost_usd from advanced
-    )
+    ), logged as (${insertFrom(sql, sql`advanced`)})
     select place from advanced`;
   const places = new Set(stored.map(({ place }) => place));
   return chunks.map((_, place) => places.has(place));

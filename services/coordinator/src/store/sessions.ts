@@ -1,4 +1,5 @@
-import { InboxItem, type ListRequest, Receipt } from "@baton/protocol";
+import { encode, InboxItem, type ListRequest, Receipt } from "@baton/protocol";
+import postgres from "postgres";
 import type { Draft } from "../registry/draft.ts";
 import { holdsSlot, type Loaded, type SessionState } from "../registry/state.ts";
 import type { sessions } from "./schema.ts";
@@ -11,33 +12,54 @@ function foldCase(text: string): string {
   return text.normalize("NFKC").toUpperCase().toLowerCase().replaceAll("ς", "σ");
 }
 
+/** The fields that have a column of the same name. `detail` holds all the others, except `usage`. */
+const columns = [
+  "id",
+  "parentId",
+  "folder",
+  "pinned",
+  "origin",
+  "state",
+  "node",
+  "holder",
+  "epoch",
+  "head",
+  "recoveries",
+  "version",
+  "controlVersion",
+  "line",
+  "waitingSinceMs",
+  "updatedAtMs",
+  "collectAtMs",
+] as const satisfies (keyof Row & keyof SessionState)[];
+const columnNames = columns.map((field) => [field, postgres.fromCamel(field)] as const);
+
 function toRow(session: SessionState): object {
-  const { id, parentId, folder, pinned, origin, state, node, holder, epoch, head, recoveries, version, ...others } =
-    session;
-  const { controlVersion, line, waitingSinceMs, usage, updatedAtMs, collectAtMs, ...detail } = others;
-  return {
-    ...{ id, folder, pinned, origin, state, node, holder, epoch, head, recoveries, version, line },
-    parent_id: parentId,
+  const { usage } = session;
+  const detail: Record<string, unknown> = { ...session, usage: undefined };
+  const row: Record<string, unknown> = {
     search_title: foldCase(session.title),
     holds_slot: holdsSlot(session),
-    control_version: controlVersion,
-    waiting_since_ms: waitingSinceMs,
     input_tokens: usage.inputTokens,
     output_tokens: usage.outputTokens,
     cache_read_tokens: usage.cacheReadTokens,
     cache_write_tokens: usage.cacheWriteTokens,
     cost_usd: usage.costUsd,
-    updated_at_ms: updatedAtMs,
-    collect_at_ms: collectAtMs,
-    detail: JSON.stringify(detail),
   };
+  for (const [field, name] of columnNames) {
+    row[name] = session[field];
+    detail[field] = undefined;
+  }
+  row.detail = JSON.stringify(detail);
+  return row;
 }
 
 function fromRow(row: Row): SessionState {
-  const { detail, searchTitle: _, holdsSlot: __, ...columns } = row;
-  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd, ...rest } = columns;
-  const usage = { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd: costUsd ?? undefined };
-  return Object.assign(JSON.parse(detail), rest, { usage });
+  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd } = row;
+  const session = JSON.parse(row.detail);
+  for (const field of columns) session[field] = row[field];
+  session.usage = { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd: costUsd ?? undefined };
+  return session;
 }
 
 export function toLoaded(rows: readonly Row[], itemRows: readonly ItemRow[]): Loaded[] {
@@ -68,10 +90,10 @@ export function lockSessions(sql: Sql, ids: string[]): [Query<Row>, Query<ItemRo
 async function withItems(sql: Sql, source: Query): Promise<Loaded[]> {
   const rows = await sql<(Row & { items: Uint8Array[] })[]>`
     select s.*, array(select item from inbox where session_id = s.id) as items from ${source}`;
-  return rows.flatMap(({ items, ...row }) =>
+  return rows.flatMap((row) =>
     toLoaded(
       [row],
-      items.map((item) => ({ sessionId: row.id, item })),
+      row.items.map((item) => ({ sessionId: row.id, item })),
     ),
   );
 }
@@ -138,7 +160,7 @@ export function saveInboxes(sql: Sql, drafts: readonly Draft[]): Query[] {
   for (const { session, items, before } of drafts) {
     for (const [id, item] of items) {
       if (before?.items.get(id) === item) continue;
-      put.push({ session_id: session.id, id, item: hexOf(InboxItem.encode(item).finish()) });
+      put.push({ session_id: session.id, id, item: hexOf(encode(InboxItem, item)) });
     }
     for (const id of before?.items.keys() ?? []) if (!items.has(id)) gone.push({ session_id: session.id, id });
   }
@@ -170,7 +192,7 @@ export function saveReceipts(sql: Sql, drafts: readonly Draft[]): Query[] {
     [...receipts].map(([key, receipt]) => ({
       session_id: session.id,
       key,
-      receipt: hexOf(Receipt.encode(receipt).finish()),
+      receipt: hexOf(encode(Receipt, receipt)),
     })),
   );
   if (rows.length === 0) return [];

@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { BootRef, routes } from "@baton/protocol";
+import { BootRef, encode, routes } from "@baton/protocol";
 import type { Logger } from "pino";
 import type { CoordinatorHttp } from "../link/http.ts";
 import type { Order } from "./orders.ts";
@@ -32,7 +32,7 @@ export class Guardian {
   }
 
   reportTo({ urls, authorization, ca }: CoordinatorHttp, boot: number): void {
-    const bodyBase64 = Buffer.from(BootRef.encode({ boot }).finish()).toString("base64");
+    const bodyBase64 = Buffer.from(encode(BootRef, { boot })).toString("base64");
     this.#report = { report: { urls, path: routes.link("died"), authorization, ca, bodyBase64 } };
     this.#send(this.#report);
   }

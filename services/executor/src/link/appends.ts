@@ -15,12 +15,11 @@ function roughSize({ append: { records, blobs, changes } }: Entry): number {
   return blobs.reduce((sum, { bytes }) => sum + bytes.length + 80, records.length + entries * 200 + 50);
 }
 
-/** Sends the appends that all sessions make in one turn of the event loop as one message. */
+/** Sends the appends that all sessions make at about the same time as one message. */
 export class Appends {
   readonly #link: Link;
   /** A batch is answered when its slowest append is, so those that need a whole transaction go apart. */
   readonly #waiting = { plain: [] as Entry[], other: [] as Entry[] };
-  #scheduled = false;
 
   constructor(link: Link) {
     this.#link = link;
@@ -31,18 +30,16 @@ export class Appends {
     const attempt = (failures: number): Promise<Result> =>
       new Promise((resolve, reject) => {
         this.#waiting[isPlain ? "plain" : "other"].push({ append, failures, resolve, reject });
-        if (!this.#scheduled) setImmediate(() => this.#flush());
-        this.#scheduled = true;
+        this.#link.departures.ask(this.#flush);
       });
     return persist(attempt, signal);
   }
 
-  #flush(): void {
-    this.#scheduled = false;
+  readonly #flush = (): void => {
     for (const entries of [this.#waiting.plain, this.#waiting.other]) {
       for (const batch of packBySize(entries.splice(0), roughSize, maxNatsRequestBytes)) void this.#sendBatch(batch);
     }
-  }
+  };
 
   async #sendBatch(batch: Entry[]): Promise<void> {
     try {

@@ -1,5 +1,5 @@
 import { EventEmitter, once } from "node:events";
-import { BatonError, HeartbeatReply, HeartbeatRequest, hasCode, subjects, type Welcome } from "@baton/protocol";
+import { BatonError, encode, HeartbeatReply, HeartbeatRequest, hasCode, subjects, type Welcome } from "@baton/protocol";
 import type { Logger } from "pino";
 import { isWithinLease, type Moment, now } from "./lease.ts";
 import { callByHttp, type Link } from "./link.ts";
@@ -92,7 +92,7 @@ export class Heartbeat {
     const intervalMs = this.#leaseMs / beatsPerLease;
     let reply: HeartbeatReply;
     try {
-      const request = HeartbeatRequest.encode({ boot, echo: this.#echo, ...report() }).finish();
+      const request = encode(HeartbeatRequest, { boot, echo: this.#echo, ...report() });
       reply = HeartbeatReply.decode(await link.request(subjects.heartbeat(link.nodeId), request, intervalMs * 1.5));
     } catch {
       this.#missed();

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import {
   BatonError,
+  encode,
   errorFromWire,
   hasCode,
   LinkDefinition,
@@ -12,6 +13,7 @@ import {
   subjects,
 } from "@baton/protocol";
 import type { NatsConnection } from "@nats-io/transport-node";
+import { Departures } from "./departures.ts";
 import type { CoordinatorHttp } from "./http.ts";
 
 type Methods = (typeof LinkDefinition)["methods"];
@@ -44,9 +46,7 @@ export async function callByHttp<Name extends keyof Methods>(
   timeoutMs?: number,
 ): Promise<ResponseOf<Methods[Name]>> {
   const { requestType, responseType }: Method = LinkDefinition.methods[name];
-  return responseType.decode(
-    await http.post(routes.link(name), requestType.encode(request).finish(), timeoutMs),
-  ) as never;
+  return responseType.decode(await http.post(routes.link(name), encode(requestType, request), timeoutMs)) as never;
 }
 
 /** The node's calls to the cluster. They stay with one coordinator, which batches better, until it fails to answer. */
@@ -57,6 +57,7 @@ export class Link {
   /** Called when the coordinator in use has failed to answer. The next to answer a heartbeat takes its place. */
   onDoubt: () => void = () => {};
   coordinatorId?: string;
+  readonly departures = new Departures();
 
   constructor(nodeId: string, nats: NatsConnection, http: CoordinatorHttp) {
     this.nodeId = nodeId;
@@ -80,7 +81,7 @@ export class Link {
     failures: number,
   ): Promise<ResponseOf<Methods[Name]>> {
     const { requestType, responseType }: Method = LinkDefinition.methods[name];
-    const body = requestType.encode(request).finish();
+    const body = encode(requestType, request);
     const { coordinatorId } = this;
     if (body.length > maxNatsRequestBytes)
       return responseType.decode(await this.http.post(routes.link(name), body)) as never;

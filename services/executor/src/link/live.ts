@@ -1,4 +1,13 @@
-import { type BodyOf, type Envelope, LiveBatch, limits, packBySize, subjects, toWireEvent } from "@baton/protocol";
+import {
+  type BodyOf,
+  type Envelope,
+  encode,
+  LiveBatch,
+  limits,
+  packBySize,
+  subjects,
+  toWireEvent,
+} from "@baton/protocol";
 import type { Link } from "./link.ts";
 
 export type LiveBody = BodyOf<"text_delta" | "thinking" | "tool_output" | "progress">;
@@ -77,7 +86,7 @@ export class LivePublisher {
 
   schedule(stream: LiveStream, urgent: boolean): void {
     const due = urgent ? this.#due.now : this.#due.later;
-    if (due.size === 0 && urgent) setImmediate(() => this.#flush(due));
+    if (due.size === 0 && urgent) this.#link.departures.ask(() => this.#flush(due));
     else if (due.size === 0) setTimeout(() => this.#flush(due), batchMs);
     due.add(stream);
   }
@@ -88,7 +97,7 @@ export class LivePublisher {
       for (const { afterSeq, body } of stream.unsent.splice(0)) {
         for (const part of inParts(body)) {
           const event = toWireEvent({ ...stream.envelope(), ...part });
-          parts.push(LiveBatch.encode({ items: [{ afterSeq, event }] }).finish());
+          parts.push(encode(LiveBatch, { items: [{ afterSeq, event }] }));
         }
       }
     }

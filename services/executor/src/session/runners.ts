@@ -91,9 +91,11 @@ export class Runners {
     const runner = new Runner(this.#node, assignment, earlier?.finished);
     this.#running.set(sessionId, runner);
     this.#started.set(sessionId, epoch);
+    this.#node.link.departures.sessions = this.#running.size;
     void runner.finished.then(() => {
       if (this.#node.tools.hasBackground(sessionId)) this.#lingering.set(sessionId, epoch);
       if (this.#running.get(sessionId) === runner) this.#running.delete(sessionId);
+      this.#node.link.departures.sessions = this.#running.size;
       this.#checkIdle();
     });
   }

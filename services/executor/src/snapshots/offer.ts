@@ -1,4 +1,4 @@
-import { messageOf, SnapshotAnswer, SnapshotWanted, toWireEvent } from "@baton/protocol";
+import { encode, messageOf, SnapshotAnswer, SnapshotWanted, toWireEvent } from "@baton/protocol";
 import { callByHttp, type Link } from "../link/link.ts";
 import type { Snapshots } from "./snapshots.ts";
 
@@ -20,5 +20,5 @@ export async function offerSnapshot(
   } catch (error) {
     answer = { restored: false, problem: messageOf(error) };
   }
-  return SnapshotAnswer.encode(answer).finish();
+  return encode(SnapshotAnswer, answer);
 }
