@@ -50,6 +50,14 @@ export const limits = {
   queuePreviewChars: 10_000,
   /** What a transcript keeps of a running command's output. */
   shownOutputChars: 20_000,
+  /** Records that the web app reads and draws at a time: several screens of conversation. */
+  webPageRecords: 200,
+  /** How far back the web app looks for a task list, which is seldom worth a whole large log. */
+  webTaskLookBackRecords: 10_000,
+  /** The web app draws a stream at most this often, which leaves the rest of each frame to typing. */
+  webRedrawMs: 30,
+  /** Longer code is shown without colours, since colouring it would hold up the page. */
+  maxHighlightedChars: 30_000,
   maxTitleChars: 200,
   /** Keys, names, labels, rules and folders. */
   maxNameChars: 500,

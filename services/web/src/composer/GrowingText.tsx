@@ -1,0 +1,16 @@
+import type { ComponentProps, KeyboardEvent, ReactNode } from "react";
+
+/** More than fills the box at its tallest. */
+const mirroredChars = 4000;
+
+/** Safari ends a composition before it sends the Enter that ended it, which it marks only by this code. */
+export const isComposing = (event: KeyboardEvent): boolean => event.nativeEvent.isComposing || event.keyCode === 229;
+
+/** A text area as tall as its text. An unseen copy gives the height, so typing never forces a layout. */
+export function GrowingText(props: ComponentProps<"textarea"> & { value: string }): ReactNode {
+  return (
+    <div className="growing" data-copy={props.value.slice(0, mirroredChars)}>
+      <textarea rows={1} {...props} />
+    </div>
+  );
+}

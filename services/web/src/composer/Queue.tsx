@@ -1,0 +1,104 @@
+import type { QueueItem, Session } from "@baton/protocol";
+import { ArrowDown, ArrowUp, Check, Pencil, X } from "lucide-react";
+import { type KeyboardEvent, type ReactNode, useEffect, useEffectEvent, useState } from "react";
+import { act } from "../state/client.ts";
+import { useCanAct } from "../state/cluster.ts";
+import { restoreDraft } from "../state/drafts.ts";
+import { Button, IconButton } from "../ui/buttons.tsx";
+import { GrowingText, isComposing } from "./GrowingText.tsx";
+
+interface Edit {
+  itemId: string;
+  text: string;
+}
+
+interface EditorProps {
+  sessionId: string;
+  edit: Edit;
+  onChange(edit?: Edit): void;
+}
+
+function focusAtEnd(area: HTMLTextAreaElement | null): void {
+  area?.focus();
+  area?.setSelectionRange(area.value.length, area.value.length);
+}
+
+function Editor({ sessionId, edit: { itemId, text }, onChange }: EditorProps): ReactNode {
+  async function save(): Promise<void> {
+    if (await act(sessionId, { $case: "queueEdit", value: { target: { itemId }, text } })) onChange();
+  }
+  function press(event: KeyboardEvent): void {
+    if (isComposing(event) || event.shiftKey || !["Enter", "Escape"].includes(event.key)) return;
+    event.preventDefault();
+    if (event.key === "Enter") void save();
+    else onChange();
+  }
+  return (
+    <>
+      <GrowingText
+        ref={focusAtEnd}
+        aria-label="Queued message"
+        value={text}
+        onChange={(event) => onChange({ itemId, text: event.target.value })}
+        onKeyDown={press}
+      />
+      <IconButton icon={Check} label="Save" onClick={save} />
+      <IconButton icon={X} label="Cancel" onClick={() => onChange()} />
+    </>
+  );
+}
+
+export function Queue({ session: { id, queue, queueHeld } }: { session: Session }): ReactNode {
+  const canAct = useCanAct();
+  const [edit, setEdit] = useState<Edit>();
+  const overtaken = edit !== undefined && !queue.some((item) => item.id === edit.itemId);
+  const rescue = useEffectEvent(() => {
+    restoreDraft(id, { text: edit?.text ?? "", files: [] }, "That message left the queue while you edited it. Here is your text.");
+    setEdit(undefined);
+  });
+  useEffect(() => {
+    if (overtaken) rescue();
+  }, [overtaken]);
+  if (queue.length === 0) return null;
+
+  // By id, since another window may have changed the positions.
+  function controls({ id: itemId, text, truncated }: QueueItem, position: number): ReactNode {
+    const move = (to: number): unknown => act(id, { $case: "queueMove", value: { target: { itemId }, to } });
+    return (
+      <>
+        <IconButton icon={ArrowUp} label="Move up" disabled={position === 1} onClick={() => move(position - 1)} />
+        <IconButton icon={ArrowDown} label="Move down" disabled={position === queue.length} onClick={() => move(position + 1)} />
+        <IconButton
+          icon={Pencil}
+          label={truncated ? "Too long to edit here" : "Edit"}
+          disabled={truncated}
+          onClick={() => setEdit({ itemId, text })}
+        />
+        <IconButton icon={X} label="Remove" onClick={() => act(id, { $case: "queueRemove", value: { itemId } })} />
+      </>
+    );
+  }
+
+  return (
+    <section className="tray queue" aria-label="Queue">
+      <header>
+        <span className="grow">{queueHeld ? "The queue is held: nothing runs until it is resumed" : "Queued"}</span>
+        {canAct && queueHeld && <Button onClick={() => act(id, { $case: "queueResume", value: {} })}>Resume</Button>}
+      </header>
+      <ol>
+        {queue.map((item, index) => (
+          <li key={item.id}>
+            {edit?.itemId === item.id ? (
+              <Editor sessionId={id} edit={edit} onChange={setEdit} />
+            ) : (
+              <>
+                <span className="clip grow">{item.text.slice(0, 300) || "Attachments"}</span>
+                {canAct && controls(item, index + 1)}
+              </>
+            )}
+          </li>
+        ))}
+      </ol>
+    </section>
+  );
+}

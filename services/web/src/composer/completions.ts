@@ -1,0 +1,26 @@
+import { slashCommands } from "@baton/protocol";
+
+export interface Completion {
+  /** What the composer holds once it is taken. */
+  text: string;
+  args?: string;
+  about?: string;
+}
+
+/** Commands, or the words that may follow one, that begin with what has been typed. */
+export function completionsFor(typed: string, nodeNames: readonly string[]): Completion[] {
+  const [, start, word] = /^\/([a-z]*)(?: +(\S*))?$/.exec(typed.toLowerCase()) ?? [];
+  if (start === undefined) return [];
+  if (word === undefined) {
+    return slashCommands
+      .filter(({ name }) => name.startsWith(start))
+      .map(({ name, args, about }) => ({ text: args ? `/${name} ` : `/${name}`, args, about }));
+  }
+  const words = start === "move" ? nodeNames : (slashCommands.find(({ name }) => name === start)?.words ?? []);
+  return words.filter((each) => each.toLowerCase().startsWith(word)).map((each) => ({ text: `/${start} ${each}` }));
+}
+
+/** Enter takes a completion only to finish a half-typed word, so that a whole command is sent as it stands. */
+export function isHalfTyped(typed: string, completions: readonly Completion[]): boolean {
+  return !typed.endsWith(" ") && !completions.some(({ text }) => text.trim().toLowerCase() === typed.toLowerCase());
+}

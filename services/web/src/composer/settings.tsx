@@ -1,0 +1,93 @@
+import { type BusyMode_Value, type PermissionLevel, permissionLevels, type Session, type Update } from "@baton/protocol";
+import { Shield, Sparkles, Split } from "lucide-react";
+import type { ReactNode } from "react";
+import { act } from "../state/client.ts";
+import { useCluster } from "../state/cluster.ts";
+import { useSessionList } from "../state/session-list.ts";
+import { Picker } from "../ui/buttons.tsx";
+import { ask } from "../ui/Dialog.tsx";
+
+const levels: Record<PermissionLevel, string> = {
+  "read-only": "changes nothing",
+  ask: "asks before edits and commands",
+  edit: "edits freely, asks before commands",
+  sandboxed: "edits freely, runs commands confined",
+  full: "never asks",
+};
+
+const busyModes: Record<BusyMode_Value, string> = {
+  interrupt: "redirects the turn at once",
+  steer: "is read after the current calls",
+  queue: "waits for a turn of its own",
+};
+
+const capitalised = (word: string): string => word.charAt(0).toUpperCase() + word.slice(1);
+
+interface SettingProps {
+  /** Empty for the cluster's default. */
+  value: string;
+  onPick(value: string): void;
+}
+
+export function PermissionPicker({ value, onPick }: SettingProps): ReactNode {
+  return (
+    <Picker icon={Shield} label="Permissions" shown={capitalised(value || "permissions")} value={value} onPick={onPick}>
+      {!value && <option value="">The cluster's default</option>}
+      {permissionLevels.map((level) => (
+        <option key={level} value={level}>
+          {capitalised(level)}: {levels[level]}
+        </option>
+      ))}
+    </Picker>
+  );
+}
+
+/** Providers aren't asked for their models, so the choices are those in use, and any other can be typed. */
+export function ModelPicker({ value, onPick }: SettingProps): ReactNode {
+  const status = useCluster((cluster) => cluster.status);
+  const recent = useSessionList(({ sessions }) => [...new Set(sessions.slice(0, 200).map(({ settings }) => settings?.model))].sort().join("\n"));
+  const preset = status?.model?.ok ? status.model.detail : "";
+  const nodes = status?.nodes ?? [];
+  const current = value || preset;
+  const models = new Set([current, preset, ...nodes.map(({ model }) => model), ...recent.split("\n")].filter(Boolean));
+  async function pick(model: string): Promise<void> {
+    const providers = new Set([...(status?.relayedProviders ?? []), ...nodes.flatMap((node) => node.providers)]);
+    const field = { label: "Provider/model", value: "", suggestions: [...providers].map((name) => `${name}/`) };
+    const chosen = model === "other" ? await ask({ title: "Use another model", action: "Use", field }) : model;
+    if (chosen) onPick(chosen);
+  }
+  return (
+    <Picker icon={Sparkles} label="Model" shown={current.replace(/^.*\//, "") || "No model"} value={current} onPick={pick}>
+      {!current && <option value="">No model</option>}
+      {[...models].map((model) => (
+        <option key={model}>{model}</option>
+      ))}
+      <option value="other">Another model…</option>
+    </Picker>
+  );
+}
+
+export function SessionSettings({ session: { id, settings, busyMode } }: { session: Session }): ReactNode {
+  const update = (value: Partial<Update>): unknown => act(id, { $case: "update", value });
+  return (
+    <>
+      <PermissionPicker value={settings?.permissions ?? ""} onPick={(permissions) => update({ permissions })} />
+      <Picker
+        icon={Split}
+        label="Busy mode"
+        shown={capitalised(busyMode)}
+        value={busyMode}
+        onPick={(mode) => update({ busyMode: mode as BusyMode_Value })}
+      >
+        <optgroup label="A message sent during a turn">
+          {Object.entries(busyModes).map(([mode, effect]) => (
+            <option key={mode} value={mode}>
+              {capitalised(mode)}: {effect}
+            </option>
+          ))}
+        </optgroup>
+      </Picker>
+      <ModelPicker value={settings?.model ?? ""} onPick={(model) => update({ model })} />
+    </>
+  );
+}

@@ -1,0 +1,66 @@
+import type { Answer, Pending } from "@baton/protocol";
+import { ShieldQuestion } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import { act } from "../state/client.ts";
+import { useCanAct } from "../state/cluster.ts";
+import { Button } from "../ui/buttons.tsx";
+
+/** Answers a waiting call. `busy` lasts until the session's new state takes the prompt away, or the answer fails. */
+export function useAnswer({ sessionId, callId }: Pending): { busy: boolean; answer(given: Partial<Answer>): void } {
+  const [busy, setBusy] = useState(false);
+  return {
+    busy,
+    answer(given): void {
+      setBusy(true);
+      void act(sessionId, { $case: "answer", value: { ...given, callId } }).then(setBusy);
+    },
+  };
+}
+
+export function Approval({ pending }: { pending: Pending }): ReactNode {
+  const { busy, answer } = useAnswer(pending);
+  const [why, setWhy] = useState("");
+  const canAct = useCanAct();
+  const { summary, rules } = pending;
+  return (
+    <fieldset className="prompt" disabled={busy}>
+      <legend>
+        <ShieldQuestion /> {canAct ? "Allow this?" : "Waiting for an operator's approval"}
+      </legend>
+      {/* Never folded: the part left out could be the part that matters. */}
+      <pre className="output">{summary}</pre>
+      {canAct && (
+        <>
+          <div className="actions">
+            <Button className="primary" onClick={() => answer({ decision: "once" })}>
+              Allow once
+            </Button>
+            {rules.length > 0 && <Button onClick={() => answer({ decision: "session" })}>Allow for this session</Button>}
+            {rules.length > 0 && <Button onClick={() => answer({ decision: "always" })}>Always allow</Button>}
+          </div>
+          {rules.length > 0 && (
+            <small>
+              For the session, or always, adds <code>{rules.join(", ")}</code>
+            </small>
+          )}
+          <form
+            className="actions"
+            onSubmit={(event) => {
+              event.preventDefault();
+              answer({ decision: "deny", why });
+            }}
+          >
+            <input
+              type="text"
+              aria-label="Reason to deny"
+              placeholder="Or say what to do instead (optional)"
+              value={why}
+              onChange={(event) => setWhy(event.target.value)}
+            />
+            <Button type="submit">Deny</Button>
+          </form>
+        </>
+      )}
+    </fieldset>
+  );
+}

@@ -1,0 +1,105 @@
+import type { Session } from "@baton/protocol";
+import { ArrowDown, PanelRight } from "lucide-react";
+import { lazy, type ReactNode, Suspense, useState } from "react";
+import { Composer } from "../composer/Composer.tsx";
+import { Queue } from "../composer/Queue.tsx";
+import { SessionSettings } from "../composer/settings.tsx";
+import { MovePicker } from "../nodes/MovePicker.tsx";
+import { SessionMenu, titleOf } from "../sessions/SessionMenu.tsx";
+import { useCanAct, useCluster } from "../state/cluster.ts";
+import type { Draft } from "../state/drafts.ts";
+import { send } from "../state/outbox.ts";
+import { useSessionList } from "../state/session-list.ts";
+import { type SessionLog, useLog, useSessionLog } from "../state/session-log.ts";
+import { Boundary } from "../ui/Boundary.tsx";
+import { IconButton } from "../ui/buttons.tsx";
+import { Missing, Page } from "../ui/Page.tsx";
+import { Foot } from "./Foot.tsx";
+import { useFollow } from "./follow.ts";
+import { TaskPanel } from "./TaskPanel.tsx";
+import { Transcript } from "./Transcript.tsx";
+
+const Inspector = lazy(() => import("../inspector/Inspector.tsx"));
+
+const placeholders = {
+  interrupt: "Redirect the agent now…",
+  steer: "Steer the agent after its current calls…",
+  queue: "Queue a message for after this turn…",
+};
+
+function Conversation({ session, log }: { session: Session; log: SessionLog }): ReactNode {
+  const { scroller, away, resume } = useFollow(useLog(log, ({ shownFrom }) => shownFrom));
+  const tasks = useLog(log, (view) => view.tasks);
+  const role = useCluster(({ status }) => status?.role);
+  const { id, state, busyMode, parentId, head } = session;
+  function submit(draft: Draft): void {
+    resume();
+    void send(id, draft, log.store.getState().head);
+  }
+  return (
+    <div className="conversation">
+      <div className="stream" ref={scroller}>
+        <section className="column" aria-label="Conversation">
+          <Transcript log={log} />
+          <Foot session={session} log={log} />
+          {head === 0 && state === "idle" && <p className="empty unless-followed">Send a message to begin.</p>}
+        </section>
+      </div>
+      <div className="dock column">
+        {away && <IconButton icon={ArrowDown} label="Jump to the latest" className="to-latest" onClick={resume} />}
+        <TaskPanel tasks={tasks} />
+        <Queue session={session} />
+        {role === "viewer" && <p className="read-only">You are signed in as a viewer, and can only watch.</p>}
+        {role === "operator" && !parentId && (
+          <Composer
+            draftId={id}
+            placeholder={state === "idle" ? "Reply, or type / for commands" : placeholders[busyMode]}
+            onSend={submit}
+          >
+            <SessionSettings session={session} />
+          </Composer>
+        )}
+      </div>
+    </div>
+  );
+}
+
+export function SessionPage({ id }: { id: string }): ReactNode {
+  const log = useSessionLog(id);
+  const session = useLog(log, (view) => view.session);
+  const failure = useLog(log, (view) => view.failure);
+  const connected = useLog(log, (view) => view.connected);
+  const listed = useSessionList(({ sessions }) => (session ? undefined : sessions.find((each) => each.id === id)));
+  const canAct = useCanAct();
+  const [inspecting, setInspecting] = useState(false);
+  if (failure) return <Missing message={failure} />;
+  if (!session) return <Page title={listed ? titleOf(listed) : "Loading…"} connected={connected} />;
+  const tools = (
+    <>
+      <MovePicker session={session} />
+      <IconButton
+        icon={PanelRight}
+        label="Changes, timeline and usage"
+        aria-pressed={inspecting}
+        onClick={() => setInspecting(!inspecting)}
+      />
+      {canAct && !session.parentId && <SessionMenu session={session} label="Session actions" />}
+    </>
+  );
+  return (
+    <Page title={titleOf(session)} tools={tools} connected={connected}>
+      <div className="split">
+        <Conversation session={session} log={log} />
+        {inspecting && (
+          <section className="inspector" aria-label="Details">
+            <Boundary>
+              <Suspense>
+                <Inspector session={session} log={log} />
+              </Suspense>
+            </Boundary>
+          </section>
+        )}
+      </div>
+    </Page>
+  );
+}

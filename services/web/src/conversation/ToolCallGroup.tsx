@@ -1,0 +1,165 @@
+import type { CallItem, Pending } from "@baton/protocol";
+import { Layers, Server } from "lucide-react";
+import { memo, type ReactNode, useState } from "react";
+import { client } from "../state/client.ts";
+import { useLog, useSessionLog } from "../state/session-log.ts";
+import { Diff, DiffStat } from "../ui/Diff.tsx";
+import { Disclosure, Toggle } from "../ui/Disclosure.tsx";
+import { count, duration } from "../ui/format.ts";
+import { useLoaded } from "../ui/hooks.ts";
+import { Mark } from "../ui/Mark.tsx";
+import { Output } from "../ui/Output.tsx";
+import { Approval } from "./Approval.tsx";
+import { Attachments } from "./Attachments.tsx";
+import { lookOf, statusOf } from "./call-look.ts";
+import { QuestionWizard } from "./QuestionWizard.tsx";
+import { Transcript } from "./Transcript.tsx";
+
+interface CallProps {
+  call: CallItem;
+  working: boolean;
+}
+
+function CallLine({ call, working, children }: CallProps & { children?: ReactNode }): ReactNode {
+  const { icon: Icon, verb, argument } = lookOf(call);
+  const status = statusOf(call, working);
+  const { result } = call;
+  const unusual = result && result.status !== "success" && result.status !== "error";
+  return (
+    <>
+      <Icon />
+      <span className="verb">{verb}</span>
+      <span className={call.subagent || call.question ? "argument" : "argument mono"}>{argument}</span>
+      {children}
+      {result?.diff && <DiffStat patch={result.diff} />}
+      {unusual && <small aria-hidden>{status.label}</small>}
+      {!unusual && result && result.durationMs > 0 && <small>{duration(result.durationMs)}</small>}
+      <Mark {...status} />
+    </>
+  );
+}
+
+function describeInput({ name, input = {} }: CallItem): string {
+  const { command, ...rest } = input;
+  const plain = name === "bash" && typeof command === "string" && Object.keys(rest).length === 0;
+  return plain ? command : JSON.stringify(input, null, 2);
+}
+
+function CallDetails({ call }: { call: CallItem }): ReactNode {
+  const { result, liveOutput, sessionId, name } = call;
+  const output = result?.output ?? liveOutput;
+  return (
+    <div className="details">
+      {result?.diff && <Diff patch={result.diff} />}
+      <Disclosure className="part" open={!result?.diff} summary={`Input to ${name}`}>
+        <Output text={describeInput(call)} />
+      </Disclosure>
+      {output && (
+        <Disclosure className="part" open={!result?.diff} summary="Output">
+          <Output text={output} live={!result} />
+        </Disclosure>
+      )}
+      {result && <Attachments sessionId={sessionId} list={result.images} />}
+    </div>
+  );
+}
+
+const ToolCallRow = memo(({ call, working }: CallProps) => {
+  const [open, setOpen] = useState(false);
+  return (
+    <>
+      <Toggle open={open} onToggle={setOpen}>
+        <CallLine call={call} working={working} />
+      </Toggle>
+      {open && <CallDetails call={call} />}
+      {!open && call.liveOutput && (
+        <div className="details">
+          <Output text={call.liveOutput} live />
+        </div>
+      )}
+    </>
+  );
+});
+
+const SubagentToolRow = memo(({ call, working, childId }: CallProps & { childId: string }) => {
+  const [open, setOpen] = useState(false);
+  const ended = call.result !== undefined;
+  const log = useSessionLog(childId, open || !ended);
+  const watched = useLog(log, ({ session }) => session?.node);
+  const failure = useLog(log, (view) => view.failure);
+  const { value: stored } = useLoaded(() => client.api.sessions.get({ sessionId: childId }), ended);
+  const node = (ended && stored?.node) || watched;
+  return (
+    <>
+      <Toggle open={open} onToggle={setOpen}>
+        <CallLine call={call} working={working}>
+          {node && (
+            <span className="chip">
+              <Server /> {node}
+            </span>
+          )}
+        </CallLine>
+      </Toggle>
+      {open && (
+        <div className="subagent-transcript">
+          {failure ? <Output text={call.result?.output ?? failure} /> : <Transcript log={log} nested />}
+        </div>
+      )}
+    </>
+  );
+});
+
+const isFor = ({ callId, sessionId, subagent }: CallItem, pending: Pending): boolean =>
+  pending.sessionId === subagent?.childId || (pending.sessionId === sessionId && pending.callId === callId);
+
+interface GroupProps {
+  calls: CallItem[];
+  working: boolean;
+  /** What the session and its subagents wait for. */
+  pending: readonly Pending[];
+}
+
+function Group({ calls, working, pending }: GroupProps): ReactNode {
+  const [open, setOpen] = useState(true);
+  const failed = calls.filter(({ result }) => result?.status === "error").length;
+  const unfinished = calls.find(({ result }) => !result);
+  return (
+    <div className="calls">
+      {calls.length > 1 && (
+        <Toggle open={open} onToggle={setOpen}>
+          <Layers />
+          <span className="argument">
+            {count(calls.length, "tool call")}
+            {failed > 0 && `, ${failed} failed`}
+          </span>
+          {!open && unfinished && <Mark {...statusOf(unfinished, working)} />}
+        </Toggle>
+      )}
+      {calls.map((call) => {
+        const waits = call.result ? [] : pending.filter((waiting) => isFor(call, waiting));
+        const props = { call, working: working && waits.length === 0 };
+        return (
+          <div key={call.seq} className={call.subagent ? "call subagent" : "call"} hidden={!open && waits.length === 0}>
+            {call.subagent ? <SubagentToolRow {...props} childId={call.subagent.childId} /> : <ToolCallRow {...props} />}
+            {waits.map((waiting) =>
+              waiting.kind === "question" ? (
+                <QuestionWizard key={waiting.callId} pending={waiting} />
+              ) : (
+                <Approval key={waiting.callId} pending={waiting} />
+              ),
+            )}
+          </div>
+        );
+      })}
+    </div>
+  );
+}
+
+export const ToolCallGroup = memo(
+  Group,
+  (a, b) =>
+    a.working === b.working &&
+    a.pending === b.pending &&
+    a.calls.length === b.calls.length &&
+    a.calls.every((call, index) => call === b.calls[index]),
+);

@@ -1,0 +1,58 @@
+import type { Pending } from "@baton/protocol";
+import { type ReactNode, useEffect, useMemo, useRef } from "react";
+import { useCanAct } from "../state/cluster.ts";
+import { type SessionLog, useLog } from "../state/session-log.ts";
+import { Button } from "../ui/buttons.tsx";
+import { AsideRow, Reply, UserMessage } from "./messages.tsx";
+import { type Row, rowsOf } from "./rows.ts";
+import { ToolCallGroup } from "./ToolCallGroup.tsx";
+
+const nothingPending: Pending[] = [];
+
+/** Presses itself when it is scrolled into view. */
+function Earlier({ log }: { log: SessionLog }): ReactNode {
+  const button = useRef<HTMLButtonElement>(null);
+  useEffect(() => {
+    const observer = new IntersectionObserver((entries) => entries.at(-1)?.isIntersecting && log.showEarlier());
+    if (button.current) observer.observe(button.current);
+    return () => observer.disconnect();
+  }, [log]);
+  return (
+    <Button ref={button} className="earlier" onClick={() => log.showEarlier()}>
+      Show earlier messages
+    </Button>
+  );
+}
+
+/** A `nested` one is a subagent's. Its approvals and questions are put to the user on its parent's row. */
+export function Transcript({ log, nested }: { log: SessionLog; nested?: boolean }): ReactNode {
+  const { items, draft, head, session, shownFrom } = useLog(log, (view) => view);
+  const canContinue = useCanAct() && session?.state === "idle" && !session.parentId;
+  const logged = useMemo(() => rowsOf(items), [items]);
+  // The reply being written has the key of the record that it will become, and so keeps its place and state.
+  const writing: Row[] = draft.text || draft.thinking ? [{ seq: head + 1, kind: "reply", ...draft, streaming: true }] : [];
+
+  function draw(row: Row): ReactNode {
+    switch (row.kind) {
+      case "user":
+        return <UserMessage key={row.seq} message={row.message} />;
+      case "reply":
+        return <Reply key={row.seq} text={row.text} thinking={row.thinking} streaming={row.streaming} />;
+      case "aside":
+        return <AsideRow key={row.seq} event={row.event} latest={canContinue && row === logged.at(-1)} />;
+      case "calls": {
+        const open = row.calls.some(({ result }) => !result);
+        const pending = (open && !nested && session?.pending) || nothingPending;
+        const working = open && session?.state === "running";
+        return <ToolCallGroup key={row.seq} calls={row.calls} working={working} pending={pending} />;
+      }
+    }
+  }
+
+  return (
+    <>
+      {shownFrom > 1 && <Earlier log={log} />}
+      {[...logged, ...writing].map(draw)}
+    </>
+  );
+}

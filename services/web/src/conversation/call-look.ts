@@ -1,0 +1,58 @@
+import { type CallItem, keyArgument, type ToolResult_Status } from "@baton/protocol";
+import {
+  Activity,
+  Ban,
+  Bot,
+  Check,
+  CircleHelp,
+  CircleSlash,
+  Clock,
+  FilePen,
+  FilePlus,
+  FileSearch,
+  FileText,
+  FolderOpen,
+  Globe,
+  ListChecks,
+  type LucideIcon,
+  MessageCircleQuestion,
+  Plug,
+  Search,
+  SquareTerminal,
+  X,
+} from "lucide-react";
+import { type MarkProps, running } from "../ui/Mark.tsx";
+
+const tools = new Map<string, [LucideIcon, string]>([
+  ["bash", [SquareTerminal, "Run"]],
+  ["process", [Activity, "Process"]],
+  ["read_file", [FileText, "Read"]],
+  ["write_file", [FilePlus, "Write"]],
+  ["edit_file", [FilePen, "Edit"]],
+  ["list_directory", [FolderOpen, "List"]],
+  ["glob_files", [FileSearch, "Find"]],
+  ["search_files", [Search, "Search"]],
+  ["web_fetch", [Globe, "Fetch"]],
+  ["update_tasks", [ListChecks, "Update tasks"]],
+  ["ask_user", [MessageCircleQuestion, "Ask"]],
+  ["spawn_subagent", [Bot, "Subagent"]],
+]);
+
+export function lookOf({ name, input, question }: CallItem): { icon: LucideIcon; verb: string; argument: string } {
+  const [icon, verb] = tools.get(name) ?? [Plug, name];
+  return { icon, verb, argument: (question?.questions[0]?.text ?? keyArgument(input)).slice(0, 300) };
+}
+
+const outcomes: Record<ToolResult_Status, MarkProps> = {
+  success: { icon: Check, label: "Succeeded", tone: "good" },
+  error: { icon: X, label: "Failed", tone: "bad" },
+  denied: { icon: Ban, label: "Denied", tone: "warn" },
+  cancelled: { icon: CircleSlash, label: "Cancelled" },
+  unknown: { icon: CircleHelp, label: "May have run", tone: "warn" },
+};
+
+/** `working` is whether the session is running, as opposed to waiting for a person or a node. */
+export function statusOf({ result }: CallItem, working: boolean): MarkProps {
+  if (result) return outcomes[result.status];
+  return working ? running : { icon: Clock, label: "Waiting" };
+}

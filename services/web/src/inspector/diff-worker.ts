@@ -1,0 +1,14 @@
+// Comparing files can take seconds, so it runs apart from the page.
+import { connectFromPage } from "@baton/client/browser";
+import { messageOf } from "@baton/protocol";
+import { diffTrees } from "@baton/workspace/diff";
+
+addEventListener("message", async ({ data: sessionId }: MessageEvent<string>) => {
+  const client = connectFromPage(location.origin);
+  try {
+    const [from, to] = await Promise.all([client.tree(sessionId, "start"), client.tree(sessionId, "current")]);
+    postMessage({ diffs: await diffTrees({ from, to, blobs: client.blobs(sessionId) }) });
+  } catch (error) {
+    postMessage({ failure: messageOf(error) });
+  }
+});

@@ -1,0 +1,48 @@
+import { hasCode, type Session } from "@baton/protocol";
+import type { ReactNode } from "react";
+import { kindIcons } from "../sessions/marks.tsx";
+import { attempt, client } from "../state/client.ts";
+import { useCanAct, useNodes } from "../state/cluster.ts";
+import { changeDraft } from "../state/drafts.ts";
+import { Picker } from "../ui/buttons.tsx";
+import { confirm } from "../ui/Dialog.tsx";
+
+async function move(session: Session, node: string, copyDirectory = false): Promise<void> {
+  const { id, workspace } = session;
+  try {
+    const { message } = await client.act(id, { $case: "move", value: { node, copyDirectory } });
+    changeDraft(id, { note: { text: message, failed: false } });
+  } catch (error) {
+    if (copyDirectory || !hasCode(error, "needs_consent")) throw error;
+    const body = `Moving to ${node} copies ${workspace?.dir} from ${workspace?.node} into the cluster, without what git ignores. Changes come back when you move the session home.`;
+    if (await confirm({ title: "Copy this directory?", body, action: "Copy and move" })) await move(session, node, true);
+  }
+}
+
+/** Says where the session runs, and moves it. */
+export function MovePicker({ session }: { session: Session }): ReactNode {
+  const nodes = useNodes();
+  const canAct = useCanAct();
+  const { node, parentId } = session;
+  if (!node) return null;
+  const Icon = kindIcons[nodes.find(({ name }) => name === node)?.kind ?? "server"];
+  if (!canAct || parentId) {
+    return (
+      <span className="chip">
+        <Icon /> {node}
+      </span>
+    );
+  }
+  return (
+    <Picker icon={Icon} label="Move to another node" shown={node} value={node} onPick={(name) => attempt(move(session, name))}>
+      <option value={node}>On {node}</option>
+      {nodes
+        .filter(({ name }) => name !== node)
+        .map(({ name, state }) => (
+          <option key={name} value={name} disabled={state !== "online"}>
+            {state === "online" ? `Move to ${name}` : `${name} (${state})`}
+          </option>
+        ))}
+    </Picker>
+  );
+}

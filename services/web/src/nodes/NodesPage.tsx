@@ -1,0 +1,134 @@
+import type { Node, Node_State } from "@baton/protocol";
+import { CircleCheck, CircleOff, CirclePause, Plus } from "lucide-react";
+import type { ReactNode } from "react";
+import { kindIcons } from "../sessions/marks.tsx";
+import { SessionLink } from "../sessions/SessionList.tsx";
+import { attempt, client } from "../state/client.ts";
+import { refreshCluster, useCanAct, useCluster } from "../state/cluster.ts";
+import { useSessionList } from "../state/session-list.ts";
+import { Button } from "../ui/buttons.tsx";
+import { ask, confirm } from "../ui/Dialog.tsx";
+import { Command } from "../ui/Output.tsx";
+import { Page } from "../ui/Page.tsx";
+
+const listedSessions = 8;
+
+const states: Record<Node_State, ReactNode> = {
+  online: (
+    <>
+      <CircleCheck className="good" /> Online
+    </>
+  ),
+  draining: (
+    <>
+      <CirclePause className="warn" /> Draining
+    </>
+  ),
+  offline: (
+    <>
+      <CircleOff className="bad" /> Offline
+    </>
+  ),
+};
+
+const change = (work: Promise<unknown>): Promise<void> => attempt(work).then(refreshCluster);
+
+async function invite(): Promise<void> {
+  const invitation = await attempt(client.api.nodes.invite());
+  if (!invitation) return;
+  const until = new Date(invitation.expiresAtMs).toLocaleTimeString([], { timeStyle: "short" });
+  const body = (
+    <>
+      <p>Run this on the machine that should join. It works once, until {until}.</p>
+      <Command text={`baton join ${invitation.token}`} />
+      {/^\w+:\/\/(127\.|localhost|\[::1\])/.test(useCluster.getState().status?.url ?? "") && (
+        <small>
+          This cluster listens only on its own machine. For others to join, start it with{" "}
+          <code>baton up --listen 0.0.0.0</code>.
+        </small>
+      )}
+    </>
+  );
+  await ask({ title: "Invite a node", body });
+}
+
+async function remove(name: string): Promise<void> {
+  const body = "It is cut off at once, and needs a new invite to come back. Its sessions go on elsewhere if they can.";
+  if (await confirm({ title: `Remove ${name}?`, body, action: "Remove", danger: true })) {
+    await change(client.api.nodes.remove({ name }));
+  }
+}
+
+function NodeCard({ node }: { node: Node }): ReactNode {
+  const { name, kind, state, labels, running, slots, os, version, lastSeenMs } = node;
+  const sessions = useSessionList((list) => list.sessions).filter((each) => each.node === name && each.state !== "idle");
+  const Icon = kindIcons[kind];
+  const { drain, undrain } = client.api.nodes;
+  const seen = state === "offline" && lastSeenMs > 0 && `last seen ${new Date(lastSeenMs).toLocaleString()}`;
+  return (
+    <section className="card node" aria-label={name}>
+      <header>
+        <Icon />
+        <div className="grow">
+          <h2 className="clip">{name}</h2>
+          <small>{[kind, os, `v${version}`, seen].filter(Boolean).join(" · ")}</small>
+        </div>
+        <span className="chip">{states[state]}</span>
+      </header>
+      <div className="load">
+        <progress aria-label="Slots in use" value={running} max={slots} />
+        <small>
+          {running} of {slots} slots in use
+        </small>
+      </div>
+      <div className="chips">
+        {Object.entries(labels).map(([key, value]) => (
+          <span key={key} className="chip mono">
+            {key}={value}
+          </span>
+        ))}
+      </div>
+      <div className="grow">
+        {sessions.slice(0, listedSessions).map((session) => (
+          <SessionLink key={session.id} session={session} />
+        ))}
+        {sessions.length > listedSessions && <small>and {sessions.length - listedSessions} more</small>}
+        {sessions.length === 0 && <small>No session is running here.</small>}
+      </div>
+      {useCanAct() && (
+        <div className="actions">
+          {state === "online" && <Button onClick={() => change(drain({ name }))}>Drain</Button>}
+          {state === "draining" && <Button onClick={() => change(undrain({ name }))}>Undrain</Button>}
+          <Button onClick={() => remove(name)}>Remove</Button>
+        </div>
+      )}
+    </section>
+  );
+}
+
+export function NodesPage(): ReactNode {
+  const status = useCluster((cluster) => cluster.status);
+  const tools = useCanAct() && (
+    <Button className="primary" onClick={invite}>
+      <Plus /> Invite a node
+    </Button>
+  );
+  const parts = { Database: status?.database, NATS: status?.nats, Model: status?.model };
+  return (
+    <Page title="Nodes" tools={tools}>
+      <div className="nodes">
+        {Object.entries(parts).map(([name, health]) => health?.ok === false && (
+          <p key={name} className="tray note failed">
+            {name}: {health.detail}
+          </p>
+        ))}
+        {status?.nodes.length === 0 && <p className="empty">No machine has joined yet. Invite one, and sessions will run on it.</p>}
+        <div className="cards">
+          {status?.nodes.map((node) => (
+            <NodeCard key={node.name} node={node} />
+          ))}
+        </div>
+      </div>
+    </Page>
+  );
+}

@@ -1,0 +1,43 @@
+import { type ReactNode, useMemo, useState } from "react";
+import { diffLines } from "./diff-lines.ts";
+import { Unfold } from "./Output.tsx";
+
+const foldedLines = 60;
+const linesPerStep = 2000;
+const signs = { added: "+", removed: "−", same: "", note: "" };
+
+export function Diff({ patch }: { patch: string }): ReactNode {
+  const lines = useMemo(() => diffLines(patch), [patch]);
+  const [shown, setShown] = useState(foldedLines);
+  const whole = shown >= lines.length;
+  return (
+    <>
+      <div className="diff">
+        {lines.slice(0, shown).map(({ index, kind, text, number }) => (
+          <div key={index} className={kind}>
+            <span className="number">{number}</span>
+            <span className="sign">{signs[kind]}</span>
+            <span>{text}</span>
+          </div>
+        ))}
+      </div>
+      {lines.length > foldedLines && (
+        <Unfold
+          open={whole}
+          label={`Show more (${lines.length - shown} left)`}
+          onToggle={() => setShown(whole ? foldedLines : shown + linesPerStep)}
+        />
+      )}
+    </>
+  );
+}
+
+export function DiffStat({ patch }: { patch: string }): ReactNode {
+  const kinds = useMemo(() => diffLines(patch).map(({ kind }) => kind), [patch]);
+  return (
+    <span className="diff-stat">
+      <span className="good">+{kinds.filter((kind) => kind === "added").length}</span>
+      <span className="bad">−{kinds.filter((kind) => kind === "removed").length}</span>
+    </span>
+  );
+}

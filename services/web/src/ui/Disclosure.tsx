@@ -1,0 +1,39 @@
+import { ChevronRight } from "lucide-react";
+import { type ReactNode, useState } from "react";
+
+interface ToggleProps {
+  open: boolean;
+  onToggle(open: boolean): void;
+  children: ReactNode;
+}
+
+/** One line that opens and closes what follows it. */
+export function Toggle({ open, onToggle, children }: ToggleProps): ReactNode {
+  return (
+    <button type="button" className="toggle" aria-expanded={open} onClick={() => onToggle(!open)}>
+      {children}
+      <ChevronRight className="chevron" />
+    </button>
+  );
+}
+
+interface DisclosureProps {
+  className: string;
+  summary: ReactNode;
+  /** Holds until the user chooses. */
+  open?: boolean;
+  children: ReactNode;
+}
+
+/** Unlike `details`, it draws nothing of what is closed. */
+export function Disclosure({ className, summary, open = false, children }: DisclosureProps): ReactNode {
+  const [chosen, choose] = useState<boolean>();
+  return (
+    <div className={className}>
+      <Toggle open={chosen ?? open} onToggle={choose}>
+        {summary}
+      </Toggle>
+      {(chosen ?? open) && children}
+    </div>
+  );
+}

@@ -1,0 +1,63 @@
+import { Ellipsis, type LucideIcon } from "lucide-react";
+import { type KeyboardEvent, type ReactNode, type ToggleEvent, useId, useRef } from "react";
+import { IconButton } from "./buttons.tsx";
+
+export interface MenuItem {
+  icon: LucideIcon;
+  label: string;
+  danger?: boolean;
+  run(): unknown;
+}
+
+const gapPx = 4;
+
+function moveFocus(event: KeyboardEvent<HTMLElement>): void {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  const items = [...event.currentTarget.querySelectorAll("button")];
+  items.at((items.indexOf(event.target as HTMLButtonElement) + step) % items.length)?.focus();
+}
+
+export function Menu({ label, items }: { label: string; items: MenuItem[] }): ReactNode {
+  const id = useId();
+  const button = useRef<HTMLButtonElement>(null);
+  function place({ currentTarget: menu, newState }: ToggleEvent<HTMLElement>): void {
+    if (newState !== "open" || !button.current) return;
+    const { top, bottom, right } = button.current.getBoundingClientRect();
+    const below = bottom < innerHeight * 0.6;
+    menu.style.right = `${innerWidth - right}px`;
+    menu.style.top = below ? `${bottom + gapPx}px` : "auto";
+    menu.style.bottom = below ? "auto" : `${innerHeight - top + gapPx}px`;
+  }
+  return (
+    <>
+      <IconButton ref={button} icon={Ellipsis} label={label} popoverTarget={id} aria-haspopup="menu" />
+      <div
+        id={id}
+        popover="auto"
+        role="menu"
+        className="menu"
+        onBeforeToggle={place}
+        onToggle={({ currentTarget, newState }) => newState === "open" && currentTarget.querySelector("button")?.focus()}
+        onKeyDown={moveFocus}
+      >
+        {items.map(({ icon: Icon, label, danger, run }) => (
+          <button
+            key={label}
+            type="button"
+            role="menuitem"
+            className={danger ? "bad" : undefined}
+            onClick={({ currentTarget }) => {
+              currentTarget.parentElement?.hidePopover();
+              run();
+            }}
+          >
+            <Icon />
+            {label}
+          </button>
+        ))}
+      </div>
+    </>
+  );
+}

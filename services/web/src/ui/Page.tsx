@@ -1,0 +1,52 @@
+import { PanelLeft, WifiOff } from "lucide-react";
+import { type ReactNode, useEffect } from "react";
+import { Link } from "wouter";
+import { create } from "zustand";
+import { useSessionList } from "../state/session-list.ts";
+import { IconButton } from "./buttons.tsx";
+
+/** Whether the session list covers the page, on a screen too narrow for both. */
+export const useDrawer = create(() => false);
+
+interface PageProps {
+  title: string;
+  /** Beside the title. */
+  tools?: ReactNode;
+  connected?: boolean;
+  children?: ReactNode;
+}
+
+export function Page({ title, tools, connected = true, children }: PageProps): ReactNode {
+  const listConnected = useSessionList((list) => list.connected);
+  useEffect(() => {
+    document.title = `${title} · Baton`;
+  }, [title]);
+  return (
+    <main className="page">
+      <header className="bar">
+        <IconButton icon={PanelLeft} label="Show sessions" className="narrow" onClick={() => useDrawer.setState(true)} />
+        <h1>{title}</h1>
+        {tools}
+      </header>
+      {!(connected && listConnected) && (
+        <p className="banner" role="status">
+          <WifiOff /> The connection was lost. Reconnecting… Nothing that was accepted will be missed.
+        </p>
+      )}
+      {children}
+    </main>
+  );
+}
+
+export function Missing({ message }: { message: string }): ReactNode {
+  return (
+    <Page title="Not found">
+      <div className="empty">
+        <p>{message}</p>
+        <Link href="/" className="button">
+          Start a new chat
+        </Link>
+      </div>
+    </Page>
+  );
+}

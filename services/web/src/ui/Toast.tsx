@@ -1,0 +1,23 @@
+import { CircleAlert, X } from "lucide-react";
+import { type ReactNode, useEffect } from "react";
+import { useToast } from "../state/client.ts";
+import { IconButton } from "./buttons.tsx";
+
+const shownMs = 10_000;
+const dismiss = (): void => useToast.setState({ message: undefined });
+
+export function Toast(): ReactNode {
+  const { message } = useToast();
+  useEffect(() => {
+    const timer = message ? setTimeout(dismiss, shownMs) : undefined;
+    return () => clearTimeout(timer);
+  }, [message]);
+  if (!message) return null;
+  return (
+    <div className="toast" role="alert">
+      <CircleAlert className="bad" />
+      <p>{message}</p>
+      <IconButton icon={X} label="Dismiss" onClick={dismiss} />
+    </div>
+  );
+}

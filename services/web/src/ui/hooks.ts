@@ -1,0 +1,36 @@
+import { useEffect, useEffectEvent, useState } from "react";
+import { explain } from "../state/client.ts";
+
+/** Handles the keys pressed anywhere that nothing nearer has taken. */
+export function useKey(handle: (event: KeyboardEvent) => void): void {
+  const onKey = useEffectEvent((event: KeyboardEvent) => {
+    if (!event.defaultPrevented && !event.isComposing) handle(event);
+  });
+  useEffect(() => {
+    const listener = (event: KeyboardEvent): void => onKey(event);
+    addEventListener("keydown", listener);
+    return () => removeEventListener("keydown", listener);
+  }, []);
+}
+
+export interface Loaded<Value> {
+  value?: Value;
+  failure?: string;
+}
+
+/** Loads again whenever `version` changes, and keeps the last value meanwhile. */
+export function useLoaded<Value>(load: (signal: AbortSignal) => Promise<Value>, version: unknown): Loaded<Value> {
+  const [state, setState] = useState<Loaded<Value>>({});
+  const run = useEffectEvent((signal: AbortSignal, _version: unknown) => {
+    load(signal).then(
+      (value) => signal.aborted || setState({ value }),
+      (error) => signal.aborted || setState({ failure: explain(error) }),
+    );
+  });
+  useEffect(() => {
+    const controller = new AbortController();
+    run(controller.signal, version);
+    return () => controller.abort();
+  }, [version]);
+  return state;
+}
