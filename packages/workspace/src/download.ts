@@ -41,7 +41,10 @@ export async function* downloadWhole(
   for await (const { entry, bytes, last } of download(entries, blobs)) {
     parts.push(bytes);
     if (!last) continue;
-    yield [entry, parts.length === 1 ? bytes : new Uint8Array(await new Blob(parts).arrayBuffer())];
+    yield [
+      entry,
+      parts.length === 1 ? bytes : new Uint8Array(await new Blob(parts as Uint8Array<ArrayBuffer>[]).arrayBuffer()),
+    ];
     parts = [];
   }
 }
