@@ -25,12 +25,17 @@ export function App(): ReactNode {
   return (
     <div className="app" data-drawer={drawerOpen}>
       <Sidebar />
-      <button type="button" className="scrim" aria-label="Close the list" onClick={() => useDrawer.setState(false)} />
+      <button
+        type="button"
+        className="scrim"
+        aria-label="Close the list"
+        onClick={(): void => useDrawer.setState(false)}
+      />
       <Boundary key={location}>
         <Switch>
           <Route path="/" component={Welcome} />
           <Route path="/nodes" component={NodesPage} />
-          <Route path="/s/:id">{({ id }) => <SessionPage id={id} />}</Route>
+          <Route path="/s/:id">{({ id }): ReactNode => <SessionPage id={id} />}</Route>
           <Missing message="There is no such page." />
         </Switch>
       </Boundary>

@@ -35,7 +35,7 @@ function useDroppedFiles(draftId: string): void {
       if (event.type === "drop") addFiles(draftId, event.dataTransfer.files);
     };
     for (const type of ["dragover", "drop"] as const) addEventListener(type, take, { signal: listening.signal });
-    return () => listening.abort();
+    return (): void => listening.abort();
   }, [draftId]);
 }
 
@@ -43,7 +43,7 @@ function Note({ draftId, text, failed }: { draftId: string } & NonNullable<Draft
   return (
     <div className={failed ? "tray note failed" : "tray note"} role={failed ? "alert" : "status"}>
       <p>{text}</p>
-      <IconButton icon={X} label="Dismiss" onClick={() => changeDraft(draftId, { note: undefined })} />
+      <IconButton icon={X} label="Dismiss" onClick={(): void => changeDraft(draftId, { note: undefined })} />
     </div>
   );
 }
@@ -103,11 +103,11 @@ export function Composer({ draftId, placeholder, onSend, children }: ComposerPro
               <div
                 key={completion.text}
                 id={`${listId}-${index}`}
-                ref={(option) => void (index === active && option?.scrollIntoView({ block: "nearest" }))}
+                ref={(option): void => void (index === active && option?.scrollIntoView({ block: "nearest" }))}
                 role="option"
                 tabIndex={-1}
                 aria-selected={index === active}
-                onMouseDown={(event) => {
+                onMouseDown={(event): void => {
                   event.preventDefault();
                   type(completion.text);
                 }}
@@ -119,7 +119,7 @@ export function Composer({ draftId, placeholder, onSend, children }: ComposerPro
             ))}
           </div>
         )}
-        <DraftFiles files={files} onChange={(kept) => changeDraft(draftId, { files: kept })} />
+        <DraftFiles files={files} onChange={(kept): void => changeDraft(draftId, { files: kept })} />
         <GrowingText
           ref={input}
           aria-label="Message"
@@ -128,9 +128,9 @@ export function Composer({ draftId, placeholder, onSend, children }: ComposerPro
           aria-activedescendant={completions.length > 0 ? `${listId}-${active}` : undefined}
           placeholder={placeholder}
           value={text}
-          onChange={(event) => type(event.target.value)}
-          onKeyDown={(event) => !isComposing(event) && press(event) && event.preventDefault()}
-          onPaste={(event) => {
+          onChange={(event): void => type(event.target.value)}
+          onKeyDown={(event): unknown => !isComposing(event) && press(event) && event.preventDefault()}
+          onPaste={(event): void => {
             // Office programs copy a picture of the text along with it.
             if (event.clipboardData.files.length === 0 || event.clipboardData.types.includes("text/rtf")) return;
             event.preventDefault();
@@ -138,13 +138,13 @@ export function Composer({ draftId, placeholder, onSend, children }: ComposerPro
           }}
         />
         <div className="composer-tools">
-          <IconButton icon={Paperclip} label="Attach files" onClick={() => picker.current?.click()} />
+          <IconButton icon={Paperclip} label="Attach files" onClick={(): void => picker.current?.click()} />
           <input
             ref={picker}
             type="file"
             multiple
             hidden
-            onChange={({ target }) => {
+            onChange={({ target }): void => {
               addFiles(draftId, target.files ?? []);
               target.value = "";
             }}

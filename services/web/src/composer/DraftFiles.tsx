@@ -16,7 +16,11 @@ export function DraftFiles({ files, onChange }: { files: File[]; onChange(files:
       {[...files.entries()].map(([position, file]) => (
         <span key={position} className="file">
           {isPicture(file.type) ? <Thumbnail file={file} /> : <FileLabel name={file.name} size={file.size} />}
-          <IconButton icon={X} label={`Remove ${file.name}`} onClick={() => onChange(files.toSpliced(position, 1))} />
+          <IconButton
+            icon={X}
+            label={`Remove ${file.name}`}
+            onClick={(): void => onChange(files.toSpliced(position, 1))}
+          />
         </span>
       ))}
     </div>

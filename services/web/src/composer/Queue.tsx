@@ -39,11 +39,11 @@ function Editor({ sessionId, edit: { itemId, text }, onChange }: EditorProps): R
         ref={focusAtEnd}
         aria-label="Queued message"
         value={text}
-        onChange={(event) => onChange({ itemId, text: event.target.value })}
+        onChange={(event): void => onChange({ itemId, text: event.target.value })}
         onKeyDown={press}
       />
       <IconButton icon={Check} label="Save" onClick={save} />
-      <IconButton icon={X} label="Cancel" onClick={() => onChange()} />
+      <IconButton icon={X} label="Cancel" onClick={(): void => onChange()} />
     </>
   );
 }
@@ -53,7 +53,11 @@ export function Queue({ session: { id, queue, queueHeld } }: { session: Session 
   const [edit, setEdit] = useState<Edit>();
   const overtaken = edit !== undefined && !queue.some((item) => item.id === edit.itemId);
   const rescue = useEffectEvent(() => {
-    restoreDraft(id, { text: edit?.text ?? "", files: [] }, "That message left the queue while you edited it. Here is your text.");
+    restoreDraft(
+      id,
+      { text: edit?.text ?? "", files: [] },
+      "That message left the queue while you edited it. Here is your text.",
+    );
     setEdit(undefined);
   });
   useEffect(() => {
@@ -66,15 +70,29 @@ export function Queue({ session: { id, queue, queueHeld } }: { session: Session 
     const move = (to: number): unknown => act(id, { $case: "queueMove", value: { target: { itemId }, to } });
     return (
       <>
-        <IconButton icon={ArrowUp} label="Move up" disabled={position === 1} onClick={() => move(position - 1)} />
-        <IconButton icon={ArrowDown} label="Move down" disabled={position === queue.length} onClick={() => move(position + 1)} />
+        <IconButton
+          icon={ArrowUp}
+          label="Move up"
+          disabled={position === 1}
+          onClick={(): unknown => move(position - 1)}
+        />
+        <IconButton
+          icon={ArrowDown}
+          label="Move down"
+          disabled={position === queue.length}
+          onClick={(): unknown => move(position + 1)}
+        />
         <IconButton
           icon={Pencil}
           label={truncated ? "Too long to edit here" : "Edit"}
           disabled={truncated}
-          onClick={() => setEdit({ itemId, text })}
+          onClick={(): void => setEdit({ itemId, text })}
         />
-        <IconButton icon={X} label="Remove" onClick={() => act(id, { $case: "queueRemove", value: { itemId } })} />
+        <IconButton
+          icon={X}
+          label="Remove"
+          onClick={(): Promise<boolean> => act(id, { $case: "queueRemove", value: { itemId } })}
+        />
       </>
     );
   }
@@ -83,7 +101,9 @@ export function Queue({ session: { id, queue, queueHeld } }: { session: Session 
     <section className="tray queue" aria-label="Queue">
       <header>
         <span className="grow">{queueHeld ? "The queue is held: nothing runs until it is resumed" : "Queued"}</span>
-        {canAct && queueHeld && <Button onClick={() => act(id, { $case: "queueResume", value: {} })}>Resume</Button>}
+        {canAct && queueHeld && (
+          <Button onClick={(): Promise<boolean> => act(id, { $case: "queueResume", value: {} })}>Resume</Button>
+        )}
       </header>
       <ol>
         {queue.map((item, index) => (

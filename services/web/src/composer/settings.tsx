@@ -1,4 +1,10 @@
-import { type BusyMode_Value, type PermissionLevel, permissionLevels, type Session, type Update } from "@baton/protocol";
+import {
+  type BusyMode_Value,
+  type PermissionLevel,
+  permissionLevels,
+  type Session,
+  type Update,
+} from "@baton/protocol";
 import { Shield, Sparkles, Split } from "lucide-react";
 import type { ReactNode } from "react";
 import { act } from "../state/client.ts";
@@ -45,7 +51,9 @@ export function PermissionPicker({ value, onPick }: SettingProps): ReactNode {
 /** Providers aren't asked for their models, so the choices are those in use, and any other can be typed. */
 export function ModelPicker({ value, onPick }: SettingProps): ReactNode {
   const status = useCluster((cluster) => cluster.status);
-  const recent = useSessionList(({ sessions }) => [...new Set(sessions.slice(0, 200).map(({ settings }) => settings?.model))].sort().join("\n"));
+  const recent = useSessionList(({ sessions }) =>
+    [...new Set(sessions.slice(0, 200).map(({ settings }) => settings?.model))].sort().join("\n"),
+  );
   const preset = status?.model?.ok ? status.model.detail : "";
   const nodes = status?.nodes ?? [];
   const current = value || preset;
@@ -57,7 +65,13 @@ export function ModelPicker({ value, onPick }: SettingProps): ReactNode {
     if (chosen) onPick(chosen);
   }
   return (
-    <Picker icon={Sparkles} label="Model" shown={current.replace(/^.*\//, "") || "No model"} value={current} onPick={pick}>
+    <Picker
+      icon={Sparkles}
+      label="Model"
+      shown={current.replace(/^.*\//, "") || "No model"}
+      value={current}
+      onPick={pick}
+    >
       {!current && <option value="">No model</option>}
       {[...models].map((model) => (
         <option key={model}>{model}</option>
@@ -71,13 +85,16 @@ export function SessionSettings({ session: { id, settings, busyMode } }: { sessi
   const update = (value: Partial<Update>): unknown => act(id, { $case: "update", value });
   return (
     <>
-      <PermissionPicker value={settings?.permissions ?? ""} onPick={(permissions) => update({ permissions })} />
+      <PermissionPicker
+        value={settings?.permissions ?? ""}
+        onPick={(permissions): unknown => update({ permissions })}
+      />
       <Picker
         icon={Split}
         label="Busy mode"
         shown={capitalised(busyMode)}
         value={busyMode}
-        onPick={(mode) => update({ busyMode: mode as BusyMode_Value })}
+        onPick={(mode): unknown => update({ busyMode: mode as BusyMode_Value })}
       >
         <optgroup label="A message sent during a turn">
           {Object.entries(busyModes).map(([mode, effect]) => (
@@ -87,7 +104,7 @@ export function SessionSettings({ session: { id, settings, busyMode } }: { sessi
           ))}
         </optgroup>
       </Picker>
-      <ModelPicker value={settings?.model ?? ""} onPick={(model) => update({ model })} />
+      <ModelPicker value={settings?.model ?? ""} onPick={(model): unknown => update({ model })} />
     </>
   );
 }

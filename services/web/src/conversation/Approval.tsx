@@ -32,11 +32,13 @@ export function Approval({ pending }: { pending: Pending }): ReactNode {
       {canAct && (
         <>
           <div className="actions">
-            <Button className="primary" onClick={() => answer({ decision: "once" })}>
+            <Button className="primary" onClick={(): void => answer({ decision: "once" })}>
               Allow once
             </Button>
-            {rules.length > 0 && <Button onClick={() => answer({ decision: "session" })}>Allow for this session</Button>}
-            {rules.length > 0 && <Button onClick={() => answer({ decision: "always" })}>Always allow</Button>}
+            {rules.length > 0 && (
+              <Button onClick={(): void => answer({ decision: "session" })}>Allow for this session</Button>
+            )}
+            {rules.length > 0 && <Button onClick={(): void => answer({ decision: "always" })}>Always allow</Button>}
           </div>
           {rules.length > 0 && (
             <small>
@@ -45,7 +47,7 @@ export function Approval({ pending }: { pending: Pending }): ReactNode {
           )}
           <form
             className="actions"
-            onSubmit={(event) => {
+            onSubmit={(event): void => {
               event.preventDefault();
               answer({ decision: "deny", why });
             }}
@@ -55,7 +57,7 @@ export function Approval({ pending }: { pending: Pending }): ReactNode {
               aria-label="Reason to deny"
               placeholder="Or say what to do instead (optional)"
               value={why}
-              onChange={(event) => setWhy(event.target.value)}
+              onChange={(event): void => setWhy(event.target.value)}
             />
             <Button type="submit">Deny</Button>
           </form>

@@ -61,7 +61,12 @@ export function Attachments({ sessionId, list }: { sessionId: string; list: Atta
         const key = attachment.name + attachment.chunks.join();
         if (isPicture(attachment.mediaType)) return <Picture key={key} sessionId={sessionId} attachment={attachment} />;
         return (
-          <button key={key} type="button" className="file" onClick={() => attempt(save({ sessionId, attachment }))}>
+          <button
+            key={key}
+            type="button"
+            className="file"
+            onClick={(): unknown => attempt(save({ sessionId, attachment }))}
+          >
             <FileLabel {...attachment} />
           </button>
         );

@@ -40,7 +40,8 @@ function Sending({ entry, log }: { entry: Outgoing; log: SessionLog }): ReactNod
 
 function activityOf({ state, waitingReason, node }: Session, progress: LogView["progress"]): MarkProps {
   if (state === "needs_input") return { icon: Hand, label: "Waiting for an answer", tone: "warn" };
-  if (state === "waiting" || waitingReason) return { icon: Clock, label: `Waiting: ${waitingReason || "for a node"}`, tone: "warn" };
+  if (state === "waiting" || waitingReason)
+    return { icon: Clock, label: `Waiting: ${waitingReason || "for a node"}`, tone: "warn" };
   if (!progress) return { ...running, label: `Working on ${node}` };
   const { activity, doneBytes, totalBytes } = progress;
   const share = totalBytes > 0 ? `, ${prettyBytes(doneBytes)} of ${prettyBytes(totalBytes)}` : "";
@@ -63,8 +64,8 @@ function Activity({ session, log }: { session: Session; log: SessionLog }): Reac
       </span>
       <p role="status">{label}</p>
       {canAct && (
-        <Button onClick={stop} aria-label="Stop" aria-keyshortcuts="Escape">
-          <Square className="solid" /> Stop <kbd>Esc</kbd>
+        <Button onClick={stop} aria-keyshortcuts="Escape">
+          <Square className="solid" /> Stop <kbd aria-hidden>Esc</kbd>
         </Button>
       )}
     </div>

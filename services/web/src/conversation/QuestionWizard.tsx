@@ -49,7 +49,7 @@ export function QuestionWizard({ pending }: { pending: Pending }): ReactNode {
               type={multiple ? "checkbox" : "radio"}
               name={name}
               checked={picked.includes(option)}
-              onChange={(event) => pick(option, event.target.checked)}
+              onChange={(event): void => pick(option, event.target.checked)}
             />
             {option}
           </label>
@@ -61,7 +61,7 @@ export function QuestionWizard({ pending }: { pending: Pending }): ReactNode {
               aria-label="Your own answer"
               placeholder={options.length > 0 ? "Or write your own answer" : "Your answer"}
               value={written}
-              onChange={(event) => choose({ picked: multiple ? picked : [], written: event.target.value })}
+              onChange={(event): void => choose({ picked: multiple ? picked : [], written: event.target.value })}
             />
             <div className="actions end">
               {questions.length > 1 && (
@@ -69,8 +69,8 @@ export function QuestionWizard({ pending }: { pending: Pending }): ReactNode {
                   Question {step + 1} of {questions.length}
                 </small>
               )}
-              <Button onClick={() => answer({ decision: "deny" })}>Decline</Button>
-              {step > 0 && <Button onClick={() => setStep(step - 1)}>Back</Button>}
+              <Button onClick={(): void => answer({ decision: "deny" })}>Decline</Button>
+              {step > 0 && <Button onClick={(): void => setStep(step - 1)}>Back</Button>}
               <Button type="submit" className="primary" disabled={valuesOf(choice).length === 0}>
                 {last ? "Send answers" : "Next"}
               </Button>

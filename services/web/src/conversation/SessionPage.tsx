@@ -81,7 +81,7 @@ export function SessionPage({ id }: { id: string }): ReactNode {
         icon={PanelRight}
         label="Changes, timeline and usage"
         aria-pressed={inspecting}
-        onClick={() => setInspecting(!inspecting)}
+        onClick={(): void => setInspecting(!inspecting)}
       />
       {canAct && !session.parentId && <SessionMenu session={session} label="Session actions" />}
     </>

@@ -140,7 +140,11 @@ function Group({ calls, working, pending }: GroupProps): ReactNode {
         const props = { call, working: working && waits.length === 0 };
         return (
           <div key={call.seq} className={call.subagent ? "call subagent" : "call"} hidden={!open && waits.length === 0}>
-            {call.subagent ? <SubagentToolRow {...props} childId={call.subagent.childId} /> : <ToolCallRow {...props} />}
+            {call.subagent ? (
+              <SubagentToolRow {...props} childId={call.subagent.childId} />
+            ) : (
+              <ToolCallRow {...props} />
+            )}
             {waits.map((waiting) =>
               waiting.kind === "question" ? (
                 <QuestionWizard key={waiting.callId} pending={waiting} />

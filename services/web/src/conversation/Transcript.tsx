@@ -15,10 +15,10 @@ function Earlier({ log }: { log: SessionLog }): ReactNode {
   useEffect(() => {
     const observer = new IntersectionObserver((entries) => entries.at(-1)?.isIntersecting && log.showEarlier());
     if (button.current) observer.observe(button.current);
-    return () => observer.disconnect();
+    return (): void => observer.disconnect();
   }, [log]);
   return (
-    <Button ref={button} className="earlier" onClick={() => log.showEarlier()}>
+    <Button ref={button} className="earlier" onClick={(): Promise<void> => log.showEarlier()}>
       Show earlier messages
     </Button>
   );
@@ -30,7 +30,8 @@ export function Transcript({ log, nested }: { log: SessionLog; nested?: boolean 
   const canContinue = useCanAct() && session?.state === "idle" && !session.parentId;
   const logged = useMemo(() => rowsOf(items), [items]);
   // The reply being written has the key of the record that it will become, and so keeps its place and state.
-  const writing: Row[] = draft.text || draft.thinking ? [{ seq: head + 1, kind: "reply", ...draft, streaming: true }] : [];
+  const writing: Row[] =
+    draft.text || draft.thinking ? [{ seq: head + 1, kind: "reply", ...draft, streaming: true }] : [];
 
   function draw(row: Row): ReactNode {
     switch (row.kind) {

@@ -38,7 +38,8 @@ export function useFollow(start: number): Follow {
 
   useLayoutEffect(() => {
     const element = scroller.current;
-    if (element && start > 0) element.scrollTop = view.following ? element.scrollHeight : element.scrollHeight - view.heightBelowTop;
+    if (element && start > 0)
+      element.scrollTop = view.following ? element.scrollHeight : element.scrollHeight - view.heightBelowTop;
   }, [start, view]);
 
   useEffect(() => {
@@ -47,7 +48,8 @@ export function useFollow(start: number): Follow {
     const listening = new AbortController();
     const { signal } = listening;
     const atBottom = (): boolean => element.scrollHeight - element.scrollTop - element.clientHeight <= atBottomPx;
-    const selecting = (): boolean => getSelection()?.type === "Range" && element.contains(getSelection()?.anchorNode ?? null);
+    const selecting = (): boolean =>
+      getSelection()?.type === "Range" && element.contains(getSelection()?.anchorNode ?? null);
     const scrolled = (): void => {
       if (element.scrollTop < view.top && !atBottom()) view.following = false;
       if (element.scrollTop > view.top && atBottom()) view.following = true;
@@ -67,7 +69,7 @@ export function useFollow(start: number): Follow {
     document.addEventListener("selectionchange", selected, { signal });
     const observer = new ResizeObserver(settle);
     for (const observed of [element, ...element.children]) observer.observe(observed);
-    return () => {
+    return (): void => {
       listening.abort();
       observer.disconnect();
     };

@@ -37,7 +37,7 @@ export function Bubble({ text, caption, children }: BubbleProps): ReactNode {
       {text && (
         <div className="bubble">
           {long && !open ? `${text.slice(0, foldedChars)}…` : text}
-          {long && <Unfold open={open} label="Show all" onToggle={() => setOpen(!open)} />}
+          {long && <Unfold open={open} label="Show all" onToggle={(): void => setOpen(!open)} />}
         </div>
       )}
       {caption && <small>{caption}</small>}
@@ -97,7 +97,7 @@ export const AsideRow = memo(({ event, latest }: { event: Aside; latest: boolean
       <Icon />
       <p>{describeAside(event)}</p>
       {latest && event.type === "done" && !stopped && (
-        <Button onClick={() => attempt(client.send(event.sessionId, "/continue"))}>Continue</Button>
+        <Button onClick={(): unknown => attempt(client.send(event.sessionId, "/continue"))}>Continue</Button>
       )}
     </div>
   );

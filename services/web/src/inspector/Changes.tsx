@@ -60,17 +60,24 @@ function Files({ value: diffs, failure }: Loaded<FileDiff[]>): ReactNode {
           {patch?.includes("\n@@") || patch?.startsWith("@@") ? (
             <Diff patch={patch} />
           ) : (
-            <p className="output">{change === "mode" ? "Only its permissions changed." : "Empty, binary or too large to compare."}</p>
+            <p className="output">
+              {change === "mode" ? "Only its permissions changed." : "Empty, binary or too large to compare."}
+            </p>
           )}
         </Disclosure>
       ))}
-      {diffs.length > shown && <Unfold open={false} label="Show more files" onToggle={() => setShown(shown + filesPerStep)} />}
+      {diffs.length > shown && (
+        <Unfold open={false} label="Show more files" onToggle={(): void => setShown(shown + filesPerStep)} />
+      )}
     </>
   );
 }
 
 function Checkpointed({ log }: { log: SessionLog }): ReactNode {
-  const newest = useLog(log, ({ records }) => records.findLast((record) => record.type === "checkpoint" && record.changedFiles > 0)?.seq);
+  const newest = useLog(
+    log,
+    ({ records }) => records.findLast((record) => record.type === "checkpoint" && record.changedFiles > 0)?.seq,
+  );
   const diffs = useLoaded((signal) => compareTrees(log.id, signal), newest);
   return (
     <>
@@ -93,11 +100,17 @@ function Edited({ log }: { log: SessionLog }): ReactNode {
   return (
     <>
       <Files value={diffs} failure={failure} />
-      <small>This directory is not copied, so only the agent's edits are listed, and not what its commands changed.</small>
+      <small>
+        This directory is not copied, so only the agent's edits are listed, and not what its commands changed.
+      </small>
     </>
   );
 }
 
 export function Changes({ session: { workspace }, log }: { session: Session; log: SessionLog }): ReactNode {
-  return workspace?.kind === "fixed" || workspace?.kind === "shared" ? <Edited log={log} /> : <Checkpointed log={log} />;
+  return workspace?.kind === "fixed" || workspace?.kind === "shared" ? (
+    <Edited log={log} />
+  ) : (
+    <Checkpointed log={log} />
+  );
 }

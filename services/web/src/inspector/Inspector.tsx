@@ -14,7 +14,7 @@ export default function Inspector(props: { session: Session; log: SessionLog }):
     <>
       <div className="tabs">
         {(Object.keys(views) as (keyof typeof views)[]).map((name) => (
-          <button key={name} type="button" aria-pressed={name === shown} onClick={() => show(name)}>
+          <button key={name} type="button" aria-pressed={name === shown} onClick={(): void => show(name)}>
             {name}
           </button>
         ))}

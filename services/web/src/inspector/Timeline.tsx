@@ -38,12 +38,17 @@ export function Timeline({ session, log }: { session: Session; log: SessionLog }
         <h2 className="grow">
           Turn {turn} of {session.turn} <small>{spans.length > 0 && duration(durationMs)}</small>
         </h2>
-        <IconButton icon={ChevronLeft} label="Previous turn" disabled={turn === 1} onClick={() => choose(turn - 1)} />
+        <IconButton
+          icon={ChevronLeft}
+          label="Previous turn"
+          disabled={turn === 1}
+          onClick={(): void => choose(turn - 1)}
+        />
         <IconButton
           icon={ChevronRight}
           label="Next turn"
           disabled={turn >= session.turn}
-          onClick={() => choose(turn + 1 < session.turn ? turn + 1 : undefined)}
+          onClick={(): void => choose(turn + 1 < session.turn ? turn + 1 : undefined)}
         />
       </div>
       <small className="clip">{failure ?? prompt?.text.slice(0, 200)}</small>

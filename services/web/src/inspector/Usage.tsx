@@ -7,7 +7,10 @@ const tokens = (number: number): string => number.toLocaleString("en");
 
 export function Usage({ session: { id, usage = noUsage } }: { session: Session }): ReactNode {
   const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
-  const { value, failure } = useLoaded(() => client.api.sessions.usage({ sessionId: id, timeZone }), usage.outputTokens);
+  const { value, failure } = useLoaded(
+    () => client.api.sessions.usage({ sessionId: id, timeZone }),
+    usage.outputTokens,
+  );
   const totals = {
     "Input tokens": tokens(usage.inputTokens),
     "Of those, cached": tokens(usage.cacheReadTokens),

@@ -8,7 +8,11 @@ type Piece = ReturnType<typeof lowlight.highlight>["children"][number];
 
 function draw(piece: Piece): ReactNode {
   if (piece.type !== "element") return "value" in piece ? piece.value : null;
-  return createElement("span", { className: [piece.properties.className].flat().join(" ") }, ...piece.children.map(draw));
+  return createElement(
+    "span",
+    { className: [piece.properties.className].flat().join(" ") },
+    ...piece.children.map(draw),
+  );
 }
 
 export default function Highlighted({ text, language }: { text: string; language: string }): ReactNode {

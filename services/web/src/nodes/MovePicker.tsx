@@ -15,7 +15,8 @@ async function move(session: Session, node: string, copyDirectory = false): Prom
   } catch (error) {
     if (copyDirectory || !hasCode(error, "needs_consent")) throw error;
     const body = `Moving to ${node} copies ${workspace?.dir} from ${workspace?.node} into the cluster, without what git ignores. Changes come back when you move the session home.`;
-    if (await confirm({ title: "Copy this directory?", body, action: "Copy and move" })) await move(session, node, true);
+    if (await confirm({ title: "Copy this directory?", body, action: "Copy and move" }))
+      await move(session, node, true);
   }
 }
 
@@ -34,7 +35,13 @@ export function MovePicker({ session }: { session: Session }): ReactNode {
     );
   }
   return (
-    <Picker icon={Icon} label="Move to another node" shown={node} value={node} onPick={(name) => attempt(move(session, name))}>
+    <Picker
+      icon={Icon}
+      label="Move to another node"
+      shown={node}
+      value={node}
+      onPick={(name): unknown => attempt(move(session, name))}
+    >
       <option value={node}>On {node}</option>
       {nodes
         .filter(({ name }) => name !== node)

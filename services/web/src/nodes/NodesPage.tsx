@@ -61,7 +61,9 @@ async function remove(name: string): Promise<void> {
 
 function NodeCard({ node }: { node: Node }): ReactNode {
   const { name, kind, state, labels, running, slots, os, version, lastSeenMs } = node;
-  const sessions = useSessionList((list) => list.sessions).filter((each) => each.node === name && each.state !== "idle");
+  const sessions = useSessionList((list) => list.sessions).filter(
+    (each) => each.node === name && each.state !== "idle",
+  );
   const Icon = kindIcons[kind];
   const { drain, undrain } = client.api.nodes;
   const seen = state === "offline" && lastSeenMs > 0 && `last seen ${new Date(lastSeenMs).toLocaleString()}`;
@@ -97,9 +99,9 @@ function NodeCard({ node }: { node: Node }): ReactNode {
       </div>
       {useCanAct() && (
         <div className="actions">
-          {state === "online" && <Button onClick={() => change(drain({ name }))}>Drain</Button>}
-          {state === "draining" && <Button onClick={() => change(undrain({ name }))}>Undrain</Button>}
-          <Button onClick={() => remove(name)}>Remove</Button>
+          {state === "online" && <Button onClick={(): Promise<void> => change(drain({ name }))}>Drain</Button>}
+          {state === "draining" && <Button onClick={(): Promise<void> => change(undrain({ name }))}>Undrain</Button>}
+          <Button onClick={(): Promise<void> => remove(name)}>Remove</Button>
         </div>
       )}
     </section>
@@ -117,12 +119,17 @@ export function NodesPage(): ReactNode {
   return (
     <Page title="Nodes" tools={tools}>
       <div className="nodes">
-        {Object.entries(parts).map(([name, health]) => health?.ok === false && (
-          <p key={name} className="tray note failed">
-            {name}: {health.detail}
-          </p>
-        ))}
-        {status?.nodes.length === 0 && <p className="empty">No machine has joined yet. Invite one, and sessions will run on it.</p>}
+        {Object.entries(parts).map(
+          ([name, health]) =>
+            health?.ok === false && (
+              <p key={name} className="tray note failed">
+                {name}: {health.detail}
+              </p>
+            ),
+        )}
+        {status?.nodes.length === 0 && (
+          <p className="empty">No machine has joined yet. Invite one, and sessions will run on it.</p>
+        )}
         <div className="cards">
           {status?.nodes.map((node) => (
             <NodeCard key={node.name} node={node} />

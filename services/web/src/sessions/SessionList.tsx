@@ -46,7 +46,8 @@ export function SessionList({ search }: { search: string }): ReactNode {
   function draw(row: ListRow | undefined): ReactNode {
     if (!row) return null;
     if ("session" in row) return <SessionRow session={row.session} current={row.session.id === route?.id} />;
-    const toggle = (open: boolean): void => setClosed(new Set(open ? [...closed].filter((key) => key !== row.key) : [...closed, row.key]));
+    const toggle = (open: boolean): void =>
+      setClosed(new Set(open ? [...closed].filter((key) => key !== row.key) : [...closed, row.key]));
     return (
       <Toggle open={row.open} onToggle={toggle}>
         {row.folder && <Folder />}
@@ -59,7 +60,9 @@ export function SessionList({ search }: { search: string }): ReactNode {
   return (
     <div className="session-list" ref={scroller}>
       {loaded && rows.length === 0 && (
-        <p className="empty">{search ? "No title matches. Try fewer letters." : "Start a chat, and it will be listed here."}</p>
+        <p className="empty">
+          {search ? "No title matches. Try fewer letters." : "Start a chat, and it will be listed here."}
+        </p>
       )}
       <ul aria-label="Sessions" style={{ height: virtualizer.getTotalSize() }}>
         {virtualizer.getVirtualItems().map(({ key, index, start }) => (

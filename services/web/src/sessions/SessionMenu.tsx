@@ -42,7 +42,11 @@ export function SessionMenu({ session, label }: { session: Session; label: strin
     <Menu
       label={label}
       items={[
-        { icon: pinned ? PinOff : Pin, label: pinned ? "Unpin" : "Pin", run: () => update(session, { pinned: !pinned }) },
+        {
+          icon: pinned ? PinOff : Pin,
+          label: pinned ? "Unpin" : "Pin",
+          run: () => update(session, { pinned: !pinned }),
+        },
         { icon: Pencil, label: "Rename", run: () => rename(session) },
         { icon: Folder, label: "Move to a folder", run: () => file(session) },
         { icon: Trash2, label: "Delete", danger: true, run: () => remove(session) },

@@ -38,7 +38,7 @@ export function Sidebar(): ReactNode {
         <img src="/icon.svg" alt="" /> Baton
       </div>
       {useCanAct() && (
-        <Link href="/" className="nav-item" onClick={() => useDrawer.setState(false)}>
+        <Link href="/" className="nav-item" onClick={(): void => useDrawer.setState(false)}>
           <SquarePen />
           <span className="grow">New chat</span>
           <kbd aria-hidden>{modifier} ⇧ O</kbd>
@@ -52,8 +52,8 @@ export function Sidebar(): ReactNode {
           placeholder="Search"
           aria-label="Search sessions"
           value={search}
-          onChange={(event) => setSearch(event.target.value)}
-          onKeyDown={(event) => {
+          onChange={(event): void => setSearch(event.target.value)}
+          onKeyDown={(event): void => {
             if (event.key !== "Escape") return;
             event.preventDefault();
             setSearch("");

@@ -12,8 +12,8 @@ import { changeDraft, type Draft, draftOf, newChat, restoreDraft } from "../stat
 import { send } from "../state/outbox.ts";
 import { useSessionList } from "../state/session-list.ts";
 import { Picker } from "../ui/buttons.tsx";
-import { Page } from "../ui/Page.tsx";
 import { Command } from "../ui/Output.tsx";
+import { Page } from "../ui/Page.tsx";
 
 type Kind = Exclude<Workspace_Kind, "shared">;
 
@@ -52,7 +52,9 @@ function Place({ choices, choose }: { choices: Choices; choose(change: Partial<C
         {state === "online" ? name : `${name} (${state})`}
       </option>
     ));
-  const used = useSessionList.getState().sessions.flatMap(({ workspace }) => (workspace?.node === node ? workspace.dir : []));
+  const used = useSessionList
+    .getState()
+    .sessions.flatMap(({ workspace }) => (workspace?.node === node ? workspace.dir : []));
   return (
     <div className="place">
       <Picker
@@ -60,7 +62,7 @@ function Place({ choices, choose }: { choices: Choices; choose(change: Partial<C
         label="Node"
         shown={node ? `${only ? "Only on" : "Start on"} ${node}` : "Any node"}
         value={node && `${only ? "only" : "prefer"} ${node}`}
-        onPick={(value) => choose({ only: value.startsWith("only"), node: value.replace(/^\w+ /, "") })}
+        onPick={(value): void => choose({ only: value.startsWith("only"), node: value.replace(/^\w+ /, "") })}
       >
         {kind === "scratch" && <option value="">Any node</option>}
         <optgroup label="Start on">{options("prefer")}</optgroup>
@@ -71,7 +73,9 @@ function Place({ choices, choose }: { choices: Choices; choose(change: Partial<C
         label="Workspace"
         shown={workspaces[kind][0]}
         value={kind}
-        onPick={(picked) => choose({ kind: picked as Kind, node: picked === "scratch" ? node : node || likeliest })}
+        onPick={(picked): void =>
+          choose({ kind: picked as Kind, node: picked === "scratch" ? node : node || likeliest })
+        }
       >
         {Object.entries(workspaces).map(([value, [name, about]]) => (
           <option key={value} value={value}>
@@ -86,7 +90,7 @@ function Place({ choices, choose }: { choices: Choices; choose(change: Partial<C
           placeholder={`/full/path on ${node || "the node"}`}
           list="directories"
           value={dir}
-          onChange={(event) => choose({ dir: event.target.value })}
+          onChange={(event): void => choose({ dir: event.target.value })}
         />
       )}
       <datalist id="directories">
@@ -114,7 +118,14 @@ function ModelSetUp({ advice }: { advice: string }): ReactNode {
 
 export function Welcome(): ReactNode {
   const status = useCluster((cluster) => cluster.status);
-  const [choices, setChoices] = useState<Choices>({ node: "", only: false, kind: "scratch", dir: "", model: "", permissions: "" });
+  const [choices, setChoices] = useState<Choices>({
+    node: "",
+    only: false,
+    kind: "scratch",
+    dir: "",
+    model: "",
+    permissions: "",
+  });
   const [starting, setStarting] = useState<Draft>();
   const choose = (change: Partial<Choices>): void => setChoices((earlier) => ({ ...earlier, ...change }));
 
@@ -158,8 +169,8 @@ export function Welcome(): ReactNode {
             </p>
           )}
           <Composer draftId={newChat} placeholder="Describe a task, or ask a question" onSend={start}>
-            <PermissionPicker value={choices.permissions} onPick={(permissions) => choose({ permissions })} />
-            <ModelPicker value={choices.model} onPick={(model) => choose({ model })} />
+            <PermissionPicker value={choices.permissions} onPick={(permissions): void => choose({ permissions })} />
+            <ModelPicker value={choices.model} onPick={(model): void => choose({ model })} />
           </Composer>
           <Place choices={choices} choose={choose} />
         </div>

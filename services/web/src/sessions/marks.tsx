@@ -23,7 +23,8 @@ function markOf({ state, lastDone, waitingReason }: Session): MarkProps | undefi
   if (state === "running") return running;
   if (state === "needs_input") return { icon: Hand, label: "Needs input", tone: "warn" };
   if (state === "waiting") return { icon: Clock, label: `Waiting: ${waitingReason}` };
-  if (lastDone === "failed" || lastDone === "circuit_breaker") return { icon: CircleAlert, label: "Failed", tone: "bad" };
+  if (lastDone === "failed" || lastDone === "circuit_breaker")
+    return { icon: CircleAlert, label: "Failed", tone: "bad" };
   return undefined;
 }
 

@@ -50,7 +50,10 @@ export async function send(sessionId: string, draft: Draft, after: number): Prom
     const kind = "action" in input ? input.action.kind : undefined;
     const entry = kind?.$case === "say" && { key, sessionId, draft, after, text: kind.value.text };
     if (entry) useOutbox.setState((outbox) => [...outbox, entry], true);
-    const receipt = await client.send(sessionId, draft.text, { key, attachments: await upload(sessionId, draft.files) });
+    const receipt = await client.send(sessionId, draft.text, {
+      key,
+      attachments: await upload(sessionId, draft.files),
+    });
     if (entry) {
       replace(key, { ...entry, accepted: true });
       setTimeout(settle, lingerMs, key);

@@ -147,7 +147,7 @@ export function useSessionLog(id: string, active = true): SessionLog {
   useEffect(() => {
     const controller = new AbortController();
     if (active) void log.follow(controller.signal);
-    return () => controller.abort();
+    return (): void => controller.abort();
   }, [log, active]);
   return log;
 }

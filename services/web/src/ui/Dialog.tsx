@@ -37,7 +37,12 @@ export function DialogHost(): ReactNode {
     open?.resolve(dialog.returnValue ? String(answer).trim() : undefined);
   }
   return (
-    <dialog key={open.id} ref={showModal} aria-labelledby={titleId} onClose={(event) => closed(event.currentTarget)}>
+    <dialog
+      key={open.id}
+      ref={showModal}
+      aria-labelledby={titleId}
+      onClose={(event): void => closed(event.currentTarget)}
+    >
       <form method="dialog">
         <h2 id={titleId}>{title}</h2>
         {body && <div className="dialog-body">{body}</div>}
@@ -53,7 +58,7 @@ export function DialogHost(): ReactNode {
           </label>
         )}
         <div className="actions end">
-          <Button onClick={(event) => event.currentTarget.closest("dialog")?.close()}>
+          <Button onClick={(event): void => event.currentTarget.closest("dialog")?.close()}>
             {action ? "Cancel" : "Close"}
           </Button>
           {action && (

@@ -25,7 +25,7 @@ export function Diff({ patch }: { patch: string }): ReactNode {
         <Unfold
           open={whole}
           label={`Show more (${lines.length - shown} left)`}
-          onToggle={() => setShown(whole ? foldedLines : shown + linesPerStep)}
+          onToggle={(): void => setShown(whole ? foldedLines : shown + linesPerStep)}
         />
       )}
     </>

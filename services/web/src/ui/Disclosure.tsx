@@ -10,7 +10,7 @@ interface ToggleProps {
 /** One line that opens and closes what follows it. */
 export function Toggle({ open, onToggle, children }: ToggleProps): ReactNode {
   return (
-    <button type="button" className="toggle" aria-expanded={open} onClick={() => onToggle(!open)}>
+    <button type="button" className="toggle" aria-expanded={open} onClick={(): void => onToggle(!open)}>
       {children}
       <ChevronRight className="chevron" />
     </button>

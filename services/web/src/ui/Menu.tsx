@@ -39,7 +39,9 @@ export function Menu({ label, items }: { label: string; items: MenuItem[] }): Re
         role="menu"
         className="menu"
         onBeforeToggle={place}
-        onToggle={({ currentTarget, newState }) => newState === "open" && currentTarget.querySelector("button")?.focus()}
+        onToggle={({ currentTarget, newState }): unknown =>
+          newState === "open" && currentTarget.querySelector("button")?.focus()
+        }
         onKeyDown={moveFocus}
       >
         {items.map(({ icon: Icon, label, danger, run }) => (
@@ -48,7 +50,7 @@ export function Menu({ label, items }: { label: string; items: MenuItem[] }): Re
             type="button"
             role="menuitem"
             className={danger ? "bad" : undefined}
-            onClick={({ currentTarget }) => {
+            onClick={({ currentTarget }): void => {
               currentTarget.parentElement?.hidePopover();
               run();
             }}

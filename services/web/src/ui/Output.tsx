@@ -25,7 +25,7 @@ export function Output({ text: raw, live }: { text: string; live?: boolean }): R
     <>
       <pre className="output">{open ? text : part}</pre>
       {part !== text && (
-        <Unfold open={open} label={`Show all (${count(lines.length, "line")})`} onToggle={() => setOpen(!open)} />
+        <Unfold open={open} label={`Show all (${count(lines.length, "line")})`} onToggle={(): void => setOpen(!open)} />
       )}
     </>
   );

@@ -24,7 +24,12 @@ export function Page({ title, tools, connected = true, children }: PageProps): R
   return (
     <main className="page">
       <header className="bar">
-        <IconButton icon={PanelLeft} label="Show sessions" className="narrow" onClick={() => useDrawer.setState(true)} />
+        <IconButton
+          icon={PanelLeft}
+          label="Show sessions"
+          className="narrow"
+          onClick={(): void => useDrawer.setState(true)}
+        />
         <h1>{title}</h1>
         {tools}
       </header>

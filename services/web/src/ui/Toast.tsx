@@ -10,7 +10,7 @@ export function Toast(): ReactNode {
   const { message } = useToast();
   useEffect(() => {
     const timer = message ? setTimeout(dismiss, shownMs) : undefined;
-    return () => clearTimeout(timer);
+    return (): void => clearTimeout(timer);
   }, [message]);
   if (!message) return null;
   return (

@@ -23,7 +23,13 @@ export function CopyButton({ text, label }: { text: string; label: string }): Re
     setCopied(true);
     setTimeout(() => setCopied(false), 1500);
   }
-  return <IconButton icon={copied ? Check : Copy} label={copied ? "Copied" : label} onClick={() => attempt(copy())} />;
+  return (
+    <IconButton
+      icon={copied ? Check : Copy}
+      label={copied ? "Copied" : label}
+      onClick={(): unknown => attempt(copy())}
+    />
+  );
 }
 
 interface PickerProps {
@@ -43,7 +49,7 @@ export function Picker({ icon: Icon, label, shown, value, onPick, children }: Pi
       <Icon />
       <span aria-hidden>{shown}</span>
       <ChevronDown className="caret" />
-      <select aria-label={label} value={value} onChange={(event) => onPick(event.target.value)}>
+      <select aria-label={label} value={value} onChange={(event): void => onPick(event.target.value)}>
         {children}
       </select>
     </span>

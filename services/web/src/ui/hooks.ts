@@ -9,7 +9,7 @@ export function useKey(handle: (event: KeyboardEvent) => void): void {
   useEffect(() => {
     const listener = (event: KeyboardEvent): void => onKey(event);
     addEventListener("keydown", listener);
-    return () => removeEventListener("keydown", listener);
+    return (): void => removeEventListener("keydown", listener);
   }, []);
 }
 
@@ -30,7 +30,7 @@ export function useLoaded<Value>(load: (signal: AbortSignal) => Promise<Value>, 
   useEffect(() => {
     const controller = new AbortController();
     run(controller.signal, version);
-    return () => controller.abort();
+    return (): void => controller.abort();
   }, [version]);
   return state;
 }
