@@ -83,6 +83,18 @@ test("with no terminal a call is denied, and the flag that stderr names allows i
   ]);
 });
 
+test("a subagent's denied call counts too", async () => {
+  const spawn = { name: "spawn_subagent", input: { prompt: "child" } };
+  cluster.model.script = steps(
+    ({ prompt }) => ({ calls: [prompt === "child" ? bash("touch made") : spawn] }),
+    "Tried.",
+  );
+  expect(await cluster.baton(["run", "--scratch", "go"])).toMatchObject({
+    code: 3,
+    stderr: expect.stringContaining("--allow 'bash(touch"),
+  });
+});
+
 test("a terminal is asked, and a question answered in another window is settled", async () => {
   const cwd = cluster.directory();
   const ask = { name: "ask_user", input: { questions: [{ text: "Which?", options: ["red", "blue"] }] } };

@@ -1,19 +1,24 @@
 import { createInterface } from "node:readline";
 import type { Client } from "@baton/client";
 import { type Answer, BatonError, hasCode, type Pending, type Session } from "@baton/protocol";
+import delay from "delay";
 import { note } from "./output.ts";
 
 export const atTerminal = Boolean(process.stdin.isTTY && process.stderr.isTTY);
 
+const typeAheadMs = 50;
+
 /** Undefined at the end of input. The terminal edits the line itself, so Ctrl-C stays a signal. */
 async function askLine(prompt: string, signal?: AbortSignal): Promise<string | undefined> {
-  signal?.throwIfAborted();
+  const lines = createInterface({ input: process.stdin, terminal: false, signal });
+  // Lines typed before the question was shown can't be meant for it.
+  await delay(typeAheadMs, { signal });
   if (process.stdin.readableEnded) return undefined;
   process.stderr.write(prompt);
-  const lines = createInterface({ input: process.stdin, terminal: false, signal });
   const { value } = await lines[Symbol.asyncIterator]().next();
   lines.close();
   signal?.throwIfAborted();
+  if (value === undefined) note("");
   return value?.trim();
 }
 

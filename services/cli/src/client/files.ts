@@ -17,6 +17,8 @@ import { advanceBase, findBase, isFromHere } from "./bases.ts";
 import { counted, type JsonFlag, note, paint, print, printJson, type Style, shortId } from "./output.ts";
 import { ProgressLine } from "./progress.ts";
 
+const namedPaths = 30;
+
 function real(path: string): string {
   return unlessMissing(() => realpathSync(path)) ?? resolve(path);
 }
@@ -76,7 +78,10 @@ async function isOwn(client: Client, session: Session, root: string): Promise<bo
 function printReport(report: BringBackReport, root: string, dryRun: boolean): void {
   const { written, merged, deleted, conflicts, branches } = report;
   for (const [verb, paths] of Object.entries({ written, merged, deleted })) {
-    for (const path of paths) print(`${verb.padEnd(9)}${safeLine(path)}`);
+    // A dry run is asked for in order to read the list.
+    const shown = dryRun ? paths : paths.slice(0, namedPaths);
+    for (const path of shown) print(`${verb.padEnd(9)}${safeLine(path)}`);
+    if (shown.length < paths.length) print(`${verb.padEnd(9)}${paths.length - shown.length} more files`);
   }
   for (const line of describeMerge(report)) print(line);
   const changes = counted(written.length + merged.length + deleted.length, "change");

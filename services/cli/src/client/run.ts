@@ -2,6 +2,7 @@ import { type Client, connect } from "@baton/client";
 import { batonHome } from "@baton/config/home";
 import { BatonError, type Event, eventToJson } from "@baton/protocol";
 import { type SessionFlags, sessionRequest } from "../session-flags.ts";
+import { stopRequested } from "../stack/signals.ts";
 import { Asker, atTerminal } from "./ask.ts";
 import { readAttachments, readStdin } from "./input.ts";
 import { type JsonFlag, note, print, printJsonLine, shortId } from "./output.ts";
@@ -24,9 +25,7 @@ const longestTimerMs = 2 ** 31 - 1;
 /** Aborts at Ctrl-C, SIGTERM or the timeout, with the exit status as its reason. A second signal ends the process. */
 function cutShort(timeoutMs: number | undefined): AbortSignal {
   const controller = new AbortController();
-  for (const name of ["SIGINT", "SIGTERM"]) {
-    process.on(name, () => (controller.signal.aborted ? process.exit(exit.stopped) : controller.abort(exit.stopped)));
-  }
+  void stopRequested().then(() => controller.abort(exit.stopped));
   if (timeoutMs) {
     const expire = (): void => {
       note(`The timeout of ${duration(timeoutMs)} has passed.`);
@@ -79,7 +78,7 @@ async function follow(client: Client, turn: Turn, flags: RunFlags, signal: Abort
   const id = shortId(turn.sessionId);
   if (!turn.reason) note(`The turn has not ended yet. \`baton session show ${id}\` says where it stands.`);
   if (turn.denied.length > 0) note(adviseOnDenied(turn.denied));
-  if (id && !flags.json) printer.note(`Go on with: baton run --session ${id} PROMPT`);
+  if (id && !flags.json && turn.reason !== "failed") printer.note(`Go on with: baton run --session ${id} PROMPT`);
   if (turn.reason === "stopped" || !turn.reason) return signal.reason ?? exit.stopped;
   if (turn.denied.length > 0 && turn.reason !== "failed") return exit.denied;
   return turn.reason === "completed" ? exit.done : exit.failed;

@@ -24,6 +24,7 @@ export class Turn {
   readonly #prompt: Prompt;
   readonly #giveUp = new AbortController();
   readonly #rules = new Map<string, string[]>();
+  readonly #childIds: string[] = [];
   #isStopping = false;
 
   constructor(client: Client, prompt: Prompt) {
@@ -38,6 +39,7 @@ export class Turn {
     try {
       if (this.#isStopping) this.reason = "stopped";
       else for await (const event of this.#client.run(request, { signal, onConnection })) yield this.#note(event);
+      if (unattended) await this.#noteSubagentDenials();
     } catch (error) {
       // A prompt that is stopped in the queue has no turn, and so no `done`.
       if (this.#isStopping && hasCode(error, "conflict")) this.reason = "stopped";
@@ -72,10 +74,25 @@ export class Turn {
       if (this.#isStopping) this.#sendStop();
     }
     if (event.type === "done") this.reason = event.reason;
+    if (event.type === "subagent_started") this.#childIds.push(event.childId);
+    this.#noteDenial(event);
+    return event;
+  }
+
+  #noteDenial(event: Event): void {
     if (event.type === "approval_requested") this.#rules.set(event.callId, event.rules);
     const rules = event.type === "answered" && !event.itemId && this.#rules.get(event.answer?.callId ?? "");
     if (rules) this.denied.push(rules);
-    return event;
+  }
+
+  /** A subagent's denials are in its own log alone. One that could not be started has none. */
+  async #noteSubagentDenials(): Promise<void> {
+    for (const id of this.#childIds) {
+      const child = await this.#client.archive(id).catch((error) => {
+        if (!hasCode(error, "not_found")) throw error;
+      });
+      for (const record of child?.records ?? []) this.#noteDenial(record);
+    }
   }
 
   #sendStop(): void {
