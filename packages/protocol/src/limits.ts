@@ -58,6 +58,16 @@ export const limits = {
   webRedrawMs: 30,
   /** Longer code is shown without colours, since colouring it would hold up the page. */
   maxHighlightedChars: 30_000,
+  chat: {
+    /** The terminal chat opens on the end of a log, however long that is. */
+    openingRecords: 400,
+    openingItems: 60,
+    /** Its history file is read whole at each start. */
+    historyEntries: 1000,
+    historyEntryChars: 20_000,
+    /** A longer reply is shown as plain text, since laying it out would hold up the keyboard. */
+    markdownChars: 200_000,
+  },
   maxTitleChars: 200,
   /** Keys, names, labels, rules and folders. */
   maxNameChars: 500,

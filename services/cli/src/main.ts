@@ -1,5 +1,6 @@
 import { version } from "@baton/protocol";
 import { Command } from "commander";
+import { registerChat } from "./commands/chat.ts";
 import { registerCluster } from "./commands/cluster.ts";
 import { registerSessions } from "./commands/sessions.ts";
 import { registerStack } from "./commands/stack.ts";
@@ -20,6 +21,7 @@ registerTurns(program);
 registerSessions(program);
 registerWork(program);
 registerCluster(program);
+registerChat(program);
 
 // A reader that has seen enough, such as `head`, is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

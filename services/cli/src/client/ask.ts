@@ -9,7 +9,7 @@ export const atTerminal = Boolean(process.stdin.isTTY && process.stderr.isTTY);
 const typeAheadMs = 50;
 
 /** Undefined at the end of input. The terminal edits the line itself, so Ctrl-C stays a signal. */
-async function askLine(prompt: string, signal?: AbortSignal): Promise<string | undefined> {
+export async function askLine(prompt: string, signal?: AbortSignal): Promise<string | undefined> {
   const lines = createInterface({ input: process.stdin, terminal: false, signal });
   // Lines typed before the question was shown can't be meant for it.
   await delay(typeAheadMs, { signal });

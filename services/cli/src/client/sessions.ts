@@ -6,7 +6,7 @@ import { describeLabels, type JsonFlag, note, print, printFacts, printJson, prin
 import { ago } from "./time.ts";
 
 const screenful = 30;
-const originMarks = { local: "⌂", server: "☁", platform: "✉" } as const;
+export const originMarks = { local: "⌂", server: "☁", platform: "✉" } as const;
 
 function describeOrigin({ origin, platform }: Session): string {
   return `${originMarks[origin]} ${platform || origin}`;

@@ -1,0 +1,65 @@
+import { spawn } from "node:child_process";
+import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Client, connect, readLogin } from "@baton/client";
+import { BatonError, type ClusterStatus, hasCode, parseToken } from "@baton/protocol";
+import { askLine } from "../client/ask.ts";
+import { note } from "../client/output.ts";
+import { distPath, privateDirectory } from "../stack/paths.ts";
+
+export interface Reached {
+  client: Client;
+  status: ClusterStatus;
+}
+
+const pollMs = 100;
+
+async function reach(): Promise<Reached> {
+  const client = connect();
+  return { client, status: await client.api.cluster.status({}) };
+}
+
+/** The flags that would start this home's cluster. Undefined if its cluster is somewhere else. */
+function flagsToStart(home: string): string[] | undefined {
+  if (process.env.BATON_TOKEN) return undefined;
+  const login = readLogin(home);
+  if (!login) return existsSync(join(home, "node.json")) ? undefined : [];
+  const { protocol, hostname, port } = new URL(parseToken(login).url);
+  const ranHere = existsSync(join(home, "run", "up.lock"));
+  return ranHere && protocol === "http:" && hostname === "127.0.0.1" && port ? ["--port", port] : undefined;
+}
+
+async function startInBackground(home: string, flags: string[]): Promise<void> {
+  const logFile = join(privateDirectory(home, "run"), "up.log");
+  const log = openSync(logFile, "w", 0o600);
+  const up = spawn(process.execPath, [distPath("main.js"), "up", ...flags], {
+    detached: true,
+    stdio: ["ignore", log, log],
+  });
+  closeSync(log);
+  up.unref();
+  note(`Starting it. To stop it later: kill ${up.pid}\nIts log, with the link to the web UI: ${logFile}`);
+  // `up` says this last, once its node is online.
+  while (!readFileSync(logFile, "utf8").includes("Press Ctrl-C")) {
+    if ((up.exitCode ?? up.signalCode) !== null) {
+      throw new BatonError("unavailable", `It did not start:\n${readFileSync(logFile, "utf8").slice(-2000).trim()}`);
+    }
+    await sleep(pollMs);
+  }
+}
+
+/** Connects, after starting this home's own cluster if that is down and the user agrees. */
+export async function reachCluster(home: string): Promise<Reached> {
+  try {
+    return await reach();
+  } catch (error) {
+    const isDown = hasCode(error, "unavailable") || (hasCode(error, "unauthenticated") && !readLogin(home));
+    const flags = isDown ? flagsToStart(home) : undefined;
+    if (!flags) throw error;
+    const reply = await askLine("Baton is not running. Start it here, in the background? [Y/n] ");
+    if (!/^(y(es)?)?$/i.test(reply ?? "no")) throw error;
+    await startInBackground(home, flags);
+    return reach();
+  }
+}

@@ -1,0 +1,54 @@
+import type { Client } from "@baton/client";
+import { batonHome } from "@baton/config/home";
+import { BatonError, type ClusterStatus, type CreateRequest, limits, Session } from "@baton/protocol";
+import { readAttachments } from "../client/input.ts";
+import { note } from "../client/output.ts";
+import { type SessionFlags, sessionRequest, startSession } from "../session-flags.ts";
+import { Chat } from "./chat.ts";
+import { reachCluster } from "./cluster.ts";
+import { noSessions, pickSession } from "./picker.ts";
+
+interface ChatFlags extends SessionFlags {
+  resume?: string | true;
+  continue?: boolean;
+  attach?: string[];
+}
+
+/** The registry lists pinned sessions first, however old they are. */
+async function latestSession(client: Client): Promise<Session> {
+  let { sessions } = await client.api.sessions.list({ limit: 20 });
+  if (sessions.at(-1)?.pinned) ({ sessions } = await client.api.sessions.list({ limit: limits.maxListPage }));
+  const [latest] = sessions.toSorted((a, b) => b.updatedAtMs - a.updatedAtMs);
+  if (!latest) throw noSessions();
+  return latest;
+}
+
+function sessionToCome({ settings, placement, workspace }: CreateRequest, { nodes, model }: ClusterStatus): Session {
+  const node = workspace?.node || placement?.node || placement?.preferNode;
+  const origin = nodes.find(({ name }) => name === node)?.kind ?? "local";
+  const named = settings?.model || (model?.ok ? model.detail : "");
+  return Session.create({ node, origin, workspace, settings: { ...settings, model: named } });
+}
+
+export async function openChat({ resume, continue: latest, attach, ...flags }: ChatFlags): Promise<void> {
+  if (!process.stdin.isTTY || !process.stdout.isTTY || process.env.TERM === "dumb") {
+    const advice = "Without one, use `baton run PROMPT`. `baton --help` lists the commands.";
+    throw new BatonError("invalid", `The chat needs a terminal. ${advice}`);
+  }
+  const home = batonHome();
+  const files = await readAttachments(attach);
+  const { client, status } = await reachCluster(home);
+  if (typeof resume === "string") flags.session = resume;
+  else if (resume || latest) {
+    flags.session = (await (resume ? pickSession(client) : latestSession(client)))?.id;
+    if (!flags.session) return client.close();
+  }
+  const session =
+    flags.session === undefined
+      ? sessionToCome(sessionRequest(flags, home), status)
+      : await startSession(client, flags, home);
+  if (!session.settings?.model && status.model?.ok === false) note(status.model.detail);
+  await new Chat({ client, home, flags, session, files }).run();
+  // Input that is still being retried would keep the process.
+  process.exit();
+}
