@@ -17,7 +17,7 @@ const packagesByProgram = {
   chromium: "chromium",
   tmux: "tmux",
   git: "git",
-  ...(process.platform === "linux" && { bwrap: "bubblewrap" }),
+  ...(process.platform === "linux" && { bwrap: "bubblewrap", ps: "procps", ip: "iproute2" }),
 };
 const missing = Object.entries(packagesByProgram)
   .filter(([program]) => !has(program))

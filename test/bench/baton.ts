@@ -76,5 +76,5 @@ export async function startBaton(model: BenchModel, variant: Variant = {}, optio
       await cluster.stop();
     },
   };
-  return { ...system, cluster, client, session, flags };
+  return { ...system, turn, cluster, client, session, flags };
 }

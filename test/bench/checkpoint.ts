@@ -8,12 +8,7 @@ import { monitorEventLoopDelay } from "node:perf_hooks";
 import { setImmediate, setTimeout } from "node:timers/promises";
 import { type Blob, type BlobStore, hasCode, TreeChanges } from "@baton/protocol";
 import { restore, Tracker } from "@baton/workspace";
-
-interface Figure {
-  name: string;
-  value: number;
-  unit: string;
-}
+import type { Figure } from "./measure.ts";
 
 /** The workspace library alone: blobs go to a local file, and no coordinator commits anything. */
 export async function benchCheckpoints(): Promise<Figure[]> {

@@ -52,3 +52,9 @@ export async function timed(processes: Record<string, number>, work: () => Promi
   for (const { name, pid, ms } of read()) cpuMs[name] = (cpuMs[name] ?? 0) + ms - (before.get(pid) ?? 0);
   return { wallMs, cpuMs, totalCpuMs: Object.values(cpuMs).reduce((sum, ms) => sum + ms, 0) };
 }
+
+export async function medianOf(times: number, sample: () => Promise<number>) {
+  const samples: number[] = [];
+  while (samples.length < times) samples.push(await sample());
+  return median(samples);
+}

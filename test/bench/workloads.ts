@@ -31,8 +31,8 @@ export async function throughput(system: System, forMs: number, plan: Partial<Pl
 }
 
 /** Milliseconds a round, with one session. */
-export async function latency(system: System, forMs: number) {
-  const { rounds, wallMs } = await drive(system, 1, forMs);
+export async function latency(system: System, forMs: number, plan: Partial<Plan> = {}) {
+  const { rounds, wallMs } = await drive(system, 1, forMs, plan);
   return wallMs / rounds;
 }
 

@@ -1,0 +1,55 @@
+import { cpus } from "node:os";
+import { parseArgs } from "node:util";
+import { disposeAll } from "../support/processes.ts";
+import { compare, type Effort } from "./compare.ts";
+import type { Figure } from "./measure.ts";
+import { type BenchModel, startBenchModel } from "./model.ts";
+
+/** Baton alone. Each is loaded only when asked for. */
+const suites: Record<string, (model: BenchModel, effort: Effort) => Promise<Figure[]>> = {
+  defaults: async (model, effort) => (await import("./defaults.ts")).benchDefaults(model, effort),
+  responses: async (model) => (await import("./responses.ts")).benchResponses(model),
+  scale: async (model) => (await import("./scale.ts")).benchScale(model),
+  endurance: async (model) => (await import("./scale.ts")).benchEndurance(model),
+  checkpoints: async () => (await import("./checkpoint.ts")).benchCheckpoints(),
+};
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    json: { type: "boolean" },
+    repeats: { type: "string", default: "3" },
+    seconds: { type: "string", default: "3" },
+    peers: { type: "string" },
+  },
+});
+const known = ["compare", ...Object.keys(suites)];
+const wanted = positionals.includes("all") ? known : positionals.length > 0 ? positionals : ["compare", "defaults"];
+const effort = { repeats: Number(values.repeats), forMs: Number(values.seconds) * 1000 };
+if (!wanted.every((name) => known.includes(name)) || !(effort.repeats >= 1 && effort.forMs > 0)) {
+  console.error(
+    `Usage: npm run bench -- [all | ${known.join(" | ")}]… [--json] [--repeats N] [--seconds N] [--peers REGEX]`,
+  );
+  process.exit(2);
+}
+
+console.log(`Node ${process.versions.node}, ${cpus().length} cores of ${cpus()[0]?.model}`);
+const model = await startBenchModel();
+try {
+  const ratios = wanted.includes("compare")
+    ? await compare(model, effort, values.peers ? new RegExp(values.peers, "i") : undefined)
+    : undefined;
+  for (const [name, suite] of Object.entries(suites).filter(([name]) => wanted.includes(name))) {
+    console.log(`\n${name}`);
+    for (const figure of await suite(model, effort)) {
+      console.log(
+        `  ${String(Number(figure.value.toPrecision(3))).padStart(9)} ${figure.unit.padEnd(9)} ${figure.name}`,
+      );
+    }
+  }
+  if (values.json && ratios) console.log(JSON.stringify(ratios));
+} finally {
+  model.stop();
+  await disposeAll();
+}
+process.exit();

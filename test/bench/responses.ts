@@ -1,0 +1,119 @@
+import { execFile } from "node:child_process";
+import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
+import postgres from "postgres";
+import { startBaton } from "./baton.ts";
+import { type Figure, medianOf } from "./measure.ts";
+import { type BenchModel, nowMs, promptFor } from "./model.ts";
+import { drive } from "./workloads.ts";
+
+type Baton = Awaited<ReturnType<typeof startBaton>>;
+
+const elapsedMs = async (work: () => Promise<unknown>) => {
+  const startedMs = performance.now();
+  await work();
+  return performance.now() - startedMs;
+};
+
+/** From the SDK's call to its first text, less the time at which the model sent that text. Both ways count. */
+async function firstTokenMs({ client, session }: Baton, model: BenchModel) {
+  const asked = model.reported(({ id }) => id === "first");
+  const startedMs = nowMs();
+  let addedMs = 0;
+  for await (const event of client.run({
+    session,
+    text: promptFor("first", { rounds: 0, chunks: 3, chunkMs: 30, stamp: true, report: true }),
+  })) {
+    if (event.type === "text_delta" && event.offset === 0) addedMs = nowMs() - Number.parseFloat(event.text);
+  }
+  return (await asked).atMs - startedMs + addedMs;
+}
+
+/** From sending `text` to the model's seeing its request hung up. */
+async function cutMs({ client, session }: Baton, model: BenchModel, text: string) {
+  const { id: sessionId } = await client.create(session);
+  const asked = model.reported(({ id }) => id === sessionId);
+  await client.send(sessionId, promptFor(sessionId, { rounds: 0, chunks: 1000, chunkMs: 20, report: true }));
+  await asked;
+  await sleep(50);
+  const hungUp = model.reported((report) => report.id === sessionId && report.hungUp === true);
+  const startedMs = nowMs();
+  await client.send(sessionId, text);
+  return (await hungUp).atMs - startedMs;
+}
+
+async function silentFailoverMs({ cluster, flags, turn }: Baton, model: BenchModel) {
+  await cluster.join("sleeper", flags);
+  const id = "frozen";
+  const midway = model.reported((report) => report.id === id && report.round === 2);
+  const finished = turn(promptFor(id, { rounds: 3, chunkMs: 10, report: true }), {
+    placement: { preferNode: "sleeper" },
+  });
+  await midway;
+  await sleep(100);
+  const resumed = model.reported((report) => report.id === id && !report.hungUp);
+  const frozenMs = nowMs();
+  await cluster.freeze("sleeper");
+  await finished;
+  await cluster.kill("sleeper");
+  return (await resumed).atMs - frozenMs;
+}
+
+/** Copies one real session's row, since making 100,000 through the API would measure nothing more. */
+async function fillRegistry({ cluster, client }: Baton, count: number) {
+  const { id } = await client.create({ title: "TITLE" });
+  const sql = postgres(cluster.databaseUrl, { max: 1 });
+  await sql`
+    insert into sessions select (json_populate_record(s, json_build_object(
+      'id', left(md5(n::text), 20), 'updated_at_ms', n, 'search_title', title, 'detail', replace(detail, 'TITLE', title)))).*
+    from sessions s, generate_series(1, ${count}::int) n,
+      lateral (select 'fix the flaky test in ' || md5((n * 7)::text) || ' 部署 ' || n) t (title)
+    where s.id = ${id}`;
+  await sql`vacuum analyze sessions`;
+  await sql.end();
+}
+
+/** How quickly Baton answers a person. The node is linked through the coordinator's port, as a remote one is. */
+export async function benchResponses(model: BenchModel): Promise<Figure[]> {
+  const baton = await startBaton(model, { bridged: true });
+  const { cluster, client } = baton;
+  const ms = async (name: string, times: number, sample: () => Promise<number>) => ({
+    name,
+    unit: "ms",
+    value: await medianOf(times, sample),
+  });
+  const list = (request: object) => () => elapsedMs(() => client.api.sessions.list(request));
+  try {
+    const figures = [
+      await ms("bare node start", 9, () => elapsedMs(() => promisify(execFile)(process.execPath, ["-e", ""]))),
+      await ms("baton session list", 9, () => elapsedMs(() => cluster.baton(["session", "list"]))),
+    ];
+    await drive(baton, 8, 2000);
+    figures.push(
+      await ms("added to the model's time to first token", 21, () => firstTokenMs(baton, model)),
+      await ms("/stop, to the model request's end", 11, () => cutMs(baton, model, "/stop")),
+      await ms("interrupt, to the model request's end", 11, () =>
+        cutMs(baton, model, promptFor("next", { rounds: 0 })),
+      ),
+      await ms("node frozen, to the next request elsewhere (10 s lease)", 1, () => silentFailoverMs(baton, model)),
+    );
+    await fillRegistry(baton, 100_000);
+    figures.push(
+      await ms("list, among 100,000 sessions", 11, list({})),
+      await ms("search with many matches", 11, list({ search: "FLAKY" })),
+      await ms("search whose one match is the oldest", 11, list({ search: "8f14e45fceea167a" })),
+    );
+    return [...figures, await warmStart(model)];
+  } finally {
+    await baton.stop();
+  }
+}
+
+async function warmStart(model: BenchModel): Promise<Figure> {
+  const { cluster, stop } = await startBaton(model, { embedded: true }, { localNode: true });
+  const sample = async () => {
+    await cluster.terminate("coordinator");
+    return elapsedMs(() => cluster.restart("coordinator"));
+  };
+  return { name: "warm baton up, embedded, with its node", unit: "ms", value: await medianOf(3, sample).finally(stop) };
+}
