@@ -39,5 +39,5 @@ export function startChores(context: Context, signal: AbortSignal): void {
   });
   every(5 * backstopMs, () => wire.supplyAccountIfStale());
   every(60_000, () => leases.forgetEphemeralNodes());
-  every(60_000, () => collectUnusedBlobs(store, transactor));
+  every(2 * backstopMs, () => collectUnusedBlobs(store, transactor));
 }

@@ -166,9 +166,7 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
   link.nats.subscribe(subjects.snapshotWanted(nodeId), {
     callback(error, message): void {
       if (!error)
-        void offerSnapshot(link, node.snapshots, message.data).then((answer) =>
-          link.publish(message.reply ?? "", answer),
-        );
+        void offerSnapshot(node, runners, message.data).then((answer) => link.publish(message.reply ?? "", answer));
     },
   });
 

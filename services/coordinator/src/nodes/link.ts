@@ -73,13 +73,16 @@ export function linkHandlers(context: Context): LinkHandlers {
       await requireHeld(context, nodeId, sessionId);
       return { entries: await readTree(store.sql, sessionId, tree) };
     },
-    restoreSnapshot: async ({ ticket, session = Session.create(), records }, nodeId): Promise<Empty> => {
+    restoreSnapshot: async (
+      { ticket, session = Session.create(), records, epoch, arrivalEpoch },
+      nodeId,
+    ): Promise<Empty> => {
       if (!ticketAllows(store.identity, ticket, snapshotClaim(nodeId, session.id))) {
         throw new BatonError("forbidden", "Nobody asked this node for that snapshot.");
       }
       const archive = { session, records: fromWireEvents(records?.events ?? []) };
       checkArchive(archive);
-      await registry.restore(archive, nodeId);
+      await registry.restore(archive, { nodeId, epoch, arrivalEpoch });
       return {};
     },
   };

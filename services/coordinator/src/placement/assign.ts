@@ -38,7 +38,8 @@ export function assign(draft: Draft, node: NodeState, scene: Scene, errand: bool
   // The last checkpoint taken at home is the last state that both sides shared.
   if (session.site === "home" && site !== "home") draft.treeCopies.push({ from: session.id, tree: "base" });
   if (node.id !== session.nodeId) session.hasBackground = false;
-  if (node.id !== session.nodeId || site !== session.site) session.arrivalEpoch = session.epoch + 1;
+  if (node.id !== session.nodeId || site !== session.site || session.arrivalEpoch === 0)
+    session.arrivalEpoch = session.epoch + 1;
   if (session.moveTo === node.name) session.moveTo = "";
   if (!session.visited.includes(node.id)) session.visited.push(node.id);
   if (!session.platform) session.origin = node.profile.kind;

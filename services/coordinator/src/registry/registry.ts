@@ -17,7 +17,7 @@ import type { Store } from "../store/store.ts";
 import { checkName } from "./checks.ts";
 import { createSession, noSuchSession, wasDeleted } from "./create.ts";
 import { Draft } from "./draft.ts";
-import { restoreSession } from "./restore.ts";
+import { restoreSession, type SnapshotSource } from "./restore.ts";
 import { addSession } from "./scene.ts";
 import { viewOf } from "./state.ts";
 import { requireBlobs, type Transaction, type Transactor } from "./transactor.ts";
@@ -154,13 +154,13 @@ export class Registry {
   }
 
   /** Brings a session back from a snapshot, unless the registry has it or it was deleted. */
-  restore(archive: Archive, nodeId: string): Promise<void> {
+  restore(archive: Archive, source: SnapshotSource): Promise<void> {
     const { id } = archive.session;
     return this.#transactor.change({
       ids: [id],
       decide(tx) {
         if (tx.deletedIds.has(id)) throw wasDeleted(id);
-        if (!tx.drafts.has(id)) restoreSession(archive, nodeId, tx);
+        if (!tx.drafts.has(id)) restoreSession(archive, source, tx);
       },
     });
   }

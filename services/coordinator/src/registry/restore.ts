@@ -6,11 +6,19 @@ import { addSession, type Scene } from "./scene.ts";
 
 const recordsPerChunk = 50;
 
+/** The node that a snapshot comes from, and what it still has of the session. */
+export interface SnapshotSource {
+  nodeId: string;
+  epoch: number;
+  arrivalEpoch: number;
+}
+
 /**
  * A snapshot holds the conversation and no checkpoint, so the session goes on with the files that its node has. A node
  * could have written anything in it: it gets the default permissions, and a directory only on that node.
  */
-export function restoreSession({ session: saved, records }: Archive, nodeId: string, scene: Scene): void {
+export function restoreSession({ session: saved, records }: Archive, source: SnapshotSource, scene: Scene): void {
+  const { nodeId, arrivalEpoch } = source;
   const { fleet, config, nowMs } = scene;
   const node = fleet.nodes.find(({ id }) => id === nodeId);
   const { title, folder, busyMode, platform } = saved;
@@ -30,9 +38,9 @@ export function restoreSession({ session: saved, records }: Archive, nodeId: str
     createdAtMs: saved.createdAtMs,
     pinned: saved.pinned,
     turn: last?.turn ?? 0,
-    epoch: last?.epoch ?? 0,
+    epoch: Math.max(last?.epoch ?? 0, source.epoch, arrivalEpoch),
   });
-  Object.assign(session, { node: node?.name ?? "", nodeId, visited: [nodeId] });
+  Object.assign(session, { node: node?.name ?? "", nodeId, arrivalEpoch, visited: [nodeId] });
   if (session.site === "owned") session.checkpointProblem = "It was restored from a snapshot, which holds no files.";
 
   const turn = records.filter((record) => record.turn === session.turn);

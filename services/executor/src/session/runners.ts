@@ -61,6 +61,16 @@ export class Runners {
     });
   }
 
+  /** Drops what this node remembers of a session that the registry has lost. Returns the newest epoch that it ran. */
+  async forget(sessionId: string): Promise<number> {
+    const runner = this.#running.get(sessionId);
+    runner?.abandon();
+    await runner?.finished;
+    this.#node.memories.forget(sessionId);
+    this.#node.workspaces.forget(sessionId);
+    return this.#started.get(sessionId) ?? 0;
+  }
+
   hurryAll(): void {
     for (const runner of this.#running.values()) runner.inbox.hurry();
   }
@@ -115,13 +125,10 @@ export class Runners {
   }
 
   async #purge(sessionId: string): Promise<void> {
-    const { tools, workspaces, snapshots, memories, log } = this.#node;
+    const { tools, workspaces, snapshots, log } = this.#node;
     this.#purges.set(sessionId, "under way");
     try {
-      const runner = this.#running.get(sessionId);
-      runner?.abandon();
-      await runner?.finished;
-      memories.forget(sessionId);
+      await this.forget(sessionId);
       await tools.purge(sessionId);
       await Promise.all([workspaces.purge(sessionId), snapshots?.purge(sessionId)]);
       this.#purges.set(sessionId, "done");

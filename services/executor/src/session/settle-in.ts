@@ -53,7 +53,7 @@ export async function settleIn(stay: Stay): Promise<Toolbox> {
   if (merge)
     journal.append(notice("merged", [`The files were merged into ${root}.`, ...describeMerge(merge)].join("\n")));
   if (ownsFiles && control?.workspace?.kind === "portable" && treeVersion === 0) await announceLeftBehind(stay);
-  if (ownsFiles && maybeNewer) journal.appendWithFiles([]);
+  if (ownsFiles && (maybeNewer || assignment.checkpointFailed)) journal.appendWithFiles([]);
   if (!conversation.turnOpen) return toolbox;
 
   // Each stay begins with a word about its machine, so an older one was about another stay.

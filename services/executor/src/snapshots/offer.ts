@@ -1,11 +1,13 @@
 import { encode, messageOf, SnapshotAnswer, SnapshotWanted, toWireEvent } from "@baton/protocol";
-import { callByHttp, type Link } from "../link/link.ts";
-import type { Snapshots } from "./snapshots.ts";
+import { callByHttp } from "../link/link.ts";
+import type { Node } from "../node.ts";
+import type { Runners } from "../session/runners.ts";
+import { markedArrival } from "../workspace/workspace.ts";
 
 /** Answers a coordinator that lacks a session, by sending it this node's snapshot if there is one. */
 export async function offerSnapshot(
-  link: Link,
-  snapshots: Snapshots | undefined,
+  { link, snapshots, home }: Node,
+  runners: Runners,
   request: Uint8Array,
 ): Promise<Uint8Array> {
   const { sessionId, ticket } = SnapshotWanted.decode(request);
@@ -13,8 +15,16 @@ export async function offerSnapshot(
   try {
     const archive = /^\w+$/.test(sessionId) ? await snapshots?.read(sessionId) : undefined;
     if (archive) {
+      const epoch = await runners.forget(sessionId);
+      const arrivalEpoch = markedArrival(home, sessionId);
       const records = { events: archive.records.map(toWireEvent) };
-      await callByHttp(link.http, "restoreSnapshot", { ticket, session: archive.session, records });
+      await callByHttp(link.http, "restoreSnapshot", {
+        ticket,
+        session: archive.session,
+        records,
+        epoch,
+        arrivalEpoch,
+      });
       answer = { restored: true, problem: "" };
     }
   } catch (error) {

@@ -25,6 +25,12 @@ export function ownedPaths(home: string, sessionId: string): { root: string; mar
   return { root, marker: `${root}.arrival`, aside: `${root}.aside` };
 }
 
+/** The arrival for which the owned directory was last made ready, or 0. */
+export function markedArrival(home: string, sessionId: string): number {
+  const { root, marker } = ownedPaths(home, sessionId);
+  return existsSync(root) && existsSync(marker) ? Number(readFileSync(marker, "utf8")) || 0 : 0;
+}
+
 /** One stay of a session's files on this node. A session and the subagents that share its files have one between them. */
 export class Workspace {
   readonly root: string;
@@ -124,14 +130,13 @@ export class Workspace {
   /** The marker is written last, so a restore that was cut short is done again. */
   async #reset(storage: Storage): Promise<Prepared | undefined> {
     const { marker, aside } = ownedPaths(this.#home, this.#id);
-    const stamp = `${this.arrivalEpoch}`;
-    if (existsSync(this.root) && existsSync(marker) && readFileSync(marker, "utf8") === stamp) return undefined;
+    if (markedArrival(this.#home, this.#id) === this.arrivalEpoch) return undefined;
     this.#tracker = await restore({
       ...this.#trackerOptions(await this.#currentTree(storage), "restoring files"),
       asideDir: aside,
     });
     storage.lost.throwIfAborted();
-    writeFileSync(marker, stamp);
+    writeFileSync(marker, `${this.arrivalEpoch}`);
     return { maybeNewer: false };
   }
 

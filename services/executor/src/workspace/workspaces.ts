@@ -37,9 +37,12 @@ export class Workspaces {
     return { workspace: used.workspace, close };
   }
 
+  forget(id: string): void {
+    this.#idle.delete(id);
+  }
+
   /** Removes what Baton owns of a deleted session. A user's own directory is never touched. */
   async purge(id: string): Promise<void> {
-    this.#idle.delete(id);
     for (const path of Object.values(ownedPaths(this.#home, id)))
       await rm(path, { recursive: true, force: true, maxRetries: 3 });
   }
