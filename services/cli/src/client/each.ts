@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { Client } from "@baton/client";
 import { batonHome } from "@baton/config/home";
 import { BatonError, describeAside, messageOf, type Node } from "@baton/protocol";
@@ -66,8 +67,10 @@ export async function runOnEach(
     const cause = flags.label ? `No node has ${describeLabels(label)}` : "No node has joined";
     throw new BatonError("not_found", `${cause}. \`baton node list\` shows them all.`);
   }
+  if (signal.aborted) return signal.reason;
+  setMaxListeners(nodes.length, signal);
   const failed: string[] = [];
-  for (const running of nodes.map((node) => runOn(client, node, prompt, flags, AbortSignal.any([signal])))) {
+  for (const running of nodes.map((node) => runOn(client, node, prompt, flags, signal))) {
     const result = await running;
     const { node, ok, text, error } = result;
     if (!ok) failed.push(node);

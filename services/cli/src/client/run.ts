@@ -36,14 +36,13 @@ function cutShort(timeoutMs: number | undefined): AbortSignal {
   return controller.signal;
 }
 
-async function detach(turn: Turn, flags: RunFlags): Promise<number> {
+async function detach(turn: Turn, flags: RunFlags): Promise<void> {
   for await (const { sessionId } of turn.events(flags, batonHome())) {
     if (flags.json) printJsonLine({ sessionId });
     else print(sessionId);
     if (process.stdout.isTTY) note(`Follow it with: baton watch ${shortId(sessionId)}`);
     break;
   }
-  return exit.done;
 }
 
 async function follow(client: Client, turn: Turn, flags: RunFlags, signal: AbortSignal): Promise<number> {
@@ -76,7 +75,8 @@ async function follow(client: Client, turn: Turn, flags: RunFlags, signal: Abort
   }
 
   const id = shortId(turn.sessionId);
-  if (!turn.reason) note(`The turn has not ended yet. \`baton session show ${id}\` says where it stands.`);
+  if (!turn.reason)
+    note(`The turn may not have ended. \`baton session ${id ? `show ${id}` : "list"}\` says where it stands.`);
   if (turn.denied.length > 0) note(adviseOnDenied(turn.denied));
   if (id && !flags.json && turn.reason !== "failed") printer.note(`Go on with: baton run --session ${id} PROMPT`);
   if (turn.reason === "stopped" || !turn.reason) return signal.reason ?? exit.stopped;
@@ -98,8 +98,11 @@ export async function run(words: string[], flags: RunFlags): Promise<void> {
   const unattended = Boolean(flags.each) || !(atTerminal || flags.detach);
   const prompt: Prompt = { text, files, key: flags.key ?? crypto.randomUUID(), unattended };
 
-  if (flags.detach) process.exitCode = await detach(new Turn(client, prompt), flags);
-  else if (!flags.each)
-    process.exitCode = await follow(client, new Turn(client, prompt), flags, cutShort(flags.timeout));
-  else process.exitCode = await (await import("./each.ts")).runOnEach(client, prompt, flags, cutShort(flags.timeout));
+  if (flags.detach) return detach(new Turn(client, prompt), flags);
+  const signal = cutShort(flags.timeout);
+  process.exitCode = flags.each
+    ? await (await import("./each.ts")).runOnEach(client, prompt, flags, signal)
+    : await follow(client, new Turn(client, prompt), flags, signal);
+  // An upload that was abandoned would keep the process alive.
+  if (signal.aborted) process.stdout.write("", () => process.stderr.write("", () => process.exit()));
 }

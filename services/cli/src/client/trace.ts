@@ -60,6 +60,9 @@ export async function trace(id: string, flags: JsonFlag & { turn?: number }): Pr
   print(`Turn ${turn} of ${session.turn} in ${shortId(session.id)}: ${ending}, ${duration(timeline.durationMs)}\n`);
   printWaterfall(timeline);
   print(`\nIn all: ${describeTotals(timeline)}`);
+  if (timeline.spans.some(({ kind }) => kind === "failover")) {
+    print("A failover counts from the old node's last record, so it includes whatever that node did afterwards.");
+  }
   for (const { childId, label } of timeline.spans)
     if (childId) print(`baton trace ${shortId(childId)} shows ${safeLine(label, 60)}`);
 }

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import type { Client, FollowOptions } from "@baton/client";
 import { type Attachment, CreateRequest, type DoneReason_Value, type Event, hasCode } from "@baton/protocol";
 import { completeFromSnapshots, type SessionFlags, sessionRequest, startSession } from "../session-flags.ts";
@@ -25,7 +26,7 @@ export class Turn {
   readonly #giveUp = new AbortController();
   readonly #rules = new Map<string, string[]>();
   readonly #childIds: string[] = [];
-  #isStopping = false;
+  readonly #stopping = new AbortController();
 
   constructor(client: Client, prompt: Prompt) {
     this.#client = client;
@@ -35,22 +36,27 @@ export class Turn {
   async *events(flags: SessionFlags, home: string, { onConnection }: FollowOptions = {}): AsyncGenerator<Event> {
     const { text, key, unattended } = this.#prompt;
     const { signal } = this.#giveUp;
-    const request = { ...(await this.#prepare(flags, home)), text, key, unattended };
+    // An upload may be long, and nothing runs until it is over.
+    const prepared = await Promise.race([this.#prepare(flags, home), once(this.#stopping.signal, "abort")]);
+    if (this.#stopping.signal.aborted) {
+      this.reason = "stopped";
+      return;
+    }
+    const request = { ...prepared, text, key, unattended };
     try {
-      if (this.#isStopping) this.reason = "stopped";
-      else for await (const event of this.#client.run(request, { signal, onConnection })) yield this.#note(event);
+      for await (const event of this.#client.run(request, { signal, onConnection })) yield this.#note(event);
       if (unattended) await this.#noteSubagentDenials();
     } catch (error) {
       // A prompt that is stopped in the queue has no turn, and so no `done`.
-      if (this.#isStopping && hasCode(error, "conflict")) this.reason = "stopped";
+      if (this.#stopping.signal.aborted && hasCode(error, "conflict")) this.reason = "stopped";
       else if (!signal.aborted) throw error;
     }
   }
 
   /** Ends this prompt's turn and no other, whether it runs or waits. */
   stop(): void {
-    if (this.#isStopping) return;
-    this.#isStopping = true;
+    if (this.#stopping.signal.aborted) return;
+    this.#stopping.abort();
     setTimeout(() => this.#giveUp.abort(), stopGraceMs).unref();
     if (this.sessionId) this.#sendStop();
   }
@@ -71,7 +77,7 @@ export class Turn {
   #note(event: Event): Event {
     if (!this.sessionId) {
       this.sessionId = event.sessionId;
-      if (this.#isStopping) this.#sendStop();
+      if (this.#stopping.signal.aborted) this.#sendStop();
     }
     if (event.type === "done") this.reason = event.reason;
     if (event.type === "subagent_started") this.#childIds.push(event.childId);
