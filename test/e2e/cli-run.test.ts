@@ -89,7 +89,7 @@ test("a subagent's denied call counts too", async () => {
     ({ prompt }) => ({ calls: [prompt === "child" ? bash("touch made") : spawn] }),
     "Tried.",
   );
-  expect(await cluster.baton(["run", "--scratch", "go"])).toMatchObject({
+  expect(await cluster.baton(["run", "--node", "local", "go"])).toMatchObject({
     code: 3,
     stderr: expect.stringContaining("--allow 'bash(touch"),
   });
