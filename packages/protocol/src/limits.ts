@@ -165,4 +165,13 @@ export const limits = {
   /** Each is listed in the system prompt, with its description. */
   maxSkills: 100,
   skillDescriptionChars: 1024,
+
+  /** How long a collector that is down can delay the end of a process. */
+  telemetryFlushMs: 750,
+  /** Spans that wait for the collector, at about 1 KiB each. Further ones are dropped. */
+  maxQueuedSpans: 16_384,
+  /** Ended turns that wait to be read for their traces. Further ones get none. */
+  maxUntracedTurns: 4096,
+  /** Of each prompt, reply, input or output in a span, so that a batch stays within what collectors take. */
+  spanContentChars: 8192,
 } as const;

@@ -39,4 +39,9 @@ export const routes = {
   /** POST JSON `{code}`, from the fragment of a login link, for a cookie. */
   login: "/login",
   logout: "/logout",
+  /** GET, in Prometheus's text format. */
+  metrics: "/metrics",
+  /** GET, with no credential. They say nothing but their status. */
+  liveness: "/healthz",
+  readiness: "/readyz",
 } as const;

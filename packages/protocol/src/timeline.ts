@@ -15,6 +15,10 @@ export interface Span {
   outcome: string;
   /** The session of a subagent, which has a timeline of its own. */
   childId?: string;
+  /** The call that it belongs to, if any. */
+  callId?: string;
+  /** The record that ended it, or the last one if it is open. */
+  seq: number;
 }
 
 export interface Timeline {
@@ -24,7 +28,7 @@ export interface Timeline {
   durationMs: number;
 }
 
-type Opened = Omit<Span, "durationMs" | "outcome">;
+type Opened = Omit<Span, "durationMs" | "outcome" | "seq">;
 
 class Fold {
   readonly spans: Span[] = [];
@@ -33,6 +37,7 @@ class Fold {
   readonly #labels = new Map<string, string>();
   /** By call: what it is doing now. */
   readonly #open = new Map<string, Opened>();
+  #seq = 0;
   #previousMs = 0;
   #retryDelayMs = 0;
 
@@ -41,6 +46,7 @@ class Fold {
   }
 
   apply(record: Event): void {
+    this.#seq = record.seq;
     this.#previousMs = this.nowMs;
     // Each machine stamps records by its own clock, so time is only kept from running backwards.
     this.nowMs = Math.max(this.nowMs, record.atMs - this.#startedAtMs);
@@ -71,6 +77,10 @@ class Fold {
       case "retry":
         this.#ended("model", record.message, node, this.nowMs - this.#previousMs - this.#retryDelayMs, "retried");
         this.#retryDelayMs = record.delayMs;
+        break;
+      case "error":
+        if (!/^(model_|context_overflow$)/.test(record.code)) break;
+        this.#ended("model", record.message, node, this.nowMs - this.#previousMs - this.#retryDelayMs, "failed");
         break;
       case "checkpoint": {
         const label = record.problem || `${record.changedFiles} changed`;
@@ -123,23 +133,32 @@ class Fold {
     // A result waits for its checkpoint, so its own time says little about when the call ran.
     if (open) this.#close(callId, outcome, open.kind === "tool" && durationMs > 0 ? durationMs : undefined);
     else if (durationMs > 0 || status === "error")
-      this.#ended("tool", this.#labels.get(callId) ?? "", node, durationMs, outcome);
+      this.#ended("tool", this.#labels.get(callId) ?? "", node, durationMs, outcome, callId);
   }
 
   #begin(kind: SpanKind, { callId, node }: { callId: string; node: string }, extra: Partial<Span> = {}): void {
     this.#close(callId, "");
-    this.#open.set(callId, { kind, label: this.#labels.get(callId) ?? "", node, startMs: this.nowMs, ...extra });
+    this.#open.set(callId, {
+      kind,
+      label: this.#labels.get(callId) ?? "",
+      node,
+      startMs: this.nowMs,
+      callId,
+      ...extra,
+    });
   }
 
   #close(callId: string, outcome: string, durationMs?: number): void {
     const open = this.#open.get(callId);
-    if (open) this.spans.push({ ...open, durationMs: durationMs ?? this.nowMs - open.startMs, outcome });
+    if (open)
+      this.spans.push({ ...open, durationMs: durationMs ?? this.nowMs - open.startMs, outcome, seq: this.#seq });
     this.#open.delete(callId);
   }
 
-  #ended(kind: SpanKind, label: string, node: string, tookMs: number, outcome = ""): void {
+  #ended(kind: SpanKind, label: string, node: string, tookMs: number, outcome = "", callId?: string): void {
     const durationMs = Math.max(tookMs, 0);
-    this.spans.push({ kind, label, node, startMs: Math.max(this.nowMs - durationMs, 0), durationMs, outcome });
+    const startMs = Math.max(this.nowMs - durationMs, 0);
+    this.spans.push({ kind, label, node, startMs, durationMs, outcome, callId, seq: this.#seq });
   }
 }
 

@@ -12,3 +12,8 @@ export function reportFailure(error: unknown): number {
   if (process.env.BATON_DEBUG) console.error(error);
   return hasCode(error, "invalid") ? badUsage : failed;
 }
+
+/** Ends the process with `process.exitCode`, once pending writes to a pipe are through. */
+export function exitAfterOutput(): void {
+  process.stdout.write("", () => process.stderr.write("", () => process.exit()));
+}

@@ -6,7 +6,7 @@ import { registerSessions } from "./commands/sessions.ts";
 import { registerStack } from "./commands/stack.ts";
 import { registerTurns } from "./commands/turns.ts";
 import { registerWork } from "./commands/work.ts";
-import { reportFailure } from "./failure.ts";
+import { exitAfterOutput, reportFailure } from "./failure.ts";
 
 const program = new Command("baton")
   .description("Runs AI agent sessions across your machines, and carries them on when one dies.")
@@ -30,7 +30,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 process.on("uncaughtException", (error) => process.exit(reportFailure(error)));
 
 program.parseAsync().catch((error: unknown) => {
-  const status = reportFailure(error);
-  // Writes to a pipe may be pending, and whatever failed may have left handles open.
-  process.stdout.write("", () => process.stderr.write("", () => process.exit(status)));
+  process.exitCode = reportFailure(error);
+  // Whatever failed may have left handles open.
+  exitAfterOutput();
 });

@@ -4,6 +4,7 @@ import type { Address } from "./api/address.ts";
 import type { Sentry } from "./auth/sentry.ts";
 import type { Appender } from "./log/appender.ts";
 import type { Feeds } from "./log/feeds.ts";
+import type { Monitor } from "./monitoring/monitor.ts";
 import type { Wire } from "./nodes/wire.ts";
 import type { Dispatcher } from "./placement/dispatcher.ts";
 import type { Registry } from "./registry/registry.ts";
@@ -27,4 +28,5 @@ export interface Context {
   dispatcher: Dispatcher;
   appender: Appender;
   feeds: Feeds;
+  monitor: Monitor;
 }

@@ -1,5 +1,7 @@
+import { hostname } from "node:os";
 import { type Config, noModelAdvice } from "@baton/config";
 import { BatonError, InviteRequest, secretOf } from "@baton/protocol";
+import { startTelemetry } from "@baton/telemetry";
 import type { Logger } from "pino";
 import { type Address, addressOf, hostNames, isLoopback, parsePublicUrl } from "./api/address.ts";
 import { createGrpcServer } from "./api/grpc.ts";
@@ -13,6 +15,7 @@ import { startChores } from "./chores.ts";
 import type { Context } from "./context.ts";
 import { Appender } from "./log/appender.ts";
 import { Feeds } from "./log/feeds.ts";
+import { Monitor } from "./monitoring/monitor.ts";
 import { Announcer, askForReplySoFar } from "./nodes/announcer.ts";
 import { linkHandlers } from "./nodes/link.ts";
 import { serveNats } from "./nodes/serve-nats.ts";
@@ -51,7 +54,12 @@ export interface Coordinator {
   close(): Promise<void>;
 }
 
-function assemble({ store, config, home, log }: CoordinatorOptions, wire: Wire, address: Address): Context {
+function assemble(
+  { store, config, home, log }: CoordinatorOptions,
+  wire: Wire,
+  address: Address,
+  monitor: Monitor,
+): Context {
   const onError = (err: unknown): void => log.debug({ err }, "Left for the backstop");
   const feeds = new Feeds(store, (holder, sessionId) => askForReplySoFar(wire, holder, sessionId), onError);
   const announcer = new Announcer(wire, feeds);
@@ -62,14 +70,24 @@ function assemble({ store, config, home, log }: CoordinatorOptions, wire: Wire, 
     onCommit(scene): void {
       announcer.changed(scene);
       dispatcher.afterCommit(scene);
+      monitor.changed(scene);
     },
   });
   const dispatcher = new Dispatcher(store, transactor, onError);
   return {
     ...{ id: randomId(), home, config, address, coordinatorUrls: [], log, store, wire, feeds, transactor, dispatcher },
+    monitor,
     sentry: new Sentry(store),
     registry: new Registry(store, transactor),
-    appender: new Appender({ store, transactor, log, onCommit: (chunks) => announcer.appended(chunks) }),
+    appender: new Appender({
+      store,
+      transactor,
+      log,
+      onCommit(chunks): void {
+        announcer.appended(chunks);
+        monitor.appended(chunks);
+      },
+    }),
   };
 }
 
@@ -89,10 +107,13 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
     throw error;
   });
 
-  const context = assemble(options, wire, address);
+  const telemetry = await startTelemetry({ role: "coordinator", instance: `${hostname()}:${port}` }, (problem) =>
+    log.warn(problem),
+  );
+  const context = assemble(options, wire, address, new Monitor(telemetry, store, wire, log));
   context.coordinatorUrls = await announceCoordinator(store, address.url);
   const api = new Api(context);
-  const link = linkHandlers(context);
+  const link = context.monitor.timing(linkHandlers(context));
   const relay = new Relay(options.config.providers);
   const running = new AbortController();
   serveNats(context, link);
@@ -115,7 +136,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
       running.abort();
       context.sentry.abortAll(new BatonError("unavailable", "The coordinator is stopping."));
       listener.close();
-      await Promise.all([wire.close(), relay.close()]);
+      await Promise.all([wire.close(), relay.close(), context.monitor.stop()]);
     },
   };
 }

@@ -1,6 +1,7 @@
 import { type Client, connect } from "@baton/client";
 import { batonHome } from "@baton/config/home";
 import { BatonError, type Event, eventToJson } from "@baton/protocol";
+import { exitAfterOutput } from "../failure.ts";
 import { type SessionFlags, sessionRequest } from "../session-flags.ts";
 import { stopRequested } from "../stack/signals.ts";
 import { Asker, atTerminal } from "./ask.ts";
@@ -8,6 +9,7 @@ import { readAttachments, readStdin } from "./input.ts";
 import { type JsonFlag, note, print, printJsonLine, shortId } from "./output.ts";
 import { Printer } from "./printer.ts";
 import { duration } from "./time.ts";
+import { traced } from "./traced.ts";
 import { adviseOnDenied, type Prompt, Turn } from "./turn.ts";
 import { noteConnection } from "./watch.ts";
 
@@ -96,13 +98,14 @@ export async function run(words: string[], flags: RunFlags): Promise<void> {
     throw new BatonError("invalid", 'The prompt is empty. Give it as in: baton run "list the files", or on stdin.');
   }
   const unattended = Boolean(flags.each) || !(atTerminal || flags.detach);
-  const prompt: Prompt = { text, files, key: flags.key ?? crypto.randomUUID(), unattended };
-
-  if (flags.detach) return detach(new Turn(client, prompt), flags);
-  const signal = cutShort(flags.timeout);
-  process.exitCode = flags.each
-    ? await (await import("./each.ts")).runOnEach(client, prompt, flags, signal)
-    : await follow(client, new Turn(client, prompt), flags, signal);
+  const signal = flags.detach ? undefined : cutShort(flags.timeout);
+  await traced("baton run", async (headers) => {
+    const prompt: Prompt = { text, files, key: flags.key ?? crypto.randomUUID(), unattended, headers };
+    if (!signal) return detach(new Turn(client, prompt), flags);
+    process.exitCode = flags.each
+      ? await (await import("./each.ts")).runOnEach(client, prompt, flags, signal)
+      : await follow(client, new Turn(client, prompt), flags, signal);
+  });
   // An upload that was abandoned would keep the process alive.
-  if (signal.aborted) process.stdout.write("", () => process.stderr.write("", () => process.exit()));
+  if (signal?.aborted) exitAfterOutput();
 }

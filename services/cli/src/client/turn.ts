@@ -9,6 +9,7 @@ export interface Prompt {
   files: LocalFile[];
   key: string;
   unattended: boolean;
+  headers: Record<string, string>;
 }
 
 /** Longer than a command gets between SIGTERM and SIGKILL. A node that takes longer is probably away. */
@@ -34,7 +35,7 @@ export class Turn {
   }
 
   async *events(flags: SessionFlags, home: string, { onConnection }: FollowOptions = {}): AsyncGenerator<Event> {
-    const { text, key, unattended } = this.#prompt;
+    const { text, key, unattended, headers } = this.#prompt;
     const { signal } = this.#giveUp;
     // An upload may be long, and nothing runs until it is over.
     const prepared = await Promise.race([this.#prepare(flags, home), once(this.#stopping.signal, "abort")]);
@@ -44,7 +45,7 @@ export class Turn {
     }
     const request = { ...prepared, text, key, unattended };
     try {
-      for await (const event of this.#client.run(request, { signal, onConnection })) yield this.#note(event);
+      for await (const event of this.#client.run(request, { signal, onConnection, headers })) yield this.#note(event);
       if (unattended) await this.#noteSubagentDenials();
     } catch (error) {
       // A prompt that is stopped in the queue has no turn, and so no `done`.

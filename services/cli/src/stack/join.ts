@@ -2,6 +2,7 @@ import { join as joinPath } from "node:path";
 import { batonHome, type Config, loadConfig } from "@baton/config";
 import { type Executor, readEnrolment, startExecutor } from "@baton/executor";
 import { BatonError, parseToken } from "@baton/protocol";
+import { startTelemetry } from "@baton/telemetry";
 import type { Logger } from "pino";
 import { nodeDismissed, nodeRuns } from "./announcements.ts";
 import { startWithInvite } from "./invite.ts";
@@ -52,6 +53,7 @@ export async function join(
   const log = await createLog();
   const run = (): Promise<Executor> => start(home, config, flags, log);
   const node = await (invite ? startWithInvite(home, invite, flags, run) : run());
+  const telemetry = await startTelemetry({ role: "executor", instance: node.name }, (problem) => log.warn(problem));
   const left = stopRequested().then(() => {
     log.info("The node hands its sessions off and leaves. Press Ctrl-C again to stop at once");
     return node.leave(flags.drainTimeout ?? defaultDrainMs);
@@ -63,5 +65,6 @@ export async function join(
     if (error instanceof BatonError) console.log(nodeDismissed.line(node.name));
     throw error;
   }
+  await telemetry?.stop();
   process.exit();
 }

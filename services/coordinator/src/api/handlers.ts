@@ -6,6 +6,7 @@ import {
   type ResponseOf,
   type services,
 } from "@baton/protocol";
+import { parseTraceparent } from "@baton/telemetry";
 import type { Client, Proof } from "../auth/sentry.ts";
 import type { Context } from "../context.ts";
 import { accessApi } from "./access.ts";
@@ -102,8 +103,7 @@ export class Api {
       throw new BatonError("forbidden", "A viewer's token can only read. This needs an operator's.");
     }
     const handler = this.#handlers[service]?.[key] as (request: unknown, call: Call) => unknown;
-    const isTraceparent = /^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$/.test(traceparent);
-    return handler(await read(), { caller, signal, traceparent: isTraceparent ? traceparent : "" });
+    return handler(await read(), { caller, signal, traceparent: parseTraceparent(traceparent) ? traceparent : "" });
   }
 }
 

@@ -6,6 +6,7 @@ import { proofOf, sendSignInPage, signIn, signOut } from "../auth/browser.ts";
 import type { Proof } from "../auth/sentry.ts";
 import { maxBlobRequestBytes, serveBlobs } from "../blobs/routes.ts";
 import type { Context } from "../context.ts";
+import { sendLiveness, sendMetrics, sendReadiness } from "../monitoring/routes.ts";
 import { bridgeToNats } from "../nodes/bridge.ts";
 import type { LinkHandlers } from "../nodes/link.ts";
 import { announceRevocation, enrol } from "../nodes/membership.ts";
@@ -32,7 +33,7 @@ function sendBytes(response: ServerResponse, bytes: Uint8Array): void {
   response.end(bytes);
 }
 
-/** Every HTTP entrance. Only signing in and enrolling, which bring their own one-time secret, pass without a credential. */
+/** Every HTTP entrance. Only the two probes, and signing in and enrolling with their one-time secrets, pass without a credential. */
 export function createHttpServer(context: Context, { api, link, relay, webDir }: Parts): Server {
   const { store, address, sentry, log } = context;
   const json = new JsonApi(api, log);
@@ -81,12 +82,15 @@ export function createHttpServer(context: Context, { api, link, relay, webDir }:
 
   async function get(request: IncomingMessage, response: ServerResponse, path: string): Promise<void> {
     if (path === routes.login) return sendSignInPage(response, 200);
+    if (path === routes.liveness) return sendLiveness(response);
+    if (path === routes.readiness) return sendReadiness(response, context.monitor);
     try {
       await sentry.client(proofOf(request, store, address));
     } catch (error) {
       if (!hasCode(error, "unauthenticated") || !request.headers.accept?.includes("text/html")) throw error;
       return sendSignInPage(response, 401);
     }
+    if (path === routes.metrics) return sendMetrics(response, context.monitor);
     if (path.startsWith("/api/"))
       throw new BatonError("invalid", "Calls of the API are POST requests with a JSON body.");
     web(request, response, () => fail(response, noRoute()));

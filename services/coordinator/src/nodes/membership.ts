@@ -38,7 +38,7 @@ export async function hello(
     throw new BatonError("conflict", "A later start of this node has taken over. Is its home in use on two machines?");
   await context.dispatcher.nodeChanged(nodeId);
   const natsJwt = await nodeJwt(store.identity, nodeId, node.natsPublicKey);
-  context.log.info({ node: node.name }, "A node has started");
+  context.log.info({ node: node.name, nodeId }, "A node has started");
   return { name: node.name, natsJwt, leaseMs: config.cluster.leaseMs, echo: node.seenAtMs, coordinatorUrls };
 }
 

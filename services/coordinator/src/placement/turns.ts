@@ -17,6 +17,7 @@ export function openTurn(draft: Draft, { id, message }: Waiting): EventBody {
     itemId: id,
     unattended: message.unattended,
     traceparent: message.traceparent,
+    acceptedAtMs: message.acceptedAtMs,
   };
   session.lastDone = undefined;
   session.recoveries = 0;
@@ -42,6 +43,8 @@ export function promoteSteers(draft: Draft, held: boolean): void {
 /** What follows from a `done`, whoever wrote it. */
 export function closeTurn(draft: Draft, reason: DoneReason_Value, nowMs: number): void {
   const { session } = draft;
+  const { openTurn: closed, turn, node, head: through } = session;
+  if (closed) draft.endedTurns = [...(draft.endedTurns ?? []), { ...closed, turn, node, reason, through }];
   // A stop held the queue when it was accepted; what was typed after it still runs.
   if (reason !== "completed" && reason !== "stopped") holdQueue(draft);
   promoteSteers(draft, reason === "stopped");

@@ -1,6 +1,7 @@
 import {
   addUsage,
   type Blob,
+  type DoneReason_Value,
   type Event,
   type EventBody,
   encodeEvents,
@@ -10,13 +11,21 @@ import {
   type TreeChanges,
   type Usage,
 } from "@baton/protocol";
-import { holdsSlot, type Loaded, type SessionState } from "./state.ts";
+import { holdsSlot, type Loaded, type OpenTurn, type SessionState } from "./state.ts";
 
 /** Consecutive records, as they are stored. */
 export interface Chunk {
   sessionId: string;
   records: Event[];
   bytes: Uint8Array;
+}
+
+export interface EndedTurn extends OpenTurn {
+  turn: number;
+  node: string;
+  reason: DoneReason_Value;
+  /** The `seq` of its `done`. */
+  through: number;
 }
 
 export function chunkOf(sessionId: string, records: Event[]): Chunk {
@@ -58,6 +67,7 @@ export class Draft implements Loaded {
   controlChanged = false;
   /** The records that a new holder is assigned with. */
   assigned?: Chunk;
+  endedTurns?: EndedTurn[];
   deleted = false;
 
   constructor({ session, items }: Loaded, isNew: boolean) {

@@ -23,6 +23,11 @@ export interface Child {
   sharing: boolean;
 }
 
+export interface OpenTurn extends Pick<UserMessage, "itemId" | "unattended" | "traceparent" | "acceptedAtMs"> {
+  /** The `seq` before its prompt. */
+  after: number;
+}
+
 /** All that the coordinator knows of a session besides its log and its files. */
 export interface SessionState {
   id: string;
@@ -55,8 +60,8 @@ export interface SessionState {
 
   head: number;
   turn: number;
-  /** Absent between turns. `after` is the `seq` before its prompt. */
-  openTurn?: { after: number; itemId: string; unattended: boolean; traceparent: string };
+  /** Absent between turns. */
+  openTurn?: OpenTurn;
   lastDone?: DoneReason_Value;
 
   epoch: number;

@@ -1,0 +1,21 @@
+import { version } from "@baton/protocol";
+import {
+  defaultResource,
+  detectResources,
+  envDetector,
+  type Resource,
+  resourceFromAttributes,
+} from "@opentelemetry/resources";
+import type { Service } from "../telemetry.ts";
+
+export { setGlobalErrorHandler } from "@opentelemetry/core";
+
+/** The variables may rename the service, but a node stays itself: a coordinator makes every node's resource. */
+export function resourceOf({ role, instance }: Service): Resource {
+  const defaults = { "service.name": `baton-${role}`, "service.version": version, "service.instance.id": instance };
+  const node = role === "executor" ? { "service.instance.id": instance, "baton.node": instance } : {};
+  return defaultResource()
+    .merge(resourceFromAttributes(defaults))
+    .merge(detectResources({ detectors: [envDetector] }))
+    .merge(resourceFromAttributes(node));
+}

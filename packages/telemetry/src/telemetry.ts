@@ -1,0 +1,53 @@
+import { limits, messageOf } from "@baton/protocol";
+import pTimeout from "p-timeout";
+import type { Metrics } from "./sdk/metrics.ts";
+import type { Traces } from "./sdk/traces.ts";
+import { readSettings } from "./settings.ts";
+
+export interface Service {
+  role: "coordinator" | "executor" | "cli";
+  /** Tells this process from others of its role. For an executor, the node's name. */
+  instance: string;
+}
+
+export interface Telemetry {
+  traces?: Traces;
+  metrics?: Metrics;
+  /** Sends what is left, and resolves within `limits.telemetryFlushMs` whatever the collector does. */
+  stop(pending?: Promise<unknown>): Promise<void>;
+}
+
+const warnEveryMs = 60_000;
+
+/** Undefined, with nothing loaded, unless the `OTEL_*` variables ask for a signal that this role sends. */
+export async function startTelemetry(
+  service: Service,
+  warn: (message: string) => void,
+): Promise<Telemetry | undefined> {
+  const settings = readSettings(process.env);
+  for (const problem of settings.problems) warn(problem);
+  // An executor's spans are made from its records by a coordinator, and a command ends too soon to be measured.
+  const encoding = service.role === "executor" ? undefined : settings.traces;
+  const measures =
+    service.role !== "cli" && (settings.metrics || (settings.prometheus && service.role === "coordinator"));
+  if (!encoding && !measures) return undefined;
+
+  let warnedAtMs = 0;
+  const onError = (error: unknown): void => {
+    if (Date.now() - warnedAtMs < warnEveryMs) return;
+    warnedAtMs = Date.now();
+    warn(`Telemetry could not be sent: ${messageOf(error)}. Check the collector, and OTEL_EXPORTER_OTLP_ENDPOINT.`);
+  };
+  (await import("./sdk/common.ts")).setGlobalErrorHandler(onError);
+  const traces = encoding && new (await import("./sdk/traces.ts")).Traces(service, encoding, settings.capturesContent);
+  const metrics = measures ? new (await import("./sdk/metrics.ts")).Metrics(service, settings.metrics) : undefined;
+  return {
+    traces,
+    metrics,
+    async stop(pending = Promise.resolve()): Promise<void> {
+      const flushed = Promise.all([pending.then(() => traces?.stop()), metrics?.stop()]);
+      const milliseconds = limits.telemetryFlushMs;
+      await pTimeout(flushed, { milliseconds, message: `nothing took it within ${milliseconds} ms` }).catch(onError);
+    },
+  };
+}

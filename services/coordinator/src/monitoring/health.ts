@@ -1,0 +1,33 @@
+import { LRUCache } from "lru-cache";
+import pTimeout from "p-timeout";
+import type { Wire } from "../nodes/wire.ts";
+import { ping } from "../store/census.ts";
+import type { Store } from "../store/store.ts";
+
+export type Reach = Record<"database" | "nats", boolean>;
+
+const answerMs = 2000;
+const freshMs = 500;
+
+function answers(asked: Promise<unknown>): Promise<boolean> {
+  return pTimeout(asked, { milliseconds: answerMs }).then(
+    () => true,
+    () => false,
+  );
+}
+
+/** Anyone may ask whether a coordinator is ready, so callers share one check, and its result for a moment. */
+export function reachChecker(store: Store, wire: Wire): () => Promise<Reach> {
+  const latest = new LRUCache<"reach", Reach>({
+    max: 1,
+    ttl: freshMs,
+    async fetchMethod(): Promise<Reach> {
+      const [database, nats] = await Promise.all([
+        answers(ping(store.sql)),
+        wire.connected && answers(wire.roundTrip()),
+      ]);
+      return { database, nats };
+    },
+  });
+  return () => latest.forceFetch("reach");
+}
