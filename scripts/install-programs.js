@@ -17,6 +17,7 @@ const packagesByProgram = {
   chromium: "chromium",
   tmux: "tmux",
   git: "git",
+  promtool: "prometheus",
   ...(process.platform === "linux" && { bwrap: "bubblewrap", ps: "procps", ip: "iproute2" }),
 };
 const missing = Object.entries(packagesByProgram)
