@@ -90,7 +90,8 @@ async function runSubagents(host: Host, calls: readonly CallState[]): Promise<vo
     });
   }
   const changed = inbox.changed();
-  const results = inbox.takeSubagentResults();
+  // The inbox may still list the result of a call that was cancelled as it arrived.
+  const results = inbox.takeSubagentResults().filter(({ callId }) => calls.some(({ use }) => use.callId === callId));
   for (const result of results) {
     const startedMs = calls.find(({ use }) => use.callId === result.callId)?.use.atMs ?? 0;
     log.append({ type: "tool_result", ...result, durationMs: Math.max(Date.now() - startedMs, 0) });
