@@ -1,0 +1,70 @@
+import type { Archive, Event } from "@baton/protocol";
+import { ofType } from "../support/sessions.ts";
+
+/** An acknowledged message, as its acknowledged edits have left it. */
+export interface Sent {
+  itemId: string;
+  text: string;
+  mode: "queue" | "steer" | "interrupt";
+  removed: boolean;
+}
+
+export interface Watcher {
+  after: number;
+  events: Event[];
+  failure?: string;
+}
+
+/** What a user did and saw. */
+export interface Story {
+  id: string;
+  workspace: { kind: "scratch" | "fixed" | "portable"; node: string; dir: string };
+  sent: Sent[];
+  watchers: Watcher[];
+  /** What the user appended to `notes` in their own directory. */
+  ownLines: string[];
+}
+
+/** A story, with what the cluster says of its session afterwards. */
+export interface Account {
+  story: Story;
+  log: Archive;
+  subagents: Archive[];
+  /** The paths in its last checkpoint. */
+  stored: string[];
+  /** The user's own directory, if there is one. */
+  home?: { made: string[]; notes: string };
+}
+
+/** All that is known of a run, gathered from outside the cluster. */
+export interface Evidence {
+  accounts: Account[];
+  /** A token for each time that a command began. */
+  marks: string[];
+  /** Requests that a strict provider would have refused. */
+  refusals: string[];
+  /** Processes that ended with no fault aimed at them. */
+  crashes: string[];
+  /** The answers to appends that were sent under a past epoch. */
+  staleWrites: string[];
+  /** Where the provider's key was found, outside the coordinators' homes. */
+  keyFoundIn: string[];
+  /** Requests made without the right to, and the codes of their answers. */
+  trespasses: { what: string; code: string; expected: string }[];
+}
+
+export const logsOf = ({ log, subagents }: Account) => [log, ...subagents];
+
+/** The calls in a log that leave a file named by their token. */
+export function effectsOf({ records }: Archive) {
+  const starts = new Map(ofType(records, "call_started").map((record) => [record.callId, record]));
+  const results = new Map(ofType(records, "tool_result").map((record) => [record.callId, record]));
+  return ofType(records, "tool_use_start").flatMap(({ callId, name, input }) => {
+    const [, token] = /made\/(t\d+)/.exec(JSON.stringify(input)) ?? [];
+    const result = results.get(callId);
+    const isCommand = name === "bash";
+    // An interrupt sends a command to the background, which is a success before its end.
+    const finished = result?.status === "success" && (!isCommand || /^finished$/m.test(result.output));
+    return token ? [{ token, isCommand, finished, start: starts.get(callId), result }] : [];
+  });
+}

@@ -1,0 +1,56 @@
+import type { Event } from "@baton/protocol";
+import { logsOf } from "./evidence.ts";
+import { judge } from "./guarantees.ts";
+import type { Outcome } from "./run.ts";
+
+function workOf(record: Event) {
+  if (record.type === "done") return [`turns ${record.reason}`];
+  if (record.type === "tool_result") return [`results ${record.status}`];
+  if (record.type === "node_changed") return [`node ${record.reason}`];
+  if (record.type === "error") return [`errors ${record.code}`];
+  return ["subagent_started", "approval_requested", "checkpoint", "compacted"].includes(record.type)
+    ? [record.type]
+    : [];
+}
+
+function tally(names: readonly string[]) {
+  const counts: Record<string, number> = {};
+  for (const name of names.toSorted()) counts[name] = (counts[name] ?? 0) + 1;
+  return counts;
+}
+
+/** The counts of some runs, and all that is wrong with them. Too little work is wrong too. */
+export function reportOn(outcomes: readonly Outcome[]) {
+  const verdicts = outcomes.map(({ evidence }) => judge(evidence));
+  const faults = outcomes.flatMap((outcome) => outcome.faults);
+  const logs = outcomes.flatMap(({ evidence }) => evidence.accounts.flatMap(logsOf));
+  const records = logs.flatMap((log) => log.records);
+  const work: Record<string, number> = {
+    sessions: logs.length,
+    records: records.length,
+    "commands run": outcomes.flatMap(({ evidence }) => evidence.marks).length,
+    "stale appends": outcomes.flatMap(({ evidence }) => evidence.staleWrites).length,
+    ...tally(records.flatMap(workOf)),
+  };
+  const least = {
+    "turns completed": faults.length / 4,
+    "commands run": faults.length,
+    "node failover": 1,
+    "stale appends": 1,
+  };
+  const idleness = Object.entries(least)
+    .filter(([name, count]) => (work[name] ?? 0) < count)
+    .map(([name, count]) => `too little work: ${work[name] ?? 0} ${name}, of at least ${count}`);
+  const checks: Record<string, number> = {};
+  for (const [name, count] of verdicts.flatMap((verdict) => Object.entries(verdict.checks)))
+    checks[name] = (checks[name] ?? 0) + count;
+  return {
+    counts: {
+      faults: { all: faults.length, ...tally(faults.map(({ part, kind }) => `${part} ${kind}`)) },
+      actions: tally(outcomes.flatMap(({ actions }) => actions)),
+      work,
+      checks,
+    },
+    breaches: [...verdicts.flatMap(({ breaches }) => breaches), ...idleness],
+  };
+}
