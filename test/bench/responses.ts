@@ -5,7 +5,7 @@ import postgres from "postgres";
 import { startBaton } from "./baton.ts";
 import { type Figure, medianOf } from "./measure.ts";
 import { type BenchModel, nowMs, promptFor } from "./model.ts";
-import { drive } from "./workloads.ts";
+import { drive, latency } from "./workloads.ts";
 
 type Baton = Awaited<ReturnType<typeof startBaton>>;
 
@@ -100,6 +100,7 @@ export async function benchResponses(model: BenchModel): Promise<Figure[]> {
     await fillRegistry(baton, 100_000);
     figures.push(
       await ms("list, among 100,000 sessions", 11, list({})),
+      await ms("a round among them, one session", 1, () => latency(baton, 2000)),
       await ms("search with many matches", 11, list({ search: "FLAKY" })),
       await ms("search whose one match is the oldest", 11, list({ search: "8f14e45fceea167a" })),
     );

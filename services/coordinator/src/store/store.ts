@@ -18,8 +18,14 @@ export interface Store {
 
 export type StoreOptions = ({ url: string } | { socketPath: string }) & { migrationsDir: string };
 
-/** Every query has an index. Without these, a plan made while a table was empty would go on scanning it. */
-const planner = { enable_seqscan: "off", plan_cache_mode: "force_generic_plan", jit: "off" };
+/** Every query looks rows up by an index. Without these, a plan made while a table was small goes on reading all of it. */
+const planner = {
+  enable_seqscan: "off",
+  enable_hashjoin: "off",
+  enable_mergejoin: "off",
+  plan_cache_mode: "force_generic_plan",
+  jit: "off",
+};
 /** A frozen coordinator loses its locks. */
 const timeouts = { idle_in_transaction_session_timeout: 3000, statement_timeout: 120_000 };
 
