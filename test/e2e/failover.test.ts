@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { type Cluster, startCluster } from "../support/cluster.ts";
@@ -124,6 +124,19 @@ test("a tool that keeps killing its executor fails the turn after three recoveri
   expect(statuses(window)).toEqual(Array(4).fill("unknown"));
   await window.send("again");
   expect(await window.seen("done", 2)).toMatchObject({ reason: "completed" });
+});
+
+test("after its machine has rebooted, a node's files are never older than the log", async () => {
+  cluster.model.script = ({ prompt, round }) => (round === 0 ? { calls: [bash(prompt)] } : "Done.");
+  const window = await begin(cluster.client, "echo written > file", { placement: { node: "a" } });
+  await window.seen("done");
+  await cluster.kill("a");
+  const root = join(cluster.homeOf("a"), "workspaces", window.id);
+  writeFileSync(join(root, "file"), "");
+  utimesSync(`${root}.arrival`, 0, 0);
+  await cluster.restart("a");
+  await window.send("cat file");
+  expect(await window.seen("tool_result", 2)).toMatchObject({ output: "written\n" });
 });
 
 test("an approval outlives its node", async () => {

@@ -1,4 +1,5 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { uptime } from "node:os";
 import { join } from "node:path";
 import { type Assignment, type BlobStore, hasCode, messageOf } from "@baton/protocol";
 import { type BringBackReport, bringBack, restore, Tracker, type Tree } from "@baton/workspace";
@@ -61,7 +62,7 @@ export class Workspace {
     try {
       if (this.#ready && existsSync(this.root)) return { maybeNewer: this.#tracker === undefined };
       const startedMs = performance.now();
-      const prepared = site === "merge_home" ? await this.#mergeHome(storage) : await this.#reset(storage);
+      const prepared = site === "merge_home" ? await this.#mergeHome(storage) : await this.#reset(assignment, storage);
       this.#ready = true;
       return prepared ? { ...prepared, restoreMs: performance.now() - startedMs } : { maybeNewer: true };
     } finally {
@@ -128,9 +129,11 @@ export class Workspace {
   }
 
   /** The marker is written last, so a restore that was cut short is done again. */
-  async #reset(storage: Storage): Promise<Prepared | undefined> {
+  async #reset({ checkpointFailed }: Assignment, storage: Storage): Promise<Prepared | undefined> {
     const { marker, aside } = ownedPaths(this.#home, this.#id);
-    if (markedArrival(this.#home, this.#id) === this.arrivalEpoch) return undefined;
+    const isSameStay = markedArrival(this.#home, this.#id) === this.arrivalEpoch;
+    // A machine that lost power may have lost writes that the log has, so after a reboot the checkpoint is trusted more.
+    if (isSameStay && (checkpointFailed || statSync(marker).mtimeMs > Date.now() - uptime() * 1000)) return undefined;
     this.#tracker = await restore({
       ...this.#trackerOptions(await this.#currentTree(storage), "restoring files"),
       asideDir: aside,
