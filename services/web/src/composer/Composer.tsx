@@ -127,6 +127,7 @@ export function Composer({ draftId, placeholder, onSend, children }: ComposerPro
           aria-controls={completions.length > 0 ? listId : undefined}
           aria-activedescendant={completions.length > 0 ? `${listId}-${active}` : undefined}
           placeholder={placeholder}
+          onBlur={(): void => setDismissed(true)}
           value={text}
           onChange={(event): void => type(event.target.value)}
           onKeyDown={(event): unknown => !isComposing(event) && press(event) && event.preventDefault()}

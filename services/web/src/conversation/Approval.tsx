@@ -42,7 +42,7 @@ export function Approval({ pending }: { pending: Pending }): ReactNode {
           </div>
           {rules.length > 0 && (
             <small>
-              For the session, or always, adds <code>{rules.join(", ")}</code>
+              Allowing for the session, or always, adds the rule <code>{rules.join(", ")}</code>
             </small>
           )}
           <form
@@ -55,7 +55,7 @@ export function Approval({ pending }: { pending: Pending }): ReactNode {
             <input
               type="text"
               aria-label="Reason to deny"
-              placeholder="Or say what to do instead (optional)"
+              placeholder="Reason to deny (optional)"
               value={why}
               onChange={(event): void => setWhy(event.target.value)}
             />

@@ -54,7 +54,7 @@ function Activity({ session, log }: { session: Session; log: SessionLog }): Reac
   const canAct = useCanAct();
   const stop = (): unknown => act(session.id, { $case: "stop", value: {} });
   useKey((event) => {
-    const closesSomething = document.querySelector("dialog[open], :popover-open");
+    const closesSomething = document.querySelector("dialog[open], :popover-open, select:focus-within");
     if (canAct && event.key === "Escape" && !event.repeat && !closesSomething) stop();
   });
   return (

@@ -1,6 +1,7 @@
 import type { CallItem, Pending } from "@baton/protocol";
-import { Layers, Server } from "lucide-react";
+import { Layers } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
+import { NodeChip } from "../nodes/NodeChip.tsx";
 import { client } from "../state/client.ts";
 import { useLog, useSessionLog } from "../state/session-log.ts";
 import { Diff, DiffStat } from "../ui/Diff.tsx";
@@ -11,7 +12,7 @@ import { Mark } from "../ui/Mark.tsx";
 import { Output } from "../ui/Output.tsx";
 import { Approval } from "./Approval.tsx";
 import { Attachments } from "./Attachments.tsx";
-import { lookOf, statusOf } from "./call-look.ts";
+import { lookOf, patchOf, statusOf } from "./call-look.ts";
 import { QuestionWizard } from "./QuestionWizard.tsx";
 import { Transcript } from "./Transcript.tsx";
 
@@ -24,6 +25,7 @@ function CallLine({ call, working, children }: CallProps & { children?: ReactNod
   const { icon: Icon, verb, argument } = lookOf(call);
   const status = statusOf(call, working);
   const { result } = call;
+  const patch = patchOf(call, result);
   const unusual = result && result.status !== "success" && result.status !== "error";
   return (
     <>
@@ -31,7 +33,7 @@ function CallLine({ call, working, children }: CallProps & { children?: ReactNod
       <span className="verb">{verb}</span>
       <span className={call.subagent || call.question ? "argument" : "argument mono"}>{argument}</span>
       {children}
-      {result?.diff && <DiffStat patch={result.diff} />}
+      {patch && <DiffStat patch={patch} />}
       {unusual && <small aria-hidden>{status.label}</small>}
       {!unusual && result && result.durationMs > 0 && <small>{duration(result.durationMs)}</small>}
       <Mark {...status} />
@@ -47,15 +49,16 @@ function describeInput({ name, input = {} }: CallItem): string {
 
 function CallDetails({ call }: { call: CallItem }): ReactNode {
   const { result, liveOutput, sessionId, name } = call;
+  const patch = patchOf(call, result);
   const output = result?.output ?? liveOutput;
   return (
     <div className="details">
-      {result?.diff && <Diff patch={result.diff} />}
-      <Disclosure className="part" open={!result?.diff} summary={`Input to ${name}`}>
+      {patch && <Diff patch={patch} />}
+      <Disclosure className="part" open={!patch} summary={`Input to ${name}`}>
         <Output text={describeInput(call)} />
       </Disclosure>
       {output && (
-        <Disclosure className="part" open={!result?.diff} summary="Output">
+        <Disclosure className="part" open={!patch} summary="Output">
           <Output text={output} live={!result} />
         </Disclosure>
       )}
@@ -93,11 +96,7 @@ const SubagentToolRow = memo(({ call, working, childId }: CallProps & { childId:
     <>
       <Toggle open={open} onToggle={setOpen}>
         <CallLine call={call} working={working}>
-          {node && (
-            <span className="chip">
-              <Server /> {node}
-            </span>
-          )}
+          {node && <NodeChip name={node} />}
         </CallLine>
       </Toggle>
       {open && (

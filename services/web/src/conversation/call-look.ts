@@ -1,4 +1,10 @@
-import { type CallItem, keyArgument, type ToolResult_Status } from "@baton/protocol";
+import {
+  type CallItem,
+  keyArgument,
+  type ToolResult,
+  type ToolResult_Status,
+  type ToolUseStart,
+} from "@baton/protocol";
 import {
   Activity,
   Ban,
@@ -55,4 +61,12 @@ const outcomes: Record<ToolResult_Status, MarkProps> = {
 export function statusOf({ result }: CallItem, working: boolean): MarkProps {
   if (result) return outcomes[result.status];
   return working ? running : { icon: Clock, label: "Waiting" };
+}
+
+/** What a call did to a file. A file written whole has no diff in the log, since its input already holds every line. */
+export function patchOf({ name, input }: ToolUseStart, result?: ToolResult): string | undefined {
+  if (result?.diff) return result.diff;
+  if (name !== "write_file" || result?.status !== "success" || typeof input?.content !== "string") return undefined;
+  const lines = input.content.match(/[^\n]*\n|[^\n]+/g) ?? [];
+  return `@@ -0,0 +1,${lines.length} @@\n${lines.map((line) => `+${line}`).join("")}`;
 }

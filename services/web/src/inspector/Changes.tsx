@@ -1,7 +1,8 @@
-import { type Event, keyArgument, type Session } from "@baton/protocol";
+import { type Event, keyArgument, type Session, type ToolUseStart } from "@baton/protocol";
 import type { FileDiff } from "@baton/workspace/diff";
 import { FileDiff as FileChanged, FileMinus, FilePlus } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
+import { patchOf } from "../conversation/call-look.ts";
 import { type SessionLog, useLog } from "../state/session-log.ts";
 import { Diff, DiffStat } from "../ui/Diff.tsx";
 import { Disclosure } from "../ui/Disclosure.tsx";
@@ -26,13 +27,16 @@ function compareTrees(sessionId: string, signal: AbortSignal): Promise<FileDiff[
 
 /** For each file, the hunks of all its edits, oldest first. */
 function editsIn(records: readonly Event[]): FileDiff[] {
-  const paths = new Map<string, string>();
+  const calls = new Map<string, ToolUseStart>();
   const patches = new Map<string, string>();
   for (const record of records) {
-    if (record.type === "tool_use_start") paths.set(record.callId, keyArgument(record.input));
-    if (record.type !== "tool_result" || !record.diff) continue;
-    const path = paths.get(record.callId) ?? "";
-    patches.set(path, (patches.get(path) ?? "") + record.diff.slice(record.diff.search(/^@@/m)));
+    if (record.type === "tool_use_start") calls.set(record.callId, record);
+    if (record.type !== "tool_result") continue;
+    const call = calls.get(record.callId);
+    const patch = call && patchOf(call, record);
+    if (!patch) continue;
+    const path = keyArgument(call.input);
+    patches.set(path, (patches.get(path) ?? "") + patch.slice(patch.search(/^@@/m)).replace(/\n?$/, "\n"));
   }
   return [...patches].map(([path, patch]) => ({ path, patch, change: "modified" }));
 }
@@ -57,7 +61,7 @@ function Files({ value: diffs, failure }: Loaded<FileDiff[]>): ReactNode {
             </>
           }
         >
-          {patch?.includes("\n@@") || patch?.startsWith("@@") ? (
+          {patch && /^@@/m.test(patch) ? (
             <Diff patch={patch} />
           ) : (
             <p className="output">

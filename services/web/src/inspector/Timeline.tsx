@@ -1,6 +1,7 @@
 import { type Session, type Span, timelineOf } from "@baton/protocol";
-import { ChevronLeft, ChevronRight, Server } from "lucide-react";
+import { ChevronLeft, ChevronRight } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
+import { NodeChip } from "../nodes/NodeChip.tsx";
 import { type SessionLog, useLog } from "../state/session-log.ts";
 import { IconButton } from "../ui/buttons.tsx";
 import { duration } from "../ui/format.ts";
@@ -36,7 +37,7 @@ export function Timeline({ session, log }: { session: Session; log: SessionLog }
     <>
       <div className="actions">
         <h2 className="grow">
-          Turn {turn} of {session.turn} <small>{spans.length > 0 && duration(durationMs)}</small>
+          Turn {turn} of {session.turn} <small>{spans.length > 0 && `· ${duration(durationMs)}`}</small>
         </h2>
         <IconButton
           icon={ChevronLeft}
@@ -55,11 +56,7 @@ export function Timeline({ session, log }: { session: Session; log: SessionLog }
       <ol className="waterfall" aria-label="Timeline">
         {[...spans.entries()].map(([position, span]) => (
           <li key={position}>
-            {span.node !== spans[position - 1]?.node && (
-              <span className="chip">
-                <Server /> {span.node || "no node"}
-              </span>
-            )}
+            {span.node && span.node !== spans[position - 1]?.node && <NodeChip name={span.node} />}
             <SpanRow span={span} totalMs={durationMs} />
           </li>
         ))}

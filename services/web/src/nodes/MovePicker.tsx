@@ -1,11 +1,11 @@
 import { hasCode, type Session } from "@baton/protocol";
 import type { ReactNode } from "react";
-import { kindIcons } from "../sessions/marks.tsx";
 import { attempt, client } from "../state/client.ts";
 import { useCanAct, useNodes } from "../state/cluster.ts";
 import { changeDraft } from "../state/drafts.ts";
 import { Picker } from "../ui/buttons.tsx";
 import { confirm } from "../ui/Dialog.tsx";
+import { NodeChip, useNodeIcon } from "./NodeChip.tsx";
 
 async function move(session: Session, node: string, copyDirectory = false): Promise<void> {
   const { id, workspace } = session;
@@ -25,15 +25,9 @@ export function MovePicker({ session }: { session: Session }): ReactNode {
   const nodes = useNodes();
   const canAct = useCanAct();
   const { node, parentId } = session;
+  const Icon = useNodeIcon(node);
   if (!node) return null;
-  const Icon = kindIcons[nodes.find(({ name }) => name === node)?.kind ?? "server"];
-  if (!canAct || parentId) {
-    return (
-      <span className="chip">
-        <Icon /> {node}
-      </span>
-    );
-  }
+  if (!canAct || parentId) return <NodeChip name={node} />;
   return (
     <Picker
       icon={Icon}

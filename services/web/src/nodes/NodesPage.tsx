@@ -1,7 +1,6 @@
 import type { Node, Node_State } from "@baton/protocol";
 import { CircleCheck, CircleOff, CirclePause, Plus } from "lucide-react";
 import type { ReactNode } from "react";
-import { kindIcons } from "../sessions/marks.tsx";
 import { SessionLink } from "../sessions/SessionList.tsx";
 import { attempt, client } from "../state/client.ts";
 import { refreshCluster, useCanAct, useCluster } from "../state/cluster.ts";
@@ -10,6 +9,7 @@ import { Button } from "../ui/buttons.tsx";
 import { ask, confirm } from "../ui/Dialog.tsx";
 import { Command } from "../ui/Output.tsx";
 import { Page } from "../ui/Page.tsx";
+import { kindIcons } from "./NodeChip.tsx";
 
 const listedSessions = 8;
 
@@ -66,14 +66,17 @@ function NodeCard({ node }: { node: Node }): ReactNode {
   );
   const Icon = kindIcons[kind];
   const { drain, undrain } = client.api.nodes;
-  const seen = state === "offline" && lastSeenMs > 0 && `last seen ${new Date(lastSeenMs).toLocaleString()}`;
+  const seen =
+    state === "offline" &&
+    lastSeenMs > 0 &&
+    `Last seen ${new Date(lastSeenMs).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}.`;
   return (
     <section className="card node" aria-label={name}>
       <header>
         <Icon />
         <div className="grow">
           <h2 className="clip">{name}</h2>
-          <small>{[kind, os, `v${version}`, seen].filter(Boolean).join(" · ")}</small>
+          <small>{[kind, os, `v${version}`].filter(Boolean).join(" · ")}</small>
         </div>
         <span className="chip">{states[state]}</span>
       </header>
@@ -95,7 +98,7 @@ function NodeCard({ node }: { node: Node }): ReactNode {
           <SessionLink key={session.id} session={session} />
         ))}
         {sessions.length > listedSessions && <small>and {sessions.length - listedSessions} more</small>}
-        {sessions.length === 0 && <small>No session is running here.</small>}
+        {sessions.length === 0 && <small>{seen || "No session is running here."}</small>}
       </div>
       {useCanAct() && (
         <div className="actions">

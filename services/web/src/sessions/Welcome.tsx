@@ -130,6 +130,7 @@ export function Welcome(): ReactNode {
   const choose = (change: Partial<Choices>): void => setChoices((earlier) => ({ ...earlier, ...change }));
 
   async function start(draft: Draft): Promise<void> {
+    if (starting) return restoreDraft(newChat, draft);
     try {
       const input = parseInput(draft.text);
       if ("reply" in input) return changeDraft(newChat, { note: { text: input.reply, failed: false } });

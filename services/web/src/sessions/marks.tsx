@@ -1,10 +1,9 @@
 import type { Session } from "@baton/protocol";
-import { CircleAlert, Clock, Hand, Laptop, type LucideIcon, MessagesSquare, Server } from "lucide-react";
+import { CircleAlert, Clock, Hand, type LucideIcon, MessagesSquare } from "lucide-react";
 import type { ReactNode } from "react";
+import { kindIcons } from "../nodes/NodeChip.tsx";
 import { Mark, type MarkProps, running } from "../ui/Mark.tsx";
 import { Telegram, WeChat } from "./platform-icons.ts";
-
-export const kindIcons = { local: Laptop, server: Server };
 
 const platforms = new Map<string, [LucideIcon, string]>([
   ["telegram", [Telegram, "Telegram"]],

@@ -1,4 +1,5 @@
-import { type Attachment, hasCode, parseInput } from "@baton/protocol";
+import { type Attachment, hasCode, parseInput, type Receipt } from "@baton/protocol";
+import pLimit from "p-limit";
 import { navigate } from "wouter/use-browser-location";
 import { create } from "zustand";
 import { client, explain } from "./client.ts";
@@ -23,6 +24,9 @@ export const useOutbox = create<Outgoing[]>(() => []);
 
 /** A send whose answer was lost. Sending the same text again reuses its key, so it can't arrive twice. */
 let unanswered: { key: string; sessionId: string; text: string } | undefined;
+
+/** A message must not overtake an earlier one that is still uploading. A command, such as /stop, may. */
+const inOrder = pLimit(1);
 
 function replace(key: string, ...entries: Outgoing[]): void {
   useOutbox.setState((outbox) => outbox.flatMap((entry) => (entry.key === key ? entries : [entry])), true);
@@ -50,10 +54,9 @@ export async function send(sessionId: string, draft: Draft, after: number): Prom
     const kind = "action" in input ? input.action.kind : undefined;
     const entry = kind?.$case === "say" && { key, sessionId, draft, after, text: kind.value.text };
     if (entry) useOutbox.setState((outbox) => [...outbox, entry], true);
-    const receipt = await client.send(sessionId, draft.text, {
-      key,
-      attachments: await upload(sessionId, draft.files),
-    });
+    const deliver = async (): Promise<Receipt> =>
+      client.send(sessionId, draft.text, { key, attachments: await upload(sessionId, draft.files) });
+    const receipt = await (entry ? inOrder(deliver) : deliver());
     if (entry) {
       replace(key, { ...entry, accepted: true });
       setTimeout(settle, lingerMs, key);

@@ -19,10 +19,12 @@ export const useSessionList = create<SessionList>(() => ({ sessions: [], loaded:
 
 const known = new Map<string, Session>();
 
-const publish = coalesce(() => {
+function publish(): void {
   const sessions = [...known.values()].sort((a, b) => b.updatedAtMs - a.updatedAtMs);
   useSessionList.setState({ sessions, loaded: true });
-}, redrawMs);
+}
+
+const publishSoon = coalesce(publish, redrawMs);
 
 /** Folders are known only through their sessions, so all are read. `changed` are those with newer news than any page. */
 async function reload(changed: ReadonlySet<string>, signal: AbortSignal): Promise<void> {
@@ -35,9 +37,9 @@ async function reload(changed: ReadonlySet<string>, signal: AbortSignal): Promis
       if (!changed.has(session.id)) known.set(session.id, session);
     }
     cursor = page.nextCursor;
+    if (!cursor) for (const id of gone) if (!changed.has(id)) known.delete(id);
     publish();
   } while (cursor);
-  for (const id of gone) if (!changed.has(id)) known.delete(id);
 }
 
 async function followOnce(connection: AbortController): Promise<void> {
@@ -50,7 +52,7 @@ async function followOnce(connection: AbortController): Promise<void> {
     for (const session of sessions) known.set(session.id, session);
     for (const id of deletedIds) known.delete(id);
     for (const id of [...sessions.map((session) => session.id), ...deletedIds]) changed.add(id);
-    if (changed.size > 0) publish();
+    if (changed.size > 0) publishSoon();
   }
 }
 

@@ -8,6 +8,7 @@ import {
   type TranscriptItem,
 } from "@baton/protocol";
 import delay from "delay";
+import pLimit from "p-limit";
 import { useEffect, useMemo } from "react";
 import { createStore, useStore } from "zustand";
 import { attempt, client, explain } from "./client.ts";
@@ -34,7 +35,7 @@ export class SessionLog {
   #records: Event[] = [];
   #shownFrom = 1;
   #itemsChanged = false;
-  #reading: Promise<unknown> = Promise.resolve();
+  readonly #oneAtATime = pLimit(1);
   readonly store = createStore<LogView>(() => {
     const { tasks, draft, head } = this.#transcript;
     return { records: [], items: [], tasks, draft, head, shownFrom: 1, connected: true };
@@ -68,17 +69,17 @@ export class SessionLog {
   }
 
   /** Reads backwards until `enough` holds of the oldest record read, or the log begins. */
-  readBack(enough: (oldest: Event) => boolean, pageRecords = bulkPageRecords): Promise<void> {
-    const read = async (): Promise<void> => {
-      for (let [oldest] = this.#records; oldest && oldest.seq > 1 && !enough(oldest); [oldest] = this.#records) {
-        const page = await this.#pageBefore(oldest.seq, pageRecords);
-        if (page.length === 0) return;
-        this.#prepend(page);
-      }
+  async readBack(enough: (oldest: Event) => boolean, pageRecords = bulkPageRecords): Promise<void> {
+    const readPage = async (): Promise<boolean> => {
+      const [oldest] = this.#records;
+      if (!oldest || oldest.seq === 1 || enough(oldest)) return false;
+      const page = await this.#pageBefore(oldest.seq, pageRecords);
+      this.#prepend(page);
+      return page.length > 0;
     };
-    const reading = this.#reading.then(read, read);
-    this.#reading = reading;
-    return reading.then(() => this.#publish());
+    // Readers take turns by the page, so that none waits for all of another's.
+    for (let more = true; more; ) more = await this.#oneAtATime(readPage);
+    this.#publish();
   }
 
   async showEarlier(): Promise<void> {
@@ -97,6 +98,8 @@ export class SessionLog {
       records = [...page, ...records];
       if (page.length === 0 || page.some(({ type }) => type === "assistant_message")) break;
     }
+    // A row that is closed and opened again asks twice.
+    if (this.#transcript.session) return;
     this.#transcript.session = session;
     this.#shownFrom = records[0]?.seq ?? 1;
     this.#prepend(records);

@@ -9,7 +9,7 @@ export interface DiffLine {
 
 const kinds: Record<string, DiffLine["kind"]> = { "+": "added", "-": "removed", " ": "same" };
 
-/** Also reads what a strict parser refuses: a patch with its middle cut out, and an approval's bare `+` and `-` lines. */
+/** Also reads what a strict parser refuses: a patch with its middle cut out. */
 export function diffLines(patch: string): DiffLine[] {
   const lines = patch.replace(/\n$/, "").split("\n");
   const firstHunk = lines.findIndex((line) => line.startsWith("@@"));
