@@ -120,7 +120,12 @@ describe("calls", () => {
     const edit = { name: "edit_file", input: { path: "a.txt", old_text: "old", new_text: "new" } };
     const calls = [write("a.txt", "old\n"), edit, read("missing"), bash("seq 101 200"), bash(untilExists(flag))];
     web.cluster.model.script = steps({ calls }, "Done.");
-    const { page } = await web.chat("go");
+    const { page, window } = await web.chat("");
+    // Live output reaches only those who are watching, which a change made elsewhere proves.
+    await composer(page).waitFor();
+    await window.send("/busy queue");
+    await soon(() => page.getByLabel("Busy mode").inputValue()).toBe("queue");
+    await say(page, "go");
     await page.getByText("started", { exact: true }).waitFor();
     const marks = () => page.locator(".call .mark").evaluateAll((all) => all.map((mark) => mark.ariaLabel));
     await soon(marks).toEqual(["Succeeded", "Succeeded", "Failed", "Succeeded", "Running"]);
@@ -155,7 +160,9 @@ describe("calls", () => {
     await button(prompt(page, 3), "Allow for this session").click();
     await button(prompt(page, 4), "Always allow").click();
     await window.seen("done");
-    expect(window.all("answered").map(({ answer }) => answer?.decision)).toEqual(["once", "deny", "session", "always"]);
+    expect(window.all("tool_result").map(({ status }) => status)).toEqual(["success", "denied", "success", "success"]);
+    const { message } = await window.send("/permissions");
+    expect(message).toContain("in this session: bash(touch 3)\nAllowed always: bash(touch 4)");
     expect(window.all("tool_result")[1]?.output).toContain("not that one");
     await page.getByLabel("Permissions").selectOption("edit");
     await soon(() => other.getByLabel("Permissions").inputValue()).toBe("edit");

@@ -51,7 +51,7 @@ export const limits = {
   /** What a transcript keeps of a running command's output. */
   shownOutputChars: 20_000,
   /** Records that the web app reads and draws at a time: several screens of conversation. */
-  webPageRecords: 200,
+  webPageRecords: 100,
   /** How far back the web app looks for a task list, which is seldom worth a whole large log. */
   webTaskLookBackRecords: 10_000,
   /** The web app draws a stream at most this often, which leaves the rest of each frame to typing. */

@@ -16,7 +16,7 @@ import { coalesce } from "./coalesce.ts";
 
 const reopenMs = 1000;
 /** For records that are read and not drawn. */
-const bulkPageRecords = 5 * limits.webPageRecords;
+const bulkPageRecords = 10 * limits.webPageRecords;
 
 export interface LogView extends Pick<Transcript, "session" | "tasks" | "draft" | "progress" | "head"> {
   /** The end of the log, without gaps. */
