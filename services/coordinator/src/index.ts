@@ -1,3 +1,3 @@
 export { type Coordinator, type CoordinatorOptions, startCoordinator } from "./coordinator.ts";
 export { natsServerConfig } from "./nodes/nats-trust.ts";
-export { openStore, type Store, type StoreOptions } from "./store/store.ts";
+export { openStore, plannerSettings, type Store, type StoreOptions } from "./store/store.ts";

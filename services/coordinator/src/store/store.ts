@@ -19,7 +19,7 @@ export interface Store {
 export type StoreOptions = ({ url: string } | { socketPath: string }) & { migrationsDir: string };
 
 /** Every query looks rows up by an index. Without these, a plan made while a table was small goes on reading all of it. */
-const planner = {
+export const plannerSettings = {
   enable_seqscan: "off",
   enable_hashjoin: "off",
   enable_mergejoin: "off",
@@ -105,7 +105,7 @@ function connect(options: StoreOptions): postgres.Sql {
   if (!/^postgres(ql)?:\/\//.test(options.url)) {
     throw new BatonError("invalid", "A database URL looks like postgres://USER:PASSWORD@HOST:5432/DATABASE.");
   }
-  const connection = { application_name: "baton", ...planner, ...timeouts };
+  const connection = { application_name: "baton", ...plannerSettings, ...timeouts };
   return postgres(options.url, { ...common, connection, connect_timeout: 10, queue_timeout: 30, query_timeout: 150 });
 }
 
@@ -114,8 +114,6 @@ export async function openStore(options: StoreOptions): Promise<Store> {
   const sql = connect(options);
   try {
     const identity = await sql.begin(async (tx) => {
-      // The embedded server ignores what a connection asks for at its start.
-      for (const [name, value] of Object.entries(planner)) await tx`select set_config(${name}, ${value}, false)`;
       await migrate(tx, options.migrationsDir);
       return loadIdentity(tx);
     });

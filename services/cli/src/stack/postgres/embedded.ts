@@ -1,6 +1,7 @@
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { plannerSettings } from "@baton/coordinator";
 import type { Logger } from "pino";
 import { distPath, privateDirectory } from "../paths.ts";
 import { supervise } from "../supervise.ts";
@@ -28,7 +29,9 @@ export async function startEmbeddedPostgres(home: string, log: Logger): Promise<
   const socketPath = fits(inHome) ? inHome : temporarySocketPath();
 
   if (!existsSync(directory)) log.info(`Creating the database in ${directory}; this takes a few seconds, once`);
-  const command = [process.execPath, distPath("postgres.js"), directory, socketPath];
+  // PGlite ignores the settings that a connection asks for.
+  const settings = Object.entries(plannerSettings).map((setting) => setting.join("="));
+  const command = [process.execPath, distPath("postgres.js"), directory, socketPath, ...settings];
   const { stop } = await supervise({ part: "postgres", command, ready: /^ready$/, stopMs: 10_000 }, log);
   return { directory, socketPath, stop };
 }

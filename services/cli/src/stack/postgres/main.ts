@@ -1,4 +1,4 @@
-// The embedded database's process: postgres.js DIRECTORY SOCKET
+// The embedded database's process: postgres.js DIRECTORY SOCKET [NAME=VALUE]…
 import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { messageOf } from "@baton/protocol";
@@ -14,9 +14,9 @@ process.on("uncaughtException", (error) => {
   process.exit(1);
 });
 
-const [directory = "", socketPath = ""] = process.argv.slice(2);
+const [directory = "", socketPath = "", ...settings] = process.argv.slice(2);
 await holdLock(`${directory}.lock`, (pid) => `Process ${pid} still has ${directory} open. End it, and start again.`);
-const db = await openDurable(directory);
+const db = await openDurable(directory, settings);
 const server = new SessionServer(db);
 for (const [statement, ms] of Object.entries(upkeepEveryMs)) setInterval(() => server.runAtRest(statement), ms);
 

@@ -55,14 +55,14 @@ async function create(directory: string): Promise<void> {
 }
 
 /** The caller must hold the directory's lock: PGlite has none, and two processes would corrupt it silently. */
-export async function openDurable(directory: string): Promise<PGlite> {
+export async function openDurable(directory: string, settings: readonly string[] = []): Promise<PGlite> {
   if (!existsSync(directory)) await create(directory);
   // Without this file PGlite would make a new database over the old one.
   if (!existsSync(join(directory, "PG_VERSION"))) {
     crash(`${directory} is not a whole database. Restore it from a backup, or move it away to start afresh.`);
   }
   return PGlite.create(directory, {
-    startParams: durableParams,
+    startParams: [...durableParams, ...settings.flatMap((setting) => ["-c", setting])],
     extensions: { realFsync },
     onStderr: (line) => (/^[^[]*\[\d+\] (PANIC|FATAL): /.test(line) ? crash(line) : false),
   });
