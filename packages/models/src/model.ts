@@ -10,7 +10,7 @@ import {
   splitModelName,
   version,
 } from "@baton/protocol";
-import { Agent, type Dispatcher } from "undici";
+import { type Dispatcher, EnvHttpProxyAgent } from "undici";
 import { anthropic } from "./anthropic/index.ts";
 import { Draft } from "./draft.ts";
 import { type Endpoint, exchange } from "./exchange.ts";
@@ -33,7 +33,8 @@ export interface ModelOptions {
 }
 
 const wires: Record<ProviderTraits["type"], Wire> = { anthropic, openai };
-const sharedDispatcher = new Agent();
+/** HTTPS_PROXY applies. A local model is plain HTTP, and is never sent to a proxy. */
+const sharedDispatcher = new EnvHttpProxyAgent({ httpProxy: "" });
 /** By target: the repairs that its endpoint has turned out to need. */
 const learned = new Map<string, Repairs>();
 

@@ -8,7 +8,7 @@ import {
   providerPaths,
   routes,
 } from "@baton/protocol";
-import { Agent, type Dispatcher } from "undici";
+import { type Dispatcher, EnvHttpProxyAgent } from "undici";
 import { readBody, sendJson } from "../api/bodies.ts";
 
 const requestHeaders = /^(accept|content-type|anthropic-(version|beta))$/;
@@ -26,7 +26,7 @@ function pick(headers: Record<string, string | string[] | undefined>, names: Reg
 export class Relay {
   readonly #providers: Record<string, Provider>;
   /** The node keeps the timeouts, and hanging up ends the request here. */
-  readonly #dispatcher: Dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+  readonly #dispatcher: Dispatcher = new EnvHttpProxyAgent({ httpProxy: "", headersTimeout: 0, bodyTimeout: 0 });
 
   constructor(providers: Record<string, Provider>) {
     this.#providers = providers;
