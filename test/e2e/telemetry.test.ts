@@ -8,7 +8,7 @@ import { type Cluster, startCluster } from "../support/cluster.ts";
 import { type CollectedSpan, type Collector, startCollector } from "../support/collector.ts";
 import { eventually } from "../support/eventually.ts";
 import { steps } from "../support/model.ts";
-import { bash, begin, runTurn, write } from "../support/sessions.ts";
+import { bash, begin, gate, runTurn, write } from "../support/sessions.ts";
 
 const dashboards = join(projectRoot, "deploy/dashboards");
 const promtool = (args: string[], input = "") =>
@@ -190,6 +190,16 @@ describe("with a collector", () => {
     const { stdout } = await cluster.baton(["token", "create", "prometheus", "--role", "viewer", "--json"]);
     expect((await get(`${cluster.url}/metrics`, JSON.parse(stdout).token)).status).toBe(200);
     expect((await get(`${cluster.url}/metrics`)).status).toBe(401);
+  });
+
+  test("a turn that outlives every coordinator has a whole trace", async () => {
+    const held = gate();
+    cluster.model.script = steps({ calls: [write("f", "x")] }, { text: "Done.", hold: held.opened });
+    const window = await begin(cluster.client, "go");
+    await window.seen("checkpoint");
+    for (const name of coordinators) await cluster.restart(name);
+    held.open();
+    expect(pathsOf(await traceOf(window.id))).toContain("invoke_agent baton > execute_tool write_file @ b");
   });
 
   test("a coordinator that is cut off is alive but not ready", async () => {

@@ -168,8 +168,8 @@ export const limits = {
 
   /** How long a collector that is down can delay the end of a process. */
   telemetryFlushMs: 750,
-  /** Spans that wait for the collector, at about 1 KiB each. Further ones are dropped. */
-  maxQueuedSpans: 16_384,
+  /** Spans that wait for the collector. A last flush sends them all at once, and the exporter allows 30 batches of 512. */
+  maxQueuedSpans: 12_000,
   /** Ended turns that wait to be read for their traces. Further ones get none. */
   maxUntracedTurns: 4096,
   /** Of each prompt, reply, input or output in a span, so that a batch stays within what collectors take. */

@@ -99,14 +99,18 @@ function describeCall({ kind, node, outcome }: Span, callId: string, index: Turn
   return { name, attributes, node, error: outcome, content };
 }
 
+/** Records are stamped in whole milliseconds. */
+const stampMs = 1;
+
 /** From a coordinator's decision until the node's first work: NATS, and the node catching up on the log. */
 function deliveries(spans: readonly TurnSpan[]): TurnSpan[] {
   return spans.flatMap(({ node, attributes, endMs }) => {
     if (node !== undefined) return [];
-    const first = spans.find((span) => span.node === attributes["baton.to_node"] && span.startMs >= endMs);
-    if (!first) return [];
+    const first = spans.find((span) => span.node === attributes["baton.to_node"] && span.startMs > endMs - stampMs);
+    // A wait that goes on across the change of node, or a further change, says more about the gap.
+    if (!first || spans.some((span) => span.startMs < first.startMs && span.endMs > endMs + stampMs)) return [];
     const messaging = { "messaging.system": "nats", "messaging.operation.type": "process" };
-    const times = { startMs: endMs, endMs: first.startMs };
+    const times = { startMs: endMs, endMs: Math.max(first.startMs, endMs) };
     return [{ name: "assignment", kind: "consumer" as const, node: first.node, attributes: messaging, ...times }];
   });
 }

@@ -68,7 +68,7 @@ export class Monitor {
   #assigned(draft: Draft, scene: Scene): void {
     const { id: sessionId, openTurn, waitingSinceMs, turn } = draft.session;
     const first = draft.assigned?.records[0];
-    if (first?.type === "user_message") this.#metrics?.placed(first.atMs - waitingSinceMs);
+    if (first?.type === "user_message") this.#metrics?.placed(Date.now() - waitingSinceMs);
     if (first?.type !== "node_changed" || first.reason !== "failover" || !openTurn) return;
     this.#metrics?.failedOver();
     const traceId = this.#traceId(draft, openTurn, scene);
