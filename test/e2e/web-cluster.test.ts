@@ -174,6 +174,9 @@ describe("nodes", () => {
     await stream(waiting.page)
       .getByText(/Waiting: .*draining/)
       .waitFor();
+    await button(waiting.page, "Stop").click();
+    await waiting.page.getByText("Stopped.").waitFor();
+    await say(waiting.page, "Try again");
     await button(card("build-2"), "Undrain").click();
     await waiting.page.getByText("Working on build-2").waitFor();
     await button(card("build-1"), "Remove").click();

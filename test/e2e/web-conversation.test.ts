@@ -85,7 +85,12 @@ describe("replies", () => {
     await page.getByText("second 59.").waitFor();
     expect(await topOf("first 40.")).toBe(reading);
     await button(page, "Jump to the latest").click();
+    await page.getByText("second 55.").selectText();
+    const selected = await topOf("second 55.");
     third.open();
+    await button(page, "Jump to the latest").waitFor();
+    expect(await topOf("second 55.")).toBe(selected);
+    await button(page, "Jump to the latest").click();
     await soon(() => topOf("third 59.")).toBeLessThan(800);
   });
 
@@ -106,6 +111,15 @@ describe("replies", () => {
     await button(page, /^Tasks Early task/).waitFor();
     const start = stream(page).getByText("the very start");
     expect(await start.count()).toBe(0);
+    const oldest = await page.locator(".reply").first().elementHandle();
+    const topBefore = await oldest?.evaluate((reply) => {
+      reply.closest(".stream").scrollTo(0, 0);
+      return reply.getBoundingClientRect().top;
+    });
+
+    await soon(() => page.locator(".stream").evaluate((element) => element.scrollTop)).toBeGreaterThan(0);
+
+    expect(Math.abs(Number((await oldest?.boundingBox())?.y) - topBefore)).toBeLessThan(2);
     await soon(async () => {
       await page.locator(".stream").evaluate((element) => element.scrollTo(0, 0));
       return start.count();
@@ -153,6 +167,7 @@ describe("calls", () => {
     const prompt = (on: Page, n: number) => on.getByRole("group").filter({ hasText: `touch ${n}` });
     await prompt(other, 1).waitFor();
     await other.getByRole("img", { name: "Needs input" }).waitFor();
+    await button(prompt(page, 1), "Always allow").dispatchEvent("click", { detail: 2 });
     await button(prompt(page, 1), "Allow once").click();
     await gone(prompt(other, 1));
     await prompt(other, 2).getByRole("textbox").fill("not that one");

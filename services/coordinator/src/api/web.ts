@@ -5,6 +5,7 @@ import sirv from "sirv";
 /** Nothing loads from, or is sent to, another host; no inline script runs. */
 const policy = [
   "default-src 'self'",
+  // Attachments are shown from memory, and the style sheet for maths holds a drawing.
   "img-src 'self' blob: data:",
   "object-src 'none'",
   "base-uri 'none'",

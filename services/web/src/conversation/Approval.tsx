@@ -1,6 +1,6 @@
 import type { Answer, Pending } from "@baton/protocol";
 import { ShieldQuestion } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type MouseEvent, type ReactNode, useState } from "react";
 import { act } from "../state/client.ts";
 import { useCanAct } from "../state/cluster.ts";
 import { Button } from "../ui/buttons.tsx";
@@ -17,13 +17,18 @@ export function useAnswer({ sessionId, callId }: Pending): { busy: boolean; answ
   };
 }
 
+/** The next call's prompt can appear under the pointer between the halves of a double click. */
+function ignoreSecondClick(event: MouseEvent): void {
+  if (event.detail > 1) event.stopPropagation();
+}
+
 export function Approval({ pending }: { pending: Pending }): ReactNode {
   const { busy, answer } = useAnswer(pending);
   const [why, setWhy] = useState("");
   const canAct = useCanAct();
   const { summary, rules } = pending;
   return (
-    <fieldset className="prompt" disabled={busy}>
+    <fieldset className="prompt" disabled={busy} onClickCapture={ignoreSecondClick}>
       <legend>
         <ShieldQuestion /> {canAct ? "Allow this?" : "Waiting for an operator's approval"}
       </legend>

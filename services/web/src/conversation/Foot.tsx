@@ -52,7 +52,9 @@ function Activity({ session, log }: { session: Session; log: SessionLog }): Reac
   const progress = useLog(log, (view) => view.progress);
   const { icon, tone, label } = activityOf(session, progress);
   const canAct = useCanAct();
-  const stop = (): unknown => act(session.id, { $case: "stop", value: {} });
+  // A stop names its turn, or the one waiting to begin, so that one delayed by the network can't end a later turn.
+  const turn = session.lastDone || session.turn === 0 ? session.turn + 1 : session.turn;
+  const stop = (): unknown => act(session.id, { $case: "stop", value: { turn } });
   useKey((event) => {
     const closesSomething = document.querySelector("dialog[open], :popover-open, select:focus-within");
     if (canAct && event.key === "Escape" && !event.repeat && !closesSomething) stop();

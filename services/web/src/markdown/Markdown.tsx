@@ -1,10 +1,10 @@
 import { Image, Square, SquareCheck } from "lucide-react";
 import type { MarkedToken, Token, Tokens } from "marked";
-import { createElement, Fragment, lazy, memo, type ReactNode, Suspense, useDeferredValue, useMemo } from "react";
+import { createElement, Fragment, lazy, memo, type ReactNode, Suspense, useDeferredValue, useState } from "react";
 import { Boundary } from "../ui/Boundary.tsx";
 import { CopyButton } from "../ui/buttons.tsx";
 import { Mark } from "../ui/Mark.tsx";
-import { isOutwardLink, lex } from "./lexer.ts";
+import { BlockLexer, isOutwardLink } from "./lexer.ts";
 
 const Highlighted = lazy(() => import("./Highlighted.tsx"));
 const Maths = lazy(() => import("./Maths.tsx"));
@@ -121,15 +121,16 @@ function drawToken(token: Known): ReactNode {
   }
 }
 
-/** A block changes only with its source, or with the link definitions that it may refer to. */
+/** A block changes only with its source, or when the whole text turns out to define links. */
 const Block = memo(
   ({ token }: { token: Token; definitions: number }) => drawToken(token as Known),
   (a, b) => a.token.raw === b.token.raw && a.definitions === b.definitions,
 );
 
 const Blocks = memo(({ text, streaming }: { text: string; streaming: boolean }) => {
-  const tokens = useMemo(() => lex(text, streaming), [text, streaming]);
-  const definitions = tokens.filter(({ type }) => type === "def").length;
+  const [lexer] = useState(() => new BlockLexer());
+  const tokens = lexer.lex(text, streaming);
+  const definitions = streaming ? 0 : tokens.filter(({ type }) => type === "def").length;
   return inOrder(tokens.map((token) => createElement(Block, { token, definitions })));
 });
 

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
-import { isOutwardLink, lex } from "./lexer.ts";
+import { BlockLexer, isOutwardLink } from "./lexer.ts";
 
+const lex = (text: string, streaming: boolean) => new BlockLexer().lex(text, streaming);
 const inlineTypes = (text: string, streaming = false) =>
   lex(text, streaming).flatMap((block) => ("tokens" in block ? (block.tokens ?? []) : [block]).map(({ type }) => type));
 
@@ -35,4 +36,33 @@ test.each([
   ["/logout", false],
 ])("%j may be followed: %s", (href, outward) => {
   expect(isOutwardLink(href)).toBe(outward);
+});
+
+test.each(["\n", "\r\n"])("a text read as it grows gives the blocks of one read at once, with %j", (newline) => {
+  const lines = [
+    "# A",
+    "",
+    "b",
+    "",
+    "1. c",
+    "",
+    "2. d",
+    "",
+    "```",
+    "e",
+    "",
+    "f",
+    "```",
+    "| g |",
+    "|---|",
+    "| h |",
+    "",
+    "i",
+  ];
+  const text = lines.join(newline);
+  const lexer = new BlockLexer();
+  for (let end = 0; end <= text.length; end++) {
+    expect(lexer.lex(text.slice(0, end), true)).toEqual(lex(text.slice(0, end), true));
+  }
+  expect(lexer.lex("another", true)).toEqual(lex("another", true));
 });

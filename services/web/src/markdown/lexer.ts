@@ -20,14 +20,31 @@ function maths(level: "block" | "inline", pattern: RegExp): TokenizerExtension {
 
 const marked = new Marked({ breaks: true, extensions: [maths("block", blockMaths), maths("inline", inlineMaths)] });
 
-/** While `streaming`, the last block is closed as its author is about to, so that it doesn't flicker. */
-export function lex(text: string, streaming: boolean): Token[] {
-  const blocks: Token[] = marked.lexer(text);
-  const last = blocks.at(-1);
-  if (!streaming || !last || last.type === "code") return blocks;
+/** Text still to come can join a block to the one before the blank line above it, as the next item of a list does. */
+const unsettledBlocks = 3;
+
+/** The last block, closed as its author is about to, so that it doesn't flicker. */
+function close(last: Token | undefined): Token[] {
+  if (!last) return [];
+  if (last.type === "code") return marked.lexer(last.raw.replace(/\n`{1,2}$/, ""));
   // A table shows as bare pipes until the row under its header is whole.
-  if (last.type === "paragraph" && /^\|[^\n]*(\n[|:\- ]*)?$/.test(last.raw)) return blocks.slice(0, -1);
-  return [...blocks.slice(0, -1), ...marked.lexer(remend(last.raw, { linkMode: "text-only" }))];
+  if (last.type === "paragraph" && /^\|[^\n]*(\n[|:\- ]*)?$/.test(last.raw)) return [];
+  return marked.lexer(remend(last.raw, { linkMode: "text-only" }));
+}
+
+/** Cuts one text into blocks. While the text grows, only its end is read again, so a long reply costs no more. */
+export class BlockLexer {
+  #settled = { source: "", blocks: [] as Token[] };
+
+  lex(text: string, streaming: boolean): Token[] {
+    if (!streaming) return marked.lexer(text);
+    if (!text.startsWith(this.#settled.source)) this.#settled = { source: "", blocks: [] };
+    const { source, blocks } = this.#settled;
+    const fresh = marked.lexer(text.slice(source.length));
+    const settling = fresh.slice(0, -unsettledBlocks);
+    this.#settled = { source: source + settling.map(({ raw }) => raw).join(""), blocks: [...blocks, ...settling] };
+    return [...blocks, ...fresh.slice(0, -1), ...close(fresh.at(-1))];
+  }
 }
 
 /** Any other address, such as a script or a path on this host, is shown as text. */

@@ -33,11 +33,13 @@ export function Diff({ patch }: { patch: string }): ReactNode {
 }
 
 export function DiffStat({ patch }: { patch: string }): ReactNode {
-  const kinds = useMemo(() => diffLines(patch).map(({ kind }) => kind), [patch]);
+  const lines = useMemo(() => diffLines(patch), [patch]);
+  const added = lines.filter(({ kind }) => kind === "added").length;
+  const removed = lines.filter(({ kind }) => kind === "removed").length;
   return (
     <span className="diff-stat">
-      <span className="good">+{kinds.filter((kind) => kind === "added").length}</span>
-      <span className="bad">−{kinds.filter((kind) => kind === "removed").length}</span>
+      {added > 0 && <span className="good">+{added}</span>}
+      {removed > 0 && <span className="bad">−{removed}</span>}
     </span>
   );
 }
