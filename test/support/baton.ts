@@ -10,6 +10,8 @@ export interface BatonOptions {
   env?: NodeJS.ProcessEnv;
   /** What failures call the process. */
   name?: string;
+  /** A command to run it under, such as `ip netns exec`. */
+  under?: string[];
 }
 
 /** This process's environment, without whatever would point a child at a real cluster, provider or collector. */
@@ -19,8 +21,9 @@ export function cleanEnv(): NodeJS.ProcessEnv {
 }
 
 /** Starts the built `baton` command. Its stdin stays open. */
-export function spawnBaton(args: string[], { home, cwd, env, name }: BatonOptions): Running {
-  return new Running(name ?? `baton ${args.join(" ").slice(0, 80)}`, process.execPath, [batonPath, ...args], {
+export function spawnBaton(args: string[], { home, cwd, env, name, under = [] }: BatonOptions): Running {
+  const [command, ...rest] = [...under, process.execPath, batonPath, ...args] as [string, ...string[]];
+  return new Running(name ?? `baton ${args.join(" ").slice(0, 80)}`, command, rest, {
     cwd,
     env: { ...cleanEnv(), BATON_HOME: home, ...env },
   });

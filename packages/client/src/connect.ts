@@ -9,12 +9,12 @@ export interface ConnectOptions {
   token?: string;
   /** By default `BATON_HOME`, or else `~/.baton`. */
   home?: string;
-  /** Another address of the same cluster than the one in the token. */
+  /** Another address of the same cluster than the one in the token. By default `BATON_URL`. */
   url?: string;
 }
 
 /** Connects at the first call. An idle client doesn't keep the process alive. */
-export function connect({ token, home = batonHome(), url }: ConnectOptions = {}): Client {
+export function connect({ token, home = batonHome(), url = process.env.BATON_URL }: ConnectOptions = {}): Client {
   const found = token ?? (process.env.BATON_TOKEN || readLogin(home));
   if (!found) {
     throw new BatonError(
@@ -22,6 +22,9 @@ export function connect({ token, home = batonHome(), url }: ConnectOptions = {})
       "This machine has no cluster to talk to. Start one with `baton up`, or use one with `baton login TOKEN`.",
     );
   }
-  const credential = parseToken(found);
-  return new Client(new GrpcTransport({ ...credential, url: url ?? credential.url }));
+  if (url && !/^https?:$/.test(URL.canParse(url) ? new URL(url).protocol : "")) {
+    throw new BatonError("invalid", `The cluster's address must begin with http:// or https://, and is "${url}".`);
+  }
+  const credential = parseToken(found, url);
+  return new Client(new GrpcTransport({ ...credential, url: new URL(url || credential.url).origin }));
 }

@@ -1,3 +1,5 @@
+import { isIP } from "node:net";
+import { checkServerIdentity } from "node:tls";
 import {
   type Credential,
   type Endpoint,
@@ -8,7 +10,15 @@ import {
   limits,
   unreachable,
 } from "@baton/protocol";
-import { Client, connectivityState, credentials, Metadata, type ServiceError, status } from "@grpc/grpc-js";
+import {
+  Client,
+  connectivityState,
+  credentials,
+  Metadata,
+  type ServiceError,
+  status,
+  type VerifyOptions,
+} from "@grpc/grpc-js";
 import type { CallOptions, Transport } from "./transport.ts";
 
 type Codecs = [path: string, encode: (request: unknown) => Buffer, decode: (bytes: Buffer) => unknown];
@@ -33,10 +43,17 @@ export class GrpcTransport implements Transport {
     const { protocol, hostname, port } = new URL(credential.url);
     const secure = protocol === "https:";
     const ca = credential.ca === undefined ? null : Buffer.from(credential.ca);
+    const address = hostname.replace(/^\[|\]$/g, "");
+    // The library would send an IP address as the TLS server name, which Node warns of or refuses.
+    const unnamed = secure && isIP(address) ? { "grpc.ssl_target_name_override": "baton.invalid" } : {};
+    const verify: VerifyOptions = {
+      checkServerIdentity: (_, certificate) => checkServerIdentity(address, certificate),
+    };
     this.#client = new Client(
       `${hostname}:${port || (secure ? 443 : 80)}`,
-      secure ? credentials.createSsl(ca) : credentials.createInsecure(),
+      secure ? credentials.createSsl(ca, null, null, verify) : credentials.createInsecure(),
       {
+        ...unnamed,
         "grpc.max_receive_message_length": limits.maxMessageBytes,
         // Pings find a frozen coordinator, or a connection that died while the laptop slept.
         "grpc.keepalive_time_ms": 10_000,

@@ -12,7 +12,9 @@ export interface Config {
   agent: { maxRounds: number; permissions: PermissionLevel; allow: string[] };
   display: { busyInputMode: BusyMode_Value };
   snapshots: { strategy: "every_tool_round" | "every_round" | "manual" };
-  cluster: { leaseMs: number };
+  cluster: { leaseMs: number; nodeCredentialMs: number };
+  /** How long each is kept after its session was last active. Infinite by default, but for `scratchMs`. */
+  retention: { sessionMs: number; checkpointMs: number; scratchMs: number };
   mcpServers: Record<string, McpServer>;
   webFetch: { allowHosts: string[] };
   /** Environment variables that hold provider keys, and so are kept from commands. */

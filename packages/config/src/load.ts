@@ -4,6 +4,8 @@ import { resolveModels } from "./providers.ts";
 import { configFile } from "./schema.ts";
 import { readYaml } from "./yaml-file.ts";
 
+const daysToMs = (days = Number.POSITIVE_INFINITY): number => days * 86_400_000;
+
 /** Throws a `BatonError` that names the line of each wrong key or value. */
 export function loadConfig(home: string, env: Env = process.env): Config {
   const path = configPath(home);
@@ -19,7 +21,15 @@ export function loadConfig(home: string, env: Env = process.env): Config {
     agent: { maxRounds: file.agent.max_rounds, permissions: file.agent.permissions, allow: file.agent.allow },
     display: { busyInputMode: file.display.busy_input_mode },
     snapshots: file.snapshots,
-    cluster: { leaseMs: Math.round(file.cluster.lease_seconds * 1000) },
+    cluster: {
+      leaseMs: Math.round(file.cluster.lease_seconds * 1000),
+      nodeCredentialMs: file.cluster.node_credential_seconds * 1000,
+    },
+    retention: {
+      sessionMs: daysToMs(file.retention.session_days),
+      checkpointMs: daysToMs(file.retention.checkpoint_days),
+      scratchMs: daysToMs(file.retention.scratch_days),
+    },
     mcpServers: Object.fromEntries(mcpServers),
     webFetch: { allowHosts: file.web_fetch.allow_hosts },
   };

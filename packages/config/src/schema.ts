@@ -44,6 +44,7 @@ const text = z.string("must be text. Put it in quotes.").trim().min(1, "must not
 const scalar = z.union([z.string(), z.number(), z.boolean()], "must be text.").transform(String);
 const name = z.string().regex(/^[\w.-]+$/, 'is not a usable name. Use letters, digits, "_", "." and "-".');
 const dollars = z.number("must be US dollars for a million tokens, such as 3 or 0.25.").min(0);
+const days = z.number("must be a number of days above zero.").positive();
 const url = z.url({ protocol: /^https?$/, abort: true, error: "must be a URL that starts with http:// or https://." });
 
 export const baseUrl = url
@@ -104,6 +105,12 @@ export const configFile = section({
   }).prefault({}),
   cluster: section({
     lease_seconds: z.number("must be a number of seconds from 0.5 to 3600.").min(0.5).max(3600).default(10),
+    node_credential_seconds: wholeNumber(2, 2_592_000).default(21_600),
+  }).prefault({}),
+  retention: section({
+    session_days: days.optional(),
+    checkpoint_days: days.optional(),
+    scratch_days: days.default(30),
   }).prefault({}),
   mcp_servers: mapOf(mcpServer, name).default({}),
   web_fetch: section({

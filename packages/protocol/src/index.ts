@@ -24,6 +24,7 @@ export * from "./node-named.ts";
 export * from "./pack.ts";
 export * from "./permissions.ts";
 export * from "./reply-cursor.ts";
+export * from "./retention.ts";
 export * from "./routes.ts";
 export * from "./slash.ts";
 export * from "./timeline.ts";

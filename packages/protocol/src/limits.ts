@@ -43,6 +43,18 @@ export const limits = {
   /** The patches of one diff together. Files after that are listed without one. */
   maxDiffChars: 32 * MiB,
 
+  /** More failures than typing and stale scripts explain. Past them, unknown secrets cost four queries a second in all. */
+  failedLogins: { perMinute: 60, screenEveryMs: 250, maxScreened: 1000 },
+  /** A seeded secret is stored under a fast hash, like a random one, so it must be as hard to guess. */
+  minSeedChars: 32,
+  /** How long a stopping coordinator lets relayed replies run. Service managers wait 30 s or more. */
+  relayGraceMs: 15_000,
+  /** How long a move or a drain waits for the round to end, by default, before it ends a running command. */
+  handOffDeadlineMs: 300_000,
+
+  /** What a backup reads and a restore writes at once, and the sizes by which rows are sorted to keep to it. */
+  backup: { batchBytes: 2 * MiB, rowClassBytes: [2 * KiB, 64 * KiB] },
+
   maxQueueItems: 1000,
   /** The whole inbox is read at each change of its session. */
   maxInboxBytes: 24 * MiB,

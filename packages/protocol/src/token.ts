@@ -15,7 +15,9 @@ export function formatToken({ secret, url, ca }: Credential): string {
   return `${prefix}${secret}.${address}`;
 }
 
-export function parseToken(token: string): Credential {
+/** A seeded secret names no address, so it needs `urlOfSecret`. */
+export function parseToken(token: string, urlOfSecret?: string): Credential {
+  if (urlOfSecret && !token.includes(".")) return { secret: secretOf(token), url: urlOfSecret };
   try {
     const address = token.trim().split(".")[1] ?? "";
     const { url, ca } = JSON.parse(atob(address.replaceAll("-", "+").replaceAll("_", "/")));

@@ -2,6 +2,7 @@ import { version } from "@baton/protocol";
 import { Command } from "commander";
 import { registerChat } from "./commands/chat.ts";
 import { registerCluster } from "./commands/cluster.ts";
+import { registerOperate } from "./commands/operate.ts";
 import { registerSessions } from "./commands/sessions.ts";
 import { registerStack } from "./commands/stack.ts";
 import { registerTurns } from "./commands/turns.ts";
@@ -21,6 +22,7 @@ registerTurns(program);
 registerSessions(program);
 registerWork(program);
 registerCluster(program);
+registerOperate(program);
 registerChat(program);
 
 // A reader that has seen enough, such as `head`, is no failure.

@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { retentionTickMs } from "@baton/protocol";
 import { collectUnusedBlobs } from "./blobs/collect.ts";
 import type { Context } from "./context.ts";
 import { LeaseKeeper, leaseTickMs } from "./nodes/leases.ts";
+import { applyRetention } from "./registry/retention.ts";
 import { announceCoordinator } from "./store/nodes.ts";
 import { isTransient } from "./store/store.ts";
 
@@ -38,6 +40,8 @@ export function startChores(context: Context, signal: AbortSignal): void {
     context.coordinatorUrls = await announceCoordinator(store, context.address.url);
   });
   every(5 * backstopMs, () => wire.supplyAccountIfStale());
+  const { sessionMs, checkpointMs } = context.config.retention;
+  every(retentionTickMs(Math.min(sessionMs, checkpointMs)), () => applyRetention(context));
   every(60_000, () => leases.forgetEphemeralNodes());
   every(2 * backstopMs, () => collectUnusedBlobs(store, transactor));
 }

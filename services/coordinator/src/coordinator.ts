@@ -3,13 +3,14 @@ import { type Config, noModelAdvice } from "@baton/config";
 import { BatonError, InviteRequest, secretOf } from "@baton/protocol";
 import { startTelemetry } from "@baton/telemetry";
 import type { Logger } from "pino";
-import { type Address, addressOf, hostNames, isLoopback, parsePublicUrl } from "./api/address.ts";
+import type { Address } from "./api/address.ts";
+import { type EntranceOptions, planEntrance } from "./api/entrance.ts";
 import { createGrpcServer } from "./api/grpc.ts";
 import { Api } from "./api/handlers.ts";
 import { createHttpServer } from "./api/http.ts";
 import { Listener } from "./api/listener.ts";
-import { createInvite, createLoginLink, createToken, tokenFor } from "./auth/grants.ts";
-import { type KeyPairPem, randomId } from "./auth/identity.ts";
+import { createInvite, createLoginLink, createToken, type Seeds, seedTokens, tokenFor } from "./auth/grants.ts";
+import { randomId } from "./auth/identity.ts";
 import { Sentry } from "./auth/sentry.ts";
 import { startChores } from "./chores.ts";
 import type { Context } from "./context.ts";
@@ -18,6 +19,7 @@ import { Feeds } from "./log/feeds.ts";
 import { Monitor } from "./monitoring/monitor.ts";
 import { Announcer, askForReplySoFar } from "./nodes/announcer.ts";
 import { linkHandlers } from "./nodes/link.ts";
+import { remove } from "./nodes/membership.ts";
 import { serveNats } from "./nodes/serve-nats.ts";
 import { Wire } from "./nodes/wire.ts";
 import { Dispatcher } from "./placement/dispatcher.ts";
@@ -25,19 +27,16 @@ import { Registry } from "./registry/registry.ts";
 import { Transactor } from "./registry/transactor.ts";
 import { Relay } from "./relay/relay.ts";
 import { findCredential } from "./store/credentials.ts";
-import { announceCoordinator } from "./store/nodes.ts";
+import { announceCoordinator, readNodes } from "./store/nodes.ts";
 import type { Store } from "./store/store.ts";
 
-export interface CoordinatorOptions {
+export interface CoordinatorOptions extends EntranceOptions {
   store: Store;
   natsUrls: string[];
   config: Config;
   home: string;
-  host: string;
   port: number;
-  publicUrl?: string;
-  /** Without it, any address but loopback gets a certificate from the cluster's own CA. */
-  tls?: KeyPairPem;
+  seeds?: Seeds;
   webDir?: string;
   log: Logger;
 }
@@ -50,6 +49,8 @@ export interface Coordinator {
   ensureToken(name: string, known?: string): Promise<string>;
   /** An invite for a node on this machine. */
   invite(): Promise<string>;
+  /** Removes a node of that name which came with a backup and has not started since, so that a new home can take it. */
+  freeRestoredName(name: string): Promise<void>;
   loginLink(): Promise<string>;
   close(): Promise<void>;
 }
@@ -93,15 +94,11 @@ function assemble(
 
 export async function startCoordinator(options: CoordinatorOptions): Promise<Coordinator> {
   const { store, host, log } = options;
-  const publicUrl = options.publicUrl === undefined ? undefined : parsePublicUrl(options.publicUrl);
-  const issued =
-    options.tls || isLoopback(host)
-      ? undefined
-      : await (await import("./auth/certificates.ts")).issueCertificate(store, hostNames(host, publicUrl));
-  const tls = options.tls ?? (issued && { cert: issued.cert, key: issued.key });
-  const listener = new Listener(tls);
+  const entrance = await planEntrance(store, options);
+  await seedTokens(store, options.seeds ?? {});
+  const listener = new Listener(entrance.tls);
   const port = await listener.listen(host, options.port);
-  const address = addressOf({ host, port, secure: tls !== undefined }, publicUrl, issued?.ca);
+  const address = entrance.addressAt(port);
   const wire = await Wire.open(store, options.natsUrls, log).catch((error) => {
     listener.close();
     throw error;
@@ -121,11 +118,15 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   listener.serve(createHttpServer(context, { api, link, relay, webDir: options.webDir }), createGrpcServer(api, log));
   startChores(context, running.signal);
 
-  const local = { ...address, url: address.localUrl };
+  const local = { ...address, url: address.localUrl, ca: address.localCa };
   return {
     url: address.url,
     localUrl: address.localUrl,
     invite: async () => (await createInvite(store, local, InviteRequest.create())).token,
+    freeRestoredName: async (name): Promise<void> => {
+      const node = (await readNodes(store.sql)).find((node) => node.name === name && node.boot === 0);
+      if (node) await remove(context, node.id);
+    },
     loginLink: async () => (await createLoginLink(store, address, "operator")).url,
     ensureToken: async (name, known): Promise<string> => {
       const secret = secretOf(known ?? "");
@@ -134,9 +135,12 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
     },
     close: async (): Promise<void> => {
       running.abort();
+      // Nodes and watchers turn to another coordinator, while replies that this one is relaying get time to end.
+      listener.stopAccepting();
+      log.info("The coordinator is stopping");
       context.sentry.abortAll(new BatonError("unavailable", "The coordinator is stopping."));
-      listener.close();
       await Promise.all([wire.close(), relay.close(), context.monitor.stop()]);
+      listener.close();
     },
   };
 }

@@ -18,6 +18,7 @@ import type { Logger } from "pino";
 import { type NodeIdentity, readEnrolment, saveEnrolment } from "./enrolment.ts";
 import { Guardian } from "./guardian/guardian.ts";
 import { Appends } from "./link/appends.ts";
+import { keepCredential } from "./link/credential.ts";
 import { Heartbeat, type Report } from "./link/heartbeat.ts";
 import { CoordinatorHttp } from "./link/http.ts";
 import { callByHttp, Link, persist } from "./link/link.ts";
@@ -28,6 +29,7 @@ import { Memories } from "./session/memory.ts";
 import { Runners } from "./session/runners.ts";
 import { offerSnapshot } from "./snapshots/offer.ts";
 import { Snapshots } from "./snapshots/snapshots.ts";
+import { keepClean } from "./workspace/clean-up.ts";
 import { Workspaces } from "./workspace/workspaces.ts";
 
 export interface ExecutorOptions {
@@ -85,13 +87,15 @@ async function join(
     try {
       const welcome = await callByHttp(http, "hello", { boot: identity.boot, profile }, 10_000);
       http.learn(welcome.coordinatorUrls);
-      const nats = await dialNats(identity, welcome.natsJwt, http, options.natsUrl).catch((cause) => {
+      const credential = keepCredential(welcome, http);
+      const nats = await dialNats(identity, credential.jwt, http, options.natsUrl).catch((cause) => {
         throw new BatonError(
           "unavailable",
           `Can't reach NATS at ${options.natsUrl ?? http.url}: ${messageOf(cause)}.`,
           { cause },
         );
       });
+      void credential.renewFor(nats);
       return [welcome, new Link(identity.nodeId, nats, http)];
     } catch (error) {
       if (failures === 3 && hasCode(error, "unavailable")) options.log.warn(`${error.message} Still trying.`);
@@ -139,6 +143,8 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
     snapshots: kind === "local" ? new Snapshots(home, config.snapshots.strategy) : undefined,
     confirmLease: (signal) => heartbeat.confirmLease(signal),
   };
+  await node.snapshots?.keepFromBefore(welcome.restoredAtMs);
+  void keepClean(node);
   const runners = new Runners(node);
   let leaving = false;
   const heartbeat = new Heartbeat({

@@ -18,7 +18,9 @@ export async function createToken(
   if (flags.json) return printJson(created);
   print(created.token);
   if (flags.quiet) return;
-  note(`\nThis ${created.role} token is shown only now. Use it with \`baton login TOKEN\`, or as BATON_TOKEN.`);
+  const use =
+    created.role === "join" ? "`baton join TOKEN`, or as BATON_JOIN_TOKEN" : "`baton login TOKEN`, or as BATON_TOKEN";
+  note(`\nThis ${created.role} token is shown only now. Use it with ${use}.`);
 }
 
 export async function listTokens({ json }: JsonFlag): Promise<void> {

@@ -73,9 +73,12 @@ export async function showNode(name: string, { json }: JsonFlag): Promise<void> 
   );
 }
 
-export async function drainNode(given: string): Promise<void> {
+export async function drainNode(given: string, { deadline }: { deadline?: number }): Promise<void> {
   const client = connect();
-  const { name } = await client.api.nodes.drain({ name: given });
+  const { name } = await client.api.nodes.drain({
+    name: given,
+    deadlineSeconds: deadline && Math.ceil(deadline / 1000),
+  });
   print(`${name} is draining: it takes no new turns until \`baton node undrain ${name}\`.`);
   const { sessions } = await findSessions(client, { node: name });
   const describe = async ({ id, title, node }: (typeof sessions)[number]): Promise<string[]> => {

@@ -1,6 +1,6 @@
 import { Token_Role } from "@baton/protocol";
 import { type Command, Option } from "commander";
-import { integer, positiveDurationMs } from "../flags.ts";
+import { durationMs, integer, positiveDurationMs } from "../flags.ts";
 
 const nodes = (): Promise<typeof import("../client/nodes.ts")> => import("../client/nodes.ts");
 const access = (): Promise<typeof import("../client/access.ts")> => import("../client/access.ts");
@@ -27,7 +27,8 @@ function registerNodes(program: Command): void {
   node
     .command("drain <name>")
     .description("hand its sessions to other nodes, and give it no new turns")
-    .action(async (name) => (await nodes()).drainNode(name));
+    .option("--deadline <duration>", "end commands that still run after this long (default: 5m)", durationMs)
+    .action(async (name, flags) => (await nodes()).drainNode(name, flags));
   node
     .command("undrain <name>")
     .description("give it turns again")
@@ -45,7 +46,9 @@ function registerAccess(program: Command): void {
     .command("create [name]")
     .description("print a new token")
     .addOption(
-      new Option("--role <role>", "a viewer can change nothing").choices(Object.values(Token_Role)).default("operator"),
+      new Option("--role <role>", "a viewer can change nothing; join only lets nodes join")
+        .choices(Object.values(Token_Role))
+        .default("operator"),
     )
     .option("--quiet", "print no advice")
     .option("--json", "print JSON")

@@ -3,7 +3,7 @@ import { limits, permissionLevels } from "@baton/protocol";
 import { type Command, Option } from "commander";
 import { durationMs, integer, labels, list, url } from "../flags.ts";
 
-const databaseUrl = (): Option =>
+export const databaseUrl = (): Option =>
   new Option("--database-url <url>", "use this Postgres instead of the embedded one").env("BATON_DATABASE_URL");
 
 function withNodeFlags(command: Command, defaultKind: string): Command {
@@ -40,6 +40,8 @@ export function registerStack(program: Command): void {
     .option("--public-url <url>", "the address by which others reach this coordinator", url("http", "https"))
     .option("--tls-cert <file>", "a PEM certificate to use instead of a generated one")
     .option("--tls-key <file>", "its private key")
+    .option("--no-tls", "plain HTTP on any address, for a private hop behind a proxy; needs --public-url")
+    .option("--public-ca <file>", 'the CA that tokens pin for the public URL, or "system" to pin none')
     .addOption(databaseUrl())
     .addOption(
       new Option("--nats-url <urls>", "use these NATS servers, comma-separated, instead of starting one")
@@ -53,7 +55,11 @@ export function registerStack(program: Command): void {
     .command("join")
     .description("run a node of a cluster on this machine")
     .argument("[token]", "from `baton node invite`, or BATON_JOIN_TOKEN; not needed once this home has joined")
-    .option("--url <url>", "reach the cluster here, instead of at the invite's address", url("http", "https"))
+    .addOption(
+      new Option("--url <url>", "reach the cluster here, instead of at the invite's address")
+        .argParser(url("http", "https"))
+        .env("BATON_URL"),
+    )
     .option("--nats-url <url>", "dial NATS directly instead of through the coordinator", url("nats", "tls"))
     .option("--reset", "forget the flags remembered from earlier runs");
   withNodeFlags(join, "server, or local on macOS").action(async (token, flags) =>
@@ -66,5 +72,8 @@ export function registerStack(program: Command): void {
     .addOption(databaseUrl())
     .option("--listen <host:port>", "where that server listens", "127.0.0.1:4222")
     .option("--data-dir <dir>", "a directory that it may write", "/var/lib/nats/baton")
+    .option("--output <file>", "write it to this file instead")
+    .option("--cluster <host:port>", "where it listens for the other servers of a NATS cluster")
+    .option("--route <host:port>", "the --cluster address of a server; repeat it for each", list)
     .action(async (flags) => (await import("../stack/nats-config.ts")).printNatsConfig(flags));
 }

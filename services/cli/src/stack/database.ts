@@ -21,14 +21,19 @@ export function holdHome(home: string): Promise<void> {
 }
 
 /** The Postgres at `url`, or else the embedded one, for which the caller must hold the home. */
-export async function openDatabase(home: string, url: string | undefined, log: Logger): Promise<Database> {
+export async function openDatabase(
+  home: string,
+  url: string | undefined,
+  log: Logger,
+  { asItIs = false } = {},
+): Promise<Database> {
   const migrationsDir = distPath("migrations");
   if (url) {
-    const store = await openStore({ url, migrationsDir });
+    const store = await openStore({ url, migrationsDir, asItIs });
     const { host, port, database } = store.sql.options;
     return { store, description: `${host[0]}:${port[0]}/${database}`, stop: () => store.close() };
   }
   const embedded = await startEmbeddedPostgres(home, log);
-  const store = await openStore({ socketPath: embedded.socketPath, migrationsDir });
+  const store = await openStore({ socketPath: embedded.socketPath, migrationsDir, asItIs });
   return { store, description: `embedded, in ${embedded.directory}`, stop: () => store.close().finally(embedded.stop) };
 }

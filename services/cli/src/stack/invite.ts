@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { type Executor, enrol, type NodeIdentity, readEnrolment, saveEnrolment } from "@baton/executor";
 import { type Credential, formatToken, hasCode } from "@baton/protocol";
@@ -16,6 +17,11 @@ function keepIdentities(home: string, present: NodeIdentity | undefined): NodeId
   return all;
 }
 
+/** Ephemeral machines share host names, and the one that is replaced may not be forgotten yet. */
+function defaultName({ ephemeral }: JoinFlags): string {
+  return ephemeral ? `${hostname().slice(0, 56)}-${randomBytes(3).toString("hex")}` : hostname();
+}
+
 /**
  * Runs a node of the invite's cluster. The invite is spent only if the cluster knows no node of this home by that
  * name, so a service can keep a used one on its command line.
@@ -28,7 +34,7 @@ export async function startWithInvite(
 ): Promise<Executor> {
   const url = flags.url ?? invite.url;
   const present = readEnrolment(home);
-  const name = flags.name ?? present?.name ?? hostname();
+  const name = flags.name ?? present?.name ?? defaultName(flags);
   for (const identity of keepIdentities(home, present)) {
     // A node's secret goes only where it has gone before, or where --url says that its cluster is.
     if (identity.name !== name || !(flags.url || [identity.url, ...identity.urls].includes(url))) continue;

@@ -1,6 +1,6 @@
 import { join as joinPath } from "node:path";
 import { batonHome, type Config, loadConfig } from "@baton/config";
-import { type Executor, readEnrolment, startExecutor } from "@baton/executor";
+import { clusterRestored, type Executor, readEnrolment, startExecutor } from "@baton/executor";
 import { BatonError, parseToken } from "@baton/protocol";
 import { startTelemetry } from "@baton/telemetry";
 import type { Logger } from "pino";
@@ -37,7 +37,7 @@ export async function join(
   { reset, ...given }: JoinFlags & { reset?: boolean },
 ): Promise<void> {
   const token = tokenArgument ?? process.env.BATON_JOIN_TOKEN;
-  const invite = token ? parseToken(token) : undefined;
+  const invite = token ? parseToken(token, given.url) : undefined;
   const home = batonHome();
   await holdLock(
     joinPath(privateDirectory(home, "run"), "node.lock"),
@@ -52,15 +52,22 @@ export async function join(
 
   const log = await createLog();
   const run = (): Promise<Executor> => start(home, config, flags, log);
-  const node = await (invite ? startWithInvite(home, invite, flags, run) : run());
+  let node = await (invite ? startWithInvite(home, invite, flags, run) : run());
   const telemetry = await startTelemetry({ role: "executor", instance: node.name }, (problem) => log.warn(problem));
   const left = stopRequested().then(() => {
     log.info("The node hands its sessions off and leaves. Press Ctrl-C again to stop at once");
     return node.leave(flags.drainTimeout ?? defaultDrainMs);
   });
   console.log(nodeRuns.line(node.name));
+  const untilEnd = (): Promise<void> =>
+    node.ended.catch(async (error) => {
+      if (error !== clusterRestored) throw error;
+      log.warn(`${clusterRestored.message} The node starts afresh`);
+      node = await run();
+      return untilEnd();
+    });
   try {
-    await Promise.race([node.ended, left]);
+    await Promise.race([untilEnd(), left]);
   } catch (error) {
     if (error instanceof BatonError) console.log(nodeDismissed.line(node.name));
     throw error;

@@ -23,7 +23,7 @@ export async function startLocalNode(options: LocalNodeOptions): Promise<{ name:
     {
       part: "node",
       command: [process.execPath, distPath("../bin/baton.js"), "join", ...joinArguments],
-      env: { ...process.env, BATON_DATABASE_URL: undefined, BATON_JOIN_TOKEN: invite },
+      env: { ...process.env, BATON_DATABASE_URL: undefined, BATON_OPERATOR_TOKEN: undefined, BATON_JOIN_TOKEN: invite },
       ready: nodeRuns.pattern,
       final: nodeDismissed.pattern,
       sharesLog: true,

@@ -1,10 +1,11 @@
-import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { readLogin, saveLogin } from "@baton/client";
 import { batonHome, type Config, loadConfig, noModelAdvice } from "@baton/config";
 import { startCoordinator } from "@baton/coordinator";
-import { BatonError, messageOf, splitModelName, version } from "@baton/protocol";
+import { readEnrolment } from "@baton/executor";
+import { splitModelName, version } from "@baton/protocol";
 import { holdHome, openDatabase } from "./database.ts";
+import { type EntranceFlags, readEntrance, readSeeds } from "./entrance.ts";
 import { checkListener } from "./listener.ts";
 import { startLocalNode } from "./local-node.ts";
 import { createLog } from "./log.ts";
@@ -13,25 +14,12 @@ import { checkRoots, type NodeFlags } from "./node-flags.ts";
 import { distPath } from "./paths.ts";
 import { stopRequested } from "./signals.ts";
 
-interface UpFlags extends NodeFlags {
+interface UpFlags extends NodeFlags, EntranceFlags {
   port: number;
   listen: string;
-  publicUrl?: string;
-  tlsCert?: string;
-  tlsKey?: string;
   databaseUrl?: string;
   natsUrl?: string;
   node: boolean;
-}
-
-function readTls({ tlsCert, tlsKey }: UpFlags): { cert: string; key: string } | undefined {
-  if (!tlsCert && !tlsKey) return undefined;
-  if (!tlsCert || !tlsKey) throw new BatonError("invalid", "Pass --tls-cert and --tls-key together.");
-  try {
-    return { cert: readFileSync(tlsCert, "utf8"), key: readFileSync(tlsKey, "utf8") };
-  } catch (cause) {
-    throw new BatonError("invalid", `Can't read --tls-cert or --tls-key: ${messageOf(cause)}`, { cause });
-  }
 }
 
 function describeModel(home: string, { model, providers }: Config): string {
@@ -43,8 +31,8 @@ export async function up(flags: UpFlags): Promise<void> {
   const home = batonHome();
   await holdHome(home);
   const config = loadConfig(home);
-  const tls = readTls(flags);
-  const { port, listen: host, publicUrl } = flags;
+  const entrance = { ...readEntrance(flags), seeds: readSeeds(process.env) };
+  const { port, listen: host } = flags;
   checkRoots(flags);
   await checkListener(host, port);
 
@@ -61,12 +49,12 @@ export async function up(flags: UpFlags): Promise<void> {
     home,
     host,
     port,
-    publicUrl,
-    tls,
+    ...entrance,
     webDir,
     log,
   });
   saveLogin(home, await coordinator.ensureToken(hostname(), readLogin(home)));
+  if (flags.node && !readEnrolment(home)) await coordinator.freeRestoredName(flags.name ?? hostname());
   const node = flags.node
     ? await startLocalNode({
         flags,

@@ -10,8 +10,10 @@ export interface Address {
   localUrl: string;
   /** The names that it answers to. */
   hosts: string[];
-  /** The cluster's own CA, if it is the one in use. */
+  /** What to trust at `url`, if not the CAs that clients already do. */
   ca?: string;
+  /** The same for `localUrl`. */
+  localCa?: string;
 }
 
 const loopbackNames = ["localhost", "127.0.0.1", "::1"];
@@ -20,7 +22,7 @@ export function isLoopback(host: string): boolean {
   return loopbackNames.includes(host) || /^127\.\d+\.\d+\.\d+$/.test(host);
 }
 
-const isWildcard = (host: string): boolean => host === "0.0.0.0" || host === "::";
+export const isWildcard = (host: string): boolean => host === "0.0.0.0" || host === "::";
 
 function outsideAddresses(): string[] {
   const all = Object.values(networkInterfaces()).flatMap((addresses) => addresses ?? []);
@@ -45,11 +47,7 @@ export function hostNames(host: string, publicUrl?: URL): string[] {
   return [...new Set([...named, ...(isWildcard(host) ? [] : [host]), ...own, ...loopbackNames])];
 }
 
-export function addressOf(
-  listener: { host: string; port: number; secure: boolean },
-  publicUrl?: URL,
-  ca?: string,
-): Address {
+export function addressOf(listener: { host: string; port: number; secure: boolean }, publicUrl?: URL): Address {
   const { host, port, secure } = listener;
   const urlAt = (name: string): string =>
     new URL(`${secure ? "https" : "http"}://${isIPv6(name) ? `[${name}]` : name}:${port}`).origin;
@@ -59,6 +57,5 @@ export function addressOf(
     url: publicUrl?.origin ?? (outside ? urlAt(outside) : localUrl),
     localUrl,
     hosts: hostNames(host, publicUrl),
-    ca,
   };
 }

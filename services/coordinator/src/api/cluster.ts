@@ -1,6 +1,7 @@
 import { noModelAdvice } from "@baton/config";
-import { type ClusterStatus, type Health, type Node, version } from "@baton/protocol";
+import { type BackupPart, type ClusterStatus, type Health, type Node, version } from "@baton/protocol";
 import pTimeout from "p-timeout";
+import { writeBackup } from "../backup/format.ts";
 import type { Context } from "../context.ts";
 import { nodeView } from "../placement/fleet.ts";
 import { readNodes } from "../store/nodes.ts";
@@ -17,6 +18,10 @@ async function probe(check: () => Promise<string>): Promise<Health> {
 
 export function clusterApi({ store, wire, config, home, address }: Context): Handlers<"cluster"> {
   return {
+    async *backup(): AsyncGenerator<BackupPart> {
+      for await (const bytes of writeBackup(store)) yield { bytes };
+    },
+
     status: async (_, { caller }): Promise<ClusterStatus> => {
       let nodes: Node[] = [];
       const [database, nats] = await Promise.all([

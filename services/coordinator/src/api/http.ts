@@ -41,9 +41,9 @@ export function createHttpServer(context: Context, { api, link, relay, webDir }:
   const sockets = new WebSocketServer({ noServer: true, maxPayload: limits.maxMessageBytes });
 
   /** A signal that ends with the connection, or with the credential. */
-  function guarded(proof: Proof | undefined, connection: ServerResponse | WebSocket): AbortSignal {
+  function guarded(proof: Proof | undefined, connection: ServerResponse | WebSocket, lingers = false): AbortSignal {
     const controller = new AbortController();
-    const unguard = sentry.guard(proof, controller);
+    const unguard = sentry.guard(proof, controller, lingers);
     connection.once("close", () => {
       unguard();
       controller.abort(clientGone);
@@ -52,7 +52,7 @@ export function createHttpServer(context: Context, { api, link, relay, webDir }:
   }
 
   async function post(request: IncomingMessage, response: ServerResponse, path: string): Promise<void> {
-    if (path === routes.login) return signIn(request, response, store, address);
+    if (path === routes.login) return signIn(request, response, context);
     const proof = proofOf(request, store, address);
     if (path === routes.link("enrol") && proof) {
       const enrolment = await enrol(context, proof.secret, decodeRequest(EnrolRequest, await readBody(request, 4096)));
@@ -73,7 +73,7 @@ export function createHttpServer(context: Context, { api, link, relay, webDir }:
     }
     if (area === "relay") {
       await sentry.node(proof);
-      return relay.serve(path, request, response, guarded(proof, response));
+      return relay.serve(path, request, response, guarded(proof, response, true));
     }
     if (path !== routes.logout || !proof) throw noRoute();
     await signOut(response, proof, store, address);

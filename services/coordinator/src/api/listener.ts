@@ -1,10 +1,9 @@
 import { once } from "node:events";
 import type { Server as HttpServer } from "node:http";
 import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
-import { createServer as createTlsServer } from "node:tls";
+import { createServer as createTlsServer, type TlsOptions } from "node:tls";
 import { BatonError, messageOf } from "@baton/protocol";
 import type { ConnectionInjector } from "@grpc/grpc-js";
-import type { KeyPairPem } from "../auth/identity.ts";
 
 const firstBytesTimeoutMs = 30_000;
 /** No HTTP/1 method begins as HTTP/2's preface does. */
@@ -16,7 +15,7 @@ export class Listener {
   readonly #sockets = new Set<Socket>();
   #servers?: { http: HttpServer; grpc: ConnectionInjector };
 
-  constructor(tls: KeyPairPem | undefined) {
+  constructor(tls: TlsOptions | undefined) {
     const accept = (socket: Socket): void => this.#accept(socket);
     // Browsers offer both protocols and are given the first; gRPC clients offer only the second.
     this.#server = tls
@@ -42,6 +41,11 @@ export class Listener {
     this.#servers = { http, grpc };
     // Starts the HTTP server's watch for requests that never finish arriving.
     http.emit("listening");
+  }
+
+  /** Open connections go on. */
+  stopAccepting(): void {
+    this.#server.close();
   }
 
   close(): void {

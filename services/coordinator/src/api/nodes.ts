@@ -10,9 +10,9 @@ export function nodesApi(context: Context): Handlers<"nodes"> {
   const { store, address, dispatcher } = context;
   const find = async (name: string): Promise<NodeState> => nodeNamed(await readNodes(store.sql), name);
 
-  async function drain(name: string, draining: boolean): Promise<Node> {
+  async function drain(name: string, draining: boolean, deadlineSeconds?: number): Promise<Node> {
     const { id } = await find(name);
-    await setDraining(store, id, draining);
+    await setDraining(store, id, draining, deadlineSeconds === undefined ? 0 : Date.now() + deadlineSeconds * 1000);
     await dispatcher.nodeChanged(id);
     return nodeView(await find(name));
   }
@@ -20,7 +20,7 @@ export function nodesApi(context: Context): Handlers<"nodes"> {
   return {
     list: async () => ({ nodes: (await readNodes(store.sql)).map(nodeView) }),
     invite: (request, { caller }) => createInvite(store, address, request, caller.tokenId),
-    drain: ({ name }) => drain(name, true),
+    drain: ({ name, deadlineSeconds }) => drain(name, true, deadlineSeconds),
     undrain: ({ name }) => drain(name, false),
     remove: async ({ name }): Promise<Empty> => {
       await remove(context, (await find(name)).id);

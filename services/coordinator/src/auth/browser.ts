@@ -4,6 +4,7 @@ import { BatonError, routes } from "@baton/protocol";
 import { parse, serialize } from "cookie";
 import type { Address } from "../api/address.ts";
 import { readJson, sendJson } from "../api/bodies.ts";
+import type { Context } from "../context.ts";
 import { issueCredential, revokeCookie, spendUse } from "../store/credentials.ts";
 import type { Store } from "../store/store.ts";
 import { bearerProof, type Proof } from "./sentry.ts";
@@ -42,12 +43,11 @@ function setCookie(response: ServerResponse, store: Store, { url }: Address, sec
 export async function signIn(
   request: IncomingMessage,
   response: ServerResponse,
-  store: Store,
-  address: Address,
+  { store, address, sentry }: Context,
 ): Promise<void> {
   checkSameSite(request, address);
   const { code } = (await readJson(request, 1024)) as { code?: unknown };
-  const link = await spendUse(store.sql, "link", String(code));
+  const link = await sentry.throttle.attempt(String(code), () => spendUse(store.sql, "link", String(code)));
   if (!link)
     throw new BatonError("unauthenticated", "This link was used or has expired. Run `baton open` for a new one.");
   const { role, tokenId } = link;

@@ -6,15 +6,28 @@ import {
   type LoginLink,
   routes,
   type Token,
-  type Token_Role,
+  Token_Role,
 } from "@baton/protocol";
 import type { Address } from "../api/address.ts";
 import { checkName } from "../registry/checks.ts";
-import { issueCredential, listTokens, type StoredCredential } from "../store/credentials.ts";
+import { issueCredential, listTokens, type StoredCredential, seedCredential } from "../store/credentials.ts";
 import type { Store } from "../store/store.ts";
 
 const inviteLifeSeconds = 600;
 const linkLifeMs = 600_000;
+
+/** A pool token is an invite without an end. */
+const kindOf = (role: Token_Role): "invite" | "token" => (role === "join" ? "invite" : "token");
+
+/** Secrets that the operator chose, by the role that each is to have. */
+export type Seeds = Partial<Record<Token_Role, string>>;
+
+export async function seedTokens(store: Store, seeds: Seeds): Promise<void> {
+  for (const role of Object.values(Token_Role)) {
+    const secret = seeds[role];
+    if (secret) await seedCredential(store, { kind: kindOf(role), role, name: `seeded-${role}` }, secret);
+  }
+}
 
 export function tokenView({ id, name, role, createdAtMs }: StoredCredential): Token {
   return { id, name, role, createdAtMs, token: "" };
@@ -25,7 +38,7 @@ export function tokenFor({ url, ca }: Address, secret: string): string {
 }
 
 export async function createToken(store: Store, address: Address, name: string, role: Token_Role): Promise<Token> {
-  const issued = await issueCredential(store, { kind: "token", role, name: checkName("A token's name", name) });
+  const issued = await issueCredential(store, { kind: kindOf(role), role, name: checkName("A token's name", name) });
   return { ...tokenView(issued), token: tokenFor(address, issued.secret) };
 }
 

@@ -14,6 +14,8 @@ export interface Identity {
   natsSeeds: { operator: string; system: string; account: string };
   /** Made when a coordinator first needs TLS and has no certificate. */
   ca?: KeyPairPem;
+  /** When it was last restored from a backup. */
+  restoredAtMs?: number;
 }
 
 export function randomId(): string {

@@ -3,6 +3,7 @@ import { LRUCache } from "lru-cache";
 import { findCredential } from "../store/credentials.ts";
 import { findNodeBySecret } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
+import { Throttle } from "./throttle.ts";
 
 export interface Client {
   kind: "client";
@@ -34,16 +35,20 @@ export function bearerProof(authorization: string | undefined): Proof | undefine
 
 /** Says who a caller is, and cuts off open streams when that changes. */
 export class Sentry {
+  readonly throttle: Throttle;
   readonly #known: LRUCache<string, Principal, Proof>;
+  readonly #lingering = new WeakSet<AbortController>();
   readonly #open = new Map<AbortController, Proof>();
   /** Part of each key, so that a lookup which a revocation overtakes is never used again. */
   #generation = 0;
 
   constructor(store: Store) {
+    this.throttle = new Throttle(store);
     this.#known = new LRUCache({
       max: 10_000,
       ttl: recheckMs,
-      fetchMethod: (_key, _stale, { context }): Promise<Principal | undefined> => lookUp(store, context),
+      fetchMethod: (_key, _stale, { context }): Promise<Principal | undefined> =>
+        this.throttle.attempt(context.secret, () => lookUp(store, context)),
     });
   }
 
@@ -73,8 +78,9 @@ export class Sentry {
     throw new BatonError("forbidden", "Only a node may call this.");
   }
 
-  /** Aborts `controller` if the proof stops being good. Call the result when the stream is over. */
-  guard(proof: Proof | undefined, controller: AbortController): () => void {
+  /** Aborts `controller` if the proof stops being good. One that `lingers` is spared by `abortAll`. Call the result when it is over. */
+  guard(proof: Proof | undefined, controller: AbortController, lingers = false): () => void {
+    if (lingers) this.#lingering.add(controller);
     if (proof) this.#open.set(controller, proof);
     return (): void => void this.#open.delete(controller);
   }
@@ -98,7 +104,7 @@ export class Sentry {
   }
 
   abortAll(reason: BatonError): void {
-    for (const controller of this.#open.keys()) controller.abort(reason);
+    for (const controller of this.#open.keys()) if (!this.#lingering.has(controller)) controller.abort(reason);
   }
 }
 

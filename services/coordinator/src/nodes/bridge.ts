@@ -1,13 +1,8 @@
-import { connect } from "node:net";
+import { connect, isIP, type Socket } from "node:net";
+import { connect as connectTls } from "node:tls";
 import type { WebSocket } from "ws";
 
-/**
- * Carries a node's NATS connection from the coordinator's port to the server's ordinary one, so that a node needs one
- * URL and NATS needs no WebSocket listener. NATS itself checks the node's credential.
- */
-export function bridgeToNats(socket: WebSocket, server: string, signal: AbortSignal): void {
-  const { hostname, port } = new URL(`nats://${server}`);
-  const nats = connect({ host: hostname.replace(/^\[|\]$/g, ""), port: Number(port), noDelay: true, signal });
+function pipe(socket: WebSocket, nats: Socket): void {
   socket.on("message", (data: Buffer) => {
     if (!nats.write(data)) socket.pause();
   });
@@ -16,7 +11,30 @@ export function bridgeToNats(socket: WebSocket, server: string, signal: AbortSig
     if (socket.bufferedAmount > 0) nats.pause();
     socket.send(data, () => nats.resume());
   });
-  nats.on("error", () => {});
-  nats.on("close", () => socket.terminate());
-  socket.on("close", () => nats.destroy());
+}
+
+/**
+ * Carries a node's NATS connection from the coordinator's port to the server's ordinary one, so that a node needs one
+ * URL and NATS needs no WebSocket listener. NATS itself checks the node's credential.
+ */
+export function bridgeToNats(socket: WebSocket, server: string, signal: AbortSignal): void {
+  const { hostname, port } = new URL(`nats://${server}`);
+  const host = hostname.replace(/^\[|\]$/g, "");
+  const tie = (nats: Socket): Socket => {
+    socket.on("close", () => nats.destroy());
+    return nats.on("error", () => {}).on("close", () => socket.terminate());
+  };
+  const plain = tie(connect({ host, port: Number(port), noDelay: true, signal }));
+
+  // NATS speaks first, in plain text, and says whether TLS must follow. That is for this hop, and not for the node's.
+  let greeting = "";
+  plain.on("data", function greet(data: Buffer): void {
+    greeting += data.toString("latin1");
+    if (!greeting.includes("\r\n")) return;
+    plain.off("data", greet);
+    const passed = greeting.replace('"tls_required":true', '"tls_required":false');
+    const servername = isIP(host) ? undefined : host;
+    pipe(socket, passed === greeting ? plain : tie(connectTls({ socket: plain, host, servername })));
+    socket.send(Buffer.from(passed, "latin1"));
+  });
 }

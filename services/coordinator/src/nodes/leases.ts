@@ -1,5 +1,5 @@
 import type { Context } from "../context.ts";
-import { readLapsed, readNodes, silenceNodes } from "../store/nodes.ts";
+import { deleteForgottenNodes, readLapsed, readNodes, silenceNodes } from "../store/nodes.ts";
 import { remove } from "./membership.ts";
 
 /** An ephemeral node that is silent for this many leases is not coming back. */
@@ -49,5 +49,6 @@ export class LeaseKeeper {
         this.#lastTickMs - Math.max(seenAtMs, this.#hearingSinceMs) > graceMs;
       if (gone) await remove(this.#context, id);
     }
+    await deleteForgottenNodes(this.#context.store);
   }
 }

@@ -6,8 +6,10 @@ import {
   fromWireEvents,
   type Holding,
   type LinkDefinition,
+  limits,
   type RequestOf,
   type ResponseOf,
+  type Scratch,
   Session,
   type TreePage,
 } from "@baton/protocol";
@@ -15,10 +17,11 @@ import { ticketAllows } from "../auth/tickets.ts";
 import type { Context } from "../context.ts";
 import { Page } from "../log/page.ts";
 import { assignmentOf } from "../placement/control.ts";
+import { releaseScratch } from "../registry/retention.ts";
 import { readTree } from "../store/files.ts";
 import { readLog } from "../store/log.ts";
 import { readSessions } from "../store/sessions.ts";
-import { died, heartbeat, hello } from "./membership.ts";
+import { died, heartbeat, hello, renewCredential } from "./membership.ts";
 import { snapshotClaim } from "./snapshots.ts";
 
 type Methods = Omit<(typeof LinkDefinition)["methods"], "enrol">;
@@ -57,6 +60,7 @@ export function linkHandlers(context: Context): LinkHandlers {
   return {
     hello: (request, nodeId) => hello(context, nodeId, request),
     heartbeat: (request, nodeId) => heartbeat(context, nodeId, request),
+    renewCredential: (_, nodeId) => renewCredential(context, nodeId),
     claim: (holding, nodeId) => claim(context, nodeId, holding),
     died: async ({ boot }, nodeId): Promise<Empty> => {
       await died(context, nodeId, boot);
@@ -73,6 +77,11 @@ export function linkHandlers(context: Context): LinkHandlers {
       await requireHeld(context, nodeId, sessionId);
       return { entries: await readTree(store.sql, sessionId, tree) };
     },
+    releaseScratch: async ({ sessionIds, keepMs }, nodeId): Promise<Scratch> => {
+      const ids = sessionIds.filter((id) => /^\w+$/.test(id)).slice(0, limits.maxListPage);
+      return { sessionIds: await releaseScratch(context, nodeId, ids, keepMs), keepMs };
+    },
+
     restoreSnapshot: async (
       { ticket, session = Session.create(), records, epoch, arrivalEpoch },
       nodeId,

@@ -6,22 +6,26 @@ import {
   type HeartbeatRequest,
   type HelloRequest,
   type Holding,
+  type NatsCredential,
   NodeProfile,
   subjects,
+  version,
   type Welcome,
 } from "@baton/protocol";
+import { compare, validate } from "compare-versions";
+import { removedMessage } from "../auth/sentry.ts";
 import type { Context } from "../context.ts";
 import { checkLabels, checkName, checkPermissions, invalid } from "../registry/checks.ts";
-import { endBoot, enrolNode, readNodeFacts, removeNode, renewLease, startBoot } from "../store/nodes.ts";
+import { endBoot, enrolNode, readNatsKey, readNodeFacts, removeNode, renewLease, startBoot } from "../store/nodes.ts";
 import { nodeJwt } from "./nats-trust.ts";
 
-export function enrol({ store }: Context, invite: string, request: EnrolRequest): Promise<Enrolment> {
+export function enrol({ store, sentry }: Context, invite: string, request: EnrolRequest): Promise<Enrolment> {
   if (!/^[\p{L}\p{N}][\p{L}\p{M}\p{N}._-]{0,62}$/u.test(request.name)) {
     throw invalid("A node's name has up to 63 letters, digits, dots, dashes and underscores. Pass one with --name.");
   }
   if (!/^U[A-Z2-7]{55}$/.test(request.natsPublicKey) || request.secret.length < 32)
     throw invalid("The node's keys are malformed.");
-  return enrolNode(store, invite, request);
+  return sentry.throttle.attempt(invite, () => enrolNode(store, invite, request));
 }
 
 export async function hello(
@@ -30,6 +34,10 @@ export async function hello(
   { boot, profile = NodeProfile.create() }: HelloRequest,
 ): Promise<Welcome> {
   const { store, config, coordinatorUrls } = context;
+  if (validate(profile.version) && compare(profile.version, version, ">")) {
+    const message = `This node runs Baton ${profile.version}, and the coordinator ${version}. Upgrade the coordinators first.`;
+    throw new BatonError("conflict", message);
+  }
   checkLabels(profile.labels);
   checkName("A node's profile", JSON.stringify(profile), 50_000);
   checkPermissions(profile.maxPermissions);
@@ -37,9 +45,25 @@ export async function hello(
   if (!node)
     throw new BatonError("conflict", "A later start of this node has taken over. Is its home in use on two machines?");
   await context.dispatcher.nodeChanged(nodeId);
-  const natsJwt = await nodeJwt(store.identity, nodeId, node.natsPublicKey);
+  const { leaseMs, nodeCredentialMs: natsJwtLifeMs } = config.cluster;
+  const natsJwt = await nodeJwt(store.identity, nodeId, node.natsPublicKey, natsJwtLifeMs);
   context.log.info({ node: node.name, nodeId }, "A node has started");
-  return { name: node.name, natsJwt, leaseMs: config.cluster.leaseMs, echo: node.seenAtMs, coordinatorUrls };
+  return {
+    name: node.name,
+    natsJwt,
+    natsJwtLifeMs,
+    restoredAtMs: store.identity.restoredAtMs ?? 0,
+    leaseMs,
+    echo: node.seenAtMs,
+    coordinatorUrls,
+  };
+}
+
+export async function renewCredential({ store, config }: Context, nodeId: string): Promise<NatsCredential> {
+  const key = await readNatsKey(store, nodeId);
+  if (!key) throw new BatonError("forbidden", removedMessage);
+  const lifeMs = config.cluster.nodeCredentialMs;
+  return { jwt: await nodeJwt(store.identity, nodeId, key, lifeMs), lifeMs };
 }
 
 export async function died(context: Context, nodeId: string, boot: number): Promise<void> {
@@ -55,7 +79,7 @@ export async function announceRevocation({ wire, sentry }: Context): Promise<voi
 }
 
 export async function remove(context: Context, nodeId: string): Promise<void> {
-  await removeNode(context.store, nodeId);
+  await removeNode(context.store, nodeId, context.config.cluster.nodeCredentialMs);
   await Promise.all([
     context.dispatcher.nodeChanged(nodeId),
     announceRevocation(context),
@@ -92,6 +116,7 @@ export async function heartbeat(context: Context, nodeId: string, request: Heart
     purge: [],
   };
   if (!node || node.standing === "removed") return { ...reply, outcome: "removed" };
+  if (node.boot === 0) return { ...reply, outcome: "restored" };
   if (node.boot !== request.boot || node.standing === "dead") return { ...reply, outcome: "superseded" };
 
   const sessions = new Map(present.map((session) => [session.id, session]));

@@ -2,7 +2,7 @@ import { subjects } from "@baton/protocol";
 import { encodeAccount, encodeOperator, encodeUser, type User } from "@nats-io/jwt";
 import { createUser, fromSeed } from "@nats-io/nkeys";
 import { type Authenticator, jwtAuthenticator } from "@nats-io/transport-node";
-import type { Identity } from "../auth/identity.ts";
+import { type Identity, sha256 } from "../auth/identity.ts";
 import type { Store } from "../store/store.ts";
 
 const unlimited = { subs: -1, data: -1, payload: -1, conn: -1, leaf: -1, imports: -1, exports: -1, wildcards: true };
@@ -17,15 +17,28 @@ const publicKeyOf = (seed: string): string => fromSeed(new TextEncoder().encode(
  */
 export async function natsServerConfig(
   { identity }: Store,
-  options: { listen: string; dataDir: string },
+  options: { listen: string; dataDir: string; cluster?: string; routes?: string[] },
 ): Promise<string> {
   const { operator, system } = identity.natsSeeds;
   const systemKey = publicKeyOf(system);
   return `listen: ${JSON.stringify(options.listen)}
 operator: ${await encodeOperator("baton", operator, { system_account: systemKey })}
 system_account: ${systemKey}
-resolver: { type: full, dir: ${JSON.stringify(options.dataDir)}, timeout: "250ms" }
+resolver: { type: full, dir: ${JSON.stringify(options.dataDir)}, timeout: "250ms", interval: "10s" }
 resolver_preload: { ${systemKey}: ${await encodeAccount("system", system, { limits: unlimited }, { signer: operator })} }
+${options.cluster ? clusterConfig(identity, options.cluster, options.routes ?? []) : ""}`;
+}
+
+/** A route sees every subject, so it needs a password. Derived, it is the same in each server's config. */
+function clusterConfig({ secret }: Identity, listen: string, routes: string[]): string {
+  const password = sha256(`NATS route ${secret}`);
+  return `cluster {
+  name: baton
+  listen: ${JSON.stringify(listen)}
+  no_advertise: true
+  authorization { user: route, password: "${password}" }
+  routes: ${JSON.stringify(routes.map((address) => `nats-route://route:${password}@${address}`))}
+}
 `;
 }
 
@@ -34,12 +47,15 @@ export function accountJwt({ natsSeeds }: Identity, removedKeys: readonly string
   return encodeAccount("baton", natsSeeds.account, { limits: unlimited, revocations }, { signer: natsSeeds.operator });
 }
 
-export function nodeJwt({ natsSeeds }: Identity, nodeId: string, publicKey: string): Promise<string> {
+/** It expires, so that a removed node's key need not be revoked for ever. */
+export function nodeJwt({ natsSeeds }: Identity, nodeId: string, publicKey: string, lifeMs: number): Promise<string> {
   const permissions: Partial<User> = {
     pub: { allow: [subjects.allUp(nodeId)] },
     sub: { allow: [subjects.allDown(nodeId)] },
   };
-  return encodeUser(nodeId, publicKey, natsSeeds.account, permissions);
+  return encodeUser(nodeId, publicKey, natsSeeds.account, permissions, {
+    exp: Math.ceil((Date.now() + lifeMs) / 1000),
+  });
 }
 
 export async function coordinatorLogin({ natsSeeds }: Identity, account: "system" | "account"): Promise<Authenticator> {

@@ -14,6 +14,8 @@ async function dial(store: Store, servers: string[], account: "system" | "accoun
       servers,
       name: "baton coordinator",
       authenticator: await coordinatorLogin(store.identity, account),
+      // The bridge checks a certificate against the name of the server in use.
+      resolve: false,
       noEcho: true,
       noAsyncTraces: true,
       maxReconnectAttempts: -1,
@@ -47,7 +49,7 @@ export class Wire {
   readonly #system: NatsConnection;
   readonly #nats: NatsConnection;
   readonly #log: Logger;
-  #suppliedRemovals?: number;
+  #suppliedRemovals?: string;
   /** Until one has had time to speak, a peer is assumed. */
   #peerHeardMs = performance.now();
 
@@ -98,12 +100,12 @@ export class Wire {
     this.#suppliedRemovals = undefined;
     const removedKeys = await readRemovedKeys(this.#store);
     await supplyAccount(this.#store, this.#system, removedKeys);
-    this.#suppliedRemovals = removedKeys.length;
+    this.#suppliedRemovals = removedKeys.join();
   }
 
   /** The backstop for a failed attempt, and for two coordinators whose lists arrived out of order. */
   async supplyAccountIfStale(): Promise<void> {
-    if (this.#suppliedRemovals !== (await readRemovedKeys(this.#store)).length) await this.supplyAccount();
+    if (this.#suppliedRemovals !== (await readRemovedKeys(this.#store)).join()) await this.supplyAccount();
   }
 
   publish(subject: string, payload?: Uint8Array, reply?: string): void {

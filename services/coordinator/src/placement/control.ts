@@ -1,5 +1,5 @@
 import { traitsOf } from "@baton/config";
-import { type Assignment, type Control, type InboxItem, splitModelName } from "@baton/protocol";
+import { type Assignment, type Control, type InboxItem, limits, splitModelName } from "@baton/protocol";
 import type { Draft } from "../registry/draft.ts";
 import { type Scene, workspaceOwner } from "../registry/scene.ts";
 import { viewOf, workspaceOf } from "../registry/state.ts";
@@ -21,6 +21,7 @@ export function controlOf(draft: Draft, scene: Scene): Control {
     settings: { ...session.settings, model, allow: [...config.agent.allow, ...rules, ...session.settings.allow] },
     items: session.inbox.map(({ id }) => items.get(id)).filter(isForHolder),
     handOff: session.handOff,
+    handOffWithinMs: session.handOffByMs ? Math.max(session.handOffByMs - scene.nowMs, 0) : limits.handOffDeadlineMs,
     workspace: workspaceOf(workspaceOwner(draft, scene).session),
     relayedProvider: relayed ? JSON.stringify(traitsOf(relayed)) : "",
   };

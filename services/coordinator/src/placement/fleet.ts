@@ -7,6 +7,8 @@ export interface NodeState {
   boot: number;
   standing: "live" | "silent" | "dead" | "removed";
   draining: boolean;
+  /** The deadline of its drain, or 0. */
+  drainByMs: number;
   /** It is shutting down. */
   leaving: boolean;
   seenAtMs: number;

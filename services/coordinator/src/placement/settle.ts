@@ -64,7 +64,9 @@ function wantsToLeave(draft: Draft, holder: NodeState, scene: Scene): boolean {
 function keepHeld(draft: Draft, holder: NodeState, scene: Scene): void {
   const { session } = draft;
   const handOff = wantsToLeave(draft, holder, scene) && !session.children.some(({ sharing }) => sharing);
-  draft.controlChanged ||= handOff !== session.handOff;
+  const handOffByMs = (handOff && holder.drainByMs) || undefined;
+  draft.controlChanged ||= handOff !== session.handOff || handOffByMs !== session.handOffByMs;
+  session.handOffByMs = handOffByMs;
   session.handOff = handOff;
   setState(draft, session.pending.length > 0 ? "needs_input" : "running");
 }

@@ -71,6 +71,8 @@ export interface SessionState {
   controlVersion: number;
   /** The holder is asked to let go. With no holder: the last one did, and its checkpoint is as new as its files. */
   handOff: boolean;
+  /** The deadline of the drain that the holder was last told of. */
+  handOffByMs?: number;
   /** The last epoch that its holder ended by itself, and that holder. */
   releasedEpoch: number;
   releasedBy: string;

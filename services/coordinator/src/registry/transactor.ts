@@ -169,7 +169,7 @@ function stamp({ session, updated, controlChanged, before }: Draft): boolean {
   return updated || JSON.stringify(session) !== before?.json;
 }
 
-async function readTurn(sql: Sql, { session, chunks }: Draft): Promise<Event[]> {
+export async function readTurn(sql: Sql, { session, chunks }: Draft): Promise<Event[]> {
   const unsaved = chunks.flatMap(({ records }) => records);
   const pages = [unsaved];
   let through = session.head - unsaved.length;

@@ -8,6 +8,7 @@ import {
   providerPaths,
   routes,
 } from "@baton/protocol";
+import pTimeout from "p-timeout";
 import { type Dispatcher, EnvHttpProxyAgent } from "undici";
 import { readBody, sendJson } from "../api/bodies.ts";
 
@@ -57,7 +58,8 @@ export class Relay {
     }
   }
 
-  close(): Promise<void> {
-    return this.#dispatcher.destroy();
+  async close(): Promise<void> {
+    await pTimeout(this.#dispatcher.close(), { milliseconds: limits.relayGraceMs, message: false });
+    await this.#dispatcher.destroy();
   }
 }

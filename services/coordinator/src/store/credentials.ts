@@ -49,12 +49,18 @@ export async function spendUse(sql: Sql, kind: Grant["kind"], secret: string): P
 }
 
 export function listTokens({ db }: Store): Promise<StoredCredential[]> {
-  return db.select().from(credentials).where(eq(credentials.kind, "token")).orderBy(credentials.createdAtMs);
+  return db
+    .select()
+    .from(credentials)
+    .where(or(eq(credentials.kind, "token"), and(eq(credentials.kind, "invite"), eq(credentials.role, "join"))))
+    .orderBy(credentials.createdAtMs);
 }
 
 /** Takes the links, cookies and invites made with it too. */
-export async function revokeToken({ db }: Store, id: string): Promise<void> {
-  await db.delete(credentials).where(or(eq(credentials.id, id), eq(credentials.tokenId, id)));
+export async function revokeToken({ sql }: Store, id: string): Promise<void> {
+  await sql`
+    with derived as (delete from credentials where token_id = ${id})
+    update credentials set kind = 'revoked' where id = ${id}`;
 }
 
 export async function revokeCookie({ db }: Store, secret: string): Promise<void> {
@@ -66,4 +72,23 @@ export async function adoptCa({ sql }: Store, ca: KeyPairPem): Promise<KeyPairPe
   const [row] = await sql`
     update identity set secrets = (${JSON.stringify({ ca })}::text::jsonb || secrets::jsonb)::json returning secrets`;
   return row?.secrets.ca;
+}
+
+/** Does nothing if the secret is in use, or ever was. */
+export async function seedCredential(
+  { db }: Store,
+  grant: Pick<Grant, "kind" | "role" | "name">,
+  secret: string,
+): Promise<void> {
+  await db
+    .insert(credentials)
+    .values({ ...grant, id: randomId(), hash: sha256(secret), createdAtMs: databaseNow })
+    .onConflictDoNothing();
+}
+
+export async function findKnownHashes(sql: Sql, hashes: string[]): Promise<string[]> {
+  const rows = await sql`
+    select hash from credentials where hash = any(${hashes}::text[]) and kind <> 'revoked'
+    union all select hash from nodes where hash = any(${hashes}::text[])`;
+  return rows.map((row) => row.hash);
 }

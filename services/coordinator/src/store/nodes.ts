@@ -15,7 +15,7 @@ import { lockPlacement, nowMs, type Query, type Sql, type Store } from "./store.
 
 export function readNodes(sql: Sql): Query<NodeState> {
   return sql`
-    select id, name, profile, boot, standing, draining, leaving, seen_at_ms,
+    select id, name, profile, boot, standing, draining, drain_by_ms, leaving, seen_at_ms,
       (select count(*)::int from sessions where holder = nodes.id and holds_slot) as running
     from nodes where standing <> 'removed' order by name`;
 }
@@ -28,9 +28,21 @@ export async function findNodeBySecret({ db }: Store, secret: string): Promise<t
   return node;
 }
 
-export async function readRemovedKeys({ db }: Store): Promise<string[]> {
-  const rows = await db.select({ key: nodes.natsPublicKey }).from(nodes).where(eq(nodes.standing, "removed"));
-  return rows.map(({ key }) => key);
+/** Of removed nodes whose last NATS credential may not have expired yet. */
+export async function readRemovedKeys({ sql }: Store): Promise<string[]> {
+  const rows = await sql`select nats_public_key from nodes where revoked_until_ms > ${nowMs(sql)} order by 1`;
+  return rows.map((row) => row.natsPublicKey);
+}
+
+export async function readNatsKey({ sql }: Store, id: string): Promise<string | undefined> {
+  const [row] = await sql`select nats_public_key from nodes where id = ${id} and standing <> 'removed'`;
+  return row?.natsPublicKey;
+}
+
+/** Other removed nodes stay, to be told so if they come back. */
+export async function deleteForgottenNodes({ sql }: Store): Promise<void> {
+  await sql`delete from nodes where revoked_until_ms < ${nowMs(sql)} and profile::text like '%"ephemeral":true%'`;
+  await sql`delete from purges where node_id not in (select id from nodes where standing <> 'removed')`;
 }
 
 /** The invite is spent only if the node is enrolled. */
@@ -45,7 +57,7 @@ export function enrolNode({ sql }: Store, invite: string, request: EnrolRequest)
     if (!(await spendUse(tx, "invite", invite))) {
       throw new BatonError(
         "unauthenticated",
-        "This invite is used up or has expired. Make another with `baton node invite`.",
+        "This invite is used up, expired or revoked. Make another with `baton node invite`.",
       );
     }
     const [enrolled] = await tx<Enrolment[]>`
@@ -89,16 +101,18 @@ export function endBoot(store: Store, id: string, boot: number): Promise<{ profi
   );
 }
 
-export async function setDraining(store: Store, id: string, draining: boolean): Promise<void> {
-  await changeNode(store, store.sql`update nodes set draining = ${draining} where id = ${id}`);
+export async function setDraining(store: Store, id: string, draining: boolean, byMs: number): Promise<void> {
+  await changeNode(store, store.sql`update nodes set draining = ${draining}, drain_by_ms = ${byMs} where id = ${id}`);
 }
 
-export async function removeNode(store: Store, id: string): Promise<void> {
+/** Its key is revoked for twice a credential's life, which allows for clocks that differ. */
+export async function removeNode(store: Store, id: string, credentialMs: number): Promise<void> {
   await changeNode(
     store,
     store.sql`
       with forgotten as (delete from purges where node_id = ${id})
-      update nodes set standing = 'removed' where id = ${id}`,
+      update nodes set standing = 'removed', revoked_until_ms = ${nowMs(store.sql)} + ${2 * credentialMs}::float8
+      where id = ${id}`,
   );
 }
 

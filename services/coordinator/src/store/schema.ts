@@ -33,10 +33,11 @@ export const credentials = pgTable(
   "credentials",
   {
     id: text().primaryKey(),
-    kind: text({ enum: ["token", "invite", "link", "cookie"] }).notNull(),
+    /** A `revoked` token stays, so that seeding its secret again does not bring it back. */
+    kind: text({ enum: ["token", "invite", "link", "cookie", "revoked"] }).notNull(),
     hash: text().notNull().unique(),
     name: text().notNull().default(""),
-    role: text({ enum: ["operator", "viewer"] }).notNull(),
+    role: text({ enum: ["operator", "viewer", "join"] }).notNull(),
     /** The token that a link or cookie derives from, and is revoked with. */
     tokenId: text(),
     usesLeft: integer(),
@@ -58,6 +59,10 @@ export const nodes = pgTable(
     /** A `silent` node's lease has lapsed, but its commands may still run. A `dead` boot is known to be over. */
     standing: text({ enum: ["live", "silent", "dead", "removed"] }).notNull(),
     draining: boolean().notNull().default(false),
+    /** When a drain ends running commands. 0 leaves that to the default. */
+    drainByMs: doublePrecision().notNull().default(0),
+    /** Set at its removal. */
+    revokedUntilMs: doublePrecision(),
     leaving: boolean().notNull().default(false),
     seenAtMs: doublePrecision().notNull().default(0),
   },

@@ -16,7 +16,11 @@ export interface Store {
   close(): Promise<void>;
 }
 
-export type StoreOptions = ({ url: string } | { socketPath: string }) & { migrationsDir: string };
+export type StoreOptions = ({ url: string } | { socketPath: string }) & {
+  migrationsDir: string;
+  /** Leaves the schema at its version, and fails on a database that is not Baton's. */
+  asItIs?: boolean;
+};
 
 /** Every query looks rows up by an index. Without these, a plan made while a table was small goes on reading all of it. */
 export const plannerSettings = {
@@ -68,7 +72,7 @@ export function describeDatabaseError(thrown: unknown): string {
 }
 
 /** Drizzle's own runner takes no lock, so two coordinators that start together would both migrate. */
-async function migrate(sql: Sql, migrationsDir: string): Promise<void> {
+export async function migrate(sql: Sql, migrationsDir: string, through?: number): Promise<void> {
   const migrations = readMigrationFiles({ migrationsFolder: migrationsDir });
   await sql`set local statement_timeout = 0`;
   await sql`select pg_advisory_xact_lock(${lockIds.migration}::bigint)`;
@@ -79,7 +83,7 @@ async function migrate(sql: Sql, migrationsDir: string): Promise<void> {
     const message = `The database was upgraded by Baton ${last?.batonVersion}, and this is ${version}. Upgrade Baton.`;
     throw new BatonError("conflict", message);
   }
-  for (const [index, migration] of migrations.slice(applied).entries()) {
+  for (const [index, migration] of migrations.slice(applied, through).entries()) {
     await sql.unsafe(migration.sql.join("\n"));
     await sql`insert into migrations values (${applied + index + 1}, ${version})`;
   }
@@ -93,7 +97,7 @@ async function loadIdentity(sql: Sql): Promise<Identity> {
   return created;
 }
 
-function connect(options: StoreOptions): postgres.Sql {
+export function connect(options: StoreOptions): postgres.Sql {
   const common = {
     onnotice: (): void => {},
     transform: { column: { from: postgres.toCamel } },
@@ -114,7 +118,7 @@ export async function openStore(options: StoreOptions): Promise<Store> {
   const sql = connect(options);
   try {
     const identity = await sql.begin(async (tx) => {
-      await migrate(tx, options.migrationsDir);
+      if (!options.asItIs) await migrate(tx, options.migrationsDir);
       return loadIdentity(tx);
     });
     return { sql, db: drizzle(sql, { casing: "snake_case" }), identity, close: () => sql.end({ timeout: 2 }) };

@@ -21,6 +21,9 @@ interface Options {
 const beatsPerLease = 5;
 const retryMs = 100;
 
+/** Ends a boot whose memory of sessions may be ahead of the registry's. The node should start again. */
+export const clusterRestored = new BatonError("conflict", "The cluster was restored from a backup.");
+
 const endings = {
   removed: "This node was removed from the cluster. To add it again, run `baton join` with a new invite.",
   superseded: "A later start of this node has taken over. Is its home in use on two machines?",
@@ -114,6 +117,10 @@ export class Heartbeat {
   }
 
   #endsBoot({ outcome }: HeartbeatReply): boolean {
+    if (outcome === "restored") {
+      this.#options.onEnd(clusterRestored);
+      return true;
+    }
     if (outcome !== "removed" && outcome !== "superseded") return false;
     this.#options.onEnd(new BatonError(outcome === "removed" ? "forbidden" : "conflict", endings[outcome]));
     return true;

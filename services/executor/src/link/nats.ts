@@ -13,7 +13,7 @@ import type { CoordinatorHttp } from "./http.ts";
 /** Dials NATS through a coordinator's port, or directly at `natsUrl`. Once connected it never gives up. */
 export function dialNats(
   identity: NodeIdentity,
-  jwt: string,
+  jwt: () => string,
   http: CoordinatorHttp,
   natsUrl?: string,
 ): Promise<NatsConnection> {
@@ -39,6 +39,11 @@ export function dialNats(
       handshakeTimeout: 2000,
     });
     socket.on("error", () => http.giveUpOn(url));
+    // The client waits out its timeout on a socket that closes before NATS has spoken, unless that is an error.
+    const closedEarly = (): boolean => socket.emit("error", new Error("The coordinator has no connection to NATS."));
+    socket.once("close", closedEarly).once("message", () => socket.off("close", closedEarly));
+    // It also dials again only once the old socket has closed, and on a dead link a polite close takes 30 s.
+    socket.close = socket.terminate;
     return { socket, encrypted: url.startsWith("https:") };
   };
   // The factory picks the coordinator at each attempt, so the server named here is never dialled.

@@ -27,8 +27,8 @@ import type { Memory } from "./memory.ts";
 import { modelFor } from "./models.ts";
 import { announceLeftBehind, notice, settleIn } from "./settle-in.ts";
 
-/** How long a move or a drain waits for the round to end before it ends a running command. */
-const handOffDeadlineMs = 300_000;
+/** A longer timer fires at once. */
+const maxTimerMs = 2 ** 31 - 1;
 
 /** Holds one session for one epoch. There is never a second runner for the same epoch. */
 export class Runner {
@@ -61,9 +61,13 @@ export class Runner {
   update(control: Control): void {
     if (control.version <= this.#control.version) return;
     if (control.settings?.model !== this.#control.settings?.model) this.#model = undefined;
-    if (!control.handOff) clearTimeout(this.#handOffTimer);
-    else if (!this.#control.handOff)
-      this.#handOffTimer = setTimeout(() => this.inbox.hurry(), handOffDeadlineMs).unref();
+    // The default deadline runs from the first request. A drain's own is a point in time, and may be set again.
+    const isDefault = control.handOffWithinMs === limits.handOffDeadlineMs;
+    if (!control.handOff || !this.#control.handOff || !isDefault) {
+      clearTimeout(this.#handOffTimer);
+      const withinMs = Math.min(control.handOffWithinMs, maxTimerMs);
+      if (control.handOff) this.#handOffTimer = setTimeout(() => this.inbox.hurry(), withinMs).unref();
+    }
     this.#control = control;
     this.inbox.update(control);
   }

@@ -1,8 +1,9 @@
-import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Config } from "@baton/config";
 import { type Archive, BatonError, type Event, parseArchive } from "@baton/protocol";
+import { keepSnapshotsFromBefore } from "./before-restore.ts";
 
 type Strategy = Config["snapshots"]["strategy"];
 
@@ -64,7 +65,13 @@ export class Snapshots {
 
   async purge(sessionId: string): Promise<void> {
     await this.#settled(sessionId);
-    for (const suffix of ["", ".tmp"]) await rm(this.pathOf(sessionId) + suffix, { force: true });
+    for (const name of await readdir(this.#dir).catch(() => [])) {
+      if (name.startsWith(`${sessionId}.`)) await rm(join(this.#dir, name), { force: true });
+    }
+  }
+
+  keepFromBefore(restoredAtMs: number): Promise<void> {
+    return keepSnapshotsFromBefore(this.#dir, restoredAtMs);
   }
 
   async close(): Promise<void> {

@@ -1,4 +1,7 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { rm } from "node:fs/promises";
+import { join } from "node:path";
 import type { Assignment } from "@baton/protocol";
 import { LRUCache } from "lru-cache";
 import { ownedPaths, Workspace } from "./workspace.ts";
@@ -39,6 +42,20 @@ export class Workspaces {
 
   forget(id: string): void {
     this.#idle.delete(id);
+  }
+
+  isInUse(id: string): boolean {
+    return this.#inUse.has(id);
+  }
+
+  /** Removes the files of a session that may come back at any moment, so they leave their place in one step. */
+  async discard(id: string): Promise<void> {
+    this.#idle.delete(id);
+    const { root, marker, aside } = ownedPaths(this.#home, id);
+    rmSync(marker, { force: true });
+    mkdirSync(aside, { recursive: true });
+    if (existsSync(root)) renameSync(root, join(aside, randomUUID()));
+    await rm(aside, { recursive: true, force: true, maxRetries: 3 });
   }
 
   /** Removes what Baton owns of a deleted session. A user's own directory is never touched. */

@@ -1,0 +1,23 @@
+# From the project's root: docker build -f deploy/Dockerfile -t baton .
+FROM node:22-bookworm-slim AS build
+WORKDIR /source
+COPY . .
+RUN npm pack --pack-destination /tmp
+
+FROM node:22-bookworm-slim
+# Sessions run their commands in this image. Build your own on top of it, with the tools that they need.
+RUN apt-get update \
+  && apt-get install -y --no-install-recommends ca-certificates curl git nats-server procps tini \
+  && rm -rf /var/lib/apt/lists/*
+RUN --mount=from=build,source=/tmp,target=/packed \
+  npm install --global /packed/baton-*.tgz \
+  && npm cache clean --force \
+  && install -d -o node -g node -m 700 /var/lib/baton
+ENV BATON_HOME=/var/lib/baton
+WORKDIR /home/node
+# By number, so that Kubernetes can tell that it is not root.
+USER 1000:1000
+EXPOSE 7420
+# Commands leave orphans, and something must reap them.
+ENTRYPOINT ["tini", "--", "baton"]
+CMD ["up", "--listen", "0.0.0.0"]

@@ -1,0 +1,52 @@
+import { Argument, type Command } from "commander";
+import { databaseUrl } from "./stack.ts";
+
+const backups = (): Promise<typeof import("../stack/backup.ts")> => import("../stack/backup.ts");
+const services = (): Promise<typeof import("../stack/service/service.ts")> => import("../stack/service/service.ts");
+
+const role = (): Argument => new Argument("[command]", "what the service runs").choices(["up", "join"]).default("up");
+const systemHelp = "a systemd service of the machine instead of this user's";
+
+function registerService(program: Command): void {
+  const service = program.command("service").description("run up or join under systemd or launchd");
+  service
+    .command("install")
+    .description("write the service's file, start it, and have it start by itself")
+    .addArgument(role())
+    .argument("[flags...]", "the flags of that command")
+    .option("--system", systemHelp)
+    .option("--print", "only print the file")
+    .passThroughOptions()
+    .action(async (name, args, flags) => {
+      // A wrong flag is better found now than in the service's log.
+      const command = program.commands.find((candidate) => candidate.name() === name) as Command;
+      const [unknown] = command.parseOptions(args).unknown;
+      if (unknown)
+        command.error(`error: baton ${name} has no option '${unknown}'. Flags of install go before '${name}'.`);
+      await (await services()).install(name, args, flags);
+    });
+  service
+    .command("remove")
+    .description("stop the service and remove its file; the data stays")
+    .addArgument(role())
+    .option("--system", systemHelp)
+    .action(async (name, flags) => (await services()).remove(name, flags));
+}
+
+/** The commands that keep a cluster running, and keep its data. */
+export function registerOperate(program: Command): void {
+  program
+    .command("backup")
+    .description("save all of a cluster's data, while it runs")
+    .argument("[file]", "where to save it, or - for stdout (default: a dated name)")
+    .addOption(databaseUrl())
+    .option("--offline", "read the embedded database of this home, which is stopped")
+    .action(async (file, flags) => (await backups()).backup(file, flags));
+  program
+    .command("restore")
+    .description("fill an empty database from a backup")
+    .argument("<file>", "from `baton backup`, or - for stdin")
+    .addOption(databaseUrl())
+    .action(async (file, flags) => (await backups()).restore(file, flags));
+  registerService(program);
+}

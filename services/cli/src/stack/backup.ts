@@ -1,0 +1,96 @@
+import { createWriteStream, existsSync } from "node:fs";
+import { open, rename, rm } from "node:fs/promises";
+import { join } from "node:path";
+import type { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { connect } from "@baton/client";
+import { batonHome } from "@baton/config/home";
+import { restoreBackup, writeBackup } from "@baton/coordinator";
+import { BatonError, hasCode, messageOf } from "@baton/protocol";
+import { counted, note, print } from "../client/output.ts";
+import { holdHome, openDatabase } from "./database.ts";
+import { createLog } from "./log.ts";
+import { distPath } from "./paths.ts";
+import { startEmbeddedPostgres } from "./postgres/embedded.ts";
+
+interface Flags {
+  databaseUrl?: string;
+  offline?: boolean;
+}
+
+async function* fromCoordinator(): AsyncGenerator<Uint8Array> {
+  const client = connect();
+  try {
+    for await (const { bytes } of client.api.cluster.backup()) yield bytes;
+  } catch (cause) {
+    if (!hasCode(cause, "unavailable")) throw cause;
+    const message = `${cause.message} To back up a stopped cluster, pass --offline, or its --database-url.`;
+    throw new BatonError("unavailable", message, { cause });
+  } finally {
+    client.close();
+  }
+}
+
+async function* fromDatabase(url: string | undefined): AsyncGenerator<Uint8Array> {
+  const home = batonHome();
+  if (!url && !existsSync(join(home, "data/postgres"))) throw new BatonError("not_found", `${home} holds no database.`);
+  if (!url) await holdHome(home);
+  // A backup before an upgrade must not be what upgrades the database.
+  const database = await openDatabase(home, url, await createLog(), { asItIs: true });
+  try {
+    yield* writeBackup(database.store);
+  } finally {
+    await database.stop();
+  }
+}
+
+/** The file appears only when it is whole and on disk. */
+async function save(path: string, bytes: AsyncIterable<Uint8Array>): Promise<void> {
+  if (existsSync(path)) throw new BatonError("conflict", `${path} exists. Name another file.`);
+  const partial = `${path}.${process.pid}.partial`;
+  try {
+    await pipeline(bytes, createWriteStream(partial, { flags: "wx", mode: 0o600, flush: true }));
+    await rename(partial, path);
+  } catch (cause) {
+    await rm(partial, { force: true });
+    if (cause instanceof BatonError) throw cause;
+    throw new BatonError("conflict", `No backup was saved to ${path}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+export async function backup(file: string | undefined, { databaseUrl, offline }: Flags): Promise<void> {
+  if (file === "-" && process.stdout.isTTY)
+    throw new BatonError("invalid", "A backup is binary. Redirect it, or name a file.");
+  const bytes = databaseUrl || offline ? fromDatabase(databaseUrl) : fromCoordinator();
+  if (file === "-") return pipeline(bytes, process.stdout);
+  const path = file ?? `baton-${new Date().toISOString().replace(/[-:]|\.\d+/g, "")}.backup.gz`;
+  await save(path, bytes);
+  print(path);
+  note("It holds every conversation and the cluster's keys. Keep it private.");
+}
+
+async function openInput(file: string): Promise<Readable> {
+  if (file === "-") return process.stdin;
+  const handle = await open(file).catch((cause) => {
+    throw new BatonError("invalid", `Can't read the backup: ${messageOf(cause)}`, { cause });
+  });
+  return handle.createReadStream();
+}
+
+export async function restore(file: string, { databaseUrl }: Flags): Promise<void> {
+  const input = await openInput(file);
+  const home = batonHome();
+  if (!databaseUrl) await holdHome(home);
+  const embedded = databaseUrl ? undefined : await startEmbeddedPostgres(home, await createLog());
+  const place = embedded ? { socketPath: embedded.socketPath } : { url: databaseUrl ?? "" };
+  const restored = await restoreBackup({ ...place, migrationsDir: distPath("migrations") }, input).finally(
+    embedded?.stop,
+  );
+  const { sessions, takenAtMs, failedTurns, heldQueues } = restored;
+  print(`Restored ${counted(sessions, "session")} as of ${new Date(takenAtMs).toISOString()}.`);
+  if (failedTurns > 0) print(`Ended ${counted(failedTurns, "open turn")} as failed.`);
+  if (heldQueues > 0) print(`Held ${counted(heldQueues, "queue")} until /queue resume.`);
+  note(
+    `Stop the cluster that the backup came from, then start this one with \`baton up${embedded ? "" : " --database-url …"}\`.`,
+  );
+}

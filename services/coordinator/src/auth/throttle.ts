@@ -1,0 +1,56 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { BatonError, limits } from "@baton/protocol";
+import { LRUCache } from "lru-cache";
+import { Batcher } from "../registry/batcher.ts";
+import { findKnownHashes } from "../store/credentials.ts";
+import type { Store } from "../store/store.ts";
+import { sha256 } from "./identity.ts";
+
+const { perMinute, screenEveryMs, maxScreened } = limits.failedLogins;
+
+const tooMany = (): BatonError =>
+  new BatonError(
+    "rate_limited",
+    "This token or link was not accepted, and too many have failed lately. Check it, and try again in a minute.",
+  );
+
+/**
+ * Bounds what wrong secrets cost. It counts for the whole coordinator, since behind a proxy all callers share an address.
+ * Past the limit, secrets not seen before wait for one shared query, so a right one is late but still gets in.
+ */
+export class Throttle {
+  readonly #accepted = new LRUCache<string, true>({ max: 10_000 });
+  readonly #screen: Batcher<string, boolean>;
+  #waiting = 0;
+  #failures = 0;
+  #sinceMs = 0;
+
+  constructor(store: Store) {
+    this.#screen = new Batcher(async (hashes) => {
+      await sleep(screenEveryMs);
+      const known = new Set(await findKnownHashes(store.sql, hashes));
+      return hashes.map((hash) => known.has(hash));
+    }, maxScreened);
+  }
+
+  /** `check` has failed if it finds nothing, or throws `unauthenticated`. */
+  async attempt<Found>(secret: string, check: () => Promise<Found>): Promise<Found> {
+    const hash = sha256(secret);
+    if (this.#accepted.get(hash)) return check();
+    if (performance.now() - this.#sinceMs > 60_000) [this.#sinceMs, this.#failures] = [performance.now(), 0];
+    if (this.#failures >= perMinute) await this.#requireKnown(hash);
+    const found = await check().catch((error) => {
+      if (error instanceof BatonError && error.code === "unauthenticated") this.#failures++;
+      throw error;
+    });
+    if (found) this.#accepted.set(hash, true);
+    else this.#failures++;
+    return found;
+  }
+
+  async #requireKnown(hash: string): Promise<void> {
+    if (this.#waiting >= maxScreened) throw tooMany();
+    this.#waiting++;
+    if (!(await this.#screen.add(hash).finally(() => this.#waiting--))) throw tooMany();
+  }
+}

@@ -1,0 +1,110 @@
+import type { Readable } from "node:stream";
+import { BatonError } from "@baton/protocol";
+import { release } from "../placement/assign.ts";
+import { endTurn, holdQueue, promoteSteers } from "../placement/turns.ts";
+import { Draft } from "../registry/draft.ts";
+import { readTurn } from "../registry/transactor.ts";
+import {
+  advanceSequences,
+  endAllBoots,
+  insertRows,
+  listTables,
+  readIdsAfter,
+  readSchemaNumber,
+} from "../store/dump.ts";
+import { saveChunks } from "../store/log.ts";
+import { readSessions, saveInboxes, saveSessions } from "../store/sessions.ts";
+import { connect, describeDatabaseError, migrate, type Sql, type StoreOptions } from "../store/store.ts";
+import { readBackup, tooNew } from "./format.ts";
+
+export interface Restored {
+  takenAtMs: number;
+  sessions: number;
+  failedTurns: number;
+  heldQueues: number;
+}
+
+/**
+ * Nodes have seen epochs that the backup has not, also under an earlier restore of the same file. Epochs rise far more
+ * slowly than the seconds since 2025, so that count is past them all.
+ */
+function epochBeyond(epoch: number, nowMs: number): number {
+  return Math.max(epoch + 100_000, Math.floor((nowMs - Date.UTC(2025, 0)) / 1000));
+}
+
+/** Whatever happened after the backup is unknown, so nothing goes on until a person says so. */
+async function bringToRest(sql: Sql, draft: Draft, nowMs: number): Promise<void> {
+  const { session } = draft;
+  release(draft);
+  session.epoch = epochBeyond(session.epoch, nowMs);
+  // A directory that Baton owns may be ahead of the log. Arriving anew resets it, and sets aside what differs.
+  if (session.site !== "home" && !session.checkpointProblem) session.arrivalEpoch = session.epoch;
+  if (session.openTurn) {
+    const message = "The cluster was restored from a backup taken during this turn. Later calls may have run.";
+    endTurn(draft, await readTurn(sql, draft), { reason: "failed", error: { code: "restored", message } }, nowMs);
+  }
+  draft.removeWhere(({ kind }) => kind?.$case !== "message");
+  promoteSteers(draft, true);
+  holdQueue(draft);
+  Object.assign(session, { state: "idle", waitingReason: "", line: null, moveTo: "", hasBackground: false });
+  session.version++;
+}
+
+async function settleSessions(sql: Sql, nowMs: number): Promise<Omit<Restored, "takenAtMs">> {
+  const counts = { sessions: 0, failedTurns: 0, heldQueues: 0 };
+  for (let ids = await readIdsAfter(sql, ""); ids.length > 0; ids = await readIdsAfter(sql, ids.at(-1) as string)) {
+    const drafts = (await readSessions(sql, ids)).map((loaded) => new Draft(loaded, false));
+    for (const draft of drafts) {
+      const { session } = draft;
+      const wasOpen = session.openTurn !== undefined;
+      await bringToRest(sql, draft, nowMs);
+      if (session.parentId !== null) continue;
+      counts.sessions++;
+      if (wasOpen) counts.failedTurns++;
+      if (session.inbox.length > 0) counts.heldQueues++;
+    }
+    await sql.batch([
+      ...saveSessions(
+        sql,
+        drafts.map(({ session }) => session),
+      ),
+      ...saveChunks(
+        sql,
+        drafts.flatMap(({ chunks }) => chunks),
+      ),
+      ...saveInboxes(sql, drafts),
+    ]);
+  }
+  return counts;
+}
+
+/** Fills an empty database, in one transaction. An older backup is loaded into its own schema, and then migrated. */
+export async function restoreBackup(options: StoreOptions, input: Readable): Promise<Restored> {
+  const { header, batches } = await readBackup(input);
+  const sql = connect(options);
+  try {
+    return await sql.begin(async (tx) => {
+      if ((await listTables(tx)).length > 0) {
+        const message =
+          "This database is in use, and a restore never replaces data. Restore into an empty database, or a new BATON_HOME.";
+        throw new BatonError("conflict", message);
+      }
+      await tx`set local idle_in_transaction_session_timeout = 0`;
+      await migrate(tx, options.migrationsDir, header.schema);
+      if ((await readSchemaNumber(tx)) !== header.schema) throw tooNew(header);
+      for await (const rows of batches) await insertRows(tx, rows);
+      await advanceSequences(tx);
+      await migrate(tx, options.migrationsDir);
+      const nowMs = Date.now();
+      await endAllBoots(tx, nowMs);
+      return { takenAtMs: header.atMs, ...(await settleSessions(tx, nowMs)) };
+    });
+  } catch (cause) {
+    if (cause instanceof BatonError) throw cause;
+    throw new BatonError("unavailable", `The database failed: ${describeDatabaseError(cause)}. Nothing was restored.`, {
+      cause,
+    });
+  } finally {
+    await sql.end({ timeout: 2 });
+  }
+}

@@ -1,0 +1,69 @@
+import { randomBytes } from "node:crypto";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { parseToken } from "@baton/protocol";
+import { expect, test } from "vitest";
+import { eventually } from "../support/eventually.ts";
+import { useMachines } from "../support/machines.ts";
+import { natsServerPath } from "../support/nats.ts";
+import { freePort } from "../support/ports.ts";
+import { Running } from "../support/processes.ts";
+
+const machines = useMachines();
+
+async function startNatsWithTls(database: string, { cert, key }: { cert: string; key: string }) {
+  const listen = `127.0.0.1:${await freePort()}`;
+  const flags = ["--database-url", database, "--listen", listen, "--data-dir", join(machines.root, "nats")];
+  const config = `${await machines.output("admin", ["nats-config", ...flags])}\ntls { cert_file: "${cert}", key_file: "${key}" }`;
+  await new Running("nats", natsServerPath(), ["-c", machines.file("nats.conf", config)]).waitFor("Server is ready");
+  return `tls://${listen.replace("127.0.0.1", "localhost")}`;
+}
+
+test("with the user's certificate and TLS to NATS, clients, blobs, the relay, the link and the guardian all work", async () => {
+  const [database, pem] = [await machines.database(), await machines.certificate("127.0.0.1", "localhost")];
+  const flags = ["--tls-cert", pem.cert, "--tls-key", pem.key, "--public-ca", pem.ca, "--no-node", "--port", "0"];
+  const stores = ["--database-url", database, "--nats-url", await startNatsWithTls(database, pem)];
+  const config = { cluster: { lease_seconds: 3600 } };
+  await machines.start("hub", ["up", ...flags, ...stores], { config, env: { NODE_EXTRA_CA_CERTS: pem.ca } });
+  const { api } = machines.client("hub");
+  const node = await machines.start("box", ["join", (await api.nodes.invite({})).token, "--name", "box"]);
+
+  const sent = join(machines.root, "sent");
+  mkdirSync(sent);
+  writeFileSync(join(sent, "large"), randomBytes(300_000));
+  const env = { BATON_TOKEN: (await api.access.createToken({ name: "ci" })).token };
+  const run = ["run", "--send", sent, "--permissions", "full", "wc -c < large"];
+  expect(await machines.output("laptop", run, { env })).toContain("300000");
+
+  // With a lease this long, only the guardian's report can have told.
+  await node.kill();
+  await eventually(async () => (await api.nodes.list({})).nodes[0]?.state === "offline");
+
+  const { secret, url } = parseToken(env.BATON_TOKEN);
+  const unpinned = await machines.run("laptop", ["node", "list"], { env: { BATON_TOKEN: secret, BATON_URL: url } });
+  expect(unpinned).toMatchObject({ code: 1, stderr: expect.stringContaining("certificate") });
+});
+
+test("a certificate for a public name serves this machine's node too, and tokens pin nothing", async () => {
+  const { cert, key } = await machines.certificate("baton.test");
+  const up = ["up", "--port", "0", "--database-url", await machines.database(), "--tls-cert", cert, "--tls-key", key];
+  expect(await machines.run("named", up)).toMatchObject({ code: 2, stderr: expect.stringContaining("DNS:baton.test") });
+
+  await machines.start("named", [...up, "--public-url", "https://baton.test:7420"]);
+  expect(await machines.output("named", ["run", "--scratch", "--permissions", "full", "echo here"])).toContain("here");
+  const { token } = await machines.client("named").api.nodes.invite({});
+  expect(parseToken(token)).toMatchObject({ url: "https://baton.test:7420", ca: undefined });
+});
+
+test("a key in the file of --public-ca stays out of tokens, and a wrong key is named", async () => {
+  const [pem, other] = [await machines.certificate("proxy.test"), await machines.certificate("other.test")];
+  const up = ["up", "--port", "0", "--no-node", "--database-url", await machines.database()];
+  const mismatched = await machines.run("proxied", [...up, "--tls-cert", pem.cert, "--tls-key", other.key]);
+  expect(mismatched).toMatchObject({ code: 2, stderr: expect.stringContaining("--tls-key is not") });
+
+  const ca = readFileSync(pem.ca, "utf8");
+  const both = machines.file("both.pem", `${readFileSync(pem.key, "utf8")}${ca}`);
+  await machines.start("proxied", [...up, "--public-url", "https://proxy.test", "--public-ca", both]);
+  const { token } = await machines.client("proxied").api.nodes.invite({});
+  expect(parseToken(token).ca?.trim()).toBe(ca.trim());
+});
