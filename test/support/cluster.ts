@@ -158,11 +158,18 @@ export class Cluster {
 
   /** Silences a node's link to the coordinators, or a coordinator's links to Postgres and an external NATS. */
   async cutOff(name: string) {
-    for (const proxy of this.#proxiesOf(name)) proxy.cutOff();
+    for (const proxy of this.proxiesOf(name)) proxy.cutOff();
   }
 
   async heal(name: string) {
-    for (const proxy of this.#proxiesOf(name)) proxy.heal();
+    for (const proxy of this.proxiesOf(name)) proxy.heal();
+  }
+
+  /** A node's one link, or a coordinator's two: to NATS, then to Postgres. */
+  proxiesOf(name: string) {
+    const proxies = this.#proxies.get(name);
+    if (!proxies) throw new Error(`"${name}" has no proxy to cut. See ClusterOptions.`);
+    return proxies;
   }
 
   /** Ends every process and removes every file. Fails if the model was ever sent a history that it refused. */
@@ -231,11 +238,5 @@ export class Cluster {
     const part = this.#parts.get(name);
     if (!part) throw new Error(`No "${name}" to break among: ${[...this.#parts.keys()]}. See ClusterOptions.`);
     return part;
-  }
-
-  #proxiesOf(name: string) {
-    const proxies = this.#proxies.get(name);
-    if (!proxies) throw new Error(`"${name}" has no proxy to cut. See ClusterOptions.`);
-    return proxies;
   }
 }
