@@ -149,3 +149,18 @@ test("heartbeats go on while `yes` runs, and what it prints is capped", async ()
   await window.seen("done");
   expect(JSON.stringify(window.events).length).toBeLessThan(1_000_000);
 });
+
+test("a coordinator that has lost its database leaves heartbeats to the one that has not", async () => {
+  tap("postgres", ["coordinator"], (_, __, connection) => {
+    connection.destroy();
+    return nothing;
+  });
+  let failures = 0;
+  tap("nats", ["coordinator"], (bytes, fromClient) => {
+    if (fromClient && bytes.includes("unavailable")) failures++;
+    return bytes;
+  });
+  const beats = new Set<number | undefined>();
+  await eventually(async () => beats.add((await second.api.nodes.list()).nodes[0]?.lastSeenMs).size > 8);
+  expect(failures).toBe(0);
+});

@@ -45,6 +45,8 @@ export function serveNats(context: Context, handlers: LinkHandlers): void {
       envelope = { body, error: undefined };
     } catch (error) {
       const { code, message } = toFault(error, log);
+      // A node takes the first answer to a heartbeat, and a quick failure would beat another coordinator's renewal.
+      if (subject === subjects.heartbeat(nodeId)) return;
       envelope = { body: new Uint8Array(), error: { code, message } };
     }
     wire.publish(reply, encode(LinkReply, envelope));
