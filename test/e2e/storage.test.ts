@@ -98,6 +98,24 @@ test("a watcher that stops reading holds nobody up, and then gets every record o
   expect(ofType(events, "text_delta").length).toBeLessThan(window.all("text_delta").length);
 });
 
+test("a stop between turns doesn't end the turn of a prompt that follows it", async () => {
+  const compacting = gate();
+  cluster.model.script = ({ tools }) => {
+    if (tools.length > 0) return "Done.";
+    compacting.open();
+    return { hold: gate().opened };
+  };
+  const window = await begin(cluster.client, "first");
+  await window.seen("done");
+  await window.send("/compact");
+  await compacting.opened;
+  await cluster.freeze("a");
+  await window.send("/stop");
+  await window.send("second");
+  await cluster.thaw("a");
+  expect(await window.seen("done", 2)).toMatchObject({ reason: "completed" });
+});
+
 test("a node restarted within its lease recovers at once, and its frozen old boot can write nothing", async () => {
   const held = gate();
   const dir = cluster.directory();

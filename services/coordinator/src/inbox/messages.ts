@@ -33,6 +33,8 @@ export function say(
   const kind = kindOf(draft, request);
   const held = request.mode === "queue" && !skipsHold && session.inbox.some((entry) => entry.held);
   const runsNow = !held && !session.openTurn && !nextPrompt(draft);
+  // A stop that is still here was meant for an errand, and would otherwise end this prompt's turn.
+  if (runsNow) draft.removeWhere((item) => item.kind?.$case === "stop");
   const itemId = randomId();
   const value = { text, attachments, kind, itemId, unattended, traceparent, acceptedAtMs: nowMs };
   draft.put({ id: itemId, kind: { $case: "message", value } }, held);
