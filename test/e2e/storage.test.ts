@@ -98,6 +98,19 @@ test("a watcher that stops reading holds nobody up, and then gets every record o
   expect(ofType(events, "text_delta").length).toBeLessThan(window.all("text_delta").length);
 });
 
+test("a node whose append is turned away by a proxy has the session recovered", async () => {
+  const [link] = cluster.proxiesOf("a");
+  link?.tap((bytes) => {
+    if (!bytes.includes("POST /link/append")) return bytes;
+    link.tap();
+    return Buffer.from(bytes.toString("latin1").replace("/link/append", "/link/absent"), "latin1");
+  });
+  cluster.model.script = () => "Too long for NATS. ".repeat(15_000);
+  const window = await begin(cluster.client, "go");
+  expect(await window.seen("done")).toMatchObject({ reason: "completed" });
+  expect(window.all("node_changed").map(({ reason }) => reason)).toEqual(["placed", "failover"]);
+});
+
 test("a stop between turns doesn't end the turn of a prompt that follows it", async () => {
   const compacting = gate();
   cluster.model.script = ({ tools }) => {

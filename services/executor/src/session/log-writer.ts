@@ -1,6 +1,7 @@
 import {
   Append,
   type AppendResults_Result,
+  BatonError,
   type BodyOf,
   type Envelope,
   type Event,
@@ -162,7 +163,7 @@ export class LogWriter {
     let result: AppendResults_Result;
     try {
       result = await send(append, !taken && !append.release && !records.some(({ type }) => changesState.test(type)));
-      if (result === "fenced") throw new Error("The session's epoch has passed.");
+      if (result === "fenced") throw new BatonError("not_held", "The session's epoch has passed.");
     } catch (error) {
       taken?.settle(false);
       onFenced(error);

@@ -116,7 +116,7 @@ export class Runner {
     const storage = this.#storageOf(ownerId);
     const journal = new Journal({
       ...{ node, memory, assignment: this.#assignment, lost: this.#lost.signal },
-      onFenced: (error): void => (hasCode(error, "too_large") ? void this.#giveUp(error) : this.abandon(error)),
+      onFenced: (error): void => void this.#giveUp(error),
       checkpoint: (changed): (() => Promise<Taken>) | undefined =>
         this.#control.workspace?.kind === "fixed"
           ? undefined
