@@ -150,6 +150,23 @@ test("heartbeats go on while `yes` runs, and what it prints is capped", async ()
   expect(JSON.stringify(window.events).length).toBeLessThan(1_000_000);
 });
 
+test("what a command did before its session was taken away is in the next checkpoint on that node", async () => {
+  cluster.model.script = ({ prompt, round }) => {
+    if (round > 0) return "Done.";
+    return { calls: [prompt === "go" ? bash("touch half; echo started; sleep 600") : write("next", "")] };
+  };
+  const window = await begin(cluster.client, "go", onlyOnA);
+  await window.prints("started");
+  await cluster.cutOff("a");
+  await window.becomes("waiting");
+  await window.send("/stop");
+  await window.seen("done");
+  await cluster.heal("a");
+  await window.send("again");
+  await window.seen("done", 2);
+  expect([...(await cluster.client.tree(window.id, "current")).keys()].sort()).toEqual(["half", "next"]);
+});
+
 test("a coordinator that has lost its database leaves heartbeats to the one that has not", async () => {
   tap("postgres", ["coordinator"], (_, __, connection) => {
     connection.destroy();

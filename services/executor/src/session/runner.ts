@@ -143,6 +143,7 @@ export class Runner {
       if (this.#lost.signal.aborted || hasCode(error, "not_held")) throw error;
       await this.#fail(memory, journal, error);
     } finally {
+      if (this.#lost.signal.aborted) workspace.distrust();
       close();
     }
   }

@@ -98,6 +98,11 @@ export class Workspace {
     }
   }
 
+  /** A call may have changed files with no checkpoint after it, so the next one must look at them all. */
+  distrust(): void {
+    this.#tracker = undefined;
+  }
+
   /** Checkpoints are differences, so each waits until the one before it is stored. */
   async #takeTurn(storage: Storage): Promise<() => void> {
     const earlier = this.#turn;
