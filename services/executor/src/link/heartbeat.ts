@@ -46,6 +46,7 @@ export class Heartbeat {
     this.#leaseMs = options.welcome.leaseMs;
     this.#echo = options.welcome.echo;
     options.link.onDoubt = (): void => this.beat();
+    void this.#followConnection();
   }
 
   get leaseIsGood(): boolean {
@@ -86,6 +87,11 @@ export class Heartbeat {
   stop(): void {
     this.#state = "stopped";
     clearTimeout(this.#timer);
+  }
+
+  /** A heartbeat sent before a connection was made is lost, and must not count against that connection. */
+  async #followConnection(): Promise<void> {
+    for await (const { type } of this.#options.link.nats.status()) if (type === "reconnect") this.#lastHeard = now();
   }
 
   /** Returns how long to rest. */
