@@ -96,6 +96,36 @@ test("with every wake-up lost, a prompt and a stop reach the node, and the log r
   expect(misdirected).toEqual(new Set(["notices", "commits"]));
 });
 
+test.each([
+  ["between two statements", (bytes: Buffer) => bytes],
+  ["half way through a statement", (bytes: Buffer) => bytes.subarray(0, -10)],
+])("a coordinator that freezes in a transaction, %s, blocks nobody", async (when, sentOf) => {
+  cluster.model.script = () => "Done.";
+  const window = await begin(cluster.client, "", onlyOnA);
+  const frozen = gate();
+  let stuck: Socket | undefined;
+  tap("postgres", ["coordinator"], (bytes, fromClient, connection) => {
+    if (connection === stuck) return nothing;
+    if (stuck || !fromClient || !carries(bytes, when)) return bytes;
+    stuck = connection;
+    void cluster.freeze("coordinator").then(frozen.open);
+    return sentOf(bytes);
+  });
+  const thaw = () => {
+    stuck?.destroy();
+    return cluster.thaw("coordinator");
+  };
+  onTestFinished(thaw);
+  const sending = window.send(when);
+  await frozen.opened;
+
+  expect((await runTurn(second, "meanwhile")).at(-1)).toMatchObject({ type: "done", reason: "completed" });
+  await thaw();
+  await sending;
+  await window.seen("done");
+  expect(window.all("user_message")).toMatchObject([{ text: when }]);
+});
+
 test("coordinators that were frozen give every node a whole lease before they expire it", async () => {
   await Promise.all(coordinators.map(cluster.freeze));
   await cluster.cutOff("a");

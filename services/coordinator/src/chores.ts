@@ -5,7 +5,7 @@ import type { Context } from "./context.ts";
 import { LeaseKeeper, leaseTickMs } from "./nodes/leases.ts";
 import { applyRetention } from "./registry/retention.ts";
 import { announceCoordinator } from "./store/nodes.ts";
-import { isTransient } from "./store/store.ts";
+import { endStalledTransactions, isTransient } from "./store/store.ts";
 
 /** How long a lost wake-up can delay a watcher, a waiting session or a revocation. */
 const backstopMs = 1000;
@@ -35,6 +35,7 @@ export function startChores(context: Context, signal: AbortSignal): void {
   every(backstopMs, async () => wire.announce());
   every(backstopMs, () => feeds.poll());
   every(backstopMs, () => dispatcher.sweep());
+  every(2 * backstopMs, () => endStalledTransactions(store.sql));
   every(2 * backstopMs, () => sentry.recheck());
   every(5 * backstopMs, async () => {
     context.coordinatorUrls = await announceCoordinator(store, context.address.url);

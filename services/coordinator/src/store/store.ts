@@ -40,6 +40,18 @@ export function lockPlacement(sql: Sql): Query {
   return sql`select pg_advisory_xact_lock(${lockIds.placement}::bigint)`;
 }
 
+/**
+ * Postgres times out an idle transaction, but not one whose coordinator fell silent half way through sending a
+ * statement or reading its result. This ends those, if they hold up another.
+ */
+export function endStalledTransactions(sql: Sql): Query {
+  return sql`
+    select pg_terminate_backend(pid) from pg_stat_activity
+    where pid = any(array(select unnest(pg_blocking_pids(pid)) from pg_stat_activity where wait_event_type = 'Lock'))
+      and datname = current_database() and application_name = 'baton' and wait_event_type = 'Client'
+      and state_change < clock_timestamp() - ${timeouts.idle_in_transaction_session_timeout}::int * interval '1 ms'`;
+}
+
 export function nowMs(sql: Sql): postgres.Fragment {
   return sql`(extract(epoch from clock_timestamp())::float8 * 1000)`;
 }
