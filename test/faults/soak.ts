@@ -1,25 +1,27 @@
-// npm run soak -- [--faults 500] [--seed SEED] [--without-fencing]
+// npm run soak -- [--faults 500] [--seed SEED] [--jobs 1] [--without-fencing]
 import { spawnSync } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { disposeAll } from "../support/processes.ts";
 import { reportOn } from "./report.ts";
 import { type Outcome, runFaults } from "./run.ts";
 import { buildWithoutFencing } from "./without-fencing.ts";
 
 /** Each run has a new cluster and is checked by itself, so a breach can be replayed without the runs before it. */
-const faultsPerRun = 100;
+const maxFaultsPerRun = 100;
 
 const { values } = parseArgs({
   options: {
     faults: { type: "string", default: "500" },
-    seed: { type: "string", default: String(randomInt(1e9)) },
+    seed: { type: "string", default: String(randomInt(1, 1e9)) },
+    jobs: { type: "string", default: "1" },
     "without-fencing": { type: "boolean" },
   },
 });
-const [faults, firstSeed] = [Number(values.faults), Number(values.seed)];
+const [faults, firstSeed, jobs] = [Number(values.faults), Number(values.seed), Number(values.jobs)];
 
 function soakWithoutFencing() {
   const copy = mkdtempSync(join(tmpdir(), "baton-unfenced-"));
@@ -35,30 +37,37 @@ function soakWithoutFencing() {
 
 async function soak() {
   const outcomes: Outcome[] = [];
-  for (let done = 0, seed = firstSeed; done < faults; seed++) {
-    const count = Math.min(faultsPerRun, faults - done);
-    console.log(
-      `${done} of ${faults} faults. To replay the next run: npm run soak -- --seed ${seed} --faults ${count}`,
-    );
-    const outcome = await runFaults(String(seed), count);
-    outcomes.push(outcome);
-    done += outcome.faults.length;
-    if (reportOn([outcome]).breaches.length === 0) continue;
-    const file = join(tmpdir(), `baton-soak-${seed}.json`);
-    writeFileSync(file, JSON.stringify(outcome));
-    console.log(`The run failed. Its evidence is in ${file}`);
-    break;
-  }
+  const runs = Math.ceil(faults / maxFaultsPerRun / jobs) * jobs;
+  const count = Math.ceil(faults / runs);
+  const seeds = Array.from({ length: runs }, (_, n) => firstSeed + n);
+  const work = async () => {
+    for (let seed = seeds.shift(); seed !== undefined; seed = seeds.shift()) {
+      console.log(
+        `Run ${seed - firstSeed + 1} of ${runs}. To replay it: npm run soak -- --seed ${seed} --faults ${count}`,
+      );
+      const outcome = await runFaults(String(seed), count);
+      outcomes.push(outcome);
+      if (reportOn([outcome]).breaches.length === 0) continue;
+      const file = join(tmpdir(), `baton-soak-${seed}.json`);
+      writeFileSync(file, JSON.stringify(outcome));
+      console.log(`Seed ${seed} failed. Its evidence is in ${file}`);
+    }
+  };
+  const ends = await Promise.allSettled(Array.from({ length: jobs }, work));
+  const errors = ends.flatMap((end) => (end.status === "rejected" ? [end.reason] : []));
+  for (const error of errors) console.log("A run could not be finished:", error);
   const { counts, breaches } = reportOn(outcomes);
   console.log(counts);
   for (const breach of breaches.slice(0, 30)) console.log(breach.slice(0, 2500));
   console.log(`${breaches.length} breaches in ${counts.faults.all} faults.`);
-  return breaches.length > 0 ? 1 : 0;
+  return breaches.length + errors.length > 0 ? 1 : 0;
 }
 
-if (Number.isInteger(faults) && faults > 0 && Number.isInteger(firstSeed)) {
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => disposeAll().then(() => process.exit(130)));
+
+if ([faults, firstSeed, jobs].every((number) => Number.isInteger(number) && number > 0)) {
   process.exitCode = values["without-fencing"] ? soakWithoutFencing() : await soak();
 } else {
-  console.error("--faults and --seed take whole numbers.");
+  console.error("--faults, --seed and --jobs take whole numbers from 1.");
   process.exitCode = 2;
 }
