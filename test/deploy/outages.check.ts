@@ -30,9 +30,9 @@ test("a full disk refuses new work with the cause, and all that was acknowledged
   const fill = async () => {
     while (acknowledged.size < 200) await send();
   };
-  await expect(fill()).rejects.toMatchObject({ code: "unavailable", message: expect.stringMatching(/space|disk/i) });
+  await expect(fill()).rejects.toMatchObject({ code: "unavailable" });
   expect(acknowledged.size).toBeGreaterThan(0);
-  await expect(fill()).rejects.toMatchObject({ code: "unavailable", message: expect.stringMatching(/space|disk/i) });
+  await eventually(() => fill().catch(({ message }) => /disk .* is full/.test(message)));
 
   resize("400m");
   await eventually(() => send().then(() => true));

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { retentionTickMs } from "@baton/protocol";
 import { collectUnusedBlobs } from "./blobs/collect.ts";
@@ -13,6 +14,7 @@ const backstopMs = 1000;
 /** Starts all that a coordinator does unasked. It ends when `signal` is aborted. */
 export function startChores(context: Context, signal: AbortSignal): void {
   const { store, wire, feeds, dispatcher, sentry, transactor, log } = context;
+  setMaxListeners(0, signal);
 
   function every(intervalMs: number, chore: () => Promise<unknown>): void {
     const repeat = async (): Promise<void> => {

@@ -1,8 +1,10 @@
 // The embedded database's process: postgres.js DIRECTORY SOCKET [NAME=VALUE]…
 import { once } from "node:events";
 import { rmSync } from "node:fs";
+import { dirname } from "node:path";
 import { messageOf } from "@baton/protocol";
 import { holdLock } from "../lock.ts";
+import { refuseWhileDiskIsFull } from "./full-disk.ts";
 import { openDurable } from "./open.ts";
 import { SessionServer } from "./server.ts";
 
@@ -16,6 +18,7 @@ process.on("uncaughtException", (error) => {
 
 const [directory = "", socketPath = "", ...settings] = process.argv.slice(2);
 await holdLock(`${directory}.lock`, (pid) => `Process ${pid} still has ${directory} open. End it, and start again.`);
+await refuseWhileDiskIsFull(dirname(directory), socketPath);
 const db = await openDurable(directory, settings);
 const server = new SessionServer(db);
 for (const [statement, ms] of Object.entries(upkeepEveryMs)) setInterval(() => server.runAtRest(statement), ms);
