@@ -2,10 +2,12 @@ import { connect } from "@baton/client";
 import { enrol } from "@baton/executor";
 import { Blobs, formatToken, NodeProfile, routes, subjects } from "@baton/protocol";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { CoordinatorHttp } from "../../services/executor/src/link/http.ts";
 import { dialNats } from "../../services/executor/src/link/nats.ts";
 import { type Cluster, startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { codeOf, linkAs } from "../support/link.ts";
+import { startProxy } from "../support/proxy.ts";
 import { bash, begin, runTurn } from "../support/sessions.ts";
 
 let cluster: Cluster;
@@ -26,7 +28,7 @@ async function member(name: string) {
     onTestFinished(() => nats.close());
     return nats;
   };
-  return { ...link, dial };
+  return { ...link, natsJwt, dial };
 }
 
 test("a node reaches only the sessions that it holds", async () => {
@@ -87,4 +89,20 @@ test("a removed node stays out after NATS loses its state, before and after a co
   expect(await codeOf(removed.call("hello", { boot: 2, profile: NodeProfile.create() }))).toBe("forbidden");
   cluster.model.script = () => "Done.";
   expect((await runTurn(cluster.client, "go")).at(-1)).toMatchObject({ reason: "completed", node: "a" });
+});
+
+test("a node drops a silent connection that has unsent bytes, and dials the next coordinator", async () => {
+  const { identity, natsJwt } = await member("roaming");
+  const proxy = await startProxy([cluster.url]);
+  const http = new CoordinatorHttp([proxy.url, cluster.url], identity);
+  const nats = await dialNats(identity, natsJwt, http);
+  onTestFinished(() => nats.close().then(proxy.stop));
+  proxy.cutOff();
+  for (let n = 0; n < 40; n++) nats.publish(subjects.live(identity.nodeId), new Uint8Array(900_000));
+
+  const statuses = nats.status();
+  http.giveUpOn(proxy.url);
+  await nats.reconnect();
+  for await (const { type } of statuses) if (type === "reconnect") break;
+  await expect(nats.flush()).resolves.toBeUndefined();
 });

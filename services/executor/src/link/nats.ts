@@ -44,6 +44,8 @@ export function dialNats(
     socket.once("close", closedEarly).once("message", () => socket.off("close", closedEarly));
     // It also dials again only once the old socket has closed, and on a dead link a polite close takes 30 s.
     socket.close = socket.terminate;
+    // Before closing it waits for unsent bytes to leave, which there they never do.
+    Object.defineProperty(socket, "bufferedAmount", { value: 0 });
     return { socket, encrypted: url.startsWith("https:") };
   };
   // The factory picks the coordinator at each attempt, so the server named here is never dialled.
