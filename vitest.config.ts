@@ -1,6 +1,6 @@
 import { defineConfig } from "vitest/config";
 
-const needServers = ["test/!(support)/**/*.test.ts", "services/{coordinator,channels}/src/**/*.test.ts"];
+const needServers = ["test/!(support)/**/*.test.ts", "services/coordinator/src/**/*.test.ts"];
 const timeouts = { testTimeout: 60_000, hookTimeout: 60_000 };
 
 export default defineConfig({

@@ -1,5 +1,6 @@
 import { version } from "@baton/protocol";
 import { Command } from "commander";
+import { registerChannels } from "./commands/channels.ts";
 import { registerChat } from "./commands/chat.ts";
 import { registerCluster } from "./commands/cluster.ts";
 import { registerOperate } from "./commands/operate.ts";
@@ -22,6 +23,7 @@ registerTurns(program);
 registerSessions(program);
 registerWork(program);
 registerCluster(program);
+registerChannels(program);
 registerOperate(program);
 registerChat(program);
 

@@ -1,5 +1,6 @@
 import { connect } from "@baton/client";
 import { BatonError, type ClusterStatus, type Health } from "@baton/protocol";
+import { healthOf } from "./channels.ts";
 import { printNodes } from "./nodes.ts";
 import { type JsonFlag, print, printJson } from "./output.ts";
 
@@ -18,10 +19,12 @@ export async function fetchStatus(client = connect()): Promise<ClusterStatus> {
 }
 
 export async function status({ json }: JsonFlag): Promise<void> {
-  const cluster = await fetchStatus();
+  const client = connect();
+  const cluster = await fetchStatus(client);
   const { version, url, database, nats, model, nodes } = cluster;
   process.exitCode = database?.ok && nats?.ok ? 0 : 1;
-  if (json) return printJson(cluster);
+  const { channels } = database?.ok ? await client.api.channels.list() : { channels: [] };
+  if (json) return printJson({ ...cluster, channels });
   const online = nodes.filter(({ state }) => state === "online").length;
   const parts: Record<string, Health | undefined> = {
     Coordinator: { ok: true, detail: `Baton ${version} at ${url}` },
@@ -30,7 +33,10 @@ export async function status({ json }: JsonFlag): Promise<void> {
     Model: model,
     Nodes: { ok: online > 0, detail: database?.ok ? `${online} of ${nodes.length} online` : "unknown" },
   };
-  for (const [name, health] of Object.entries(parts)) {
+  for (const [name, health] of [
+    ...Object.entries(parts),
+    ...channels.map((one) => ["Channel", healthOf(one)] as const),
+  ]) {
     print(`${health?.ok ? "✓" : "✗"} ${name.padEnd(12)} ${health?.detail.replaceAll("\n", `\n${" ".repeat(15)}`)}`);
   }
   if (!database?.ok) return;

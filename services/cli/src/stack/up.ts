@@ -4,6 +4,7 @@ import { batonHome, type Config, loadConfig, noModelAdvice } from "@baton/config
 import { startCoordinator } from "@baton/coordinator";
 import { readEnrolment } from "@baton/executor";
 import { splitModelName, version } from "@baton/protocol";
+import { superviseChannels } from "./channels.ts";
 import { holdHome, openDatabase } from "./database.ts";
 import { type EntranceFlags, readEntrance, readSeeds } from "./entrance.ts";
 import { checkListener } from "./listener.ts";
@@ -65,6 +66,7 @@ export async function up(flags: UpFlags): Promise<void> {
       })
     : undefined;
 
+  const channels = superviseChannels(readLogin(home), log);
   const loginLink = await coordinator.loginLink();
   const stopping = stopRequested();
   console.log(`
@@ -83,6 +85,7 @@ Press Ctrl-C to stop.`);
 
   await stopping;
   await node?.stop();
+  await channels.stop();
   await coordinator.close();
   await Promise.all([nats.stop?.(), database.stop()]);
   process.exit();

@@ -3,7 +3,7 @@ import {
   type AddChannelRequest,
   BatonError,
   BotLogin,
-  type Channel,
+  Channel,
   type ChannelLeases,
   type ChannelList,
   CreateRequest,
@@ -80,12 +80,13 @@ export function channelsApi({ store, wire, config, registry }: Context): Handler
   }
 
   async function add({ name: asked, login = BotLogin.create(), ...request }: AddChannelRequest): Promise<Channel> {
-    checkLogin(login);
     const session = { ...CreateRequest.create(request.session), key: "", platform: login.platform };
     // Refuses now what would otherwise fail at the first message.
     createSession("", session, { config, nodes: await readNodes(sql), nowMs: 0 });
     session.resumeSessionId &&= (await registry.get(session.resumeSessionId)).id;
     const name = chooseName(await listChannels(sql), asked, login);
+    if (request.dryRun) return Channel.create({ name, session });
+    checkLogin(login);
     if (!(await saveChannel(sql, name, login, session))) {
       throw new BatonError("conflict", `The channel ${name} belongs to another bot. Choose another --name.`);
     }

@@ -93,7 +93,16 @@ export class JsonApi {
     const call = arriving(endpoint, request, proof, async () => parseJson(await first));
     const send = (json: object): Promise<unknown> =>
       new Promise((resolve) => socket.send(JSON.stringify(json), resolve));
-    const keepAlive = setInterval(() => socket.ping(), keepAliveMs);
+    // A laptop that has been closed answers no ping, and must stop counting as a watcher.
+    let answered = true;
+    socket.on("pong", () => {
+      answered = true;
+    });
+    const keepAlive = setInterval(() => {
+      if (answered) socket.ping();
+      else socket.terminate();
+      answered = false;
+    }, keepAliveMs);
     try {
       if (!endpoint.responseStream) throw new BatonError("invalid", "Only streams go over WebSocket. POST this call.");
       await this.#api.stream(endpoint, call, controller, (message) =>

@@ -1,0 +1,84 @@
+import { BatonError, parseInput, type Session } from "@baton/protocol";
+import type { Context } from "./context.ts";
+import type { Conversation } from "./conversation.ts";
+import type { Message } from "./prompts.ts";
+import { lastWords, nameOf, shortId } from "./sessions.ts";
+
+interface Invocation {
+  context: Context;
+  conversation: Conversation;
+  rest: string;
+  key: string;
+}
+
+type Command = (invocation: Invocation) => Promise<Message[]>;
+
+const chatHelp = `/sessions [TEXT]
+    List recent sessions, or search their titles
+/attach ID
+    Follow that session, and talk to it
+/last
+    Repeat the latest reply
+/mute, /unmute
+    Turn notices about other sessions off or on`;
+
+async function followed({ context: { client }, conversation: { chat } }: Invocation): Promise<Session | undefined> {
+  return chat.sessionId ? client.api.sessions.get({ sessionId: chat.sessionId }) : undefined;
+}
+
+async function sessions({ context, conversation, rest }: Invocation): Promise<Message[]> {
+  const page = await context.client.api.sessions.list({ search: rest, limit: 10 });
+  const lines = page.sessions.map((session) => {
+    const here = session.id === conversation.chat.sessionId ? ", this chat" : "";
+    return `${shortId(session)} ${session.title || "Untitled"} (${session.state.replace("_", " ")}${here})`;
+  });
+  return [
+    { text: lines.length > 0 ? `${lines.join("\n")}\n\n/attach ID follows one.` : "There are no such sessions." },
+  ];
+}
+
+async function attach({ context: { client }, conversation, rest }: Invocation): Promise<Message[]> {
+  if (!rest) return [{ text: "Usage: /attach ID. /sessions lists the ids." }];
+  const session = await client.api.sessions.get({ sessionId: rest });
+  if (session.parentId)
+    throw new BatonError("invalid", `That is a subagent. Attach to its parent, ${session.parentId}.`);
+  const last = await lastWords(client, session);
+  if (session.id !== conversation.chat.sessionId) conversation.follow(session.id, session.head);
+  return [{ text: `Following ${nameOf(session)}.\n\n${last}`.trim(), markdown: true }];
+}
+
+async function last(invocation: Invocation): Promise<Message[]> {
+  const session = await followed(invocation);
+  const text = session && (await lastWords(invocation.context.client, session));
+  return [{ text: text || "There is no reply yet.", markdown: true }];
+}
+
+async function startNew(invocation: Invocation): Promise<Message[]> {
+  const { context, conversation, rest, key } = invocation;
+  const { client, template } = context;
+  const session = await followed(invocation);
+  // The settings of a session begun elsewhere are not this channel's.
+  const sessionId =
+    session?.platform === template.platform || (session && template.resumeSessionId)
+      ? (await client.send(session.id, `/new ${rest}`, { key })).sessionId
+      : (await client.create({ ...template, resumeSessionId: "", key })).id;
+  conversation.follow(sessionId, 0);
+  return [{ text: `Started session ${sessionId}.` }];
+}
+
+function mute(muted: boolean): Command {
+  return async ({ conversation }) => {
+    conversation.chat.muted = muted;
+    return [{ text: muted ? "Notices about other sessions are off. /unmute turns them on." : "Notices are on." }];
+  };
+}
+
+async function help(): Promise<Message[]> {
+  const input = parseInput("/help");
+  return [{ text: `${chatHelp}\n${"reply" in input ? input.reply : ""}` }];
+}
+
+/** The commands that are about the chat. The coordinator executes all others. */
+export const chatCommands: ReadonlyMap<string, Command> = new Map(
+  Object.entries({ sessions, attach, last, help, start: help, new: startNew, mute: mute(true), unmute: mute(false) }),
+);

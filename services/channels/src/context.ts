@@ -1,0 +1,18 @@
+import type { Client } from "@baton/client";
+import type { CreateRequest } from "@baton/protocol";
+import type { Lease } from "./lease.ts";
+import type { Platform } from "./platform.ts";
+
+/** What the parts of one running channel share. */
+export interface Context {
+  client: Client;
+  lease: Lease;
+  platform: Platform;
+  /** What a chat's session is made from. */
+  template: CreateRequest;
+  nextPosition(): number;
+  /** Makes it the channel's last error. Returns its text, which is free of the token. */
+  report(error: unknown): string;
+  /** Runs a task in the background. If it fails, the channel starts again from its stored state. */
+  spawn(task: Promise<unknown>): void;
+}

@@ -1,0 +1,3 @@
+export { ChannelRunner } from "./runner.ts";
+export { logInToTelegram } from "./telegram/api.ts";
+export { logInToWeChat } from "./wechat/login.ts";

@@ -1,0 +1,38 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ChannelRunner } from "@baton/channels";
+import { connect } from "@baton/client";
+import type { Logger } from "pino";
+
+const reopenMs = 1000;
+
+/** Runs the channels service, which is loaded only once the cluster has a channel. */
+export function superviseChannels(token: string | undefined, log: Logger): { stop(): Promise<void> } {
+  const client = connect({ token });
+  const stopping = new AbortController();
+  const { signal } = stopping;
+  let runner: ChannelRunner | undefined;
+
+  async function watch(): Promise<void> {
+    for await (const { channels } of client.api.channels.watch({}, { signal })) {
+      runner?.refresh();
+      if (channels.length > 0) runner ??= new (await import("@baton/channels")).ChannelRunner(client, log);
+    }
+  }
+
+  async function keepWatching(): Promise<never> {
+    for (;;) {
+      await watch().catch((err) => log.debug({ err }, "Can't watch the channels"));
+      await sleep(reopenMs, undefined, { signal });
+    }
+  }
+
+  const watching = keepWatching().catch(() => {});
+  return {
+    async stop(): Promise<void> {
+      stopping.abort();
+      await watching;
+      await runner?.stop();
+      client.close();
+    },
+  };
+}
