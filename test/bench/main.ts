@@ -13,6 +13,7 @@ const suites: Record<string, (model: BenchModel, effort: Effort) => Promise<Figu
   endurance: async (model) => (await import("./scale.ts")).benchEndurance(model),
   chat: async () => (await import("./chat.ts")).benchChat(),
   checkpoints: async () => (await import("./checkpoint.ts")).benchCheckpoints(),
+  web: async () => (await import("./web.ts")).benchWeb(),
 };
 
 const { values, positionals } = parseArgs({

@@ -3,6 +3,8 @@ import { mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync, writeFileSync 
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
+import { readLogin } from "@baton/client";
+import { parseToken } from "@baton/protocol";
 import { expect, onTestFinished, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
 import { cleanEnv, projectRoot } from "../support/baton.ts";
@@ -57,4 +59,8 @@ test("the packed package runs a turn outside the checkout, for a typed program t
 
   await up.waitFor("Press Ctrl-C to stop");
   expect(await run(process.execPath, "good.mjs")).toBe("success\ncompleted\n");
+
+  const token = readLogin(project) as string;
+  const page = await fetch(parseToken(token).url, { headers: { authorization: `Bearer ${token}` } });
+  expect(await page.text()).toMatch(/<script type="module".* src="\/assets\//);
 });

@@ -27,7 +27,7 @@ export async function openBrowser(client: Client, options: BrowserContextOptions
   }
 
   const first = await open(url);
-  await first.getByRole("navigation").waitFor();
+  await first.getByRole("heading", { name: /New chat|Sessions/ }).waitFor();
   await first.close();
   return { context, problems, open, close: () => browser.close() };
 }
