@@ -24,7 +24,7 @@ describe("sessions", () => {
     model.script = ({ prompt }) => (prompt === "Broken" ? { status: 401, text: "Bad key" } : "Done.");
     const page = await web.browser.open("/");
     await page.getByText("Start a chat, and it will be listed here.").waitFor();
-    await runTurn(client, "At home", { placement: { node: "laptop" } });
+    const [atHome] = await runTurn(client, "At home", { placement: { node: "laptop" } });
     await runTurn(client, "Broken", { placement: { node: "build-1" } });
     await client.create({ title: "From a phone", platform: "telegram" });
     await client.create({ title: "微信对话", platform: "wechat" });
@@ -43,9 +43,18 @@ describe("sessions", () => {
       await page.keyboard.press("Enter");
     }
     const rows = list(page).locator(".clip");
-    await choose("At home", "Pin");
-    await choose("Broken", "Rename", "Mended");
+    // An open menu outlasts a change of order.
+    await button(page, "Actions for Broken").press("Enter");
+    await client.act(String(atHome?.sessionId), { $case: "update", value: { pinned: true } });
+    await textsOf(rows).toContain("Pinned");
+    await page.getByRole("menuitem", { name: "Rename" }).click();
+    await dialog(page).getByRole("combobox").fill("Mended");
+    await page.keyboard.press("Enter");
     await choose("Mended", "Move to a folder", "Work");
+    await textsOf(rows).toContain("Work");
+    await choose("At home", "Unpin");
+    await textsOf(rows).not.toContain("Pinned");
+    await choose("At home", "Pin");
     await textsOf(rows).toEqual(["Pinned", "At home", "Work", "Mended", "Recent", "微信对话", "From a phone"]);
     expect(await accessibilityFaults(page)).toEqual([]);
 

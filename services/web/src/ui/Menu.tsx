@@ -1,5 +1,6 @@
 import { Ellipsis, type LucideIcon } from "lucide-react";
-import { type KeyboardEvent, type ReactNode, type ToggleEvent, useId, useRef } from "react";
+import { type KeyboardEvent, type ReactNode, type ToggleEvent, useId, useRef, useState } from "react";
+import { createPortal, flushSync } from "react-dom";
 import { IconButton } from "./buttons.tsx";
 
 export interface MenuItem {
@@ -21,6 +22,7 @@ function moveFocus(event: KeyboardEvent<HTMLElement>): void {
 
 export function Menu({ label, items }: { label: string; items: MenuItem[] }): ReactNode {
   const id = useId();
+  const [used, setUsed] = useState(false);
   const button = useRef<HTMLButtonElement>(null);
   function place({ currentTarget: menu, newState }: ToggleEvent<HTMLElement>): void {
     if (newState !== "open" || !button.current) return;
@@ -30,36 +32,47 @@ export function Menu({ label, items }: { label: string; items: MenuItem[] }): Re
     menu.style.top = below ? `${bottom + gapPx}px` : "auto";
     menu.style.bottom = below ? "auto" : `${innerHeight - top + gapPx}px`;
   }
+  const menu = (
+    <div
+      id={id}
+      popover="auto"
+      role="menu"
+      className="menu"
+      onBeforeToggle={place}
+      onToggle={({ currentTarget, newState }): unknown =>
+        newState === "open" && currentTarget.querySelector("button")?.focus()
+      }
+      onKeyDown={moveFocus}
+    >
+      {items.map(({ icon: Icon, label, danger, run }) => (
+        <button
+          key={label}
+          type="button"
+          role="menuitem"
+          className={danger ? "bad" : undefined}
+          onClick={({ currentTarget }): void => {
+            currentTarget.parentElement?.hidePopover();
+            run();
+          }}
+        >
+          <Icon />
+          {label}
+        </button>
+      ))}
+    </div>
+  );
   return (
     <>
-      <IconButton ref={button} icon={Ellipsis} label={label} popoverTarget={id} aria-haspopup="menu" />
-      <div
-        id={id}
-        popover="auto"
-        role="menu"
-        className="menu"
-        onBeforeToggle={place}
-        onToggle={({ currentTarget, newState }): unknown =>
-          newState === "open" && currentTarget.querySelector("button")?.focus()
-        }
-        onKeyDown={moveFocus}
-      >
-        {items.map(({ icon: Icon, label, danger, run }) => (
-          <button
-            key={label}
-            type="button"
-            role="menuitem"
-            className={danger ? "bad" : undefined}
-            onClick={({ currentTarget }): void => {
-              currentTarget.parentElement?.hidePopover();
-              run();
-            }}
-          >
-            <Icon />
-            {label}
-          </button>
-        ))}
-      </div>
+      <IconButton
+        ref={button}
+        icon={Ellipsis}
+        label={label}
+        popoverTarget={id}
+        aria-haspopup="menu"
+        onClick={(): void => flushSync(() => setUsed(true))}
+      />
+      {/* Outside its row, since a browser closes a popover that moves, and a live list moves its rows. */}
+      {used && createPortal(menu, document.body)}
     </>
   );
 }
