@@ -7,6 +7,7 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { openStore, restoreBackup, writeBackup } from "@baton/coordinator";
 import { version } from "@baton/protocol";
 import { expect, onTestFinished, test } from "vitest";
+import { connect, migrate } from "../../services/coordinator/src/store/store.ts";
 import { eventually } from "../support/eventually.ts";
 import { migrationsDir, useMachines } from "../support/machines.ts";
 import { freePort } from "../support/ports.ts";
@@ -99,6 +100,23 @@ test("every row comes back exactly, as of one moment", async () => {
   expect((await read(target)).flat()).toEqual(before);
   const next = target.sql`insert into channel_inbox (channel_id, id, chat_id, at_ms) values ('c', '2', '', 0) returning position::int`;
   expect((await next)[0]).toEqual({ position: 2 });
+});
+
+test("a backup of an older schema is migrated as it is restored", async () => {
+  const old = { url: await machines.database(), migrationsDir };
+  const sql = connect(old);
+  await sql.begin((tx) => migrate(tx, migrationsDir, 1));
+  await sql`insert into rules values ('kept')`.finally(() => sql.end());
+  await machines.output("admin", ["backup", "old.gz", "--database-url", old.url]);
+  expect(gunzipSync(readFileSync(path("old.gz"))).toString()).toContain('"schema":1,');
+
+  const url = await machines.database();
+  await machines.output("admin", ["restore", "old.gz", "--database-url", url]);
+  const target = await openStore({ url, migrationsDir, asItIs: true });
+  onTestFinished(target.close);
+  expect([...(await target.sql`select rule from rules union all select name from channels`)]).toEqual([
+    { rule: "kept" },
+  ]);
 });
 
 test("a damaged or newer backup restores nothing, and nothing is replaced", async () => {

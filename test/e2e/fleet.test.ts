@@ -1,12 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { type Client, connect } from "@baton/client";
+import { openStore } from "@baton/coordinator";
 import { readEnrolment } from "@baton/executor";
 import { endpoints, HelloRequest, parseToken, routes, version } from "@baton/protocol";
-import postgres from "postgres";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { deleteForgottenNodes, readRemovedKeys } from "../../services/coordinator/src/store/nodes.ts";
 import { eventually } from "../support/eventually.ts";
-import { useMachines } from "../support/machines.ts";
+import { migrationsDir, useMachines } from "../support/machines.ts";
 import type { Member } from "../support/members.ts";
 import { freePort } from "../support/ports.ts";
 import { begin, runTurn, untilExists } from "../support/sessions.ts";
@@ -37,11 +38,11 @@ test("ephemeral nodes of one host get names of their own, and leave nothing behi
   await Promise.all([nodes[0]?.terminate(), nodes[1]?.kill()]);
   await eventually(async () => (await names()).join() === "a,b");
 
-  const sql = postgres(database);
-  onTestFinished(() => sql.end());
-  const revoked = () => sql`select from nodes where revoked_until_ms > ${Date.now()}::float8`;
-  expect(await sql`select from nodes where revoked_until_ms is not null`).toHaveLength(2);
-  await eventually(async () => (await revoked()).length === 0);
+  const store = await openStore({ url: database, migrationsDir });
+  onTestFinished(store.close);
+  await eventually(async () => (await readRemovedKeys(store)).length === 0);
+  await deleteForgottenNodes(store);
+  expect(await store.sql`select from nodes`).toHaveLength(2);
   // By now the first credentials of the nodes that stayed have expired too.
   expect((await runTurn(client, "true")).at(-1)).toMatchObject({ reason: "completed" });
 });

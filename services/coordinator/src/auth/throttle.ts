@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { BatonError, limits } from "@baton/protocol";
+import { BatonError, hasCode, limits } from "@baton/protocol";
 import { LRUCache } from "lru-cache";
 import { Batcher } from "../registry/batcher.ts";
 import { findKnownHashes } from "../store/credentials.ts";
@@ -36,16 +36,20 @@ export class Throttle {
   /** `check` has failed if it finds nothing, or throws `unauthenticated`. */
   async attempt<Found>(secret: string, check: () => Promise<Found>): Promise<Found> {
     const hash = sha256(secret);
-    if (this.#accepted.get(hash)) return check();
     if (performance.now() - this.#sinceMs > 60_000) [this.#sinceMs, this.#failures] = [performance.now(), 0];
-    if (this.#failures >= perMinute) await this.#requireKnown(hash);
+    if (this.#failures >= perMinute && !this.#accepted.has(hash)) await this.#requireKnown(hash);
     const found = await check().catch((error) => {
-      if (error instanceof BatonError && error.code === "unauthenticated") this.#failures++;
+      if (hasCode(error, "unauthenticated")) this.#failed(hash);
       throw error;
     });
     if (found) this.#accepted.set(hash, true);
-    else this.#failures++;
+    else this.#failed(hash);
     return found;
+  }
+
+  #failed(hash: string): void {
+    this.#accepted.delete(hash);
+    this.#failures++;
   }
 
   async #requireKnown(hash: string): Promise<void> {
