@@ -50,6 +50,7 @@ describe("approvals", () => {
     await window.becomes("needs_input");
     await window.send("/approve session");
     await window.seen("done");
+    expect(window.all("answered")).toMatchObject([{ answer: { decision: "session" } }]);
     await window.send("git version");
     await window.seen("done", 2);
     await window.send("git version && touch x");
@@ -70,6 +71,17 @@ describe("approvals", () => {
     await window.becomes("needs_input");
     await window.send("/permissions edit");
     expect(await window.becomes("idle")).toMatchObject({ lastDone: "completed", pending: [] });
+  });
+
+  test("a denial stands even if the level is raised before the node hears of it", async () => {
+    cluster.model.script = steps({ calls: [write("x", "1")] }, "ok");
+    const window = await begin(cluster.client, "go", { ...ask, placement: { node: "a" } });
+    await window.becomes("needs_input");
+    await cluster.kill("a");
+    await window.send("/deny");
+    await window.send("/permissions full");
+    await cluster.restart("a");
+    expect(await window.seen("tool_result")).toMatchObject({ status: "denied" });
   });
 
   test("an unattended turn is denied, and read-only never asks", async () => {

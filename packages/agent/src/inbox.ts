@@ -88,6 +88,10 @@ export class Inbox {
     return messages;
   }
 
+  hasAnswer(callId: string): boolean {
+    return this.#waiting().some(({ kind }) => kind?.$case === "answer" && kind.value.callId === callId);
+  }
+
   takeAnswer(callId: string): { id: string; value: Answer } | undefined {
     return this.#take((kind) => (kind.$case === "answer" && kind.value.callId === callId ? kind.value : undefined))[0];
   }

@@ -114,8 +114,10 @@ async function advance(host: Host, call: CallState, following: readonly CallStat
   if ("message" in plan) {
     log.append(resultOf(call, plan.verdict === "deny" ? "denied" : "error", plan.message));
   } else if (plan.verdict !== "own") {
-    if (plan.verdict === "ask" && !call.answer && inbox.handOff) return false;
-    if (plan.verdict === "ask" && !(await seekApproval(host, call, plan.summary, plan.rules))) return true;
+    // An answer counts, and is logged, even if a new rule or level has made the question needless.
+    const asks = plan.verdict === "ask" || call.answer?.decision === "deny" || inbox.hasAnswer(call.use.callId);
+    if (asks && !call.answer && inbox.handOff) return false;
+    if (asks && !(await seekApproval(host, call, plan.summary, plan.rules))) return true;
     await (plan.hasSideEffects ? runEffect(host, call, plan) : runReads(host, [call, plan], following));
   } else if (plan.call.name === "update_tasks") {
     log.append(
