@@ -48,7 +48,18 @@ services:
   coordinator:
     <<: *baton
     restart: unless-stopped
-    command: [up, --no-node, --listen, 0.0.0.0, --port, "7420", --no-tls, --public-url, "${BATON_PUBLIC_URL:-http://localhost:7420}"]
+    command:
+      [
+        up,
+        --no-node,
+        --listen,
+        0.0.0.0,
+        --port,
+        "7420",
+        --no-tls,
+        --public-url,
+        "${BATON_PUBLIC_URL:-http://localhost:7420}",
+      ]
     environment:
       <<: *database
       BATON_NATS_URL: nats://nats:4222
