@@ -183,7 +183,9 @@ test("heartbeats go on while `yes` runs, and what it prints is capped", async ()
 test("what a command did before its session was taken away is in the next checkpoint on that node", async () => {
   cluster.model.script = ({ prompt, round }) => {
     if (round > 0) return "Done.";
-    return { calls: [prompt === "go" ? bash("touch half; echo started; sleep 600") : write("next", "")] };
+    // A workspace's first checkpoint looks at every file anyway, so one comes before the command.
+    const first = [write("first", ""), bash("touch half; echo started; sleep 600")];
+    return { calls: prompt === "go" ? first : [write("next", "")] };
   };
   const window = await begin(cluster.client, "go", onlyOnA);
   await window.prints("started");
@@ -194,7 +196,7 @@ test("what a command did before its session was taken away is in the next checkp
   await cluster.heal("a");
   await window.send("again");
   await window.seen("done", 2);
-  expect([...(await cluster.client.tree(window.id, "current")).keys()].sort()).toEqual(["half", "next"]);
+  expect([...(await cluster.client.tree(window.id, "current")).keys()].sort()).toEqual(["first", "half", "next"]);
 });
 
 test("a coordinator that has lost its database leaves heartbeats to the one that has not", async () => {

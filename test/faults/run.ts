@@ -110,9 +110,9 @@ class Run {
 
   async #noteCrashes() {
     for (const name of [...nodes, ...coordinators]) {
-      const { isAlive, output } = this.cluster.process(name);
+      const { isAlive, output, child } = this.cluster.process(name);
       if (isAlive) continue;
-      this.#crashes.push(`${name}: ${output.slice(-2000)}`);
+      this.#crashes.push(`${name} (${child.signalCode ?? child.exitCode}): ${output.slice(-2000)}`);
       await this.cluster.restart(name);
     }
   }
