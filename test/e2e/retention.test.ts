@@ -24,7 +24,7 @@ test("old sessions are deleted, but not pinned ones nor those whose files were n
   const listed = async () => (await client.api.sessions.list({})).sessions.map(({ id }) => id).sort();
   const unpulled = await idAfter(client, "echo work > result");
   const { id: pinned } = await client.create();
-  await machines.output("sessions", ["session", "pin", pinned]);
+  await client.act(pinned, { $case: "update", value: { pinned: true } });
   const plain = await idAfter(client, "true");
   await eventually(async () => !(await listed()).includes(plain));
   expect(await listed()).toEqual([unpulled, pinned].sort());
