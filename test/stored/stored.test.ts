@@ -1,0 +1,50 @@
+// What each version stored must open, whole, in every later one. Never change a recorded directory.
+// The keys inside a backup here belong to a throwaway cluster.
+import { copyFileSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { loadAttachment } from "@baton/protocol";
+import { describe, expect, test } from "vitest";
+import { useMachines } from "../support/machines.ts";
+import { ofType, runTurn } from "../support/sessions.ts";
+
+const machines = useMachines();
+const versions = readdirSync(import.meta.dirname).filter((name) => /^\d/.test(name));
+
+describe.each(versions)("what %s stored", (version) => {
+  const fileOf = (name: string) => join(import.meta.dirname, version, name);
+  const { session, records } = JSON.parse(readFileSync(fileOf("snapshot.json"), "utf8"));
+  const up = (home: string, database: string) =>
+    machines.start(home, ["up", "--port", "0", "--name", "new", "--database-url", database]);
+  const resume = (home: string, command: string) =>
+    runTurn(machines.client(home), command, {
+      resumeSessionId: session.id,
+      settings: { model: machines.model.config.model },
+    });
+
+  test("its database has its log, queue, attachment and files, and the session goes on", async () => {
+    const [home, database] = [`backup-${version}`, await machines.database()];
+    await machines.output(home, ["restore", fileOf("backup.gz"), "--database-url", database]);
+    await up(home, database);
+    const client = machines.client(home);
+    const stored = await client.archive(session.id);
+    expect(stored.records).toMatchObject(records);
+    expect(stored.session).toMatchObject({
+      title: "Stored",
+      folder: "old",
+      usage: session.usage,
+      queue: [{ text: "still waiting" }],
+    });
+    const attachment = await loadAttachment(client.blobs(session.id), records[0].attachments[0]);
+    expect(Buffer.from(attachment).toString()).toBe("attached");
+    expect(ofType(await resume(home, "cat notes/*"), "tool_result")[0]?.output).toBe("kept 保留");
+  });
+
+  test("its snapshot restores the session", async () => {
+    const home = `snapshot-${version}`;
+    await up(home, await machines.database());
+    mkdirSync(join(machines.homeOf(home), "snapshots"), { recursive: true });
+    copyFileSync(fileOf("snapshot.json"), join(machines.homeOf(home), "snapshots", `${session.id}.json`));
+    expect((await resume(home, "true")).at(-1)).toMatchObject({ reason: "completed", turn: 2 });
+    expect((await machines.client(home).archive(session.id)).records.slice(0, records.length)).toMatchObject(records);
+  });
+});
