@@ -6,6 +6,7 @@ import type { Event } from "@baton/protocol";
 import { type Cluster, startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { linkAs } from "../support/link.ts";
+import { recentOutput } from "../support/processes.ts";
 import { Dice } from "./dice.ts";
 import type { Evidence } from "./evidence.ts";
 import { accountOf, findKey, trespass } from "./gather.ts";
@@ -99,13 +100,21 @@ class Run {
     for (const wave of waves(new Dice(`${this.seed} faults`))) {
       // A cluster that is always down breaks no guarantee, so each wave waits for work to be done since the last.
       const before = results();
-      await eventually(() => this.#over || results() >= before + 3, settleMs);
+      await eventually(() => this.#over || results() >= before + 3, settleMs).catch(() => this.#reportStall());
       const enough = this.faults.length >= faultCount && (failovers() > 0 || this.faults.length >= 3 * faultCount);
       if (this.#over || enough) return;
       await this.#noteCrashes();
       this.faults.push(...wave);
       await Promise.all(wave.map((fault) => inflict(this.cluster, fault)));
     }
+  }
+
+  #reportStall() {
+    const sessions = this.users.slice(-seats.length).map(({ session }) => [session?.state, session?.waitingReason]);
+    const facts = JSON.stringify({ lastFaults: this.faults.slice(-6), sessions });
+    throw new Error(
+      `Seed ${this.seed}: no work gets done after ${this.faults.length} faults. ${facts}\n${recentOutput()}`,
+    );
   }
 
   async #noteCrashes() {
