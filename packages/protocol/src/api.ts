@@ -1,4 +1,4 @@
-import type { BinaryWriter } from "@bufbuild/protobuf/wire";
+import type { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { eventFromJson, eventToJson, fromWireEvents, toWireEvent } from "./events.ts";
 import { AccessDefinition } from "./gen/baton/v1/access.ts";
 import { ChannelsDefinition } from "./gen/baton/v1/channels.ts";
@@ -20,7 +20,7 @@ export const services = {
 
 export interface Codec<T = unknown> {
   encode(message: T, writer?: BinaryWriter): BinaryWriter;
-  decode(bytes: Uint8Array): T;
+  decode(input: Uint8Array | BinaryReader): T;
   fromJSON(json: unknown): T;
   toJSON(message: T): unknown;
   create(partial?: unknown): T;

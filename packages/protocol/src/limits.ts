@@ -7,6 +7,12 @@ export const limits = {
   maxPromptBytes: 8 * MiB,
   /** One call's request or one message of a stream: a full queue, or the largest prompt as escaped JSON. */
   maxMessageBytes: 64 * MiB,
+  /** The request of a call that carries neither messages nor files. */
+  maxSmallRequestBytes: 4 * MiB,
+  /** Names and values in a request. Two bytes on the wire can take a hundred in memory, so size alone is no bound. */
+  maxRequestParts: 200_000,
+  /** The same for a tree: 16 for each of `maxWorkspaceFiles`. */
+  maxTreeRequestParts: 4_000_000,
   /** One call of a node: the entries of the largest checkpoint, or a whole snapshot. */
   maxLinkBytes: 256 * MiB,
   /** NATS carries 1 MiB a message by default, headers included. */

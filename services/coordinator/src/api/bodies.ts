@@ -39,6 +39,7 @@ export function decodeRequest<Message>(codec: Pick<Codec<Message>, "decode">, by
   try {
     return codec.decode(bytes);
   } catch (cause) {
+    if (cause instanceof BatonError) throw cause;
     throw new BatonError(
       "invalid",
       `The request is not the protobuf message that this call takes: ${messageOf(cause)}.`,

@@ -12,16 +12,17 @@ import {
 } from "@grpc/grpc-js";
 import type { Logger } from "pino";
 import { bearerProof } from "../auth/sentry.ts";
-import { decodeRequest, encodeResponse } from "./bodies.ts";
+import { encodeResponse } from "./bodies.ts";
 import { toFault } from "./faults.ts";
 import { type Api, type Arriving, clientGone } from "./handlers.ts";
+import { readProtobufRequest } from "./requests.ts";
 
-function arriving({ requestType }: Endpoint, { metadata, request }: { metadata: Metadata; request: Buffer }): Arriving {
+function arriving(endpoint: Endpoint, { metadata, request }: { metadata: Metadata; request: Buffer }): Arriving {
   const header = (name: string): string | undefined => metadata.get(name)[0]?.toString();
   return {
     proof: bearerProof(header("authorization")),
     traceparent: header("traceparent"),
-    read: () => decodeRequest(requestType, request),
+    read: () => readProtobufRequest(endpoint, request),
   };
 }
 

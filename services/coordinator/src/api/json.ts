@@ -1,12 +1,13 @@
 import { once } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { BatonError, type Endpoint, Events, endpoints, limits, messageToJson, nearest, routes } from "@baton/protocol";
+import { BatonError, type Endpoint, Events, endpoints, messageToJson, nearest, routes } from "@baton/protocol";
 import type { Logger } from "pino";
 import type { WebSocket } from "ws";
 import type { Proof } from "../auth/sentry.ts";
-import { parseJson, readJson, requestFromJson, sendJson } from "./bodies.ts";
+import { readBody, sendJson } from "./bodies.ts";
 import { toFault } from "./faults.ts";
 import { type Api, type Arriving, clientGone } from "./handlers.ts";
+import { maxBytesOf, readJsonRequest } from "./requests.ts";
 
 /** Proxies close a connection that is quiet for a minute. */
 const keepAliveMs = 20_000;
@@ -26,9 +27,9 @@ function arriving(
   endpoint: Endpoint,
   request: IncomingMessage,
   proof: Proof | undefined,
-  json: () => Promise<object>,
+  body: () => Promise<Uint8Array>,
 ): Arriving {
-  const read = async (): Promise<unknown> => requestFromJson(endpoint.requestType, await json());
+  const read = async (): Promise<unknown> => readJsonRequest(endpoint, await body());
   return { proof, traceparent: request.headers.traceparent?.toString(), read };
 }
 
@@ -50,7 +51,7 @@ export class JsonApi {
   }
 
   async serve(endpoint: Endpoint, request: IncomingMessage, response: ServerResponse, proof?: Proof): Promise<void> {
-    const call = arriving(endpoint, request, proof, () => readJson(request, limits.maxMessageBytes));
+    const call = arriving(endpoint, request, proof, () => readBody(request, maxBytesOf(endpoint)));
     if (!endpoint.responseStream) {
       sendJson(response, 200, messageToJson(endpoint.responseType, await this.#api.unary(endpoint, call)));
       return;
@@ -90,7 +91,7 @@ export class JsonApi {
     const first = new Promise<Buffer>((resolve) => {
       socket.once("message", resolve).once("close", () => resolve(Buffer.alloc(0)));
     });
-    const call = arriving(endpoint, request, proof, async () => parseJson(await first));
+    const call = arriving(endpoint, request, proof, () => first);
     const send = (json: object): Promise<unknown> =>
       new Promise((resolve) => socket.send(JSON.stringify(json), resolve));
     // A laptop that has been closed answers no ping, and must stop counting as a watcher.

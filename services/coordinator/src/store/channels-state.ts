@@ -36,6 +36,7 @@ export async function underLease<Result>(
   work: (sql: Sql, channel: ChannelRow) => Promise<Result>,
 ): Promise<Result> {
   const { channelId, epoch } = lease ?? ChannelLease.create();
+  if (channelId.includes("\0")) throw new BatonError("invalid", "A channel's id holds no NUL.");
   const { result } = await store.sql.begin(async (sql) => {
     const [channel] = await sql<ChannelRow[]>`
       select * from channels where id = ${channelId} and epoch = ${epoch}::bigint for update`;
