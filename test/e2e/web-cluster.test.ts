@@ -206,4 +206,9 @@ test("with no model and no node, the welcome page says what to do", async () => 
   await button(page, "Sign out").click();
   await button(dialog(page), "Sign out").click();
   await page.getByText("Sign in to Baton").waitFor();
+
+  const wanted = `${bare.url}/s/${(await bare.client.api.sessions.create({})).id}`;
+  await page.goto(wanted);
+  await page.goto((await bare.client.api.access.createLoginLink({})).url);
+  await page.waitForURL(wanted);
 });

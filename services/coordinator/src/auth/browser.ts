@@ -10,6 +10,8 @@ import type { Store } from "../store/store.ts";
 import { bearerProof, type Proof } from "./sentry.ts";
 
 const cookieLifeSeconds = 30 * 86_400;
+/** Signing in leads to the session that the browser was refused, if that was this recent. */
+const wantedPageMs = 600_000;
 
 /** Browsers share cookies between the ports of a host, so each cluster has its own name. */
 const cookieName = ({ identity }: Store): string => `baton_${identity.id.slice(0, 8)}`;
@@ -65,11 +67,19 @@ const style =
 const script = `
 async function signIn() {
   const code = location.hash.slice(1);
-  if (location.pathname !== "${routes.login}" || !code) return;
+  if (location.pathname !== "${routes.login}") {
+    // The link may open in another tab, so the page that was wanted is kept where every tab finds it.
+    if (location.pathname.startsWith("/s/")) localStorage.wanted = JSON.stringify([location.pathname, Date.now()]);
+    return;
+  }
+  if (!code) return;
+  const [wanted, at] = JSON.parse(localStorage.wanted ?? "[]");
   history.replaceState(null, "", location.pathname);
   const response = await fetch("${routes.login}", { method: "POST", body: JSON.stringify({ code }) });
-  if (response.ok || (await fetch("/")).ok) location.replace("/");
-  else document.querySelector("p").textContent = (await response.json()).message;
+  if (response.ok || (await fetch("/")).ok) {
+    localStorage.removeItem("wanted");
+    location.replace(Date.now() - at < ${wantedPageMs} ? wanted : "/");
+  } else document.querySelector("p").textContent = (await response.json()).message;
 }
 addEventListener("hashchange", signIn);
 signIn();`;
