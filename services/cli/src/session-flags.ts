@@ -24,7 +24,7 @@ export interface SessionFlags {
 const onlyForNewSessions = ["node", "preferNode", "label", "cwd", "portable", "scratch", "send"] as const;
 
 /** The flags that say where and how a session runs. */
-export function addSessionFlags(command: Command): Command {
+export function addSessionFlags(command: Command, { offersSend = true } = {}): Command {
   const copied = ["cwd", "portable"];
   return command
     .optionsGroup("Where it runs:")
@@ -36,7 +36,7 @@ export function addSessionFlags(command: Command): Command {
     .option("--cwd <dir>", "work in this directory on the node")
     .option("--portable", "let the directory's files follow the session to other nodes")
     .addOption(new Option("--scratch", "work in a new, empty directory").conflicts(copied))
-    .addOption(new Option("--send <dir>", "work in a copy of this directory").conflicts(copied))
+    .addOption(new Option("--send <dir>", "work in a copy of this directory").conflicts(copied).hideHelp(!offersSend))
     .optionsGroup("The agent:")
     .option("--model <provider/model>", "instead of the cluster's default")
     .addOption(new Option("--permissions <level>", "what it may do unasked").choices(permissionLevels))

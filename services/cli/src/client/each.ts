@@ -47,7 +47,7 @@ async function runOn(
   } catch (cause) {
     error = messageOf(cause);
   }
-  if (turn.denied.length > 0) error ||= adviseOnDenied(turn.denied);
+  if (turn.denied.length > 0) error ||= await adviseOnDenied(client, turn);
   if (turn.reason !== "completed") error ||= "Stopped.";
   return { node: name, sessionId: turn.sessionId, ok: !error, text, error };
 }

@@ -79,7 +79,7 @@ async function follow(client: Client, turn: Turn, flags: RunFlags, signal: Abort
   const id = shortId(turn.sessionId);
   if (!turn.reason)
     note(`The turn may not have ended. \`baton session ${id ? `show ${id}` : "list"}\` says where it stands.`);
-  if (turn.denied.length > 0) note(adviseOnDenied(turn.denied));
+  if (turn.denied.length > 0) note(await adviseOnDenied(client, turn));
   if (id && !flags.json && turn.reason !== "failed") printer.note(`Go on with: baton run --session ${id} PROMPT`);
   if (turn.reason === "stopped" || !turn.reason) return signal.reason ?? exit.stopped;
   if (turn.denied.length > 0 && turn.reason !== "failed") return exit.denied;

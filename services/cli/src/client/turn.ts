@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { Client, FollowOptions } from "@baton/client";
-import { type Attachment, CreateRequest, type DoneReason_Value, type Event, hasCode } from "@baton/protocol";
+import { type Attachment, CreateRequest, type DoneReason_Value, type Event, hasCode, type Node } from "@baton/protocol";
 import { completeFromSnapshots, type SessionFlags, sessionRequest, startSession } from "../session-flags.ts";
 import type { LocalFile } from "./input.ts";
 
@@ -113,10 +113,20 @@ export class Turn {
   }
 }
 
-/** Names the flags that would have let these calls run. */
-export function adviseOnDenied(denied: readonly string[][]): string {
+/** Names the flags that would have let these calls run, among those that the session's node takes. */
+export async function adviseOnDenied(client: Client, { denied, sessionId }: Turn): Promise<string> {
   const quoted = (rule: string): string => `--allow '${rule.replaceAll("'", "'\\''")}'`;
   const flags = denied.every((rules) => rules.length > 0) ? [...new Set(denied.flat())].map(quoted) : [];
   const calls = denied.length === 1 ? "A call was" : `${denied.length} calls were`;
-  return `${calls} denied, with no terminal to ask at. Pass ${flags.length > 0 ? `${flags.join(" ")}, or ` : ""}--permissions full.`;
+  const node = await nodeOf(client, sessionId).catch(() => undefined);
+  const cap = node?.maxPermissions ?? "full";
+  const ways = [flags.join(" "), cap === "full" ? "--permissions full" : ""].filter(Boolean);
+  const advice = ways.length > 0 ? `Pass ${ways.join(", or ")}.` : "Run it at a terminal.";
+  const limit = cap === "full" ? "" : ` ${node?.name} allows at most --permissions ${cap}.`;
+  return `${calls} denied, with no terminal to ask at. ${advice}${limit}`;
+}
+
+async function nodeOf({ api }: Client, sessionId: string): Promise<Node | undefined> {
+  const [{ node }, { nodes }] = await Promise.all([api.sessions.get({ sessionId }), api.nodes.list({})]);
+  return nodes.find(({ name }) => name === node);
 }

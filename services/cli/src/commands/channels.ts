@@ -8,7 +8,7 @@ function withChannelFlags(command: Command): Command {
   command
     .option("--name <name>", "the channel's name (default: the platform's)")
     .option("--api-url <url>", "reach the platform here instead", url("http", "https"));
-  return addSessionFlags(command);
+  return addSessionFlags(command, { offersSend: false });
 }
 
 /** The commands that connect chat apps. */
