@@ -9,15 +9,16 @@ export function maxBytesOf({ service, key }: Endpoint): number {
 }
 
 /** Refuses a request that is too long, and gives a function to call for each of its parts. */
-function meter(endpoint: Endpoint, bytes: Uint8Array): () => void {
+function meter(endpoint: Endpoint, bytes: Uint8Array): (weight?: number) => void {
   const refuse = (limit: string): never => {
     throw new BatonError("too_large", `The request is over the ${limit} that this call takes.`);
   };
   if (bytes.length > maxBytesOf(endpoint)) refuse(`${maxBytesOf(endpoint)} bytes`);
   const maxParts = endpoint.key === "writeTree" ? limits.maxTreeRequestParts : limits.maxRequestParts;
   let parts = 0;
-  return (): void => {
-    if (++parts > maxParts) refuse(`${maxParts} names and values`);
+  return (weight = 1): void => {
+    parts += weight;
+    if (parts > maxParts) refuse(`${maxParts} names and values`);
   };
 }
 
@@ -34,6 +35,8 @@ export function readProtobufRequest(endpoint: Endpoint, bytes: Uint8Array): unkn
   return decodeRequest({ decode: () => endpoint.requestType.decode(reader) }, bytes);
 }
 
+/** Even an empty object is given all of its fields, and is then checked field by field. */
+const partsPerObject = 8;
 const [quote, backslash, comma, brace, bracket] = Buffer.from('"\\,{[');
 
 export function readJsonRequest(endpoint: Endpoint, bytes: Uint8Array): unknown {
@@ -43,7 +46,8 @@ export function readJsonRequest(endpoint: Endpoint, bytes: Uint8Array): unknown 
     const byte = bytes[at];
     if (byte === quote) inString = !inString;
     else if (inString) at += byte === backslash ? 1 : 0;
-    else if (byte === comma || byte === brace || byte === bracket) count();
+    else if (byte === brace) count(partsPerObject);
+    else if (byte === comma || byte === bracket) count();
   }
   return requestFromJson(endpoint.requestType, parseJson(bytes));
 }
