@@ -91,7 +91,10 @@ export class Heartbeat {
 
   /** A heartbeat sent before a connection was made is lost, and must not count against that connection. */
   async #followConnection(): Promise<void> {
-    for await (const { type } of this.#options.link.nats.status()) if (type === "reconnect") this.#lastHeard = now();
+    for await (const { type } of this.#options.link.nats.status()) {
+      if (type === "reconnect") this.#lastHeard = now();
+      if (type === "disconnect" && this.#state !== "stopped") this.#askIfEnded();
+    }
   }
 
   /** Returns how long to rest. */
@@ -133,7 +136,7 @@ export class Heartbeat {
   }
 
   #missed(): void {
-    const { link, boot, log, onEnd } = this.#options;
+    const { link, log } = this.#options;
     if (++this.#misses === beatsPerLease + 1)
       log.warn("The cluster is out of reach; commands go on, and no new one starts");
     if (this.#state === "stopped" || isWithinLease(this.#lastHeard, this.#leaseMs / 3, now())) return;
@@ -141,7 +144,12 @@ export class Heartbeat {
     // The connection may be dead without having closed, or lead to a frozen coordinator.
     link.http.giveUpOn(link.http.url);
     link.nats.reconnect().catch(() => {});
-    // NATS doesn't say why it refuses a node. With no echo this renews nothing, and tells if the node was removed.
+    this.#askIfEnded();
+  }
+
+  /** NATS doesn't say why it refuses a node. With no echo this renews nothing, and tells if the node was removed. */
+  #askIfEnded(): void {
+    const { link, boot, onEnd } = this.#options;
     callByHttp(link.http, "heartbeat", HeartbeatRequest.create({ boot }), this.#leaseMs).then(
       (reply) => this.#endsBoot(reply),
       (error) => hasCode(error, "forbidden") && onEnd(error),
