@@ -83,6 +83,18 @@ test("with no terminal a call is denied, and the flag that stderr names allows i
   ]);
 });
 
+test("the advice after a denial names no level that the node refuses", async () => {
+  cluster.model.script = steps({ calls: [bash("touch made")] }, "Tried.");
+  const { stderr } = await cluster.baton(["run", "--node", "a", "go"]);
+  expect(stderr).toContain("Run it at a terminal. a allows at most --permissions edit.");
+  expect(stderr).not.toContain("full");
+});
+
+test("a joined node's token is not left in the list of processes", () => {
+  const args = execFileSync("ps", ["-o", "args=", "-p", String(cluster.process("a").pid)], { encoding: "utf8" });
+  expect(args.trim()).toBe("baton join");
+});
+
 test("a subagent's denied call counts too", async () => {
   const spawn = { name: "spawn_subagent", input: { prompt: "child" } };
   cluster.model.script = steps(

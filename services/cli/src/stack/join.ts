@@ -36,6 +36,8 @@ export async function join(
   tokenArgument: string | undefined,
   { reset, ...given }: JoinFlags & { reset?: boolean },
 ): Promise<void> {
+  // Every user of the machine can read a command line, and a pool token stays good after this use.
+  if (tokenArgument) process.title = "baton join";
   const token = tokenArgument ?? process.env.BATON_JOIN_TOKEN;
   const invite = token ? parseToken(token, given.url) : undefined;
   const home = batonHome();
