@@ -13,7 +13,7 @@ const shiftEnter = ["\x1b[13;2u", "\x1b[27;2;13~"];
 /** How long Esc waits to see whether it begins another key. */
 const escapeCodeTimeout = 50;
 
-function keyOf({ name = "", sequence = "", ctrl, meta }: Keypress): Key {
+export function keyOf({ name = "", sequence = "", ctrl, meta }: Keypress): Key {
   if (/^\P{Cc}+$/u.test(sequence)) return { name: "text", text: safeText(sequence) };
   // Node calls a carriage return "return", and a line feed, which is Ctrl+J, "enter".
   if (name === "enter" || (name === "return" && meta) || shiftEnter.includes(sequence)) {
