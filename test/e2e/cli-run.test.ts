@@ -90,6 +90,12 @@ test("the advice after a denial names no level that the node refuses", async () 
   expect(stderr).not.toContain("full");
 });
 
+test("a prompt on stdin in another encoding than UTF-8 brings a warning", async () => {
+  cluster.model.script = () => "Done.";
+  const { stderr } = await cluster.baton(["run", "-"], { input: Buffer.from("café", "latin1") });
+  expect(stderr).toContain("not UTF-8");
+});
+
 test("a joined node's token is not left in the list of processes", () => {
   const args = execFileSync("ps", ["-o", "args=", "-p", String(cluster.process("a").pid)], { encoding: "utf8" });
   expect(args.trim()).toBe("baton join");

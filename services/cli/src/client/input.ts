@@ -24,7 +24,9 @@ export async function readStdin(what: string): Promise<string> {
     }
   }
   const { legacyHookDecode } = await import("@exodus/bytes/encoding-lite.js");
-  return legacyHookDecode(Buffer.concat(chunks)).replaceAll("\r\n", "\n").trimEnd();
+  const text = legacyHookDecode(Buffer.concat(chunks));
+  if (text.includes("\ufffd")) note(`The ${what} on stdin has characters that are not UTF-8, and they are lost.`);
+  return text.replaceAll("\r\n", "\n").trimEnd();
 }
 
 async function readAttachment(path: string): Promise<LocalFile> {
