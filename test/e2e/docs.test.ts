@@ -59,7 +59,9 @@ test("the API's examples work as written", async () => {
 test("every command and flag that a page shows exists", async () => {
   const shown = new Map<string, Set<string>>();
   for (const page of pages) {
-    const lines = `${blocks(page, "sh")}${blocks(page, "console")}`.matchAll(
+    // The flags after `service install up` are those of `up`.
+    const text = `${blocks(page, "sh")}${blocks(page, "console")}`.replace(/service install (?=up|join)/g, "");
+    const lines = text.matchAll(
       /(?:^|\$ |\(|=\S* )baton (channel add [a-z]+|(?:node|token|session|files|channel|service|model) [a-z]+|[a-z-]+\b)([^\n|)#]*)/gm,
     );
     for (const [, command = "", rest = ""] of lines) {
