@@ -11,7 +11,7 @@ const instructionFiles = ["AGENTS.md", "CLAUDE.md"];
 const skillDirectories = [".baton/skills", ".agents/skills", ".claude/skills", "skills"];
 const frontMatterBytes = 8 * 1024;
 
-/** What the workspace says about itself, for the system prompt. The same files give the same text on every node. */
+/** What the workspace says about itself, for the model. The same files give the same text on every node. */
 export async function projectKnowledge(territory: Territory): Promise<string> {
   // Most workspaces have none of these, and this runs at every turn.
   const exists = (path: string): boolean => existsSync(`${territory.root}/${path}`);
@@ -51,8 +51,9 @@ async function skills(territory: Territory, directories: string[]): Promise<stri
 }
 
 async function frontMatter(text: string): Promise<Record<string, unknown>> {
-  const { parseDocument } = await import("yaml");
-  const document = parseDocument(/^---\n(.*?)\n---/s.exec(text)?.[1] ?? "");
+  // Once bundled, a CommonJS library has only a default export.
+  const { default: yaml } = await import("yaml");
+  const document = yaml.parseDocument(/^---\n(.*?)\n---/s.exec(text)?.[1] ?? "");
   return { name: document.get("name"), description: document.get("description") };
 }
 

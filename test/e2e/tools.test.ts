@@ -1,0 +1,119 @@
+import { once } from "node:events";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { createRequire } from "node:module";
+import type { AddressInfo } from "node:net";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { type Cluster, startCluster } from "../support/cluster.ts";
+import { eventually } from "../support/eventually.ts";
+import { steps } from "../support/model.ts";
+import { bash, begin, gate, ofType, read, runTurn, write } from "../support/sessions.ts";
+
+const referenceServer = createRequire(import.meta.url).resolve("@modelcontextprotocol/server-everything/dist/index.js");
+const onA = { placement: { preferNode: "a" } };
+
+let cluster: Cluster;
+beforeAll(async () => {
+  cluster = await startCluster({
+    nodes: { b: [] },
+    config: {
+      display: { busy_input_mode: "queue" },
+      web_fetch: { allow_hosts: ["127.0.0.1"] },
+      mcp_servers: { ref: { command: "no-such-mcp-server" } },
+    },
+  });
+  // Only this node can start the MCP server.
+  await cluster.join("a");
+  await cluster.terminate("a");
+  const ref = { command: process.execPath, args: [referenceServer, "stdio"] };
+  writeFileSync(join(cluster.homeOf("a"), "config.yaml"), JSON.stringify({ mcp_servers: { ref } }));
+  await cluster.restart("a");
+  await eventually(async () =>
+    (await cluster.client.api.nodes.list({})).nodes.every(({ state }) => state === "online"),
+  );
+});
+afterAll(() => cluster.stop());
+
+test("display.busy_input_mode decides what a plain message does in a new session", async () => {
+  const held = gate();
+  cluster.model.script = () => ({ text: "ok", hold: held.opened });
+  const window = await begin(cluster.client, "one");
+  await window.seen("text_delta");
+  await window.send("two");
+  expect(await window.session()).toMatchObject({ busyMode: "queue", queue: [{ text: "two" }] });
+  held.open();
+  await window.seen("done", 2);
+  expect(window.all("done")).toMatchObject([{ reason: "completed" }, { reason: "completed" }]);
+});
+
+test("a skill is listed and read on demand, a page arrives as Markdown, and an image as an image", async () => {
+  const site = createServer((_, response) => {
+    response.setHeader("content-type", "text/html").end("<p>Some <b>news</b></p>");
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => site.close().closeAllConnections());
+  await once(site, "listening");
+  const url = `http://127.0.0.1:${(site.address() as AddressInfo).port}/`;
+  const dir = cluster.directory();
+  mkdirSync(join(dir, "skills/ship"), { recursive: true });
+  writeFileSync(join(dir, "skills/ship/SKILL.md"), "---\ndescription: How to release\n---\nTag it first.");
+  const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+  writeFileSync(join(dir, "dot.png"), pixel, "base64");
+  const calls = [read("skills/ship/SKILL.md"), { name: "web_fetch", input: { url } }, read("dot.png")];
+  cluster.model.script = steps({ calls }, "ok");
+
+  const from = cluster.model.requests.length;
+  const events = await runTurn(cluster.client, "go", { workspace: { kind: "fixed", node: "b", dir } });
+  const [first, second] = cluster.model.requests.slice(from).map(({ body }) => JSON.stringify(body));
+  expect(ofType(events, "tool_result").map(({ status }) => status)).toEqual(["success", "success", "success"]);
+  expect(first).toContain("How to release");
+  expect(first).not.toContain("Tag it first.");
+  for (const text of ["Tag it first.", "Some **news**", `data:image/png;base64,${pixel}`])
+    expect(second).toContain(text);
+});
+
+test("after a failover in mid-compaction, the summary is made again and stored once", async () => {
+  const held = gate();
+  let summaries = 0;
+  cluster.model.script = ({ tools }) => {
+    if (tools.length > 0) return "ok";
+    return ++summaries === 1 ? { text: "Half", hold: held.opened } : "Short.";
+  };
+  const window = await begin(cluster.client, "a long story", { placement: { preferNode: "b" } });
+  await window.seen("done");
+  await window.send("/compact");
+  await eventually(() => summaries === 1);
+  await cluster.kill("b");
+  await cluster.restart("b");
+  held.open();
+  await eventually(() => window.all("compacted").length > 0, 10_000);
+  await window.send("next");
+  await window.seen("done", 2);
+  expect(window.all("compacted")).toHaveLength(1);
+  expect(cluster.model.requests.at(-1)?.messages[0]?.text).toContain("Short.");
+});
+
+test("an MCP server and a background command that a failover left behind are reported, and the turn goes on", async () => {
+  const held = gate();
+  const echo = { name: "mcp__ref__echo", input: { message: "hi" } };
+  const list = { name: "process", input: {} };
+  cluster.model.script = steps(
+    { calls: [echo, bash("sleep 60", { background: true }), list] },
+    { text: "Half", hold: held.opened, calls: [echo, list, write("x", "1")] },
+    "ok",
+  );
+  const window = await begin(cluster.client, "go", onA);
+  await window.seen("text_delta");
+  await cluster.kill("a");
+  held.open();
+  expect(await window.seen("done")).toMatchObject({ reason: "completed" });
+  expect(window.all("tool_result")).toMatchObject([
+    { status: "success", output: "Echo: hi" },
+    { status: "success" },
+    { output: expect.stringContaining("(still running): sleep 60") },
+    { status: "error" },
+    { output: "There are no background commands." },
+    { status: "success" },
+  ]);
+  expect(JSON.stringify(window.all("notice"))).toContain("ref");
+});
