@@ -1,16 +1,17 @@
 import { EventEmitter, once } from "node:events";
 import type { Client } from "@baton/client";
-import { type ChannelCommit, type ChannelLease, hasCode, type Loose } from "@baton/protocol";
+import {
+  type ChannelCommit,
+  type ChannelLease,
+  hasCode,
+  isWithinLease,
+  type Loose,
+  type Moment,
+  now,
+} from "@baton/protocol";
 import delay from "delay";
 
 export type Change = Omit<Loose<typeof ChannelCommit>, "lease">;
-
-/** A moment by two clocks: one stands still while a laptop sleeps, and the other can be set back. */
-export type Instant = [wallMs: number, monotonicMs: number];
-
-export function now(): Instant {
-  return [Date.now(), performance.now()];
-}
 
 /** The right to run one channel, and the only way to write its state. */
 export class Lease {
@@ -18,7 +19,8 @@ export class Lease {
   readonly #client: Client;
   readonly #ended = new AbortController();
   readonly #renewals = new EventEmitter().setMaxListeners(0);
-  #until: Instant = [0, 0];
+  #renewedAt: Moment | undefined;
+  #leaseMs = 0;
   #lastCommit: Promise<unknown> = Promise.resolve();
 
   constructor(client: Client, id: ChannelLease) {
@@ -37,14 +39,15 @@ export class Lease {
   }
 
   /** Counts from when the claim was sent, which is before the database began to count. */
-  renew([wallMs, monotonicMs]: Instant, leaseMs: number): void {
-    this.#until = [wallMs + leaseMs, monotonicMs + leaseMs];
+  renew(sentAt: Moment, leaseMs: number): void {
+    this.#renewedAt = sentAt;
+    this.#leaseMs = leaseMs;
     this.#renewals.emit("renewed");
   }
 
   /** The platform can't fence a request, so each comes directly after this. A lapsed lease waits for its renewal. */
   async confirm(): Promise<void> {
-    while (Date.now() >= this.#until[0] || performance.now() >= this.#until[1]) {
+    while (!isWithinLease(this.#renewedAt, this.#leaseMs, now())) {
       await once(this.#renewals, "renewed", { signal: this.signal });
     }
     this.signal.throwIfAborted();

@@ -1,9 +1,9 @@
 import type { Client } from "@baton/client";
-import { type ChannelLease, hasCode } from "@baton/protocol";
+import { type ChannelLease, hasCode, now } from "@baton/protocol";
 import delay, { clearDelay } from "delay";
 import type { Logger } from "pino";
 import { RunningChannel } from "./channel.ts";
-import { Lease, now } from "./lease.ts";
+import { Lease } from "./lease.ts";
 
 /** How long stopping waits for a send that is under way. */
 const stopGraceMs = 3000;

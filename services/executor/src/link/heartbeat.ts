@@ -1,7 +1,17 @@
 import { EventEmitter, once } from "node:events";
-import { BatonError, encode, HeartbeatReply, HeartbeatRequest, hasCode, subjects, type Welcome } from "@baton/protocol";
+import {
+  BatonError,
+  encode,
+  HeartbeatReply,
+  HeartbeatRequest,
+  hasCode,
+  isWithinLease,
+  type Moment,
+  now,
+  subjects,
+  type Welcome,
+} from "@baton/protocol";
 import type { Logger } from "pino";
-import { isWithinLease, type Moment, now } from "./lease.ts";
 import { callByHttp, type Link } from "./link.ts";
 
 export type Report = Pick<HeartbeatRequest, "present" | "leaving" | "purged">;
