@@ -1,5 +1,5 @@
 // Bundles the command, its child processes and the SDK into dist/.
-import { cpSync, existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { build } from "esbuild";
 
 const entryPoints = {
@@ -16,7 +16,7 @@ for (const name of readdirSync("dist")) {
 
 // Chunks lie beside the entry points, so `import.meta.dirname` is dist/ in all bundled code.
 await build({
-  entryPoints: Object.fromEntries(Object.entries(entryPoints).filter(([, path]) => existsSync(path))),
+  entryPoints,
   outdir: "dist",
   bundle: true,
   splitting: true,
@@ -34,6 +34,4 @@ await build({
   logLevel: "warning",
 }).catch(() => process.exit(1));
 
-if (existsSync("services/coordinator/migrations")) {
-  cpSync("services/coordinator/migrations", "dist/migrations", { recursive: true });
-}
+cpSync("services/coordinator/migrations", "dist/migrations", { recursive: true });
