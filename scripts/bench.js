@@ -31,7 +31,9 @@ if (!existsSync(`${peers}/node_modules`)) run(`npm ci --prefix "${peers}" --igno
 await build({
   entryPoints: { models: "packages/models/src/index.ts" },
   outdir: `${peers}/dist`,
-  ...{ bundle: true, format: "esm", platform: "node" },
+  bundle: true,
+  format: "esm",
+  platform: "node",
   banner: { js: 'import { createRequire } from "node:module"; const require = createRequire(import.meta.url);' },
 });
 

@@ -9,7 +9,8 @@ const machines = useMachines();
 
 function run(program: string, args: string[], env = {}) {
   const { status, stdout, stderr, error } = spawnSync(program, args, {
-    ...{ cwd: join(projectRoot, "deploy"), env: { ...cleanEnv(), ...env } },
+    cwd: join(projectRoot, "deploy"),
+    env: { ...cleanEnv(), ...env },
     encoding: "utf8",
   });
   if (error) throw error;

@@ -33,7 +33,14 @@ class World {
   readonly sent: Sent[] = [];
   readonly #nodes = ["a", "b"].map(
     (name): NodeState => ({
-      ...{ id: name, name, boot: 1, standing: "live", draining: false, leaving: false, seenAtMs: 0, running: 0 },
+      id: name,
+      name,
+      boot: 1,
+      standing: "live",
+      draining: false,
+      leaving: false,
+      seenAtMs: 0,
+      running: 0,
       profile: NodeProfile.create({ slots: 1, maxPermissions: "full", model: "p/m", providers: ["p"] }),
     }),
   );
@@ -70,7 +77,11 @@ class World {
   async #transact<T>(decide: (draft: Draft, scene: Scene) => T) {
     const draft = new Draft(structuredClone(this.#stored), false);
     const scene: Scene = {
-      ...{ config, nowMs: ++this.#nowMs, adviseOnModel: () => "", rules: [], lineFronts: [] },
+      config,
+      nowMs: ++this.#nowMs,
+      adviseOnModel: () => "",
+      rules: [],
+      lineFronts: [],
       fleet: { nodes: this.#nodes, relayed: [] },
       drafts: new Map([["s", draft]]),
     };

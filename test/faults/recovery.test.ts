@@ -71,8 +71,14 @@ class Holder {
     const unused = () => Promise.reject(new Error("No plot has attachments or snapshots"));
     const append = (...bodies: EventBody[]) => this.#append(...bodies);
     await runTurn({
-      ...{ sessionId: "s", isSubagent: false, conversation: this.#conversation, inbox: this.#inbox },
-      ...{ loadImage: unused, storeImage: unused, showAttachments: unused, saveSnapshot: unused },
+      sessionId: "s",
+      isSubagent: false,
+      conversation: this.#conversation,
+      inbox: this.#inbox,
+      loadImage: unused,
+      storeImage: unused,
+      showAttachments: unused,
+      saveSnapshot: unused,
       log: {
         append,
         appendEffect: (result) => append(result),

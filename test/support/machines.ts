@@ -25,7 +25,9 @@ export function useMachines() {
     return resource;
   };
   const machines = {
-    ...{ root, homeOf, own },
+    root,
+    homeOf,
+    own,
     /** It runs each prompt as a command, and answers with the output. */
     model: undefined as unknown as ScriptedModel,
     database: async () => own(await createDatabase()).url,

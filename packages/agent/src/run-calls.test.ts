@@ -15,7 +15,10 @@ async function trace(names: string[]) {
   const toolbox: Toolbox = {
     specs: [],
     judge: async (name) => ({
-      ...{ verdict: "allow", hasSideEffects: name.startsWith("write"), summary: "", rules: [] },
+      verdict: "allow",
+      hasSideEffects: name.startsWith("write"),
+      summary: "",
+      rules: [],
       async run() {
         happened.push(`start ${name}`);
         await new Promise(setImmediate);

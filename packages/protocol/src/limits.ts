@@ -180,7 +180,7 @@ export const limits = {
   mcpDescriptionBytes: 2 * KiB,
   /** Of AGENTS.md, which does too. */
   instructionsBytes: 32 * KiB,
-  /** Each is listed in the system prompt, with its description. */
+  /** Each is listed to the model, with its description, and so rides in every request. */
   maxSkills: 100,
   skillDescriptionChars: 1024,
 

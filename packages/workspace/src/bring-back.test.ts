@@ -30,8 +30,13 @@ test("the agent's changes arrive, the user's stay, and what was displaced is kep
   const { keptIn, ...report } = await session.pull(root);
   expect(report).toEqual(expected);
   expect(contents(root)).toEqual({
-    ...{ both: lines({ 1: "agent", 8: "user" }), agent: "2", user: "2", run: "x" },
-    ...{ "new/file": "hi", "new/empty/": "", link: "-> agent" },
+    both: lines({ 1: "agent", 8: "user" }),
+    agent: "2",
+    user: "2",
+    run: "x",
+    "new/file": "hi",
+    "new/empty/": "",
+    link: "-> agent",
   });
   expect(fs.statSync(join(root, "run")).mode & 0o777).toBe(0o755);
   expect(contents(keptIn as string)).toEqual({ both: lines({ 8: "user" }), agent: "1", "gone/file": "bye", run: "x" });

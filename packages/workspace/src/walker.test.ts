@@ -86,8 +86,14 @@ test("carry brings ignored paths, and the rest is named as left behind", async (
   const root = directory({
     ".baton/workspace.yaml": "carry: [.env, ./data/, 'build/*/keep', home]",
     ".gitignore": ".env\ndata\nbuild\nnode_modules\n",
-    ...{ ".env": "", "sub/.env": "", "data/a/b": "", "build/x/keep": "", "build/x/drop": "", "build/y/drop": "" },
-    ...{ "node_modules/m/index.js": "", "home/key": "" },
+    ".env": "",
+    "sub/.env": "",
+    "data/a/b": "",
+    "build/x/keep": "",
+    "build/x/drop": "",
+    "build/y/drop": "",
+    "node_modules/m/index.js": "",
+    "home/key": "",
   });
   const neverCopy = [join(root, "home")];
   expect((await capture(root, neverCopy)).session.paths()).toEqual([
@@ -140,7 +146,10 @@ test("a .git file that points at somebody else's repository copies nothing of it
   const root = directory({
     "a/.git": `gitdir: ${other}/.git`,
     "b/.git": `gitdir: ${other}/.git/worktrees/linked`,
-    ...{ "c/.git": "gitdir: d", "c/d/HEAD": "", "c/d/commondir": `${other}/.git`, "c/d/gitdir": "../.git" },
+    "c/.git": "gitdir: d",
+    "c/d/HEAD": "",
+    "c/d/commondir": `${other}/.git`,
+    "c/d/gitdir": "../.git",
   });
   expect([...(await capture(root)).session.current.keys()].filter((path) => path.includes(".git"))).toEqual([]);
   expect((await leftBehind({ root })).paths).toEqual(["a/.git", "b/.git", "c/.git"]);

@@ -76,7 +76,17 @@ function assemble(
   });
   const dispatcher = new Dispatcher(store, transactor, onError);
   return {
-    ...{ id: randomId(), home, config, address, coordinatorUrls: [], log, store, wire, feeds, transactor, dispatcher },
+    id: randomId(),
+    home,
+    config,
+    address,
+    coordinatorUrls: [],
+    log,
+    store,
+    wire,
+    feeds,
+    transactor,
+    dispatcher,
     monitor,
     sentry: new Sentry(store),
     registry: new Registry(store, transactor),

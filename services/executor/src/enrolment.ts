@@ -58,7 +58,12 @@ export async function enrol({
   const pendingFile = `${fileOf(home)}.pending`;
   const earlier = read(pendingFile);
   const pending: NodeIdentity = {
-    ...{ name, nodeId: "", url: invite.url, urls: [], ca: invite.ca, boot: 0 },
+    name,
+    nodeId: "",
+    url: invite.url,
+    urls: [],
+    ca: invite.ca,
+    boot: 0,
     secret: earlier?.url === invite.url ? earlier.secret : randomBytes(24).toString("hex"),
     natsSeed: earlier?.url === invite.url ? earlier.natsSeed : new TextDecoder().decode(createUser().getSeed()),
   };

@@ -116,14 +116,26 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
   const guardian = new Guardian(options.guardianPath, log);
   const { secretEnv, mcpServers, webFetch } = config;
   const tools = new NodeTools({
-    ...{ batonHome: home, roots, maxPermissions, secretEnv, mcpServers, allowHosts: webFetch.allowHosts },
+    batonHome: home,
+    roots,
+    maxPermissions,
+    secretEnv,
+    mcpServers,
+    allowHosts: webFetch.allowHosts,
     onProcessStart: (group): void => guardian.watch(group),
     onProcessEnd: (group): void => guardian.forget(group),
   });
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
   const profile: NodeProfile = {
-    ...{ kind, labels, slots, roots, maxPermissions, ephemeral, version, os: `${process.platform} ${process.arch}` },
+    kind,
+    labels,
+    slots,
+    roots,
+    maxPermissions,
+    ephemeral,
+    version,
+    os: `${process.platform} ${process.arch}`,
     providers: Object.keys(config.providers),
     model: config.model ?? "",
     hasSandbox: await tools.hasSandbox(),
@@ -135,7 +147,14 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
   });
 
   const node: Node = {
-    ...{ name, home, boot, config, log, link, tools, closing: closing.signal },
+    name,
+    home,
+    boot,
+    config,
+    log,
+    link,
+    tools,
+    closing: closing.signal,
     appends: new Appends(link),
     live: new LivePublisher(link),
     memories: new Memories(),
@@ -148,7 +167,10 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
   const runners = new Runners(node);
   let leaving = false;
   const heartbeat = new Heartbeat({
-    ...{ link, boot, welcome, log },
+    link,
+    boot,
+    welcome,
+    log,
     report: (): Report => ({ present: runners.present, purged: runners.takePurged(), leaving }),
     onEnd: (reason): void => closing.abort(reason),
     reconcile(reply): void {

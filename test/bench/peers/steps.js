@@ -15,7 +15,9 @@ async function withOpenAi() {
     // The raw stream: the SDK's accumulating helper costs several times as much.
     async ask(messages) {
       const stream = await client.chat.completions.create({
-        ...{ model: "m", stream: true, tools: [{ type: "function", function: tool }] },
+        model: "m",
+        stream: true,
+        tools: [{ type: "function", function: tool }],
         messages: [{ role: "system", content: system }, ...messages],
       });
       const reply = { role: "assistant", content: "" };

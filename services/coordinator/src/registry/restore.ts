@@ -23,7 +23,10 @@ export function restoreSession({ session: saved, records }: Archive, source: Sna
   const node = fleet.nodes.find(({ id }) => id === nodeId);
   const { title, folder, busyMode, platform } = saved;
   const request = CreateRequest.create({
-    ...{ title, folder, busyMode, platform },
+    title,
+    folder,
+    busyMode,
+    platform,
     settings: { model: saved.settings?.model, maxRounds: saved.settings?.maxRounds },
     placement: { preferNode: node?.name },
     workspace: saved.workspace?.inPlace ? { ...saved.workspace, node: node?.name } : undefined,

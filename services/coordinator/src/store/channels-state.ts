@@ -54,7 +54,9 @@ export async function loadChannel(sql: Sql, channel: ChannelRow): Promise<Channe
     sql`select message from channel_outbox where channel_id = ${id} order by position`,
   ]);
   return {
-    ...{ name, cursor, noticedAtMs },
+    name,
+    cursor,
+    noticedAtMs,
     login: { platform, account, token, apiUrl },
     session: CreateRequest.decode(channel.session),
     chats: chats.map(({ chat }) => Chat.decode(chat)),

@@ -13,7 +13,12 @@ export async function listChannels(sql: Sql): Promise<Channel[]> {
       (select count(*)::int from channel_outbox where channel_id = c.id) as unsent
     from channels c order by name`;
   return rows.map(({ name, platform, account, lastError, lastErrorAtMs, unsent, ...row }) => ({
-    ...{ name, platform, account, lastError, lastErrorAtMs, unsent },
+    name,
+    platform,
+    account,
+    lastError,
+    lastErrorAtMs,
+    unsent,
     state: row.held ? (row.failing ? "failing" : "online") : "offline",
     session: CreateRequest.decode(row.session),
     chats: row.chats.map((bytes) => {

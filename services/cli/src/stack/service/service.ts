@@ -81,7 +81,9 @@ export async function install(role: Service["role"], args: string[], flags: Flag
   const [name, manager] = managerFor(role, home, flags);
   const envFile = join(home, "service.env");
   const content = manager.content({
-    ...{ name, role, directory: process.cwd() },
+    name,
+    role,
+    directory: process.cwd(),
     command: [process.execPath, `--env-file=${envFile}`, distPath("../bin/baton.js"), role, ...args],
     env: { BATON_HOME: home, PATH: process.env.PATH ?? "" },
   });
