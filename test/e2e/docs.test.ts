@@ -64,9 +64,14 @@ test("every command and flag that a page shows exists", async () => {
     const lines = text.matchAll(
       /(?:^|\$ |\(|=\S* )baton (channel add [a-z]+|(?:node|token|session|files|channel|service|model) [a-z]+|[a-z-]+\b)([^\n|)#]*)/gm,
     );
-    for (const [, command = "", rest = ""] of lines) {
+    for (const [, typed = "", rest = ""] of lines) {
+      // A service takes the flags of the command that it runs.
+      const command = (typed === "service install" && /^ (?:--system )?(up|join) /.exec(rest)?.[1]) || typed;
       if (!command.startsWith("-"))
-        shown.set(command, new Set([...(shown.get(command) ?? []), ...(rest.match(/(?<= )--[a-z-]+/g) ?? [])]));
+        shown.set(
+          command,
+          new Set([...(shown.get(command) ?? []), ...(rest.match(/(?<= )--(?!system)[a-z-]+/g) ?? [])]),
+        );
     }
   }
   expect(shown.size).toBeGreaterThan(10);

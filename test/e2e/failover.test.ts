@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { limits } from "@baton/protocol";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { type Cluster, startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
@@ -97,6 +98,28 @@ test("a fixed directory waits for its node, says why, and its long command is un
   await window.seen("done");
   expect(window.all("tool_result")).toMatchObject([{ status: "success", output: expect.stringContaining("finished") }]);
   expect(moves(window)).toEqual(["placed a"]);
+});
+
+test("a node that is cut off for longer than the model's retries goes on when it is back", async () => {
+  const provider = cluster.model.config.providers.scripted;
+  cluster.options.config = { providers: { own: provider } };
+  await cluster.join("own-model");
+  const offline = gate();
+  cluster.model.script = () => offline.opened.then(() => ({ status: 503, headers: { "retry-after": "0" } }));
+  const window = await begin(cluster.client, "go", {
+    placement: { node: "own-model" },
+    settings: { model: "own/test" },
+  });
+  await window.seen("context");
+  await cluster.cutOff("own-model");
+  await window.becomes("waiting");
+  const asked = cluster.model.requests.length;
+  offline.open();
+  await eventually(() => cluster.model.requests.length === asked + limits.modelRetry.retries);
+  cluster.model.script = () => "Back.";
+  await cluster.heal("own-model");
+  expect(await window.seen("done")).toMatchObject({ reason: "completed" });
+  await cluster.client.api.nodes.remove({ name: "own-model" });
 });
 
 test("a stop ends a turn whose node is away", async () => {
@@ -249,6 +272,20 @@ test.each(["nats", "coordinator"])("restarting %s moves no session and ends no c
   await window.seen("done");
   expect(moves(window)).toEqual(["placed a"]);
   expect(statuses(window)).toEqual(["success"]);
+});
+
+test("a request that a frozen coordinator was relaying is made again", async () => {
+  let requests = 0;
+  cluster.model.script = () => ({ text: "Hello", hold: ++requests === 1 ? gate().opened : undefined });
+  const window = await begin(cluster.client, "go", { placement: { node: "a" } });
+  await window.seen("text_delta");
+  const node = cluster.process("a");
+  const from = node.output.length;
+  await cluster.freeze("coordinator");
+  await node.waitFor("has stopped answering", from);
+  await cluster.thaw("coordinator");
+  expect(await window.seen("done")).toMatchObject({ reason: "completed" });
+  expect(window.all("retry")[0]?.message).toContain("stopped answering");
 });
 
 test("a removed node is cut off at once, and can't come back", async () => {

@@ -89,6 +89,7 @@ class Holder {
       toolbox: { specs: [], judge: async (name) => this.#judge(name) },
       model: () => model,
       emit: () => {},
+      isCutOff: () => false,
       confirmLease: () => this.#wait(),
     });
     return this;

@@ -27,6 +27,8 @@ export interface Host {
   /** The session's model as of now. */
   model(): Model;
   emit(event: BodyOf<"text_delta" | "thinking" | "tool_output">): void;
+  /** This node has been out of touch with the cluster for a whole lease. */
+  isCutOff(): boolean;
   /** Resolves once this node is sure that it holds the session. */
   confirmLease(): Promise<void>;
   loadImage(image: Attachment): Promise<Uint8Array>;

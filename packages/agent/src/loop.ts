@@ -62,8 +62,10 @@ async function playRound(host: Host): Promise<EventBody[] | undefined> {
   try {
     await reply(host);
   } catch (error) {
-    if (error instanceof ModelError) return failure(error.code, error.message);
-    if (!inbox.stopSignal.aborted) throw error;
+    // A node that can reach nothing has learnt nothing about the model, and asks again when it is back.
+    if (error instanceof ModelError && error.code === "model_unavailable" && host.isCutOff()) await host.confirmLease();
+    else if (error instanceof ModelError) return failure(error.code, error.message);
+    else if (!inbox.stopSignal.aborted) throw error;
   }
   return undefined;
 }

@@ -7,7 +7,7 @@ import { connectionFailure, Failure, type Headers, httpFailure, transient } from
 import type { StreamReader } from "./wire.ts";
 
 export interface Endpoint {
-  dispatcher: Dispatcher;
+  dispatcher: Pick<Dispatcher, "dispatch">;
   origin: string;
   path: string;
   headers: Record<string, string>;

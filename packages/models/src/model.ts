@@ -10,7 +10,7 @@ import {
   splitModelName,
   version,
 } from "@baton/protocol";
-import { type Dispatcher, EnvHttpProxyAgent } from "undici";
+import { EnvHttpProxyAgent } from "undici";
 import { anthropic } from "./anthropic/index.ts";
 import { Draft } from "./draft.ts";
 import { type Endpoint, exchange } from "./exchange.ts";
@@ -29,7 +29,7 @@ export interface ModelOptions {
   /** Credentials. Their values are kept out of error messages. */
   headers: Record<string, string>;
   keySetting: string;
-  dispatcher?: Dispatcher;
+  dispatcher?: Endpoint["dispatcher"];
 }
 
 const wires: Record<ProviderTraits["type"], Wire> = { anthropic, openai };

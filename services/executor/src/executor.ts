@@ -24,6 +24,7 @@ import { CoordinatorHttp } from "./link/http.ts";
 import { callByHttp, Link, persist } from "./link/link.ts";
 import { LivePublisher } from "./link/live.ts";
 import { dialNats } from "./link/nats.ts";
+import { RelayRoad } from "./link/relay.ts";
 import type { Node } from "./node.ts";
 import { Memories } from "./session/memory.ts";
 import { Runners } from "./session/runners.ts";
@@ -155,6 +156,8 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
     link,
     tools,
     closing: closing.signal,
+    relay: new RelayRoad(http, welcome.leaseMs, log),
+    isCutOff: (): boolean => !heartbeat.leaseIsGood,
     appends: new Appends(link),
     live: new LivePublisher(link),
     memories: new Memories(),
@@ -204,7 +207,7 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
     runners.abandonAll();
     await Promise.all([tools.close(), node.snapshots?.close()]);
     // The guardian reports the end of this boot, as it would a death.
-    await Promise.all([guardian.close(), link.nats.close(), http.close()]);
+    await Promise.all([guardian.close(), link.nats.close(), node.relay.close(), http.close()]);
     if (closing.signal.reason instanceof BatonError) throw closing.signal.reason;
   });
   await heartbeat.confirmLease(closing.signal).catch(() => ended);

@@ -4,6 +4,7 @@ import type { Logger } from "pino";
 import type { Appends } from "./link/appends.ts";
 import type { Link } from "./link/link.ts";
 import type { LivePublisher } from "./link/live.ts";
+import type { RelayRoad } from "./link/relay.ts";
 import type { Memories } from "./session/memory.ts";
 import type { Snapshots } from "./snapshots/snapshots.ts";
 import type { Workspaces } from "./workspace/workspaces.ts";
@@ -16,6 +17,7 @@ export interface Node {
   config: Config;
   log: Logger;
   link: Link;
+  relay: RelayRoad;
   appends: Appends;
   live: LivePublisher;
   tools: NodeTools;
@@ -25,6 +27,8 @@ export interface Node {
   snapshots?: Snapshots;
   /** Aborted when the executor stops. */
   closing: AbortSignal;
+  /** The lease has lapsed. */
+  isCutOff(): boolean;
   /** Resolves once the lease is known to be good. */
   confirmLease(signal: AbortSignal): Promise<void>;
 }

@@ -1,5 +1,5 @@
 import { errorFromResponse, unreachable } from "@baton/protocol";
-import { Agent, type Dispatcher, request } from "undici";
+import { Agent, request } from "undici";
 
 const answerTimeoutMs = 30_000;
 
@@ -9,8 +9,6 @@ export class CoordinatorHttp {
   #urls: string[];
   readonly authorization: string;
   readonly ca?: string;
-  /** Sends each request to the coordinator in use at that moment, whatever its URL names. */
-  readonly dispatcher: Dispatcher;
   readonly #agent: Agent;
 
   constructor(urls: readonly string[], { secret, ca }: { secret: string; ca?: string }) {
@@ -18,11 +16,6 @@ export class CoordinatorHttp {
     this.authorization = `Bearer ${secret}`;
     this.ca = ca;
     this.#agent = new Agent({ connect: { ca, timeout: 5000 } });
-    this.dispatcher = this.#agent.compose(
-      (dispatch) =>
-        (options, handler): boolean =>
-          dispatch({ ...options, origin: this.url }, handler),
-    );
   }
 
   get url(): string {

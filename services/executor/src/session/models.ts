@@ -1,14 +1,10 @@
-import { type Config, noModelAdvice } from "@baton/config";
+import { noModelAdvice } from "@baton/config";
 import { createModel } from "@baton/models";
 import { type Control, type Model, ModelError, providerAuthHeaders, routes, splitModelName } from "@baton/protocol";
-import type { CoordinatorHttp } from "../link/http.ts";
+import type { Node } from "../node.ts";
 
 /** A provider in the node's own config is called directly; any other through the coordinator, which has the key. */
-export function modelFor(
-  { settings, relayedProvider }: Control,
-  node: { config: Config; home: string; http: CoordinatorHttp },
-): Model {
-  const { config, home, http } = node;
+export function modelFor({ settings, relayedProvider }: Control, { config, home, link: { http }, relay }: Node): Model {
   const name = settings?.model ?? "";
   const { provider } = splitModelName(name);
   const own = Object.hasOwn(config.providers, provider) ? config.providers[provider] : undefined;
@@ -29,6 +25,6 @@ export function modelFor(
     baseUrl: http.url + routes.relay(provider),
     headers: { authorization: http.authorization },
     keySetting: `the key of the provider "${provider}" on the coordinator`,
-    dispatcher: http.dispatcher,
+    dispatcher: relay.dispatcher,
   });
 }

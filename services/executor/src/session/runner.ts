@@ -204,8 +204,9 @@ export class Runner {
     return {
       ...{ conversation, toolbox, sessionId: this.sessionId, inbox: this.inbox, log: journal },
       isSubagent: this.#session.parentId !== "",
-      model: (): Model => (this.#model ??= modelFor(this.#control, { ...node, http: node.link.http })),
+      model: (): Model => (this.#model ??= modelFor(this.#control, node)),
       emit: (event): void => journal.emit(event),
+      isCutOff: (): boolean => node.isCutOff(),
       confirmLease: (): Promise<void> => node.confirmLease(this.#lost.signal),
       loadImage: (image): Promise<Uint8Array> => loadAttachment(blobs, image),
       storeImage: (image): Promise<Attachment> => storeAttachment(blobs, image),
