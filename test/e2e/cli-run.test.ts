@@ -2,11 +2,11 @@ import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { batonPath, cleanEnv } from "../support/baton.ts";
 import { type Cluster, startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { steps } from "../support/model.ts";
 import { bash, gate, write } from "../support/sessions.ts";
+import { Terminal } from "../support/terminal.ts";
 
 let cluster: Cluster;
 beforeAll(async () => {
@@ -23,32 +23,6 @@ const lines = (text: string) =>
     .split("\n")
     .map((line) => JSON.parse(line));
 const newest = async () => (await cluster.client.api.sessions.list({ limit: 1 })).sessions[0];
-
-/** Runs a command in a real terminal, which then shows its exit status. */
-function inTerminal(args: string[], cwd: string) {
-  const socket = join(cluster.directory(), "tmux");
-  const env = { ...cleanEnv(), BATON_HOME: cluster.homeOf("coordinator") };
-  const tmux = (...words: string[]) =>
-    execFileSync("tmux", ["-S", socket, "-f", "/dev/null", ...words], { cwd, env, encoding: "utf8" });
-  tmux(
-    "new-session",
-    "-d",
-    "-y",
-    "60",
-    "sh",
-    "-c",
-    '"$@"; echo "exit $?"; cat',
-    "sh",
-    process.execPath,
-    batonPath,
-    ...args,
-  );
-  onTestFinished(() => void tmux("kill-server"));
-  return {
-    waitFor: (pattern: RegExp) => eventually(() => pattern.test(tmux("capture-pane", "-p", "-J"))),
-    type: (line: string) => tmux("send-keys", line, "Enter"),
-  };
-}
 
 test("run works in the current directory, and a pipe gets the answer alone", async () => {
   const cwd = cluster.directory();
@@ -122,16 +96,17 @@ test("a terminal is asked, and a question answered in another window is settled"
     { calls: [ask] },
     ({ results }) => `Got ${results}`,
   );
-  const running = inTerminal(["run", "go"], cwd);
-  await running.waitFor(/touch one.*\[n\]o/s);
-  running.type("y");
-  await running.waitFor(/touch two.*\[n\]o/s);
+  const terminal = await Terminal.open(["run", "go"], { home: cluster.homeOf("coordinator"), cwd, rows: 60 });
+  onTestFinished(() => terminal.close());
+  await terminal.shows(/touch one.*\[n\]o/s);
+  await terminal.enter("y");
+  await terminal.shows(/touch two.*\[n\]o/s);
   await cluster.client.send((await newest())?.id ?? "", "/deny");
-  await running.waitFor(/Settled elsewhere.*own answer/s);
-  running.type("7");
-  await running.waitFor(/numbered from 1 to 2.*own answer/s);
-  running.type("2");
-  await running.waitFor(/Got .*blue.*exit 0/s);
+  await terminal.shows(/Settled elsewhere.*own answer/s);
+  await terminal.enter("7");
+  await terminal.shows(/numbered from 1 to 2.*own answer/s);
+  await terminal.enter("2");
+  await terminal.shows(/Got .*blue.*exit 0/s);
   expect(readdirSync(cwd)).toEqual(["one"]);
 });
 
