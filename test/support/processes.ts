@@ -29,7 +29,7 @@ export function descendantsOf(pid: number, table = processTable()): ProcessRef[]
   return table.filter(({ parent }) => parent === pid).flatMap((child) => [child, ...descendantsOf(child.pid, table)]);
 }
 
-export function survivorsOf(processes: ProcessRef[]): ProcessRef[] {
+function survivorsOf(processes: ProcessRef[]): ProcessRef[] {
   if (processes.length === 0) return [];
   return processTable().filter((row) =>
     processes.some(({ pid, started }) => pid === row.pid && started === row.started),

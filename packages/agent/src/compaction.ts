@@ -14,7 +14,7 @@ export function isNearlyFull({ conversation, model }: Host): boolean {
  * The oldest units, to be summarised so that at most `keptTokens` stay. What the user has said in this turn and the
  * model has not answered always stays.
  */
-export function unitsToSummarise(units: readonly Unit[], keptTokens: number, turnSeq: number): Unit[] {
+function unitsToSummarise(units: readonly Unit[], keptTokens: number, turnSeq: number): Unit[] {
   const lastRound = units.findLastIndex(({ kind }) => kind === "round");
   const unanswered = units.findIndex(({ kind, seq }, index) => index > lastRound && kind === "said" && seq >= turnSeq);
   let cut = unanswered < 0 ? units.length : unanswered;

@@ -12,10 +12,7 @@ export function failure(code: string, message: string): EventBody[] {
 }
 
 /** The records that end the turn, if it should end before another round. */
-export function endingOf(
-  { answered, breaker, rounds, usage }: Conversation,
-  settings: Settings,
-): EventBody[] | undefined {
+function endingOf({ answered, breaker, rounds, usage }: Conversation, settings: Settings): EventBody[] | undefined {
   if (answered) return done("completed");
   if (breaker.tripped) return done("circuit_breaker");
   if (rounds >= settings.maxRounds) return done("max_rounds");

@@ -27,7 +27,7 @@ export function settingOf(settings: readonly Setting[], name: string): string | 
   return settings.findLast((setting) => setting.name === name)?.value;
 }
 
-export function expandPath(directory: string, path: string): string {
+function expandPath(directory: string, path: string): string {
   return resolve(directory, path.replace(/^~(?=\/)/, homedir));
 }
 

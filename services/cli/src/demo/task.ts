@@ -23,7 +23,7 @@ console.log(cases.length, "tests passed");
 `,
 };
 
-export const testCommand = "node test.mjs";
+const testCommand = "node test.mjs";
 
 export interface Reply {
   text: string;

@@ -3,7 +3,7 @@ import { collectBlobs, readCollectable } from "../store/files.ts";
 import type { Store } from "../store/store.ts";
 
 /** Between a session's collections. An unused blob outlasts at least one, so an upload or a pull has this long. */
-export const collectEveryMs = 3_600_000;
+const collectEveryMs = 3_600_000;
 
 /** Collects the blobs of sessions whose files changed over `graceMs` ago. */
 export async function collectUnusedBlobs(

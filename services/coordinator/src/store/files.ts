@@ -7,7 +7,7 @@ export function readTree(sql: Sql, sessionId: string, tree: string): Query<FileE
     select path, kind, mode, size, chunks, target from files where session_id = ${sessionId} and tree = ${tree}`;
 }
 
-export function putBlobs(sql: Sql, blobs: readonly (Blob & { sessionId: string })[]): Query {
+function putBlobs(sql: Sql, blobs: readonly (Blob & { sessionId: string })[]): Query {
   const unique = [...new Map(blobs.map((blob) => [blob.sessionId + blob.hash, blob])).values()];
   const column = <K extends keyof (typeof unique)[number]>(name: K): (typeof unique)[number][K][] =>
     unique.map((blob) => blob[name]);

@@ -5,7 +5,7 @@ import type { LeftBehind } from "@baton/workspace";
 
 const system = `${type()} ${arch()}`;
 
-export function context(subject: Context_Subject, text: string, durationMs = 0): EventBody {
+function context(subject: Context_Subject, text: string, durationMs = 0): EventBody {
   return { type: "context", subject, text, durationMs };
 }
 

@@ -20,7 +20,7 @@ const downloadTimeoutMs = 5 * 60_000;
 export type Source = (directory: string) => Promise<string>;
 
 /** The distribution's package, which apt verifies. With package lists of its own, apt needs no root. */
-export const fromApt: Source = async (directory) => {
+const fromApt: Source = async (directory) => {
   await mkdir(join(directory, "lists/partial"), { recursive: true });
   const settings = [`Dir::State::Lists=${directory}/lists`, `Dir::Cache=${directory}`, "Debug::NoLocking=1"];
   const options = { cwd: directory, timeout: downloadTimeoutMs };
