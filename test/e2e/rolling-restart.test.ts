@@ -1,4 +1,4 @@
-import { rmSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { connect, readLogin } from "@baton/client";
 import { openStore } from "@baton/coordinator";
@@ -19,12 +19,12 @@ const addresses = (count: number) =>
 async function startNatsCluster(database: string) {
   const [listens, routes] = [await addresses(3), await addresses(3)];
   const start = async (listen: string, index: number) => {
-    const dataDir = join(machines.root, `nats-${index}`);
+    const dataDir = join(machines.root, `nats-${listen}`);
     const config = await machines.output("admin", [
       ...["nats-config", "--database-url", database, "--listen", listen, "--data-dir", dataDir],
       ...[`--cluster=${routes[index]}`, ...routes.map((route) => `--route=${route}`)],
     ]);
-    const args = ["-c", machines.file(`nats-${index}.conf`, config)];
+    const args = ["-c", machines.file(`nats-${listen}.conf`, config)];
     const options = { name: `nats-${index}`, command: natsServerPath(), args, ready: "Route connection created" };
     return { ...machines.own(await startLocalServer({ ...options, terminateSignal: "SIGINT" })), dataDir };
   };
@@ -38,6 +38,25 @@ test("concurrent starts migrate once, and a database from a newer version is ref
   await stores[0]?.sql.unsafe("insert into migrations values (1000, '99.0.0')");
   await Promise.all(stores.map((store) => store.close()));
   await expect(openStore(options)).rejects.toThrow(`upgraded by Baton 99.0.0, and this is ${version}`);
+});
+
+test("a node follows to a coordinator that starts just before its own stops", async () => {
+  const database = await machines.database();
+  const stores = ["--database-url", database, "--nats-url", (await startNatsCluster(database)).url];
+  // With this lease, no ordinary heartbeat falls between the start and the stop.
+  const config = { cluster: { lease_seconds: 120 } };
+  const startHub = (name: string) => machines.start(name, ["up", "--no-node", "--port", "0", ...stores], { config });
+  const old = await startHub("old");
+  const { token } = await machines.client("old").api.access.createToken({ name: "pool", role: "join" });
+  await machines.start("follower", ["join", token, "--name", "follower"]);
+  const known = () => readFileSync(join(machines.homeOf("follower"), "node.json"), "utf8");
+
+  const [url = ""] = await (await startHub("new")).running.waitFor(/http:\S+/);
+  await eventually(() => known().includes(url), 10_000);
+  await old.terminate();
+  expect(await machines.output("new", ["run", "--scratch", "--permissions", "full", "echo followed"])).toContain(
+    "followed",
+  );
 });
 
 test("restarting two coordinators and three NATS servers in turn loses no event and ends no turn", async () => {

@@ -39,9 +39,7 @@ export function startChores(context: Context, signal: AbortSignal): void {
   every(backstopMs, () => dispatcher.sweep());
   every(2 * backstopMs, () => endStalledTransactions(store.sql));
   every(2 * backstopMs, () => sentry.recheck());
-  every(5 * backstopMs, async () => {
-    context.coordinatorUrls = await announceCoordinator(store, context.address.url);
-  });
+  every(60_000, () => announceCoordinator(store, context.address.url));
   every(5 * backstopMs, () => wire.supplyAccountIfStale());
   const { sessionMs, checkpointMs } = context.config.retention;
   every(retentionTickMs(Math.min(sessionMs, checkpointMs)), () => applyRetention(context));

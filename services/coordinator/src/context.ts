@@ -17,8 +17,6 @@ export interface Context {
   home: string;
   config: Config;
   address: Address;
-  /** Of all coordinators, this one included. */
-  coordinatorUrls: string[];
   log: Logger;
   store: Store;
   wire: Wire;

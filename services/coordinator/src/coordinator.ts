@@ -17,7 +17,7 @@ import type { Context } from "./context.ts";
 import { Appender } from "./log/appender.ts";
 import { Feeds } from "./log/feeds.ts";
 import { Monitor } from "./monitoring/monitor.ts";
-import { Announcer, askForReplySoFar } from "./nodes/announcer.ts";
+import { Announcer, askForHeartbeat, askForReplySoFar } from "./nodes/announcer.ts";
 import { linkHandlers } from "./nodes/link.ts";
 import { remove } from "./nodes/membership.ts";
 import { serveNats } from "./nodes/serve-nats.ts";
@@ -80,7 +80,6 @@ function assemble(
     home,
     config,
     address,
-    coordinatorUrls: [],
     log,
     store,
     wire,
@@ -118,7 +117,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
     log.warn(problem),
   );
   const context = assemble(options, wire, address, new Monitor(telemetry, store, wire, log));
-  context.coordinatorUrls = await announceCoordinator(store, address.url);
+  await announceCoordinator(store, address.url);
   const api = new Api(context);
   const link = context.monitor.timing(linkHandlers(context));
   const relay = new Relay(options.config.providers);
@@ -127,6 +126,8 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   await wire.roundTrip();
   listener.serve(createHttpServer(context, { api, link, relay, webDir: options.webDir }), createGrpcServer(api, log));
   startChores(context, running.signal);
+  // Nodes must know this address at once: in an upgrade, the coordinator that they use is about to stop.
+  for (const { id, standing } of await readNodes(store.sql)) if (standing === "live") askForHeartbeat(wire, id);
 
   const local = { ...address, url: address.localUrl, ca: address.localCa };
   return {

@@ -117,6 +117,10 @@ export class Announcer {
   }
 }
 
+export function askForHeartbeat(wire: Wire, nodeId: string): void {
+  wire.publish(subjects.notices(nodeId), notice({ reconcile: true }));
+}
+
 export function askForReplySoFar(wire: Wire, holder: string, sessionId: string): void {
   wire.publish(subjects.notices(holder), notice({ resendLive: [sessionId] }));
 }

@@ -16,7 +16,16 @@ import { compare, validate } from "compare-versions";
 import { removedMessage } from "../auth/sentry.ts";
 import type { Context } from "../context.ts";
 import { checkLabels, checkName, checkPermissions, invalid } from "../registry/checks.ts";
-import { endBoot, enrolNode, readNatsKey, readNodeFacts, removeNode, renewLease, startBoot } from "../store/nodes.ts";
+import {
+  endBoot,
+  enrolNode,
+  readCoordinatorUrls,
+  readNatsKey,
+  readNodeFacts,
+  removeNode,
+  renewLease,
+  startBoot,
+} from "../store/nodes.ts";
 import { nodeJwt } from "./nats-trust.ts";
 
 export function enrol({ store, sentry }: Context, invite: string, request: EnrolRequest): Promise<Enrolment> {
@@ -33,7 +42,7 @@ export async function hello(
   nodeId: string,
   { boot, profile = NodeProfile.create() }: HelloRequest,
 ): Promise<Welcome> {
-  const { store, config, coordinatorUrls } = context;
+  const { store, config } = context;
   if (validate(profile.version) && compare(profile.version, version, ">")) {
     const message = `This node runs Baton ${profile.version}, and the coordinator ${version}. Upgrade the coordinators first.`;
     throw new BatonError("conflict", message);
@@ -55,7 +64,7 @@ export async function hello(
     restoredAtMs: store.identity.restoredAtMs ?? 0,
     leaseMs,
     echo: node.seenAtMs,
-    coordinatorUrls,
+    coordinatorUrls: await readCoordinatorUrls(store),
   };
 }
 
@@ -89,7 +98,7 @@ export async function remove(context: Context, nodeId: string): Promise<void> {
 }
 
 export async function heartbeat(context: Context, nodeId: string, request: HeartbeatRequest): Promise<HeartbeatReply> {
-  const { store, id: coordinatorId, coordinatorUrls } = context;
+  const { store, id: coordinatorId } = context;
   const { leaseMs } = context.config.cluster;
   const beat = { ...request, nodeId, leaseMs };
   let renewed = await renewLease(store, beat, false);
@@ -107,7 +116,7 @@ export async function heartbeat(context: Context, nodeId: string, request: Heart
   const reply = {
     url: context.address.url,
     coordinatorId,
-    coordinatorUrls,
+    coordinatorUrls: await readCoordinatorUrls(store),
     leaseMs,
     echo: node?.nowMs ?? 0,
     held: [],

@@ -178,12 +178,14 @@ export async function silenceNodes(store: Store, unseenSinceMs: number): Promise
   );
 }
 
-/** Notes that this coordinator is at `url`, and returns every URL noted in the last hour. */
-export async function announceCoordinator({ sql }: Store, url: string): Promise<string[]> {
-  const [, , rows] = await sql.batch([
+/** Notes that this coordinator is at `url`, and forgets any URL not noted in the last hour. */
+export async function announceCoordinator({ sql }: Store, url: string): Promise<void> {
+  await sql.batch([
     sql`insert into coordinators values (${url}, ${nowMs(sql)}) on conflict (url) do update set seen_at_ms = excluded.seen_at_ms`,
     sql`delete from coordinators where seen_at_ms < ${nowMs(sql)} - 3600000`,
-    sql`select url from coordinators order by url`,
   ]);
-  return rows.map((row) => row.url);
+}
+
+export async function readCoordinatorUrls({ sql }: Store): Promise<string[]> {
+  return (await sql<{ url: string }[]>`select url from coordinators order by url`).map(({ url }) => url);
 }

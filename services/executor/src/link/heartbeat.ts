@@ -101,7 +101,12 @@ export class Heartbeat {
 
   /** A heartbeat sent before a connection was made is lost, and must not count against that connection. */
   async #followConnection(): Promise<void> {
-    for await (const { type } of this.#options.link.nats.status()) {
+    for await (const status of this.#options.link.nats.status()) {
+      const { type } = status;
+      this.#options.log.debug(
+        { type, err: "error" in status ? status.error : undefined },
+        "The NATS connection changed",
+      );
       if (type === "reconnect") this.#lastHeard = now();
       if (type === "disconnect" && this.#state !== "stopped") this.#askIfEnded();
     }
@@ -116,7 +121,8 @@ export class Heartbeat {
     try {
       const request = encode(HeartbeatRequest, { boot, echo: this.#echo, ...report() });
       reply = HeartbeatReply.decode(await link.request(subjects.heartbeat(link.nodeId), request, intervalMs * 1.5));
-    } catch {
+    } catch (err) {
+      log.debug({ err }, "A heartbeat was not answered");
       this.#missed();
       return Math.min(retryMs * this.#misses, intervalMs / 2);
     }
