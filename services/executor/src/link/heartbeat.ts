@@ -99,7 +99,6 @@ export class Heartbeat {
     clearTimeout(this.#timer);
   }
 
-  /** A heartbeat sent before a connection was made is lost, and must not count against that connection. */
   async #followConnection(): Promise<void> {
     for await (const status of this.#options.link.nats.status()) {
       const { type } = status;
@@ -107,8 +106,12 @@ export class Heartbeat {
         { type, err: "error" in status ? status.error : undefined },
         "The NATS connection changed",
       );
-      if (type === "reconnect") this.#lastHeard = now();
       if (type === "disconnect" && this.#state !== "stopped") this.#askIfEnded();
+      if (type !== "reconnect") continue;
+      // A heartbeat sent before now is lost, and must not count against this connection.
+      this.#lastHeard = now();
+      // So are notices, and a reply makes up for them.
+      this.beat();
     }
   }
 
