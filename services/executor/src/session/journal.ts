@@ -50,7 +50,10 @@ export class Journal implements Log {
     });
     this.live = new LiveStream(node.live, envelope);
     this.#writer = new LogWriter({
-      ...{ envelope, lost, onFenced, head: memory.conversation.head },
+      envelope,
+      lost,
+      onFenced,
+      head: memory.conversation.head,
       send: (append, isPlain): Promise<AppendResults_Result> => node.appends.send(append, isPlain, lost),
       onStored: (records): void => this.#stored(records),
     });
@@ -77,6 +80,8 @@ export class Journal implements Log {
 
   emit(body: LiveBody): void {
     this.live.add(this.#writer.head, body);
+    // Watchers are shown nothing of a reply until the records before it are stored.
+    if ("offset" in body && body.offset === 0) this.#writer.expedite();
   }
 
   commit(): Promise<void> {

@@ -90,6 +90,11 @@ export class LogWriter {
     return records;
   }
 
+  /** Ends the wait for a reply to share a commit with, unless that reply ends in this turn of the event loop. */
+  expedite(): void {
+    if (this.#timer) setImmediate(() => this.#flush());
+  }
+
   markHandled(itemIds: readonly string[]): void {
     this.#handled.push(...itemIds);
   }
