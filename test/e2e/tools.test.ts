@@ -1,10 +1,11 @@
 import { once } from "node:events";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createRequire } from "node:module";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { probeSandbox } from "../../packages/tools/src/commands/sandbox.ts";
 import { type Cluster, startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { steps } from "../support/model.ts";
@@ -116,4 +117,25 @@ test("an MCP server and a background command that a failover left behind are rep
     { status: "success" },
   ]);
   expect(JSON.stringify(window.all("notice"))).toContain("ref");
+});
+
+test.runIf(await probeSandbox())("a sandboxed command runs unasked, and writes only in its workspace", async () => {
+  const [dir, outside] = [cluster.directory(), cluster.directory()];
+  const calls = [bash("echo in > here"), bash(`echo out > "${outside}/there"`)];
+  cluster.model.script = steps({ calls }, "ok");
+  const events = await runTurn(cluster.client, "go", {
+    workspace: { kind: "fixed", node: "b", dir },
+    settings: { permissions: "sandboxed" },
+  });
+  expect(ofType(events, "tool_result").map(({ status }) => status)).toEqual(["success", "error"]);
+  expect([readdirSync(dir), readdirSync(outside)]).toEqual([["here"], []]);
+});
+
+test("with no model configured, the first prompt says what to set", async () => {
+  const bare = await startCluster({ nodes: { a: [] }, config: { model: undefined } });
+  onTestFinished(() => bare.stop());
+  expect(await bare.baton(["run", "--scratch", "Hello"])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("Set ANTHROPIC_API_KEY or OPENAI_API_KEY"),
+  });
 });
