@@ -19,6 +19,7 @@ function ratios(baton: Medians, others: Medians[]) {
   const ratioOf = (row: Row) => {
     const figures = others.flatMap((other) => other[row] ?? []);
     const own = baton[row] as number;
+    if (figures.length === 0) return Number.NaN;
     return row === "throughput" ? own / Math.max(...figures) : Math.min(...figures) / own;
   };
   return Object.fromEntries(rows.map((row) => [row, Number(ratioOf(row).toFixed(2))])) as Record<Row, number>;

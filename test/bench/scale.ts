@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Event } from "@baton/protocol";
 import postgres from "postgres";
 import { startBaton, type Variant } from "./baton.ts";
-import { type Figure, percentile, residentMbOf } from "./measure.ts";
+import { type Figure, percentile, residentMbOf, timed } from "./measure.ts";
 import { type BenchModel, nowMs, promptFor } from "./model.ts";
 import { drive } from "./workloads.ts";
 
@@ -28,7 +28,7 @@ async function noteDelays(events: AsyncIterable<Event>, delays: number[], window
   return failovers;
 }
 
-async function liveSessions(baton: Baton) {
+async function liveSessions(baton: Baton, model: BenchModel) {
   const idleMb = residentMb(baton);
   const delays: number[] = [];
   const window = { fromMs: nowMs() + 4000, toMs: nowMs() + 14_000 };
@@ -40,13 +40,18 @@ async function liveSessions(baton: Baton) {
       window,
     );
   });
-  await sleep(13_000);
+  await sleep(4000);
+  const { cpuMs, wallMs } = await timed(
+    { ...baton.processes, model: model.pid, "all, with the clients": process.pid },
+    () => sleep(9000),
+  );
   const busyMb = residentMb(baton);
   const failovers = (await Promise.all(runs)).reduce((sum, count) => sum + count);
   return [
     figure("1,000 watched sessions at 30 tokens/s: chunks delivered", delays.length / 10, "a second"),
     figure("  model chunk to client, p99", percentile(delays, 0.99), "ms"),
     figure("  failovers", failovers, ""),
+    ...Object.entries(cpuMs).map(([name, ms]) => figure(`  CPU of ${name}`, ms / wallMs, "cores")),
     figure("  memory of coordinator and executor, a session", (busyMb - idleMb) / 1000, "MB"),
   ];
 }

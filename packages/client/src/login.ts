@@ -15,6 +15,6 @@ export function readLogin(home: string): string | undefined {
 
 export function saveLogin(home: string, token: string): void {
   mkdirSync(home, { recursive: true, mode: 0o700 });
-  writeFileSync(`${fileOf(home)}.tmp`, `${token}\n`, { mode: 0o600 });
+  writeFileSync(`${fileOf(home)}.tmp`, `${token}\n`, { mode: 0o600, flush: true });
   renameSync(`${fileOf(home)}.tmp`, fileOf(home));
 }

@@ -124,7 +124,12 @@ export class Transactor {
     const { config, adviseOnModel } = this.#options;
     const ids = [...new Set(changes.flatMap((change) => change.ids))];
     const tx: Transaction = {
-      ...{ sql, config, adviseOnModel, nowMs: 0, rules: [], lineFronts: [] },
+      sql,
+      config,
+      adviseOnModel,
+      nowMs: 0,
+      rules: [],
+      lineFronts: [],
       fleet: { nodes: [], model: config.model, relayed: Object.keys(config.providers) },
       drafts: new Map(),
       receipts: new Map(),

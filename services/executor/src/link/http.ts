@@ -45,8 +45,12 @@ export class CoordinatorHttp {
     const { url, authorization } = this;
     try {
       const response = await request(url + path, {
-        ...{ method: "POST", headers: { authorization }, body },
-        ...{ dispatcher: this.#agent, headersTimeout: timeoutMs, bodyTimeout: timeoutMs },
+        method: "POST",
+        headers: { authorization },
+        body,
+        dispatcher: this.#agent,
+        headersTimeout: timeoutMs,
+        bodyTimeout: timeoutMs,
       });
       if (response.statusCode !== 200) throw errorFromResponse(response.statusCode, await response.body.text());
       return await response.body.bytes();

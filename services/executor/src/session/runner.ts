@@ -115,7 +115,10 @@ export class Runner {
     const { workspace, close } = node.workspaces.open(ownerId, this.#assignment);
     const storage = this.#storageOf(ownerId);
     const journal = new Journal({
-      ...{ node, memory, assignment: this.#assignment, lost: this.#lost.signal },
+      node,
+      memory,
+      assignment: this.#assignment,
+      lost: this.#lost.signal,
       onFenced: (error): void => void this.#giveUp(error),
       checkpoint: (changed): (() => Promise<Taken>) | undefined =>
         this.#control.workspace?.kind === "fixed"
@@ -202,7 +205,11 @@ export class Runner {
     const node = this.#node;
     const blobs = this.#blobsOf(this.sessionId);
     return {
-      ...{ conversation, toolbox, sessionId: this.sessionId, inbox: this.inbox, log: journal },
+      conversation,
+      toolbox,
+      sessionId: this.sessionId,
+      inbox: this.inbox,
+      log: journal,
       isSubagent: this.#session.parentId !== "",
       model: (): Model => (this.#model ??= modelFor(this.#control, node)),
       emit: (event): void => journal.emit(event),
