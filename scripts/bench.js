@@ -45,7 +45,12 @@ const { status } = spawnSync(
   ["--net", ...asUser, "sh", "-c", 'ip link set lo up && exec "$@"', "sh", ...command],
   {
     stdio: "inherit",
-    env: { ...process.env, PATH: [dirname(node), process.env.PATH, "/usr/sbin"].join(delimiter) },
+    // Extra certificates add the same time to every start of Node, which flatters a ratio of start times.
+    env: {
+      ...process.env,
+      NODE_EXTRA_CA_CERTS: undefined,
+      PATH: [dirname(node), process.env.PATH, "/usr/sbin"].join(delimiter),
+    },
   },
 );
 process.exit(status ?? 1);

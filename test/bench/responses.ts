@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import postgres from "postgres";
+import { cleanEnv } from "../support/baton.ts";
 import { startBaton } from "./baton.ts";
 import { type Figure, medianOf } from "./measure.ts";
 import { type BenchModel, nowMs, promptFor } from "./model.ts";
@@ -85,7 +86,9 @@ export async function benchResponses(model: BenchModel): Promise<Figure[]> {
   const list = (request: object) => () => elapsedMs(() => client.api.sessions.list(request));
   try {
     const figures = [
-      await ms("bare node start", 9, () => elapsedMs(() => promisify(execFile)(process.execPath, ["-e", ""]))),
+      await ms("bare node start", 9, () =>
+        elapsedMs(() => promisify(execFile)(process.execPath, ["-e", ""], { env: cleanEnv() })),
+      ),
       await ms("baton session list", 9, () => elapsedMs(() => cluster.baton(["session", "list"]))),
     ];
     await drive(baton, 8, 2000);
