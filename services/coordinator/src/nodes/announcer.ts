@@ -118,7 +118,7 @@ export class Announcer {
 }
 
 export function askForHeartbeat(wire: Wire, nodeId: string): void {
-  wire.publish(subjects.notices(nodeId), notice({ reconcile: true }));
+  wire.publish(subjects.notices(nodeId), reconcile);
 }
 
 export function askForReplySoFar(wire: Wire, holder: string, sessionId: string): void {

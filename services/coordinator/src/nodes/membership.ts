@@ -19,7 +19,7 @@ import { checkLabels, checkName, checkPermissions, invalid } from "../registry/c
 import {
   endBoot,
   enrolNode,
-  readCoordinatorUrls,
+  readCoordinators,
   readNatsKey,
   readNodeFacts,
   removeNode,
@@ -64,7 +64,7 @@ export async function hello(
     restoredAtMs: store.identity.restoredAtMs ?? 0,
     leaseMs,
     echo: node.seenAtMs,
-    coordinatorUrls: await readCoordinatorUrls(store),
+    coordinatorUrls: (await readCoordinators(store.sql)).map((row) => row.url),
   };
 }
 
@@ -107,7 +107,7 @@ export async function heartbeat(context: Context, nodeId: string, request: Heart
     context.dispatcher.nodeChanged(nodeId).catch((err) => context.log.warn({ err }, "Placement failed"));
   }
 
-  const { node, held, present, purge } = await readNodeFacts(
+  const { node, held, present, purge, coordinatorUrls } = await readNodeFacts(
     store,
     nodeId,
     request.present.map(({ sessionId }) => sessionId),
@@ -116,7 +116,7 @@ export async function heartbeat(context: Context, nodeId: string, request: Heart
   const reply = {
     url: context.address.url,
     coordinatorId,
-    coordinatorUrls: await readCoordinatorUrls(store),
+    coordinatorUrls,
     leaseMs,
     echo: node?.nowMs ?? 0,
     held: [],

@@ -143,6 +143,7 @@ export interface NodeFacts {
   held: HeartbeatReply_Held[];
   present: { id: string; epoch: number; node: string }[];
   purge: string[];
+  coordinatorUrls: string[];
 }
 
 export async function readNodeFacts(
@@ -152,15 +153,22 @@ export async function readNodeFacts(
   purged: string[],
 ): Promise<NodeFacts> {
   if (purged.length > 0) await sql`delete from purges where node_id = ${id} and session_id = any(${purged}::text[])`;
-  const [[node], held, found, purge] = await sql.batch([
+  const [[node], held, found, purge, coordinators] = await sql.batch([
     sql<
       NonNullable<NodeFacts["node"]>[]
     >`select name, boot, standing, ${nowMs(sql)} as now_ms from nodes where id = ${id}`,
     sql<NodeFacts["held"]>`select id as session_id, epoch, control_version from sessions where holder = ${id}`,
     sql<NodeFacts["present"]>`select id, epoch, node from sessions where id = any(${present}::text[])`,
     sql<{ sessionId: string }[]>`select session_id from purges where node_id = ${id} limit 100`,
+    readCoordinators(sql),
   ]);
-  return { node, held, present: found, purge: purge.map((row) => row.sessionId) };
+  return {
+    node,
+    held,
+    present: found,
+    purge: purge.map((row) => row.sessionId),
+    coordinatorUrls: coordinators.map((row) => row.url),
+  };
 }
 
 /** The database's time, and the nodes whose lease has lapsed by it. */
@@ -186,6 +194,6 @@ export async function announceCoordinator({ sql }: Store, url: string): Promise<
   ]);
 }
 
-export async function readCoordinatorUrls({ sql }: Store): Promise<string[]> {
-  return (await sql<{ url: string }[]>`select url from coordinators order by url`).map(({ url }) => url);
+export function readCoordinators(sql: Sql): Query<{ url: string }> {
+  return sql<{ url: string }[]>`select url from coordinators order by url`;
 }
