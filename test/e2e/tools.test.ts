@@ -1,6 +1,6 @@
 import { once } from "node:events";
-import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer, type RequestListener } from "node:http";
 import { createRequire } from "node:module";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -9,9 +9,15 @@ import { probeSandbox } from "../../packages/tools/src/commands/sandbox.ts";
 import { type Cluster, startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { steps } from "../support/model.ts";
-import { bash, begin, gate, ofType, read, runTurn, write } from "../support/sessions.ts";
+import { bash, begin, collect, gate, isRunning, ofType, read, runTurn, write } from "../support/sessions.ts";
 
 const referenceServer = createRequire(import.meta.url).resolve("@modelcontextprotocol/server-everything/dist/index.js");
+/** The shell stays between the node and the server, as `npx` does. */
+const slow = {
+  command: "sh",
+  args: ["-c", '"$@"; true', "sh", process.execPath, join(import.meta.dirname, "../support/mcp-server.js")],
+};
+const webFetch = { allow_hosts: ["127.0.0.1"] };
 const onA = { placement: { preferNode: "a" } };
 
 let cluster: Cluster;
@@ -19,22 +25,41 @@ beforeAll(async () => {
   cluster = await startCluster({
     nodes: { b: [] },
     config: {
+      agent: { max_rounds: 7, permissions: "edit", allow: ["bash(echo free*)"] },
       display: { busy_input_mode: "queue" },
-      web_fetch: { allow_hosts: ["127.0.0.1"] },
-      mcp_servers: { ref: { command: "no-such-mcp-server" } },
+      web_fetch: webFetch,
+      mcp_servers: { ref: { command: "no-such-mcp-server" }, slow },
     },
   });
-  // Only this node can start the MCP server.
+  // Only this node can start the reference server.
   await cluster.join("a");
   await cluster.terminate("a");
   const ref = { command: process.execPath, args: [referenceServer, "stdio"] };
-  writeFileSync(join(cluster.homeOf("a"), "config.yaml"), JSON.stringify({ mcp_servers: { ref } }));
+  writeFileSync(
+    join(cluster.homeOf("a"), "config.yaml"),
+    JSON.stringify({ mcp_servers: { ref, slow }, web_fetch: webFetch }),
+  );
   await cluster.restart("a");
   await eventually(async () =>
     (await cluster.client.api.nodes.list({})).nodes.every(({ state }) => state === "online"),
   );
 });
 afterAll(() => cluster.stop());
+
+async function serve(listener: RequestListener) {
+  const site = createServer(listener).listen(0, "127.0.0.1");
+  onTestFinished(() => site.close().closeAllConnections());
+  await once(site, "listening");
+  return `http://127.0.0.1:${(site.address() as AddressInfo).port}/`;
+}
+
+test("the agent's level, rules and rounds in config.yaml hold for a new session", async () => {
+  cluster.model.script = steps({ calls: [write("x", "1"), bash("echo free"), bash("echo other")] });
+  const events = await collect(cluster.client.run({ text: "go", unattended: true }));
+  const round = ["success", "success", "denied"];
+  expect(ofType(events, "tool_result").map(({ status }) => status)).toEqual(Array(7).fill(round).flat());
+  expect(events.at(-1)).toMatchObject({ reason: "max_rounds" });
+});
 
 test("display.busy_input_mode decides what a plain message does in a new session", async () => {
   const held = gate();
@@ -49,12 +74,9 @@ test("display.busy_input_mode decides what a plain message does in a new session
 });
 
 test("a skill is listed and read on demand, a page arrives as Markdown, and an image as an image", async () => {
-  const site = createServer((_, response) => {
-    response.setHeader("content-type", "text/html").end("<p>Some <b>news</b></p>");
-  }).listen(0, "127.0.0.1");
-  onTestFinished(() => site.close().closeAllConnections());
-  await once(site, "listening");
-  const url = `http://127.0.0.1:${(site.address() as AddressInfo).port}/`;
+  const url = await serve((_, response) =>
+    response.setHeader("content-type", "text/html").end("<p>Some <b>news</b></p>"),
+  );
   const dir = cluster.directory();
   mkdirSync(join(dir, "skills/ship"), { recursive: true });
   writeFileSync(join(dir, "skills/ship/SKILL.md"), "---\ndescription: How to release\n---\nTag it first.");
@@ -71,6 +93,63 @@ test("a skill is listed and read on demand, a page arrives as Markdown, and an i
   expect(first).not.toContain("Tag it first.");
   for (const text of ["Tag it first.", "Some **news**", `data:image/png;base64,${pixel}`])
     expect(second).toContain(text);
+});
+
+test("a stop lets a fetch finish, and cancels the calls after it", async () => {
+  const [asked, answer] = [gate(), gate()];
+  const url = await serve((_, response) => {
+    asked.open();
+    void answer.opened.then(() => response.end("the page"));
+  });
+  // Both sessions hear of their stops by one link, in order, so the end of the second shows that the first has heard.
+  const onB = { placement: { node: "b" } };
+  cluster.model.script = ({ prompt }) =>
+    prompt === "go"
+      ? { calls: [{ name: "web_fetch", input: { url } }, write("x", "1")] }
+      : { text: "Hm", hold: gate().opened };
+  const [window, other] = [await begin(cluster.client, "go", onB), await begin(cluster.client, "other", onB)];
+  await Promise.all([asked.opened, other.seen("text_delta")]);
+  await window.send("/stop");
+  await other.send("/stop");
+  await other.seen("done");
+  answer.open();
+  expect(await window.seen("done")).toMatchObject({ reason: "stopped" });
+  expect(window.all("tool_result")).toMatchObject([
+    { status: "success", output: expect.stringContaining("the page") },
+    { status: "cancelled" },
+  ]);
+});
+
+test("a fetch that loses its node is made again elsewhere", async () => {
+  let fetches = 0;
+  const url = await serve((_, response) => ++fetches > 1 && response.end("the page"));
+  cluster.model.script = steps({ calls: [{ name: "web_fetch", input: { url } }, write("x", "1")] }, "ok");
+  const window = await begin(cluster.client, "go", onA);
+  await window.seen("tool_use_start", 2);
+  await eventually(() => fetches === 1);
+  await cluster.kill("a");
+  onTestFinished(() => cluster.restart("a"));
+  await window.seen("done");
+  expect(window.all("tool_result")).toMatchObject([
+    { status: "success", node: "b", output: expect.stringContaining("the page") },
+    { status: "success" },
+  ]);
+  expect(fetches).toBe(2);
+});
+
+test("an MCP call that loses its node is not made again, and its server ends with the node", async () => {
+  const marks = join(cluster.directory(), "marks");
+  const pids = () => readFileSync(marks, "utf8").match(/\d+/g)?.map(Number) ?? [];
+  cluster.model.script = steps({ calls: [{ name: "mcp__slow__work", input: { marks } }, write("x", "1")] }, "ok");
+  const window = await begin(cluster.client, "go", onA);
+  const pid = await eventually(() => pids()[0]);
+  await cluster.kill("a");
+  onTestFinished(() => cluster.restart("a"));
+  expect(await window.seen("done")).toMatchObject({ reason: "completed", node: "b" });
+  expect(cluster.model.requests.at(-1)?.tools).toContain("mcp__slow__work");
+  expect(window.all("tool_result")).toMatchObject([{ status: "unknown" }, { status: "cancelled" }]);
+  expect(pids()).toEqual([pid]);
+  await eventually(() => !isRunning(pid), 10_000);
 });
 
 test("after a failover in mid-compaction, the summary is made again and stored once", async () => {

@@ -54,7 +54,7 @@ export class NodeTools {
     this.#options = options;
     this.#layout = new NodeLayout(options.batonHome, options.roots ?? []);
     this.#host = { pipes: new PipeSupply(), secretEnv: options.secretEnv ?? [], hooks: options };
-    this.#servers = Object.entries(options.mcpServers ?? {}).map(([name, config]) => new Server(name, config));
+    this.#servers = Object.entries(options.mcpServers ?? {}).map(([name, config]) => new Server(name, config, options));
   }
 
   hasSandbox(): Promise<boolean> {

@@ -1,8 +1,6 @@
-import { homedir } from "node:os";
 import type { McpServer } from "@baton/config";
 import { limits, messageOf, version } from "@baton/protocol";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import {
@@ -11,10 +9,9 @@ import {
   type Tool,
   ToolListChangedNotificationSchema,
 } from "@modelcontextprotocol/sdk/types.js";
+import type { ProcessHooks } from "../commands/command.ts";
 import { firstOf } from "../commands/wait.ts";
-
-/** Enough of a server's stderr to say why it didn't start. */
-const keptStderrChars = 500;
+import { StdioTransport } from "./stdio.ts";
 
 /** One life of a link to an MCP server. */
 export class Connection {
@@ -23,11 +20,13 @@ export class Connection {
   isStale = true;
   readonly #client = new Client({ name: "baton", version });
   readonly #transport: Transport;
-  #stderr = "";
   #hasStarted = false;
 
-  constructor(server: McpServer) {
-    this.#transport = this.#transportFor(server);
+  constructor(server: McpServer, hooks: ProcessHooks) {
+    this.#transport =
+      "url" in server
+        ? new StreamableHTTPClientTransport(new URL(server.url), { requestInit: { headers: server.headers } })
+        : new StdioTransport(server, hooks);
     this.#client.onclose = (): void => {
       this.isClosed = true;
     };
@@ -50,7 +49,8 @@ export class Connection {
       return await listing;
     } catch (error) {
       void this.close();
-      throw new Error([explain(error), this.#stderr.trim()].filter(Boolean).join(": "));
+      const stderr = this.#transport instanceof StdioTransport ? this.#transport.stderr : "";
+      throw new Error([explain(error), stderr.trim()].filter(Boolean).join(": "));
     }
   }
 
@@ -85,18 +85,6 @@ export class Connection {
       cursor = page.nextCursor;
     } while (cursor);
     return tools;
-  }
-
-  #transportFor(server: McpServer): Transport {
-    if ("url" in server) {
-      return new StreamableHTTPClientTransport(new URL(server.url), { requestInit: { headers: server.headers } });
-    }
-    // The SDK passes on only HOME, PATH and a few like them, so a server gets no secret but those in its own `env`.
-    const transport = new StdioClientTransport({ ...server, cwd: homedir(), stderr: "pipe" });
-    transport.stderr?.on("data", (chunk) => {
-      this.#stderr = (this.#stderr + chunk).slice(-keptStderrChars);
-    });
-    return transport;
   }
 }
 

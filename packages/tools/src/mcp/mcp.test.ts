@@ -5,6 +5,7 @@ import { createRequire } from "node:module";
 import type { AddressInfo } from "node:net";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { ProcessGroup } from "../commands/process-group.ts";
 import { fixture } from "../testing.ts";
 import { toolName } from "./server.ts";
 
@@ -61,6 +62,21 @@ test("a stdio server that dies is started again", async () => {
   const first = await pid();
   process.kill(first, "SIGKILL");
   await expect.poll(pid, { timeout: 30_000 }).toSatisfy((next: number) => next > 0 && next !== first);
+});
+
+test("a stdio server may log to stdout, and what it started ends with it", async () => {
+  const [started, ended]: number[][] = [[], []];
+  const args = ["-c", 'echo Starting; sleep 600 & exec "$0" "$1"', process.execPath, reference("index.js")];
+  const { run, tools } = await fixture({
+    mcpServers: { ref: { command: "sh", args, env: {} } },
+    onProcessStart: (id) => started.push(id),
+    onProcessEnd: (id) => ended.push(id),
+  });
+  expect((await run("mcp__ref__echo", { message: "a" })).output).toBe("Echo: a");
+  const group = new ProcessGroup(started[0]);
+  expect([group.isAlive(), ended]).toEqual([true, []]);
+  await tools.close();
+  await expect.poll(() => [group.isAlive(), ended], { timeout: 30_000 }).toEqual([false, started]);
 });
 
 test("over HTTP, never repeats a failed call, and connects again for the next", async () => {

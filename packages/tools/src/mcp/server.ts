@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { McpServer } from "@baton/config";
 import { limits, messageOf, type ToolOutcome } from "@baton/protocol";
 import type { CallToolResult, Tool as Listed } from "@modelcontextprotocol/sdk/types.js";
+import type { ProcessHooks } from "../commands/command.ts";
 import { isViewableImage } from "../files/content.ts";
 import { clip } from "../text.ts";
 import type { Plan, Tool } from "../tool.ts";
@@ -27,15 +28,17 @@ export class Server {
   problem: string | undefined;
   readonly #name: string;
   readonly #config: McpServer;
+  readonly #hooks: ProcessHooks;
   #listed: Listed[] = [];
   #connection: Connection | undefined;
   #attempt: Promise<void> | undefined;
   #retryAt = 0;
   #isClosed = false;
 
-  constructor(name: string, config: McpServer) {
+  constructor(name: string, config: McpServer, hooks: ProcessHooks) {
     this.#name = name;
     this.#config = config;
+    this.#hooks = hooks;
   }
 
   /** Brings `tools` and `problem` up to date. Never rejects. */
@@ -58,7 +61,7 @@ export class Server {
     try {
       const { Connection } = await import("./connection.ts");
       if (this.#isClosed) throw new Error("the node is shutting down");
-      if (!this.#connection || this.#connection.isClosed) this.#connection = new Connection(this.#config);
+      if (!this.#connection || this.#connection.isClosed) this.#connection = new Connection(this.#config, this.#hooks);
       this.#adopt(await this.#connection.listTools());
       this.problem = undefined;
     } catch (error) {
