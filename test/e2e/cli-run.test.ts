@@ -70,6 +70,27 @@ test("a prompt on stdin in another encoding than UTF-8 brings a warning", async 
   expect(stderr).toContain("not UTF-8");
 });
 
+test("files in other encodings are read and edited, or else the cause is named once", async () => {
+  const cwd = cluster.directory();
+  const bigEndian = (text: string) => Buffer.from(`\ufeff${text}`, "utf16le").swap16();
+  writeFileSync(join(cwd, "AGENTS.md"), Buffer.from("Say café.", "latin1"));
+  writeFileSync(join(cwd, "é b.txt"), bigEndian("thé\r\nvert\r\n"));
+  const read = { name: "read_file", input: { path: "é b.txt" } };
+  const edit = { name: "edit_file", input: { path: "é b.txt", old_text: "vert", new_text: "glacé" } };
+  cluster.model.script = steps({ calls: [read, edit] }, "Done.");
+  const attached = ["--attach", "é b.txt", "--attach", "AGENTS.md"];
+  const { stderr } = await cluster.baton(["run", "--permissions", "edit", ...attached, "go"], { cwd });
+  expect(stderr).toContain("AGENTS.md has characters that are not UTF-8");
+  expect(readFileSync(join(cwd, "é b.txt"))).toEqual(bigEndian("thé\r\nglacé\r\n"));
+  const sent = JSON.stringify(cluster.model.requests.at(-1)?.body);
+  expect(sent.split("thé\\nvert\\n")).toHaveLength(3);
+  expect(sent).toContain("(9 bytes), which has characters that are not UTF-8");
+
+  cluster.model.script = () => "Done.";
+  const again = await cluster.baton(["run", "--session", (await newest())?.id ?? "", "again"]);
+  expect(again).toMatchObject({ code: 0, stderr: expect.not.stringContaining("AGENTS.md") });
+});
+
 test("a joined node's token is not left in the list of processes", () => {
   const args = execFileSync("ps", ["-o", "args=", "-p", String(cluster.process("a").pid)], { encoding: "utf8" });
   expect(args.trim()).toBe("baton join");

@@ -1,5 +1,6 @@
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { replaceFileSync } from "@baton/config/replace-file";
 
 const fileOf = (home: string): string => join(home, "token");
 
@@ -15,6 +16,5 @@ export function readLogin(home: string): string | undefined {
 
 export function saveLogin(home: string, token: string): void {
   mkdirSync(home, { recursive: true, mode: 0o700 });
-  writeFileSync(`${fileOf(home)}.tmp`, `${token}\n`, { mode: 0o600, flush: true });
-  renameSync(`${fileOf(home)}.tmp`, fileOf(home));
+  replaceFileSync(fileOf(home), `${token}\n`);
 }

@@ -85,6 +85,20 @@ test.each([
   ["UTF-16 BE", Buffer.from(windows, "utf16le").swap16()],
 ])("a file saved as %s with a BOM and CRLF reads the same", (_, bytes) => expect(load(bytes)).toEqual(load(full)));
 
+test("so does one with CR alone for line ends, or with stray characters in a comment", () => {
+  expect(load(full.replaceAll("\n", "\r"))).toEqual(load(full));
+  expect(load(Buffer.concat([Buffer.from("# café\n", "latin1"), Buffer.from(full)]))).toEqual(load(full));
+  expect(load(`# a\u00a0b\n${full}`)).toEqual(load(full));
+});
+
+test.each([
+  [Buffer.from('agent:\n  allow: ["bash(ls caf\xe9)"]', "latin1"), "line 2: this has characters that are not UTF-8"],
+  [Buffer.from("model: a/b\n", "utf16le"), "line 1: this has NUL bytes"],
+  ["agent:\n\u00a0\u00a0max_rounds: 3", "line 2: this has a no-break space"],
+  ["model:\u00a0a/b\nagent: {}", "line 1: this has a no-break space"],
+  ["providers:\n  openai:\n    api_key: k\u00a0", "line 3: this has a no-break space"],
+])("what can't be seen in %j is named", (content, message) => expect(() => load(content)).toThrow(message));
+
 test.each(["", "# nothing\n", "---\n", "agent:\nproviders:\nmodel:\n"])("%j gives the defaults", (content) => {
   const defaults = loadConfig(join(home, "absent"), {});
   expect(defaults).toMatchObject({ model: undefined, agent: { maxRounds: 25, permissions: "ask" } });

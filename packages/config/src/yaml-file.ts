@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { BatonError, messageOf } from "@baton/protocol";
-import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import { flawOf, plainText } from "@baton/protocol/text";
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Scalar, visit } from "yaml";
 import type { z } from "zod";
 
 /**
@@ -13,6 +13,13 @@ export function readYaml<T>(file: string, schema: z.ZodType<T>): T {
   const document = parseDocument(readText(file), { lineCounter, prettyErrors: false, merge: true });
   const at = (offset: number): string => `${file}, line ${Math.max(1, lineCounter.linePos(offset).line)}`;
 
+  // These come first, since they are the cause of faults that would make no sense to whoever looks at the line.
+  visit(document, {
+    Scalar(_, scalar): void {
+      const flaw = unseenFlawOf(scalar);
+      if (flaw) throw new BatonError("invalid", `${at(scalar.range?.[0] ?? 0)}: this ${flaw}`);
+    },
+  });
   const [syntax] = document.errors;
   if (syntax) throw new BatonError("invalid", `${at(syntax.pos[0])}: this is not valid YAML. ${syntax.message}.`);
 
@@ -25,9 +32,17 @@ export function readYaml<T>(file: string, schema: z.ZodType<T>): T {
   throw new BatonError("invalid", faults.join("\n"));
 }
 
+/** What an editor doesn't show. In a comment it does no harm. */
+function unseenFlawOf({ source = "", type }: Scalar): string | undefined {
+  const flaw = flawOf(source);
+  if (flaw) return `${flaw}. Save the file as UTF-8.`;
+  if (type !== "PLAIN" || !/[\u00a0\u2007\u202f]/.test(source)) return undefined;
+  return "has a no-break space, as text copied from a web page may. Type an ordinary space in its place.";
+}
+
 function readText(file: string): string {
   try {
-    return legacyHookDecode(readFileSync(file));
+    return plainText(readFileSync(file));
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code === "ENOENT") return "";
     throw new BatonError("invalid", `Can't read ${file}: ${messageOf(cause)}`, { cause });

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { limits } from "@baton/protocol";
-import { encodingOf } from "./files/content.ts";
+import { flawOf, plainText } from "@baton/protocol/text";
 import { OpenFile } from "./files/open-file.ts";
 import type { Territory } from "./files/territory.ts";
 import { clip } from "./text.ts";
@@ -11,27 +11,44 @@ const instructionFiles = ["AGENTS.md", "CLAUDE.md"];
 const skillDirectories = [".baton/skills", ".agents/skills", ".claude/skills", "skills"];
 const frontMatterBytes = 8 * 1024;
 
-/** What the workspace says about itself, for the model. The same files give the same text on every node. */
-export async function projectKnowledge(territory: Territory): Promise<string> {
-  // Most workspaces have none of these, and this runs at every turn.
-  const exists = (path: string): boolean => existsSync(`${territory.root}/${path}`);
-  const sections = [
-    await instructions(territory, instructionFiles.filter(exists)),
-    await skills(territory, skillDirectories.filter(exists)),
-  ];
-  return sections.filter((section) => section !== "").join("\n\n");
+export interface Knowledge {
+  text: string;
+  /** For the user: why the model doesn't get a file as they see it. */
+  problems: string[];
 }
 
-async function instructions(territory: Territory, names: string[]): Promise<string> {
+/** What the workspace says about itself, for the model. The same files give the same text on every node. */
+export async function projectKnowledge(territory: Territory): Promise<Knowledge> {
+  // Most workspaces have none of these, and this runs at every turn.
+  const exists = (path: string): boolean => existsSync(`${territory.root}/${path}`);
+  const problems: string[] = [];
+  const sections = [
+    await instructions(territory, instructionFiles.filter(exists), problems),
+    await skills(territory, skillDirectories.filter(exists), problems),
+  ];
+  return { text: [...sections, ...problems].filter((section) => section !== "").join("\n\n"), problems };
+}
+
+/** Without its NULs, English saved as UTF-16 with no byte order mark is still readable. */
+function checked(path: string, text: string, problems: string[]): string {
+  const flaw = flawOf(text);
+  if (flaw) problems.push(`${path} ${flaw}. It should be saved as UTF-8.`);
+  return text.replaceAll("\0", "");
+}
+
+async function instructions(territory: Territory, names: string[], problems: string[]): Promise<string> {
   for (const name of names) {
-    // Twice the share fills it in any encoding.
-    const text = (await readStart(territory, name, 2 * limits.instructionsBytes + 4)).trim();
-    if (text !== "") return `# Project instructions, from ${name}\n\n${clip(text, limits.instructionsBytes)}`;
+    // Enough to fill the share even as UTF-16 with CRLF, so that a character which the read cuts in half is clipped off.
+    const text = clip(
+      (await readStart(territory, name, 4 * limits.instructionsBytes + 16)).trim(),
+      limits.instructionsBytes,
+    );
+    if (text !== "") return `# Project instructions, from ${name}\n\n${checked(name, text, problems)}`;
   }
   return "";
 }
 
-async function skills(territory: Territory, directories: string[]): Promise<string> {
+async function skills(territory: Territory, directories: string[], problems: string[]): Promise<string> {
   const lines = new Map<string, string>();
   for (const directory of directories) {
     const folders = await readdir(`${territory.root}/${directory}`).catch(() => []);
@@ -43,7 +60,8 @@ async function skills(territory: Territory, directories: string[]): Promise<stri
       const fields = await frontMatter(text);
       const name = oneLine(fields.name, limits.maxTitleChars) || folder;
       const description = oneLine(fields.description, limits.skillDescriptionChars);
-      if (!lines.has(name)) lines.set(name, `- ${name} (${path})${description && `: ${description}`}`);
+      if (lines.has(name)) continue;
+      lines.set(name, checked(path, `- ${name} (${path})${description && `: ${description}`}`, problems));
     }
   }
   if (lines.size === 0) return "";
@@ -67,9 +85,7 @@ async function readStart(territory: Territory, path: string, maxBytes: number): 
     const place = territory.locate(path);
     if (place.zone !== "workspace") return "";
     using file = new OpenFile(place, "read");
-    const bytes = await file.read(0, Math.min(file.size, maxBytes));
-    const encoding = encodingOf(bytes);
-    return encoding ? new TextDecoder(encoding).decode(bytes).replaceAll("\r\n", "\n") : "";
+    return plainText(await file.read(0, Math.min(file.size, maxBytes)));
   } catch {
     return "";
   }

@@ -6,7 +6,7 @@ import { PipeSupply } from "./commands/pipes.ts";
 import { probeSandbox } from "./commands/sandbox.ts";
 import { type CommandHost, SessionCommands } from "./commands/session-commands.ts";
 import { NodeLayout } from "./files/territory.ts";
-import { projectKnowledge } from "./knowledge.ts";
+import { type Knowledge, projectKnowledge } from "./knowledge.ts";
 import { Server } from "./mcp/server.ts";
 import { type Bench, Catalog, judge } from "./toolbox.ts";
 import { bash } from "./tools/bash.ts";
@@ -33,7 +33,7 @@ export interface NodeToolsOptions extends ProcessHooks {
 
 export interface SessionToolbox extends Toolbox {
   /** AGENTS.md and the list of skills, for the system prompt. Empty if the workspace has neither. */
-  projectKnowledge(): Promise<string>;
+  projectKnowledge(): Promise<Knowledge>;
   /** What the user should hear about, such as an MCP server that is down. */
   problems: string[];
 }
@@ -78,7 +78,7 @@ export class NodeTools {
       specs: bench.catalog.specs,
       problems: this.#servers.flatMap(({ problem }) => problem ?? []),
       judge: (name, input, policy): Promise<JudgedCall> => judge(bench, name, input, policy),
-      projectKnowledge: (): Promise<string> => projectKnowledge(territory),
+      projectKnowledge: (): Promise<Knowledge> => projectKnowledge(territory),
     };
   }
 

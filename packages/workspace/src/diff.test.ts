@@ -35,6 +35,15 @@ test("git applies the patches", async () => {
   expect(contents(root)).toEqual(contents(away));
 });
 
+test("a file that is not UTF-8 gets no patch, which would spoil its accents", async () => {
+  const { session } = await workedOn(directory({ a: "a" }), (away) =>
+    write(away, { b: Buffer.from("café", "latin1") }),
+  );
+  expect(await diffTrees({ from: session.base, to: session.current, blobs: session })).toEqual([
+    { path: "b", change: "added" },
+  ]);
+});
+
 test("it bundles for a browser", async () => {
   const stdin = { contents: 'export * from "@baton/workspace/diff"', resolveDir: import.meta.dirname };
   const { outputFiles } = await build({ stdin, bundle: true, platform: "browser", format: "esm", write: false });

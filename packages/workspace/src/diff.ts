@@ -2,14 +2,14 @@
 import { type BlobStore, type FileEntry, limits } from "@baton/protocol";
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
 import { downloadWhole } from "./download.ts";
-import { isBinary, mayBeText } from "./text.ts";
+import { exactText, isBinary, mayBeText } from "./text.ts";
 import { differingPaths, isGitInternal, type ReadonlyTree, sameContent } from "./tree.ts";
 
 export interface FileDiff {
   path: string;
   /** `mode`: only the permissions differ. */
   change: "added" | "modified" | "deleted" | "mode";
-  /** Unified. Absent for `mode`, and for a file that is binary or too large. A link's text is its target. */
+  /** Unified. Absent for `mode`, and for a file that is binary, not UTF-8 or too large. A link's text is its target. */
   patch?: string;
 }
 
@@ -31,7 +31,7 @@ export async function diffTrees(options: {
     if (!side) return "";
     const { done, value } = await contents.next();
     if (done || isBinary(value[1])) return undefined;
-    return side.target || new TextDecoder("utf-8", { ignoreBOM: true }).decode(value[1]);
+    return side.target || exactText(value[1]);
   };
 
   const diffs: FileDiff[] = [];

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
+import { replaceFileSync } from "@baton/config/replace-file";
 import { BatonError, Enrolment, EnrolRequest, encode, parseToken, routes } from "@baton/protocol";
 import { createUser, fromSeed } from "@nats-io/nkeys";
 import { CoordinatorHttp } from "./link/http.ts";
@@ -32,8 +33,7 @@ function read(file: string): NodeIdentity | undefined {
 }
 
 function write(file: string, identity: NodeIdentity): void {
-  writeFileSync(`${file}.tmp`, JSON.stringify(identity, null, 2), { mode: 0o600, flush: true });
-  renameSync(`${file}.tmp`, file);
+  replaceFileSync(file, JSON.stringify(identity, null, 2));
 }
 
 export function readEnrolment(home: string): NodeIdentity | undefined {

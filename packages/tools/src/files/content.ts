@@ -1,12 +1,11 @@
+import { decodeText } from "@baton/protocol/text";
 import type { Place } from "./territory.ts";
 
 /** As much as git examines. */
 export const sniffBytes = 8000;
 
-/** The encoding of a file that starts with `head`, or nothing if it is binary. */
-export function encodingOf(head: Buffer): "utf-8" | "utf-16le" | undefined {
-  if (head[0] === 0xff && head[1] === 0xfe) return "utf-16le";
-  return head.subarray(0, sniffBytes).includes(0) ? undefined : "utf-8";
+export function isBinary(head: Uint8Array): boolean {
+  return decodeText(head.subarray(0, sniffBytes)).includes("\0");
 }
 
 /** The image formats that both providers take. */

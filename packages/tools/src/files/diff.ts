@@ -1,7 +1,8 @@
 import { limits } from "@baton/protocol";
+import { decodeText } from "@baton/protocol/text";
 import { FILE_HEADERS_ONLY, formatPatch, structuredPatch } from "diff";
 import { clip } from "../text.ts";
-import { encodingOf } from "./content.ts";
+import { isBinary } from "./content.ts";
 
 const options = { context: 3, maxEditLength: limits.maxDiffLines };
 /** Equal ends are skipped in steps of this size, and one step is kept for context. */
@@ -9,9 +10,8 @@ const stepChars = 4096;
 
 /** A unified diff, or nothing if the files are equal, binary, or too far apart for it to be cheap. */
 export function diffOf(name: string, before: Buffer, after: Buffer): string | undefined {
-  const encoding = encodingOf(before);
-  if (encoding === undefined || before.equals(after)) return undefined;
-  const { oldText, newText, skippedLines } = narrow(before.toString(encoding), after.toString(encodingOf(after)));
+  if (isBinary(before) || before.equals(after)) return undefined;
+  const { oldText, newText, skippedLines } = narrow(decodeText(before), decodeText(after));
   if (Math.max(oldText.length, newText.length) > limits.maxEditDiffChars) return undefined;
   const patch = structuredPatch(`a/${name}`, `b/${name}`, oldText, newText, undefined, undefined, options);
   for (const hunk of patch?.hunks ?? []) {

@@ -1,3 +1,6 @@
+import { isUtf8 } from "node:buffer";
+import { type Encoding, encodingOf } from "@baton/protocol/text";
+
 export interface Replacement {
   oldText: string;
   newText: string;
@@ -6,18 +9,49 @@ export interface Replacement {
 
 const toLf = (text: string): string => text.replaceAll("\r\n", "\n");
 
+/** A file's code units as a string, and back. Unlike decoding, this keeps bytes that aren't valid. */
+interface Units {
+  read(bytes: Buffer): string;
+  write(units: string): Buffer;
+  of(text: string): string;
+}
+
+const unitsOf: Record<Encoding, Units> = {
+  "utf-8": {
+    read: (bytes) => bytes.toString("latin1"),
+    write: (units) => Buffer.from(units, "latin1"),
+    of: (text) => Buffer.from(text).toString("latin1"),
+  },
+  "utf-16le": {
+    read: (bytes) => bytes.toString("utf16le"),
+    write: (units) => Buffer.from(units, "utf16le"),
+    of: (text) => text,
+  },
+  "utf-16be": {
+    read: (bytes) => Buffer.from(bytes).swap16().toString("utf16le"),
+    write: (units) => Buffer.from(units, "utf16le").swap16(),
+    of: (text) => text,
+  },
+};
+
+const unknownEncoding =
+  "The file is not UTF-8, so old_text and new_text must be ASCII, and can't begin right after a character that isn't. Use a command such as iconv.";
+
 /** Replaces text whatever its line ends, and leaves every other byte as it was, even where that isn't valid UTF-8. */
 export function replaceText(
   content: Buffer,
-  encoding: "utf-8" | "utf-16le",
   { oldText, newText, all }: Replacement,
 ): { content: Buffer; replaced: number } {
-  // Read as Latin-1, any bytes make the round trip.
-  const view = encoding === "utf-8" ? "latin1" : encoding;
-  const asViewed = (text: string): string => Buffer.from(toLf(text), encoding).toString(view);
-  const original = content.toString(view);
+  const encoding = encodingOf(content);
+  // As `echo x >> file` leaves it.
+  if (encoding !== "utf-8" && content.length % 2 === 1)
+    throw new Error("The file is only in part UTF-16. Use a command.");
+  const isUnknown = encoding === "utf-8" && !isUtf8(content);
+  if (isUnknown && /\P{ASCII}/u.test(oldText + newText)) throw new Error(unknownEncoding);
+  const units = unitsOf[encoding];
+  const original = units.read(content);
   const text = toLf(original);
-  const [from, to] = [asViewed(oldText), asViewed(newText)];
+  const [from, to] = [units.of(toLf(oldText)), units.of(toLf(newText))];
 
   const starts = occurrences(text, from, all);
   if (starts.length === 0) throw new Error(explainMiss(text, from));
@@ -42,6 +76,8 @@ export function replaceText(
   let lineEnd = original.indexOf("\n");
   const lastLineEnd = original.lastIndexOf("\n");
   for (const start of starts) {
+    // In Shift JIS, GBK and Big5, a character's later bytes can look like ASCII from "0" on.
+    if (isUnknown && text.charAt(start - 1) > "\x7f" && text.charAt(start) >= "0") throw new Error(unknownEncoding);
     const at = originalOffset(start + lead);
     if (lineEnd < at && at <= lastLineEnd) lineEnd = original.indexOf("\n", at);
     pieces.push(
@@ -50,7 +86,7 @@ export function replaceText(
     );
     copied = originalOffset(start + from.length - trail);
   }
-  return { content: Buffer.from(pieces.join("") + original.slice(copied), view), replaced: starts.length };
+  return { content: units.write(pieces.join("") + original.slice(copied)), replaced: starts.length };
 }
 
 /** Without `all`, two are enough to refuse, and overlapping ones count. */

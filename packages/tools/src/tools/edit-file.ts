@@ -1,6 +1,6 @@
 import { limits, type ToolOutcome } from "@baton/protocol";
 import { z } from "zod";
-import { changedBy, encodingOf } from "../files/content.ts";
+import { changedBy, isBinary } from "../files/content.ts";
 import { diffOf, previewLines } from "../files/diff.ts";
 import { OpenFile } from "../files/open-file.ts";
 import { replaceText } from "../files/replace.ts";
@@ -34,9 +34,8 @@ export const editFile = defineTool({
           );
         }
         const before = await file.read(0, file.size);
-        const encoding = encodingOf(before);
-        if (encoding === undefined) throw new Error(`${place.shown} is a binary file, which edit_file can't change.`);
-        const { content, replaced } = replaceText(before, encoding, { oldText, newText, all });
+        if (isBinary(before)) throw new Error(`${place.shown} is a binary file, which edit_file can't change.`);
+        const { content, replaced } = replaceText(before, { oldText, newText, all });
         await file.replace(content);
         return {
           status: "success",

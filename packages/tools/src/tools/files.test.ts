@@ -16,12 +16,28 @@ describe("read_file", () => {
     ["UTF-8", "ţară\n中文\n"],
     ["a BOM and CRLF", "\uFEFFţară\r\n中文\r\n"],
     ["UTF-16", Buffer.from("\uFEFFţară\r\n中文\r\n", "utf16le")],
+    ["UTF-16BE", Buffer.from("\uFEFFţară\r\n中文\r\n", "utf16le").swap16()],
   ])("reads %s as plain text", async (_, content) => {
     const { run } = await fixture({ files: { "é b.txt": content } });
     expect(await run("read_file", { path: "é b.txt", offset: null })).toEqual({
       status: "success",
       output: "ţară\n中文\n",
     });
+  });
+
+  test.each([
+    [Buffer.from("café", "latin1"), /^\[a has characters that are not UTF-8.*\ncaf\ufffd$/],
+    [Buffer.from("text", "utf16le"), /UTF-16 without a byte order mark/],
+  ])("names what it can't decode in %o", async (a, output) => {
+    const { run } = await fixture({ files: { a } });
+    expect((await run("read_file", { path: "a" })).output).toMatch(output);
+  });
+
+  test("keeps characters whole between reads", async () => {
+    const text = `a${"😀".repeat(5000)}`;
+    const { run } = await fixture({ files: { a: text, b: Buffer.from(`\uFEFFa${text}`, "utf16le").swap16() } });
+    expect((await run("read_file", { path: "a" })).output).toBe(text);
+    expect((await run("read_file", { path: "b" })).output).toBe(`a${text}`);
   });
 
   test("pages through a long file without losing a line", async () => {
@@ -53,7 +69,8 @@ describe("read_file", () => {
     ]);
     expect(await run("read_file", { path: "a.png" })).toEqual({
       status: "success",
-      output: "[a.png is a binary file (unknown type, 3 bytes), and is not shown.]",
+      output:
+        "[a.png (unknown type, 3 bytes) has NUL bytes, as a binary file does, or UTF-16 without a byte order mark. It is not shown.]",
     });
   });
 
@@ -103,6 +120,7 @@ describe("edit_file", () => {
     ["dollar signs", "a", "a", "$& $1 $$", "$& $1 $$"],
     ["bytes that aren't UTF-8", latin1("caf\xe9 = 1"), "1", "2", latin1("caf\xe9 = 2")],
     ["UTF-16", utf16("é\r\nb\r\n"), "é\nb", "中\nc", utf16("中\r\nc\r\n")],
+    ["UTF-16BE", utf16("é\r\nb\r\n").swap16(), "é\nb", "中\nc", utf16("中\r\nc\r\n").swap16()],
   ])("keeps every other byte of a file with %s", async (_, before, old_text, new_text, after) => {
     const { run, root } = await fixture({ files: { a: before } });
     expect(await run("edit_file", { path: "a", old_text, new_text })).toMatchObject({
@@ -112,13 +130,32 @@ describe("edit_file", () => {
     expect(readFileSync(join(root, "a"))).toEqual(Buffer.from(after));
   });
 
+  test.each([
+    ["an accent in Windows-1252", latin1("caf\xe9 = 1"), "edit_file", { old_text: "1", new_text: "thé" }],
+    ["half a Shift JIS character", latin1("\x95\x5c"), "edit_file", { old_text: "\\", new_text: "/" }],
+    [
+      "UTF-16 with a byte appended",
+      Buffer.concat([utf16("a"), latin1("\n")]),
+      "edit_file",
+      { old_text: "a", new_text: "b" },
+    ],
+    ["writing back what was unreadable", latin1("caf\xe9 = 1"), "write_file", { content: "caf\ufffd = 2" }],
+  ])("refuses %s", async (_, a, tool, input) => {
+    const { run, root } = await fixture({ files: { a } });
+    expect(await run(tool, { path: "a", ...input })).toMatchObject({
+      status: "error",
+      output: expect.stringContaining("UTF-"),
+    });
+    expect(readFileSync(join(root, "a"))).toEqual(a);
+  });
+
   test("agrees with a plain replacement, up to line ends", () => {
     const text = (minLength = 0) => fc.string({ unit: fc.constantFrom("a", "é", "è", "\n", "\r\n"), minLength });
     const lf = (value: string) => value.replaceAll("\r\n", "\n");
     fc.assert(
       fc.property(text(), text(1), text(), text(), (head, oldText, tail, newText) => {
         const before = head + oldText + tail;
-        const { content } = replaceText(Buffer.from(before), "utf-8", { oldText, newText, all: true });
+        const { content } = replaceText(Buffer.from(before), { oldText, newText, all: true });
         expect(lf(content.toString())).toBe(lf(before).replaceAll(lf(oldText), lf(newText)));
       }),
       { numRuns: 1000 },

@@ -1,8 +1,8 @@
 import { basename } from "node:path";
-import { StringDecoder } from "node:string_decoder";
 import { limits, type ToolOutcome } from "@baton/protocol";
+import { decoderFor, decodeText, flawOf } from "@baton/protocol/text";
 import { z } from "zod";
-import { encodingOf, isViewableImage, sniffBytes } from "../files/content.ts";
+import { isBinary, isViewableImage, sniffBytes } from "../files/content.ts";
 import { OpenFile } from "../files/open-file.ts";
 import { count, firstBytes } from "../text.ts";
 import { argument, defineTool, success } from "../tool.ts";
@@ -28,9 +28,10 @@ export const readFile = defineTool({
         using file = new OpenFile(place, "read");
         const head = await file.read(0, sniffBytes);
         if (head.length === 0) return success(`[${place.shown} is empty.]`);
-        const encoding = encodingOf(head);
-        if (encoding === undefined) return await describeBinary(file, place.shown);
-        return success(await readLines(decode(file, head, encoding), offset || 1, limit));
+        if (isBinary(head)) return await describeBinary(file, place.shown);
+        const text = await readLines(decode(file, head), offset || 1, limit);
+        const flaw = flawOf(text);
+        return success(flaw ? `[${place.shown} ${flaw}. A command such as iconv can read it.]\n${text}` : text);
       },
     };
   },
@@ -40,8 +41,10 @@ async function describeBinary(file: OpenFile, name: string): Promise<ToolOutcome
   const head = await file.read(0, chunkBytes);
   const { fileTypeFromBuffer } = await import("file-type");
   // It rejects when a format's header goes on past `head`.
-  const mediaType = (await fileTypeFromBuffer(head).catch(() => undefined))?.mime ?? "unknown type";
+  const type = await fileTypeFromBuffer(head).catch(() => undefined);
+  const mediaType = type?.mime ?? "unknown type";
   const facts = `${mediaType}, ${count(file.size, "byte")}`;
+  if (type === undefined) return success(`[${name} (${facts}) ${flawOf(decodeText(head))}. It is not shown.]`);
   if (!isViewableImage(mediaType)) return success(`[${name} is a binary file (${facts}), and is not shown.]`);
   if (file.size > limits.maxImageBytes)
     throw new Error(`${name} (${facts}) is too large to show. Make a smaller copy.`);
@@ -49,16 +52,16 @@ async function describeBinary(file: OpenFile, name: string): Promise<ToolOutcome
   return { ...success(`${name} is an image (${facts}).`), images: [image] };
 }
 
-async function* decode(file: OpenFile, head: Buffer, encoding: BufferEncoding): AsyncGenerator<string> {
-  const decoder = new StringDecoder(encoding);
+async function* decode(file: OpenFile, head: Buffer): AsyncGenerator<string> {
+  const decoder = decoderFor(head);
   const deadline = performance.now() + limits.toolTimeoutMs;
   const size = file.size <= limits.syncFileBytes ? limits.syncFileBytes : chunkBytes;
-  yield decoder.write(head).replace(/^\uFEFF/, "");
+  yield decoder.decode(head, { stream: true });
   for (let position = head.length; performance.now() < deadline; ) {
     const chunk = await file.read(position, size);
-    if (chunk.length === 0) return yield decoder.end();
+    if (chunk.length === 0) return yield decoder.decode();
     position += chunk.length;
-    yield decoder.write(chunk);
+    yield decoder.decode(chunk, { stream: true });
   }
   throw new Error("That line is too far into the file. Use a command such as tail.");
 }

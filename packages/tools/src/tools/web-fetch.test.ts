@@ -81,6 +81,7 @@ test("turns a page into Markdown", async () => {
 
 test.each([
   ["text/plain; charset=ISO-8859-1", Buffer.from("café", "latin1"), "café"],
+  ["text/plain; charset=windows-1252", Buffer.from("\x935 \x80\x94", "latin1"), "“5 €”"],
   ["text/html", Buffer.from('<meta charset="gbk"><p>\xd6\xd0', "latin1"), "中"],
   ["application/json", '{"a":"<b>"}', '{"a":"<b>"}'],
   ["application/zip", Buffer.from([1, 0]), "Binary content (application/zip)"],

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { limits, type ToolOutcome } from "@baton/protocol";
 import { z } from "zod";
 import { changedBy } from "../files/content.ts";
@@ -19,6 +20,12 @@ export const writeFile = defineTool({
       preview: (): string => previewLines("+", content),
       async run(): Promise<ToolOutcome> {
         using file = new OpenFile(place, "create");
+        // The model has written back what it could not read.
+        if (content.includes("\ufffd") && !isUtf8(await file.read(0, Math.min(file.size, limits.maxEditBytes)))) {
+          throw new Error(
+            `${place.shown} is not UTF-8, and each \ufffd would replace one of its characters. Use edit_file, or a command such as iconv.`,
+          );
+        }
         const after = Buffer.from(content);
         const isWorthDiff = file.size > 0 && Math.max(file.size, after.length) <= limits.syncFileBytes;
         const before = isWorthDiff ? await file.read(0, file.size) : undefined;

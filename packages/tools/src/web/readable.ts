@@ -1,8 +1,9 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { limits, type ToolOutcome } from "@baton/protocol";
+import { legacyHookDecode } from "@exodus/bytes/encoding.js";
 import { streamHtmlToMarkdown } from "@mdream/js";
 import sniffEncoding from "html-encoding-sniffer";
-import { encodingOf, isViewableImage } from "../files/content.ts";
+import { isBinary, isViewableImage } from "../files/content.ts";
 import { count, firstBytes } from "../text.ts";
 import type { Page } from "./download.ts";
 
@@ -16,7 +17,7 @@ export async function present(page: Page, offset: number): Promise<ToolOutcome> 
   const mediaType = contentType.replace(/\s*;.*/s, "").toLowerCase();
   const status = page.status < 400 ? "success" : "error";
   const heading = `[${url}: HTTP ${page.status}]`;
-  if (encodingOf(body) === undefined || mediaType === "application/pdf") {
+  if (isBinary(body) || mediaType === "application/pdf") {
     const { fileTypeFromBuffer } = await import("file-type");
     const actual = (await fileTypeFromBuffer(body).catch(() => undefined))?.mime ?? mediaType;
     if (isViewableImage(actual) && !isCut) {
@@ -27,7 +28,8 @@ export async function present(page: Page, offset: number): Promise<ToolOutcome> 
 
   const transportLayerEncodingLabel = /charset="?([\w-]+)/i.exec(contentType)?.[1];
   const encoding = sniffEncoding(body, { transportLayerEncodingLabel, defaultEncoding: "UTF-8" });
-  const source = new TextDecoder(encoding).decode(body);
+  // Node 20's TextDecoder takes Windows-1252 for Latin-1, which has no curly quotes, dashes or euro.
+  const source = legacyHookDecode(body, encoding);
   const wantedChars = offset + limits.toolOutputBytes + 1;
   const text = /\bx?html\b/.test(mediaType) ? await toMarkdown(source, url, wantedChars) : source;
   if (offset > text.length) throw new Error(`offset is past the end: the page has ${count(text.length, "character")}.`);

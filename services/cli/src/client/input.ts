@@ -23,10 +23,11 @@ export async function readStdin(what: string): Promise<string> {
       throw new BatonError("too_large", message);
     }
   }
-  const { legacyHookDecode } = await import("@exodus/bytes/encoding-lite.js");
-  const text = legacyHookDecode(Buffer.concat(chunks));
-  if (text.includes("\ufffd")) note(`The ${what} on stdin has characters that are not UTF-8, and they are lost.`);
-  return text.replaceAll("\r\n", "\n").trimEnd();
+  const { flawOf, plainText } = await import("@baton/protocol/text");
+  const text = plainText(Buffer.concat(chunks));
+  const flaw = flawOf(text);
+  if (flaw) note(`The ${what} on stdin ${flaw}. Save it as UTF-8.`);
+  return text.trimEnd();
 }
 
 async function readAttachment(path: string): Promise<LocalFile> {

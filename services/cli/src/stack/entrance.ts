@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import type { CoordinatorOptions } from "@baton/coordinator";
 import { BatonError, limits, messageOf, secretOf } from "@baton/protocol";
+import { plainText } from "@baton/protocol/text";
 
 export interface EntranceFlags {
   publicUrl?: string;
@@ -12,7 +13,7 @@ export interface EntranceFlags {
 
 function readPem(flag: string, path: string): string {
   try {
-    return readFileSync(path, "utf8");
+    return plainText(readFileSync(path));
   } catch (cause) {
     throw new BatonError("invalid", `Can't read ${flag}: ${messageOf(cause)}`, { cause });
   }

@@ -1,5 +1,6 @@
-import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { replaceFileSync } from "@baton/config/replace-file";
 import { BatonError, messageOf } from "@baton/protocol";
 import { privateDirectory } from "./paths.ts";
 
@@ -20,8 +21,7 @@ export function stateFile<T>(home: string, name: string, advice: string): StateF
       }
     },
     write(value): void {
-      writeFileSync(`${file}.tmp`, `${JSON.stringify(value, null, 2)}\n`, { mode: 0o600, flush: true });
-      renameSync(`${file}.tmp`, file);
+      replaceFileSync(file, `${JSON.stringify(value, null, 2)}\n`);
     },
   };
 }

@@ -1,17 +1,11 @@
-import { isUtf8 } from "node:buffer";
 import { mkdir, realpath, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { type Attachment, type BlobStore, loadAttachment, messageOf } from "@baton/protocol";
+import { flawOf, plainText } from "@baton/protocol/text";
 
 /** About 25,000 tokens. A longer text is read in parts, from a file. */
 const maxInlineBytes = 100_000;
 const directory = ".baton/attachments";
-
-/** A UTF-16 file, as Windows saves them, has a byte order mark. */
-function asText(bytes: Uint8Array): string | undefined {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder("utf-16le").decode(bytes);
-  return isUtf8(bytes) && !bytes.includes(0) ? new TextDecoder().decode(bytes) : undefined;
-}
 
 async function save(root: string, { name, chunks }: Attachment, bytes: Uint8Array): Promise<string> {
   // The content names the folder, so nothing of the user's is ever replaced, and saving twice is harmless.
@@ -40,8 +34,9 @@ export async function showAttachments(
   for (const attachment of attachments) {
     const bytes = await loadAttachment(blobs, attachment);
     const lead = `The user attached ${JSON.stringify(attachment.name)}`;
-    const text = bytes.length <= maxInlineBytes ? asText(bytes) : undefined;
-    if (text !== undefined) {
+    const text = bytes.length <= maxInlineBytes ? plainText(bytes) : undefined;
+    const flaw = flawOf(text ?? "");
+    if (text !== undefined && !flaw) {
       parts.push(`${lead}:\n<file>\n${text}\n</file>`);
       continue;
     }
@@ -50,7 +45,7 @@ export async function showAttachments(
       (path) => `It is saved as ${path}`,
       (error) => `It could not be saved: ${messageOf(error)}`,
     );
-    parts.push(`${lead} (${bytes.length} bytes). ${where}.`);
+    parts.push(`${lead} (${bytes.length} bytes)${flaw ? `, which ${flaw}` : ""}. ${where}.`);
   }
   return { text: parts.join("\n\n"), wrote };
 }

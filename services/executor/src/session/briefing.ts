@@ -1,6 +1,7 @@
 import { arch, type } from "node:os";
 import { type Conversation, newCallId } from "@baton/agent";
 import type { Context_Subject, EventBody } from "@baton/protocol";
+import type { Knowledge } from "@baton/tools";
 import type { LeftBehind } from "@baton/workspace";
 
 const system = `${type()} ${arch()}`;
@@ -12,19 +13,23 @@ function context(subject: Context_Subject, text: string, durationMs = 0): EventB
 /** What the model has not been told yet of its machine and project. Telling only changes keeps the prefix stable. */
 export function briefing(
   { history }: Conversation,
-  facts: { node: string; root: string; project: string },
+  facts: { node: string; root: string; project: Knowledge },
 ): EventBody[] {
   const today = new Date().toLocaleDateString("en-CA");
   const machine = `You are on the node ${facts.node} (${system}). The workspace root is ${facts.root}. Today is ${today}.`;
   const project =
-    facts.project || (history.standing.has("project") ? "The project has no instructions or skills any more." : "");
+    facts.project.text ||
+    (history.standing.has("project") ? "The project has no instructions or skills any more." : "");
   const current = [
     ["machine", machine],
     ["project", project],
   ] as const;
-  return current
+  const told = current
     .filter(([subject, text]) => text && history.standing.get(subject)?.text !== text)
     .map(([subject, text]) => context(subject, text));
+  // The user hears of a file's problem when the model does, and so not again at every turn.
+  const problems = history.standing.get("project")?.text === project ? [] : facts.project.problems;
+  return [...problems.map((message): EventBody => ({ type: "notice", code: "encoding", message })), ...told];
 }
 
 export function describeLeftBehind({ paths, more }: LeftBehind): string {

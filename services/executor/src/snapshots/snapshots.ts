@@ -1,8 +1,10 @@
-import { mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Config } from "@baton/config";
+import { replaceFile } from "@baton/config/replace-file";
 import { type Archive, BatonError, type Event, parseArchive } from "@baton/protocol";
+import { decodeText } from "@baton/protocol/text";
 import { keepSnapshotsFromBefore } from "./before-restore.ts";
 
 type Strategy = Config["snapshots"]["strategy"];
@@ -55,7 +57,7 @@ export class Snapshots {
         throw new BatonError("invalid", `The snapshot ${path} can't be read: ${error.message}.`);
     });
     if (!bytes) return undefined;
-    const archive = parseArchive(new TextDecoder().decode(bytes), `The snapshot ${path}`);
+    const archive = parseArchive(decodeText(bytes), `The snapshot ${path}`);
     if (archive.session.id === sessionId) return archive;
     throw new BatonError(
       "invalid",
@@ -102,7 +104,6 @@ export class Snapshots {
 
   async #write(path: string, text: string): Promise<void> {
     await mkdir(this.#dir, { recursive: true, mode: 0o700 });
-    await writeFile(`${path}.tmp`, text, { mode: 0o600, flush: true });
-    await rename(`${path}.tmp`, path);
+    await replaceFile(path, text);
   }
 }

@@ -65,7 +65,7 @@ function Files({ value: diffs, failure }: Loaded<FileDiff[]>): ReactNode {
             <Diff patch={patch} />
           ) : (
             <p className="output">
-              {change === "mode" ? "Only its permissions changed." : "Empty, binary or too large to compare."}
+              {change === "mode" ? "Only its permissions changed." : "Empty, not UTF-8 text, or too large to compare."}
             </p>
           )}
         </Disclosure>
