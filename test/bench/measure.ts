@@ -1,5 +1,4 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { descendantsOf } from "../support/processes.ts";
 
 export interface Figure {
   name: string;
@@ -13,10 +12,6 @@ export function percentile(values: readonly number[], share: number) {
 
 export const median = (values: readonly number[]) => percentile(values, 0.5);
 
-export const withDescendants = (pids: readonly number[]) => [
-  ...new Set(pids.flatMap((pid) => [pid, ...descendantsOf(pid).map((child) => child.pid)])),
-];
-
 function readProc(path: string) {
   try {
     return readFileSync(`/proc/${path}`, "utf8");
@@ -25,13 +20,20 @@ function readProc(path: string) {
   }
 }
 
+function readThreads(pid: number, file: string) {
+  const threads = readProc(`${pid}/stat`) ? readdirSync(`/proc/${pid}/task`) : [];
+  return threads.map((thread) => readProc(`${pid}/task/${thread}/${file}`));
+}
+
+/** Running `ps` would stall the clients in this process, and so add to the delays that they measure. */
+export function withDescendants(pid: number): number[] {
+  const children = readThreads(pid, "children").join(" ").match(/\d+/g) ?? [];
+  return [pid, ...children.map(Number).flatMap(withDescendants)];
+}
+
 /** Time on a CPU of every thread, from the scheduler's own count, which is exact where tick sampling is not. */
 export function cpuMsOf(pid: number) {
-  const threads = readProc(`${pid}/stat`) ? readdirSync(`/proc/${pid}/task`) : [];
-  return threads.reduce(
-    (sum, thread) => sum + Number(readProc(`${pid}/task/${thread}/schedstat`).split(" ")[0]) / 1e6,
-    0,
-  );
+  return readThreads(pid, "schedstat").reduce((sum, stat) => sum + Number(stat.split(" ")[0]) / 1e6, 0);
 }
 
 export function residentMbOf(pid: number) {
@@ -41,7 +43,7 @@ export function residentMbOf(pid: number) {
 /** Runs `work`, and returns how long it took and the CPU time of each named process with its descendants. */
 export async function timed(processes: Record<string, number>, work: () => Promise<unknown>) {
   const read = () => {
-    const groups = Object.entries(processes).map(([name, pid]) => [name, withDescendants([pid])] as const);
+    const groups = Object.entries(processes).map(([name, pid]) => [name, withDescendants(pid)] as const);
     return groups.flatMap(([name, pids]) => pids.map((pid) => ({ name, pid, ms: cpuMsOf(pid) })));
   };
   const before = new Map(read().map(({ pid, ms }) => [pid, ms]));
