@@ -19,6 +19,8 @@ interface Item {
 
 /** Smooth enough to read, and one message carries many sessions' chunks. */
 const batchMs = 50;
+/** A stream that is due this soon goes along with one that is due now. */
+const earlyMs = 12;
 /** UTF-8 takes at most three bytes for each. */
 const maxItemChars = Math.floor(limits.maxNatsPayloadBytes / 4);
 
@@ -78,22 +80,48 @@ function* inParts(body: LiveBody): Generator<LiveBody> {
 /** Publishes live events: the first part of a reply at once, and the rest batched by time and across sessions. */
 export class LivePublisher {
   readonly #link: Link;
-  readonly #due = { now: new Set<LiveStream>(), later: new Set<LiveStream>() };
+  readonly #urgent = new Set<LiveStream>();
+  /** When each stream is due, soonest first. One time for all would reach the watchers as a burst, and queue there. */
+  readonly #dueAtMs = new Map<LiveStream, number>();
+  #timer?: NodeJS.Timeout;
 
   constructor(link: Link) {
     this.#link = link;
   }
 
   schedule(stream: LiveStream, urgent: boolean): void {
-    const due = urgent ? this.#due.now : this.#due.later;
-    if (due.size === 0 && urgent) this.#link.departures.ask(() => this.#flush(due));
-    else if (due.size === 0) setTimeout(() => this.#flush(due), batchMs);
-    due.add(stream);
+    if (urgent) {
+      this.#urgent.add(stream);
+      this.#link.departures.ask(this.#publishUrgent);
+    } else if (!this.#dueAtMs.has(stream)) {
+      this.#dueAtMs.set(stream, performance.now() + batchMs);
+      this.#timer ??= setTimeout(this.#publishDue, batchMs);
+    }
   }
 
-  #flush(due: Set<LiveStream>): void {
+  readonly #publishUrgent = (): void => {
+    this.#publish(this.#urgent);
+    this.#urgent.clear();
+  };
+
+  readonly #publishDue = (): void => {
+    const nowMs = performance.now();
+    const due: LiveStream[] = [];
+    this.#timer = undefined;
+    for (const [stream, atMs] of this.#dueAtMs) {
+      if (atMs > nowMs + earlyMs) {
+        this.#timer = setTimeout(this.#publishDue, Math.round(atMs - nowMs));
+        break;
+      }
+      due.push(stream);
+      this.#dueAtMs.delete(stream);
+    }
+    this.#publish(due);
+  };
+
+  #publish(streams: Iterable<LiveStream>): void {
     const parts: Uint8Array[] = [];
-    for (const stream of due) {
+    for (const stream of streams) {
       for (const { afterSeq, body } of stream.unsent.splice(0)) {
         for (const part of inParts(body)) {
           const event = toWireEvent({ ...stream.envelope(), ...part });
@@ -101,7 +129,6 @@ export class LivePublisher {
         }
       }
     }
-    due.clear();
     for (const batch of packBySize(parts, ({ length }) => length, limits.maxNatsPayloadBytes)) {
       this.#link.publish(subjects.live(this.#link.nodeId), Buffer.concat(batch));
     }
