@@ -16,7 +16,7 @@ import {
   saveSessions,
   toLoaded,
 } from "../store/sessions.ts";
-import { lockPlacement, type Sql, type Store } from "../store/store.ts";
+import { lockPlacement, type Query, type Sql, type Store } from "../store/store.ts";
 import { readLineFronts } from "../store/waiting.ts";
 import { Batcher } from "./batcher.ts";
 import { Draft } from "./draft.ts";
@@ -76,51 +76,39 @@ export class Transactor {
     await Promise.all(ids.map((id) => this.change({ ids: [id], decide: () => undefined })));
   }
 
+  /** `begin` goes with the reads and `commit` with the writes. `sql.begin` would wait for each, and so take twice as long. */
   async #apply(changes: Change<unknown>[], placing: boolean): Promise<Outcome[]> {
     const { store, onCommit } = this.#options;
+    using sql = await store.sql.reserve();
+    let tx: Transaction;
     const outcomes: Outcome[] = [];
-    const committed = await store.sql.begin(async (sql) => {
-      const tx = await this.#load(sql, changes, placing);
+    try {
+      tx = await this.#begin(sql, changes, placing);
       const { rules } = tx;
-      for (const { decide } of changes) {
-        // Strictly increasing, so that sessions wait in the order they came.
-        tx.nowMs = this.#lastMs = Math.max(Date.now(), this.#lastMs + 0.001);
-        try {
-          outcomes.push({ result: await decide(tx) });
-        } catch (error) {
-          if (!(error instanceof BatonError)) throw error;
-          outcomes.push({ refusal: error });
-        }
-      }
+      for (const change of changes) outcomes.push(await this.#decide(change, tx));
       if (placing) await settleAll(tx, (draft) => readTurn(sql, draft));
-      const drafts = [...tx.drafts.values()];
-      const kept = drafts.filter(({ deleted }) => !deleted);
-      const writes = [
-        ...saveSessions(
-          sql,
-          kept.filter(stamp).map(({ session }) => session),
-        ),
-        ...saveChunks(
-          sql,
-          kept.flatMap(({ chunks }) => chunks),
-        ),
-        ...saveInboxes(sql, kept),
-        ...saveReceipts(sql, kept),
-        ...saveFiles(sql, kept),
-        ...deleteSessions(
-          sql,
-          drafts.filter(({ deleted }) => deleted).map(({ session }) => session),
-        ),
-        ...(tx.rules === rules ? [] : saveRules(sql, [...tx.rules])),
-      ];
-      if (writes.length > 0) await sql.batch(writes);
-      return tx;
-    });
-    onCommit(committed);
+      await sql.batch([...writesOf(tx, rules), sql`commit`]);
+    } catch (error) {
+      // It fails only on a lost connection, which has rolled back by itself.
+      await sql`rollback`.catch(() => {});
+      throw error;
+    }
+    onCommit(tx);
     return outcomes;
   }
 
-  async #load(sql: Sql, changes: Change<unknown>[], placing: boolean): Promise<Transaction> {
+  async #decide({ decide }: Change<unknown>, tx: Transaction): Promise<Outcome> {
+    // Strictly increasing, so that sessions wait in the order they came.
+    tx.nowMs = this.#lastMs = Math.max(Date.now(), this.#lastMs + 0.001);
+    try {
+      return { result: await decide(tx) };
+    } catch (error) {
+      if (!(error instanceof BatonError)) throw error;
+      return { refusal: error };
+    }
+  }
+
+  async #begin(sql: Sql, changes: Change<unknown>[], placing: boolean): Promise<Transaction> {
     const { config, adviseOnModel } = this.#options;
     const ids = [...new Set(changes.flatMap((change) => change.ids))];
     const tx: Transaction = {
@@ -139,11 +127,13 @@ export class Transactor {
       for (const loaded of toLoaded(...rows)) tx.drafts.set(loaded.session.id, new Draft(loaded, false));
     };
     if (!placing) {
-      addDrafts(...(await sql.batch(lockSessions(sql, ids))));
+      const [, rows, items] = await sql.batch([sql`begin`, ...lockSessions(sql, ids)]);
+      addDrafts(rows, items);
       return tx;
     }
     const keys = changes.flatMap(({ ids: [id = ""], key }) => (key ? [{ id, key }] : []));
-    const [, rows, items, nodes, rules, lineFronts, receipts, deleted] = await sql.batch([
+    const [, , rows, items, nodes, rules, lineFronts, receipts, deleted] = await sql.batch([
+      sql`begin`,
       lockPlacement(sql),
       ...lockSessions(sql, ids),
       readNodes(sql),
@@ -165,6 +155,23 @@ export class Transactor {
 function unwrap<Result>(outcome: Outcome): Result {
   if ("refusal" in outcome) throw outcome.refusal;
   return outcome.result as Result;
+}
+
+function writesOf({ sql, drafts, rules }: Transaction, rulesBefore: Transaction["rules"]): Query[] {
+  const all = [...drafts.values()];
+  const kept = all.filter(({ deleted }) => !deleted);
+  const changed = kept.filter(stamp).map(({ session }) => session);
+  const chunks = kept.flatMap(({ chunks }) => chunks);
+  const deleted = all.filter(({ deleted }) => deleted).map(({ session }) => session);
+  return [
+    ...saveSessions(sql, changed),
+    ...saveChunks(sql, chunks),
+    ...saveInboxes(sql, kept),
+    ...saveReceipts(sql, kept),
+    ...saveFiles(sql, kept),
+    ...deleteSessions(sql, deleted),
+    ...(rules === rulesBefore ? [] : saveRules(sql, [...rules])),
+  ];
 }
 
 /** Raises the session's versions as needed, and says whether its row has changed. */
