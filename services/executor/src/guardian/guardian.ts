@@ -33,7 +33,9 @@ export class Guardian {
 
   reportTo({ urls, authorization, ca }: CoordinatorHttp, boot: number): void {
     const bodyBase64 = Buffer.from(encode(BootRef, { boot })).toString("base64");
-    this.#report = { report: { urls, path: routes.link("died"), authorization, ca, bodyBase64 } };
+    this.#report = {
+      report: { urls, path: routes.link("died"), probePath: routes.liveness, authorization, ca, bodyBase64 },
+    };
     this.#send(this.#report);
   }
 

@@ -1,19 +1,27 @@
 // The guardian outlives its executor. When its input closes, it kills the executor's commands and reports the death.
 import { request as requestHttp } from "node:http";
-import { request as requestHttps } from "node:https";
+import { type RequestOptions, request as requestHttps } from "node:https";
 import { createInterface } from "node:readline";
-import type { Order } from "./orders.ts";
-
-type Report = Extract<Order, { report: unknown }>["report"];
+import type { Order, Report } from "./orders.ts";
 
 /** If no coordinator hears in this time, the lease expires as it does when a whole machine dies. */
 const reportTimeoutMs = 2000;
 
-function send(url: string, { path, authorization, ca, bodyBase64 }: Report): void {
+function send(url: string, options: RequestOptions, body?: Buffer): void {
   const request = url.startsWith("https:") ? requestHttps : requestHttp;
-  request(url + path, { method: "POST", headers: { authorization }, ca, agent: false }, (response) => response.resume())
+  request(url, { ...options, agent: false }, (response) => response.resume())
     .on("error", () => {})
-    .end(Buffer.from(bodyBase64, "base64"));
+    .end(body);
+}
+
+/** A process's first request spends longer loading code than all the rest of a failover takes. */
+function rehearse({ urls, probePath, ca }: Report): void {
+  for (const url of urls) send(url + probePath, { ca });
+}
+
+function reportDeath({ urls, path, authorization, ca, bodyBase64 }: Report): void {
+  for (const url of urls)
+    send(url + path, { method: "POST", headers: { authorization }, ca }, Buffer.from(bodyBase64, "base64"));
 }
 
 // A service manager signals every process of a service at once.
@@ -25,7 +33,10 @@ for await (const line of createInterface({ input: process.stdin })) {
   const order: Order = JSON.parse(line);
   if ("watch" in order) groups.add(order.watch);
   else if ("forget" in order) groups.delete(order.forget);
-  else report = order.report;
+  else {
+    report = order.report;
+    rehearse(report);
+  }
 }
 
 for (const group of groups) {
@@ -36,5 +47,5 @@ for (const group of groups) {
   }
 }
 // Only now may another node take over.
-for (const url of report?.urls ?? []) send(url, report as Report);
+if (report) reportDeath(report);
 setTimeout(() => process.exit(), reportTimeoutMs).unref();

@@ -1,6 +1,13 @@
+/** Where to report the executor's death. With no URL, nowhere. */
+export interface Report {
+  urls: readonly string[];
+  path: string;
+  /** A path that answers a GET, and changes nothing. */
+  probePath: string;
+  authorization: string;
+  ca?: string;
+  bodyBase64: string;
+}
+
 /** One line of JSON on the guardian's standard input. */
-export type Order =
-  | { watch: number }
-  | { forget: number }
-  /** Where to report the executor's death. With no URL, nowhere. */
-  | { report: { urls: readonly string[]; path: string; authorization: string; ca?: string; bodyBase64: string } };
+export type Order = { watch: number } | { forget: number } | { report: Report };
