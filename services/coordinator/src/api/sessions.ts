@@ -22,11 +22,9 @@ import { watch, watchTurn, watchUntilIdle } from "../log/watch.ts";
 import { restoreFromSnapshot } from "../nodes/snapshots.ts";
 import { checkName, invalid } from "../registry/checks.ts";
 import { viewOf } from "../registry/state.ts";
-import { readLog, readUsage } from "../store/log.ts";
+import { maxSeq, readLog, readUsage } from "../store/log.ts";
 import { type ListPosition, listSessions } from "../store/sessions.ts";
 import type { Call, Handlers } from "./handlers.ts";
-
-const maxSeq = 2 ** 31 - 1;
 
 function inputOf({ text, attachments }: SendRequest): Input {
   const input = parseInput(text);

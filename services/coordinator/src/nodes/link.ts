@@ -6,6 +6,7 @@ import {
   fromWireEvents,
   type Holding,
   type LinkDefinition,
+  type LogPage,
   limits,
   type RequestOf,
   type ResponseOf,
@@ -15,11 +16,10 @@ import {
 } from "@baton/protocol";
 import { ticketAllows } from "../auth/tickets.ts";
 import type { Context } from "../context.ts";
-import { Page } from "../log/page.ts";
 import { assignmentOf } from "../placement/control.ts";
 import { releaseScratch } from "../registry/retention.ts";
 import { readTree } from "../store/files.ts";
-import { readLog } from "../store/log.ts";
+import { maxSeq, readAppends } from "../store/log.ts";
 import { readSessions } from "../store/sessions.ts";
 import { died, heartbeat, hello, renewCredential } from "./membership.ts";
 import { snapshotClaim } from "./snapshots.ts";
@@ -69,9 +69,10 @@ export function linkHandlers(context: Context): LinkHandlers {
     append: async ({ appends }, nodeId) => ({
       results: await Promise.all(appends.map((append) => appender.append(nodeId, append))),
     }),
-    readLog: async ({ holding = noHolding, after }, nodeId): Promise<Page> => {
+    readLog: async ({ holding = noHolding, after }, nodeId): Promise<LogPage> => {
       await requireHeld(context, nodeId, holding.sessionId, holding.epoch);
-      return new Page(await readLog(store.sql, holding.sessionId, { after }));
+      const appends = await readAppends(store.sql, holding.sessionId, { after: Math.min(after, maxSeq) });
+      return { records: Buffer.concat(appends.map(({ records }) => records)), lastSeq: appends.at(-1)?.lastSeq ?? 0 };
     },
     readTree: async ({ sessionId, tree }, nodeId): Promise<TreePage> => {
       await requireHeld(context, nodeId, sessionId);

@@ -1,4 +1,11 @@
-import { decodeEvents, type Event, limits, type UsageReport_Row, type UsageRequest } from "@baton/protocol";
+import {
+  decodeEvents,
+  type Event,
+  type LogPage,
+  limits,
+  type UsageReport_Row,
+  type UsageRequest,
+} from "@baton/protocol";
 import { type Chunk, spendingOf } from "../registry/draft.ts";
 import { jsonOf, type Query, type Sql } from "./store.ts";
 
@@ -86,6 +93,7 @@ export async function appendChunks(sql: Sql, chunks: readonly FencedChunk[]): Pr
   return chunks.map((_, place) => places.has(place));
 }
 
+export const maxSeq = 2 ** 31 - 1;
 /** Sizes are read without the content, so this many rows can be weighed for one page. */
 const maxPageRows = 2000;
 
@@ -97,12 +105,12 @@ export interface Range {
   newest?: boolean;
 }
 
-/** One page of the range, in order. It passes `limits.pageBytes` only if a single append does. */
-export async function readLog(sql: Sql, sessionId: string, range: Range): Promise<Event[]> {
-  const { after, through = 2 ** 31 - 1, newest = false } = range;
+/** The appends that hold one page of the range, in order. They pass `limits.pageBytes` only if a single one does. */
+export function readAppends(sql: Sql, sessionId: string, range: Range): Query<LogPage> {
+  const { after, through = maxSeq, newest = false } = range;
   const order = newest ? sql`last_seq desc` : sql`last_seq`;
-  const rows = await sql<{ records: Uint8Array }[]>`
-    select records from (
+  return sql`
+    select last_seq, records from (
       select last_seq, records, row_number() over page as place, sum(octet_length(records)) over page as bytes
       from log
       where session_id = ${sessionId} and last_seq > ${after} and last_seq <= coalesce(
@@ -110,6 +118,11 @@ export async function readLog(sql: Sql, sessionId: string, range: Range): Promis
       window page as (order by ${order} rows unbounded preceding)
       order by ${order} limit ${maxPageRows}
     ) weighed where place = 1 or bytes <= ${limits.pageBytes} order by last_seq`;
+}
+
+export async function readLog(sql: Sql, sessionId: string, range: Range): Promise<Event[]> {
+  const { after, through = maxSeq } = range;
+  const rows = await readAppends(sql, sessionId, range);
   return rows.flatMap((row) => decodeEvents(row.records)).filter(({ seq }) => seq > after && seq <= through);
 }
 

@@ -1,7 +1,8 @@
+import { setImmediate } from "node:timers/promises";
 import { Conversation } from "@baton/agent";
-import { type Assignment, decodeEvents, type Event, fromWireEvents } from "@baton/protocol";
+import { type Assignment, decodeEvents, type LogPage } from "@baton/protocol";
 import { LRUCache } from "lru-cache";
-import type { Link } from "../link/link.ts";
+import { callByHttp, type Link, persist } from "../link/link.ts";
 
 /** A session's log as this node has folded it. */
 export interface Memory {
@@ -12,6 +13,9 @@ export interface Memory {
 
 /** Idle sessions are kept so that their next turn needs no read. Sizes count about four bytes a token. */
 const kept = { max: 256, maxSize: 16_000_000 };
+
+/** This many are likely too large for NATS, and would be read twice. */
+const manyRecords = 500;
 
 export class Memories {
   readonly #idle = new LRUCache<string, Memory>({
@@ -34,20 +38,28 @@ export class Memories {
     };
     this.#idle.delete(sessionId);
     const { conversation } = memory;
-    const fold = (page: readonly Event[]): void => {
-      for (const record of page) {
+    const fold = (page: Uint8Array): void => {
+      for (const record of decodeEvents(page)) {
         if (record.seq !== conversation.head + 1) continue;
         conversation.apply(record);
         memory.recordsJson?.push(JSON.stringify(record));
       }
     };
-    fold(decodeEvents(records));
-    while (conversation.head < head) {
-      const after = conversation.head;
-      fold(fromWireEvents((await link.call("readLog", { holding: { sessionId, epoch }, after }, signal)).events));
-      if (conversation.head === after)
-        throw new Error(`Record ${after + 1} is of a kind that this node's version can't read.`);
+    const read = (after: number): Promise<LogPage> => {
+      const request = { holding: { sessionId, epoch }, after };
+      if (head - after < manyRecords) return link.call("readLog", request, signal);
+      return persist(() => callByHttp(link.http, "readLog", request), signal);
+    };
+    fold(records);
+    let page = conversation.head < head ? await read(conversation.head) : undefined;
+    while (page) {
+      const { records, lastSeq } = page;
+      // The next page is read while this one is folded.
+      const next = lastSeq > 0 && lastSeq < head ? read(lastSeq) : undefined;
+      [page] = await Promise.all([next, setImmediate(records).then(fold)]);
     }
+    if (conversation.head < head)
+      throw new Error(`Record ${conversation.head + 1} is of a kind that this node's version can't read.`);
     return memory;
   }
 

@@ -25,7 +25,7 @@ import { Journal } from "./journal.ts";
 import { blankCheckpoint, type Taken } from "./log-writer.ts";
 import type { Memory } from "./memory.ts";
 import { modelFor } from "./models.ts";
-import { announceLeftBehind, notice, settleIn } from "./settle-in.ts";
+import { announceLeftBehind, notice, prepareSite, type Site, settleIn } from "./settle-in.ts";
 
 /** A longer timer fires at once. */
 const maxTimerMs = 2 ** 31 - 1;
@@ -93,15 +93,10 @@ export class Runner {
   }
 
   async #run(earlier?: Promise<void>): Promise<void> {
-    const node = this.#node;
-    const { signal } = this.#lost;
     try {
       await earlier;
-      await node.confirmLease(signal);
-      const keepsSnapshot = node.snapshots !== undefined && !this.#session.parentId;
-      const memory = await node.memories.load(node.link, this.#assignment, keepsSnapshot, signal);
-      await this.#hold(memory);
-      node.memories.keep(this.sessionId, memory);
+      await this.#node.confirmLease(this.#lost.signal);
+      await this.#stay();
     } catch (error) {
       await this.#giveUp(error);
     } finally {
@@ -109,11 +104,30 @@ export class Runner {
     }
   }
 
-  async #hold(memory: Memory): Promise<void> {
+  /** The files are restored while the log is read. */
+  async #stay(): Promise<void> {
     const node = this.#node;
-    const ownerId = this.#session.workspace?.kind === "shared" ? this.#session.parentId : this.sessionId;
+    const { signal } = this.#lost;
+    const { parentId, workspace: { kind } = {} } = this.#session;
+    const ownerId = kind === "shared" ? parentId : this.sessionId;
     const { workspace, close } = node.workspaces.open(ownerId, this.#assignment);
     const storage = this.#storageOf(ownerId);
+    const site = prepareSite(node, this.#assignment, workspace, storage);
+    // Its failure is logged by `#hold`, once there is a log.
+    const settled = site.catch(() => {});
+    try {
+      const memory = await node.memories.load(node.link, this.#assignment, !!node.snapshots && !parentId, signal);
+      await this.#hold(memory, workspace, storage, site);
+      node.memories.keep(this.sessionId, memory);
+    } finally {
+      await settled;
+      if (signal.aborted) workspace.distrust();
+      close();
+    }
+  }
+
+  async #hold(memory: Memory, workspace: Workspace, storage: Storage, preparing: Promise<Site>): Promise<void> {
+    const node = this.#node;
     const journal = new Journal({
       node,
       memory,
@@ -129,8 +143,9 @@ export class Runner {
     this.journal = journal;
     try {
       const { conversation } = memory;
-      const toolbox = await settleIn({ node, assignment: this.#assignment, conversation, journal, workspace, storage });
-      const host = this.#hostOf(memory, journal, workspace, toolbox);
+      const site = await preparing;
+      await settleIn({ node, assignment: this.#assignment, conversation, journal, workspace }, site);
+      const host = this.#hostOf(memory, journal, workspace, site.toolbox);
       if (!conversation.turnOpen) await runErrands(host);
       else if ((await runTurn(host)) === "done") return;
       const { handOff } = this.inbox;
@@ -145,9 +160,6 @@ export class Runner {
     } catch (error) {
       if (this.#lost.signal.aborted || hasCode(error, "not_held")) throw error;
       await this.#fail(memory, journal, error);
-    } finally {
-      if (this.#lost.signal.aborted) workspace.distrust();
-      close();
     }
   }
 
