@@ -31,6 +31,26 @@ export function describeAside(event: Aside): string {
   }
 }
 
+const verbs = new Map([
+  ["bash", "Run"],
+  ["process", "Process"],
+  ["read_file", "Read"],
+  ["write_file", "Write"],
+  ["edit_file", "Edit"],
+  ["list_directory", "List"],
+  ["glob_files", "Find"],
+  ["search_files", "Search"],
+  ["web_fetch", "Fetch"],
+  ["update_tasks", "Update tasks"],
+  ["ask_user", "Ask"],
+  ["spawn_subagent", "Subagent"],
+]);
+
+/** What a call's row begins with. */
+export function verbOf(tool: string): string {
+  return verbs.get(tool) ?? tool;
+}
+
 /** The argument that says most about a call. */
 export function keyArgument(input: Record<string, unknown> = {}): string {
   const value = input.command ?? input.pattern ?? input.path ?? input.url ?? input.prompt ?? Object.values(input)[0];
@@ -45,4 +65,8 @@ export function describeUsage({ inputTokens, cacheReadTokens, outputTokens, cost
   const count = (tokens: number): string => tokens.toLocaleString("en");
   const input = `${count(inputTokens)} input tokens (${count(cacheReadTokens)} cached)`;
   return `${input}, ${count(outputTokens)} output tokens, cost ${describeCost(costUsd)}`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

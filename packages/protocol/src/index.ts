@@ -27,6 +27,7 @@ export * from "./permissions.ts";
 export * from "./reply-cursor.ts";
 export * from "./retention.ts";
 export * from "./routes.ts";
+export * from "./safe-text.ts";
 export * from "./slash.ts";
 export * from "./timeline.ts";
 export * from "./token.ts";

@@ -34,3 +34,8 @@ export function secretOf(bearer: string): string {
   const [head = ""] = bearer.trim().split(".");
   return head.startsWith(prefix) ? head.slice(prefix.length) : head;
 }
+
+/** Whether only its own machine can reach this address. */
+export function isLoopbackUrl(url: string): boolean {
+  return /^(127\.[\d.]+|localhost|\[::1\])$/.test(new URL(url).hostname);
+}

@@ -11,10 +11,6 @@ export function clip(text: string, maxBytes: number = limits.toolOutputBytes): s
   return kept.length === text.length ? text : `${kept}\n[Cut after ${maxBytes} bytes.]`;
 }
 
-export function count(amount: number, noun: string): string {
-  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
-}
-
 /** Collects the lines of a result until the model's share is full. */
 export class Listing {
   readonly lines: string[] = [];

@@ -1,10 +1,9 @@
-import { limits, type ToolOutcome } from "@baton/protocol";
+import { counted, limits, type ToolOutcome } from "@baton/protocol";
 import { z } from "zod";
 import { changedBy, isBinary } from "../files/content.ts";
 import { diffOf, previewLines } from "../files/diff.ts";
 import { OpenFile } from "../files/open-file.ts";
 import { replaceText } from "../files/replace.ts";
-import { count } from "../text.ts";
 import { argument, defineTool } from "../tool.ts";
 
 export const editFile = defineTool({
@@ -39,7 +38,7 @@ export const editFile = defineTool({
         await file.replace(content);
         return {
           status: "success",
-          output: `Edited ${place.shown}: ${count(replaced, "replacement")}.`,
+          output: `Edited ${place.shown}: ${counted(replaced, "replacement")}.`,
           diff: diffOf(place.shown, before, content),
           changed: changedBy(place),
         };

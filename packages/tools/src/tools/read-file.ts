@@ -1,10 +1,10 @@
 import { basename } from "node:path";
-import { limits, type ToolOutcome } from "@baton/protocol";
+import { counted, limits, type ToolOutcome } from "@baton/protocol";
 import { decoderFor, decodeText, flawOf } from "@baton/protocol/text";
 import { z } from "zod";
 import { isBinary, isViewableImage, sniffBytes } from "../files/content.ts";
 import { OpenFile } from "../files/open-file.ts";
-import { count, firstBytes } from "../text.ts";
+import { firstBytes } from "../text.ts";
 import { argument, defineTool, success } from "../tool.ts";
 
 /** Scanning this much for line ends takes about a millisecond at worst. */
@@ -43,7 +43,7 @@ async function describeBinary(file: OpenFile, name: string): Promise<ToolOutcome
   // It rejects when a format's header goes on past `head`.
   const type = await fileTypeFromBuffer(head).catch(() => undefined);
   const mediaType = type?.mime ?? "unknown type";
-  const facts = `${mediaType}, ${count(file.size, "byte")}`;
+  const facts = `${mediaType}, ${counted(file.size, "byte")}`;
   if (type === undefined) return success(`[${name} (${facts}) ${flawOf(decodeText(head))}. It is not shown.]`);
   if (!isViewableImage(mediaType)) return success(`[${name} is a binary file (${facts}), and is not shown.]`);
   if (file.size > limits.maxImageBytes)
@@ -82,7 +82,7 @@ async function readLines(chunks: AsyncIterable<string>, first: number, limit: nu
     if (text.length > 2 * limits.toolOutputBytes + 2) break;
   }
   if (text === "" && first > 1) {
-    throw new Error(`offset ${first} is past the end: the file has ${count(endsMidLine ? line : line - 1, "line")}.`);
+    throw new Error(`offset ${first} is past the end: the file has ${counted(endsMidLine ? line : line - 1, "line")}.`);
   }
   return page(text.replaceAll("\r\n", "\n"), first, limit);
 }

@@ -1,10 +1,9 @@
 import { isUtf8 } from "node:buffer";
-import { limits, type ToolOutcome } from "@baton/protocol";
+import { counted, limits, type ToolOutcome } from "@baton/protocol";
 import { z } from "zod";
 import { changedBy } from "../files/content.ts";
 import { diffOf, previewLines } from "../files/diff.ts";
 import { OpenFile } from "../files/open-file.ts";
-import { count } from "../text.ts";
 import { argument, defineTool } from "../tool.ts";
 
 export const writeFile = defineTool({
@@ -16,7 +15,7 @@ export const writeFile = defineTool({
     return {
       need: { kind: "write", place },
       hasSideEffects: true,
-      summary: `Write ${place.shown} (${count(Buffer.byteLength(content), "byte")})`,
+      summary: `Write ${place.shown} (${counted(Buffer.byteLength(content), "byte")})`,
       preview: (): string => previewLines("+", content),
       async run(): Promise<ToolOutcome> {
         using file = new OpenFile(place, "create");
@@ -32,7 +31,7 @@ export const writeFile = defineTool({
         await file.replace(after);
         return {
           status: "success",
-          output: `Wrote ${count(after.length, "byte")} to ${place.shown}.`,
+          output: `Wrote ${counted(after.length, "byte")} to ${place.shown}.`,
           diff: before && diffOf(place.shown, before, after),
           changed: changedBy(place),
         };

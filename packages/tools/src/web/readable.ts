@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { limits, type ToolOutcome } from "@baton/protocol";
+import { counted, limits, type ToolOutcome } from "@baton/protocol";
 import { legacyHookDecode } from "@exodus/bytes/encoding.js";
 import { streamHtmlToMarkdown } from "@mdream/js";
 import sniffEncoding from "html-encoding-sniffer";
 import { isBinary, isViewableImage } from "../files/content.ts";
-import { count, firstBytes } from "../text.ts";
+import { firstBytes } from "../text.ts";
 import type { Page } from "./download.ts";
 
 /** Converting this much takes a few milliseconds. */
@@ -32,7 +32,8 @@ export async function present(page: Page, offset: number): Promise<ToolOutcome> 
   const source = legacyHookDecode(body, encoding);
   const wantedChars = offset + limits.toolOutputBytes + 1;
   const text = /\bx?html\b/.test(mediaType) ? await toMarkdown(source, url, wantedChars) : source;
-  if (offset > text.length) throw new Error(`offset is past the end: the page has ${count(text.length, "character")}.`);
+  if (offset > text.length)
+    throw new Error(`offset is past the end: the page has ${counted(text.length, "character")}.`);
   const part = firstBytes(text.slice(offset), limits.toolOutputBytes);
   const next = offset + part.length;
   const ending = isCut ? `\n[The page is cut after its first ${limits.maxFetchBytes} bytes.]` : "";

@@ -1,12 +1,12 @@
 import { connect, saveLogin } from "@baton/client";
 import { batonHome } from "@baton/config/home";
-import type { Token_Role } from "@baton/protocol";
+import { isLoopbackUrl, type Token_Role } from "@baton/protocol";
 import { readStdin } from "./input.ts";
 import { type JsonFlag, note, print, printJson, printTable } from "./output.ts";
 import { ago, lifetime } from "./time.ts";
 
 export function noteIfLoopback(url: string): void {
-  if (!/^(127\.[\d.]+|localhost|\[::1\])$/.test(new URL(url).hostname)) return;
+  if (!isLoopbackUrl(url)) return;
   note("\nOnly this machine can reach that address. For others, start with `baton up --listen 0.0.0.0`.");
 }
 

@@ -1,7 +1,7 @@
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "@baton/client";
 import { type Answer, BatonError, hasCode, type Pending, type Session } from "@baton/protocol";
-import delay from "delay";
 import { note } from "./output.ts";
 
 export const atTerminal = Boolean(process.stdin.isTTY && process.stderr.isTTY);
@@ -12,7 +12,7 @@ const typeAheadMs = 50;
 export async function askLine(prompt: string, signal?: AbortSignal): Promise<string | undefined> {
   const lines = createInterface({ input: process.stdin, terminal: false, signal });
   // Lines typed before the question was shown can't be meant for it.
-  await delay(typeAheadMs, { signal });
+  await sleep(typeAheadMs, undefined, { signal });
   if (process.stdin.readableEnded) return undefined;
   process.stderr.write(prompt);
   const { value } = await lines[Symbol.asyncIterator]().next();

@@ -4,7 +4,7 @@ import { hostname } from "node:os";
 import type { Client } from "@baton/client";
 import type { Session } from "@baton/protocol";
 import { differingPaths, type ReadonlyTree } from "@baton/workspace";
-import { ownNode, unlessMissing } from "../session-flags.ts";
+import { ownNode, unlessMissing } from "./local.ts";
 
 /** The last state that a directory shared with a session. */
 export interface Base {

@@ -1,10 +1,11 @@
 import { connect } from "@baton/client";
 import { batonHome } from "@baton/config/home";
-import { BatonError, type BotLogin, type Channel, type Health } from "@baton/protocol";
-import { type SessionFlags, sessionRequest } from "../session-flags.ts";
+import { BatonError, type BotLogin, type Channel, counted, type Health } from "@baton/protocol";
+import type { SessionFlags } from "../session-flags.ts";
 import { askLine, atTerminal } from "./ask.ts";
 import { readStdin } from "./input.ts";
-import { counted, type JsonFlag, note, print, printJson, printTable, shortId } from "./output.ts";
+import { type JsonFlag, note, print, printJson, printTable, shortId } from "./output.ts";
+import { sessionRequest } from "./start-session.ts";
 import { ago, lifetime } from "./time.ts";
 
 interface AddFlags extends SessionFlags {

@@ -1,9 +1,9 @@
 import { setMaxListeners } from "node:events";
 import type { Client } from "@baton/client";
 import { batonHome } from "@baton/config/home";
-import { BatonError, describeAside, messageOf, type Node } from "@baton/protocol";
+import { BatonError, counted, describeAside, messageOf, type Node } from "@baton/protocol";
 import type { SessionFlags } from "../session-flags.ts";
-import { counted, describeLabels, type JsonFlag, note, print, printJsonLine } from "./output.ts";
+import { describeLabels, type JsonFlag, note, print, printJsonLine } from "./output.ts";
 import { adviseOnDenied, type Prompt, Turn } from "./turn.ts";
 
 interface Result {

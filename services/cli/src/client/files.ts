@@ -2,7 +2,7 @@ import { realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { type Client, connect } from "@baton/client";
 import { batonHome } from "@baton/config/home";
-import { BatonError, type Session } from "@baton/protocol";
+import { BatonError, counted, type Session, safeLine, safeText } from "@baton/protocol";
 import {
   type BringBackReport,
   bringBack,
@@ -11,10 +11,9 @@ import {
   type FileDiff,
   type ReadonlyTree,
 } from "@baton/workspace";
-import { unlessMissing } from "../session-flags.ts";
-import { safeLine, safeText } from "../terminal-text.ts";
 import { advanceBase, findBase, isFromHere } from "./bases.ts";
-import { counted, type JsonFlag, note, paint, print, printJson, type Style, shortId } from "./output.ts";
+import { unlessMissing } from "./local.ts";
+import { type JsonFlag, note, paint, print, printJson, type Style, shortId } from "./output.ts";
 import { ProgressLine } from "./progress.ts";
 
 const namedPaths = 30;

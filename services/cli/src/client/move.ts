@@ -1,6 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Client, connect } from "@baton/client";
 import { BatonError, hasCode, nodeNamed, type Receipt, type Session } from "@baton/protocol";
-import delay from "delay";
 import { confirm } from "./ask.ts";
 import { note, print } from "./output.ts";
 import { Printer } from "./printer.ts";
@@ -29,7 +29,7 @@ async function requestMove(client: Client, { id, workspace }: Session, node: str
 /** The coordinator gives up a move whose target stops taking work, and no record says so. */
 async function whenTargetLeaves(client: Client, target: string, signal: AbortSignal): Promise<string> {
   for (;;) {
-    await delay(targetCheckMs, { signal });
+    await sleep(targetCheckMs, undefined, { signal });
     const listed = await client.api.nodes.list({}, { signal }).catch(() => undefined);
     const state = listed?.nodes.find(({ name }) => name === target)?.state ?? "gone";
     if (listed && state !== "online") return `${target} is ${state}.`;

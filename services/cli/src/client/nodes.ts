@@ -1,20 +1,9 @@
 import { connect } from "@baton/client";
-import { type Node, nodeNamed, parseToken } from "@baton/protocol";
-import { safeLine } from "../terminal-text.ts";
+import { counted, type Node, nodeNamed, parseToken, safeLine } from "@baton/protocol";
 import { noteIfLoopback } from "./access.ts";
 import { confirm } from "./ask.ts";
 import { findSessions } from "./listing.ts";
-import {
-  counted,
-  describeLabels,
-  type JsonFlag,
-  note,
-  print,
-  printFacts,
-  printJson,
-  printTable,
-  shortId,
-} from "./output.ts";
+import { describeLabels, type JsonFlag, note, print, printFacts, printJson, printTable, shortId } from "./output.ts";
 import { ago, lifetime } from "./time.ts";
 
 export function printNodes(nodes: readonly Node[]): void {

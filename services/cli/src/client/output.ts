@@ -1,6 +1,6 @@
 import { styleText } from "node:util";
+import { safeJson, safeLine, safeText } from "@baton/protocol";
 import width from "fast-string-width";
-import { safeJson, safeLine, safeText } from "../terminal-text.ts";
 
 export type Style = Extract<Parameters<typeof styleText>[0], string>;
 
@@ -66,8 +66,4 @@ export function describeLabels(labels: Record<string, string>): string {
   return Object.entries(labels)
     .map((pair) => pair.join("="))
     .join(", ");
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -1,5 +1,12 @@
-import { describeAside, type Event, type EventOf, keyArgument, type Session } from "@baton/protocol";
-import { safeLine, safeText } from "../terminal-text.ts";
+import {
+  describeAside,
+  type Event,
+  type EventOf,
+  keyArgument,
+  type Session,
+  safeLine,
+  safeText,
+} from "@baton/protocol";
 import { paint, type Style } from "./output.ts";
 import { ProgressLine } from "./progress.ts";
 import { duration } from "./time.ts";

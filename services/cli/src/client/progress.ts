@@ -1,5 +1,5 @@
+import { safeLine } from "@baton/protocol";
 import prettyBytes from "pretty-bytes";
-import { safeLine } from "../terminal-text.ts";
 
 /** Work that ends sooner needs no report, and a log file needs few. */
 const everyMs = process.stderr.isTTY ? 100 : 2000;

@@ -1,8 +1,9 @@
 import type { Client } from "@baton/client";
+import { counted } from "@baton/protocol";
 import { type Checkpoint, leftBehind, Tracker } from "@baton/workspace";
 import prettyBytes from "pretty-bytes";
 import { markSentFrom } from "./bases.ts";
-import { counted, note } from "./output.ts";
+import { note } from "./output.ts";
 import { ProgressLine } from "./progress.ts";
 
 const namedPaths = 8;

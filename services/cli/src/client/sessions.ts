@@ -1,6 +1,14 @@
 import { connect } from "@baton/client";
-import { archiveText, describeUsage, eventToJson, type ListRequest, type Session, type Update } from "@baton/protocol";
-import { safeJson, safeLine } from "../terminal-text.ts";
+import {
+  archiveText,
+  describeUsage,
+  eventToJson,
+  type ListRequest,
+  type Session,
+  safeJson,
+  safeLine,
+  type Update,
+} from "@baton/protocol";
 import { findSessions } from "./listing.ts";
 import { describeLabels, type JsonFlag, note, print, printFacts, printJson, printTable, shortId } from "./output.ts";
 import { ago } from "./time.ts";

@@ -1,7 +1,6 @@
 import { connect } from "@baton/client";
-import { BatonError, type Span, type SpanKind, type Timeline, timelineOf } from "@baton/protocol";
-import { safeLine } from "../terminal-text.ts";
-import { columns, counted, type JsonFlag, paint, print, printJson, type Style, shortId } from "./output.ts";
+import { BatonError, counted, type Span, type SpanKind, safeLine, type Timeline, timelineOf } from "@baton/protocol";
+import { columns, type JsonFlag, paint, print, printJson, type Style, shortId } from "./output.ts";
 import { duration } from "./time.ts";
 
 const styles: Record<SpanKind, Style> = {

@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import type { Client, FollowOptions } from "@baton/client";
 import { type Attachment, CreateRequest, type DoneReason_Value, type Event, hasCode, type Node } from "@baton/protocol";
-import { completeFromSnapshots, type SessionFlags, sessionRequest, startSession } from "../session-flags.ts";
+import type { SessionFlags } from "../session-flags.ts";
 import type { LocalFile } from "./input.ts";
+import { completeFromSnapshots, sessionRequest, startSession } from "./start-session.ts";
 
 export interface Prompt {
   text: string;

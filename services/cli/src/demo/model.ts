@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
-import delay from "delay";
+import { setTimeout as sleep } from "node:timers/promises";
 import { nextReply } from "./task.ts";
 
 /** The pace of a model that a person can read along with. */
@@ -15,10 +15,10 @@ async function answer(request: IncomingMessage, response: ServerResponse): Promi
     response.write(`data: ${JSON.stringify({ choices: [{ index: 0, delta, finish_reason: finish }] })}\n\n`);
   };
   response.writeHead(200, { "content-type": "text/event-stream" });
-  await delay(pauseMs.firstWord);
+  await sleep(pauseMs.firstWord);
   for (const content of text.match(/\S+\s*/g) ?? []) {
     send({ content });
-    await delay(pauseMs.word);
+    await sleep(pauseMs.word);
   }
   if (call) {
     const details = { name: call.name, arguments: JSON.stringify(call.input) };

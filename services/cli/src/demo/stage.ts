@@ -1,6 +1,5 @@
-import { type Event, keyArgument } from "@baton/protocol";
+import { type Event, keyArgument, safeLine } from "@baton/protocol";
 import { paint, type Style } from "../client/output.ts";
-import { safeLine } from "../terminal-text.ts";
 
 const gutterWidth = 8;
 const nodeStyles: Record<string, Style> = { laptop: "blue", "server-1": "green", "server-2": "green" };

@@ -1,4 +1,5 @@
 import type { CallItem, Pending } from "@baton/protocol";
+import { counted } from "@baton/protocol";
 import { Layers } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
 import { NodeChip } from "../nodes/NodeChip.tsx";
@@ -6,7 +7,7 @@ import { client } from "../state/client.ts";
 import { useLog, useSessionLog } from "../state/session-log.ts";
 import { Diff, DiffStat } from "../ui/Diff.tsx";
 import { Disclosure, Toggle } from "../ui/Disclosure.tsx";
-import { count, duration } from "../ui/format.ts";
+import { duration } from "../ui/format.ts";
 import { useLoaded } from "../ui/hooks.ts";
 import { Mark } from "../ui/Mark.tsx";
 import { Output } from "../ui/Output.tsx";
@@ -128,7 +129,7 @@ function Group({ calls, working, pending }: GroupProps): ReactNode {
         <Toggle open={open} onToggle={setOpen}>
           <Layers />
           <span className="argument">
-            {count(calls.length, "tool call")}
+            {counted(calls.length, "tool call")}
             {failed > 0 && `, ${failed} failed`}
           </span>
           {!open && unfinished && <Mark {...statusOf(unfinished, working)} />}

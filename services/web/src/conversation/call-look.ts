@@ -4,6 +4,7 @@ import {
   type ToolResult,
   type ToolResult_Status,
   type ToolUseStart,
+  verbOf,
 } from "@baton/protocol";
 import {
   Activity,
@@ -29,24 +30,27 @@ import {
 } from "lucide-react";
 import { type MarkProps, running } from "../ui/Mark.tsx";
 
-const tools = new Map<string, [LucideIcon, string]>([
-  ["bash", [SquareTerminal, "Run"]],
-  ["process", [Activity, "Process"]],
-  ["read_file", [FileText, "Read"]],
-  ["write_file", [FilePlus, "Write"]],
-  ["edit_file", [FilePen, "Edit"]],
-  ["list_directory", [FolderOpen, "List"]],
-  ["glob_files", [FileSearch, "Find"]],
-  ["search_files", [Search, "Search"]],
-  ["web_fetch", [Globe, "Fetch"]],
-  ["update_tasks", [ListChecks, "Update tasks"]],
-  ["ask_user", [MessageCircleQuestion, "Ask"]],
-  ["spawn_subagent", [Bot, "Subagent"]],
+const icons = new Map<string, LucideIcon>([
+  ["bash", SquareTerminal],
+  ["process", Activity],
+  ["read_file", FileText],
+  ["write_file", FilePlus],
+  ["edit_file", FilePen],
+  ["list_directory", FolderOpen],
+  ["glob_files", FileSearch],
+  ["search_files", Search],
+  ["web_fetch", Globe],
+  ["update_tasks", ListChecks],
+  ["ask_user", MessageCircleQuestion],
+  ["spawn_subagent", Bot],
 ]);
 
 export function lookOf({ name, input, question }: CallItem): { icon: LucideIcon; verb: string; argument: string } {
-  const [icon, verb] = tools.get(name) ?? [Plug, name];
-  return { icon, verb, argument: (question?.questions[0]?.text ?? keyArgument(input)).slice(0, 300) };
+  return {
+    icon: icons.get(name) ?? Plug,
+    verb: verbOf(name),
+    argument: (question?.questions[0]?.text ?? keyArgument(input)).slice(0, 300),
+  };
 }
 
 const outcomes: Record<ToolResult_Status, MarkProps> = {

@@ -1,4 +1,4 @@
-import { type Event, keyArgument, type Session, type ToolUseStart } from "@baton/protocol";
+import { counted, type Event, keyArgument, type Session, type ToolUseStart } from "@baton/protocol";
 import type { FileDiff } from "@baton/workspace/diff";
 import { FileDiff as FileChanged, FileMinus, FilePlus } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
@@ -6,7 +6,6 @@ import { patchOf } from "../conversation/call-look.ts";
 import { type SessionLog, useLog } from "../state/session-log.ts";
 import { Diff, DiffStat } from "../ui/Diff.tsx";
 import { Disclosure } from "../ui/Disclosure.tsx";
-import { count } from "../ui/format.ts";
 import { type Loaded, useLoaded } from "../ui/hooks.ts";
 import { Mark } from "../ui/Mark.tsx";
 import { Command, Unfold } from "../ui/Output.tsx";
@@ -47,7 +46,7 @@ function Files({ value: diffs, failure }: Loaded<FileDiff[]>): ReactNode {
   if (diffs.length === 0) return <p className="empty">No file has changed. Ask the agent to write or edit one.</p>;
   return (
     <>
-      <h2>{count(diffs.length, "changed file")}</h2>
+      <h2>{counted(diffs.length, "changed file")}</h2>
       {diffs.slice(0, shown).map(({ path, change, patch }) => (
         <Disclosure
           key={path}

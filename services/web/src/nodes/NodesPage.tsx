@@ -1,4 +1,4 @@
-import type { Node, Node_State } from "@baton/protocol";
+import { isLoopbackUrl, type Node, type Node_State } from "@baton/protocol";
 import { CircleCheck, CircleOff, CirclePause, Plus } from "lucide-react";
 import type { ReactNode } from "react";
 import { SessionLink } from "../sessions/SessionList.tsx";
@@ -41,7 +41,7 @@ async function invite(): Promise<void> {
     <>
       <p>Run this on the machine that should join. It works once, until {until}.</p>
       <Command text={`baton join ${invitation.token}`} />
-      {/^\w+:\/\/(127\.|localhost|\[::1\])/.test(useCluster.getState().status?.url ?? "") && (
+      {isLoopbackUrl(useCluster.getState().status?.url ?? location.origin) && (
         <small>
           This cluster listens only on its own machine. For others to join, start it with{" "}
           <code>baton up --listen 0.0.0.0</code>.

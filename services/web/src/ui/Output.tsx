@@ -1,7 +1,7 @@
+import { counted } from "@baton/protocol";
 import { type ReactNode, useState } from "react";
 import stripAnsi from "strip-ansi";
 import { CopyButton } from "./buttons.tsx";
-import { count } from "./format.ts";
 
 const folded = { lines: 12, chars: 2000 };
 
@@ -25,7 +25,11 @@ export function Output({ text: raw, live }: { text: string; live?: boolean }): R
     <>
       <pre className="output">{open ? text : part}</pre>
       {part !== text && (
-        <Unfold open={open} label={`Show all (${count(lines.length, "line")})`} onToggle={(): void => setOpen(!open)} />
+        <Unfold
+          open={open}
+          label={`Show all (${counted(lines.length, "line")})`}
+          onToggle={(): void => setOpen(!open)}
+        />
       )}
     </>
   );

@@ -1,5 +1,5 @@
 import { emitKeypressEvents, type Interface, type Key as Keypress } from "node:readline";
-import { safeText } from "../../terminal-text.ts";
+import { safeText } from "@baton/protocol";
 
 /** A key such as `enter` or `ctrl+a`, or `text` for what was typed or pasted. */
 export interface Key {

@@ -1,23 +1,7 @@
-import { type CallItem, keyArgument, type ToolResult, type Transcript } from "@baton/protocol";
+import { type CallItem, counted, keyArgument, type ToolResult, type Transcript, verbOf } from "@baton/protocol";
 import stringWidth from "fast-string-width";
-import { counted } from "../../client/output.ts";
 import { duration } from "../../client/time.ts";
 import { accent, clip, fold, hang, last, oneLine, plain, style } from "./text.ts";
-
-const verbs = new Map([
-  ["bash", "Run"],
-  ["process", "Process"],
-  ["read_file", "Read"],
-  ["write_file", "Write"],
-  ["edit_file", "Edit"],
-  ["list_directory", "List"],
-  ["glob_files", "Find"],
-  ["search_files", "Search"],
-  ["web_fetch", "Fetch"],
-  ["update_tasks", "Update tasks"],
-  ["ask_user", "Ask"],
-  ["spawn_subagent", "Subagent"],
-]);
 
 /** When these succeed, their row says all that a reader needs. */
 const quietTools = ["read_file", "list_directory", "glob_files", "search_files", "web_fetch", "update_tasks"];
@@ -32,7 +16,7 @@ const endings: Record<ToolResult["status"], [mark: string, word: string]> = {
 };
 
 function row(mark: string, { name, input }: CallItem, notes: string[], width: number): string {
-  const lead = `${mark} ${style.bold(verbs.get(name) ?? oneLine(name, 40))} `;
+  const lead = `${mark} ${style.bold(oneLine(verbOf(name), 40))} `;
   const note = notes.filter(Boolean).join(", ");
   const tail = note && style.dim(` · ${note}`);
   const argument = oneLine(keyArgument(input), Math.max(8, width - stringWidth(lead + tail)));

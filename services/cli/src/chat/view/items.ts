@@ -1,5 +1,4 @@
-import { type Attachment, describeAside, type EventOf, type TranscriptItem } from "@baton/protocol";
-import { counted } from "../../client/output.ts";
+import { type Attachment, counted, describeAside, type EventOf, type TranscriptItem } from "@baton/protocol";
 import { finishedCall } from "./calls.ts";
 import { renderMarkdown } from "./markdown.ts";
 import { accent, hang, last, oneLine, style, wrapIn } from "./text.ts";

@@ -1,8 +1,8 @@
+import { safeLine, safeText } from "@baton/protocol";
 import { Chalk } from "chalk";
 import cliTruncate from "cli-truncate";
 import stringWidth from "fast-string-width";
 import { wrapAnsi } from "fast-wrap-ansi";
-import { safeLine, safeText } from "../../terminal-text.ts";
 
 /** Only the sixteen colours of the user's own theme. */
 export const style = new Chalk({ level: process.env.NO_COLOR || !process.stdout.isTTY ? 0 : 1 });

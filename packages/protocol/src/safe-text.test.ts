@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { safeJson, safeLine, safeText } from "./terminal-text.ts";
+import { safeJson, safeLine, safeText } from "./safe-text.ts";
 
 test.each([
   ["plain\ttext\r\né 你好 👩‍💻", "plain\ttext\né 你好 👩‍💻"],

@@ -14,7 +14,7 @@ function pictured(character: string): string {
 }
 
 /**
- * Text from a user, model or tool, made harmless to a terminal. Colours are dropped and every other code is shown:
+ * Text from a user, model or tool, made harmless to a terminal and to a reader. Colours are dropped and every other code is shown:
  * dropping whole sequences would let a command hide a part of itself from the person who approves it.
  */
 export function safeText(text: string): string {
