@@ -14,6 +14,8 @@ RUN --mount=from=build,source=/tmp,target=/packed \
   && npm cache clean --force \
   && install -d -o node -g node -m 700 /var/lib/baton
 ENV BATON_HOME=/var/lib/baton
+# Whoever reads a container's log must not be able to sign in with it. `baton open` prints a link.
+ENV BATON_NO_LOGIN_LINK=1
 WORKDIR /home/node
 # By number, so that Kubernetes can tell that it is not root.
 USER 1000:1000

@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { type Cluster, startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
@@ -54,7 +56,8 @@ test("it reconnects by itself, and delivers what was typed meanwhile", async () 
 
 test("with nothing running it offers to start Baton, and says how to stop it", async () => {
   await cluster.terminate("coordinator");
-  const declined = await chat([]);
+  await (await chat([])).shows(/^(?![\s\S]*Start it here)[\s\S]*baton up[\s\S]*exit 1/);
+  const declined = await chat([], { BATON_DATABASE_URL: cluster.databaseUrl });
   await declined.shows("Start it here");
   await declined.enter("n");
   await declined.shows(/baton up[\s\S]*exit 1/);
@@ -68,6 +71,9 @@ test("with nothing running it offers to start Baton, and says how to stop it", a
     await eventually(() => !isRunning(pid));
   });
   await terminal.shows("Type a message");
+  // It was last started with --no-node.
+  expect((await cluster.client.api.nodes.list({})).nodes.map(({ name }) => name)).toEqual(["a", "b"]);
+  expect(readFileSync(join(cluster.homeOf("coordinator"), "run/up.log"), "utf8")).toMatch(/web UI: +baton open/);
   await terminal.enter("three");
   await terminal.shows("Got three.");
   await terminal.enter("/exit");

@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, readFileSync, statSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { parse } from "plist";
 import { describe, expect, test } from "vitest";
@@ -22,6 +22,14 @@ describe.runIf(process.platform === "linux")("with a stand-in for systemctl", ()
     expect(existsSync(unit)).toBe(false);
     const expected = ["daemon-reload", `enable ${name}`, `restart ${name}`, `disable --now ${name}`];
     expect(readFileSync(calls, "utf8")).toBe(expected.map((call) => `--user ${call}\n`).join(""));
+  });
+
+  test("with no command it runs what the home runs, and keeps login links out of the journal", async () => {
+    const unit = () => machines.output("joined", ["service", "install", "--print"]);
+    expect(await unit()).toMatch(/baton\.js" "up"\n.*"BATON_NO_LOGIN_LINK=1"/s);
+    mkdirSync(machines.homeOf("joined"), { recursive: true });
+    writeFileSync(join(machines.homeOf("joined"), "node.json"), "{}");
+    expect(await unit()).toContain('baton.js" "join"\n');
   });
 
   test.each([

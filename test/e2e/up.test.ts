@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
@@ -81,7 +82,10 @@ describe("baton up, with nothing but a home", () => {
     const database = await createDatabase();
     onTestFinished(() => database.stop());
     await up.end("SIGTERM");
-    await start("--database-url", database.url);
+    const url = new URL(database.url);
+    url.password ||= "secret";
+    await start("--database-url", url.href);
+    expect(execFileSync("ps", ["-o", "args=", "-p", String(up.pid)], { encoding: "utf8" }).trim()).toBe("baton up");
     await expect(api().sessions.get({ sessionId })).rejects.toMatchObject({ code: "not_found" });
     await up.end("SIGTERM");
     await start();

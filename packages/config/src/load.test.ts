@@ -161,6 +161,10 @@ describe("providers", () => {
     expect(standIn.providers.openai).toMatchObject({ unsetKeyEnv: undefined });
   });
 
+  test("Ollama's window is one that a laptop can serve", () => {
+    expect(load("model: ollama/qwen3").providers.ollama?.contextWindow).toBe(32_768);
+  });
+
   test("traits hold no key or address", () => {
     const traits = JSON.stringify(Object.values(load(full, { LOCAL_KEY: "secret" }).providers).map(traitsOf));
     expect(traits).toContain("32768");

@@ -37,7 +37,8 @@ export function resolveModels(
 
 function resolveProvider(name: string, entry: ProviderEntry, path: string, env: Env): Provider {
   // Under a name of the user's own, a vendor's key never goes to an address that the user gave.
-  const preset = presets.get(name) ?? (entry.base_url ? undefined : vendors[entry.type ?? "openai"]);
+  const preset: Preset | undefined =
+    presets.get(name) ?? (entry.base_url ? undefined : vendors[entry.type ?? "openai"]);
   const type = entry.type ?? preset?.type ?? "openai";
   const baseUrl = entry.base_url ?? baseUrlOf(preset ?? vendors[type], env);
   const keyEnv = entry.api_key ? undefined : (entry.api_key_env ?? preset?.keyEnv);
@@ -52,7 +53,7 @@ function resolveProvider(name: string, entry: ProviderEntry, path: string, env: 
     unsetKeyEnv: needsKey && !apiKey ? keyEnv : undefined,
     fingerprint: createHash("sha256").update(`${type} ${baseUrl}`).digest("hex").slice(0, 16),
     official: baseUrl === vendors[type].baseUrl,
-    contextWindow: entry.context_window,
+    contextWindow: entry.context_window ?? preset?.contextWindow,
     maxOutputTokens: entry.max_output_tokens,
     thinking: entry.thinking,
     stallMs: entry.stall_seconds && entry.stall_seconds * 1000,

@@ -50,3 +50,8 @@ export function positiveDurationMs(text: string): number {
   if (ms > 0) return ms;
   throw new InvalidArgumentError("Give a duration above zero, such as 30s, 10m or 2h.");
 }
+
+/** A token, or a URL with a password. Every user of a machine can read its command lines. */
+export function holdsSecret(argument: string): boolean {
+  return /^baton_\w+\.|:\/\/[^/]*:[^/]*@/.test(argument);
+}

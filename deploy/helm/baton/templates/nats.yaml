@@ -55,3 +55,22 @@ spec:
   ports:
     - { name: client, port: 4222 }
     - { name: route, port: 6222 }
+---
+# The password between servers travels in plain text, and sessions run their commands in the same namespace.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ .Release.Name }}-nats
+spec:
+  podSelector:
+    matchLabels: {{ $labels }}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - podSelector:
+            matchLabels: {{ include "baton.labels" (list . "coordinator") }}
+      ports: [{ port: 4222 }]
+    - from:
+        - podSelector:
+            matchLabels: {{ $labels }}
+      ports: [{ port: 6222 }]

@@ -6,6 +6,7 @@ import { type Client, connect, readLogin } from "@baton/client";
 import { BatonError, type ClusterStatus, hasCode, parseToken } from "@baton/protocol";
 import { askLine } from "../client/ask.ts";
 import { note } from "../client/output.ts";
+import { lastUpFile } from "../stack/node-flags.ts";
 import { distPath, privateDirectory } from "../stack/paths.ts";
 
 export interface Reached {
@@ -20,26 +21,29 @@ async function reach(): Promise<Reached> {
   return { client, status: await client.api.cluster.status({}) };
 }
 
-/** The flags that would start this home's cluster. Undefined if its cluster is somewhere else. */
+/** The flags that would start this home's cluster. Undefined if its cluster, or its database, is somewhere else. */
 function flagsToStart(home: string): string[] | undefined {
   if (process.env.BATON_TOKEN) return undefined;
   const login = readLogin(home);
   if (!login) return existsSync(join(home, "node.json")) ? undefined : [];
   const { protocol, hostname, port } = new URL(parseToken(login).url);
-  const ranHere = existsSync(join(home, "run", "up.lock"));
-  return ranHere && protocol === "http:" && hostname === "127.0.0.1" && port ? ["--port", port] : undefined;
+  if (protocol !== "http:" || hostname !== "127.0.0.1" || !port) return undefined;
+  const last = lastUpFile(home).read();
+  // On another database it would be a new, empty cluster, whose login would replace this one.
+  if (last?.hasExternalDatabase !== Boolean(process.env.BATON_DATABASE_URL)) return undefined;
+  return ["--port", port, ...last.nodeArguments];
 }
 
 async function startInBackground(home: string, flags: string[]): Promise<void> {
   const logFile = join(privateDirectory(home, "run"), "up.log");
   const log = openSync(logFile, "w", 0o600);
-  const up = spawn(process.execPath, [distPath("main.js"), "up", ...flags], {
+  const up = spawn(process.execPath, [distPath("main.js"), "up", "--no-login-link", ...flags], {
     detached: true,
     stdio: ["ignore", log, log],
   });
   closeSync(log);
   up.unref();
-  note(`Starting it. To stop it later: kill ${up.pid}\nIts log, with the link to the web UI: ${logFile}`);
+  note(`Starting it. To stop it later: kill ${up.pid}\nIts log: ${logFile}\nThe web UI: baton open`);
   // `up` says this last, once its node is online.
   while (!readFileSync(logFile, "utf8").includes("Press Ctrl-C")) {
     if ((up.exitCode ?? up.signalCode) !== null) {

@@ -4,7 +4,11 @@ import { databaseUrl } from "./stack.ts";
 const backups = (): Promise<typeof import("../stack/backup.ts")> => import("../stack/backup.ts");
 const services = (): Promise<typeof import("../stack/service/service.ts")> => import("../stack/service/service.ts");
 
-const role = (): Argument => new Argument("[command]", "what the service runs").choices(["up", "join"]).default("up");
+const role = (): Argument =>
+  new Argument("[command]", "what the service runs (default: join in a home that has only joined, else up)").choices([
+    "up",
+    "join",
+  ]);
 const systemHelp = "a systemd service of the machine instead of this user's";
 
 function registerService(program: Command): void {
@@ -17,20 +21,25 @@ function registerService(program: Command): void {
     .option("--system", systemHelp)
     .option("--print", "only print the file")
     .passThroughOptions()
-    .action(async (name, args, flags) => {
+    .action(async (given, args, flags) => {
+      const { install, usualRole } = await services();
+      const name = given ?? usualRole();
       // A wrong flag is better found now than in the service's log.
       const command = program.commands.find((candidate) => candidate.name() === name) as Command;
       const [unknown] = command.parseOptions(args).unknown;
       if (unknown)
         command.error(`error: baton ${name} has no option '${unknown}'. Flags of install go before '${name}'.`);
-      await (await services()).install(name, args, flags);
+      await install(name, args, flags);
     });
   service
     .command("remove")
     .description("stop the service and remove its file; the data stays")
     .addArgument(role())
     .option("--system", systemHelp)
-    .action(async (name, flags) => (await services()).remove(name, flags));
+    .action(async (given, flags) => {
+      const { remove, usualRole } = await services();
+      await remove(given ?? usualRole(), flags);
+    });
 }
 
 /** The commands that keep a cluster running, and keep its data. */

@@ -48,6 +48,11 @@ export function registerStack(program: Command): void {
         .argParser(url("nats", "tls"))
         .env("BATON_NATS_URL"),
     )
+    .addOption(
+      new Option("--no-login-link", "print no link that signs a browser in, for output that goes to a log").env(
+        "BATON_NO_LOGIN_LINK",
+      ),
+    )
     .option("--no-node", "run no node here");
   withNodeFlags(up, "local").action(async (flags) => (await import("../stack/up.ts")).up(flags));
 

@@ -50,3 +50,8 @@ export function joinFlagsFile(home: string): StateFile<JoinFlags> {
   // Going on without them could lift the limits that the node's owner set.
   return stateFile(home, "join-flags.json", "Run `baton join --reset` with the node's flags.");
 }
+
+/** How `up` last ran in a home, so that the chat can start it again with the same limits and data. */
+export function lastUpFile(home: string): StateFile<{ nodeArguments: string[]; hasExternalDatabase: boolean }> {
+  return stateFile(home, "last-up.json", "Run `baton up`.");
+}

@@ -4,6 +4,7 @@ import { batonHome, type Config, loadConfig, noModelAdvice } from "@baton/config
 import { startCoordinator } from "@baton/coordinator";
 import { readEnrolment } from "@baton/executor";
 import { splitModelName, version } from "@baton/protocol";
+import { holdsSecret } from "../flags.ts";
 import { superviseChannels } from "./channels.ts";
 import { holdHome, openDatabase } from "./database.ts";
 import { type EntranceFlags, readEntrance, readSeeds } from "./entrance.ts";
@@ -11,7 +12,7 @@ import { checkListener } from "./listener.ts";
 import { startLocalNode } from "./local-node.ts";
 import { createLog } from "./log.ts";
 import { startEmbeddedNats } from "./nats/embedded.ts";
-import { checkRoots, type NodeFlags } from "./node-flags.ts";
+import { checkRoots, lastUpFile, type NodeFlags, toArguments } from "./node-flags.ts";
 import { distPath } from "./paths.ts";
 import { stopRequested } from "./signals.ts";
 
@@ -21,14 +22,20 @@ interface UpFlags extends NodeFlags, EntranceFlags {
   databaseUrl?: string;
   natsUrl?: string;
   node: boolean;
+  loginLink: boolean;
 }
 
 function describeModel(home: string, { model, providers }: Config): string {
-  return model && Object.hasOwn(providers, splitModelName(model).provider) ? model : noModelAdvice(home, model);
+  const name = splitModelName(model ?? "").provider;
+  const provider = providers[name];
+  if (!model || !provider) return noModelAdvice(home, model);
+  if (name !== "ollama") return model;
+  return `${model}. Run Ollama with OLLAMA_CONTEXT_LENGTH=${provider.contextWindow}, or it may cut a long history short unnoticed.`;
 }
 
 /** Runs until it is told to stop. If it fails instead, its children end with the process. */
 export async function up(flags: UpFlags): Promise<void> {
+  if (process.argv.some(holdsSecret)) process.title = "baton up";
   const home = batonHome();
   await holdHome(home);
   const config = loadConfig(home);
@@ -54,6 +61,10 @@ export async function up(flags: UpFlags): Promise<void> {
     webDir,
     log,
   });
+  lastUpFile(home).write({
+    nodeArguments: flags.node ? toArguments(flags) : ["--no-node"],
+    hasExternalDatabase: Boolean(flags.databaseUrl),
+  });
   saveLogin(home, await coordinator.ensureToken(hostname(), readLogin(home)));
   if (flags.node && !readEnrolment(home)) await coordinator.freeRestoredName(flags.name ?? hostname());
   const node = flags.node
@@ -67,7 +78,7 @@ export async function up(flags: UpFlags): Promise<void> {
     : undefined;
 
   const channels = superviseChannels(readLogin(home), log);
-  const loginLink = await coordinator.loginLink();
+  const loginLink = flags.loginLink ? await coordinator.loginLink() : "baton open";
   const stopping = stopRequested();
   console.log(`
 Baton ${version} is running at ${coordinator.url}

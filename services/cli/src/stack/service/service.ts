@@ -6,6 +6,7 @@ import { dirname, join } from "node:path";
 import { batonHome } from "@baton/config/home";
 import { BatonError, messageOf } from "@baton/protocol";
 import { note, print } from "../../client/output.ts";
+import { holdsSecret } from "../../flags.ts";
 import { distPath, privateDirectory } from "../paths.ts";
 import { launchdPlist, type Service, systemdUnit } from "./files.ts";
 
@@ -76,6 +77,12 @@ function managerFor(role: Service["role"], home: string, { system }: Flags): [na
   throw new BatonError("invalid", "Services need systemd on Linux, or launchd on macOS, where they belong to a user.");
 }
 
+/** What this home runs. Any `up` leaves its lock file. */
+export function usualRole(): Service["role"] {
+  const has = (path: string): boolean => existsSync(join(batonHome(), path));
+  return has("node.json") && !has("run/up.lock") ? "join" : "up";
+}
+
 export async function install(role: Service["role"], args: string[], flags: Flags): Promise<void> {
   const home = batonHome();
   const [name, manager] = managerFor(role, home, flags);
@@ -85,10 +92,10 @@ export async function install(role: Service["role"], args: string[], flags: Flag
     role,
     directory: process.cwd(),
     command: [process.execPath, `--env-file=${envFile}`, distPath("../bin/baton.js"), role, ...args],
-    env: { BATON_HOME: home, PATH: process.env.PATH ?? "" },
+    env: { BATON_HOME: home, BATON_NO_LOGIN_LINK: "1", PATH: process.env.PATH ?? "" },
   });
   if (flags.print) return void process.stdout.write(content);
-  if (args.some((arg) => /^baton_\w+\.|:\/\/[^/]*:[^/]*@/.test(arg))) {
+  if (args.some(holdsSecret)) {
     const message = `Others on this machine can read a service's flags. Put the secret in ${envFile}, as BATON_JOIN_TOKEN=… or BATON_DATABASE_URL=…`;
     throw new BatonError("invalid", message);
   }
