@@ -80,6 +80,11 @@ test("a directory of the same path that was sent from elsewhere is not the defau
   });
 });
 
+test("a piped patch says what it leaves out", async () => {
+  const { id } = await agent("printf 'caf\\351' > old.txt", ["--scratch"]);
+  expect((await cluster.baton(["files", "diff", id])).stderr).toContain("leaves out 1 changed file");
+});
+
 test("a fixed directory moves with consent, and its changes come home", async () => {
   const { dir, text } = project();
   const { id } = await agent("true", [], dir);

@@ -219,6 +219,8 @@ test.each([
   [["--node", "a", "--portable", "go"], "The current directory is not on a"],
   [["--send", "missing", "go"], "There is no directory"],
   [["--attach", "missing", "go"], "Can't attach missing"],
+  [["--attach", "\u001b[2J", "go"], "Can't attach ␛[2J"],
+  [["--attach", "/dev/zero", "go"], "it is over 50 MiB"],
   [[], "The prompt is empty"],
 ])("run %j is refused", async (args, message) => {
   expect(await cluster.baton(["run", ...args])).toEqual({

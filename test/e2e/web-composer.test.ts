@@ -56,6 +56,8 @@ test("files are picked, pasted and dropped, and shown with their message", async
     target.dispatchEvent(new ClipboardEvent("paste", { bubbles: true, clipboardData: holding("pasted.png") }));
     target.dispatchEvent(new DragEvent("drop", { bubbles: true, dataTransfer: holding("dropped.png") }));
   }`);
+  await say(page, "/busy");
+  await page.getByText("Busy mode is interrupt").waitFor();
   await say(page, "look");
   const { attachments } = await window.seen("user_message");
   expect(attachments.map(({ name }) => name)).toEqual(["note é.txt", "pasted.png", "dropped.png"]);

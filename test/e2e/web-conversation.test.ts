@@ -160,12 +160,13 @@ describe("calls", () => {
   });
 
   test("an approval is answered in one window and settled in both", async () => {
-    const calls = [bash("touch 1"), bash("touch 2"), bash("touch 3"), bash("touch 4")];
+    const calls = [bash("touch 1 #\u202e"), bash("touch 2"), bash("touch 3"), bash("touch 4")];
     web.cluster.model.script = steps({ calls }, "Done.");
     const { page, window } = await web.chat("go", ask);
     const other = await web.browser.open(`/s/${window.id}`);
     const prompt = (on: Page, n: number) => on.getByRole("group").filter({ hasText: `touch ${n}` });
-    await prompt(other, 1).waitFor();
+    // A mark that reorders text is shown, and reorders nothing.
+    await prompt(other, 1).locator("pre").getByText("#\\u202e").waitFor();
     await other.getByRole("img", { name: "Needs input" }).waitFor();
     await button(prompt(page, 1), "Always allow").dispatchEvent("click", { detail: 2 });
     await button(prompt(page, 1), "Allow once").click();

@@ -1,4 +1,4 @@
-import { hasCode, messageOf } from "@baton/protocol";
+import { hasCode, messageOf, safeText } from "@baton/protocol";
 import { CommanderError } from "commander";
 
 const failed = 1;
@@ -8,7 +8,7 @@ const badUsage = 2;
 export function reportFailure(error: unknown): number {
   // Commander has printed its own message, or the help.
   if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : badUsage;
-  process.stderr.write(`baton: ${messageOf(error)}\n`);
+  process.stderr.write(`baton: ${safeText(messageOf(error))}\n`);
   if (process.env.BATON_DEBUG) console.error(error);
   return hasCode(error, "invalid") ? badUsage : failed;
 }

@@ -68,6 +68,11 @@ export async function diffFiles(
     else
       print(`${safeLine(path)}: ${change === "mode" ? "its permissions changed" : `${change}, with no text to show`}`);
   }
+  // `git apply` skips those lines, and whoever pipes to it never sees them.
+  const missing = diffs.filter(({ patch }) => !patch).length;
+  if (missing > 0 && !flags.nameStatus && !process.stdout.isTTY) {
+    note(`This patch leaves out ${counted(missing, "changed file")}. \`baton files pull\` brings every change.`);
+  }
 }
 
 async function isOwn(client: Client, session: Session, root: string): Promise<boolean> {

@@ -1,4 +1,4 @@
-import { readFile, stat } from "node:fs/promises";
+import { createReadStream } from "node:fs";
 import { basename } from "node:path";
 import { BatonError, limits, messageOf } from "@baton/protocol";
 import { note } from "./output.ts";
@@ -33,9 +33,10 @@ export async function readStdin(what: string): Promise<string> {
 async function readAttachment(path: string): Promise<LocalFile> {
   const { lookup } = await import("mrmime");
   try {
-    const { size } = await stat(path);
-    if (size > limits.maxAttachmentBytes) throw new Error(`it is over ${limits.maxAttachmentBytes >> 20} MiB`);
-    return { name: basename(path), mediaType: lookup(path) ?? "application/octet-stream", bytes: await readFile(path) };
+    // A pipe has no size to check beforehand. `end` is inclusive, so this reads one byte past the limit.
+    const bytes = Buffer.concat(await createReadStream(path, { end: limits.maxAttachmentBytes }).toArray());
+    if (bytes.length > limits.maxAttachmentBytes) throw new Error(`it is over ${limits.maxAttachmentBytes >> 20} MiB`);
+    return { name: basename(path), mediaType: lookup(path) ?? "application/octet-stream", bytes };
   } catch (cause) {
     throw new BatonError("invalid", `Can't attach ${path}: ${messageOf(cause)}.`, { cause });
   }

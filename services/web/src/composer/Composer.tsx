@@ -1,4 +1,4 @@
-import { limits } from "@baton/protocol";
+import { limits, parseInput } from "@baton/protocol";
 import { ArrowUp, Paperclip, X } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useEffect, useId, useRef, useState } from "react";
 import { useNodes } from "../state/cluster.ts";
@@ -23,6 +23,15 @@ function addFiles(draftId: string, added: Iterable<File>): void {
   if (large) refuse(`${large.name} is over the ${limits.maxAttachmentBytes >> 20} MiB that an attachment may hold.`);
   else if (files.length > limits.maxAttachments) refuse(`A message takes at most ${limits.maxAttachments} files.`);
   else changeDraft(draftId, { files });
+}
+
+function isMessage(text: string): boolean {
+  try {
+    const input = parseInput(text);
+    return "action" in input && input.action.kind?.$case === "say";
+  } catch {
+    return false;
+  }
 }
 
 /** Files dropped anywhere on the page are attached, where the browser would leave the page to show them. */
@@ -73,9 +82,11 @@ export function Composer({ draftId, placeholder, onSend, children }: ComposerPro
 
   function submit(): void {
     if (empty) return;
-    changeDraft(draftId, { text: "", files: [], note: undefined });
+    // Only a message carries files. After a command they wait for the next one.
+    const [sent, kept] = isMessage(text) ? [files, []] : [[], files];
+    changeDraft(draftId, { text: "", files: kept, note: undefined });
     setChosen(undefined);
-    onSend({ text: text.trim(), files });
+    onSend({ text: text.trim(), files: sent });
   }
 
   /** Returns whether the key was taken. */

@@ -1,4 +1,4 @@
-import type { Answer, Pending } from "@baton/protocol";
+import { type Answer, type Pending, safeText } from "@baton/protocol";
 import { ShieldQuestion } from "lucide-react";
 import { type MouseEvent, type ReactNode, useState } from "react";
 import { act } from "../state/client.ts";
@@ -33,7 +33,7 @@ export function Approval({ pending }: { pending: Pending }): ReactNode {
         <ShieldQuestion /> {canAct ? "Allow this?" : "Waiting for an operator's approval"}
       </legend>
       {/* Never folded: the part left out could be the part that matters. */}
-      <pre className="output">{summary}</pre>
+      <pre className="output">{safeText(summary)}</pre>
       {canAct && (
         <>
           <div className="actions">
@@ -47,7 +47,7 @@ export function Approval({ pending }: { pending: Pending }): ReactNode {
           </div>
           {rules.length > 0 && (
             <small>
-              Allowing for the session, or always, adds the rule <code>{rules.join(", ")}</code>
+              Allowing for the session, or always, adds the rule <code>{safeText(rules.join(", "))}</code>
             </small>
           )}
           <form

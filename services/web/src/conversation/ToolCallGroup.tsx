@@ -1,5 +1,4 @@
-import type { CallItem, Pending } from "@baton/protocol";
-import { counted } from "@baton/protocol";
+import { type CallItem, counted, type Pending } from "@baton/protocol";
 import { Layers } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
 import { NodeChip } from "../nodes/NodeChip.tsx";
