@@ -1,2 +1,2 @@
 export type { Knowledge } from "./knowledge.ts";
-export { NodeTools } from "./node-tools.ts";
+export { NodeTools, type SessionToolbox } from "./node-tools.ts";
