@@ -113,3 +113,8 @@ test("a request of very many tiny parts, or a large one to a call that takes lit
   const text = '\\",{['.repeat(limits.maxRequestParts);
   expect(await overHttp(endpoint("send"), JSON.stringify({ sessionId, text }))).toBe("ok");
 });
+
+test("an error that cuts a character in half still reaches a gRPC client", async () => {
+  const asked = cluster.client.api.sessions.get({ sessionId: `x${"🙂".repeat(30)}` });
+  await expect(asked).rejects.toMatchObject({ code: "not_found" });
+});

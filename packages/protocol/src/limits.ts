@@ -17,6 +17,8 @@ export const limits = {
   maxLinkBytes: 256 * MiB,
   /** NATS carries 1 MiB a message by default, headers included. */
   maxNatsPayloadBytes: 900 * KiB,
+  /** An error's text travels in a header, and most gRPC clients take only 8 KiB of those. */
+  grpcErrorChars: 5000,
   /** A page of a log or a tree. Stays under the 4 MiB that gRPC clients accept by default. */
   pageBytes: 1 * MiB,
   /** Files are cut into blobs of this size, so no party holds a whole large file. */

@@ -30,7 +30,9 @@ function toStatus(error: unknown, log: Logger): StatusObject {
   const { code, message } = toFault(error, log);
   const metadata = new Metadata();
   metadata.set(errorCodeTrailer, code);
-  return { code: errorStatuses[code].grpc, details: message, metadata };
+  // The library percent-encodes the text, and throws at half a character.
+  const details = message.slice(0, limits.grpcErrorChars).toWellFormed();
+  return { code: errorStatuses[code].grpc, details, metadata };
 }
 
 /** Serves the API on connections that the listener hands over, with any TLS already undone. */
