@@ -105,7 +105,7 @@ test("a node that is cut off for longer than the model's retries goes on when it
   cluster.options.config = { providers: { own: provider } };
   await cluster.join("own-model");
   const offline = gate();
-  cluster.model.script = () => offline.opened.then(() => ({ status: 503, headers: { "retry-after": "0" } }));
+  cluster.model.script = () => offline.opened.then(() => ({ status: 503, headers: { "retry-after-ms": "1" } }));
   const window = await begin(cluster.client, "go", {
     placement: { node: "own-model" },
     settings: { model: "own/test" },

@@ -99,7 +99,7 @@ test("a failed request is retried visibly, and the earlier round's tools don't r
     { calls: [bash("echo x >> ran")] },
     () => {
       attempts++;
-      if (attempts === 1) return { status: 429, headers: { "retry-after": "0" } };
+      if (attempts === 1) return { status: 429, headers: { "retry-after-ms": "1" } };
       return attempts === 2 ? { text: "Half a", drop: true } : { calls: [bash("cat ran")] };
     },
     "ok",

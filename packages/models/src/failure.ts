@@ -8,7 +8,7 @@ export class Failure extends Error {
   override name = "Failure";
   readonly code: ModelErrorCode;
   /** How many retries a request may have had and still get another. */
-  readonly retries: number;
+  retries: number;
   readonly retryAfterMs?: number;
   /** The provider's words may say what it can't take in the request, and so are worth reading for a repair. */
   mayBlameRequest = false;
@@ -25,10 +25,20 @@ export function transient(message: string, retryAfterMs?: number): Failure {
   return new Failure("model_unavailable", message, limits.modelRetry.retries, retryAfterMs);
 }
 
+/** A filter can end a reply at any point. What came before is no answer, and its calls must not run. */
+export function declined(why?: string | null): Failure {
+  const reason = why ? ` (${why.replace(/\.$/, "")})` : "";
+  return new Failure(
+    "model_refused",
+    `declined to answer${reason}. Rephrase the prompt, or pick another model with /model`,
+  );
+}
+
 // Few servers have a code for these, so their words must do.
 const overflow =
   /context[ _](length|window|size|limit)|(prompt|input) (is )?too long|maximum (prompt|model) length|input token count.{0,20}exceeds|reduce the length of|exceeded model token limit/i;
-const outOfCredit = /insufficient_quota/;
+// Both vendors send these as a 429, which no wait will mend.
+const outOfCredit = /insufficient_quota|credit_balance_exhausted|_(spend|usage)_limit_(reached|exceeded)/;
 
 /** An HTTP reply that is not a stream. */
 export function httpFailure(status: number, headers: Headers, body: string): Failure {
@@ -49,7 +59,11 @@ export function httpFailure(status: number, headers: Headers, body: string): Fai
     if (String(what).includes("event-stream")) return transient("sent an empty reply");
     return new Failure("model_refused", `answered with ${what ?? "nothing"}, not a stream. Check its base_url`);
   }
-  return classify(status, said, body, retryAfterMs(headers));
+  const failure = classify(status, said, body, retryAfterMs(headers));
+  // The vendors' own clients put this above the status.
+  if (headers["x-should-retry"] === "true") failure.retries = limits.modelRetry.retries;
+  if (headers["x-should-retry"] === "false") failure.retries = 0;
+  return failure;
 }
 
 /** An error that arrives inside a stream. */
@@ -86,10 +100,10 @@ function describe(json: unknown): string {
 }
 
 function retryAfterMs(headers: Headers): number | undefined {
-  const after = String(headers["retry-after"] || undefined);
+  const after = String(headers["retry-after"]);
   const readings = [Number(headers["retry-after-ms"]), Number(after) * 1000, Date.parse(after) - Date.now()];
-  const ms = readings.find((reading) => !Number.isNaN(reading));
-  return ms && Math.max(ms, 0);
+  // Zero, or a date that is past by this machine's clock, would spend every retry at once.
+  return readings.find((ms) => ms > 0);
 }
 
 /** The wait before the next attempt, or nothing if there should be none. `jitter` is from 0 to 1. */

@@ -129,7 +129,7 @@ describe.each(wires)("%s", (wire) => {
   });
 
   test("a rate limit that speaks of images costs none", async () => {
-    model.answer({ status: 429, text: "Too many images a minute", headers: { "retry-after": "0" } }, "a");
+    model.answer({ status: 429, text: "Too many images a minute", headers: { "retry-after-ms": "1" } }, "a");
     await model.connect(wire).ask([user("hi", [png("a")])]);
     expect(imagesSent()).toBe(1);
   });

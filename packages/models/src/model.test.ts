@@ -6,7 +6,7 @@ import { events, useModel, wires } from "../../../test/support/model-client.ts";
 
 const model = useModel();
 const never = new Promise(() => {});
-const now = { "retry-after": "0" };
+const now = { "retry-after-ms": "1" };
 
 describe.each(wires)("%s", (wire) => {
   test("a reply streams, and its usage is priced", async () => {
@@ -123,7 +123,11 @@ test.each([
   [{ status: 404, text: "no such model" }, "model_refused", "p/test answered 404: no such model."],
   [{ status: 429, headers: { "retry-after": "3600" } }, "model_unavailable", "again in 3600 s"],
   [{ raw: ["<html>"], headers: { "content-type": "text/html" } }, "model_refused", "Check its base_url"],
-  [{ raw: events({ choices: [{ finish_reason: "content_filter" }] }) }, "model_refused", "declined"],
+  [
+    { raw: events({ choices: [{ delta: { content: "Half" }, finish_reason: "content_filter" }] }) },
+    "model_refused",
+    "declined",
+  ],
   [{ text: Array(9).fill("a".repeat(limits.maxReplyChars / 8)), hold: never }, "model_refused", "without end"],
 ])("a lasting fault fails at once (%#)", async (step, code, message) => {
   model.answer(step);

@@ -125,9 +125,6 @@ class HttpModel implements Model {
   }
 
   #accept(draft: Draft, data: unknown, repairs: Repairs): ModelReply {
-    if (/^(refusal|content_filter)$/.test(draft.finishReason) && !draft.text && draft.calls.length === 0) {
-      throw new Failure("model_refused", "declined to answer. Rephrase the prompt, or pick another model with /model");
-    }
     if (repairs.length > 0)
       learned.set(
         this.#target.key,
@@ -150,9 +147,10 @@ class HttpModel implements Model {
     return `${this.name} ${said.slice(0, limits.modelErrorChars.shown).replace(/\s+/g, " ").replace(/[. ]$/, "")}.`;
   }
 
-  #nextStep({ code, retryAfterMs }: Failure, retries: number): string {
+  #nextStep({ code, retryAfterMs = 0 }: Failure, retries: number): string {
     if (code === "model_auth") return ` Check the key in ${this.#options.keySetting}.`;
-    if (retryAfterMs) return ` It asks to be tried again in ${Math.ceil(retryAfterMs / 1000)} s.`;
+    if (retryAfterMs > limits.modelRetry.maxRetryAfterMs)
+      return ` It asks to be tried again in ${Math.ceil(retryAfterMs / 1000)} s.`;
     return code === "model_unavailable" && retries > 0 ? ` Gave up after ${retries + 1} attempts.` : "";
   }
 }

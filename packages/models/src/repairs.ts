@@ -14,6 +14,7 @@ const historyRefusals = {
 /** These hold for every request to that model. */
 const endpointRefusals = {
   effort_none: /reasoning_effort to 'none'/i,
+  between_tools: /between_tools/,
   default_thinking: /reasoning.?effort|thinking\.type|adaptive|support thinking/i,
   blank_reasoning: /reasoning_content.{0,80}(passed back|missing)|missing.{0,20}reasoning_content/i,
   no_reasoning: /\breasoning(_content|_details)?\b.{0,60}(unsupported|not permitted)/i,

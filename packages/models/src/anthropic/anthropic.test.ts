@@ -83,3 +83,23 @@ test.each([
   await client.ask([user("hi"), ...round(await client.ask()), user("more")]);
   expect(model.server.requests.map(({ body }) => body.thinking)).toEqual([budget, undefined, later]);
 });
+
+test("thinking is turned off in the form that the model asks for", async () => {
+  const refusal = 'To turn thinking off on this model, send "thinking": {"type": "between_tools"} instead.';
+  model.answer({ status: 400, text: refusal }, "a");
+  const client = model.connect("anthropic", { thinking: false });
+  await client.ask();
+  await client.ask();
+  const [disabled, between] = [{ type: "disabled" }, { type: "between_tools" }];
+  expect(model.server.requests.map(({ body }) => body.thinking)).toEqual([disabled, between, between]);
+});
+
+test("a reply that is refused half way gives its reason, and no call to run", async () => {
+  const start = { type: "content_block_start", index: 0, content_block: { type: "tool_use", name: "bash", input: {} } };
+  const delta = { stop_reason: "refusal", stop_details: { explanation: "It could do harm." } };
+  model.answer({ raw: events(start, { type: "message_delta", delta }, { type: "message_stop" }) });
+  await expect(model.connect("anthropic").ask()).rejects.toMatchObject({
+    code: "model_refused",
+    message: expect.stringContaining("It could do harm"),
+  });
+});

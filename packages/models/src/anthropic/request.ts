@@ -35,10 +35,7 @@ const preamble = cachedPreamble(({ system, tools }, target, repairs) => {
     model: target.id,
     stream: true,
     max_tokens: maxTokens,
-    thinking:
-      repairs.includes("default_thinking") || repairs.includes("pause_thinking")
-        ? undefined
-        : thinkingOf(target, maxTokens),
+    thinking: thinkingOf(target, maxTokens, repairs),
     system: isBlank(system) ? undefined : [{ type: "text", text: system, cache_control: { type: "ephemeral" } }],
     tools:
       tools.length === 0
@@ -71,8 +68,9 @@ export async function encodeRequest(request: ModelRequest, target: Target, repai
 }
 
 /** Claude takes a budget from 3.7 to 4.5, and decides for itself from 4.6 on. Other models think only if asked to. */
-function thinkingOf({ id, traits }: Target, maxTokens: number): ThinkingConfigParam | undefined {
-  if (traits.thinking === false) return { type: "disabled" };
+function thinkingOf({ id, traits }: Target, maxTokens: number, repairs: Repairs): ThinkingConfigParam | undefined {
+  if (repairs.includes("default_thinking") || repairs.includes("pause_thinking")) return undefined;
+  if (traits.thinking === false) return { type: repairs.includes("between_tools") ? "between_tools" : "disabled" };
   const [, major, minor = 0] = /claude-(?:[a-z]+-)?(\d+)(?:[-.](\d)(?!\d))?/.exec(id) ?? [];
   const release = Number(major) * 10 + Number(minor);
   if (release >= 46) return { type: "adaptive", display: "summarized" };

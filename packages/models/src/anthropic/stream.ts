@@ -7,7 +7,7 @@ import type {
   ThinkingBlockParam,
 } from "@anthropic-ai/sdk/resources/messages";
 import type { Draft, DraftCall } from "../draft.ts";
-import { streamFailure } from "../failure.ts";
+import { declined, streamFailure } from "../failure.ts";
 import type { StreamReader } from "../wire.ts";
 
 /** A thinking block and its place in the reply, where it must stand again when it goes back. */
@@ -42,6 +42,7 @@ export class AnthropicReader implements StreamReader {
         break;
       case "message_delta": {
         const reason = event.delta.stop_reason;
+        if (reason === "refusal") throw declined(event.delta.stop_details?.explanation);
         draft.finishReason = reason ?? draft.finishReason;
         draft.cutOff ||= reason === "max_tokens" || reason === "model_context_window_exceeded";
         this.#count(event.usage);

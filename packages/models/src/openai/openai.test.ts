@@ -121,3 +121,11 @@ test.each([
   await client.ask(messages);
   expect(model.server.requests.map(({ body }) => repaired.test(JSON.stringify(body)))).toEqual([false, true, true]);
 });
+
+test.each(["error", "insufficient_system_resource", "aborted"])(
+  "a reply that ends in %s is asked for again",
+  async (reason) => {
+    model.answer({ raw: events(chunk({ content: "Half" }), chunk({}, reason), "[DONE]") }, "Whole");
+    expect((await model.connect("openai").ask()).text).toBe("Whole");
+  },
+);

@@ -1,6 +1,6 @@
 import type { CompletionUsage } from "openai/resources/completions";
 import type { Draft, DraftCall } from "../draft.ts";
-import { streamFailure } from "../failure.ts";
+import { declined, streamFailure } from "../failure.ts";
 import { parseJson } from "../json.ts";
 import type { StreamReader } from "../wire.ts";
 
@@ -50,6 +50,9 @@ interface Chunk {
 
 type NumberedCall = DraftCall & Pick<CallPart, "index"> & { id: string };
 
+/** Finish reasons of a reply that the server gave up on: OpenRouter's, then DeepSeek's. */
+const brokenOff = new Set<unknown>(["error", "insufficient_system_resource", "aborted"]);
+
 export class OpenAiReader implements StreamReader {
   readonly #draft: Draft;
   readonly #calls: NumberedCall[] = [];
@@ -68,11 +71,13 @@ export class OpenAiReader implements StreamReader {
     }
     const chunk: Chunk = JSON.parse(data);
     const choice = chunk.choices?.[0];
-    if (chunk.error || chunk.object === "error" || choice?.finish_reason === "error") throw streamFailure(chunk, data);
+    const reason = choice?.finish_reason;
+    if (chunk.error || chunk.object === "error" || brokenOff.has(reason)) throw streamFailure(chunk, data);
+    if (reason === "content_filter" || reason === "refusal") throw declined();
     if (choice?.delta) this.#readDelta(choice.delta);
-    if (choice?.finish_reason) {
-      draft.finishReason = choice.finish_reason;
-      draft.cutOff ||= choice.finish_reason === "length";
+    if (reason) {
+      draft.finishReason = reason;
+      draft.cutOff ||= reason === "length";
     }
     if (chunk.usage) {
       const { prompt_tokens, completion_tokens, prompt_tokens_details: cache, prompt_cache_hit_tokens } = chunk.usage;
