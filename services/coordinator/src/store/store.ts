@@ -2,6 +2,7 @@ import { BatonError, messageOf, version } from "@baton/protocol";
 import { readMigrationFiles } from "drizzle-orm/migrator";
 import { drizzle, type PostgresJsDatabase } from "drizzle-orm/postgres-js";
 import postgres from "postgres";
+import { isLoopback } from "../api/address.ts";
 import { createIdentity, type Identity } from "../auth/identity.ts";
 
 export type Sql = postgres.ISql;
@@ -86,6 +87,11 @@ export function describeDatabaseError(thrown: unknown): string {
 /** Drizzle's own runner takes no lock, so two coordinators that start together would both migrate. */
 export async function migrate(sql: Sql, migrationsDir: string, through?: number): Promise<void> {
   const migrations = readMigrationFiles({ migrationsFolder: migrationsDir });
+  const [{ encoding } = {}] = await sql`select current_setting('server_encoding') as encoding`;
+  // SQL_ASCII keeps bytes as they come. Any other fails at the first character that it lacks.
+  if (encoding !== "UTF8" && encoding !== "SQL_ASCII") {
+    throw new BatonError("invalid", `The database's encoding is ${encoding}. Create one with ENCODING 'UTF8'.`);
+  }
   await sql`set local statement_timeout = 0`;
   await sql`select pg_advisory_xact_lock(${lockIds.migration}::bigint)`;
   await sql`create table if not exists migrations (number integer primary key, baton_version text not null)`;
@@ -109,6 +115,25 @@ async function loadIdentity(sql: Sql): Promise<Identity> {
   return created;
 }
 
+/** What the URL leaves open. libpq would try TLS, which hosted servers insist on, but the driver would not. */
+function defaultsFor(url: string): { ssl?: "prefer" } {
+  if (!/^postgres(ql)?:\/\//.test(url)) {
+    throw new BatonError("invalid", "A database URL looks like postgres://USER:PASSWORD@HOST:5432/DATABASE.");
+  }
+  // The driver would take the user and the start of the password for a host.
+  if (/^\w+:\/\/[^@?]*(\/[^?]*|\?[^=]*)@/.test(url)) {
+    throw new BatonError("invalid", "In a database URL, write a password's / as %2F and its ? as %3F.");
+  }
+  try {
+    // This only reads the URL and its certificates: the driver dials at the first query.
+    const { ssl, path, host } = postgres(url).options;
+    const isChosen = ssl || /[?&]ssl(mode)?=/.test(url) || process.env.PGSSLMODE;
+    return isChosen || path || host.every(isLoopback) ? {} : { ssl: "prefer" };
+  } catch (cause) {
+    throw new BatonError("invalid", `Can't use the database URL: ${messageOf(cause)}.`, { cause });
+  }
+}
+
 export function connect(options: StoreOptions): postgres.Sql {
   const common = {
     onnotice: (): void => {},
@@ -118,11 +143,9 @@ export function connect(options: StoreOptions): postgres.Sql {
   if ("socketPath" in options) {
     return postgres({ ...common, path: options.socketPath, user: "postgres", ssl: false, max: 1, max_lifetime: null });
   }
-  if (!/^postgres(ql)?:\/\//.test(options.url)) {
-    throw new BatonError("invalid", "A database URL looks like postgres://USER:PASSWORD@HOST:5432/DATABASE.");
-  }
   const connection = { application_name: "baton", ...plannerSettings, ...timeouts };
-  return postgres(options.url, { ...common, connection, connect_timeout: 10, queue_timeout: 30, query_timeout: 150 });
+  const waits = { connect_timeout: 10, queue_timeout: 30, query_timeout: 150 };
+  return postgres(options.url, { ...common, ...defaultsFor(options.url), ...waits, connection });
 }
 
 /** Connects, migrates, and at the first start makes the cluster's identity. */
