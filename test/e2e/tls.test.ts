@@ -1,6 +1,10 @@
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { type AddressInfo, connect } from "node:net";
 import { join } from "node:path";
+import { pipeline } from "node:stream";
 import { parseToken } from "@baton/protocol";
 import { expect, test } from "vitest";
 import { eventually } from "../support/eventually.ts";
@@ -11,10 +15,10 @@ import { Running } from "../support/processes.ts";
 
 const machines = useMachines();
 
-async function startNatsWithTls(database: string, { cert, key }: { cert: string; key: string }) {
+async function startNatsWithTls(database: string, { cert, key }: { cert: string; key: string }, more = "") {
   const listen = `127.0.0.1:${await freePort()}`;
   const flags = ["--database-url", database, "--listen", listen, "--data-dir", join(machines.root, "nats")];
-  const config = `${await machines.output("admin", ["nats-config", ...flags])}\ntls { cert_file: "${cert}", key_file: "${key}" }`;
+  const config = `${await machines.output("admin", ["nats-config", ...flags])}\ntls { cert_file: "${cert}", key_file: "${key}" }\n${more}`;
   await new Running("nats", natsServerPath(), ["-c", machines.file("nats.conf", config)]).waitFor("Server is ready");
   return `tls://${listen.replace("127.0.0.1", "localhost")}`;
 }
@@ -42,6 +46,54 @@ test("with the user's certificate and TLS to NATS, clients, blobs, the relay, th
   const { secret, url } = parseToken(env.BATON_TOKEN);
   const unpinned = await machines.run("laptop", ["node", "list"], { env: { BATON_TOKEN: secret, BATON_URL: url } });
   expect(unpinned).toMatchObject({ code: 1, stderr: expect.stringContaining("certificate") });
+});
+
+test("nodes' traffic takes TLS to a NATS server that only offers it", async () => {
+  const [database, pem] = [await machines.database(), await machines.certificate("localhost")];
+  const monitor = `127.0.0.1:${await freePort()}`;
+  const nats = await startNatsWithTls(database, pem, `allow_non_tls: true\nhttp: "${monitor}"`);
+  const up = ["up", "--no-node", "--port", "0", "--database-url", database, "--nats-url", nats];
+  await machines.start("lax", up, { env: { NODE_EXTRA_CA_CERTS: pem.ca } });
+  await machines.start("far", ["join", (await machines.client("lax").api.nodes.invite({})).token, "--name", "far"]);
+  const { connections } = (await (await fetch(`http://${monitor}/connz`)).json()) as { connections: object[] };
+  expect(connections).toContainEqual(expect.objectContaining({ name: "far", tls_version: "1.3" }));
+});
+
+test("https_proxy carries a client's calls and its files, but not those to its own machine", async () => {
+  const [port, pem] = [await freePort(), await machines.certificate("baton.test", "127.0.0.1")];
+  const asked = new Set<string>();
+  const proxy = createServer().on("connect", ({ url = "" }, socket) => {
+    asked.add(url);
+    socket.write("HTTP/1.1 200 OK\r\n\r\n");
+    pipeline(socket, connect(port, "127.0.0.1"), socket, () => {});
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  machines.own({ stop: () => proxy.close() });
+  const flags = ["--tls-cert", pem.cert, "--tls-key", pem.key, "--public-ca", pem.ca, "--port", String(port)];
+  await machines.start("walled", [
+    "up",
+    ...flags,
+    "--public-url",
+    "https://baton.test",
+    "--database-url",
+    await machines.database(),
+  ]);
+
+  const env = { https_proxy: `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`, no_proxy: "" };
+  const token = await machines.output("walled", ["token", "create", "ci"], { env });
+  expect([...asked]).toEqual([]);
+
+  const run = [
+    "run",
+    "--scratch",
+    "--attach",
+    machines.file("note.txt", "a".repeat(300_000)),
+    "--permissions",
+    "full",
+    "echo arrived",
+  ];
+  expect(await machines.output("desk", run, { env: { ...env, BATON_TOKEN: token } })).toContain("arrived");
+  expect([...asked]).toEqual(["baton.test:443"]);
 });
 
 test("a certificate for a public name serves this machine's node too, and tokens pin nothing", async () => {

@@ -19,6 +19,7 @@ import {
   status,
   type VerifyOptions,
 } from "@grpc/grpc-js";
+import { mapProxyName } from "@grpc/grpc-js/build/src/http_proxy.js";
 import type { CallOptions, Transport } from "./transport.ts";
 
 type Codecs = [path: string, encode: (request: unknown) => Buffer, decode: (bytes: Buffer) => unknown];
@@ -31,11 +32,20 @@ function codecs({ grpcPath, requestType, responseType }: Endpoint): Codecs {
   return [grpcPath, serialize, (bytes): unknown => responseType.decode(bytes)];
 }
 
+/** The proxy that gRPC finds in the environment. Its rules are not undici's, and files must go the way of calls. */
+function proxyFor(target: string): { uri: string; token?: string } | undefined {
+  const { target: proxy, extraOptions } = mapProxyName({ path: target }, {});
+  if (!extraOptions["grpc.http_connect_target"]) return undefined;
+  const login = extraOptions["grpc.http_connect_creds"];
+  return { uri: `http://${proxy.path}`, token: login && `Basic ${Buffer.from(login).toString("base64")}` };
+}
+
 export class GrpcTransport implements Transport {
   readonly url: string;
   hasConnected = false;
   readonly #credential: Credential;
   readonly #client: Client;
+  readonly #proxy: ReturnType<typeof proxyFor>;
 
   constructor(credential: Credential) {
     this.url = credential.url;
@@ -49,8 +59,11 @@ export class GrpcTransport implements Transport {
     const verify: VerifyOptions = {
       checkServerIdentity: (_, certificate) => checkServerIdentity(address, certificate),
     };
+    const target = `${hostname}:${port || (secure ? 443 : 80)}`;
+    // A plain connection would show its token to the proxy, and this machine's own address means another there.
+    this.#proxy = secure && !/^(localhost|127\.[\d.]+|::1)$/.test(address) ? proxyFor(target) : undefined;
     this.#client = new Client(
-      `${hostname}:${port || (secure ? 443 : 80)}`,
+      target,
       secure ? credentials.createSsl(ca, null, null, verify) : credentials.createInsecure(),
       {
         ...unnamed,
@@ -63,8 +76,7 @@ export class GrpcTransport implements Transport {
         // Baton retries by key. Channelz and the library's own retries cost time on every call.
         "grpc.enable_retries": 0,
         "grpc.enable_channelz": 0,
-        // A plain connection would show its token to the proxy.
-        "grpc.enable_http_proxy": secure ? 1 : 0,
+        "grpc.enable_http_proxy": this.#proxy ? 1 : 0,
         "grpc.service_config_disable_resolution": 1,
         "grpc.use_local_subchannel_pool": 1,
       },
@@ -111,8 +123,9 @@ export class GrpcTransport implements Transport {
 
   async post(path: string, body: Uint8Array): Promise<Uint8Array> {
     // Once bundled, a CommonJS module that is imported this way has only a default export.
-    const { Agent, request } = (await import("undici")).default;
-    const dispatcher = new Agent({ connect: { ca: this.#credential.ca } });
+    const { Agent, ProxyAgent, request } = (await import("undici")).default;
+    const tls = { ca: this.#credential.ca };
+    const dispatcher = this.#proxy ? new ProxyAgent({ ...this.#proxy, requestTls: tls }) : new Agent({ connect: tls });
     try {
       const headers = { authorization: `Bearer ${this.#credential.secret}` };
       const response = await request(this.url + path, { method: "POST", headers, body, dispatcher });
@@ -139,6 +152,9 @@ export class GrpcTransport implements Transport {
   #translate(error: ServiceError): Error {
     const [code] = error.metadata?.get(errorCodeTrailer) ?? [];
     if (code !== undefined) return errorFromWire(String(code), error.details);
+    // The library gives a proxy's answer only in its text, and maps a 413 to UNKNOWN and a 404 to UNIMPLEMENTED.
+    const [, httpStatus] = /^Received HTTP status code (\d+)/.exec(error.details) ?? [];
+    if (httpStatus && error.code !== status.UNAVAILABLE) return errorFromResponse(Number(httpStatus), "");
     if (error.code === status.RESOURCE_EXHAUSTED) return errorFromWire("too_large", error.details);
     if (error.code === status.UNIMPLEMENTED) {
       return errorFromWire("invalid", `The coordinator at ${this.url} lacks this call. Upgrade it to this version.`);

@@ -26,13 +26,13 @@ export function bridgeToNats(socket: WebSocket, server: string, signal: AbortSig
   };
   const plain = tie(connect({ host, port: Number(port), noDelay: true, signal }));
 
-  // NATS speaks first, in plain text, and says whether TLS must follow. That is for this hop, and not for the node's.
+  // NATS speaks first, in plain text, and says whether TLS must or may follow. That is for this hop, and not for the node's.
   let greeting = "";
   plain.on("data", function greet(data: Buffer): void {
     greeting += data.toString("latin1");
     if (!greeting.includes("\r\n")) return;
     plain.off("data", greet);
-    const passed = greeting.replace('"tls_required":true', '"tls_required":false');
+    const passed = greeting.replace(/("tls_(?:required|available)"):true/g, "$1:false");
     const servername = isIP(host) ? undefined : host;
     pipe(socket, passed === greeting ? plain : tie(connectTls({ socket: plain, host, servername })));
     socket.send(Buffer.from(passed, "latin1"));
