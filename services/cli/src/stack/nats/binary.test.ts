@@ -6,7 +6,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { fetchNatsServer, fromRelease } from "./binary.ts";
 
 const name = `nats-server-v2.10.29-${process.platform}-${process.arch === "x64" ? "amd64" : process.arch}`;
@@ -44,4 +44,21 @@ test("keeps nothing of an archive that fails its checksum, and says what to do",
     /does not match its published checksum\nInstall nats-server/,
   );
   expect(readdirSync(cache)).toEqual([]);
+});
+
+test("asks for a release through HTTPS_PROXY", async () => {
+  const asked: string[] = [];
+  const proxy = createServer().on("connect", ({ url = "" }, socket) => {
+    asked.push(url);
+    socket.end("HTTP/1.1 502 Bad Gateway\r\n\r\n");
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => {
+    proxy.close();
+    vi.unstubAllEnvs();
+  });
+  vi.stubEnv("https_proxy", `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`).stubEnv("no_proxy", "");
+  const { url, cache } = await mockRelease();
+  await expect(fromRelease(url.replace("http", "https"))(cache)).rejects.toThrow("SHA256SUMS");
+  expect(asked).toEqual([new URL(url).host]);
 });

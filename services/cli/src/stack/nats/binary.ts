@@ -33,7 +33,10 @@ const fromApt: Source = async (directory) => {
 };
 
 async function download(url: string): Promise<Buffer> {
-  const response = await fetch(url, { signal: AbortSignal.timeout(downloadTimeoutMs) }).catch((error) => {
+  // Node's own fetch ignores HTTPS_PROXY.
+  const { EnvHttpProxyAgent, fetch } = (await import("undici")).default;
+  const dispatcher = new EnvHttpProxyAgent({ httpProxy: "" });
+  const response = await fetch(url, { dispatcher, signal: AbortSignal.timeout(downloadTimeoutMs) }).catch((error) => {
     throw new Error(`${url}: ${messageOf(error.cause ?? error)}`);
   });
   if (!response.ok) throw new Error(`${url} answered ${response.status}`);
