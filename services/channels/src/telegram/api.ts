@@ -15,6 +15,7 @@ function failureOf({ error_code: code, description, parameters }: ApiError, { to
     return new PlatformError("retry", message, badTokenPauseMs);
   }
   if (code === 409) return new PlatformError("retry", `Another program polls this bot, or it has a webhook. ${said}`);
+  if (code === 504) return new PlatformError("unknown", said);
   if (code === 429 || code >= 500) return new PlatformError("retry", said, (parameters?.retry_after ?? 0) * 1000);
   return new PlatformError(code === 403 ? "blocked" : "rejected", said);
 }

@@ -10,6 +10,11 @@ test.each([
   ["<b>x</b> ![i](https://example.com/i.png)", "<b>x</b> ![i](https://example.com/i.png)", []],
   ["| a |\n|---|\n| 1 |\n\nEnd", "| a |\n|---|\n| 1 |\n\nEnd", ["pre | a |\n|---|\n| 1 |"]],
   ["**open snake_case_name `tick", "**open snake_case_name `tick", []],
+  [
+    "See [`a.ts` here](https://example.com) [`b`](https://example.com)",
+    "See a.ts here b",
+    ["text_link a.ts here", "text_link b"],
+  ],
   ["**use `x` here**", "use x here", ["bold use ", "code x", "bold  here"]],
 ])("%j", (markdown, plain, styled) => {
   const { text, entities } = formatMarkdown(markdown);

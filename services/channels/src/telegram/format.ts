@@ -17,7 +17,8 @@ export function formatMarkdown(markdown: string): { text: string; entities: Mess
   function styled(style: Style, content: string | Token[], indent: string): void {
     const [offset, earlier] = [text.length, entities.length];
     write(content, indent);
-    // Telegram allows no code inside another entity, so the outer one goes around it.
+    // Telegram allows no code inside another entity. A link matters more than code, and other styles go around it.
+    if (style.type === "text_link") entities.push(...entities.splice(earlier).filter(({ type }) => type !== "code"));
     let from = offset;
     for (const code of [
       ...entities.slice(earlier).filter(({ type }) => type === "code"),

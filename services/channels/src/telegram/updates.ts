@@ -14,6 +14,16 @@ function filesOf(message: Message): Incoming_File[] {
   return [{ name, mediaType, source: file.file_id }];
 }
 
+/** The address of a link is in its entity, and not in the text. */
+function textOf({ text, caption, entities, caption_entities }: Message): string {
+  let whole = text ?? caption ?? "";
+  for (const entity of (entities ?? caption_entities ?? []).toReversed()) {
+    const end = entity.offset + entity.length;
+    if (entity.type === "text_link") whole = `${whole.slice(0, end)} (${entity.url})${whole.slice(end)}`;
+  }
+  return whole.replace(/^(\/\w+)@\w+bot\b/i, "$1");
+}
+
 /** Only private chats count. There the chat's id is the sender's, so one id stands for both. */
 export function incomingOf({ update_id, message, callback_query: press, ...update }: Update): Incoming | undefined {
   if (message?.from && message.chat.id === message.from.id) {
@@ -23,7 +33,7 @@ export function incomingOf({ update_id, message, callback_query: press, ...updat
       id: `${id}:${message.message_id}`,
       chatId: String(id),
       chatName: username ? `@${username}` : first_name,
-      text: (message.text ?? message.caption ?? "").replace(/^(\/\w+)@\w+bot\b/i, "$1"),
+      text: textOf(message),
       files: filesOf(message),
     });
   }

@@ -11,6 +11,7 @@ interface Stored {
 }
 
 interface Item {
+  msg_id?: string | number;
   text_item?: { text?: string };
   voice_item?: { text?: string };
   image_item?: Stored;
@@ -55,8 +56,9 @@ function fileOf({ image_item: image, file_item: file, video_item: video }: Item,
 }
 
 export function incomingOf(message: WeChatMessage): Incoming | undefined {
-  const { message_id: id, from_user_id: chatId, item_list: items = [] } = message;
-  if (id === undefined || !chatId || message.group_id || message.message_type === fromBot) return undefined;
+  const { from_user_id: chatId, item_list: items = [] } = message;
+  const id = message.message_id || items.find((item) => item.msg_id)?.msg_id;
+  if (!id || !chatId || message.group_id || message.message_type === fromBot) return undefined;
   return Incoming.create({
     id: String(id),
     chatId,
