@@ -26,13 +26,13 @@ export type CollectedSpan = ReturnType<Collector["spans"]>[number];
 
 /** Takes OTLP over HTTP, and reads the spans that come as JSON. */
 export async function startCollector() {
-  const state = { hangs: false };
+  const state = { hangs: false, answer: "" };
   const requests: { path: string; type: string; authorization?: string; body: Buffer }[] = [];
   const server = createServer((request, response) => {
     const { url: path = "", headers } = request;
     const keep = (body: Buffer) => {
       requests.push({ path, type: headers["content-type"] ?? "", authorization: headers.authorization, body });
-      if (!state.hangs) response.end();
+      if (!state.hangs) response.end(state.answer);
     };
     buffer(request).then(keep, () => {});
   });

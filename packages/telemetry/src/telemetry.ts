@@ -1,4 +1,4 @@
-import { limits, messageOf } from "@baton/protocol";
+import { limits } from "@baton/protocol";
 import pTimeout from "p-timeout";
 import type { Metrics } from "./sdk/metrics.ts";
 import type { Traces } from "./sdk/traces.ts";
@@ -17,8 +17,6 @@ export interface Telemetry {
   stop(pending?: Promise<unknown>): Promise<void>;
 }
 
-const warnEveryMs = 60_000;
-
 /** Undefined, with nothing loaded, unless the `OTEL_*` variables ask for a signal that this role sends. */
 export async function startTelemetry(
   service: Service,
@@ -32,13 +30,7 @@ export async function startTelemetry(
     service.role !== "cli" && (settings.metrics || (settings.prometheus && service.role === "coordinator"));
   if (!encoding && !measures) return undefined;
 
-  let warnedAtMs = 0;
-  const onError = (error: unknown): void => {
-    if (Date.now() - warnedAtMs < warnEveryMs) return;
-    warnedAtMs = Date.now();
-    warn(`Telemetry could not be sent: ${messageOf(error)}. Check the collector, and OTEL_EXPORTER_OTLP_ENDPOINT.`);
-  };
-  (await import("./sdk/common.ts")).setGlobalErrorHandler(onError);
+  const onError = (await import("./sdk/problems.ts")).reportProblems(warn);
   const traces = encoding && new (await import("./sdk/traces.ts")).Traces(service, encoding, settings.capturesContent);
   const metrics = measures ? new (await import("./sdk/metrics.ts")).Metrics(service, settings.metrics) : undefined;
   return {

@@ -8,8 +8,6 @@ import {
 } from "@opentelemetry/resources";
 import type { Service } from "../telemetry.ts";
 
-export { setGlobalErrorHandler } from "@opentelemetry/core";
-
 /** The variables may rename the service, but a node stays itself: a coordinator makes every node's resource. */
 export function resourceOf({ role, instance }: Service): Resource {
   const defaults = { "service.name": `baton-${role}`, "service.version": version, "service.instance.id": instance };
