@@ -17,6 +17,8 @@ export interface Variant {
   slots?: number;
 }
 
+export type Baton = Awaited<ReturnType<typeof startBaton>>;
+
 /** The built product, as users run it, driven through the SDK that the package exports. */
 export async function startBaton(model: BenchModel, variant: Variant = {}, options: ClusterOptions = {}) {
   const providers = { bench: { type: "openai", base_url: model.baseUrl, context_window: 10_000_000 } };

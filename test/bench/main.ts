@@ -11,6 +11,7 @@ const suites: Record<string, (model: BenchModel, effort: Effort) => Promise<Figu
   responses: async (model) => (await import("./responses.ts")).benchResponses(model),
   scale: async (model) => (await import("./scale.ts")).benchScale(model),
   endurance: async (model) => (await import("./scale.ts")).benchEndurance(model),
+  interfaces: async (model) => (await import("./interfaces.ts")).benchInterfaces(model),
   chat: async () => (await import("./chat.ts")).benchChat(),
   checkpoints: async () => (await import("./checkpoint.ts")).benchCheckpoints(),
   web: async () => (await import("./web.ts")).benchWeb(),

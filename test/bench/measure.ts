@@ -55,6 +55,12 @@ export async function timed(processes: Record<string, number>, work: () => Promi
   return { wallMs, cpuMs, totalCpuMs: Object.values(cpuMs).reduce((sum, ms) => sum + ms, 0) };
 }
 
+export async function elapsedMs(work: () => Promise<unknown>) {
+  const startedMs = performance.now();
+  await work();
+  return performance.now() - startedMs;
+}
+
 export async function medianOf(times: number, sample: () => Promise<number>) {
   const samples: number[] = [];
   while (samples.length < times) samples.push(await sample());

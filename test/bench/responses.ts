@@ -3,18 +3,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import postgres from "postgres";
 import { cleanEnv } from "../support/baton.ts";
-import { startBaton } from "./baton.ts";
-import { type Figure, medianOf } from "./measure.ts";
+import { type Baton, startBaton } from "./baton.ts";
+import { elapsedMs, type Figure, medianOf } from "./measure.ts";
 import { type BenchModel, nowMs, promptFor } from "./model.ts";
 import { drive, latency } from "./workloads.ts";
-
-type Baton = Awaited<ReturnType<typeof startBaton>>;
-
-const elapsedMs = async (work: () => Promise<unknown>) => {
-  const startedMs = performance.now();
-  await work();
-  return performance.now() - startedMs;
-};
 
 /** From the SDK's call to its first text, less the time at which the model sent that text. Both ways count. */
 async function firstTokenMs({ client, session }: Baton, model: BenchModel) {

@@ -1,12 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Event } from "@baton/protocol";
 import postgres from "postgres";
-import { startBaton, type Variant } from "./baton.ts";
+import { type Baton, startBaton, type Variant } from "./baton.ts";
 import { type Figure, percentile, residentMbOf, timed } from "./measure.ts";
 import { type BenchModel, nowMs, promptFor } from "./model.ts";
 import { drive } from "./workloads.ts";
-
-type Baton = Awaited<ReturnType<typeof startBaton>>;
 
 const figure = (name: string, value: number, unit: string) => ({ name, value, unit });
 const times = <T>(count: number, make: (index: number) => T) =>
