@@ -3,6 +3,7 @@ import { BatonError } from "./errors.ts";
 import type { Attachment } from "./gen/baton/v1/common.ts";
 import { type Blob, Blobs } from "./gen/baton/v1/files.ts";
 import { limits } from "./limits.ts";
+import { packBySize } from "./pack.ts";
 import { routes } from "./routes.ts";
 
 /** One session's blobs. Callers keep each call within `limits.blobBatchBytes` and `limits.blobBatchCount`. */
@@ -39,19 +40,22 @@ export async function storeAttachment(
       `${name} is over the ${limits.maxAttachmentBytes >> 20} MiB that an attachment may hold.`,
     );
   }
-  const chunks: string[] = [];
+  const blobs: Blob[] = [];
   for (let offset = 0; offset < bytes.length; offset += limits.blobBytes) {
     const part = bytes.subarray(offset, offset + limits.blobBytes);
     const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", part as Uint8Array<ArrayBuffer>));
-    const hash = Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
-    await store.put([{ hash, bytes: part }]);
-    chunks.push(hash);
+    blobs.push({ hash: Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join(""), bytes: part });
   }
-  return { name, mediaType, size: bytes.length, chunks };
+  for (const batch of inBatches(blobs)) await store.put(batch);
+  return { name, mediaType, size: bytes.length, chunks: blobs.map(({ hash }) => hash) };
 }
 
 export async function loadAttachment(store: BlobStore, { chunks }: Attachment): Promise<Uint8Array> {
   const parts: Uint8Array[] = [];
-  for (const hash of chunks) parts.push(...(await store.get([hash])));
+  for (const batch of inBatches(chunks)) parts.push(...(await store.get(batch)));
   return new Uint8Array(await new globalThis.Blob(parts as Uint8Array<ArrayBuffer>[]).arrayBuffer());
+}
+
+function inBatches<Item>(blobs: readonly Item[]): Item[][] {
+  return packBySize(blobs, () => limits.blobBytes, limits.blobBatchBytes);
 }

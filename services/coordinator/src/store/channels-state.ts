@@ -12,7 +12,8 @@ import {
   type RedeemRequest,
 } from "@baton/protocol";
 import { type ChannelRow, spendCode } from "./channels.ts";
-import { hexOf, jsonOf, nowMs, type Query, type Sql, type Store } from "./store.ts";
+import { hexOf, jsonOf } from "./parameters.ts";
+import { nowMs, type Query, type Sql, type Store } from "./store.ts";
 
 export function claimChannels(sql: Sql, claim: ChannelClaim, tokenId: string, leaseMs: number): Query<ChannelLease> {
   const { runner, starting, held } = claim;

@@ -1,6 +1,7 @@
 import { type Blob, type FileEntry, limits } from "@baton/protocol";
 import type { Draft } from "../registry/draft.ts";
-import { jsonOf, type Query, type Sql } from "./store.ts";
+import { joinBytes, jsonOf } from "./parameters.ts";
+import type { Query, Sql } from "./store.ts";
 
 export function readTree(sql: Sql, sessionId: string, tree: string): Query<FileEntry> {
   return sql`
@@ -9,11 +10,12 @@ export function readTree(sql: Sql, sessionId: string, tree: string): Query<FileE
 
 function putBlobs(sql: Sql, blobs: readonly (Blob & { sessionId: string })[]): Query {
   const unique = [...new Map(blobs.map((blob) => [blob.sessionId + blob.hash, blob])).values()];
-  const column = <K extends keyof (typeof unique)[number]>(name: K): (typeof unique)[number][K][] =>
-    unique.map((blob) => blob[name]);
+  const { joined, spans } = joinBytes(unique.map(({ bytes }) => bytes));
+  const rows = unique.map(({ sessionId, hash }, index) => ({ session_id: sessionId, hash, ...spans[index] }));
   return sql`
     insert into blobs (session_id, hash, bytes)
-    select * from unnest(${column("sessionId")}::text[], ${column("hash")}::text[], ${column("bytes")}::bytea[])
+    select session_id, hash, substr(${joined}::bytea, start, length)
+    from json_to_recordset(${jsonOf(sql, rows)}) rows (session_id text, hash text, start int, length int)
     on conflict (session_id, hash) do update set unused = false`;
 }
 

@@ -7,25 +7,22 @@ import {
   type UsageRequest,
 } from "@baton/protocol";
 import { type Chunk, spendingOf } from "../registry/draft.ts";
-import { jsonOf, type Query, type Sql } from "./store.ts";
+import { joinBytes, jsonOf } from "./parameters.ts";
+import type { Query, Sql } from "./store.ts";
 
-/** Chunks as a relation `a`. Their bytes go as one parameter, which spares both sides escaping and scanning them. */
+/** Chunks as a relation `a`. */
 function relationOf(sql: Sql, chunks: readonly (Chunk & Partial<FencedChunk>)[]): Query {
-  let end = 0;
-  const rows = chunks.map(({ sessionId, records, bytes, holder, epoch, progress }, place) => {
+  const { joined, spans } = joinBytes(chunks.map(({ bytes }) => bytes));
+  const rows = chunks.map(({ sessionId, records, holder, epoch, progress }, place) => {
     const { model, usage } = spendingOf(records);
     const { seq, atMs, node } = records.at(-1) as Event;
-    const start = end + 1;
-    end += bytes.length;
     return {
       place,
       holder,
       epoch,
       progress,
-      start,
       node,
       model,
-      length: bytes.length,
       head: seq - records.length,
       session_id: sessionId,
       last_seq: seq,
@@ -35,10 +32,11 @@ function relationOf(sql: Sql, chunks: readonly (Chunk & Partial<FencedChunk>)[])
       cache_read_tokens: usage.cacheReadTokens,
       cache_write_tokens: usage.cacheWriteTokens,
       cost_usd: usage.costUsd,
+      ...spans[place],
     };
   });
   return sql`(
-    select *, substr(${Buffer.concat(chunks.map(({ bytes }) => bytes))}::bytea, start, length) as records
+    select *, substr(${joined}::bytea, start, length) as records
     from json_to_recordset(${jsonOf(sql, rows)}) rows (
       place int, holder text, epoch int, progress bool, start int, length int, head int, session_id text, last_seq int,
       at_ms float8, node text, model text, input_tokens float8, output_tokens float8, cache_read_tokens float8,

@@ -2,8 +2,9 @@ import { encode, InboxItem, type ListRequest, Receipt } from "@baton/protocol";
 import postgres from "postgres";
 import type { Draft } from "../registry/draft.ts";
 import { holdsSlot, type Loaded, type SessionState } from "../registry/state.ts";
+import { hexOf, jsonOf } from "./parameters.ts";
 import type { sessions } from "./schema.ts";
-import { hexOf, jsonOf, type Query, type Sql } from "./store.ts";
+import type { Query, Sql } from "./store.ts";
 
 type Row = typeof sessions.$inferSelect;
 type ItemRow = { sessionId: string; item: Uint8Array };

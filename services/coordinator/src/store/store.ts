@@ -57,16 +57,6 @@ export function nowMs(sql: Sql): postgres.Fragment {
   return sql`(extract(epoch from clock_timestamp())::float8 * 1000)`;
 }
 
-/** Rows as a parameter for `json_to_recordset`. */
-export function jsonOf(sql: Sql, rows: readonly object[]): postgres.Fragment {
-  return sql`${JSON.stringify(rows)}::text::json`;
-}
-
-/** How a `bytea` is written inside such rows. */
-export function hexOf(bytes: Uint8Array): string {
-  return `\\x${Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("hex")}`;
-}
-
 function driverErrorOf(error: unknown): unknown {
   return error instanceof Error && "params" in error && error.cause ? error.cause : error;
 }
