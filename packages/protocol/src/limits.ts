@@ -11,7 +11,7 @@ export const limits = {
   maxSmallRequestBytes: 4 * MiB,
   /** Names and values in a request. Two bytes on the wire can take a hundred in memory, so size alone is no bound. */
   maxRequestParts: 200_000,
-  /** The same for a tree: 16 for each of `maxWorkspaceFiles`. */
+  /** The same for a tree as protobuf, and for a node's appends and snapshots: 16 for each of `maxWorkspaceFiles`. */
   maxTreeRequestParts: 4_000_000,
   /** One call of a node: the entries of the largest checkpoint, or a whole snapshot. */
   maxLinkBytes: 256 * MiB,
@@ -34,6 +34,8 @@ export const limits = {
 
   /** Files, links and directories in a checkpoint. The list of a first one must fit in `maxMessageBytes`. */
   maxWorkspaceFiles: 250_000,
+  /** Of a path in a tree, or a link's target. Linux opens no longer one. */
+  maxPathChars: 4096,
   /** Content of a checkpoint. All of it is stored in Postgres, and fetched before a session can go on elsewhere. */
   maxWorkspaceBytes: 4096 * MiB,
   /** How long work on files holds the event loop before it lets heartbeats and streams run. */

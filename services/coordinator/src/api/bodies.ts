@@ -1,14 +1,28 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { BatonError, type Codec, encode, messageOf, nearest } from "@baton/protocol";
+import { BatonError, type Codec, encode, limits, messageOf, nearest } from "@baton/protocol";
+import { BinaryReader } from "@bufbuild/protobuf/wire";
 import getRawBody from "raw-body";
 import { Page } from "../log/page.ts";
+
+export function overLimit(limit: string): BatonError {
+  return new BatonError("too_large", `The request is over the ${limit} that this call takes.`);
+}
+
+/** Gives a function to call for each part of a request, which throws at one too many. */
+export function partCounter(maxParts: number): (weight?: number) => void {
+  let parts = 0;
+  return (weight = 1): void => {
+    parts += weight;
+    if (parts > maxParts) throw overLimit(`${maxParts} names and values`);
+  };
+}
 
 export async function readBody(request: IncomingMessage, limit: number): Promise<Buffer> {
   try {
     return await getRawBody(request, { limit, length: request.headers["content-length"] });
   } catch (cause) {
     const tooLarge = (cause as { type?: string }).type === "entity.too.large";
-    if (tooLarge) throw new BatonError("too_large", `The request is over the ${limit} bytes that this call takes.`);
+    if (tooLarge) throw overLimit(`${limit} bytes`);
     throw new BatonError("invalid", "The request ended early.", { cause });
   }
 }
@@ -35,9 +49,25 @@ export function sendJson(response: ServerResponse, status: number, json: unknown
   response.end(`${JSON.stringify(json)}\n`);
 }
 
-export function decodeRequest<Message>(codec: Pick<Codec<Message>, "decode">, bytes: Uint8Array): Message {
+/** Generated decoders also take a reader, and read every tag and length with its `uint32`. */
+function countingReader(bytes: Uint8Array, maxParts: number): BinaryReader {
+  const count = partCounter(maxParts);
+  const reader = new BinaryReader(bytes);
+  const read = reader.uint32.bind(reader);
+  reader.uint32 = (): number => {
+    count();
+    return read();
+  };
+  return reader;
+}
+
+export function decodeRequest<Message>(
+  codec: Pick<Codec<Message>, "decode">,
+  bytes: Uint8Array,
+  maxParts: number = limits.maxRequestParts,
+): Message {
   try {
-    return codec.decode(bytes);
+    return codec.decode(bytes.length > maxParts ? countingReader(bytes, maxParts) : bytes);
   } catch (cause) {
     if (cause instanceof BatonError) throw cause;
     throw new BatonError(
@@ -59,7 +89,7 @@ const camelCase = (name: string): string => name.replace(/_(.)/g, (_, letter: st
 function checkAllRead(given: unknown, read: unknown, path: string): void {
   if (given === null) return;
   if (kindOf(given) !== kindOf(read))
-    throw new BatonError("invalid", `${path} must be a ${kindOf(read)}, not a ${kindOf(given)}.`);
+    throw new BatonError("invalid", `${path.slice(0, 100)} must be a ${kindOf(read)}, not a ${kindOf(given)}.`);
   if (typeof given !== "object") return;
   const fields = read as Record<string, unknown>;
   for (const [name, value] of Object.entries(given)) {
@@ -67,7 +97,7 @@ function checkAllRead(given: unknown, read: unknown, path: string): void {
     const at = path ? `${path}.${name}` : name;
     if (value !== null && !Object.hasOwn(fields, key)) {
       const known = Object.keys(fields);
-      const hint = known.length > 0 ? ` Did you mean ${nearest(name, known)}?` : "";
+      const hint = known.length > 0 ? ` Did you mean ${nearest(name.slice(0, 100), known)}?` : "";
       throw new BatonError("invalid", `The request has no field ${at.slice(0, 100)}.${hint}`);
     }
     checkAllRead(value, fields[key], at);

@@ -29,6 +29,9 @@ export function filesApi({ store, registry, transactor }: Context): Handlers<"fi
       if (!/^(start|base(:.+)?)$/.test(checkName("A tree's name", tree))) {
         throw invalid("Only `start`, `base` and `base:NAME` can be written.");
       }
+      if (Math.max(changes.changed.length, changes.removed.length) > limits.maxWorkspaceFiles) {
+        throw new BatonError("too_large", `A tree may hold ${limits.maxWorkspaceFiles} paths.`);
+      }
       checkChanges(changes);
       const id = await registry.resolve(sessionId);
       await transactor.store({

@@ -1,4 +1,5 @@
 import {
+  type AppendResults,
   type Assignment,
   BatonError,
   checkArchive,
@@ -15,6 +16,7 @@ import {
   type TreePage,
 } from "@baton/protocol";
 import { ticketAllows } from "../auth/tickets.ts";
+import { overLimit } from "../api/bodies.ts";
 import type { Context } from "../context.ts";
 import { assignmentOf } from "../placement/control.ts";
 import { releaseScratch } from "../registry/retention.ts";
@@ -66,9 +68,10 @@ export function linkHandlers(context: Context): LinkHandlers {
       await died(context, nodeId, boot);
       return {};
     },
-    append: async ({ appends }, nodeId) => ({
-      results: await Promise.all(appends.map((append) => appender.append(nodeId, append))),
-    }),
+    append: async ({ appends }, nodeId): Promise<AppendResults> => {
+      if (appends.length > limits.maxNodeSlots) throw overLimit(`${limits.maxNodeSlots} appends`);
+      return { results: await Promise.all(appends.map((append) => appender.append(nodeId, append))) };
+    },
     readLog: async ({ holding = noHolding, after }, nodeId): Promise<LogPage> => {
       await requireHeld(context, nodeId, holding.sessionId, holding.epoch);
       const appends = await readAppends(store.sql, holding.sessionId, { after: Math.min(after, maxSeq) });

@@ -6,6 +6,7 @@ import {
   type HeartbeatRequest,
   type HelloRequest,
   type Holding,
+  limits,
   type NatsCredential,
   NodeProfile,
   subjects,
@@ -15,7 +16,7 @@ import {
 import { compare, validate } from "compare-versions";
 import { removedMessage } from "../auth/sentry.ts";
 import type { Context } from "../context.ts";
-import { checkLabels, checkName, checkPermissions, invalid } from "../registry/checks.ts";
+import { checkLabels, checkName, checkPermissions, checkWhole, invalid } from "../registry/checks.ts";
 import {
   endBoot,
   enrolNode,
@@ -47,8 +48,11 @@ export async function hello(
     const message = `This node runs Baton ${profile.version}, and the coordinator ${version}. Upgrade the coordinators first.`;
     throw new BatonError("conflict", message);
   }
+  checkWhole("A boot's number", boot);
+  checkWhole("A node's slots", profile.slots, limits.maxNodeSlots);
   checkLabels(profile.labels);
-  checkName("A node's profile", JSON.stringify(profile), 50_000);
+  const texts = [profile.version, profile.model, profile.os, ...profile.roots, ...profile.providers];
+  checkName("A node's profile", texts.join(" "), 50_000);
   checkPermissions(profile.maxPermissions);
   const node = await startBoot(store, nodeId, { boot, profile });
   if (!node)

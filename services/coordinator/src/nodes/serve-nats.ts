@@ -26,7 +26,8 @@ export async function callLink(
     throw new BatonError("not_found", `The coordinator has no call ${name.slice(0, 40)}.`);
   const key = name as keyof LinkHandlers;
   const { requestType, responseType }: Method = LinkDefinition.methods[key];
-  return encodeResponse(responseType, await handlers[key](decodeRequest(requestType, body) as never, nodeId));
+  const maxParts = key === "append" || key === "restoreSnapshot" ? limits.maxTreeRequestParts : limits.maxRequestParts;
+  return encodeResponse(responseType, await handlers[key](decodeRequest(requestType, body, maxParts) as never, nodeId));
 }
 
 /** NATS lets a node publish only under its own id, so the subject says who is calling. */

@@ -52,6 +52,11 @@ export function checkCost(maxCostUsd: number): number {
   return maxCostUsd;
 }
 
+export function checkWhole(what: string, value: number, max: number = Number.MAX_SAFE_INTEGER): void {
+  if (!(Number.isInteger(value) && value >= 0 && value <= max))
+    throw invalid(`${what} must be a whole number from 0 to ${max}.`);
+}
+
 export function checkHashes(hashes: readonly string[]): void {
   if (!hashes.every((hash) => /^[0-9a-f]{64}$/.test(hash))) throw invalid("A blob's name is its SHA-256 in hex.");
 }
@@ -67,10 +72,10 @@ export function checkMessage(text: string, attachments: readonly Attachment[]): 
   if (attachments.length > limits.maxAttachments) {
     throw invalid(`A message may have at most ${limits.maxAttachments} attachments.`);
   }
-  for (const { name, mediaType, chunks } of attachments) {
+  for (const { name, mediaType, size, chunks } of attachments) {
     checkName("An attachment's name", name + mediaType);
-    checkHashes(chunks);
-    if (chunks.length > limits.maxAttachmentBytes / limits.blobBytes) {
+    checkWhole("An attachment's size", size);
+    if (Math.max(size, chunks.length * limits.blobBytes) > limits.maxAttachmentBytes) {
       throw new BatonError("too_large", `An attachment may hold ${limits.maxAttachmentBytes >> 20} MiB.`);
     }
   }
@@ -80,7 +85,15 @@ export function checkChanges({ changed, removed }: TreeChanges): void {
   const paths = changed.map(({ path }) => path);
   if (new Set(paths).size < paths.length) throw invalid("A tree names each path once.");
   for (const path of [...paths, ...removed]) {
-    if (/\0|(^|\/)\.{0,2}(\/|$)/.test(path)) throw invalid(`${JSON.stringify(path)} is not a path inside a workspace.`);
+    if (path.length > limits.maxPathChars) throw invalid(`A path may have at most ${limits.maxPathChars} characters.`);
+    if (/\0|(^|\/)\.{0,2}(\/|$)/.test(path))
+      throw invalid(`${JSON.stringify(path.slice(0, 200))} is not a path inside a workspace.`);
   }
-  for (const { chunks } of changed) checkHashes(chunks);
+  for (const { mode, size, chunks, target } of changed) {
+    checkWhole("A file's mode", mode, 0o7777);
+    checkWhole("A file's size", size);
+    checkHashes(chunks);
+    if (target.length > limits.maxPathChars)
+      throw invalid(`A link's target may have at most ${limits.maxPathChars} characters.`);
+  }
 }

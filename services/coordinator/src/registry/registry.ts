@@ -14,7 +14,7 @@ import { changeSettings } from "../inbox/settings.ts";
 import { place } from "../placement/place.ts";
 import { idsWithPrefix, readChildren, readSessions } from "../store/sessions.ts";
 import type { Store } from "../store/store.ts";
-import { checkName } from "./checks.ts";
+import { checkHashes, checkName } from "./checks.ts";
 import { createSession, noSuchSession, wasDeleted } from "./create.ts";
 import { Draft } from "./draft.ts";
 import { restoreSession, type SnapshotSource } from "./restore.ts";
@@ -93,6 +93,7 @@ export class Registry {
     const key = checkName("A key", given) && derivedId(target.id, given);
     const kind = "action" in input ? input.action.kind : undefined;
     const hashes = kind?.$case === "say" ? kind.value.attachments.flatMap(({ chunks }) => chunks) : [];
+    checkHashes(hashes);
     return this.#transactor.change({
       ids: [target.id],
       key,
