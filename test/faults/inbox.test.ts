@@ -1,5 +1,5 @@
 import { loadConfig } from "@baton/config";
-import { Action, Append, BatonError, type Event, type EventBody, encodeEvents, NodeProfile } from "@baton/protocol";
+import { Action, Append, BatonError, type Event, type EventBody, encodeEvents } from "@baton/protocol";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { perform } from "../../services/coordinator/src/inbox/perform.ts";
@@ -7,6 +7,7 @@ import { accept, type Incoming, readAppend, screen } from "../../services/coordi
 import { controlOf } from "../../services/coordinator/src/placement/control.ts";
 import type { NodeState } from "../../services/coordinator/src/placement/fleet.ts";
 import { settleAll } from "../../services/coordinator/src/placement/settle.ts";
+import { node } from "../../services/coordinator/src/placement/testing.ts";
 import { createSession } from "../../services/coordinator/src/registry/create.ts";
 import { Draft } from "../../services/coordinator/src/registry/draft.ts";
 import type { Scene } from "../../services/coordinator/src/registry/scene.ts";
@@ -31,19 +32,7 @@ type Step = typeof step extends fc.Arbitrary<infer Value> ? Value : never;
 class World {
   readonly log: Event[] = [];
   readonly sent: Sent[] = [];
-  readonly #nodes = ["a", "b"].map(
-    (name): NodeState => ({
-      id: name,
-      name,
-      boot: 1,
-      standing: "live",
-      draining: false,
-      leaving: false,
-      seenAtMs: 0,
-      running: 0,
-      profile: NodeProfile.create({ slots: 1, maxPermissions: "full", model: "p/m", providers: ["p"] }),
-    }),
-  );
+  readonly #nodes = ["a", "b"].map((name) => node(name, { slots: 1, model: "p/m", providers: ["p"] }));
   #stored: Loaded = { session: createSession("s", undefined, { config, nodes: [], nowMs: 0 }), items: new Map() };
   /** What each client last saw, which is what it acts on. */
   readonly #views = [viewOf(this.#stored), viewOf(this.#stored)];

@@ -1,24 +1,9 @@
-import { NodeProfile, Placement, Settings } from "@baton/protocol";
+import { Placement, Settings } from "@baton/protocol";
 import { expect, test } from "vitest";
 import { blankSession } from "../registry/create.ts";
 import type { NodeState } from "./fleet.ts";
 import { type Needs, place } from "./place.ts";
-
-function node(name: string, profile: Partial<NodeProfile> = {}, state: Partial<NodeState> = {}): NodeState {
-  const whole = NodeProfile.create({ slots: 4, maxPermissions: "full", ...profile });
-  return {
-    id: name,
-    name,
-    profile: whole,
-    boot: 1,
-    standing: "live",
-    draining: false,
-    leaving: false,
-    seenAtMs: 0,
-    running: 0,
-    ...state,
-  };
-}
+import { node } from "./testing.ts";
 
 const settings = (more = {}) => ({ settings: Settings.create({ model: "relayed/m", permissions: "ask", ...more }) });
 const asks = (placement: Partial<Placement>) => ({ placement: Placement.create(placement) });
