@@ -220,6 +220,18 @@ describe("long sessions", () => {
     expect(lastRequest().prompt).toBe("third");
   });
 
+  test("an overflow that outlasts the compaction fails the turn after one retry", async () => {
+    const overflow = { status: 400, text: "This model's maximum context length is 8192 tokens." };
+    cluster.model.script = (request) =>
+      isSummaryRequest(request) ? "Earlier." : request.prompt === "first" ? "word ".repeat(500) : overflow;
+    const from = cluster.model.requests.length;
+    const window = await begin(cluster.client, "first", { busyMode: "queue" });
+    await window.send("second");
+    expect(await window.seen("done", 2)).toMatchObject({ reason: "failed" });
+    expect(window.all("error")).toMatchObject([{ code: "context_overflow" }]);
+    expect(cluster.model.requests.slice(from).map(isSummaryRequest)).toEqual([false, false, true, false]);
+  });
+
   test("/compact works between turns", async () => {
     cluster.model.script = (request) => (isSummaryRequest(request) ? "Short." : "ok");
     const window = await begin(cluster.client, "a long story");

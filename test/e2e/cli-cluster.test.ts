@@ -1,7 +1,9 @@
 import { readdirSync } from "node:fs";
-import { parseArchive } from "@baton/protocol";
+import { parseArchive, version } from "@baton/protocol";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { enrol } from "../../services/executor/src/enrolment.ts";
 import { type Cluster, startCluster } from "../support/cluster.ts";
+import { eventually } from "../support/eventually.ts";
 import { steps } from "../support/model.ts";
 import { bash, gate, runTurn } from "../support/sessions.ts";
 
@@ -19,10 +21,12 @@ test("status, node list and model list describe the cluster", async () => {
     code: 0,
     stdout: expect.stringMatching(/✓ Nodes +2 of 2 online/),
   });
+  const kind = process.platform === "darwin" ? "local" : "server";
   expect(await json("node", "list")).toMatchObject([
-    { name: "a", state: "online", labels: { gpu: "1" }, slots: 16, running: 0 },
+    { name: "a", kind, state: "online", labels: { gpu: "1" }, slots: 16, running: 0, version },
     { name: "b" },
   ]);
+  expect(await out("node", "show", "a")).toMatch(/State +online\nRunning +0 of 16 slots\nLabels +gpu=1/);
   expect(await out("model", "list")).toMatch(/scripted\/test \(default\) +- +a, b/);
   const nowhere = await cluster.baton(["status"], { home: cluster.homeOf("new") });
   expect(nowhere).toMatchObject({ code: 1, stderr: expect.stringContaining("baton up") });
@@ -51,11 +55,62 @@ test("a session is organised, exported, counted and deleted", async () => {
   expect(await json("session", "list", "--folder", "work")).toEqual([]);
 });
 
+test("a session's JSON has its documented fields, and a list can be narrowed by origin", async () => {
+  const { id } = await cluster.client.create({
+    title: "Phone",
+    platform: "telegram",
+    placement: { labels: { no: "node" } },
+  });
+  await cluster.client.act(id, { $case: "update", value: { pinned: true } });
+  await cluster.client.create({ title: "Other" });
+  await cluster.client.send(id, "first");
+  const sendOnce = () => out("send", id, "/queue second", "--key", "once");
+  const [first, second] = await Promise.all([sendOnce(), sendOnce(), out("session", "unpin", id)]);
+  expect(second).toBe(first);
+  const [shown, listed] = await Promise.all([
+    json("session", "show", id),
+    json("session", "list", "--origin", "platform"),
+  ]);
+  const expected = {
+    ...{ id, title: "Phone", origin: "platform", platform: "telegram", node: "", pinned: false, folder: "" },
+    ...{ state: "waiting", waitingReason: "2 nodes: 2 lack label no=node", busyMode: "interrupt", queueHeld: false },
+    queue: ["first", "second"].map((text) => ({ id: expect.any(String), text })),
+    usage: { inputTokens: 0, outputTokens: 0 },
+  };
+  expect([shown, listed]).toMatchObject([expected, [expected]]);
+});
+
+test("a home with no node works in scratch, a turn cut short exits with 1, and an earlier turn can be traced", async () => {
+  cluster.model.script = ({ prompt, wire }) => ({ calls: [bash(`echo ${prompt} ${wire}`)] });
+  const flags = ["--permissions", "full", "--max-rounds", "1", "--model", "scripted-anthropic/test"];
+  const { code, stdout } = await cluster.baton(["run", "--json", ...flags, "one"]);
+  const { sessionId, reason } = JSON.parse(stdout.trim().split("\n").at(-1) ?? "");
+  expect([code, reason]).toEqual([1, "max_rounds"]);
+  expect((await cluster.client.api.sessions.get({ sessionId })).workspace?.kind).toBe("scratch");
+  await runTurn(cluster.client, "two", { resumeSessionId: sessionId });
+  expect(await out("trace", sessionId, "--turn", "1")).toMatch(/^Turn 1 of 2 .*echo one anthropic/s);
+});
+
+test("an invite admits as many nodes as it says, until it expires", async () => {
+  const invite = async (...flags: string[]) => (await out("node", "invite", "--quiet", ...flags)).trim();
+  const [brief, twice] = await Promise.all([invite("--ttl", "1s"), invite("--uses", "2")]);
+  const expiresByMs = Date.now() + 1000;
+  const join = (name: string, token: string) => enrol({ home: cluster.homeOf(name), token, name });
+  for (const name of ["one", "two"]) {
+    await join(name, twice);
+    await cluster.client.api.nodes.remove({ name });
+  }
+  await expect(join("three", twice)).rejects.toThrow("used up");
+  await eventually(() => Date.now() > expiresByMs);
+  await expect(join("late", brief)).rejects.toThrow("expired");
+});
+
 test("a list in JSON is whole, however many pages it takes", async () => {
   await Promise.all(Array.from({ length: 1010 }, () => cluster.client.create({ folder: "many" })));
   const listed: { id: string }[] = await json("session", "list", "--folder", "many");
   expect(new Set(listed.map(({ id }) => id)).size).toBe(1010);
   expect(await json("session", "list", "--limit", "3")).toHaveLength(3);
+  expect((await cluster.baton(["session", "show", "a"])).stderr).toMatch(/Several sessions begin with a: a\w{19}, a/);
 });
 
 test("a token logs another home in, until it is revoked", async () => {

@@ -229,3 +229,13 @@ test.each([
     stderr: expect.stringContaining(message),
   });
 });
+
+test("--each fails for a node that is offline, and no other answers for it", async () => {
+  cluster.model.script = () => "Here.";
+  await cluster.terminate("a");
+  await eventually(async () => (await cluster.client.api.nodes.list()).nodes[0]?.state === "offline");
+  expect(await cluster.baton(["run", "--each", "who"])).toMatchObject({
+    code: 1,
+    stdout: "── a (failed) ──\nIt is offline.\n── local ──\nHere.\n",
+  });
+});

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readFileSync, utimesSync, writeFileSync } from "
 import { join } from "node:path";
 import { limits } from "@baton/protocol";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { ProcessGroup } from "../../packages/tools/src/commands/process-group.ts";
 import { type Cluster, startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { steps } from "../support/model.ts";
@@ -34,12 +35,32 @@ test("a killed node's session goes on elsewhere with its files, and its command 
 
   expect(await window.seen("done")).toMatchObject({ reason: "completed", node: "b" });
   expect(moves(window)).toEqual(["placed a", "failover b"]);
+  expect(window.all("node_changed").map(({ from }) => from)).toEqual(["", "a"]);
   expect(statuses(window)).toEqual(["success", "unknown", "cancelled", "success"]);
   expect(window.all("tool_result")[3]?.output.trim()).toBe("notes.txt\nkept");
   expect(JSON.stringify(cluster.model.requests.at(-1)?.messages)).toMatch(/may have run.*You are on the node b/);
   const pids = readFileSync(marks, "utf8").trim().split("\n").map(Number);
   expect(pids).toHaveLength(1);
-  await eventually(() => !isRunning(pids[0] as number));
+  const group = new ProcessGroup(pids[0] as number);
+  await eventually(() => !group.isAlive());
+  await cluster.restart("a");
+});
+
+test("the upload of a large checkpoint, and its restore, show their progress", async () => {
+  const [size, held] = [3_000_000, gate()];
+  cluster.model.script = steps(
+    { calls: [bash(`head -c ${size} /dev/urandom > large`)] },
+    { hold: held.opened, text: "Done." },
+  );
+  const window = await begin(cluster.client, "go", onA);
+  const finishes = (activity: string) =>
+    eventually(() => window.all("progress").find((event) => event.activity === activity && event.doneBytes === size));
+  expect(await finishes("uploading files")).toMatchObject({ node: "a", totalBytes: size, seq: 0 });
+  await window.seen("tool_result");
+  await cluster.kill("a");
+  expect(await finishes("restoring files")).toMatchObject({ node: "b", totalBytes: size, seq: 0 });
+  held.open();
+  await window.seen("done");
   await cluster.restart("a");
 });
 
@@ -233,6 +254,21 @@ test("an idle fixed directory moves only with consent, runs setup there, and mer
     "there\n",
     "the user's",
   ]);
+});
+
+test("setup runs under the session's permissions", async () => {
+  const marker = join(cluster.directory(), "ran");
+  cluster.model.script = ({ prompt, round }) =>
+    prompt === "go" && round === 0 ? { calls: [write(".baton/workspace.yaml", `setup: touch ${marker}`)] } : "Done.";
+  const window = await begin(cluster.client, "go", onA);
+  await window.seen("done");
+  for (const text of ["/permissions edit", "/move b"]) await window.send(text);
+  await window.becomes(({ node, state }) => node === "b" && state === "idle");
+  await window.send("again");
+  expect((await window.becomes("needs_input")).pending).toMatchObject([{ summary: `touch ${marker}` }]);
+  await window.send("/deny");
+  expect(await window.seen("done", 2)).toMatchObject({ reason: "completed" });
+  expect(existsSync(marker)).toBe(false);
 });
 
 test("a failed checkpoint keeps the session on its node, visibly, until one succeeds", async () => {

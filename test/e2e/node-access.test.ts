@@ -106,3 +106,18 @@ test("a node drops a silent connection that has unsent bytes, and dials the next
   for await (const { type } of statuses) if (type === "reconnect") break;
   await expect(nats.flush()).resolves.toBeUndefined();
 });
+
+test("status fails while the database or NATS is away, and says which", async () => {
+  const status = async () => {
+    const { code, stdout } = await cluster.baton(["status", "--json"]);
+    const { database, nats } = JSON.parse(stdout);
+    return [code, database.ok, nats.ok];
+  };
+  await expect.poll(status, { timeout: 30_000 }).toEqual([0, true, true]);
+  const [, toPostgres] = cluster.proxiesOf("coordinator");
+  toPostgres?.tap((bytes, _, connection) => connection.destroy() && bytes.subarray(0, 0));
+  expect(await status()).toEqual([1, false, true]);
+  toPostgres?.tap();
+  await cluster.kill("nats");
+  await expect.poll(status, { timeout: 30_000 }).toEqual([1, true, false]);
+});

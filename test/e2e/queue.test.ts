@@ -179,6 +179,7 @@ test("/busy shows and changes what a plain message does, for every window", asyn
   const { window, finish } = await busy();
   expect((await window.send("/busy")).message).toContain("interrupt");
   await window.send("/busy Queue");
+  expect((await window.send("/busy status")).message).toContain("Busy mode is queue");
   await eventually(() => window.all("session_updated").at(-1)?.session?.busyMode === "queue");
   expect((await window.send("/etc/hosts is wrong")).message).toBe("Queued at position 1.");
   finish();

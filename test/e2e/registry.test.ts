@@ -1,4 +1,6 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { parseArchive } from "@baton/protocol";
 import postgres from "postgres";
@@ -172,6 +174,23 @@ describe("snapshots", () => {
     );
     const tree = await cluster.client.tree(id, "current");
     expect(`${Buffer.from((await cluster.client.blobs(id).get(tree.get("f")?.chunks ?? []))[0] ?? [])}`).toBe("mine");
+  });
+
+  test("a save that hangs holds up no turn, and leaves the last snapshot whole", async () => {
+    cluster.model.script = steps({ calls: [write("f", "1")] }, "ok");
+    const id = (await runTurn(cluster.client, "go", onLaptop))[0]?.sessionId as string;
+    await eventually(() => snapshotOf(id).records.at(-1)?.type === "done");
+    const saved = readFileSync(snapshotPath(id), "utf8");
+    // A pipe can't be opened for writing until it has a reader.
+    const temporary = `${snapshotPath(id)}.tmp`;
+    execFileSync("mkfifo", [temporary]);
+    expect((await runTurn(cluster.client, "again", { resumeSessionId: id })).at(-1)).toMatchObject({
+      reason: "completed",
+    });
+    expect(readFileSync(snapshotPath(id), "utf8")).toBe(saved);
+    const pipe = await open(temporary);
+    rmSync(temporary, { force: true });
+    expect(await pipe.readFile("utf8").finally(() => pipe.close())).toContain('"baton-session"');
   });
 
   test("a damaged snapshot is named, and nothing is overwritten", async () => {

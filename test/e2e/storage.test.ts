@@ -56,7 +56,7 @@ test("many transactions share the embedded database's one connection", async () 
   await crowd(embedded);
 });
 
-test("twice the rounds store twice the bytes", async () => {
+test("twice the rounds store and send twice the bytes", async () => {
   let rounds = 0;
   cluster.model.script = () => {
     cluster.model.requests.length = 0;
@@ -70,14 +70,26 @@ test("twice the rounds store twice the bytes", async () => {
     );
     return (await Promise.all(sizes)).reduce((sum, [row]) => sum + (row?.bytes ?? 0), 0);
   };
+  // A provider is sent the whole history each round, so what goes to the relay doesn't count.
+  let sentBytes = 0;
+  const relaying = new Set<unknown>();
+  const [link] = cluster.proxiesOf("a");
+  link?.tap((bytes, _, connection) => {
+    if (bytes.includes("POST /relay/")) relaying.add(connection);
+    if (!relaying.has(connection)) sentBytes += bytes.length;
+    return bytes;
+  });
+  onTestFinished(() => link?.tap());
   const before = await storedBytes();
   const [first] = await runTurn(cluster.client, "go", { settings: { maxRounds: 500 } });
   const after500 = (await storedBytes()) - before;
+  const sentAfter500 = sentBytes;
   await runTurn(cluster.client, "go on", { resumeSessionId: first?.sessionId });
   const after1000 = (await storedBytes()) - before;
 
   expect(rounds).toBe(1000);
   expect(after1000 / after500).toBeCloseTo(2, 1);
+  expect(sentBytes / sentAfter500).toBeCloseTo(2, 0);
 }, 180_000);
 
 test("a watcher that stops reading holds nobody up, and then gets every record once", async () => {

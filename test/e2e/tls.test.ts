@@ -1,14 +1,16 @@
-import { randomBytes } from "node:crypto";
+import { randomBytes, X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
+import { createServer, request } from "node:http";
 import { type AddressInfo, connect } from "node:net";
 import { join } from "node:path";
 import { pipeline } from "node:stream";
-import { parseToken } from "@baton/protocol";
-import { expect, test } from "vitest";
+import { openStore } from "@baton/coordinator";
+import { parseToken, routes } from "@baton/protocol";
+import { expect, onTestFinished, test } from "vitest";
+import { planEntrance } from "../../services/coordinator/src/api/entrance.ts";
 import { eventually } from "../support/eventually.ts";
-import { useMachines } from "../support/machines.ts";
+import { migrationsDir, useMachines } from "../support/machines.ts";
 import { natsServerPath } from "../support/nats.ts";
 import { freePort } from "../support/ports.ts";
 import { Running } from "../support/processes.ts";
@@ -118,4 +120,29 @@ test("a key in the file of --public-ca stays out of tokens, and a wrong key is n
   await machines.start("proxied", [...up, "--public-url", "https://proxy.test", "--public-ca", both]);
   const { token } = await machines.client("proxied").api.nodes.invite({});
   expect(parseToken(token).ca?.trim()).toBe(ca.trim());
+});
+
+test("a browser may come by the name in --public-url, and by no other", async () => {
+  const flags = ["--port", "0", "--no-node", "--public-url", "https://proxy.test"];
+  await machines.start("public", ["up", ...flags, "--database-url", await machines.database()]);
+  const client = machines.client("public");
+  const signIn = async (host: string) => {
+    const code = new URL((await client.api.access.createLoginLink()).url).hash.slice(1);
+    const sent = request(client.url + routes.login, { method: "POST", headers: { host, origin: `https://${host}` } });
+    const [response] = await once(sent.end(JSON.stringify({ code })), "response");
+    return response.resume().statusCode;
+  };
+  expect([await signIn("proxy.test"), await signIn("other.test")]).toEqual([200, 403]);
+});
+
+test("any address but loopback gets a certificate from the CA that tokens pin", async () => {
+  const store = await openStore({ url: await machines.database(), migrationsDir });
+  onTestFinished(store.close);
+  expect((await planEntrance(store, { host: "127.0.0.1" })).tls).toBeUndefined();
+  // Planning opens no socket.
+  const { tls, addressAt } = await planEntrance(store, { host: "192.0.2.1" });
+  const { url, ca = "" } = addressAt(7420);
+  const certificate = new X509Certificate(String(tls?.cert));
+  expect([url, certificate.checkIP("192.0.2.1")]).toEqual(["https://192.0.2.1:7420", "192.0.2.1"]);
+  expect(certificate.verify(new X509Certificate(ca).publicKey)).toBe(true);
 });

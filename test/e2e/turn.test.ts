@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { type Cluster, startCluster } from "../support/cluster.ts";
@@ -135,6 +135,33 @@ test.each([
   const events = await runTurn(cluster.client, "go");
   expect(ofType(events, "assistant_message")).toHaveLength(rounds);
   expect(events.at(-1)).toMatchObject({ reason: "circuit_breaker" });
+});
+
+test("the breaker counts only failures in a row", async () => {
+  cluster.model.script = ({ round }) =>
+    round === 12 ? "ok" : { calls: [round % 3 === 2 ? write("x", "1") : read("missing")] };
+  expect((await runTurn(cluster.client, "go")).at(-1)).toMatchObject({ reason: "completed" });
+});
+
+test("a call whose arguments were cut off is not run, and the model is told", async () => {
+  const dir = cluster.directory();
+  const calls = [{ name: "bash", input: '{"command":"touch ran"' }];
+  cluster.model.script = steps({ calls, cutOff: true }, "ok");
+  const events = await runTurn(cluster.client, "go", fixed("a", dir));
+  expect([ofType(events, "call_started"), readdirSync(dir)]).toEqual([[], []]);
+  expect(cluster.model.requests.at(-1)?.results).toEqual([expect.stringContaining("cut off")]);
+});
+
+test("/model changes the model of the next turn, /continue starts one, and /title renames", async () => {
+  cluster.model.script = ({ wire }) => ({ thinking: "Signed.", text: wire });
+  const window = await begin(cluster.client, "go", { settings: { model: "scripted-anthropic/test" } });
+  await window.seen("done");
+  await expect(window.send("/model absent/test")).rejects.toThrow("No node can reach");
+  for (const text of ["/model scripted/test", "/title New Name", "/continue"]) await window.send(text);
+  await window.seen("done", 2);
+  expect(window.all("assistant_message").map(({ text }) => text)).toEqual(["anthropic", "openai"]);
+  expect(JSON.stringify(cluster.model.requests.at(-1)?.body)).not.toContain("Signed.");
+  expect((await window.session()).title).toBe("New Name");
 });
 
 test("malformed input and unknown tools go back to the model as errors", async () => {

@@ -23,6 +23,8 @@ describe("replies", () => {
     await textsOf(page.locator("math mfrac")).toEqual(["ab"]);
     await textsOf(page.getByRole("cell")).toEqual(["1", "2"]);
     expect(await replies(page).textContent()).toContain("R&D");
+    const [mine, theirs] = await Promise.all([page.locator(".bubble").boundingBox(), replies(page).boundingBox()]);
+    expect(mine?.x).toBeGreaterThan(Number(theirs?.x) + Number(theirs?.width) / 2);
     expect(await page.getByText("Private musings").count()).toBe(0);
     await button(page, "Thinking").click();
     open();

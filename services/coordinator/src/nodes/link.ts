@@ -15,8 +15,8 @@ import {
   Session,
   type TreePage,
 } from "@baton/protocol";
-import { ticketAllows } from "../auth/tickets.ts";
 import { overLimit } from "../api/bodies.ts";
+import { ticketAllows } from "../auth/tickets.ts";
 import type { Context } from "../context.ts";
 import { assignmentOf } from "../placement/control.ts";
 import { releaseScratch } from "../registry/retention.ts";
