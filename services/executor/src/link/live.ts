@@ -19,8 +19,8 @@ interface Item {
 
 /** Smooth enough to read, and one message carries many sessions' chunks. */
 const batchMs = 50;
-/** A stream that is due this soon goes along with one that is due now. */
-const earlyMs = 12;
+/** A message takes streams that are not yet due, up to this many in all, since it costs more than they do. */
+const streamsPerMessage = 100;
 /** UTF-8 takes at most three bytes for each. */
 const maxItemChars = Math.floor(limits.maxNatsPayloadBytes / 4);
 
@@ -109,7 +109,7 @@ export class LivePublisher {
     const due: LiveStream[] = [];
     this.#timer = undefined;
     for (const [stream, atMs] of this.#dueAtMs) {
-      if (atMs > nowMs + earlyMs) {
+      if (atMs > nowMs && due.length >= streamsPerMessage) {
         this.#timer = setTimeout(this.#publishDue, Math.round(atMs - nowMs));
         break;
       }
