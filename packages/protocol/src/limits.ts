@@ -34,8 +34,10 @@ export const limits = {
 
   /** Files, links and directories in a checkpoint. The list of a first one must fit in `maxMessageBytes`. */
   maxWorkspaceFiles: 250_000,
-  /** Of a path in a tree, or a link's target. Linux opens no longer one. */
+  /** Of a tool's path, or a link's target. Linux opens no longer one. */
   maxPathChars: 4096,
+  /** Of a path in a checkpoint. It is part of a key, and Postgres indexes none over 2,704 bytes. */
+  maxTreePathBytes: 2048,
   /** Content of a checkpoint. All of it is stored in Postgres, and fetched before a session can go on elsewhere. */
   maxWorkspaceBytes: 4096 * MiB,
   /** How long work on files holds the event loop before it lets heartbeats and streams run. */

@@ -5,6 +5,12 @@ import { parentOf } from "./tree.ts";
 
 const namedPaths = 5;
 
+export function checkPathLength(path: string): void {
+  if (Buffer.byteLength(path) <= limits.maxTreePathBytes) return;
+  const problem = `A path under ${path.slice(0, 100)}… is over the ${limits.maxTreePathBytes} bytes that a checkpoint takes.`;
+  throw new BatonError("too_large", `${problem} Remove it, or list it in .gitignore.`);
+}
+
 /** The refusal of a workspace, given the size of each path seen so far. */
 export async function tooLarge(sizes: ReadonlyMap<string, number>, pacer: Pacer): Promise<BatonError> {
   const byCount = sizes.size > limits.maxWorkspaceFiles;

@@ -144,6 +144,16 @@ test("a home directory, a directory above it and Baton's own home are refused", 
   await expect(capture(root, [root])).rejects.toThrow("Baton's own data");
 });
 
+test("a path too long to store fails the checkpoint with its cause, until it is ignored", async () => {
+  const root = directory({ a: "1" });
+  const { session, tracker } = await capture(root);
+  const path = `deep/${`${"é".repeat(100)}/`.repeat(11)}file`;
+  write(root, { [path]: "1" });
+  await expect(session.commit(tracker, [path])).rejects.toThrow(/A path under deep.* is over the 2048 bytes/);
+  write(root, { ".gitignore": "deep" });
+  expect(summary(await session.commit(tracker))).toEqual(["+.gitignore"]);
+});
+
 test.each([[undefined], [["data/disk.img"]]])("a 5 GB file is refused unread (reported: %j)", async (reported) => {
   const root = directory({ a: "1", "data/disk.img": "" });
   const { session, tracker } = await capture(root);

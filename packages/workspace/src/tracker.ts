@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { type Blob, type BlobStore, type FileEntry, limits, type TreeChanges } from "@baton/protocol";
 import { explain, lstat, pathInside, readFile, readOther, type Source, type Stamp, sameStamp } from "./disk.ts";
 import { Pacer } from "./pacer.ts";
-import { tooLarge } from "./size-limit.ts";
+import { checkPathLength, tooLarge } from "./size-limit.ts";
 import {
   isGitInternal,
   type OnProgress,
@@ -139,6 +139,7 @@ export class Tracker {
     const survey: Survey = { changes: { changed: [], removed: [], replace: false }, sizes: new Map(), toRead: [] };
     const found = (source: Source, stats: Stats): void => {
       const known = this.#tree.get(source.path);
+      if (!known) checkPathLength(source.path);
       const isFile = stats.isFile();
       survey.sizes.set(source.path, isFile ? stats.size : 0);
       if (trustStamps && survey.sizes.size > limits.maxWorkspaceFiles) throw new TooManyFiles();

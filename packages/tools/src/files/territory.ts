@@ -1,7 +1,7 @@
 import { mkdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { BatonError } from "@baton/protocol";
+import { BatonError, limits } from "@baton/protocol";
 import { isWithin, resolvePath } from "./paths.ts";
 
 export type Zone =
@@ -30,8 +30,6 @@ const keyPaths = `.ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .pypirc .p
   .config/git/credentials .local/share/keyrings .terraform.d Library/Keychains`.split(/\s+/);
 
 const executablePath = /(^|\/)\.git(\/|$)|^\.baton\/workspace\.yaml$/i;
-/** Linux refuses longer ones. */
-const maxPathChars = 4096;
 
 /** The directories that matter on a node, resolved once. */
 export class NodeLayout {
@@ -90,7 +88,7 @@ export class Territory {
   }
 
   locate(given: string): Place {
-    if (given.length > maxPathChars) throw new Error(`A path has at most ${maxPathChars} characters.`);
+    if (given.length > limits.maxPathChars) throw new Error(`A path has at most ${limits.maxPathChars} characters.`);
     const path = resolvePath(this.root, given.startsWith("~/") || given === "~" ? homedir() + given.slice(1) : given);
     const shown = this.show(path);
     return { path, shown, zone: this.#zoneOf(path, shown) };

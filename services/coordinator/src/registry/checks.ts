@@ -85,7 +85,8 @@ export function checkChanges({ changed, removed }: TreeChanges): void {
   const paths = changed.map(({ path }) => path);
   if (new Set(paths).size < paths.length) throw invalid("A tree names each path once.");
   for (const path of [...paths, ...removed]) {
-    if (path.length > limits.maxPathChars) throw invalid(`A path may have at most ${limits.maxPathChars} characters.`);
+    if (Buffer.byteLength(path) > limits.maxTreePathBytes)
+      throw invalid(`A path may have at most ${limits.maxTreePathBytes} bytes.`);
     if (/\0|(^|\/)\.{0,2}(\/|$)/.test(path))
       throw invalid(`${JSON.stringify(path.slice(0, 200))} is not a path inside a workspace.`);
   }
