@@ -146,3 +146,16 @@ test("any address but loopback gets a certificate from the CA that tokens pin", 
   expect([url, certificate.checkIP("192.0.2.1")]).toEqual(["https://192.0.2.1:7420", "192.0.2.1"]);
   expect(certificate.verify(new X509Certificate(ca).publicKey)).toBe(true);
 });
+
+test("a tls:// address of NATS is never dialled in plain text", async () => {
+  const database = await machines.database();
+  const listen = `127.0.0.1:${await freePort()}`;
+  const flags = ["--database-url", database, "--listen", listen, "--data-dir", join(machines.root, "plain-nats")];
+  const config = machines.file("plain.conf", await machines.output("admin", ["nats-config", ...flags]));
+  await new Running("nats", natsServerPath(), ["-c", config]).waitFor("Server is ready");
+  const up = ["up", "--no-node", "--port", "0", "--database-url", database, "--nats-url", `tls://${listen}`];
+  expect(await machines.run("plain-hub", up)).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/Can't use NATS.*: .*tls/),
+  });
+});

@@ -45,3 +45,8 @@ export const routes = {
   liveness: "/healthz",
   readiness: "/readyz",
 } as const;
+
+/** Options for a NATS client, which by itself ignores `tls://` and speaks plain text to a server that offers no TLS. */
+export function natsServers(urls: string[]): { servers: string[]; tls?: object } {
+  return urls.some((url) => /^tls:/i.test(url)) ? { servers: urls, tls: {} } : { servers: urls };
+}

@@ -1,4 +1,4 @@
-import { BatonError, messageOf, subjects } from "@baton/protocol";
+import { BatonError, messageOf, natsServers, subjects } from "@baton/protocol";
 import { connect, type Msg, type NatsConnection } from "@nats-io/transport-node";
 import type { Logger } from "pino";
 import { readRemovedKeys } from "../store/nodes.ts";
@@ -11,7 +11,7 @@ const peerMemoryMs = 3000;
 async function dial(store: Store, servers: string[], account: "system" | "account"): Promise<NatsConnection> {
   try {
     return await connect({
-      servers,
+      ...natsServers(servers),
       name: "baton coordinator",
       authenticator: await coordinatorLogin(store.identity, account),
       // The bridge checks a certificate against the name of the server in use.
@@ -56,8 +56,11 @@ export class Wire {
   static async open(store: Store, servers: string[], log: Logger): Promise<Wire> {
     const system = await dial(store, servers, "system");
     try {
-      await supplyAccount(store, system, await readRemovedKeys(store));
-      return new Wire(store, system, await dial(store, servers, "account"), log);
+      const removedKeys = await readRemovedKeys(store);
+      await supplyAccount(store, system, removedKeys);
+      const wire = new Wire(store, system, await dial(store, servers, "account"), log);
+      wire.#suppliedRemovals = removedKeys.join();
+      return wire;
     } catch (error) {
       await system.close();
       throw error;

@@ -1,4 +1,4 @@
-import { routes, subjects } from "@baton/protocol";
+import { natsServers, routes, subjects } from "@baton/protocol";
 import {
   type ConnectionOptions,
   connect,
@@ -21,7 +21,6 @@ export function dialNats(
     name: identity.name,
     authenticator: jwtAuthenticator(jwt, new TextEncoder().encode(identity.natsSeed)),
     inboxPrefix: subjects.replies(identity.nodeId),
-    noAsyncTraces: true,
     maxReconnectAttempts: -1,
     reconnectTimeWait: 100,
     reconnectJitter: 100,
@@ -29,7 +28,7 @@ export function dialNats(
     ignoreAuthErrorAbort: true,
     timeout: 3000,
   };
-  if (natsUrl) return connect({ ...options, servers: natsUrl.split(",") });
+  if (natsUrl) return connect({ ...options, ...natsServers(natsUrl.split(",")) });
 
   const wsFactory = async (): Promise<{ socket: WebSocket; encrypted: boolean }> => {
     const { url, ca, authorization } = http;
