@@ -45,7 +45,11 @@ export class Appender {
     this.#options = options;
     this.#plain = new Batcher(async (chunks) => {
       const stored = await appendChunks(options.store.sql, chunks);
-      options.onCommit(chunks.filter((_, index) => stored[index]));
+      // The holders are answered first, since their sessions wait for it.
+      setImmediate(
+        options.onCommit,
+        chunks.filter((_, index) => stored[index]),
+      );
       return stored;
     }, 1000);
   }

@@ -15,6 +15,7 @@ import {
 import type { NatsConnection } from "@nats-io/transport-node";
 import { Departures } from "./departures.ts";
 import type { CoordinatorHttp } from "./http.ts";
+import { Requests } from "./requests.ts";
 
 type Methods = (typeof LinkDefinition)["methods"];
 
@@ -58,11 +59,13 @@ export class Link {
   onDoubt: () => void = () => {};
   coordinatorId?: string;
   readonly departures = new Departures();
+  readonly #requests: Requests;
 
   constructor(nodeId: string, nats: NatsConnection, http: CoordinatorHttp) {
     this.nodeId = nodeId;
     this.nats = nats;
     this.http = http;
+    this.#requests = new Requests(nats, subjects.replies(nodeId));
   }
 
   /** Waits as long as it takes for an answer, or until `signal` is aborted. */
@@ -101,11 +104,10 @@ export class Link {
     }
   }
 
-  async request(subject: string, body: Uint8Array, timeout: number): Promise<Uint8Array> {
-    const message = await this.nats.request(subject, body, { timeout }).catch((cause) => {
-      throw new BatonError("unavailable", "No coordinator is answering.", { cause });
-    });
-    const { error, body: reply } = LinkReply.decode(message.data);
+  async request(subject: string, body: Uint8Array, timeoutMs: number): Promise<Uint8Array> {
+    const answer = await this.#requests.send(subject, body, timeoutMs);
+    if (!answer) throw new BatonError("unavailable", "No coordinator is answering.");
+    const { error, body: reply } = LinkReply.decode(answer);
     if (error) throw errorFromWire(error.code, error.message);
     return reply;
   }

@@ -26,6 +26,8 @@ export async function startEmbeddedNats(
   rmSync(dataDir, { recursive: true, force: true });
   writeFileSync(configPath, await natsServerConfig(store, { listen, dataDir }), { mode: 0o600 });
   const command = [binary, "--config", configPath];
-  const { stop } = await supervise({ part: "nats", command, ready: /Server is ready$/, stopMs: 2000 }, log);
+  // One thread forwards more than a coordinator can take. More would only spin, on the cores that the rest needs.
+  const env = { GOMAXPROCS: "1", ...process.env };
+  const { stop } = await supervise({ part: "nats", command, env, ready: /Server is ready$/, stopMs: 2000 }, log);
   return { url: `nats://${listen}`, stop };
 }
