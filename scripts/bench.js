@@ -17,12 +17,16 @@ if (process.platform !== "linux") {
 function nodeToUse() {
   if (Number.parseInt(process.versions.node, 10) >= 22) return process.execPath;
   const prefix = `${peers}/dist/node`;
-  const fromConda = which.sync("micromamba", { nothrow: true });
-  const node = fromConda ? `${prefix}/bin/node` : `${prefix}/node_modules/node-linux-${process.arch}/bin/node`;
+  const node = `${prefix}/bin/node`;
   if (existsSync(node)) return node;
+  if (!which.sync("micromamba", { nothrow: true })) {
+    console.error(
+      "The benchmark needs Node 22 or later. Run it on one, or install micromamba so that it can fetch one.",
+    );
+    process.exit(2);
+  }
   console.error("Fetching Node 24 for the benchmark.");
-  if (fromConda) run(`micromamba create -q -y -p "${prefix}" -c conda-forge nodejs=24`);
-  else run(`npm install --prefix "${prefix}" node-linux-${process.arch}@24`);
+  run(`micromamba create -q -y -p "${prefix}" -c conda-forge nodejs=24`);
   return node;
 }
 
