@@ -8,8 +8,7 @@ const unstorable = ["22021", "22P05", "22003", "54000"];
 
 /** The one place where anything thrown becomes what a caller is told. */
 export function toFault(error: unknown, log: Logger): BatonError {
-  // A quote that was cut short may end in half a character, on which grpc-js throws where nothing can catch it.
-  if (error instanceof BatonError) return new BatonError(error.code, error.message.toWellFormed());
+  if (error instanceof BatonError) return error;
   if (isTransient(error)) {
     return new BatonError(
       "unavailable",
