@@ -1,4 +1,12 @@
-import { limits, type ModelReply, type ModelRequest, type Price, type ReplyCall, type Usage } from "@baton/protocol";
+import {
+  GrowingText,
+  limits,
+  type ModelReply,
+  type ModelRequest,
+  type Price,
+  type ReplyCall,
+  type Usage,
+} from "@baton/protocol";
 import { isObject, parseJson } from "./json.ts";
 import { seal } from "./opaque.ts";
 import type { Target } from "./wire.ts";
@@ -16,17 +24,17 @@ type Tokens = Omit<Usage, "costUsd">;
 type Listener = Pick<ModelRequest, "onText" | "onThinking">;
 
 /** Text that is passed on as it grows, but never half a character at a time. */
-class Streamed {
-  text = "";
+class Streamed extends GrowingText {
   #held = "";
   readonly #emit: (text: string) => void;
 
   constructor(emit: (text: string) => void) {
+    super();
     this.#emit = emit;
   }
 
-  add(part: string): void {
-    this.text += part;
+  override add(part: string): void {
+    super.add(part);
     const pending = this.#held + part;
     const endsMidPair = (pending.charCodeAt(pending.length - 1) & 0xfc00) === 0xd800;
     this.#held = endsMidPair ? pending.slice(-1) : "";

@@ -17,6 +17,7 @@ export * from "./gen/baton/v1/link.ts";
 export * from "./gen/baton/v1/nodes.ts";
 export * from "./gen/baton/v1/session.ts";
 export * from "./gen/baton/v1/sessions.ts";
+export { GrowingText } from "./growing-text.ts";
 export * from "./lease.ts";
 export * from "./limits.ts";
 export * from "./model.ts";

@@ -2,6 +2,7 @@ import {
   type BodyOf,
   type Envelope,
   encode,
+  GrowingText,
   LiveBatch,
   limits,
   packBySize,
@@ -29,7 +30,7 @@ export class LiveStream {
   readonly #publisher: LivePublisher;
   readonly envelope: () => Envelope;
   unsent: Item[] = [];
-  #reply = { afterSeq: 0, text_delta: "", thinking: "" };
+  #reply?: { afterSeq: number; text_delta: GrowingText; thinking: GrowingText };
 
   constructor(publisher: LivePublisher, envelope: () => Envelope) {
     this.#publisher = publisher;
@@ -38,9 +39,9 @@ export class LiveStream {
 
   add(afterSeq: number, body: LiveBody): void {
     const isDelta = body.type === "text_delta" || body.type === "thinking";
-    const opensReply = isDelta && this.#reply.afterSeq !== afterSeq;
-    if (opensReply) this.#reply = { afterSeq, text_delta: "", thinking: "" };
-    if (isDelta) this.#reply[body.type] += body.text;
+    const opensReply = isDelta && this.#reply?.afterSeq !== afterSeq;
+    if (opensReply) this.#reply = { afterSeq, text_delta: new GrowingText(), thinking: new GrowingText() };
+    if (isDelta) this.#reply?.[body.type].add(body.text);
 
     const last = this.unsent.at(-1);
     if (last?.afterSeq !== afterSeq || last.body.type !== body.type) this.unsent.push({ afterSeq, body });
@@ -51,16 +52,18 @@ export class LiveStream {
 
   /** The reply has been logged, or retracted. Its record says all that the parts still unsent would. */
   endReply(): void {
-    this.#reply = { afterSeq: 0, text_delta: "", thinking: "" };
+    this.#reply = undefined;
     if (this.unsent.length > 0)
       this.unsent = this.unsent.filter(({ body }) => body.type !== "text_delta" && body.type !== "thinking");
   }
 
   /** For a watcher that has come in the middle. */
   resendReply(): void {
+    if (!this.#reply) return;
     const { afterSeq } = this.#reply;
     for (const type of ["thinking", "text_delta"] as const) {
-      if (this.#reply[type]) this.unsent.unshift({ afterSeq, body: { type, text: this.#reply[type], offset: 0 } });
+      const { text } = this.#reply[type];
+      if (text) this.unsent.unshift({ afterSeq, body: { type, text, offset: 0 } });
     }
     this.#publisher.schedule(this, true);
   }
