@@ -36,6 +36,8 @@ export const routes = {
   relay: (provider: string): string => `/relay/${encodeURIComponent(provider)}`,
   /** NATS over WebSocket. */
   nats: "/nats",
+  /** A WebSocket of `Numbered` messages. */
+  appends: "/appends",
   /** POST JSON `{code}`, from the fragment of a login link, for a cookie. */
   login: "/login",
   logout: "/logout",

@@ -207,7 +207,7 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
     runners.abandonAll();
     await Promise.all([tools.close(), node.snapshots?.close()]);
     // The guardian reports the end of this boot, as it would a death.
-    await Promise.all([guardian.close(), link.nats.close(), node.relay.close(), http.close()]);
+    await Promise.all([guardian.close(), link.close(), node.relay.close(), http.close()]);
     if (closing.signal.reason instanceof BatonError) throw closing.signal.reason;
   });
   await heartbeat.confirmLease(closing.signal).catch(() => ended);

@@ -10,6 +10,7 @@ import { sendLiveness, sendMetrics, sendReadiness } from "../monitoring/routes.t
 import { bridgeToNats } from "../nodes/bridge.ts";
 import type { LinkHandlers } from "../nodes/link.ts";
 import { announceRevocation, enrol } from "../nodes/membership.ts";
+import { serveAppends } from "../nodes/serve-appends.ts";
 import { callLink } from "../nodes/serve-nats.ts";
 import type { Relay } from "../relay/relay.ts";
 import { decodeRequest, readBody, sendJson } from "./bodies.ts";
@@ -35,7 +36,7 @@ function sendBytes(response: ServerResponse, bytes: Uint8Array): void {
 
 /** Every HTTP entrance. Only the two probes, and signing in and enrolling with their one-time secrets, pass without a credential. */
 export function createHttpServer(context: Context, { api, link, relay, webDir }: Parts): Server {
-  const { store, address, sentry, log } = context;
+  const { store, address, sentry, wire, log } = context;
   const json = new JsonApi(api, log);
   const web = webApp(webDir);
   const sockets = new WebSocketServer({ noServer: true, maxPayload: limits.maxMessageBytes });
@@ -105,13 +106,19 @@ export function createHttpServer(context: Context, { api, link, relay, webDir }:
   async function upgrade(request: IncomingMessage, connection: Duplex, head: Buffer): Promise<void> {
     const path = pathOf(request);
     const proof = proofOf(request, store, address);
-    await (path === routes.nats ? sentry.node(proof) : sentry.client(proof));
-    const endpoint = path === routes.nats ? undefined : endpointAt(path);
-    sockets.handleUpgrade(request, connection, head, (socket) => {
-      socket.on("error", () => socket.terminate());
-      if (endpoint) void json.serveSocket(endpoint, request, socket, proof);
-      else bridgeToNats(socket, context.wire.server, guarded(proof, socket));
-    });
+    const accept = (serve: (socket: WebSocket) => void): void =>
+      sockets.handleUpgrade(request, connection, head, (socket) => serve(socket.on("error", () => socket.terminate())));
+    if (path === routes.nats || path === routes.appends) {
+      const { nodeId } = await sentry.node(proof);
+      return accept((socket) => {
+        const signal = guarded(proof, socket);
+        if (path === routes.nats) bridgeToNats(socket, wire.server, signal);
+        else serveAppends(socket, { link, wire, nodeId, signal });
+      });
+    }
+    await sentry.client(proof);
+    const endpoint = endpointAt(path);
+    accept((socket) => json.serveSocket(endpoint, request, socket, proof));
   }
 
   const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => {

@@ -137,6 +137,7 @@ export class Heartbeat {
     this.#lastHeard = now();
     link.coordinatorId ??= reply.coordinatorId;
     link.http.learn(reply.coordinatorUrls, reply.url);
+    link.appendSocket.tend();
     reconcile(reply);
     if (reply.outcome !== "renewed") return 0;
     this.#renewedAt = sent;
@@ -162,6 +163,7 @@ export class Heartbeat {
     this.#lastHeard = now();
     // The connection may be dead without having closed, or lead to a frozen coordinator.
     link.http.giveUpOn(link.http.url);
+    link.appendSocket.drop();
     link.nats.reconnect().catch(() => {});
     this.#askIfEnded();
   }

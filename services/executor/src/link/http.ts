@@ -1,5 +1,6 @@
 import { errorFromResponse, unreachable } from "@baton/protocol";
 import { Agent, request } from "undici";
+import WebSocket from "ws";
 
 const answerTimeoutMs = 30_000;
 
@@ -59,6 +60,11 @@ export class CoordinatorHttp {
       if (fault.code === "unavailable") this.giveUpOn(url);
       throw fault;
     }
+  }
+
+  dial(path: string): WebSocket {
+    const { url, ca, authorization } = this;
+    return new WebSocket(url.replace(/^http/, "ws") + path, { ca, headers: { authorization }, handshakeTimeout: 2000 });
   }
 
   close(): Promise<void> {

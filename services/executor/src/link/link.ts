@@ -13,6 +13,7 @@ import {
   subjects,
 } from "@baton/protocol";
 import type { NatsConnection } from "@nats-io/transport-node";
+import { AppendSocket } from "./append-socket.ts";
 import { Departures } from "./departures.ts";
 import type { CoordinatorHttp } from "./http.ts";
 import { Requests } from "./requests.ts";
@@ -23,6 +24,8 @@ type Methods = (typeof LinkDefinition)["methods"];
 export const maxNatsRequestBytes = 192 * 1024;
 const firstTimeoutMs = 1500;
 const maxTimeoutMs = 30_000;
+
+const unanswered = (): BatonError => new BatonError("unavailable", "No coordinator is answering.");
 
 /** Repeats `attempt` for as long as the cluster is out of reach. */
 export async function persist<Result>(
@@ -59,12 +62,14 @@ export class Link {
   onDoubt: () => void = () => {};
   coordinatorId?: string;
   readonly departures = new Departures();
+  readonly appendSocket: AppendSocket;
   readonly #requests: Requests;
 
   constructor(nodeId: string, nats: NatsConnection, http: CoordinatorHttp) {
     this.nodeId = nodeId;
     this.nats = nats;
     this.http = http;
+    this.appendSocket = new AppendSocket(http);
     this.#requests = new Requests(nats, subjects.replies(nodeId));
   }
 
@@ -89,11 +94,13 @@ export class Link {
     if (body.length > maxNatsRequestBytes)
       return responseType.decode(await this.http.post(routes.link(name), body)) as never;
     try {
-      if (!coordinatorId) throw new BatonError("unavailable", "No coordinator is answering.");
+      if (!coordinatorId) throw unanswered();
       const timeoutMs = Math.min(firstTimeoutMs * (1 + failures / 2), maxTimeoutMs);
-      return responseType.decode(
-        await this.request(subjects.call(this.nodeId, coordinatorId, name), body, timeoutMs),
-      ) as never;
+      const reply = await (name === "append" && failures === 0 && this.appendSocket.isOpen
+        ? this.appendSocket.send(body, timeoutMs)
+        : this.request(subjects.call(this.nodeId, coordinatorId, name), body, timeoutMs));
+      if (!reply) throw unanswered();
+      return responseType.decode(reply) as never;
     } catch (error) {
       if (hasCode(error, "reply_too_large")) return callByHttp(this.http, name, request);
       if (hasCode(error, "unavailable") && coordinatorId && coordinatorId === this.coordinatorId) {
@@ -106,7 +113,7 @@ export class Link {
 
   async request(subject: string, body: Uint8Array, timeoutMs: number): Promise<Uint8Array> {
     const answer = await this.#requests.send(subject, body, timeoutMs);
-    if (!answer) throw new BatonError("unavailable", "No coordinator is answering.");
+    if (!answer) throw unanswered();
     const { error, body: reply } = LinkReply.decode(answer);
     if (error) throw errorFromWire(error.code, error.message);
     return reply;
@@ -114,5 +121,10 @@ export class Link {
 
   publish(subject: string, payload: Uint8Array): void {
     if (!this.nats.isClosed()) this.nats.publish(subject, payload);
+  }
+
+  close(): Promise<void> {
+    this.appendSocket.drop();
+    return this.nats.close();
   }
 }

@@ -6,7 +6,7 @@ import {
   type NatsConnection,
   wsconnect,
 } from "@nats-io/transport-node";
-import WebSocket from "ws";
+import type WebSocket from "ws";
 import type { NodeIdentity } from "../enrolment.ts";
 import type { CoordinatorHttp } from "./http.ts";
 
@@ -31,12 +31,8 @@ export function dialNats(
   if (natsUrl) return connect({ ...options, ...natsServers(natsUrl.split(",")) });
 
   const wsFactory = async (): Promise<{ socket: WebSocket; encrypted: boolean }> => {
-    const { url, ca, authorization } = http;
-    const socket = new WebSocket(url.replace(/^http/, "ws") + routes.nats, {
-      ca,
-      headers: { authorization },
-      handshakeTimeout: 2000,
-    });
+    const { url } = http;
+    const socket = http.dial(routes.nats);
     socket.on("error", () => http.giveUpOn(url));
     // The client waits out its timeout on a socket that closes before NATS has spoken, unless that is an error.
     const closedEarly = (): boolean => socket.emit("error", new Error("The coordinator has no connection to NATS."));
