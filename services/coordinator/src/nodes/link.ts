@@ -6,16 +6,17 @@ import {
   type Empty,
   fromWireEvents,
   type Holding,
-  type LinkDefinition,
+  LinkDefinition,
   type LogPage,
   limits,
+  type Method,
   type RequestOf,
   type ResponseOf,
   type Scratch,
   Session,
   type TreePage,
 } from "@baton/protocol";
-import { overLimit } from "../api/bodies.ts";
+import { decodeRequest, encodeResponse, overLimit } from "../api/bodies.ts";
 import { ticketAllows } from "../auth/tickets.ts";
 import type { Context } from "../context.ts";
 import { assignmentOf } from "../placement/control.ts";
@@ -56,7 +57,22 @@ function claim({ transactor }: Context, nodeId: string, { sessionId, epoch }: Ho
   });
 }
 
-/** What a node may ask, whether over NATS or HTTP. */
+/** Runs one link call, from bytes to bytes. */
+export async function callLink(
+  handlers: LinkHandlers,
+  name: string,
+  nodeId: string,
+  body: Uint8Array,
+): Promise<Uint8Array> {
+  if (!Object.hasOwn(handlers, name))
+    throw new BatonError("not_found", `The coordinator has no call ${name.slice(0, 40)}.`);
+  const key = name as keyof LinkHandlers;
+  const { requestType, responseType }: Method = LinkDefinition.methods[key];
+  const maxParts = key === "append" || key === "restoreSnapshot" ? limits.maxTreeRequestParts : limits.maxRequestParts;
+  return encodeResponse(responseType, await handlers[key](decodeRequest(requestType, body, maxParts) as never, nodeId));
+}
+
+/** What a node may ask, by whichever road. */
 export function linkHandlers(context: Context): LinkHandlers {
   const { store, appender, registry } = context;
   return {

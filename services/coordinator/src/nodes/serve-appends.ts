@@ -1,8 +1,7 @@
 import { encode, limits, Numbered } from "@baton/protocol";
 import type { WebSocket } from "ws";
 import { decodeRequest } from "../api/bodies.ts";
-import type { LinkHandlers } from "./link.ts";
-import { callLink } from "./serve-nats.ts";
+import { callLink, type LinkHandlers } from "./link.ts";
 import type { Wire } from "./wire.ts";
 
 interface Parts {

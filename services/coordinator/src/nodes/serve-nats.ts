@@ -1,34 +1,8 @@
-import {
-  BatonError,
-  encode,
-  fromWireEvents,
-  LinkDefinition,
-  LinkReply,
-  LiveBatch,
-  limits,
-  type Method,
-  subjects,
-} from "@baton/protocol";
+import { BatonError, encode, fromWireEvents, LinkReply, LiveBatch, limits, subjects } from "@baton/protocol";
 import type { Msg } from "@nats-io/transport-node";
-import { decodeRequest, encodeResponse } from "../api/bodies.ts";
 import { toFault } from "../api/faults.ts";
 import type { Context } from "../context.ts";
-import type { LinkHandlers } from "./link.ts";
-
-/** Runs one link call, from bytes to bytes. */
-export async function callLink(
-  handlers: LinkHandlers,
-  name: string,
-  nodeId: string,
-  body: Uint8Array,
-): Promise<Uint8Array> {
-  if (!Object.hasOwn(handlers, name))
-    throw new BatonError("not_found", `The coordinator has no call ${name.slice(0, 40)}.`);
-  const key = name as keyof LinkHandlers;
-  const { requestType, responseType }: Method = LinkDefinition.methods[key];
-  const maxParts = key === "append" || key === "restoreSnapshot" ? limits.maxTreeRequestParts : limits.maxRequestParts;
-  return encodeResponse(responseType, await handlers[key](decodeRequest(requestType, body, maxParts) as never, nodeId));
-}
+import { callLink, type LinkHandlers } from "./link.ts";
 
 /** NATS lets a node publish only under its own id, so the subject says who is calling. */
 export function serveNats(context: Context, handlers: LinkHandlers): void {
