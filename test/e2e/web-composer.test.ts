@@ -1,4 +1,4 @@
-import { slashCommands } from "@baton/protocol";
+import { slashCommands } from "@baton/transcript";
 import type { Page } from "playwright-core";
 import { expect, test } from "vitest";
 import { accessibilityFaults, button, composer, say, stream } from "../support/browser.ts";

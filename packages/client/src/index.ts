@@ -9,10 +9,9 @@ export {
   type Node,
   type Receipt,
   type Session,
-  Transcript,
-  type TranscriptItem,
   type Usage,
 } from "@baton/protocol";
+export { Transcript, type TranscriptItem } from "@baton/transcript";
 export type { Client, KeyedOptions, WatchOptions } from "./client.ts";
 export { type ConnectOptions, connect } from "./connect.ts";
 export type { FollowOptions } from "./follow.ts";

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { archiveText, parseArchive } from "./archive.ts";
+import { parseRule } from "./agent/permissions.ts";
 import { hasCode } from "./errors.ts";
 import { Session } from "./gen/baton/v1/session.ts";
-import { parseRule } from "./permissions.ts";
-import { formatToken, parseToken } from "./token.ts";
+import { archiveText, parseArchive } from "./session/archive.ts";
+import { formatToken, parseToken } from "./wire/token.ts";
 
 const anyText = fc.string({ unit: "binary" });
 const credentials = fc.record({

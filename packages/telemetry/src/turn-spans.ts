@@ -1,4 +1,5 @@
-import { type Event, type EventOf, type Span, timelineOf } from "@baton/protocol";
+import type { Event, EventOf } from "@baton/protocol";
+import { type Span, timelineOf } from "@baton/transcript";
 import type { Attributes } from "@opentelemetry/api";
 import * as genai from "./genai.ts";
 

@@ -1,4 +1,5 @@
-import { BatonError, parseInput, type Session } from "@baton/protocol";
+import { BatonError, type Session } from "@baton/protocol";
+import { parseInput } from "@baton/transcript";
 import type { Context } from "./context.ts";
 import type { Conversation } from "./conversation.ts";
 import type { Message } from "./prompts.ts";

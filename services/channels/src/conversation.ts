@@ -1,12 +1,5 @@
-import {
-  type Chat,
-  describeAside,
-  type Event,
-  hasCode,
-  type Incoming,
-  type Outgoing,
-  type Session,
-} from "@baton/protocol";
+import { type Chat, type Event, hasCode, type Incoming, type Outgoing, type Session } from "@baton/protocol";
+import { describeAside } from "@baton/transcript";
 import type { Context } from "./context.ts";
 import { Outbox } from "./outbox.ts";
 import { answerIn, isLateReply, lastNumberOf, type Message, promptFor, promptId, showPrompt } from "./prompts.ts";

@@ -9,8 +9,8 @@ import {
   type Loose,
   type Outgoing,
   type Pending,
-  parseInput,
 } from "@baton/protocol";
+import { parseInput } from "@baton/transcript";
 import { codeBlock } from "./split.ts";
 
 export type Message = Pick<Outgoing, "text"> & Partial<Pick<Outgoing, "markdown" | "buttons" | "repeatable">>;

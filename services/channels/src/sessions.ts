@@ -1,5 +1,6 @@
 import type { Client } from "@baton/client";
-import { describeAside, fromWireEvents, type Session } from "@baton/protocol";
+import { fromWireEvents, type Session } from "@baton/protocol";
+import { describeAside } from "@baton/transcript";
 
 export function shortId({ id }: Session): string {
   return id.slice(0, 8);

@@ -1,4 +1,4 @@
-import { type SlashCommand, slashCommands } from "@baton/protocol";
+import { type SlashCommand, slashCommands } from "@baton/transcript";
 
 type Described = Omit<SlashCommand, "parse">;
 

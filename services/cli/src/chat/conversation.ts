@@ -1,5 +1,6 @@
 import type { Client } from "@baton/client";
-import { type Event, fromWireEvents, limits, messageOf, type Session, Transcript } from "@baton/protocol";
+import { type Event, fromWireEvents, limits, messageOf, type Session } from "@baton/protocol";
+import { Transcript } from "@baton/transcript";
 
 /** The end of the log: one page, or as many as hold the open turn, whose calls may still be waiting. */
 async function recentRecords(client: Client, { id, head, turn, state }: Session): Promise<Event[]> {

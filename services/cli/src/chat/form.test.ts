@@ -1,4 +1,5 @@
-import { type Action, Pending, parseInput } from "@baton/protocol";
+import { type Action, Pending } from "@baton/protocol";
+import { parseInput } from "@baton/transcript";
 import { expect, test } from "vitest";
 import { bindToShown } from "./bind.ts";
 import { Forms, quietMs } from "./form.ts";

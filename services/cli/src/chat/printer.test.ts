@@ -1,4 +1,5 @@
-import { type Event, Transcript } from "@baton/protocol";
+import type { Event } from "@baton/protocol";
+import { Transcript } from "@baton/transcript";
 import fc from "fast-check";
 import stringWidth from "fast-string-width";
 import { expect, test } from "vitest";

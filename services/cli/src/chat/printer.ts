@@ -1,4 +1,5 @@
-import { limits, type Transcript, type TranscriptItem } from "@baton/protocol";
+import { limits } from "@baton/protocol";
+import type { Transcript, TranscriptItem } from "@baton/transcript";
 import type { Size } from "./terminal/screen.ts";
 import { openCall } from "./view/calls.ts";
 import { aside, itemLines, reply, spaced, thinking } from "./view/items.ts";

@@ -1,7 +1,8 @@
 import { homedir } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "@baton/client";
-import { type Action, BatonError, hasCode, limits, parseInput, type Session } from "@baton/protocol";
+import { type Action, BatonError, hasCode, limits, type Session } from "@baton/protocol";
+import { parseInput } from "@baton/transcript";
 import { type LocalFile, readAttachments } from "../client/input.ts";
 import { startSession } from "../client/start-session.ts";
 import type { SessionFlags } from "../session-flags.ts";

@@ -1,7 +1,8 @@
 import { setMaxListeners } from "node:events";
 import type { Client } from "@baton/client";
 import { batonHome } from "@baton/config/home";
-import { BatonError, counted, describeAside, messageOf, type Node } from "@baton/protocol";
+import { BatonError, counted, messageOf, type Node } from "@baton/protocol";
+import { describeAside } from "@baton/transcript";
 import type { SessionFlags } from "../session-flags.ts";
 import { describeLabels, type JsonFlag, note, print, printJsonLine } from "./output.ts";
 import { adviseOnDenied, type Prompt, Turn } from "./turn.ts";

@@ -1,4 +1,5 @@
-import { type Archive, type CallItem, describeAside, Transcript, type TranscriptItem } from "@baton/protocol";
+import type { Archive } from "@baton/protocol";
+import { type CallItem, describeAside, Transcript, type TranscriptItem } from "@baton/transcript";
 
 /** With a fence longer than any that the text holds. */
 function fenced(text: string, language = ""): string {

@@ -1,12 +1,5 @@
-import {
-  describeAside,
-  type Event,
-  type EventOf,
-  keyArgument,
-  type Session,
-  safeLine,
-  safeText,
-} from "@baton/protocol";
+import { type Event, type EventOf, type Session, safeLine, safeText } from "@baton/protocol";
+import { describeAside, keyArgument } from "@baton/transcript";
 import { paint, type Style } from "./output.ts";
 import { ProgressLine } from "./progress.ts";
 import { duration } from "./time.ts";

@@ -1,5 +1,6 @@
 import { connect } from "@baton/client";
-import { BatonError, counted, type Span, type SpanKind, safeLine, type Timeline, timelineOf } from "@baton/protocol";
+import { BatonError, counted, safeLine } from "@baton/protocol";
+import { type Span, type SpanKind, type Timeline, timelineOf } from "@baton/transcript";
 import { columns, type JsonFlag, paint, print, printJson, type Style, shortId } from "./output.ts";
 import { duration } from "./time.ts";
 

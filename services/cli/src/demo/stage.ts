@@ -1,4 +1,5 @@
-import { type Event, keyArgument, safeLine } from "@baton/protocol";
+import { type Event, safeLine } from "@baton/protocol";
+import { keyArgument } from "@baton/transcript";
 import { paint, type Style } from "../client/output.ts";
 
 const gutterWidth = 8;

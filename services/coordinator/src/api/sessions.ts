@@ -3,17 +3,16 @@ import {
   type CreateRequest,
   type Empty,
   hasCode,
-  type Input,
   type ListRequest,
   limits,
   packBySize,
-  parseInput,
   type Receipt,
   type SendRequest,
   type Session,
   type SessionPage,
   type UsageReport,
 } from "@baton/protocol";
+import { type Input, parseInput } from "@baton/transcript";
 import type { Context } from "../context.ts";
 import { shareAudience } from "../log/audience.ts";
 import { newsOf } from "../log/feeds.ts";

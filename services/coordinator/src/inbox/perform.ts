@@ -1,4 +1,5 @@
-import { type Action, BatonError, type Input, type Receipt } from "@baton/protocol";
+import { type Action, BatonError, type Receipt } from "@baton/protocol";
+import type { Input } from "@baton/transcript";
 import { randomId } from "../auth/identity.ts";
 import { invalid } from "../registry/checks.ts";
 import { blankSession } from "../registry/create.ts";

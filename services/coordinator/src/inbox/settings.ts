@@ -1,13 +1,5 @@
-import {
-  BatonError,
-  describeUsage,
-  limits,
-  type Move,
-  nodeNamed,
-  Settings,
-  type Topic,
-  type Update,
-} from "@baton/protocol";
+import { BatonError, describeUsage, limits, type Move, nodeNamed, Settings, type Update } from "@baton/protocol";
+import type { Topic } from "@baton/transcript";
 import { misfitOf, reachesModel } from "../placement/place.ts";
 import { checkName, invalid } from "../registry/checks.ts";
 import { mergeSettings } from "../registry/create.ts";

@@ -1,12 +1,5 @@
-import {
-  type Archive,
-  BatonError,
-  CreateRequest,
-  type Explanation,
-  type Input,
-  type Receipt,
-  type Session,
-} from "@baton/protocol";
+import { type Archive, BatonError, CreateRequest, type Explanation, type Receipt, type Session } from "@baton/protocol";
+import type { Input } from "@baton/transcript";
 import { derivedId, randomId } from "../auth/identity.ts";
 import type { Arrival } from "../inbox/messages.ts";
 import { perform } from "../inbox/perform.ts";

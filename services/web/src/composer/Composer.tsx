@@ -1,4 +1,5 @@
-import { limits, parseInput } from "@baton/protocol";
+import { limits } from "@baton/protocol";
+import { parseInput } from "@baton/transcript";
 import { ArrowUp, Paperclip, X } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useEffect, useId, useRef, useState } from "react";
 import { useNodes } from "../state/cluster.ts";

@@ -1,4 +1,4 @@
-import { slashCommands } from "@baton/protocol";
+import { slashCommands } from "@baton/transcript";
 
 export interface Completion {
   /** What the composer holds once it is taken. */

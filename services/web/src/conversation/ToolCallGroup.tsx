@@ -1,4 +1,5 @@
-import { type CallItem, counted, type Pending } from "@baton/protocol";
+import { counted, type Pending } from "@baton/protocol";
+import type { CallItem } from "@baton/transcript";
 import { Layers } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
 import { NodeChip } from "../nodes/NodeChip.tsx";

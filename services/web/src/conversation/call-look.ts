@@ -1,11 +1,5 @@
-import {
-  type CallItem,
-  keyArgument,
-  type ToolResult,
-  type ToolResult_Status,
-  type ToolUseStart,
-  verbOf,
-} from "@baton/protocol";
+import type { ToolResult, ToolResult_Status, ToolUseStart } from "@baton/protocol";
+import { type CallItem, keyArgument, verbOf } from "@baton/transcript";
 import {
   Activity,
   Ban,

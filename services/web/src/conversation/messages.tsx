@@ -1,4 +1,5 @@
-import { type Aside, describeAside, type EventOf } from "@baton/protocol";
+import type { EventOf } from "@baton/protocol";
+import { type Aside, describeAside } from "@baton/transcript";
 import {
   ArrowRightLeft,
   Brain,

@@ -1,4 +1,5 @@
-import { type Aside, type CallItem, describeAside, type EventOf, type TranscriptItem } from "@baton/protocol";
+import type { EventOf } from "@baton/protocol";
+import { type Aside, type CallItem, describeAside, type TranscriptItem } from "@baton/transcript";
 
 /** `seq` is that of the row's first record. */
 export type Row = { seq: number } & (

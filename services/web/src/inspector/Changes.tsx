@@ -1,4 +1,5 @@
-import { counted, type Event, keyArgument, type Session, type ToolUseStart } from "@baton/protocol";
+import { counted, type Event, type Session, type ToolUseStart } from "@baton/protocol";
+import { keyArgument } from "@baton/transcript";
 import type { FileDiff } from "@baton/workspace/diff";
 import { FileDiff as FileChanged, FileMinus, FilePlus } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";

@@ -1,4 +1,5 @@
-import { type Session, type Span, timelineOf } from "@baton/protocol";
+import type { Session } from "@baton/protocol";
+import { type Span, timelineOf } from "@baton/transcript";
 import { ChevronLeft, ChevronRight } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
 import { NodeChip } from "../nodes/NodeChip.tsx";

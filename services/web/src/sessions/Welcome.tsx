@@ -1,4 +1,5 @@
-import { type CreateRequest, type Loose, parseInput, type Workspace_Kind } from "@baton/protocol";
+import type { CreateRequest, Loose, Workspace_Kind } from "@baton/protocol";
+import { parseInput } from "@baton/transcript";
 import { FolderOpen, KeyRound, Network, Server } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link } from "wouter";

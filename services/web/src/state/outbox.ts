@@ -1,4 +1,5 @@
-import { type Attachment, hasCode, parseInput, type Receipt } from "@baton/protocol";
+import { type Attachment, hasCode, type Receipt } from "@baton/protocol";
+import { parseInput } from "@baton/transcript";
 import pLimit from "p-limit";
 import { navigate } from "wouter/use-browser-location";
 import { create } from "zustand";

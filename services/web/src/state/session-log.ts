@@ -1,12 +1,5 @@
-import {
-  type Event,
-  fromWireEvents,
-  hasCode,
-  limits,
-  type Session,
-  Transcript,
-  type TranscriptItem,
-} from "@baton/protocol";
+import { type Event, fromWireEvents, hasCode, limits, type Session } from "@baton/protocol";
+import { Transcript, type TranscriptItem } from "@baton/transcript";
 import delay from "delay";
 import pLimit from "p-limit";
 import { useEffect, useMemo } from "react";

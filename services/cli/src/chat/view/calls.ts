@@ -1,4 +1,5 @@
-import { type CallItem, counted, keyArgument, type ToolResult, type Transcript, verbOf } from "@baton/protocol";
+import { counted, type ToolResult } from "@baton/protocol";
+import { type CallItem, keyArgument, type Transcript, verbOf } from "@baton/transcript";
 import stringWidth from "fast-string-width";
 import { duration } from "../../client/time.ts";
 import { accent, clip, fold, hang, last, oneLine, plain, style } from "./text.ts";

@@ -1,4 +1,5 @@
-import { type Attachment, counted, describeAside, type EventOf, type TranscriptItem } from "@baton/protocol";
+import { type Attachment, counted, type EventOf } from "@baton/protocol";
+import { describeAside, type TranscriptItem } from "@baton/transcript";
 import { finishedCall } from "./calls.ts";
 import { renderMarkdown } from "./markdown.ts";
 import { accent, hang, last, oneLine, style, wrapIn } from "./text.ts";

@@ -1,4 +1,5 @@
-import { type Session, type Task, type Transcript, version } from "@baton/protocol";
+import { type Session, type Task, version } from "@baton/protocol";
+import type { Transcript } from "@baton/transcript";
 import stringWidth from "fast-string-width";
 import { originMarks } from "../../client/sessions.ts";
 import { accent, around, hang, oneLine, style, wrapIn } from "./text.ts";

@@ -1,5 +1,5 @@
+import type { Event, EventOf } from "@baton/protocol";
 import { keyArgument } from "./describe.ts";
-import type { Event, EventOf } from "./events.ts";
 
 export type SpanKind = "placement" | "restore" | "model" | "tool" | "approval" | "checkpoint" | "failover" | "subagent";
 

@@ -1,5 +1,5 @@
+import { eventFromJson } from "@baton/protocol";
 import { expect, test } from "vitest";
-import { eventFromJson } from "./events.ts";
 import { timelineOf } from "./timeline.ts";
 
 function spansOf(...rows: [atMs: number, node: string, type: string, fields?: object][]) {

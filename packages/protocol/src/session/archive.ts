@@ -1,6 +1,6 @@
-import { BatonError, messageOf } from "./errors.ts";
+import { BatonError, messageOf } from "../errors.ts";
+import { Session } from "../gen/baton/v1/session.ts";
 import { type Event, eventFromJson } from "./events.ts";
-import { Session } from "./gen/baton/v1/session.ts";
 
 /** A session as one JSON file: what `session export` prints and what a snapshot holds. */
 export interface Archive {

@@ -1,5 +1,5 @@
-import { BatonError } from "./errors.ts";
-import { nearest } from "./nearest.ts";
+import { BatonError } from "../errors.ts";
+import { nearest } from "../text/nearest.ts";
 
 /** By name in any letter case. */
 export function nodeNamed<N extends { name: string }>(nodes: readonly N[], name: string): N {

@@ -1,8 +1,8 @@
+import { BatonError } from "../errors.ts";
+import type { Attachment } from "../gen/baton/v1/common.ts";
+import { type Blob, Blobs } from "../gen/baton/v1/files.ts";
+import { limits } from "../limits.ts";
 import { encode } from "./encode.ts";
-import { BatonError } from "./errors.ts";
-import type { Attachment } from "./gen/baton/v1/common.ts";
-import { type Blob, Blobs } from "./gen/baton/v1/files.ts";
-import { limits } from "./limits.ts";
 import { packBySize } from "./pack.ts";
 import { routes } from "./routes.ts";
 

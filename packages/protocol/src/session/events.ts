@@ -1,5 +1,5 @@
-import { encode } from "./encode.ts";
-import { Events, Event as WireEvent } from "./gen/baton/v1/events.ts";
+import { Events, Event as WireEvent } from "../gen/baton/v1/events.ts";
+import { encode } from "../wire/encode.ts";
 
 type WireBody = NonNullable<WireEvent["body"]>;
 type SnakeCase<S extends string> = S extends `${infer First}${infer Rest}`

@@ -1,4 +1,4 @@
-import { BatonError } from "./errors.ts";
+import { BatonError } from "../errors.ts";
 
 /** A token or an invite says where its cluster is, so pasting it is all the set-up there is. */
 export interface Credential {

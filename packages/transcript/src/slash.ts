@@ -1,8 +1,5 @@
-import { BatonError } from "./errors.ts";
-import { BusyMode_Value } from "./gen/baton/v1/session.ts";
-import type { Action, QueueTarget, Update } from "./gen/baton/v1/sessions.ts";
-import { nearest } from "./nearest.ts";
-import { permissionLevels } from "./permissions.ts";
+import type { Action, QueueTarget, Update } from "@baton/protocol";
+import { BatonError, BusyMode_Value, nearest, permissionLevels } from "@baton/protocol";
 
 export type Topic = "busy" | "model" | "permissions" | "title" | "usage";
 

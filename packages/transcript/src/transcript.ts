@@ -1,7 +1,5 @@
-import type { Event, EventOf } from "./events.ts";
-import type { Answer, Task } from "./gen/baton/v1/common.ts";
-import type { Session } from "./gen/baton/v1/session.ts";
-import { limits } from "./limits.ts";
+import type { Answer, Event, EventOf, Session, Task } from "@baton/protocol";
+import { limits } from "@baton/protocol";
 
 /** A call and all that has happened to it. */
 export interface CallItem extends Omit<EventOf<"tool_use_start">, "type"> {

@@ -1,5 +1,4 @@
-import type { EventOf } from "./events.ts";
-import type { Usage } from "./gen/baton/v1/common.ts";
+import type { EventOf } from "@baton/protocol";
 
 /** The same words in every client for what happens around the conversation. */
 export type Aside = EventOf<"node_changed" | "retry" | "compacted" | "notice" | "error" | "done">;
@@ -55,18 +54,4 @@ export function verbOf(tool: string): string {
 export function keyArgument(input: Record<string, unknown> = {}): string {
   const value = input.command ?? input.pattern ?? input.path ?? input.url ?? input.prompt ?? Object.values(input)[0];
   return typeof value === "string" ? value : "";
-}
-
-export function describeCost(costUsd: number | undefined): string {
-  return costUsd === undefined ? "unknown" : `$${costUsd.toFixed(costUsd < 1 ? 4 : 2)}`;
-}
-
-export function describeUsage({ inputTokens, cacheReadTokens, outputTokens, costUsd }: Usage): string {
-  const count = (tokens: number): string => tokens.toLocaleString("en");
-  const input = `${count(inputTokens)} input tokens (${count(cacheReadTokens)} cached)`;
-  return `${input}, ${count(outputTokens)} output tokens, cost ${describeCost(costUsd)}`;
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }

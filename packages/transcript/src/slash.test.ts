@@ -1,6 +1,6 @@
+import { BatonError } from "@baton/protocol";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { BatonError } from "./errors.ts";
 import { parseInput } from "./slash.ts";
 
 const queued = (text: string) => ["say", { text, mode: "queue" }];

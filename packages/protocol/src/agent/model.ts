@@ -1,5 +1,5 @@
-import type { Attachment, Usage } from "./gen/baton/v1/common.ts";
-import type { Retry } from "./gen/baton/v1/events.ts";
+import type { Attachment, Usage } from "../gen/baton/v1/common.ts";
+import type { Retry } from "../gen/baton/v1/events.ts";
 import type { ToolSpec } from "./tool.ts";
 
 /** US dollars for a million tokens. */
