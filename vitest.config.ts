@@ -12,7 +12,7 @@ export default defineConfig({
         test: {
           ...timeouts,
           name: "unit",
-          include: ["{packages,services}/*/src/**/*.test.{ts,tsx}", "test/support/*.test.ts"],
+          include: ["{packages,services}/*/src/**/*.test.{ts,tsx}", "test/support/**/*.test.ts"],
           exclude: needServers,
         },
       },

@@ -4,7 +4,7 @@ import { build } from "esbuild";
 
 const entryPoints = {
   main: "services/cli/src/main.ts",
-  guardian: "services/executor/src/guardian/main.ts",
+  guardian: "services/executor/src/node/guardian/main.ts",
   postgres: "services/cli/src/stack/postgres/main.ts",
   sdk: "packages/client/src/index.ts",
 };

@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Terminal } from "../support/clients/terminal.ts";
 import { type Cluster, startCluster } from "../support/cluster.ts";
-import { Terminal } from "../support/terminal.ts";
 
 const records = 10_000;
 const keystrokes = 60;

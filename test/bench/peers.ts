@@ -4,10 +4,10 @@ import { join } from "node:path";
 import { request } from "undici";
 import { cleanEnv } from "../support/baton.ts";
 import { eventually } from "../support/eventually.ts";
-import { freePort } from "../support/ports.ts";
-import { startPostgres } from "../support/postgres.ts";
 import { Running } from "../support/processes.ts";
-import { startProxy } from "../support/proxy.ts";
+import { freePort } from "../support/servers/ports.ts";
+import { startPostgres } from "../support/servers/postgres.ts";
+import { startProxy } from "../support/servers/proxy.ts";
 import type { BenchModel } from "./model.ts";
 import type { System } from "./system.ts";
 

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "@baton/client";
 import type { Page } from "playwright-core";
-import { type Browser, composer, openBrowser, say } from "../support/browser.ts";
+import { type Browser, composer, openBrowser, say } from "../support/clients/browser.ts";
 import { type Cluster, startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
-import { steps } from "../support/model.ts";
+import { steps } from "../support/model/model.ts";
 import { type Figure, median, percentile } from "./measure.ts";
 
 const size = 10_000;

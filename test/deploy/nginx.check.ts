@@ -7,8 +7,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { projectRoot } from "../support/baton.ts";
 import { eventually } from "../support/eventually.ts";
 import { useMachines } from "../support/machines.ts";
-import { freePort } from "../support/ports.ts";
 import { Running } from "../support/processes.ts";
+import { freePort } from "../support/servers/ports.ts";
 
 const machines = useMachines();
 

@@ -5,7 +5,7 @@ import { formatToken, routes } from "@baton/protocol";
 import type { Cluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { codeOf, linkAs } from "../support/link.ts";
-import { modelKey } from "../support/model.ts";
+import { modelKey } from "../support/model/model.ts";
 import { ofType } from "../support/sessions.ts";
 import type { Account, Evidence, Story } from "./evidence.ts";
 import { nodes } from "./plan.ts";

@@ -15,7 +15,7 @@ import {
 } from "@baton/protocol";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { useModel, wires } from "../support/model-client.ts";
+import { useModel, wires } from "../support/model/model-client.ts";
 import { ofType } from "../support/sessions.ts";
 
 const provider = useModel();

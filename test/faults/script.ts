@@ -1,4 +1,4 @@
-import type { Script } from "../support/model.ts";
+import type { Script } from "../support/model/model.ts";
 import { bash, read, write } from "../support/sessions.ts";
 import { Dice } from "./dice.ts";
 import { nodes } from "./plan.ts";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { version } from "@baton/protocol";
 import { startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
-import { steps } from "../support/model.ts";
+import { steps } from "../support/model/model.ts";
 
 const directory = join(import.meta.dirname, version);
 mkdirSync(directory);

@@ -7,12 +7,12 @@ import { formatToken, parseToken } from "@baton/protocol";
 import { type BatonOptions, runBaton, spawnBaton } from "./baton.ts";
 import { eventually } from "./eventually.ts";
 import { Member, supervisedBy } from "./members.ts";
-import { type Script, type ScriptedModel, startModel, type Wire } from "./model.ts";
-import { startNats } from "./nats.ts";
-import { freePort } from "./ports.ts";
-import { createDatabase, startPostgres } from "./postgres.ts";
-import { startProxy, type TcpProxy } from "./proxy.ts";
-import type { Part } from "./server.ts";
+import { type Script, type ScriptedModel, startModel, type Wire } from "./model/model.ts";
+import { startNats } from "./servers/nats.ts";
+import { freePort } from "./servers/ports.ts";
+import { createDatabase, startPostgres } from "./servers/postgres.ts";
+import { startProxy, type TcpProxy } from "./servers/proxy.ts";
+import type { Part } from "./servers/server.ts";
 
 export interface ClusterOptions {
   /** What the model answers. */

@@ -1,6 +1,6 @@
 import { execSync } from "node:child_process";
 import { projectRoot } from "./baton.ts";
-import { startPostgres } from "./postgres.ts";
+import { startPostgres } from "./servers/postgres.ts";
 
 /** Makes sure that tests drive the current code, and starts the Postgres server that they share. */
 export default async function setup() {

@@ -1,7 +1,7 @@
 import { Append, BatonError, type Event, encodeEvents, type LinkDefinition, type RequestOf } from "@baton/protocol";
-import { type NodeIdentity, readEnrolment } from "../../services/executor/src/enrolment.ts";
 import { CoordinatorHttp } from "../../services/executor/src/link/http.ts";
 import { callByHttp } from "../../services/executor/src/link/link.ts";
+import { type NodeIdentity, readEnrolment } from "../../services/executor/src/node/enrolment.ts";
 import type { Cluster } from "./cluster.ts";
 
 type Methods = (typeof LinkDefinition)["methods"];

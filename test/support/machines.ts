@@ -7,8 +7,8 @@ import { afterAll, beforeAll, expect } from "vitest";
 import { issueCertificate } from "../../services/coordinator/src/auth/certificates.ts";
 import { type BatonOptions, projectRoot, runBaton } from "./baton.ts";
 import { Member } from "./members.ts";
-import { type ScriptedModel, startModel, steps } from "./model.ts";
-import { createDatabase } from "./postgres.ts";
+import { type ScriptedModel, startModel, steps } from "./model/model.ts";
+import { createDatabase } from "./servers/postgres.ts";
 import { bash } from "./sessions.ts";
 
 export const migrationsDir = join(projectRoot, "services/coordinator/migrations");

@@ -1,6 +1,6 @@
 import { type BatonOptions, spawnBaton } from "./baton.ts";
 import { type Running, signalIfAlive } from "./processes.ts";
-import type { Part } from "./server.ts";
+import type { Part } from "./servers/server.ts";
 
 /** A `baton up` or `baton join` process. Faults hit that process alone, and its children are left to cope. */
 export class Member implements Part {

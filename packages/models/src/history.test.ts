@@ -1,7 +1,7 @@
 import { type Attachment, limits, type Message } from "@baton/protocol";
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
-import { round, useModel, user, wires } from "../../../test/support/model-client.ts";
+import { round, useModel, user, wires } from "../../../test/support/model/model-client.ts";
 
 const model = useModel();
 const call = { name: "bash", input: { command: "ls" }, problem: "", opaque: "" };

@@ -1,8 +1,8 @@
 import { limits } from "@baton/protocol";
 import { Agent } from "undici";
 import { describe, expect, test, vi } from "vitest";
-import { startModel } from "../../../test/support/model.ts";
-import { events, useModel, wires } from "../../../test/support/model-client.ts";
+import { startModel } from "../../../test/support/model/model.ts";
+import { events, useModel, wires } from "../../../test/support/model/model-client.ts";
 
 const model = useModel();
 const never = new Promise(() => {});

@@ -1,5 +1,5 @@
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { startCollector } from "../../../test/support/collector.ts";
+import { startCollector } from "../../../test/support/servers/collector.ts";
 import { startTelemetry } from "./telemetry.ts";
 
 afterEach(() => vi.unstubAllEnvs());

@@ -1,8 +1,8 @@
 // Browsers load this file, so nothing that it imports may need Node.
 import { type BlobStore, type FileEntry, limits } from "@baton/protocol";
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
-import { downloadWhole } from "./download.ts";
-import { exactText, isBinary, mayBeText } from "./text.ts";
+import { downloadWhole } from "./content/download.ts";
+import { exactText, isBinary, mayBeText } from "./content/text.ts";
 import { differingPaths, isGitInternal, type ReadonlyTree, sameContent } from "./tree.ts";
 
 export interface FileDiff {

@@ -1,8 +1,8 @@
-export { type BringBackOptions, type BringBackReport, bringBack } from "./bring-back.ts";
-export { describeMerge } from "./describe-merge.ts";
+export { type LeftBehind, leftBehind } from "./checkpoint/left-behind.ts";
+export { type Checkpoint, Tracker } from "./checkpoint/tracker.ts";
+export { readWorkspaceFile } from "./checkpoint/workspace-file.ts";
 export { diffTrees, type FileDiff } from "./diff.ts";
-export { type LeftBehind, leftBehind } from "./left-behind.ts";
-export { restore } from "./restore.ts";
-export { type Checkpoint, Tracker } from "./tracker.ts";
+export { type BringBackOptions, type BringBackReport, bringBack } from "./merge/bring-back.ts";
+export { describeMerge } from "./merge/describe-merge.ts";
+export { restore } from "./restore/restore.ts";
 export { applyChanges, differingPaths, type ReadonlyTree, type Tree } from "./tree.ts";
-export { readWorkspaceFile } from "./workspace-file.ts";

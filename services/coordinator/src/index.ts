@@ -1,5 +1,5 @@
 export { writeBackup } from "./backup/format.ts";
 export { restoreBackup } from "./backup/restore.ts";
 export { type CoordinatorOptions, startCoordinator } from "./coordinator.ts";
-export { natsServerConfig } from "./nodes/nats-trust.ts";
+export { natsServerConfig } from "./link/nats-trust.ts";
 export { openStore, plannerSettings, type Store } from "./store/store.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { events, round, useModel, user } from "../../../../test/support/model-client.ts";
-import { signatureOf } from "../../../../test/support/model-history.ts";
+import { events, round, useModel, user } from "../../../../test/support/model/model-client.ts";
+import { signatureOf } from "../../../../test/support/model/model-history.ts";
 
 const model = useModel();
 const calls = [{ name: "bash", input: {} }];

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { events, round, useModel, user } from "../../../../test/support/model-client.ts";
+import { events, round, useModel, user } from "../../../../test/support/model/model-client.ts";
 
 const model = useModel();
 

@@ -1,6 +1,6 @@
 import { eventFromJson } from "@baton/protocol";
 import { afterEach, expect, test, vi } from "vitest";
-import { startCollector } from "../../../../test/support/collector.ts";
+import { startCollector } from "../../../../test/support/servers/collector.ts";
 import type { Encoding } from "../settings.ts";
 import { traceIdOf } from "../traceparent.ts";
 import { Traces } from "./traces.ts";

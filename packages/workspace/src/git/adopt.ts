@@ -1,6 +1,6 @@
 import { chmodSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import type { BlobStore } from "@baton/protocol";
-import { downloadText } from "../download.ts";
+import { downloadText } from "../content/download.ts";
 import { Staging } from "../merge/staging.ts";
 import type { ReadonlyTree } from "../tree.ts";
 import { parseConfig, type Setting } from "./config.ts";

@@ -1,5 +1,5 @@
+import { Scopes } from "../checkpoint/scope.ts";
 import type { MergeContext } from "../merge/files.ts";
-import { Scopes } from "../scope.ts";
 import { childOf, isGitInternal } from "../tree.ts";
 import { adopt } from "./adopt.ts";
 import { type BranchReport, deliver, movedTips } from "./deliver.ts";

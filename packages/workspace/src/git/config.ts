@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { readSettings } from "../disk.ts";
+import { readSettings } from "../disk/disk.ts";
 
 export interface Setting {
   /** `section.key` or `section.subsection.key`, lower case but for the subsection. */

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { lstat } from "../disk.ts";
+import { lstat } from "../disk/disk.ts";
 import { type Git, GitError } from "./run.ts";
 
 export interface FastForward {

@@ -1,4 +1,4 @@
-import type { Pacer } from "../pacer.ts";
+import type { Pacer } from "../disk/pacer.ts";
 import { parentOf } from "../tree.ts";
 
 const headerBytes = 12;

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Pacer } from "../pacer.ts";
+import { Pacer } from "../disk/pacer.ts";
 import { parseConfig, withoutCredentials } from "./config.ts";
 import { addTrackedPaths } from "./index-file.ts";
 

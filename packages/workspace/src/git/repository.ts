@@ -1,8 +1,8 @@
 import { readdirSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { lstat, readSettings, realPath, type Stamp, sameStamp, settledStamp } from "../disk.ts";
-import type { Pacer } from "../pacer.ts";
+import { lstat, readSettings, realPath, type Stamp, sameStamp, settledStamp } from "../disk/disk.ts";
+import type { Pacer } from "../disk/pacer.ts";
 import { readConfig, type Setting, settingOf } from "./config.ts";
 import { addTrackedPaths } from "./index-file.ts";
 

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { BatonError } from "@baton/protocol";
-import { hasErrno } from "../disk.ts";
+import { hasErrno } from "../disk/disk.ts";
 
 export interface RunOptions {
   input?: string;

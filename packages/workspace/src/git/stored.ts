@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import type { BlobStore, FileEntry } from "@baton/protocol";
-import { downloadText, downloadWhole } from "../download.ts";
+import { downloadText, downloadWhole } from "../content/download.ts";
 import { childOf, parentOf, type ReadonlyTree } from "../tree.ts";
 import { parseGitFile } from "./repository.ts";
 

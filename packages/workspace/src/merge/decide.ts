@@ -1,5 +1,5 @@
 import type { FileEntry } from "@baton/protocol";
-import { mayBeText } from "../text.ts";
+import { mayBeText } from "../content/text.ts";
 import { sameContent } from "../tree.ts";
 
 export type Decision =

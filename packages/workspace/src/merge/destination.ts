@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { type FileEntry, limits } from "@baton/protocol";
-import { hasErrno, lstat, readEntry, sameStamp } from "../disk.ts";
-import type { Keep } from "../keep.ts";
-import { Pacer } from "../pacer.ts";
+import { hasErrno, lstat, readEntry, sameStamp } from "../disk/disk.ts";
+import type { Keep } from "../disk/keep.ts";
+import { Pacer } from "../disk/pacer.ts";
 import { childOf, fileEntry, parentOf, permissionBits, sameEntry, stepsTo } from "../tree.ts";
 
 /** A link's target, or a file's mode and content: bytes, or the path of a copy. */

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
 import { type BlobStore, type FileEntry, limits } from "@baton/protocol";
-import { downloadWhole } from "../download.ts";
+import { downloadWhole } from "../content/download.ts";
 import { childOf, type OnProgress, parentOf, type ReadonlyTree, sameContent, sameEntry, stepsTo } from "../tree.ts";
 import { bothChanged, decide } from "./decide.ts";
 import type { Content, Destination } from "./destination.ts";

@@ -1,8 +1,8 @@
 import type { FileEntry } from "@baton/protocol";
-import { Pacer } from "../pacer.ts";
+import { type Visitor, Walker } from "../checkpoint/walker.ts";
+import { readWorkspaceFile, workspaceFilePath } from "../checkpoint/workspace-file.ts";
+import { Pacer } from "../disk/pacer.ts";
 import { fileEntry, parentOf, type ReadonlyTree, stepsTo } from "../tree.ts";
-import { type Visitor, Walker } from "../walker.ts";
-import { readWorkspaceFile, workspaceFilePath } from "../workspace-file.ts";
 import type { Staging } from "./staging.ts";
 
 const ruleFiles = /(^|\/)(\.gitignore|\.git\/(HEAD|config|index|sharedindex\.\w+|info\/exclude))$/;

@@ -1,5 +1,5 @@
 import { limits } from "@baton/protocol";
-import { isBinary } from "../text.ts";
+import { isBinary } from "../content/text.ts";
 
 /** Replaces the lines of the base from `start` up to `end`. */
 interface Hunk {

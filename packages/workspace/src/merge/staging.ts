@@ -2,10 +2,10 @@ import { mkdirSync, mkdtempSync, rmdirSync, unlinkSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { BlobStore, FileEntry } from "@baton/protocol";
-import { lstat } from "../disk.ts";
-import { Pacer } from "../pacer.ts";
+import { writeFiles } from "../content/write-files.ts";
+import { lstat } from "../disk/disk.ts";
+import { Pacer } from "../disk/pacer.ts";
 import type { OnProgress } from "../tree.ts";
-import { writeFiles } from "../write-files.ts";
 
 /** A temporary directory of plain files from a tree. It never holds a link, so no path leads out of it. */
 export class Staging {

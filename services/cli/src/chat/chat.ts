@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { messageOf, type Session } from "@baton/protocol";
-import { shortId } from "../client/output.ts";
+import { shortId } from "../client/output/output.ts";
 import { Composer } from "./composer.ts";
 import type { Conversation } from "./conversation.ts";
 import { type ChatState, Display } from "./display.ts";

@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Client, connect, readLogin } from "@baton/client";
 import { BatonError, type ClusterStatus, hasCode, parseToken } from "@baton/protocol";
-import { askLine } from "../client/ask.ts";
-import { note } from "../client/output.ts";
+import { note } from "../client/output/output.ts";
+import { askLine } from "../client/turn/ask.ts";
 import { lastUpFile } from "../stack/node-flags.ts";
 import { distPath, privateDirectory } from "../stack/paths.ts";
 

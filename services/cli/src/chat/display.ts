@@ -1,5 +1,5 @@
 import type { Session } from "@baton/protocol";
-import { shortId } from "../client/output.ts";
+import { shortId } from "../client/output/output.ts";
 import type { Composer } from "./composer.ts";
 import type { Conversation } from "./conversation.ts";
 import type { Form, Forms } from "./form.ts";

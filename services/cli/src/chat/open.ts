@@ -1,9 +1,9 @@
 import type { Client } from "@baton/client";
 import { batonHome } from "@baton/config/home";
 import { BatonError, type ClusterStatus, type CreateRequest, limits, Session } from "@baton/protocol";
-import { readAttachments } from "../client/input.ts";
-import { note } from "../client/output.ts";
-import { sessionRequest, startSession } from "../client/start-session.ts";
+import { note } from "../client/output/output.ts";
+import { sessionRequest, startSession } from "../client/session/start-session.ts";
+import { readAttachments } from "../client/turn/input.ts";
 import type { SessionFlags } from "../session-flags.ts";
 import { Chat } from "./chat.ts";
 import { reachCluster } from "./cluster.ts";

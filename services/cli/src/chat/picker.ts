@@ -1,7 +1,7 @@
 import type { Client } from "@baton/client";
 import { BatonError, type Session } from "@baton/protocol";
 import stringWidth from "fast-string-width";
-import { ago } from "../client/time.ts";
+import { ago } from "../client/output/time.ts";
 import { draftOf, edit } from "./editor.ts";
 import { readKeys } from "./terminal/keys.ts";
 import { Screen } from "./terminal/screen.ts";

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { url } from "../flags.ts";
 import { addSessionFlags } from "../session-flags.ts";
 
-const channels = (): Promise<typeof import("../client/channels.ts")> => import("../client/channels.ts");
+const channels = (): Promise<typeof import("../client/cluster/channels.ts")> => import("../client/cluster/channels.ts");
 
 function withChannelFlags(command: Command): Command {
   command

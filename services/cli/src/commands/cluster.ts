@@ -2,8 +2,8 @@ import { Token_Role } from "@baton/protocol";
 import { type Command, Option } from "commander";
 import { durationMs, integer, positiveDurationMs } from "../flags.ts";
 
-const nodes = (): Promise<typeof import("../client/nodes.ts")> => import("../client/nodes.ts");
-const access = (): Promise<typeof import("../client/access.ts")> => import("../client/access.ts");
+const nodes = (): Promise<typeof import("../client/cluster/nodes.ts")> => import("../client/cluster/nodes.ts");
+const access = (): Promise<typeof import("../client/cluster/access.ts")> => import("../client/cluster/access.ts");
 
 function registerNodes(program: Command): void {
   const node = program.command("node").description("invite, list, drain and remove nodes");
@@ -81,7 +81,7 @@ export function registerCluster(program: Command): void {
     .command("status")
     .description("check the coordinator, database, NATS, model and nodes")
     .option("--json", "print JSON")
-    .action(async (flags) => (await import("../client/status.ts")).status(flags));
+    .action(async (flags) => (await import("../client/cluster/status.ts")).status(flags));
   registerNodes(program);
   registerAccess(program);
 }

@@ -2,7 +2,7 @@ import { Origin_Value } from "@baton/protocol";
 import { type Command, Option } from "commander";
 import { integer } from "../flags.ts";
 
-const code = (): Promise<typeof import("../client/sessions.ts")> => import("../client/sessions.ts");
+const code = (): Promise<typeof import("../client/session/sessions.ts")> => import("../client/session/sessions.ts");
 
 /** The registry. */
 export function registerSessions(program: Command): void {

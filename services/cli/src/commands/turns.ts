@@ -23,7 +23,7 @@ export function registerTurns(program: Command): void {
     .option("--timeout <duration>", "stop the turn after this long, waiting included", positiveDurationMs)
     .option("--key <key>", "a retry with the same key joins the first run")
     .option("--json", "print every event, one a line")
-    .action(async (words, flags) => (await import("../client/run.ts")).run(words, flags));
+    .action(async (words, flags) => (await import("../client/turn/run.ts")).run(words, flags));
 
   program
     .command("send")
@@ -32,7 +32,7 @@ export function registerTurns(program: Command): void {
     .argument("<text...>", "anything that could be typed in the chat, or - for stdin")
     .option("--key <key>", "a retry with the same key has no second effect")
     .option("--json", "print the receipt as JSON")
-    .action(async (id, words, flags) => (await import("../client/send.ts")).send(id, words, flags));
+    .action(async (id, words, flags) => (await import("../client/turn/send.ts")).send(id, words, flags));
 
   program
     .command("watch")
@@ -41,5 +41,5 @@ export function registerTurns(program: Command): void {
     .option("--after <seq>", "start after this record", integer(0, 2 ** 31 - 1))
     .option("--until-idle", "end when the session is idle")
     .option("--json", "print every event, one a line")
-    .action(async (id, flags) => (await import("../client/watch.ts")).watch(id, flags));
+    .action(async (id, flags) => (await import("../client/turn/watch.ts")).watch(id, flags));
 }

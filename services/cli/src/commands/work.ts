@@ -11,7 +11,7 @@ function registerFiles(program: Command): void {
     .option("--name-status", "list the files instead")
     .option("--json", "print JSON")
     .addOption(new Option("--dry-run").hideHelp())
-    .action(async (id, dir, flags) => (await import("../client/files.ts")).diffFiles(id, dir, flags));
+    .action(async (id, dir, flags) => (await import("../client/files/files.ts")).diffFiles(id, dir, flags));
   files
     .command("pull")
     .description("merge the session's files and commits into a directory, keeping your own edits")
@@ -19,7 +19,7 @@ function registerFiles(program: Command): void {
     .argument("[dir]", "by default, the one that they came from")
     .option("--dry-run", "say what would happen, and change nothing")
     .option("--json", "print JSON")
-    .action(async (id, dir, flags) => (await import("../client/files.ts")).pullFiles(id, dir, flags));
+    .action(async (id, dir, flags) => (await import("../client/files/files.ts")).pullFiles(id, dir, flags));
 }
 
 /** The commands about a session's place, files, time and cost. */
@@ -31,7 +31,7 @@ export function registerWork(program: Command): void {
     .argument("<node>")
     .option("-y, --yes", "copy a fixed directory without asking")
     .option("--detach", "don't wait for it to arrive")
-    .action(async (id, node, flags) => (await import("../client/move.ts")).move(id, node, flags));
+    .action(async (id, node, flags) => (await import("../client/session/move.ts")).move(id, node, flags));
   registerFiles(program);
   program
     .command("trace")
@@ -39,7 +39,7 @@ export function registerWork(program: Command): void {
     .argument("<id>")
     .option("--turn <n>", "which turn (default: the last)", integer(1, 2 ** 31 - 1))
     .option("--json", "print JSON")
-    .action(async (id, flags) => (await import("../client/trace.ts")).trace(id, flags));
+    .action(async (id, flags) => (await import("../client/session/trace.ts")).trace(id, flags));
   program
     .command("usage")
     .description("tokens and cost by day, model and node")
@@ -47,14 +47,14 @@ export function registerWork(program: Command): void {
     .option("--since <duration>", "only this far back, such as 7d", positiveDurationMs)
     .option("--session <id>", "only this session")
     .option("--json", "print JSON")
-    .action(async (flags) => (await import("../client/usage.ts")).usage(flags));
+    .action(async (flags) => (await import("../client/session/usage.ts")).usage(flags));
   program
     .command("model")
     .description("see which models the cluster can use")
     .command("list")
     .description("which nodes reach which provider's models, and how")
     .option("--json", "print JSON")
-    .action(async (flags) => (await import("../client/models.ts")).listModels(flags));
+    .action(async (flags) => (await import("../client/cluster/models.ts")).listModels(flags));
   program
     .command("demo")
     .description("watch a task survive the death of its node, on a throwaway cluster; needs no key")

@@ -1,6 +1,6 @@
 import { type Event, safeLine } from "@baton/protocol";
 import { keyArgument } from "@baton/transcript";
-import { paint, type Style } from "../client/output.ts";
+import { paint, type Style } from "../client/output/output.ts";
 
 const gutterWidth = 8;
 const nodeStyles: Record<string, Style> = { laptop: "blue", "server-1": "green", "server-2": "green" };

@@ -7,7 +7,7 @@ import { connect } from "@baton/client";
 import { batonHome } from "@baton/config/home";
 import { restoreBackup, writeBackup } from "@baton/coordinator";
 import { BatonError, counted, hasCode, messageOf } from "@baton/protocol";
-import { note, print } from "../client/output.ts";
+import { note, print } from "../client/output/output.ts";
 import { holdHome, openDatabase } from "./database.ts";
 import { createLog } from "./log.ts";
 import { distPath } from "./paths.ts";

@@ -1,7 +1,7 @@
 import { BatonError, type Empty } from "@baton/protocol";
 import { createLoginLink, createToken, findToken, tokenView } from "../auth/grants.ts";
 import type { Context } from "../context.ts";
-import { announceRevocation } from "../nodes/membership.ts";
+import { announceRevocation } from "../link/membership.ts";
 import { listTokens, revokeToken } from "../store/credentials.ts";
 import type { Handlers } from "./handlers.ts";
 

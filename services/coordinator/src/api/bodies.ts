@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { BatonError, type Codec, encode, limits, messageOf, nearest } from "@baton/protocol";
 import { BinaryReader } from "@bufbuild/protobuf/wire";
 import getRawBody from "raw-body";
-import { Page } from "../log/page.ts";
+import { Page } from "../feeds/page.ts";
 
 export function overLimit(limit: string): BatonError {
   return new BatonError("too_large", `The request is over the ${limit} that this call takes.`);

@@ -13,8 +13,8 @@ import {
 } from "@baton/protocol";
 import delay, { clearDelay } from "delay";
 import type { Context } from "../context.ts";
-import { checkName, invalid } from "../registry/checks.ts";
-import { createSession } from "../registry/create.ts";
+import { checkName, invalid } from "../session/checks.ts";
+import { createSession } from "../session/create.ts";
 import { deleteChannel, deleteChat, listChannels, saveChannel, saveCode } from "../store/channels.ts";
 import {
   claimChannels,

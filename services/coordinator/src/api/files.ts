@@ -8,9 +8,9 @@ import {
   type TreePage,
 } from "@baton/protocol";
 import type { Context } from "../context.ts";
-import { checkChanges, checkName, invalid } from "../registry/checks.ts";
 import { draftOf } from "../registry/registry.ts";
 import { requireBlobs } from "../registry/transactor.ts";
+import { checkChanges, checkName, invalid } from "../session/checks.ts";
 import { readTree } from "../store/files.ts";
 import type { Handlers } from "./handlers.ts";
 

@@ -1,8 +1,8 @@
 import { type Empty, type Node, nodeNamed } from "@baton/protocol";
 import { createInvite } from "../auth/grants.ts";
 import type { Context } from "../context.ts";
-import { remove } from "../nodes/membership.ts";
-import { type NodeState, nodeView } from "../placement/fleet.ts";
+import { remove } from "../link/membership.ts";
+import { type NodeState, nodeView } from "../session/placement/fleet.ts";
 import { readNodes, setDraining } from "../store/nodes.ts";
 import type { Handlers } from "./handlers.ts";
 

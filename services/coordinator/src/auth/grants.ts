@@ -9,7 +9,7 @@ import {
   Token_Role,
 } from "@baton/protocol";
 import type { Address } from "../api/address.ts";
-import { checkName } from "../registry/checks.ts";
+import { checkName } from "../session/checks.ts";
 import { issueCredential, listTokens, type StoredCredential, seedCredential } from "../store/credentials.ts";
 import type { Store } from "../store/store.ts";
 

@@ -1,9 +1,9 @@
 import type { Readable } from "node:stream";
 import { BatonError } from "@baton/protocol";
-import { release } from "../placement/assign.ts";
-import { endTurn, holdQueue, promoteSteers } from "../placement/turns.ts";
-import { Draft } from "../registry/draft.ts";
 import { readTurn } from "../registry/transactor.ts";
+import { Draft } from "../session/draft.ts";
+import { release } from "../session/placement/assign.ts";
+import { endTurn, holdQueue, promoteSteers } from "../session/placement/turns.ts";
 import {
   advanceSequences,
   endAllBoots,

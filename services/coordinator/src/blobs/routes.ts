@@ -2,9 +2,9 @@ import { BatonError, Blobs, encode, limits } from "@baton/protocol";
 import { decodeRequest } from "../api/bodies.ts";
 import type { Principal } from "../auth/sentry.ts";
 import type { Context } from "../context.ts";
-import { requireHeld } from "../nodes/link.ts";
-import { checkHashes } from "../registry/checks.ts";
+import { requireHeld } from "../link/link.ts";
 import { draftOf } from "../registry/registry.ts";
+import { checkHashes } from "../session/checks.ts";
 import { getBlobs } from "../store/files.ts";
 import { checkBlobs } from "./checks.ts";
 

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import pTimeout from "p-timeout";
-import type { Wire } from "../nodes/wire.ts";
+import type { Wire } from "../link/wire.ts";
 import { ping } from "../store/census.ts";
 import type { Store } from "../store/store.ts";
 

@@ -1,16 +1,16 @@
 import { type Census, ClusterMetrics, type Telemetry, traceIdOf } from "@baton/telemetry";
 import type { Logger } from "pino";
-import type { LinkHandlers } from "../nodes/link.ts";
-import type { Wire } from "../nodes/wire.ts";
-import { nodeView } from "../placement/fleet.ts";
-import type { Chunk, Draft, EndedTurn } from "../registry/draft.ts";
-import { parentOf, type Scene } from "../registry/scene.ts";
-import type { OpenTurn } from "../registry/state.ts";
+import { TurnExporter } from "../jobs/turn-exporter.ts";
+import type { LinkHandlers } from "../link/link.ts";
+import type { Wire } from "../link/wire.ts";
+import type { Chunk, Draft, EndedTurn } from "../session/draft.ts";
+import { nodeView } from "../session/placement/fleet.ts";
+import { parentOf, type Scene } from "../session/scene.ts";
+import type { OpenTurn } from "../session/state.ts";
 import { countBusySessions } from "../store/census.ts";
 import { readNodes } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
 import { type Reach, reachChecker } from "./health.ts";
-import { TurnExporter } from "./turn-exporter.ts";
 
 async function readCensus({ sql }: Store): Promise<Census> {
   const [nodes, sessions] = await Promise.all([readNodes(sql), countBusySessions(sql)]);

@@ -1,18 +1,18 @@
 import { type Archive, BatonError, CreateRequest, type Explanation, type Receipt, type Session } from "@baton/protocol";
 import type { Input } from "@baton/transcript";
 import { derivedId, randomId } from "../auth/identity.ts";
-import type { Arrival } from "../inbox/messages.ts";
-import { perform } from "../inbox/perform.ts";
-import { changeSettings } from "../inbox/settings.ts";
-import { place } from "../placement/place.ts";
+import { checkHashes, checkName } from "../session/checks.ts";
+import { createSession, noSuchSession, wasDeleted } from "../session/create.ts";
+import { Draft } from "../session/draft.ts";
+import type { Arrival } from "../session/inbox/messages.ts";
+import { perform } from "../session/inbox/perform.ts";
+import { changeSettings } from "../session/inbox/settings.ts";
+import { place } from "../session/placement/place.ts";
+import { restoreSession, type SnapshotSource } from "../session/restore.ts";
+import { addSession } from "../session/scene.ts";
+import { viewOf } from "../session/state.ts";
 import { idsWithPrefix, readChildren, readSessions } from "../store/sessions.ts";
 import type { Store } from "../store/store.ts";
-import { checkHashes, checkName } from "./checks.ts";
-import { createSession, noSuchSession, wasDeleted } from "./create.ts";
-import { Draft } from "./draft.ts";
-import { restoreSession, type SnapshotSource } from "./restore.ts";
-import { addSession } from "./scene.ts";
-import { viewOf } from "./state.ts";
 import { requireBlobs, type Transaction, type Transactor } from "./transactor.ts";
 
 const idLength = 20;

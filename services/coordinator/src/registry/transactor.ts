@@ -1,6 +1,8 @@
 import type { Config } from "@baton/config";
 import { BatonError, type Event, Receipt } from "@baton/protocol";
-import { settleAll } from "../placement/settle.ts";
+import { Draft } from "../session/draft.ts";
+import { settleAll } from "../session/placement/settle.ts";
+import type { Scene } from "../session/scene.ts";
 import { findMissingBlob, saveFiles } from "../store/files.ts";
 import { readLog, saveChunks } from "../store/log.ts";
 import { readNodes } from "../store/nodes.ts";
@@ -19,8 +21,6 @@ import {
 import { lockPlacement, type Query, type Sql, type Store } from "../store/store.ts";
 import { readLineFronts } from "../store/waiting.ts";
 import { Batcher } from "./batcher.ts";
-import { Draft } from "./draft.ts";
-import type { Scene } from "./scene.ts";
 
 export interface Transaction extends Scene {
   sql: Sql;

@@ -1,5 +1,5 @@
 import { type Blob, type FileEntry, limits } from "@baton/protocol";
-import type { Draft } from "../registry/draft.ts";
+import type { Draft } from "../session/draft.ts";
 import { joinBytes, jsonOf } from "./parameters.ts";
 import type { Query, Sql } from "./store.ts";
 

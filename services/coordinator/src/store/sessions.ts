@@ -1,7 +1,7 @@
 import { encode, InboxItem, type ListRequest, Receipt } from "@baton/protocol";
 import postgres from "postgres";
-import type { Draft } from "../registry/draft.ts";
-import { holdsSlot, type Loaded, type SessionState } from "../registry/state.ts";
+import type { Draft } from "../session/draft.ts";
+import { holdsSlot, type Loaded, type SessionState } from "../session/state.ts";
 import { hexOf, jsonOf } from "./parameters.ts";
 import type { sessions } from "./schema.ts";
 import type { Query, Sql } from "./store.ts";

@@ -7,7 +7,7 @@ import {
   wsconnect,
 } from "@nats-io/transport-node";
 import type WebSocket from "ws";
-import type { NodeIdentity } from "../enrolment.ts";
+import type { NodeIdentity } from "../node/enrolment.ts";
 import type { CoordinatorHttp } from "./http.ts";
 
 /** Dials NATS through a coordinator's port, or directly at `natsUrl`. Once connected it never gives up. */

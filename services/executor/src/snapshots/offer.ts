@@ -1,7 +1,7 @@
 import { encode, messageOf, SnapshotAnswer, SnapshotWanted, toWireEvent } from "@baton/protocol";
 import { callByHttp } from "../link/link.ts";
-import type { Node } from "../node.ts";
-import type { Runners } from "../session/runners.ts";
+import type { Node } from "../node/node.ts";
+import type { Runners } from "../runner/runners.ts";
 import { markedArrival } from "../workspace/workspace.ts";
 
 /** Answers a coordinator that lacks a session, by sending it this node's snapshot if there is one. */

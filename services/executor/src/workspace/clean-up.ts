@@ -2,7 +2,7 @@ import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { limits, retentionTickMs } from "@baton/protocol";
-import type { Node } from "../node.ts";
+import type { Node } from "../node/node.ts";
 
 /** The names in `directory` that have not changed for `keepMs`. */
 async function staleIn(directory: string, keepMs: number): Promise<string[]> {

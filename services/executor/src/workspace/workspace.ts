@@ -3,7 +3,7 @@ import { uptime } from "node:os";
 import { join } from "node:path";
 import { type Assignment, type BlobStore, hasCode, messageOf } from "@baton/protocol";
 import { type BringBackReport, bringBack, restore, Tracker, type Tree } from "@baton/workspace";
-import { blankCheckpoint, type Taken } from "../session/log-writer.ts";
+import { blankCheckpoint, type Taken } from "../runner/log-writer.ts";
 
 /** The stored files of a workspace, as one of its runners reaches them. */
 export interface Storage {

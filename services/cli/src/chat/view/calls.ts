@@ -1,7 +1,7 @@
 import { counted, type ToolResult } from "@baton/protocol";
 import { type CallItem, keyArgument, type Transcript, verbOf } from "@baton/transcript";
 import stringWidth from "fast-string-width";
-import { duration } from "../../client/time.ts";
+import { duration } from "../../client/output/time.ts";
 import { accent, clip, fold, hang, last, oneLine, plain, style } from "./text.ts";
 
 /** When these succeed, their row says all that a reader needs. */

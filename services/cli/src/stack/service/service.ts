@@ -5,7 +5,7 @@ import { homedir, userInfo } from "node:os";
 import { dirname, join } from "node:path";
 import { batonHome } from "@baton/config/home";
 import { BatonError, messageOf } from "@baton/protocol";
-import { note, print } from "../../client/output.ts";
+import { note, print } from "../../client/output/output.ts";
 import { holdsSecret } from "../../flags.ts";
 import { distPath, privateDirectory } from "../paths.ts";
 import { launchdPlist, type Service, systemdUnit } from "./files.ts";

@@ -1,0 +1,41 @@
+import { limits } from "@baton/protocol";
+import { explain } from "../disk/disk.ts";
+import { Pacer } from "../disk/pacer.ts";
+import { parentOf } from "../tree.ts";
+import { Walker } from "./walker.ts";
+import { readWorkspaceFile } from "./workspace-file.ts";
+
+export interface LeftBehind {
+  /** Top-most paths, the shallowest first. A directory ends in `/`. */
+  paths: string[];
+  /** How many others there are. */
+  more: number;
+}
+
+/** What is in a directory and will not follow its session to another node. */
+export async function leftBehind(options: {
+  root: string;
+  neverCopy?: readonly string[] | undefined;
+}): Promise<LeftBehind> {
+  const skipped = new Map<string, string>();
+  try {
+    const { carry } = await readWorkspaceFile(options.root);
+    await new Walker(options.root, options.neverCopy ?? [], new Map()).walk(
+      {
+        pacer: new Pacer(),
+        found: () => undefined,
+        skipped: (path, stats) => skipped.set(path, stats?.isDirectory() ? `${path}/` : path),
+      },
+      carry,
+    );
+  } catch (error) {
+    throw explain(error, `Can't list ${options.root}`);
+  }
+  const paths = [...skipped]
+    .filter(([path]) => !skipped.has(parentOf(path)))
+    .map(([path, shown]) => ({ shown, depth: path.split("/").length }))
+    .sort((a, b) => a.depth - b.depth || (a.shown < b.shown ? -1 : 1))
+    .map(({ shown }) => shown);
+  const more = paths.splice(limits.maxLeftBehindPaths).length;
+  return { paths, more };
+}

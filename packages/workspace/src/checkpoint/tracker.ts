@@ -1,0 +1,208 @@
+import type { Stats } from "node:fs";
+import { resolve } from "node:path";
+import { type Blob, type BlobStore, type FileEntry, limits, type TreeChanges } from "@baton/protocol";
+import { Upload } from "../content/upload.ts";
+import { explain, lstat, pathInside, readFile, readOther, type Source, type Stamp, sameStamp } from "../disk/disk.ts";
+import { Pacer } from "../disk/pacer.ts";
+import {
+  isGitInternal,
+  type OnProgress,
+  permissionBits,
+  type ReadonlyTree,
+  sameEntry,
+  stepsTo,
+  type Tree,
+} from "../tree.ts";
+import { checkPathLength, tooLarge } from "./size-limit.ts";
+import { type Visitor, Walker } from "./walker.ts";
+import { readWorkspaceFile, workspaceFilePath } from "./workspace-file.ts";
+
+export interface TrackerOptions {
+  root: string;
+  /** The last committed checkpoint, or an empty tree. It is not modified. */
+  tree: ReadonlyTree;
+  blobs: BlobStore;
+  /** Absolute paths that no checkpoint holds, such as Baton's home. */
+  neverCopy?: readonly string[] | undefined;
+  onProgress?: OnProgress | undefined;
+}
+
+export interface Checkpoint {
+  changes: TreeChanges;
+  /** New blobs that were not uploaded, and must be stored with the changes. */
+  blobs: Blob[];
+  /** All new content, uploaded or not. */
+  sentBytes: number;
+}
+
+/** What names and stamps tell, before any content is read. */
+interface Survey {
+  changes: TreeChanges;
+  /** The size of each path seen. */
+  sizes: Map<string, number>;
+  toRead: Source[];
+}
+
+class TooManyFiles extends Error {}
+
+/** Takes a workspace's checkpoints, each as the changes since the one before. */
+export class Tracker {
+  readonly #options: Omit<TrackerOptions, "tree">;
+  readonly #tree: Tree;
+  readonly #stamps: Map<string, Stamp>;
+  /** How many times the tree names each blob. The store may have dropped any other. */
+  readonly #uses = new Map<string, number>();
+  #bytes = 0;
+  #walker: Walker | undefined;
+  #mustScan = true;
+  #queue: Promise<unknown> | undefined;
+
+  /** `stamps` vouch for files that are known to match the tree. */
+  constructor({ tree, ...options }: TrackerOptions, stamps = new Map<string, Stamp>()) {
+    this.#options = options;
+    this.#tree = new Map(tree);
+    this.#stamps = stamps;
+  }
+
+  get tree(): ReadonlyTree {
+    return this.#tree;
+  }
+
+  /** `changed` lists the only paths written since the last checkpoint. Without it, the whole workspace is scanned. */
+  checkpoint(changed?: readonly string[]): Promise<Checkpoint> {
+    this.#queue ??= new Pacer().each(this.#tree.values(), (entry) => this.#count(entry, 1));
+    const result = this.#queue.then(() => this.#take(changed));
+    this.#queue = result.then(
+      () => undefined,
+      () => undefined,
+    );
+    return result;
+  }
+
+  async #take(changed: readonly string[] | undefined): Promise<Checkpoint> {
+    const { root, neverCopy = [] } = this.#options;
+    const reported = this.#mustScan ? undefined : changed;
+    const pacer = new Pacer();
+    this.#mustScan = true;
+    try {
+      const walker = this.#walker ?? new Walker(root, neverCopy, this.#tree);
+      this.#walker = walker;
+      const survey = (reported && (await this.#revisit(walker, reported, pacer))) ?? (await this.#scan(walker, pacer));
+      const checkpoint = await this.#read(survey, pacer);
+      this.#mustScan = false;
+      return checkpoint;
+    } catch (error) {
+      throw explain(error, "Can't take a checkpoint", "Fix its permissions, or list it in .gitignore.");
+    }
+  }
+
+  async #scan(walker: Walker, pacer: Pacer): Promise<Survey> {
+    const { survey, visitor } = this.#survey(pacer, true);
+    try {
+      await walker.walk(visitor, (await readWorkspaceFile(walker.root)).carry);
+    } catch (error) {
+      throw error instanceof TooManyFiles ? await tooLarge(survey.sizes, pacer) : error;
+    }
+    let bytes = 0;
+    for (const size of survey.sizes.values()) bytes += size;
+    if (bytes > limits.maxWorkspaceBytes) throw await tooLarge(survey.sizes, pacer);
+    await pacer.each(this.#tree.keys(), (path) => {
+      if (!survey.sizes.has(path)) survey.changes.removed.push(path);
+    });
+    return survey;
+  }
+
+  /** Looks at the reported paths alone. Undefined if a write may have had effects elsewhere, which takes a scan. */
+  async #revisit(walker: Walker, reported: readonly string[], pacer: Pacer): Promise<Survey | undefined> {
+    const { survey, visitor } = this.#survey(pacer, false);
+    for (const name of reported) {
+      const { root } = this.#options;
+      const written = pathInside(walker.root, resolve(walker.root, name)) ?? pathInside(root, resolve(root, name));
+      // Only a scan can tell a bare repository's config, which loses its credentials.
+      if (!written || changesRules(written) || /(^|\/)config$/.test(written)) return undefined;
+      // New directories are walked from the top-most one.
+      const path = stepsTo(written).find((step) => !this.#tree.has(step) || !walker.knows(step));
+      if (path === undefined) return undefined;
+      if (survey.sizes.has(path)) continue;
+      const stats = lstat(`${walker.root}/${path}`);
+      const plain = stats?.isFile() ? stats.nlink === 1 : stats?.isDirectory() && !this.#tree.has(path);
+      if (!stats || !plain) return undefined;
+      await walker.revisit(visitor, path, stats);
+    }
+    let bytes = this.#bytes;
+    for (const [path, size] of survey.sizes) bytes += size - (this.#tree.get(path)?.size ?? 0);
+    const fits = bytes <= limits.maxWorkspaceBytes && this.#tree.size + survey.sizes.size <= limits.maxWorkspaceFiles;
+    return fits ? survey : undefined;
+  }
+
+  #survey(pacer: Pacer, trustStamps: boolean): { survey: Survey; visitor: Visitor } {
+    const survey: Survey = { changes: { changed: [], removed: [], replace: false }, sizes: new Map(), toRead: [] };
+    const found = (source: Source, stats: Stats): void => {
+      const known = this.#tree.get(source.path);
+      if (!known) checkPathLength(source.path);
+      const isFile = stats.isFile();
+      survey.sizes.set(source.path, isFile ? stats.size : 0);
+      if (trustStamps && survey.sizes.size > limits.maxWorkspaceFiles) throw new TooManyFiles();
+      if (isFile) {
+        const alike = known?.size === stats.size && known.mode === (stats.mode & permissionBits);
+        if (!(trustStamps && alike && sameStamp(this.#stamps.get(source.path), stats))) survey.toRead.push(source);
+        return;
+      }
+      const entry = readOther(source, stats)?.entry;
+      if (!entry) survey.sizes.delete(source.path);
+      else if (!sameEntry(known, entry)) survey.changes.changed.push(entry);
+    };
+    return { survey, visitor: { pacer, found } };
+  }
+
+  async #read({ changes, sizes, toRead }: Survey, pacer: Pacer): Promise<Checkpoint> {
+    const upload = new Upload(this.#options.blobs);
+    const stamps = new Map<string, Stamp | undefined>();
+    const totalBytes = toRead.reduce((sum, { path }) => sum + (sizes.get(path) ?? 0), 0);
+    let doneBytes = 0;
+    const onChunk = async (hash: string, bytes: Uint8Array): Promise<void> => {
+      if (!this.#uses.has(hash)) await upload.add(hash, bytes);
+      doneBytes += bytes.length;
+      if (doneBytes < totalBytes) this.#options.onProgress?.(doneBytes, totalBytes);
+    };
+    for (const source of toRead) {
+      if (pacer.due) await pacer.rest();
+      const reading = await readFile(source, pacer, onChunk);
+      const known = this.#tree.get(source.path);
+      if (reading && !sameEntry(known, reading.entry)) changes.changed.push(reading.entry);
+      if (!reading && known) changes.removed.push(source.path);
+      stamps.set(source.path, reading?.stamp);
+    }
+    const blobs = await upload.finish();
+    if (totalBytes > 0) this.#options.onProgress?.(totalBytes, totalBytes);
+
+    // Nothing can fail from here on.
+    await pacer.each(changes.removed, (path) => this.#set(path, undefined));
+    await pacer.each(changes.changed, (entry) => this.#set(entry.path, entry));
+    await pacer.each(stamps, ([path, stamp]) => (stamp ? this.#stamps.set(path, stamp) : this.#stamps.delete(path)));
+    return { changes, blobs, sentBytes: upload.sentBytes };
+  }
+
+  #set(path: string, entry: FileEntry | undefined): void {
+    this.#count(this.#tree.get(path), -1);
+    this.#count(entry, 1);
+    this.#stamps.delete(path);
+    if (entry) this.#tree.set(path, entry);
+    else this.#tree.delete(path);
+  }
+
+  #count(entry: FileEntry | undefined, step: 1 | -1): void {
+    if (!entry) return;
+    this.#bytes += step * entry.size;
+    for (const hash of entry.chunks) {
+      const uses = (this.#uses.get(hash) ?? 0) + step;
+      if (uses > 0) this.#uses.set(hash, uses);
+      else this.#uses.delete(hash);
+    }
+  }
+}
+
+/** Whether this path has a say in which others a checkpoint holds. */
+export function changesRules(path: string): boolean {
+  return /(^|\/)\.gitignore$/.test(path) || path === workspaceFilePath || isGitInternal(path);
+}

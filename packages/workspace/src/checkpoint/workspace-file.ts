@@ -1,0 +1,54 @@
+import { join } from "node:path";
+import { explain, readSettings } from "../disk/disk.ts";
+
+export const workspaceFilePath = ".baton/workspace.yaml";
+
+export interface WorkspaceFile {
+  /** Globs, from the root, of ignored paths that follow all the same. */
+  carry: string[];
+  /** A command to run after a restore. */
+  setup?: string;
+}
+
+export async function readWorkspaceFile(root: string): Promise<WorkspaceFile> {
+  const file = join(root, workspaceFilePath);
+  try {
+    if (!readSettings(file)) return { carry: [] };
+  } catch (error) {
+    throw explain(error, `Can't read ${file}`);
+  }
+  const [{ readYaml }, { z }] = await Promise.all([import("@baton/config"), import("zod")]);
+  const glob = z
+    .string("must be a path. Put it in quotes.")
+    .refine((path) => !path.split("/").includes(".."), "must be inside the workspace.");
+  const settings = {
+    carry: z.array(glob, "must be a list of paths, such as [.env].").optional(),
+    setup: z.string("must be one command, such as npm ci.").optional(),
+  };
+  const schema = z.strictObject(settings, {
+    error: ({ code }) =>
+      code === "unrecognized_keys" ? "is not a setting. Use carry or setup." : "must be a map with carry or setup.",
+  });
+  const { carry = [], setup } = readYaml(file, schema);
+  return setup ? { carry, setup } : { carry };
+}
+
+export interface Carry {
+  /** The path, or a directory above it, is listed. */
+  covers(path: string): boolean;
+  /** Something listed may lie inside this directory. */
+  reaches(directory: string): boolean;
+}
+
+export async function compileCarry(globs: readonly string[]): Promise<Carry> {
+  if (globs.length === 0) return { covers: () => false, reaches: () => false };
+  const { Minimatch } = await import("minimatch");
+  const matchers = globs
+    .map((glob) => glob.replace(/^\.?\/|\/$/g, ""))
+    .flatMap((glob) => [glob, `${glob}/**`])
+    .map((glob) => new Minimatch(glob, { dot: true, nonegate: true, nocomment: true }));
+  return {
+    covers: (path) => matchers.some((matcher) => matcher.match(path)),
+    reaches: (directory) => matchers.some((matcher) => matcher.match(directory, true)),
+  };
+}

@@ -1,0 +1,146 @@
+import { hash } from "node:crypto";
+import * as fs from "node:fs";
+import { relative, resolve } from "node:path";
+import { BatonError, type FileEntry, limits, messageOf } from "@baton/protocol";
+import { directoryEntry, fileEntry, symlinkEntry } from "../tree.ts";
+import type { Pacer } from "./pacer.ts";
+
+export function sha256(bytes: Uint8Array): string {
+  return hash("sha256", bytes);
+}
+
+export function hasErrno(error: unknown, ...codes: string[]): boolean {
+  return error instanceof Error && "code" in error && codes.includes(String(error.code));
+}
+
+/** Undefined where the path, or a directory on the way to it, is gone. */
+export function unlessGone<T>(action: () => T): T | undefined {
+  try {
+    return action();
+  } catch (error) {
+    if (hasErrno(error, "ENOENT", "ENOTDIR", "ELOOP")) return undefined;
+    throw error;
+  }
+}
+
+export function lstat(path: string): fs.Stats | undefined {
+  return unlessGone(() => fs.lstatSync(path, { throwIfNoEntry: false }));
+}
+
+/** A small file of settings. Anything else at that path, such as a FIFO that would block, counts as empty. */
+export function readSettings(path: string): string {
+  const stats = unlessGone(() => fs.statSync(path, { throwIfNoEntry: false }));
+  if (!stats?.isFile() || stats.size > limits.maxTextFileBytes) return "";
+  return new TextDecoder().decode(unlessGone(() => fs.readFileSync(path)));
+}
+
+export function realPath(path: string): string {
+  return unlessGone(() => fs.realpathSync.native(path)) ?? resolve(path);
+}
+
+/** The tree path of an absolute one, if it is inside the root. */
+export function pathInside(root: string, absolute: string): string | undefined {
+  const path = relative(root, absolute);
+  return path === ".." || path.startsWith("../") ? undefined : path;
+}
+
+/** Turns a fault of the file system into one for the user. */
+export function explain(error: unknown, failed: string, ifDenied = "Fix its permissions."): BatonError {
+  if (error instanceof BatonError) return error;
+  const next = hasErrno(error, "EACCES", "EPERM") ? ` ${ifDenied}` : "";
+  return new BatonError("conflict", `${failed}: ${messageOf(error)}.${next}`, { cause: error });
+}
+
+/** With size and mode, what tells that a file is unchanged without reading it. */
+export interface Stamp {
+  ino: number;
+  mtimeMs: number;
+  ctimeMs: number;
+}
+
+export function stampOf({ ino, mtimeMs, ctimeMs }: fs.Stats): Stamp {
+  return { ino, mtimeMs, ctimeMs };
+}
+
+export function sameStamp(a: Stamp | undefined, b: Stamp | undefined): boolean {
+  return a !== undefined && a.ctimeMs === b?.ctimeMs && a.mtimeMs === b.mtimeMs && a.ino === b.ino;
+}
+
+/** FAT counts in twos of seconds. Kernels that keep fractions advance them at least every 10 ms. */
+export const coarseTickMs = 2000;
+const fineTickMs = 25;
+
+/** A file changed in the present tick of its clock can change again and keep its stamp, so it gets none. */
+export function settledStamp(stats: fs.Stats, nowMs: number): Stamp | undefined {
+  const tickMs = stats.ctimeMs % 1000 === 0 ? coarseTickMs : fineTickMs;
+  return nowMs - stats.ctimeMs > tickMs ? stampOf(stats) : undefined;
+}
+
+/** Where a path of the tree is read from. */
+export interface Source {
+  path: string;
+  absolute: string;
+  /** For the few small files of git that can't travel as they are. Text is Latin-1, so other bytes survive. */
+  rewrite?: ((text: string) => string) | undefined;
+}
+
+export interface Reading {
+  entry: FileEntry;
+  stamp?: Stamp | undefined;
+}
+
+export type OnChunk = (hash: string, bytes: Uint8Array) => Promise<void> | void;
+
+/** Undefined for what a tree can't hold, and for what is gone. */
+export async function readEntry(source: Source, pacer: Pacer, onChunk?: OnChunk): Promise<Reading | undefined> {
+  const stats = lstat(source.absolute);
+  return stats?.isFile() ? readFile(source, pacer, onChunk) : stats && readOther(source, stats);
+}
+
+export function readOther({ path, absolute }: Source, stats: fs.Stats): Reading | undefined {
+  if (stats.isDirectory()) return { entry: directoryEntry(path, stats.mode) };
+  const target = stats.isSymbolicLink() ? unlessGone(() => fs.readlinkSync(absolute)) : undefined;
+  return target === undefined ? undefined : { entry: symlinkEntry(path, target) };
+}
+
+// What was a file a moment ago may be a link or a FIFO by now.
+const readFlags = fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK;
+
+export async function readFile(source: Source, pacer: Pacer, onChunk?: OnChunk): Promise<Reading | undefined> {
+  const fd = unlessGone(() => fs.openSync(source.absolute, readFlags));
+  if (fd === undefined) return undefined;
+  try {
+    for (let attempt = 1; attempt <= limits.maxFileReads; attempt++) {
+      const startMs = Date.now();
+      const before = fs.fstatSync(fd);
+      if (!before.isFile()) return readOther(source, before);
+      const entry = fileEntry(source.path, before.mode, 0, []);
+      for (const bytes of chunksOf(fd, before.size, source.rewrite)) {
+        const name = sha256(bytes);
+        // Unlike push, concat reserves no spare room, which adds up over a large tree.
+        entry.chunks = entry.chunks.concat(name);
+        entry.size += bytes.length;
+        await onChunk?.(name, bytes);
+        if (pacer.due) await pacer.rest();
+      }
+      const after = fs.fstatSync(fd);
+      if (sameStamp(before, after) && before.size === after.size) return { entry, stamp: settledStamp(after, startMs) };
+      // A log never holds still, but its beginning is a state that it was in.
+      if (attempt > 1 && after.size > before.size) return { entry };
+    }
+  } finally {
+    fs.closeSync(fd);
+  }
+  throw new BatonError(
+    "conflict",
+    `${source.path} keeps changing while it is read. Stop what writes to it, or list it in .gitignore.`,
+  );
+}
+
+function* chunksOf(fd: number, size: number, rewrite: Source["rewrite"]): Generator<Buffer> {
+  for (let offset = 0; offset < size; offset += limits.blobBytes) {
+    const buffer = Buffer.allocUnsafe(Math.min(limits.blobBytes, size - offset));
+    const bytes = buffer.subarray(0, fs.readSync(fd, buffer, 0, buffer.length, offset));
+    yield rewrite ? Buffer.from(rewrite(bytes.toString("latin1")), "latin1") : bytes;
+  }
+}

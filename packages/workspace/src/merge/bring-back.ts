@@ -1,0 +1,85 @@
+import { mkdirSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { BatonError, type BlobStore } from "@baton/protocol";
+import { explain, lstat, pathInside, realPath } from "../disk/disk.ts";
+import { Keep } from "../disk/keep.ts";
+import { Pacer } from "../disk/pacer.ts";
+import { type Arrival, planArrival } from "../git/bring-commits.ts";
+import type { BranchReport } from "../git/deliver.ts";
+import { openRepository } from "../git/repository.ts";
+import { findRepositories } from "../git/stored.ts";
+import { checkEntry, differingPaths, isGitInternal, isWithin, type OnProgress, type ReadonlyTree } from "../tree.ts";
+import { Destination } from "./destination.ts";
+import { FileMerge, type FileReport } from "./files.ts";
+
+export interface BringBackOptions {
+  /** The user's own directory. */
+  root: string;
+  /** What the directory and the session last shared. Empty for a first pull, which creates the directory. */
+  base: ReadonlyTree;
+  /** The session's last checkpoint. Once the merge has resolved, it is the directory's new base. */
+  theirs: ReadonlyTree;
+  blobs: BlobStore;
+  /** Names the branch `baton/<id>`. */
+  sessionId: string;
+  /** Versions that are replaced or deleted go into a new directory here. */
+  keepDir: string;
+  /** Absolute paths that are never written, such as Baton's home. */
+  neverCopy?: readonly string[] | undefined;
+  /** Report what would happen, and change nothing. */
+  dryRun?: boolean | undefined;
+  onProgress?: OnProgress | undefined;
+}
+
+export interface BringBackReport extends FileReport {
+  /** One for each branch with commits that the user lacked, and for each new repository. */
+  branches: BranchReport[];
+  /** Where the displaced versions are, if there are any. */
+  keptIn?: string;
+}
+
+/** Merges a session's files and commits into a user's directory. It discards no edit, and can be run again. */
+export async function bringBack(options: BringBackOptions): Promise<BringBackReport> {
+  const { base, theirs, blobs, dryRun = false } = options;
+  for (const tree of [base, theirs]) await new Pacer().each(tree, ([path, entry]) => checkEntry(tree, path, entry));
+  try {
+    if (base.size === 0 && !dryRun) mkdirSync(options.root, { recursive: true });
+    const root = realPath(options.root);
+    if (base.size > 0 && !lstat(root)?.isDirectory()) {
+      throw new BatonError("not_found", `The directory ${root} is missing. Put it back, or pull into a new directory.`);
+    }
+    const keep = new Keep(options.keepDir);
+    const context = {
+      ...options,
+      destination: new Destination(root, keep, dryRun),
+      scratchDir: dryRun ? tmpdir() : options.keepDir,
+      branch: `baton/${options.sessionId}`,
+    };
+
+    const baseRepositories = await findRepositories(base, blobs);
+    const repositories = await findRepositories(theirs, blobs);
+    const arrivals: Arrival[] = [];
+    for (const [worktree, stored] of repositories) {
+      const arrival = await planArrival(stored, baseRepositories.get(worktree), context);
+      if (arrival) arrivals.push(arrival);
+    }
+
+    // A git directory need not be named .git.
+    const ownGitDir = openRepository(root)?.commonDir ?? [];
+    const untouchable = [
+      ...[...baseRepositories.values(), ...repositories.values()].map(({ commonDir }) => commonDir),
+      ...[options.neverCopy ?? [], ownGitDir].flat().flatMap((path) => pathInside(root, realPath(path)) || []),
+    ].map((path) => path.toLowerCase());
+    const paths = differingPaths(base, theirs).filter(
+      (path) => !isGitInternal(path) && !untouchable.some((directory) => isWithin(directory, path.toLowerCase())),
+    );
+    const files = await new FileMerge(context).run(paths);
+
+    const branches: BranchReport[] = [];
+    const conflicts = files.conflicts.map(({ path }) => path);
+    for (const arrival of arrivals) branches.push(...(await arrival(conflicts)));
+    return { ...files, branches, ...(keep.directory ? { keptIn: keep.directory } : {}) };
+  } catch (error) {
+    throw explain(error, `Can't bring the files back into ${options.root}`);
+  }
+}

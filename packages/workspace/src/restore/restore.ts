@@ -1,0 +1,174 @@
+import { chmodSync, fstatSync, futimesSync, mkdirSync, symlinkSync } from "node:fs";
+import { resolve } from "node:path";
+import { BatonError, type FileEntry, messageOf } from "@baton/protocol";
+import { changesRules, Tracker, type TrackerOptions } from "../checkpoint/tracker.ts";
+import { rewriteInGit, Walker } from "../checkpoint/walker.ts";
+import { readWorkspaceFile, workspaceFilePath } from "../checkpoint/workspace-file.ts";
+import { writeFiles } from "../content/write-files.ts";
+import { coarseTickMs, explain, hasErrno, lstat, readEntry, type Stamp, stampOf } from "../disk/disk.ts";
+import { Keep } from "../disk/keep.ts";
+import { Pacer } from "../disk/pacer.ts";
+import { checkEntry, isWithin, parentOf, permissionBits, sameContent, sameEntry } from "../tree.ts";
+
+export interface RestoreOptions extends TrackerOptions {
+  /** Outside the root. What the tree displaces goes into a new directory here. The default is `<root>.aside`. */
+  asideDir?: string | undefined;
+}
+
+/** Resets a directory that Baton owns to a tree. Ignored files stay, and nothing is destroyed. */
+export async function restore(options: RestoreOptions): Promise<Tracker> {
+  const { root, tree } = options;
+  const pacer = new Pacer();
+  await pacer.each(tree, ([path, entry]) => checkEntry(tree, path, entry));
+  try {
+    const isNew = mkdirSync(root, { recursive: true }) !== undefined;
+    if (isNew && tree.size === 0) return new Tracker(options);
+    return new Tracker(options, await new Restoration(options, pacer).run(isNew));
+  } catch (error) {
+    if (!hasErrno(error, "EEXIST")) throw explain(error, `Can't restore the workspace in ${root}`);
+    throw new BatonError(
+      "conflict",
+      `Can't restore the workspace in ${root}: ${messageOf(error)}. If two names differ only by case or accents, ` +
+        "this disk can't hold both: use another node.",
+      { cause: error },
+    );
+  }
+}
+
+const ownerAccess = 0o700;
+
+/** First clears the way, then only creates. A write that replaces nothing can't be led through a link. */
+class Restoration {
+  readonly #options: RestoreOptions;
+  readonly #pacer: Pacer;
+  readonly #walker: Walker;
+  readonly #aside: Keep;
+  readonly #stamps = new Map<string, Stamp>();
+  readonly #missing: FileEntry[] = [];
+  /** Directories whose mode is set last, since it may forbid writing in them. */
+  readonly #unsealed: FileEntry[] = [];
+
+  constructor(options: RestoreOptions, pacer: Pacer) {
+    this.#options = options;
+    this.#pacer = pacer;
+    this.#walker = new Walker(options.root, options.neverCopy ?? [], options.tree);
+    this.#aside = new Keep(options.asideDir ?? `${resolve(options.root)}.aside`);
+  }
+
+  async run(isNew: boolean): Promise<Map<string, Stamp>> {
+    await this.#clear(isNew);
+    await this.#create();
+    if (!isNew) await this.#sweep();
+    await this.#pacer.each(this.#unsealed.reverse(), ({ path, mode }) =>
+      chmodSync(this.#at(path), mode & permissionBits),
+    );
+    return this.#stamps;
+  }
+
+  /** Keeps what matches, sets aside what is in the way, and lists what is missing, parents first. */
+  async #clear(isNew: boolean): Promise<void> {
+    const children = new Map<string, FileEntry[]>();
+    await this.#pacer.each(this.#options.tree.values(), (entry) => {
+      const siblings = children.get(parentOf(entry.path));
+      if (siblings) siblings.push(entry);
+      else children.set(parentOf(entry.path), [entry]);
+    });
+    const enter = async (directory: string, exists: boolean): Promise<void> => {
+      for (const entry of children.get(directory) ?? []) {
+        if (this.#pacer.due) await this.#pacer.rest();
+        if (this.#walker.neverCopy.has(entry.path)) continue;
+        const reused = exists && (await this.#reuse(entry));
+        if (!reused) this.#missing.push(entry);
+        if (entry.kind === "directory") await enter(entry.path, reused);
+      }
+    };
+    await enter("", !isNew);
+  }
+
+  async #reuse(entry: FileEntry): Promise<boolean> {
+    const { path } = entry;
+    const absolute = this.#at(path);
+    const stats = lstat(absolute);
+    if (!stats) return false;
+    if (entry.kind === "directory" && stats.isDirectory()) {
+      const usable = (stats.mode & ownerAccess) === ownerAccess;
+      if (!usable) chmodSync(absolute, stats.mode | ownerAccess);
+      if (!usable || (stats.mode & permissionBits) !== entry.mode) this.#unsealed.push(entry);
+      return true;
+    }
+    const rewrite = rewriteInGit(path);
+    const mayMatch = !stats.isFile() || (stats.mode & 0o400 && (stats.size === entry.size || rewrite));
+    const reading = mayMatch ? await readEntry({ path, absolute, rewrite }, this.#pacer) : undefined;
+    if (sameEntry(reading?.entry, entry)) {
+      if (reading?.stamp) this.#stamps.set(path, reading.stamp);
+      return true;
+    }
+    // A mode set on a hard link would reach its other names, which may be outside the root.
+    if (entry.kind === "file" && stats.nlink === 1 && sameContent(reading?.entry, entry)) {
+      chmodSync(absolute, entry.mode & permissionBits);
+      return true;
+    }
+    await this.#setAside(path);
+    return false;
+  }
+
+  async #create(): Promise<void> {
+    await this.#pacer.each(this.#missing, (entry) => {
+      if (entry.kind === "symlink") symlinkSync(entry.target, this.#at(entry.path));
+      if (entry.kind !== "directory") return;
+      mkdirSync(this.#at(entry.path), ownerAccess);
+      this.#unsealed.push(entry);
+    });
+    // Dated a tick back, a file can't be written again and keep its stamp, so the stamp can be trusted at once.
+    const date = new Date(Date.now() - coarseTickMs);
+    await writeFiles(
+      this.#missing.filter((entry) => entry.kind === "file"),
+      {
+        blobs: this.#options.blobs,
+        onProgress: this.#options.onProgress,
+        pacer: this.#pacer,
+        placeOf: (entry) => this.#at(entry.path),
+        onWritten: (entry, fd) => {
+          futimesSync(fd, date, date);
+          this.#stamps.set(entry.path, stampOf(fstatSync(fd)));
+        },
+      },
+    );
+  }
+
+  /** Sets aside what a checkpoint would hold and the tree lacks, judged by the restored ignore rules. */
+  async #sweep(): Promise<void> {
+    const { tree } = this.#options;
+    const { carry } = tree.has(workspaceFilePath) ? await readWorkspaceFile(this.#walker.root) : { carry: [] };
+    const stays = (path: string): boolean => path === "" || tree.has(path) || this.#shelters(path);
+    const extras: string[] = [];
+    const note = (path: string): void => {
+      if (!stays(path) && stays(parentOf(path))) extras.push(path);
+    };
+    await this.#walker.walk({ pacer: this.#pacer, found: ({ path }) => note(path), transient: note }, carry);
+    for (const path of extras) {
+      if (this.#pacer.due) await this.#pacer.rest();
+      await this.#setAside(path);
+    }
+    // A stray .gitignore may have hidden more.
+    if (extras.some(changesRules)) await this.#sweep();
+  }
+
+  async #setAside(path: string): Promise<void> {
+    if (this.#shelters(path)) {
+      throw new BatonError("conflict", `Can't restore ${path}: Baton's own data is in a directory of that name.`);
+    }
+    const stats = lstat(this.#at(path));
+    // Moving a directory writes its link to its parent.
+    if (stats?.isDirectory()) chmodSync(this.#at(path), stats.mode | ownerAccess);
+    if (stats) await this.#aside.move(this.#at(path), path);
+  }
+
+  #shelters(path: string): boolean {
+    return [...this.#walker.neverCopy].some((excluded) => isWithin(path, excluded));
+  }
+
+  #at(path: string): string {
+    return `${this.#walker.root}/${path}`;
+  }
+}

@@ -1,0 +1,61 @@
+import { connect, saveLogin } from "@baton/client";
+import { batonHome } from "@baton/config/home";
+import { isLoopbackUrl, type Token_Role } from "@baton/protocol";
+import { type JsonFlag, note, print, printJson, printTable } from "../output/output.ts";
+import { ago, lifetime } from "../output/time.ts";
+import { readStdin } from "../turn/input.ts";
+
+export function noteIfLoopback(url: string): void {
+  if (!isLoopbackUrl(url)) return;
+  note("\nOnly this machine can reach that address. For others, start with `baton up --listen 0.0.0.0`.");
+}
+
+export async function createToken(
+  name: string | undefined,
+  flags: JsonFlag & { role: Token_Role; quiet?: boolean },
+): Promise<void> {
+  const created = await connect().api.access.createToken({ name, role: flags.role });
+  if (flags.json) return printJson(created);
+  print(created.token);
+  if (flags.quiet) return;
+  const use =
+    created.role === "join" ? "`baton join TOKEN`, or as BATON_JOIN_TOKEN" : "`baton login TOKEN`, or as BATON_TOKEN";
+  note(`\nThis ${created.role} token is shown only now. Use it with ${use}.`);
+}
+
+export async function listTokens({ json }: JsonFlag): Promise<void> {
+  const { tokens } = await connect().api.access.listTokens();
+  if (json) return printJson(tokens.map(({ token: _, ...rest }) => rest));
+  printTable(
+    ["ID", "NAME", "ROLE", "CREATED"],
+    tokens.map(({ id, name, role, createdAtMs }) => [id, name, role, ago(createdAtMs)]),
+  );
+}
+
+export async function revokeToken(id: string): Promise<void> {
+  await connect().api.access.revokeToken({ id });
+  print(`Revoked ${id}.`);
+}
+
+export async function login(given: string): Promise<void> {
+  const token = (given === "-" ? await readStdin("token") : given).trim();
+  const client = connect({ token });
+  const { role } = await (await import("./status.ts")).fetchStatus(client);
+  saveLogin(batonHome(), token);
+  print(`Logged in to ${client.url} as ${role === "operator" ? "an" : "a"} ${role}.`);
+  if (process.env.BATON_TOKEN) note("BATON_TOKEN is set, and commands use it instead until you unset it.");
+}
+
+export async function openInBrowser({ qr }: { qr?: boolean }): Promise<void> {
+  const { url, expiresAtMs } = await connect().api.access.createLoginLink();
+  if (qr) note((await import("uqr")).renderUnicodeCompact(url, { border: 2 }));
+  print(url);
+  note(`The link works once, within ${lifetime(expiresAtMs)}.`);
+  if (qr) return noteIfLoopback(url);
+  // With no browser here, the printed link is the way in.
+  if (process.stdout.isTTY)
+    await (await import("open")).default(url).then(
+      (child) => child.on("error", () => {}),
+      () => {},
+    );
+}

@@ -1,0 +1,38 @@
+import type { Client } from "@baton/client";
+import { counted } from "@baton/protocol";
+import { type Checkpoint, leftBehind, Tracker } from "@baton/workspace";
+import prettyBytes from "pretty-bytes";
+import { note } from "../output/output.ts";
+import { ProgressLine } from "../output/progress.ts";
+import { markSentFrom } from "./bases.ts";
+
+const namedPaths = 8;
+
+async function noteLeftBehind(root: string, home: string): Promise<void> {
+  const { paths, more } = await leftBehind({ root, neverCopy: [home] });
+  if (paths.length === 0) return;
+  const others = paths.splice(namedPaths).length + more;
+  const list = `${paths.join(", ")}${others > 0 ? ` and ${others} more` : ""}`;
+  note(`Staying behind: ${list}. To bring an ignored file, list it under \`carry\` in .baton/workspace.yaml.`);
+}
+
+/** Makes a directory's files those that a scratch session starts with. */
+export async function upload(client: Client, sessionId: string, root: string, home: string): Promise<Checkpoint> {
+  const blobs = client.blobs(sessionId);
+  const progress = new ProgressLine();
+  const onProgress = (done: number, total: number): void => progress.show("sending files", done, total);
+  const tracker = new Tracker({ root, tree: new Map(), blobs, neverCopy: [home], onProgress });
+  const checkpoint = await tracker.checkpoint().finally(() => progress.clear());
+  if (checkpoint.blobs.length > 0) await blobs.put(checkpoint.blobs);
+  await client.api.files.writeTree({ sessionId, tree: "start", changes: { ...checkpoint.changes, replace: true } });
+  return checkpoint;
+}
+
+/** What --send does: uploads, and says what went and what stays behind. */
+export async function seed(client: Client, sessionId: string, root: string, home: string): Promise<void> {
+  const checkpoint = await upload(client, sessionId, root, home);
+  await markSentFrom(client, sessionId, root);
+  const files = checkpoint.changes.changed.filter(({ kind }) => kind !== "directory").length;
+  note(`Sent ${counted(files, "file")} (${prettyBytes(checkpoint.sentBytes)}) from ${root}.`);
+  await noteLeftBehind(root, home);
+}

@@ -1,0 +1,91 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Client, connect } from "@baton/client";
+import { BatonError, hasCode, nodeNamed, type Receipt, type Session } from "@baton/protocol";
+import { note, print } from "../output/output.ts";
+import { confirm } from "../turn/ask.ts";
+import { Printer } from "../turn/printer.ts";
+import { noteConnection } from "../turn/watch.ts";
+
+const targetCheckMs = 1000;
+
+function isOn({ node, workspace }: Session, target: string): boolean {
+  if (workspace?.node === target) return workspace.inPlace && (node === target || !node);
+  return node === target;
+}
+
+async function requestMove(client: Client, { id, workspace }: Session, node: string, yes = false): Promise<Receipt> {
+  try {
+    return await client.act(id, { $case: "move", value: { node, copyDirectory: yes } });
+  } catch (error) {
+    if (!hasCode(error, "needs_consent")) throw error;
+    await confirm(
+      `Moving copies ${workspace?.dir} from ${workspace?.node} into the cluster, without what git ignores.`,
+      false,
+    );
+    return client.act(id, { $case: "move", value: { node, copyDirectory: true } });
+  }
+}
+
+/** The coordinator gives up a move whose target stops taking work, and no record says so. */
+async function whenTargetLeaves(client: Client, target: string, signal: AbortSignal): Promise<string> {
+  for (;;) {
+    await sleep(targetCheckMs, undefined, { signal });
+    const listed = await client.api.nodes.list({}, { signal }).catch(() => undefined);
+    const state = listed?.nodes.find(({ name }) => name === target)?.state ?? "gone";
+    if (listed && state !== "online") return `${target} is ${state}.`;
+  }
+}
+
+/** Resolves to why the session did not arrive, or to nothing once it is there with its files. */
+async function whenSettled(
+  client: Client,
+  { sessionId, after }: Receipt,
+  target: string,
+  signal: AbortSignal,
+): Promise<string> {
+  const printer = new Printer({ replies: process.stderr, notes: process.stderr, live: false, onlooker: false });
+  let session: Session | undefined;
+  let cursor = after;
+  let hasBegunThere = false;
+  try {
+    for await (const event of client.watch(sessionId, { after, signal, onConnection: noteConnection(printer) })) {
+      cursor = Math.max(cursor, event.seq);
+      if (["session_updated", "progress", "notice", "error"].includes(event.type)) printer.show(event);
+      if (event.type === "session_updated") session = event.session;
+      if (event.type === "checkpoint" && event.problem && event.node !== target) return event.problem;
+      // These two are the coordinator's. The node writes its first record once the files are in place.
+      if (event.seq > 0 && event.type !== "node_changed" && event.type !== "user_message")
+        hasBegunThere = event.node === target;
+      if (!session || cursor < session.head) continue;
+      if (isOn(session, target) && (hasBegunThere || session.state === "idle")) return "";
+      if (session.state !== "idle") continue;
+      // A watch may open with the state from just before the request.
+      const now = await client.api.sessions.get({ sessionId }, { signal });
+      if (now.state === "idle" && !isOn(now, target)) return `It is on ${now.node}.`;
+    }
+    return "The watch ended.";
+  } finally {
+    printer.end();
+  }
+}
+
+export async function move(
+  sessionId: string,
+  given: string,
+  { yes, detach }: { yes?: boolean; detach?: boolean },
+): Promise<void> {
+  const client = connect();
+  const [session, { nodes }] = await Promise.all([client.api.sessions.get({ sessionId }), client.api.nodes.list()]);
+  const target = nodeNamed(nodes, given).name;
+  const receipt = await requestMove(client, session, target, yes);
+  if (detach || isOn(session, target)) return print(receipt.message);
+  note(receipt.message);
+
+  const done = new AbortController();
+  const obstacle = await Promise.race([
+    whenSettled(client, receipt, target, done.signal),
+    whenTargetLeaves(client, target, done.signal),
+  ]).finally(() => done.abort());
+  if (obstacle) throw new BatonError("conflict", `The session did not move to ${target}. ${obstacle}`);
+  print(`The session is now on ${target}.`);
+}

@@ -1,0 +1,116 @@
+import { connect } from "@baton/client";
+import {
+  archiveText,
+  describeUsage,
+  eventToJson,
+  type ListRequest,
+  type Session,
+  safeJson,
+  safeLine,
+  type Update,
+} from "@baton/protocol";
+import { findSessions } from "../output/listing.ts";
+import {
+  describeLabels,
+  type JsonFlag,
+  note,
+  print,
+  printFacts,
+  printJson,
+  printTable,
+  shortId,
+} from "../output/output.ts";
+import { ago } from "../output/time.ts";
+
+const screenful = 30;
+export const originMarks = { local: "⌂", server: "☁", platform: "✉" } as const;
+
+function describeOrigin({ origin, platform }: Session): string {
+  return `${originMarks[origin]} ${platform || origin}`;
+}
+
+export async function listSessions({ json, limit, ...filter }: JsonFlag & Partial<ListRequest>): Promise<void> {
+  const { sessions, hasMore } = await findSessions(connect(), filter, limit ?? (json ? undefined : screenful));
+  if (json) return printJson(sessions);
+  if (sessions.length === 0) {
+    return note(
+      Object.keys(filter).length > 0 ? "No session matches." : "No sessions yet. Start one with `baton run`.",
+    );
+  }
+  const rows = sessions.map((session) => {
+    const { id, state, node, updatedAtMs, pinned, folder, title } = session;
+    const name = `${pinned ? "★ " : ""}${folder && `[${folder}] `}${title || "(untitled)"}`;
+    return [shortId(id), state, describeOrigin(session), node || "-", ago(updatedAtMs), safeLine(name, 70)];
+  });
+  printTable(["ID", "STATE", "ORIGIN", "NODE", "ACTIVE", "TITLE"], rows);
+  if (hasMore) note("There are more. Narrow them with --search, or raise --limit.");
+}
+
+function describeWorkspace({ workspace }: Session): string {
+  if (!workspace) return "";
+  const { kind, node, dir, inPlace } = workspace;
+  if (kind === "scratch") return dir ? `scratch, sent from ${dir}` : kind;
+  if (kind === "shared") return "its parent's";
+  return `${kind}, ${inPlace ? "" : "a copy of "}${dir} on ${node}`;
+}
+
+export async function showSession(sessionId: string, { json }: JsonFlag): Promise<void> {
+  const { sessions } = connect().api;
+  const [session, { nodes, reason }] = await Promise.all([
+    sessions.get({ sessionId }),
+    sessions.explain({ sessionId }),
+  ]);
+  if (json) return printJson({ ...session, failover: { nodes, reason } });
+  const { id, state, waitingReason, lastDone, settings, placement, usage, queue, queueHeld } = session;
+  const detail = waitingReason || (lastDone && `last turn: ${lastDone}`);
+  printFacts({
+    Session: id,
+    Title: session.title,
+    State: detail ? `${state} (${detail})` : state,
+    Origin: describeOrigin(session),
+    Node: session.node,
+    Requires: [placement?.node && `node ${placement.node}`, describeLabels(placement?.labels ?? {})]
+      .filter(Boolean)
+      .join(", "),
+    Workspace: describeWorkspace(session),
+    Failover:
+      nodes.length > 0 ? `could continue on ${nodes.join(", ")}` : `none: ${reason || "there is no other node"}`,
+    Model: settings?.model,
+    Permissions: settings && [settings.permissions, ...settings.allow].join(", "),
+    "Busy mode": session.busyMode,
+    Folder: session.folder,
+    Pinned: session.pinned && "yes",
+    Parent: session.parentId,
+    Turns: session.turn,
+    Usage: usage && describeUsage(usage),
+    Active: ago(session.updatedAtMs),
+  });
+  for (const { kind, summary, questions } of session.pending) {
+    const asked = kind === "approval" ? summary : questions.map(({ text }) => text).join("\n");
+    const reply = kind === "approval" ? "/approve (or /deny)" : "/answer ANSWER";
+    print(`\nWaits for you:\n${asked.replace(/^/gm, "  ")}\nReply with: baton send ${shortId(id)} ${reply}`);
+  }
+  if (queue.length > 0) print(`\nQueue${queueHeld ? " (held until /queue resume)" : ""}:`);
+  for (const [index, { text }] of queue.entries()) print(`  ${index + 1}. ${safeLine(text, 100)}`);
+}
+
+export async function updateSession(id: string, value: Partial<Update>, outcome: string): Promise<void> {
+  await connect().act(id, { $case: "update", value });
+  print(outcome);
+}
+
+export async function deleteSession(sessionId: string, { yes }: { yes?: boolean }): Promise<void> {
+  const { sessions } = connect().api;
+  const { id, title } = await sessions.get({ sessionId });
+  const { confirm } = await import("../turn/ask.ts");
+  await confirm(`This deletes "${title || id}" for good, with its log, stored files and snapshots.`, yes);
+  await sessions.delete({ sessionId: id });
+  print(`Deleted ${id}.`);
+}
+
+export async function exportSession(id: string, { format }: { format: "json" | "markdown" }): Promise<void> {
+  const archive = await connect().archive(id);
+  if (format === "markdown") return print((await import("../turn/markdown.ts")).archiveMarkdown(archive));
+  const records = archive.records.map((record) => safeJson(eventToJson(record)));
+  process.stdout.write(archiveText(archive.session, records));
+}

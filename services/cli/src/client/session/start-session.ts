@@ -1,0 +1,72 @@
+import { readdirSync, realpathSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import type { Client } from "@baton/client";
+import { BatonError, CreateRequest, type Session, type Workspace } from "@baton/protocol";
+import type { SessionFlags } from "../../session-flags.ts";
+import { ownNode, unlessMissing } from "../local.ts";
+
+const onlyForNewSessions = ["node", "preferNode", "label", "cwd", "portable", "scratch", "send"] as const;
+
+function directoryHere(path: string): string {
+  if (unlessMissing(() => statSync(path))?.isDirectory()) return realpathSync(path);
+  throw new BatonError("invalid", `There is no directory ${resolve(path)}.`);
+}
+
+function workspaceFor(flags: SessionFlags, own: string | undefined): Partial<Workspace> {
+  if (flags.send !== undefined) return { kind: "scratch", dir: directoryHere(flags.send) };
+  const asked = flags.cwd !== undefined || flags.portable;
+  if (!asked && (!own || flags.scratch || flags.node || flags.preferNode || flags.label)) return { kind: "scratch" };
+
+  const kind = flags.portable ? "portable" : "fixed";
+  const node = flags.node ?? (flags.cwd === undefined ? own : (flags.preferNode ?? own));
+  if (node && node === own) return { kind, node, dir: directoryHere(flags.cwd ?? ".") };
+  if (node && flags.cwd !== undefined) return { kind, node, dir: flags.cwd };
+  const cause = node ? `The current directory is not on ${node}.` : "This home runs no node.";
+  throw new BatonError("invalid", `${cause} Name a directory with --node NAME --cwd DIR, or copy one with --send DIR.`);
+}
+
+/** Throws if the flags contradict each other. A request with `--send` needs `startSession`, which uploads the files. */
+export function sessionRequest(flags: SessionFlags, home: string): CreateRequest {
+  const { model, permissions, allow, maxRounds, maxCost: maxCostUsd, node, preferNode, label } = flags;
+  const settings = { model, permissions, allow, maxRounds, maxCostUsd };
+  if (flags.session === undefined) {
+    const workspace = workspaceFor(flags, ownNode(home));
+    return CreateRequest.create({ settings, placement: { node, preferNode, labels: label }, workspace });
+  }
+  // An unset shell variable would otherwise start a new session.
+  if (!flags.session) throw new BatonError("invalid", "The session's id is empty. `baton session list` shows them.");
+  const misplaced = onlyForNewSessions.find((name) => flags[name] !== undefined)?.replace("Node", "-node");
+  if (misplaced) {
+    const advice = "A session keeps its place and its files; `baton move` takes it to another node.";
+    throw new BatonError("invalid", `--${misplaced} applies only to a new session. ${advice}`);
+  }
+  return CreateRequest.create({ settings, resumeSessionId: flags.session });
+}
+
+/** The whole id for a prefix that the registry doesn't know, and that one snapshot in this home does. */
+export async function completeFromSnapshots(client: Client, prefix: string, home: string): Promise<string> {
+  const names = unlessMissing(() => readdirSync(join(home, "snapshots"))) ?? [];
+  const [only, other] = names.filter((name) => name.startsWith(prefix) && name.endsWith(".json"));
+  if (!only || other || only === `${prefix}.json`) return prefix;
+  return client.api.sessions.get({ sessionId: prefix }).then(
+    ({ id }) => id,
+    (error: BatonError) => (error.code === "not_found" ? only.slice(0, -".json".length) : prefix),
+  );
+}
+
+/** Creates or resumes the session that the flags describe, with its files. `extra` is for a key or a platform. */
+export async function startSession(
+  client: Client,
+  flags: SessionFlags,
+  home: string,
+  extra: Partial<CreateRequest> = {},
+): Promise<Session> {
+  const request = { ...sessionRequest(flags, home), ...extra };
+  request.resumeSessionId &&= await completeFromSnapshots(client, request.resumeSessionId, home);
+  const session = await client.create(request);
+  // A retry by key may find its first turn under way.
+  if (flags.send !== undefined && session.head === 0) {
+    await (await import("../files/seed.ts")).seed(client, session.id, directoryHere(flags.send), home);
+  }
+  return session;
+}

@@ -1,0 +1,33 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Audience, limits, SessionIds, subjects } from "@baton/protocol";
+import { randomId } from "../auth/identity.ts";
+import type { Context } from "../context.ts";
+import { checkName, invalid } from "../session/checks.ts";
+
+/** A coordinator that takes longer is showing its watchers nothing either. */
+const answerMs = 1000;
+
+/** Answers other coordinators' questions about who is watching, and returns the way to ask them all. */
+export function shareAudience({ wire, feeds }: Context): (request: SessionIds) => Promise<Audience> {
+  wire.subscribe(subjects.audienceWanted, ({ data, reply }) => {
+    if (reply) wire.publish(reply, Audience.encode(feeds.audienceOf(SessionIds.decode(data).sessionIds)).finish());
+  });
+
+  return async (request) => {
+    checkName("The ids together", request.sessionIds.join(), limits.maxListPage * 21);
+    if (request.sessionIds.length > limits.maxListPage) throw invalid(`Name at most ${limits.maxListPage} sessions.`);
+    const answers: Audience[] = [];
+    const subject = subjects.audience(randomId());
+    const unsubscribe = wire.subscribe(subject, ({ data }) => void answers.push(Audience.decode(data)));
+    wire.publish(subjects.audienceWanted, SessionIds.encode(request).finish(), subject);
+    await sleep(answerMs);
+    unsubscribe();
+    answers.push(feeds.audienceOf(request.sessionIds));
+    // Of two entries for one session, the later and higher one stays.
+    const seen = answers.flatMap((answer) => Object.entries(answer.seen)).sort(([, a], [, b]) => a - b);
+    return {
+      watchedIds: [...new Set(answers.flatMap(({ watchedIds }) => watchedIds))],
+      seen: Object.fromEntries(seen),
+    };
+  };
+}

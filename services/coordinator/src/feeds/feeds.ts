@@ -1,0 +1,181 @@
+import { type Audience, BatonError, type Event, limits, type Session, type SessionChanges } from "@baton/protocol";
+import { LRUCache } from "lru-cache";
+import { Batcher } from "../registry/batcher.ts";
+import { noSuchSession, wasDeleted } from "../session/create.ts";
+import { type Loaded, viewOf } from "../session/state.ts";
+import { readLog } from "../store/log.ts";
+import { readHeads, readSessions } from "../store/sessions.ts";
+import type { Store } from "../store/store.ts";
+import { Backlog } from "./backlog.ts";
+import { Feed, type LiveEvent, type SessionNews } from "./feed.ts";
+
+/** What a commit did to one session. Any part may be missing: the feed then reads it. */
+export interface Committed {
+  sessionId: string;
+  head: number;
+  records?: readonly Event[];
+  bytes?: Uint8Array;
+  /** 0 if only the log grew. */
+  version: number;
+  news?: SessionNews;
+  deleted?: boolean;
+}
+
+interface Entry {
+  feed: Feed;
+  users: number;
+  catchingUp: boolean;
+}
+
+export function newsOf(loaded: Loaded): SessionNews {
+  return { version: loaded.session.version, session: viewOf(loaded), holder: loaded.session.holder ?? "" };
+}
+
+const maxListBacklog = 10_000;
+
+/** The feeds of the sessions watched through this coordinator. A message wakes them; the database is the truth. */
+export class Feeds {
+  readonly #store: Store;
+  readonly #resend: (holder: string, sessionId: string) => void;
+  readonly #onError: (error: unknown) => void;
+  readonly #entries = new Map<string, Entry>();
+  readonly #seen = new LRUCache<string, number>({ max: limits.rememberedWatches });
+  readonly #listWatchers = new Set<Backlog<Session | string>>();
+  readonly #reader: Batcher<string, SessionNews | undefined>;
+
+  constructor(store: Store, resend: (holder: string, sessionId: string) => void, onError: (error: unknown) => void) {
+    this.#store = store;
+    this.#resend = resend;
+    this.#onError = onError;
+    this.#reader = new Batcher(async (ids) => {
+      const found = new Map((await readSessions(store.sql, ids)).map((loaded) => [loaded.session.id, loaded]));
+      return ids.map((id) => found.get(id)).map((loaded) => loaded && newsOf(loaded));
+    }, 500);
+  }
+
+  isWatched(sessionId: string): boolean {
+    return this.#entries.has(sessionId);
+  }
+
+  audienceOf(ids: readonly string[]): Audience {
+    const seen = ids.filter((id) => this.#seen.has(id)).map((id) => [id, this.#seen.peek(id)]);
+    return { watchedIds: ids.filter((id) => this.isWatched(id)), seen: Object.fromEntries(seen) };
+  }
+
+  /** Whether anyone here would hear of a change to the session. */
+  isWanted(sessionId: string): boolean {
+    return this.#entries.has(sessionId) || this.#listWatchers.size > 0;
+  }
+
+  /** A feed that is at least as new as this call, or as `known`. `justAssigned` says that no holder has written since. Close it after. */
+  async open(id: string, known?: SessionNews, justAssigned = false): Promise<Feed> {
+    const news = known ?? (await this.#reader.add(id));
+    if (!news) throw noSuchSession(id);
+    let entry = this.#entries.get(id);
+    if (!entry) {
+      entry = { feed: new Feed(news, (holder) => this.#resend(holder, id)), users: 0, catchingUp: false };
+      this.#entries.set(id, entry);
+      // A commit between the read and now had no feed to wake, and a reply may be under way.
+      if (!justAssigned) this.#refresh(id);
+      if (!justAssigned && news.holder) this.#resend(news.holder, id);
+    }
+    entry.users++;
+    entry.feed.addNews(news);
+    this.#catchUp(id, entry);
+    return entry.feed;
+  }
+
+  close(id: string): void {
+    const entry = this.#entries.get(id);
+    if (entry) this.#seen.set(id, entry.feed.head);
+    if (entry && --entry.users === 0) this.#entries.delete(id);
+  }
+
+  commit({ sessionId: id, head, records, bytes, version, news, deleted }: Committed): void {
+    if (deleted) this.#tellLists(id);
+    else if (news) this.#tellLists(news.session);
+    const entry = this.#entries.get(id);
+    if (version > (entry?.feed.newest.version ?? 0) && !news && this.isWanted(id)) this.#refresh(id, true);
+    if (!entry) return;
+    const { feed } = entry;
+    if (deleted) feed.close(wasDeleted(id));
+    if (news) feed.addNews(news);
+    if (records) feed.addRecords(records, bytes);
+    feed.committed = Math.max(feed.committed, head);
+    this.#catchUp(id, entry);
+  }
+
+  live(live: LiveEvent): void {
+    this.#entries.get(live.event.sessionId)?.feed.addLive(live);
+  }
+
+  /** The backstop for a lost wake-up. */
+  async poll(): Promise<void> {
+    const ids = [...this.#entries.keys()];
+    if (ids.length === 0) return;
+    const rows = new Map((await readHeads(this.#store.sql, ids)).map((row) => [row.id, row]));
+    for (const sessionId of ids) {
+      const row = rows.get(sessionId);
+      if (row) this.commit({ sessionId, head: row.head, version: row.version });
+      else this.#entries.get(sessionId)?.feed.close(wasDeleted(sessionId));
+    }
+  }
+
+  /** Lists keep no cursor, so after a break in the news their watchers must list again. */
+  interruptLists(): void {
+    for (const backlog of this.#listWatchers) backlog.close();
+  }
+
+  async *watchList(signal: AbortSignal): AsyncGenerator<SessionChanges> {
+    const backlog = new Backlog<Session | string>(maxListBacklog);
+    signal.addEventListener("abort", () => backlog.close(signal.reason));
+    this.#listWatchers.add(backlog);
+    try {
+      for (let changes: (Session | string)[] | undefined = []; changes; changes = await backlog.take()) {
+        const deletedIds = changes.filter((change) => typeof change === "string");
+        const newest = new Map(
+          changes.filter((change) => typeof change !== "string").map((session) => [session.id, session]),
+        );
+        for (const id of deletedIds) newest.delete(id);
+        yield { sessions: [...newest.values()], deletedIds };
+      }
+      throw new BatonError("unavailable", "Some changes to the list were missed. List again.");
+    } finally {
+      this.#listWatchers.delete(backlog);
+    }
+  }
+
+  #tellLists(change: Session | string): void {
+    if (typeof change !== "string" && change.parentId) return;
+    for (const backlog of this.#listWatchers) backlog.push(change, 1);
+  }
+
+  #refresh(id: string, changed = false): void {
+    const apply = (news?: SessionNews): void => {
+      const entry = this.#entries.get(id);
+      if (news && changed) this.#tellLists(news.session);
+      if (!news || !entry) return;
+      entry.feed.addNews(news);
+      this.#catchUp(id, entry);
+    };
+    this.#reader.add(id).then(apply, this.#onError);
+  }
+
+  #catchUp(id: string, entry: Entry): void {
+    const { feed } = entry;
+    if (entry.catchingUp || feed.committed <= feed.head) return;
+    entry.catchingUp = true;
+    const read = async (): Promise<void> => {
+      try {
+        while (feed.committed > feed.head && entry.users > 0) {
+          const records = await readLog(this.#store.sql, id, { after: feed.head });
+          if (records.length === 0) return;
+          feed.addRecords(records);
+        }
+      } finally {
+        entry.catchingUp = false;
+      }
+    };
+    read().catch(this.#onError);
+  }
+}

@@ -1,0 +1,54 @@
+import type { Context } from "../context.ts";
+import { remove } from "../link/membership.ts";
+import { deleteForgottenNodes, readLapsed, readNodes, silenceNodes } from "../store/nodes.ts";
+
+/** An ephemeral node that is silent for this many leases is not coming back. */
+const ephemeralGraceLeases = 30;
+
+export function leaseTickMs(leaseMs: number): number {
+  return Math.min(250, leaseMs / 8);
+}
+
+/** Expires leases, but only after this coordinator has been able to hear heartbeats for a whole lease. */
+export class LeaseKeeper {
+  readonly #context: Context;
+  /** By the database's clock, which goes on while this process is frozen or its machine sleeps. */
+  #lastTickMs = 0;
+  #hearingSinceMs = 0;
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  async tick(): Promise<void> {
+    const { store, wire, config, dispatcher, log } = this.#context;
+    const { leaseMs } = config.cluster;
+    if (!wire.connected) return;
+    await wire.roundTrip();
+    const { nowMs, ids } = await readLapsed(store.sql, leaseMs);
+    if (nowMs - this.#lastTickMs > leaseMs / 2) this.#hearingSinceMs = nowMs;
+    this.#lastTickMs = nowMs;
+    if (ids.length === 0 || nowMs - this.#hearingSinceMs < leaseMs) return;
+    // The time is the one just judged, so freezing between here and the update expires nobody more.
+    await silenceNodes(store, nowMs - leaseMs);
+    log.warn({ nodeIds: ids }, "A node's lease has lapsed");
+    for (const id of ids) dispatcher.nodeChanged(id).catch((err) => log.warn({ err }, "Placement failed"));
+  }
+
+  /** Messages may have been missed. */
+  distrust(): void {
+    this.#lastTickMs = 0;
+  }
+
+  async forgetEphemeralNodes(): Promise<void> {
+    const graceMs = ephemeralGraceLeases * this.#context.config.cluster.leaseMs;
+    for (const { id, profile, standing, seenAtMs } of await readNodes(this.#context.store.sql)) {
+      const gone =
+        profile.ephemeral &&
+        standing === "silent" &&
+        this.#lastTickMs - Math.max(seenAtMs, this.#hearingSinceMs) > graceMs;
+      if (gone) await remove(this.#context, id);
+    }
+    await deleteForgottenNodes(this.#context.store);
+  }
+}

@@ -1,0 +1,141 @@
+import {
+  BatonError,
+  type Enrolment,
+  type EnrolRequest,
+  type HeartbeatReply,
+  type HeartbeatRequest,
+  type HelloRequest,
+  type Holding,
+  limits,
+  type NatsCredential,
+  NodeProfile,
+  subjects,
+  version,
+  type Welcome,
+} from "@baton/protocol";
+import { compare, validate } from "compare-versions";
+import { removedMessage } from "../auth/sentry.ts";
+import type { Context } from "../context.ts";
+import { checkLabels, checkName, checkPermissions, checkWhole, invalid } from "../session/checks.ts";
+import {
+  endBoot,
+  enrolNode,
+  readCoordinators,
+  readNatsKey,
+  readNodeFacts,
+  removeNode,
+  renewLease,
+  startBoot,
+} from "../store/nodes.ts";
+import { nodeJwt } from "./nats-trust.ts";
+
+export function enrol({ store, sentry }: Context, invite: string, request: EnrolRequest): Promise<Enrolment> {
+  if (!/^[\p{L}\p{N}][\p{L}\p{M}\p{N}._-]{0,62}$/u.test(request.name)) {
+    throw invalid("A node's name has up to 63 letters, digits, dots, dashes and underscores. Pass one with --name.");
+  }
+  if (!/^U[A-Z2-7]{55}$/.test(request.natsPublicKey) || request.secret.length < 32)
+    throw invalid("The node's keys are malformed.");
+  return sentry.throttle.attempt(invite, () => enrolNode(store, invite, request));
+}
+
+export async function hello(
+  context: Context,
+  nodeId: string,
+  { boot, profile = NodeProfile.create() }: HelloRequest,
+): Promise<Welcome> {
+  const { store, config } = context;
+  if (validate(profile.version) && compare(profile.version, version, ">")) {
+    const message = `This node runs Baton ${profile.version}, and the coordinator ${version}. Upgrade the coordinators first.`;
+    throw new BatonError("conflict", message);
+  }
+  checkWhole("A boot's number", boot);
+  checkWhole("A node's slots", profile.slots, limits.maxNodeSlots);
+  checkLabels(profile.labels);
+  const texts = [profile.version, profile.model, profile.os, ...profile.roots, ...profile.providers];
+  checkName("A node's profile", texts.join(" "), 50_000);
+  checkPermissions(profile.maxPermissions);
+  const node = await startBoot(store, nodeId, { boot, profile });
+  if (!node)
+    throw new BatonError("conflict", "A later start of this node has taken over. Is its home in use on two machines?");
+  await context.dispatcher.nodeChanged(nodeId);
+  const { leaseMs, nodeCredentialMs: natsJwtLifeMs } = config.cluster;
+  const natsJwt = await nodeJwt(store.identity, nodeId, node.natsPublicKey, natsJwtLifeMs);
+  context.log.info({ node: node.name, nodeId }, "A node has started");
+  return {
+    name: node.name,
+    natsJwt,
+    natsJwtLifeMs,
+    restoredAtMs: store.identity.restoredAtMs ?? 0,
+    leaseMs,
+    echo: node.seenAtMs,
+    coordinatorUrls: (await readCoordinators(store.sql)).map((row) => row.url),
+  };
+}
+
+export async function renewCredential({ store, config }: Context, nodeId: string): Promise<NatsCredential> {
+  const key = await readNatsKey(store, nodeId);
+  if (!key) throw new BatonError("forbidden", removedMessage);
+  const lifeMs = config.cluster.nodeCredentialMs;
+  return { jwt: await nodeJwt(store.identity, nodeId, key, lifeMs), lifeMs };
+}
+
+export async function died(context: Context, nodeId: string, boot: number): Promise<void> {
+  const node = await endBoot(context.store, nodeId, boot);
+  if (node?.profile.ephemeral) await remove(context, nodeId);
+  else await context.dispatcher.nodeChanged(nodeId);
+}
+
+/** Has every coordinator check its callers' credentials again. */
+export async function announceRevocation({ wire, sentry }: Context): Promise<void> {
+  wire.publish(subjects.revocations);
+  await sentry.forget();
+}
+
+export async function remove(context: Context, nodeId: string): Promise<void> {
+  await removeNode(context.store, nodeId, context.config.cluster.nodeCredentialMs);
+  await Promise.all([
+    context.dispatcher.nodeChanged(nodeId),
+    announceRevocation(context),
+    // If NATS is down it learns when it returns, and the database already refuses the node.
+    context.wire.supplyAccount().catch((err) => context.log.warn({ err }, "NATS has not been told of the removal yet")),
+  ]);
+}
+
+export async function heartbeat(context: Context, nodeId: string, request: HeartbeatRequest): Promise<HeartbeatReply> {
+  const { store, id: coordinatorId } = context;
+  const { leaseMs } = context.config.cluster;
+  const beat = { ...request, nodeId, leaseMs };
+  let renewed = await renewLease(store, beat, false);
+  if (!renewed && (await renewLease(store, beat, true))) {
+    renewed = true;
+    context.dispatcher.nodeChanged(nodeId).catch((err) => context.log.warn({ err }, "Placement failed"));
+  }
+
+  const { node, held, present, purge, coordinatorUrls } = await readNodeFacts(
+    store,
+    nodeId,
+    request.present.map(({ sessionId }) => sessionId),
+    request.purged,
+  );
+  const reply = {
+    url: context.address.url,
+    coordinatorId,
+    coordinatorUrls,
+    leaseMs,
+    echo: node?.nowMs ?? 0,
+    held: [],
+    ended: [],
+    lost: [],
+    purge: [],
+  };
+  if (!node || node.standing === "removed") return { ...reply, outcome: "removed" };
+  if (node.boot === 0) return { ...reply, outcome: "restored" };
+  if (node.boot !== request.boot || node.standing === "dead") return { ...reply, outcome: "superseded" };
+
+  const sessions = new Map(present.map((session) => [session.id, session]));
+  const hasPassed = ({ sessionId, epoch }: Holding): boolean =>
+    (sessions.get(sessionId)?.epoch ?? Number.POSITIVE_INFINITY) > epoch;
+  const ended = request.present.filter(hasPassed);
+  const lost = ended.filter(({ sessionId }) => sessions.get(sessionId)?.node !== node.name);
+  return { ...reply, outcome: renewed ? "renewed" : "stale", held, ended, lost, purge };
+}

@@ -1,0 +1,38 @@
+import { BatonError, encode, SnapshotAnswer, SnapshotWanted, subjects } from "@baton/protocol";
+import pTimeout from "p-timeout";
+import { randomId } from "../auth/identity.ts";
+import { issueTicket } from "../auth/tickets.ts";
+import type { Context } from "../context.ts";
+import { wasDeleted } from "../session/create.ts";
+import { readNodes } from "../store/nodes.ts";
+import { readDeleted } from "../store/sessions.ts";
+
+/** Long enough for a laptop to upload a long session. */
+const answerTimeoutMs = 20_000;
+
+export function snapshotClaim(nodeId: string, sessionId: string): string {
+  return `restore ${nodeId} ${sessionId}`;
+}
+
+async function ask({ wire, store }: Context, nodeId: string, sessionId: string): Promise<SnapshotAnswer | undefined> {
+  const replyTo = subjects.answer(nodeId, randomId());
+  const ticket = issueTicket(store.identity, snapshotClaim(nodeId, sessionId));
+  let unsubscribe = (): void => {};
+  const answer = new Promise<SnapshotAnswer>((resolve) => {
+    unsubscribe = wire.subscribe(replyTo, ({ data }) => resolve(SnapshotAnswer.decode(data)));
+  });
+  wire.publish(subjects.snapshotWanted(nodeId), encode(SnapshotWanted, { sessionId, ticket }), replyTo);
+  return pTimeout(answer, { milliseconds: answerTimeoutMs, message: false }).finally(unsubscribe);
+}
+
+/** Asks the local nodes that are online for a session that the registry lacks. Throws if its snapshot is damaged. */
+export async function restoreFromSnapshot(context: Context, sessionId: string): Promise<void> {
+  const { sql } = context.store;
+  if ((await readDeleted(sql, [sessionId])).length > 0) throw wasDeleted(sessionId);
+  const laptops = (await readNodes(sql)).filter(
+    ({ profile, standing }) => profile.kind === "local" && standing === "live",
+  );
+  const answers = await Promise.all(laptops.map(({ id }) => ask(context, id, sessionId)));
+  const problem = answers.find((answer) => answer?.problem)?.problem;
+  if (problem && !answers.some((answer) => answer?.restored)) throw new BatonError("conflict", problem);
+}

@@ -1,0 +1,63 @@
+import { takesWork } from "../session/placement/fleet.ts";
+import type { Scene } from "../session/scene.ts";
+import type { Store } from "../store/store.ts";
+import { readHeldIds, readLineFronts } from "../store/waiting.ts";
+import type { Transactor } from "./transactor.ts";
+
+/** After a change among the nodes, the reasons of this many sessions of each line are brought up to date. */
+const maxRefreshed = 256;
+
+/** Decides when waiting and held sessions are worth looking at again. */
+export class Dispatcher {
+  readonly #store: Store;
+  readonly #transactor: Transactor;
+  readonly #onError: (error: unknown) => void;
+  #wanted = 0;
+  #advancing = false;
+
+  constructor(store: Store, transactor: Transactor, onError: (error: unknown) => void) {
+    this.#store = store;
+    this.#transactor = transactor;
+    this.#onError = onError;
+  }
+
+  /** Lets the lines move if this transaction freed a slot, moved a line or joined one. */
+  afterCommit({ drafts, lineFronts, fleet }: Scene): void {
+    const free = fleet.nodes
+      .filter(takesWork)
+      .reduce((sum, node) => sum + Math.max(node.profile.slots - node.running, 0), 0);
+    if (free === 0 || lineFronts.length === 0) return;
+    const moved = [...drafts.values()].some(({ updated }) => updated);
+    if (!moved) return;
+    this.#wanted = Math.min(free, maxRefreshed);
+    if (!this.#advancing) this.#advance().catch(this.#onError);
+  }
+
+  /** A node came, went, or began or stopped draining. */
+  async nodeChanged(nodeId: string): Promise<void> {
+    const { sql } = this.#store;
+    const [held, waiting] = await sql.batch([readHeldIds(sql, nodeId), readLineFronts(sql, maxRefreshed)]);
+    await this.#transactor.reconsider([...held, ...waiting].map(({ id }) => id));
+  }
+
+  /** The backstop, for whatever another coordinator died before doing. */
+  async sweep(): Promise<void> {
+    const { sql } = this.#store;
+    const [held, waiting] = await sql.batch([readHeldIds(sql), readLineFronts(sql, 1)]);
+    await this.#transactor.reconsider([...held, ...waiting].map(({ id }) => id));
+  }
+
+  async #advance(): Promise<void> {
+    this.#advancing = true;
+    try {
+      while (this.#wanted > 0) {
+        const count = this.#wanted;
+        this.#wanted = 0;
+        const fronts = await readLineFronts(this.#store.sql, count);
+        await this.#transactor.reconsider(fronts.map(({ id }) => id));
+      }
+    } finally {
+      this.#advancing = false;
+    }
+  }
+}

@@ -1,0 +1,129 @@
+import { posix, win32 } from "node:path";
+import type { Config } from "@baton/config";
+import { BatonError, CreateRequest, limits, nodeNamed, noUsage, Placement, Settings, Workspace } from "@baton/protocol";
+import { checkCost, checkLabels, checkModel, checkName, checkPermissions, checkRules, invalid } from "./checks.ts";
+import type { NodeState } from "./placement/fleet.ts";
+import type { SessionState } from "./state.ts";
+
+type Chosen = Pick<SessionState, "settings" | "placement" | "workspace" | "busyMode">;
+
+export function blankSession(id: string, chosen: Chosen, nowMs: number): SessionState {
+  const { settings, placement, workspace, busyMode } = chosen;
+  return {
+    settings,
+    placement,
+    workspace,
+    busyMode,
+    id,
+    parentId: null,
+    title: "",
+    folder: "",
+    pinned: false,
+    platform: "",
+    origin: "local",
+    createdAtMs: nowMs,
+    updatedAtMs: nowMs,
+    version: 0,
+    usage: noUsage,
+    state: "idle",
+    waitingReason: "",
+    line: null,
+    waitingSinceMs: 0,
+    inbox: [],
+    pending: [],
+    children: [],
+    head: 0,
+    turn: 0,
+    epoch: 0,
+    holder: null,
+    boot: 0,
+    controlVersion: 0,
+    handOff: false,
+    releasedEpoch: 0,
+    releasedBy: "",
+    recoveries: 0,
+    moveTo: "",
+    node: "",
+    nodeId: "",
+    visited: [],
+    site: workspace.kind === "fixed" || workspace.kind === "portable" ? "home" : "owned",
+    arrivalEpoch: 0,
+    hasBackground: false,
+    treeVersion: 0,
+    checkpointProblem: "",
+    collectAtMs: null,
+  };
+}
+
+/** `base` with whatever `asked` sets. */
+export function mergeSettings(base: Settings, asked: Settings = Settings.create()): Settings {
+  return {
+    model: asked.model ? checkModel(asked.model) : base.model,
+    permissions: asked.permissions ? checkPermissions(asked.permissions) : base.permissions,
+    allow: checkRules([...base.allow, ...asked.allow]),
+    maxRounds: asked.maxRounds || base.maxRounds,
+    maxCostUsd: checkCost(asked.maxCostUsd) || base.maxCostUsd,
+  };
+}
+
+export function resolvePlacement(asked: Placement, nodes: readonly NodeState[]): Placement {
+  const resolve = (name: string): string => name && nodeNamed(nodes, name).name;
+  return { node: resolve(asked.node), preferNode: resolve(asked.preferNode), labels: checkLabels(asked.labels) };
+}
+
+function resolveWorkspace(
+  asked: Workspace,
+  placement: Placement,
+  nodes: readonly NodeState[],
+): SessionState["workspace"] {
+  const { kind } = asked;
+  const dir = checkName("A directory", asked.dir, 4096);
+  if (kind === "shared") throw invalid("Only a subagent has a shared workspace.");
+  if (kind === "scratch") return { kind, node: "", dir };
+  const name = asked.node || placement.node || placement.preferNode;
+  if (!name) throw invalid("A directory is on one node. Name it with --node.");
+  const node = nodeNamed(nodes, name).name;
+  if (placement.node && placement.node !== node) {
+    throw invalid(`The directory is on ${node}, so the session can't start on ${placement.node}.`);
+  }
+  if (!posix.isAbsolute(dir) && !win32.isAbsolute(dir)) {
+    throw invalid(`The directory on ${node} must be an absolute path, not "${dir}".`);
+  }
+  return { kind, node, dir };
+}
+
+export function titleFrom(text: string): string {
+  const [line = ""] = text.trimStart().slice(0, 1000).split("\n");
+  const characters = [...line.replace(/[\s\p{Cc}\p{Cs}]+/gu, " ").trim()];
+  return characters.length > 60 ? `${characters.slice(0, 59).join("").trimEnd()}…` : characters.join("");
+}
+
+export function createSession(
+  id: string,
+  request: CreateRequest = CreateRequest.create(),
+  { config, nodes, nowMs }: { config: Config; nodes: readonly NodeState[]; nowMs: number },
+): SessionState {
+  const { maxRounds, permissions } = config.agent;
+  const defaults = { model: config.model ?? "", permissions, allow: [], maxRounds, maxCostUsd: 0 };
+  const placement = resolvePlacement(request.placement ?? Placement.create(), nodes);
+  const workspace = resolveWorkspace(request.workspace ?? Workspace.create(), placement, nodes);
+  const settings = mergeSettings(defaults, request.settings);
+  const busyMode = request.busyMode ?? config.display.busyInputMode;
+  const requested = workspace.node || placement.node || placement.preferNode;
+  const platform = checkName("A platform's name", request.platform);
+  return {
+    ...blankSession(id, { settings, placement, workspace, busyMode }, nowMs),
+    title: checkName("A title", request.title.trim(), limits.maxTitleChars),
+    folder: checkName("A folder's name", request.folder.trim()),
+    platform,
+    origin: platform ? "platform" : (nodes.find(({ name }) => name === requested)?.profile.kind ?? "local"),
+  };
+}
+
+export function noSuchSession(id: string): BatonError {
+  return new BatonError("not_found", `There is no session ${id.slice(0, 40)}. \`baton session list\` shows them all.`);
+}
+
+export function wasDeleted(id: string): BatonError {
+  return new BatonError("not_found", `Session ${id} was deleted, for good.`);
+}

@@ -1,0 +1,65 @@
+import { type Answer, BatonError, type Pending, type Question, type Reply } from "@baton/protocol";
+import { randomId } from "../../auth/identity.ts";
+import { checkMessage, checkRules, invalid } from "../checks.ts";
+import type { Draft } from "../draft.ts";
+import { parentOf, type Scene } from "../scene.ts";
+
+/** Typed answers may give options by number, such as "2" or "1, 3". */
+function resolveReply({ options, multiple }: Question, { values }: Reply): Reply {
+  const [only = ""] = values;
+  if (values.length !== 1 || options.length === 0 || options.includes(only) || !/^\d+([\s,]+\d+)*$/.test(only))
+    return { values };
+  const chosen = only.split(/[\s,]+/).map((number) => options[Number(number) - 1] ?? "");
+  if (chosen.includes("")) throw invalid(`The options are numbered from 1 to ${options.length}.`);
+  if (chosen.length > 1 && !multiple) throw invalid("That question takes one option.");
+  return { values: chosen };
+}
+
+function checkReplies({ questions }: Pending, answer: Answer): Answer {
+  // Typed text is cut at each separator, which a single answer may well contain.
+  const replies = questions.length === 1 && answer.why ? [{ values: [answer.why] }] : answer.replies;
+  if (replies.length !== questions.length) {
+    throw invalid(`There are ${questions.length} questions. Give one answer to each, with | between them.`);
+  }
+  checkMessage(replies.flatMap(({ values }) => values).join(""), []);
+  const resolved = questions.map((question, index) => resolveReply(question, replies[index] as Reply));
+  return { ...answer, why: "", replies: resolved };
+}
+
+/** The call that an answer is for, and the session that made it. */
+function findPending(draft: Draft, answer: Answer, scene: Scene): { call: Pending; caller: Draft } {
+  const kind = answer.decision === "reply" ? "question" : "approval";
+  for (const call of draft.session.pending) {
+    const caller = scene.drafts.get(call.sessionId);
+    if (!caller || (answer.callId && answer.callId !== call.callId)) continue;
+    if (call.kind === kind || answer.decision === "deny") return { call, caller };
+  }
+  if (answer.callId) throw new BatonError("conflict", "That call no longer waits: it was answered or cancelled.");
+  throw new BatonError(
+    "conflict",
+    kind === "question" ? "No question is waiting." : "No call is waiting for approval.",
+  );
+}
+
+export function answer(draft: Draft, given: Answer, scene: Scene): string {
+  const { call, caller } = findPending(draft, given, scene);
+  const { decision } = given;
+  if (given.why) checkMessage(given.why, []);
+  const value = { ...(decision === "reply" ? checkReplies(call, given) : given), callId: call.callId };
+  const lasting = (decision === "session" || decision === "always") && call.rules.length > 0;
+  if (lasting && decision === "always") scene.rules = checkRules([...scene.rules, ...call.rules]);
+  const owner = parentOf(caller, scene) ?? caller;
+  if (lasting && decision === "session") {
+    const { settings } = owner.session;
+    owner.session.settings = { ...settings, allow: checkRules([...settings.allow, ...call.rules]) };
+  }
+  if (lasting) owner.updated = owner.controlChanged = true;
+  caller.put({ id: randomId(), kind: { $case: "answer", value } });
+  // Every window sees at once that the call is settled, even while its node is away.
+  caller.session.pending = caller.session.pending.filter(({ callId }) => callId !== call.callId);
+
+  if (decision === "reply") return "Answered.";
+  if (decision === "deny") return "Denied.";
+  if (!lasting) return decision === "once" ? "Approved." : "Approved once: no rule can cover this call.";
+  return `Approved, and ${call.rules.join(", ")} is now allowed ${decision === "always" ? "in every session" : "in this session"}.`;
+}

@@ -1,0 +1,132 @@
+import { isWithinCap, splitModelName } from "@baton/protocol";
+import type { SessionState } from "../state.ts";
+import { type Fleet, type NodeState, takesWork } from "./fleet.ts";
+
+export type Needs = Pick<
+  SessionState,
+  | "settings"
+  | "placement"
+  | "workspace"
+  | "moveTo"
+  | "handOff"
+  | "nodeId"
+  | "node"
+  | "site"
+  | "hasBackground"
+  | "treeVersion"
+  | "checkpointProblem"
+>;
+
+/** The best node first. With none, `reason` says why. */
+export interface Choice {
+  nodes: NodeState[];
+  reason: string;
+  /** Why only one node will do, if so. */
+  bound?: string;
+}
+
+export function modelOn(node: NodeState, { settings }: Needs, fleet: Fleet): string {
+  return settings.model || fleet.model || node.profile.model;
+}
+
+export function reachesModel(node: NodeState, needs: Needs, fleet: Fleet): boolean {
+  const { provider } = splitModelName(modelOn(node, needs, fleet));
+  return fleet.relayed.includes(provider) || node.profile.providers.includes(provider);
+}
+
+/** The one node that has the session's files, if no other can get them. */
+export function onlyNodeWithFiles(needs: Needs): { node: string; because: string } | undefined {
+  const { workspace, checkpointProblem, treeVersion } = needs;
+  if (workspace.kind === "fixed")
+    return { node: workspace.node, because: `its directory is fixed on ${workspace.node}` };
+  if (checkpointProblem) return { node: needs.node, because: `its last checkpoint failed (${checkpointProblem})` };
+  if (workspace.kind === "portable" && treeVersion === 0) {
+    return { node: workspace.node, because: `its files have not yet been copied from ${workspace.node}` };
+  }
+  return undefined;
+}
+
+/** The one node that the session must have, if there is one. */
+function requiredNode(needs: Needs, fleet: Fleet): { node: string; because: string } | undefined {
+  const bound = onlyNodeWithFiles(needs);
+  if (bound) return bound;
+  const last = fleet.nodes.find(({ id }) => id === needs.nodeId);
+  // Background commands are ended where they run, before a move. Files in place may be newer than their checkpoint.
+  if (takesWork(last) && needs.hasBackground) return { node: needs.node, because: "it has background commands there" };
+  if (takesWork(last) && needs.site === "home" && !(needs.handOff && needs.moveTo))
+    return { node: needs.node, because: "its directory is there" };
+  if (needs.moveTo) return { node: needs.moveTo, because: "it is moving there" };
+  if (needs.placement.node)
+    return { node: needs.placement.node, because: `it was asked to run on ${needs.placement.node} alone` };
+  return undefined;
+}
+
+/** Why a node can't take the session, as the words for one node and for several. */
+export type Misfit = [one: string, many: string];
+
+const is = (state: string): Misfit => [`is ${state}`, state];
+const lacks = (what: string): Misfit => [`lacks ${what}`, `lack ${what}`];
+
+/** Leaves out whether the node has a free slot, which soon changes. */
+export function misfitOf(node: NodeState, needs: Needs, fleet: Fleet): Misfit | undefined {
+  const { labels, maxPermissions, hasSandbox } = node.profile;
+  const { permissions } = needs.settings;
+  if (node.standing !== "live") return is("offline");
+  if (!takesWork(node)) return is("draining");
+  const label = Object.entries(needs.placement.labels).find(([key, value]) => labels[key] !== value);
+  if (label) return lacks(`label ${label.join("=")}`);
+  if (!reachesModel(node, needs, fleet)) return lacks(`the model ${modelOn(node, needs, fleet)}`.trim());
+  if (!isWithinCap(permissions, maxPermissions)) {
+    return [`allows at most ${maxPermissions}, not ${permissions}`, `don't allow ${permissions}`];
+  }
+  if (permissions === "sandboxed" && !hasSandbox) return lacks("a sandbox");
+  return undefined;
+}
+
+function summarise(total: number, misfits: readonly Misfit[]): string {
+  if (total === 0) return "no node has joined: add one with `baton node invite`";
+  const counts = new Map<string, { one: string; count: number }>();
+  for (const [one, many] of misfits) counts.set(many, { one, count: (counts.get(many)?.count ?? 0) + 1 });
+  const parts = [...counts]
+    .sort(([, a], [, b]) => b.count - a.count)
+    .map(([many, { one, count }]) => `${count} ${count === 1 ? one.replace(/^is /, "") : many}`);
+  return parts.length === 0 ? "" : `${total} ${total === 1 ? "node" : "nodes"}: ${parts.join(", ")}`;
+}
+
+export function isFull(node: NodeState): boolean {
+  return node.running >= node.profile.slots;
+}
+
+/** Filters, ranks, and keeps the reasons. */
+export function place(needs: Needs, fleet: Fleet): Choice {
+  const judge = (node: NodeState): Misfit | undefined =>
+    misfitOf(node, needs, fleet) ?? (isFull(node) ? is("full") : undefined);
+
+  const required = requiredNode(needs, fleet);
+  if (required) {
+    const node = fleet.nodes.find(({ name }) => name === required.node);
+    const misfit = node ? judge(node)?.[0] : "was removed";
+    if (node && !misfit) return { nodes: [node], reason: "" };
+    const reason = `${required.node} ${misfit}, and the session needs it: ${required.because}`;
+    return { nodes: [], reason, bound: required.because };
+  }
+
+  const misfits: Misfit[] = [];
+  const nodes = fleet.nodes.filter((node) => {
+    const misfit = judge(node);
+    if (misfit) misfits.push(misfit);
+    return !misfit;
+  });
+  const affinity = ({ id, name }: NodeState): number =>
+    id === needs.nodeId ? 0 : name === needs.placement.preferNode ? 1 : 2;
+  const isLaptop = (node: NodeState): number => Number(node.profile.kind === "local");
+  const load = (node: NodeState): number => node.running / node.profile.slots;
+  nodes.sort((a, b) => affinity(a) - affinity(b) || isLaptop(a) - isLaptop(b) || load(a) - load(b));
+  return { nodes, reason: summarise(fleet.nodes.length, misfits) };
+}
+
+/** Sessions of one line fit the same nodes, so if the first can't be placed, neither can the rest. */
+export function lineOf(needs: Needs, fleet: Fleet): string {
+  const { settings, placement } = needs;
+  return JSON.stringify([requiredNode(needs, fleet)?.node, placement.labels, settings.model, settings.permissions]);
+}

@@ -1,0 +1,74 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { BootRef, encode, routes } from "@baton/protocol";
+import type { Logger } from "pino";
+import type { CoordinatorHttp } from "../../link/http.ts";
+import type { Order } from "./orders.ts";
+
+const restartDelayMs = 500;
+
+/** Keeps a guardian process running, and tells it what to kill and whom to tell if this process dies. */
+export class Guardian {
+  readonly #script: string;
+  readonly #log: Logger;
+  readonly #groups = new Set<number>();
+  #report?: Order;
+  #child?: ChildProcess;
+  #closed = false;
+
+  constructor(script: string, log: Logger) {
+    this.#script = script;
+    this.#log = log;
+    this.#start();
+  }
+
+  watch(group: number): void {
+    this.#groups.add(group);
+    this.#send({ watch: group });
+  }
+
+  forget(group: number): void {
+    this.#groups.delete(group);
+    this.#send({ forget: group });
+  }
+
+  reportTo({ urls, authorization, ca }: CoordinatorHttp, boot: number): void {
+    const bodyBase64 = Buffer.from(encode(BootRef, { boot })).toString("base64");
+    this.#report = {
+      report: { urls, path: routes.link("died"), probePath: routes.liveness, authorization, ca, bodyBase64 },
+    };
+    this.#send(this.#report);
+  }
+
+  /** Resolves when the guardian has done what it does at a death. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    const child = this.#child;
+    if (!child) return;
+    child.ref();
+    await new Promise((resolve) => child.once("exit", resolve).stdin?.end());
+  }
+
+  #start(): void {
+    if (this.#closed) return;
+    // In a session of its own, so that a signal to the executor's process group doesn't take it too.
+    const child = spawn(process.execPath, ["--max-semi-space-size=1", this.#script], {
+      detached: true,
+      stdio: ["pipe", "ignore", "inherit"],
+      env: { NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS },
+    });
+    this.#child = child;
+    child.unref();
+    child.stdin.on("error", () => {});
+    child.on("error", (err) => this.#log.error({ err }, "The guardian could not be started"));
+    child.on("close", () => {
+      this.#child = undefined;
+      if (!this.#closed) setTimeout(() => this.#start(), restartDelayMs).unref();
+    });
+    if (this.#report) this.#send(this.#report);
+    for (const watch of this.#groups) this.#send({ watch });
+  }
+
+  #send(order: Order): void {
+    this.#child?.stdin?.write(`${JSON.stringify(order)}\n`);
+  }
+}

@@ -1,0 +1,140 @@
+import { type Assignment, type HeartbeatReply, type Holding, hasCode, type NodeNotices } from "@baton/protocol";
+import { LRUCache } from "lru-cache";
+import type { Node } from "../node/node.ts";
+import { Runner } from "./runner.ts";
+
+/** The sessions on this node, kept in step with what the registry says it holds. */
+export class Runners {
+  readonly #node: Node;
+  readonly #running = new Map<string, Runner>();
+  /** By session, the newest epoch that has had a runner. A notice or a claim may bring the same one again. */
+  readonly #started = new LRUCache<string, number>({ max: 20_000 });
+  /** Sessions between turns whose background commands still run, with their last epoch. */
+  readonly #lingering = new Map<string, number>();
+  readonly #claiming = new Set<string>();
+  readonly #purges = new Map<string, "under way" | "done">();
+  #onIdle?: () => void;
+
+  constructor(node: Node) {
+    this.#node = node;
+  }
+
+  get present(): Holding[] {
+    for (const id of this.#lingering.keys()) if (!this.#node.tools.hasBackground(id)) this.#lingering.delete(id);
+    const epochs = new Map([...this.#lingering, ...[...this.#running].map(([id, { epoch }]) => [id, epoch] as const)]);
+    return [...epochs].map(([sessionId, epoch]) => ({ sessionId, epoch }));
+  }
+
+  /** Each is given once. If that heartbeat is lost, the purge is asked for again. */
+  takePurged(): string[] {
+    const done = [...this.#purges].filter(([, state]) => state === "done").map(([id]) => id);
+    for (const id of done) this.#purges.delete(id);
+    return done;
+  }
+
+  hear({ assignments, controls, resendLive }: NodeNotices): void {
+    for (const assignment of assignments) this.#start(assignment);
+    for (const { holding, control } of controls) if (holding && control) this.#runnerOf(holding)?.update(control);
+    for (const id of resendLive) this.#running.get(id)?.journal?.live.resendReply();
+  }
+
+  reconcile({ held, ended, lost, purge }: HeartbeatReply): void {
+    for (const holding of ended) this.#runnerOf(holding)?.supersede();
+    for (const { sessionId, epoch } of lost) {
+      if ((this.#started.get(sessionId) ?? 0) <= epoch) void this.#node.tools.endBackground(sessionId);
+    }
+    for (const holding of held) {
+      const runner = this.#runnerOf(holding);
+      const behind = runner
+        ? runner.inbox.version < holding.controlVersion
+        : holding.epoch > (this.#started.get(holding.sessionId) ?? 0);
+      if (behind) void this.#claim(holding);
+    }
+    for (const id of purge) if (!this.#purges.has(id)) void this.#purge(id);
+  }
+
+  /** Resolves when no session is held here. */
+  idle(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#onIdle = resolve;
+      this.#checkIdle();
+    });
+  }
+
+  /** Drops what this node remembers of a session that the registry has lost. Returns the newest epoch that it ran. */
+  async forget(sessionId: string): Promise<number> {
+    const runner = this.#running.get(sessionId);
+    runner?.abandon();
+    await runner?.finished;
+    this.#node.memories.forget(sessionId);
+    this.#node.workspaces.forget(sessionId);
+    return this.#started.get(sessionId) ?? 0;
+  }
+
+  hurryAll(): void {
+    for (const runner of this.#running.values()) runner.inbox.hurry();
+  }
+
+  abandonAll(): void {
+    for (const runner of this.#running.values()) runner.abandon();
+  }
+
+  #checkIdle(): void {
+    if (this.#running.size + this.#claiming.size === 0) this.#onIdle?.();
+  }
+
+  #runnerOf({ sessionId, epoch }: Holding): Runner | undefined {
+    const runner = this.#running.get(sessionId);
+    return runner?.epoch === epoch ? runner : undefined;
+  }
+
+  #start(assignment: Assignment): void {
+    const { session, epoch, boot, control } = assignment;
+    const sessionId = session?.id ?? "";
+    const earlier = this.#running.get(sessionId);
+    if (boot !== this.#node.boot || this.#node.closing.aborted) return;
+    if (epoch <= (earlier?.epoch ?? this.#started.get(sessionId) ?? 0)) {
+      if (control) this.#runnerOf({ sessionId, epoch })?.update(control);
+      return;
+    }
+    earlier?.supersede();
+    const runner = new Runner(this.#node, assignment, earlier?.finished);
+    this.#running.set(sessionId, runner);
+    this.#started.set(sessionId, epoch);
+    this.#node.link.departures.sessions = this.#running.size;
+    void runner.finished.then(() => {
+      if (this.#node.tools.hasBackground(sessionId)) this.#lingering.set(sessionId, epoch);
+      if (this.#running.get(sessionId) === runner) this.#running.delete(sessionId);
+      this.#node.link.departures.sessions = this.#running.size;
+      this.#checkIdle();
+    });
+  }
+
+  async #claim({ sessionId, epoch }: Holding): Promise<void> {
+    if (this.#claiming.has(sessionId)) return;
+    this.#claiming.add(sessionId);
+    try {
+      this.#start(await this.#node.link.callOnce("claim", { sessionId, epoch }, 0));
+    } catch (error) {
+      // The next heartbeat asks again if there is still cause.
+      if (!hasCode(error, "not_held", "unavailable")) this.#node.log.warn({ err: error, sessionId }, "A claim failed");
+    } finally {
+      this.#claiming.delete(sessionId);
+      this.#checkIdle();
+    }
+  }
+
+  async #purge(sessionId: string): Promise<void> {
+    const { tools, workspaces, snapshots, log } = this.#node;
+    this.#purges.set(sessionId, "under way");
+    try {
+      await this.forget(sessionId);
+      await tools.purge(sessionId);
+      await Promise.all([workspaces.purge(sessionId), snapshots?.purge(sessionId)]);
+      this.#purges.set(sessionId, "done");
+    } catch (err) {
+      log.warn({ err, sessionId }, "A deleted session's files could not be removed");
+      this.#purges.delete(sessionId);
+    }
+  }
+}
