@@ -29,6 +29,8 @@ export interface NodeToolsOptions extends ProcessHooks {
   mcpServers?: Record<string, McpServer>;
   /** Hosts that web_fetch may reach although their address is private. */
   allowHosts?: readonly string[];
+  /** Called when one of a session's background commands has ended, unless `endBackground` ended it. */
+  onBackgroundEnd?(sessionId: string): void;
 }
 
 export interface SessionToolbox extends Toolbox {
@@ -114,8 +116,11 @@ export class NodeTools {
   #commandsOf(sessionId: string): SessionCommands {
     const known = this.#sessions.get(sessionId);
     if (known) return known;
-    const commands = new SessionCommands(this.#host, this.#layout.spillDirectory(sessionId), () => {
-      if (this.#sessions.get(sessionId) === commands) this.#sessions.delete(sessionId);
+    const commands = new SessionCommands(this.#host, this.#layout.spillDirectory(sessionId), {
+      onBackgroundEnd: (): void => this.#options.onBackgroundEnd?.(sessionId),
+      onEmpty: (): void => {
+        if (this.#sessions.get(sessionId) === commands) this.#sessions.delete(sessionId);
+      },
     });
     this.#sessions.set(sessionId, commands);
     return commands;

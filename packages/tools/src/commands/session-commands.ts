@@ -13,6 +13,12 @@ export interface CommandHost {
   hooks: ProcessHooks;
 }
 
+interface Listener {
+  onBackgroundEnd(): void;
+  /** No command is running, and none is left for the model to ask about. */
+  onEmpty(): void;
+}
+
 /** The commands of one session on this node. */
 export class SessionCommands {
   /** Those that the model can ask about, finished ones too. */
@@ -20,14 +26,14 @@ export class SessionCommands {
   readonly #running = new Set<Command>();
   readonly #host: CommandHost;
   readonly #spillDirectory: string;
-  readonly #onEmpty: () => void;
+  readonly #listener: Listener;
   #starting = 0;
   #isEnded = false;
 
-  constructor(host: CommandHost, spillDirectory: string, onEmpty: () => void) {
+  constructor(host: CommandHost, spillDirectory: string, listener: Listener) {
     this.#host = host;
     this.#spillDirectory = spillDirectory;
-    this.#onEmpty = onEmpty;
+    this.#listener = listener;
   }
 
   get hasBackground(): boolean {
@@ -48,7 +54,7 @@ export class SessionCommands {
     this.#running.add(command);
     void command.ended.then(() => {
       this.#running.delete(command);
-      if (this.#starting + this.#running.size + this.background.size === 0) this.#onEmpty();
+      if (this.#starting + this.#running.size + this.background.size === 0) this.#listener.onEmpty();
     });
     return command;
   }
@@ -61,6 +67,9 @@ export class SessionCommands {
     const finished = [...this.background.values()].find(({ isRunning }) => !isRunning);
     if (finished && this.background.size >= limits.maxBackgroundCommands) this.background.delete(finished.id);
     this.background.set(command.id, command);
+    void command.ended.then(() => {
+      if (!this.#isEnded) this.#listener.onBackgroundEnd();
+    });
   }
 
   /** Ends every command, for good. */

@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { limits } from "@baton/protocol";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -154,4 +154,17 @@ test("a workspace that vanished is an error", async () => {
     status: "error",
     output: expect.stringMatching(/Could not start/),
   });
+});
+
+test("the node hears when a background command ends by itself", async () => {
+  const heard: [string, boolean][] = [];
+  const { run, tools, root } = await fixture({ onBackgroundEnd: (id) => heard.push([id, tools.hasBackground(id)]) });
+  await run("bash", { command: "true" });
+  await run("bash", { command: "until [ -e go ]; do sleep 0.02; done &" });
+  expect(heard).toEqual([]);
+  writeFileSync(join(root, "go"), "");
+  await expect.poll(() => heard, { timeout: 30_000 }).toEqual([["s1", false]]);
+  await run("bash", { command: "sleep 600", background: true });
+  await tools.endBackground("s1");
+  expect(heard).toHaveLength(1);
 });
