@@ -203,7 +203,7 @@ test("from every prefix of a log the turn ends, each call gets one result, and n
   await fc.assert(property, { numRuns: 200, examples: [[interruptedAsSubagentEnds]] });
 });
 
-test("from every prefix of a log, a strict provider accepts every request, on both wires", async () => {
+test("from every prefix of a log, a strict provider accepts every request, on every wire", async () => {
   const clients = wires.map((wire) => provider.connect(wire));
   const property = fc.asyncProperty(plot, async (plot) => {
     const requests = (await everyRecovery(plot)).flatMap((holder) => holder.requests);

@@ -25,7 +25,12 @@ export const vendors = {
     keyEnv: "OPENAI_API_KEY",
     defaultModel: "gpt-5.6-terra",
   },
-} as const satisfies Record<Provider["type"], Preset>;
+} as const satisfies Record<string, Preset>;
+
+/** The vendor whose format a type of provider speaks. */
+export function vendorOf(type: Provider["type"] = "openai"): Preset {
+  return type === "anthropic" ? vendors.anthropic : vendors.openai;
+}
 
 /** Providers that need no entry under `providers`. */
 export const presets: ReadonlyMap<string, Preset> = new Map<string, Preset>([

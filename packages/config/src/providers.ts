@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { BatonError, type Provider, type ProviderTraits, splitModelName } from "@baton/protocol";
 import type { Config } from "./config.ts";
 import { configPath, type Env } from "./home.ts";
-import { type Preset, presets, vendors } from "./presets.ts";
+import { type Preset, presets, vendorOf, vendors } from "./presets.ts";
 import { baseUrl as baseUrlSchema, type ConfigFile, type ProviderEntry } from "./schema.ts";
 
 /** The providers of the file, and the well-known ones that the environment or `model` brings in. */
@@ -21,7 +21,8 @@ export function resolveModels(
 
   // Provider names come from users and are looked up here, so "constructor" must find nothing.
   const providers: Record<string, Provider> = Object.create(null);
-  for (const [name, entry] of entries) providers[name] = resolveProvider(name, entry, path, env);
+  for (const [name, entry] of entries)
+    providers[name] = resolveProvider(name, { effort: file.effort, ...entry }, path, env);
 
   const vendor = Object.values(vendors).find(({ type }) => providers[type]?.apiKey);
   const keyVariables = [
@@ -37,10 +38,10 @@ export function resolveModels(
 
 function resolveProvider(name: string, entry: ProviderEntry, path: string, env: Env): Provider {
   // Under a name of the user's own, a vendor's key never goes to an address that the user gave.
-  const preset: Preset | undefined =
-    presets.get(name) ?? (entry.base_url ? undefined : vendors[entry.type ?? "openai"]);
-  const type = entry.type ?? preset?.type ?? "openai";
-  const baseUrl = entry.base_url ?? baseUrlOf(preset ?? vendors[type], env);
+  const preset: Preset | undefined = presets.get(name) ?? (entry.base_url ? undefined : vendorOf(entry.type));
+  const baseUrl = entry.base_url ?? baseUrlOf(preset ?? vendorOf(entry.type), env);
+  // Every server that stands in for OpenAI speaks Chat Completions, but not every one speaks Responses.
+  const type = entry.type ?? (baseUrl === vendors.openai.baseUrl ? "openai-responses" : (preset?.type ?? "openai"));
   const keyEnv = entry.api_key ? undefined : (entry.api_key_env ?? preset?.keyEnv);
   const apiKey = entry.api_key ?? variable(env, keyEnv);
   // A server that stands in for a vendor may need no key.
@@ -52,10 +53,11 @@ function resolveProvider(name: string, entry: ProviderEntry, path: string, env: 
     keySetting: keyEnv ? `the environment variable ${keyEnv}` : `providers.${name}.api_key in ${path}`,
     unsetKeyEnv: needsKey && !apiKey ? keyEnv : undefined,
     fingerprint: createHash("sha256").update(`${type} ${baseUrl}`).digest("hex").slice(0, 16),
-    official: baseUrl === vendors[type].baseUrl,
+    official: baseUrl === vendorOf(type).baseUrl,
     contextWindow: entry.context_window ?? preset?.contextWindow,
     maxOutputTokens: entry.max_output_tokens,
     thinking: entry.thinking,
+    effort: entry.effort,
     stallMs: entry.stall_seconds && entry.stall_seconds * 1000,
     prices: Object.fromEntries(
       Object.entries(entry.prices).map(([id, price]) => [
@@ -78,9 +80,8 @@ function variable(env: Env, name: string | undefined): string | undefined {
 
 /** What may leave this machine: no key and no address. */
 export function traitsOf(provider: Provider): ProviderTraits {
-  const { type, fingerprint, official, contextWindow, maxOutputTokens, thinking, stallMs, unsetKeyEnv, prices } =
-    provider;
-  return { type, fingerprint, official, contextWindow, maxOutputTokens, thinking, stallMs, unsetKeyEnv, prices };
+  const { baseUrl: _url, apiKey: _key, keySetting: _setting, ...traits } = provider;
+  return traits;
 }
 
 /** What to set when there is no model, or when nothing serves the provider of `model`. */

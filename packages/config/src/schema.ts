@@ -1,4 +1,4 @@
-import { BusyMode_Value, nearest, parseRule, permissionLevels, providerPaths } from "@baton/protocol";
+import { BusyMode_Value, efforts, nearest, parseRule, permissionLevels, providerPaths } from "@baton/protocol";
 import * as z from "zod";
 import { presets } from "./presets.ts";
 
@@ -52,11 +52,11 @@ export const baseUrl = url
   .refine((address) => !/[?#]|^\w+:\/\/[^/]*@/.test(address), "must hold no query, user name or password.")
   .refine(
     (address) => !Object.values(providerPaths).some((path) => address.endsWith(path)),
-    `must end before ${Object.values(providerPaths).join(" or ")}, which Baton adds.`,
+    `must end before the path that Baton adds: ${Object.values(providerPaths).join(", ")}.`,
   );
 
 const provider = section({
-  type: oneOf(["openai", "anthropic"]).optional(),
+  type: oneOf(["openai", "openai-responses", "anthropic"]).optional(),
   base_url: baseUrl.optional(),
   api_key: text.regex(/^[ -~]*$/, "holds a character that no key has. Copy it again.").optional(),
   api_key_env: text
@@ -65,6 +65,7 @@ const provider = section({
   context_window: wholeNumber(1024, 100_000_000).optional(),
   max_output_tokens: wholeNumber(1, 10_000_000).optional(),
   thinking: z.boolean("must be true or false.").optional(),
+  effort: oneOf(efforts).optional(),
   stall_seconds: wholeNumber(1, 86_400).optional(),
   prices: mapOf(
     section({ input: dollars, output: dollars, cache_read: dollars.optional(), cache_write: dollars.optional() }),
@@ -93,6 +94,7 @@ const mcpServer = section({
 
 export const configFile = section({
   model: text.regex(/^[\w.-]+\/\S+$/, "must be PROVIDER/MODEL, such as ollama/qwen3.").optional(),
+  effort: oneOf(efforts).optional(),
   providers: providers.default({}),
   agent: section({
     max_rounds: wholeNumber(1, 1_000_000).default(25),

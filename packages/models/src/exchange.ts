@@ -2,8 +2,8 @@ import { StringDecoder } from "node:string_decoder";
 import { limits, messageOf } from "@baton/protocol";
 import { createParser } from "eventsource-parser";
 import type { Dispatcher } from "undici";
-import type { Draft } from "./draft.ts";
 import { connectionFailure, Failure, type Headers, httpFailure, transient } from "./failure.ts";
+import type { ReplyBuilder } from "./reply-builder.ts";
 import type { StreamReader } from "./wire.ts";
 
 export interface Endpoint {
@@ -14,11 +14,11 @@ export interface Endpoint {
   stallMs: number;
 }
 
-/** One HTTP request, streamed into a draft. Rejects with a `Failure`, or with the signal's reason. */
+/** One HTTP request, streamed into a builder. Rejects with a `Failure`, or with the signal's reason. */
 export function exchange(
   endpoint: Endpoint,
   body: Buffer,
-  draft: Draft,
+  builder: ReplyBuilder,
   reader: StreamReader,
   signal: AbortSignal,
 ): Promise<void> {
@@ -27,13 +27,13 @@ export function exchange(
     const { dispatcher, origin, path, headers } = endpoint;
     // Undici's timeouts count bytes, and so take pings for progress.
     const options = { origin, path, method: "POST", headers, body, headersTimeout: 0, bodyTimeout: 0 };
-    dispatcher.dispatch(options, new Exchange(endpoint, draft, reader, signal, resolve, reject));
+    dispatcher.dispatch(options, new Exchange(endpoint, builder, reader, signal, resolve, reject));
   });
 }
 
 class Exchange implements Dispatcher.DispatchHandler {
   readonly #endpoint: Endpoint;
-  readonly #draft: Draft;
+  readonly #builder: ReplyBuilder;
   readonly #reader: StreamReader;
   readonly #signal: AbortSignal;
   readonly #resolve: () => void;
@@ -53,14 +53,14 @@ class Exchange implements Dispatcher.DispatchHandler {
 
   constructor(
     endpoint: Endpoint,
-    draft: Draft,
+    builder: ReplyBuilder,
     reader: StreamReader,
     signal: AbortSignal,
     resolve: () => void,
     reject: (reason: unknown) => void,
   ) {
     this.#endpoint = endpoint;
-    this.#draft = draft;
+    this.#builder = builder;
     this.#reader = reader;
     this.#signal = signal;
     this.#resolve = resolve;
@@ -80,17 +80,17 @@ class Exchange implements Dispatcher.DispatchHandler {
   }
 
   onResponseData(_: unknown, chunk: Buffer): void {
-    const sizeBefore = this.#draft.size;
+    const sizeBefore = this.#builder.size;
     const text = this.#decoder.write(chunk);
     if (this.#plainBody !== undefined && this.#plainBody.length < limits.modelErrorChars.read) this.#plainBody += text;
     if (this.#status === 200) this.#parser.feed(text);
 
     this.#bytesSinceProgress += chunk.length;
-    if (this.#draft.size > sizeBefore) {
+    if (this.#builder.size > sizeBefore) {
       this.#progressAt = performance.now();
       this.#bytesSinceProgress = 0;
     }
-    if (this.#draft.size > limits.maxReplyChars || this.#bytesSinceProgress > limits.maxMessageBytes) {
+    if (this.#builder.size > limits.maxReplyChars || this.#bytesSinceProgress > limits.maxMessageBytes) {
       this.#fail(new Failure("model_refused", "sent a reply without end"));
     }
   }
@@ -129,7 +129,7 @@ class Exchange implements Dispatcher.DispatchHandler {
   readonly #checkProgress = (): void => {
     const { stallMs } = this.#endpoint;
     const { firstTokenFactor, retries } = limits.modelStall;
-    const allowedMs = this.#draft.size > 0 ? stallMs : stallMs * firstTokenFactor;
+    const allowedMs = this.#builder.size > 0 ? stallMs : stallMs * firstTokenFactor;
     const leftMs = this.#progressAt + allowedMs - performance.now();
     if (leftMs > 0 && !this.#sawLastEvent) {
       this.#timer = setTimeout(this.#checkProgress, Math.min(leftMs, stallMs));
@@ -141,7 +141,7 @@ class Exchange implements Dispatcher.DispatchHandler {
 
   /** Once the reply has its finish reason, all that a broken stream loses is the usage. */
   #end(failure: Failure): void {
-    if (this.#draft.finishReason) this.#resolve();
+    if (this.#builder.finishReason) this.#resolve();
     this.#fail(failure);
   }
 

@@ -8,6 +8,10 @@ export interface Picture {
   base64: string;
 }
 
+export function dataUrl({ mediaType, base64 }: Picture): string {
+  return `data:${mediaType};base64,${base64}`;
+}
+
 export function imagesOf(message: Message): readonly Attachment[] {
   return message.role === "assistant" ? [] : message.images;
 }

@@ -12,12 +12,13 @@ import {
 } from "@baton/protocol";
 import { EnvHttpProxyAgent } from "undici";
 import { anthropic } from "./anthropic/index.ts";
-import { Draft } from "./draft.ts";
 import { type Endpoint, exchange } from "./exchange.ts";
 import { Failure, retryDelayMs } from "./failure.ts";
 import { seal } from "./opaque.ts";
 import { openai } from "./openai/index.ts";
 import { isHistoryRepair, type Repairs, repairsFor } from "./repairs.ts";
+import { ReplyBuilder } from "./reply-builder.ts";
+import { responses } from "./responses/index.ts";
 import type { Target, Wire } from "./wire.ts";
 
 export interface ModelOptions {
@@ -32,7 +33,7 @@ export interface ModelOptions {
   dispatcher?: Endpoint["dispatcher"];
 }
 
-const wires: Record<ProviderTraits["type"], Wire> = { anthropic, openai };
+const wires: Record<ProviderTraits["type"], Wire> = { anthropic, openai, "openai-responses": responses };
 /** HTTPS_PROXY applies. A local model is plain HTTP, and is never sent to a proxy. */
 const sharedDispatcher = new EnvHttpProxyAgent({ httpProxy: "" });
 /** By target: the repairs that its endpoint has turned out to need. */
@@ -82,14 +83,14 @@ class HttpModel implements Model {
     let repairs = learned.get(this.#target.key) ?? [];
     let body = await this.#wire.encode(request, this.#target, repairs);
     for (let retries = 0; ; ) {
-      const draft = new Draft(request);
-      const reader = this.#wire.reader(draft);
+      const builder = new ReplyBuilder(request);
+      const reader = this.#wire.reader(builder);
       try {
-        await exchange(this.#endpoint, body, draft, reader, request.signal);
-        return this.#accept(draft, reader.opaque(), repairs);
+        await exchange(this.#endpoint, body, builder, reader, request.signal);
+        return this.#accept(builder, reader.opaque(), repairs);
       } catch (failure) {
         if (!(failure instanceof Failure)) throw failure;
-        const repaired = draft.size === 0 && (await this.#repair(request, failure, repairs, body));
+        const repaired = builder.size === 0 && (await this.#repair(request, failure, repairs, body));
         if (repaired) ({ repairs, body } = repaired);
         // Parameters are put right in silence, but the user should know that the model won't see an image.
         if (repaired && repairs.at(-1) !== "drop_images") continue;
@@ -124,14 +125,14 @@ class HttpModel implements Model {
     return undefined;
   }
 
-  #accept(draft: Draft, data: unknown, repairs: Repairs): ModelReply {
+  #accept(builder: ReplyBuilder, data: unknown, repairs: Repairs): ModelReply {
     if (repairs.length > 0)
       learned.set(
         this.#target.key,
         repairs.filter((repair) => !isHistoryRepair(repair)),
       );
     const ofHistory = repairs.filter(isHistoryRepair);
-    return draft.toReply(
+    return builder.toReply(
       this.#target,
       seal(this.#target, { data, repairs: ofHistory.length > 0 ? ofHistory : undefined }),
     );

@@ -10,8 +10,8 @@ export function cachedPreamble(encode: Encode): (...input: Parameters<Encode>) =
   const cache = new WeakMap<readonly ToolSpec[], { system: string; variant: string; bytes: Uint8Array }>();
   return (request, target, repairs) => {
     const { tools, system } = request;
-    const { thinking, maxOutputTokens, contextWindow, official } = target.traits;
-    const variant = `${target.key} ${thinking} ${maxOutputTokens} ${contextWindow} ${official} ${repairs}`;
+    const { thinking, effort, maxOutputTokens, contextWindow, official } = target.traits;
+    const variant = `${target.key} ${thinking} ${effort} ${maxOutputTokens} ${contextWindow} ${official} ${repairs}`;
     let entry = cache.get(tools);
     if (entry?.system !== system || entry.variant !== variant) {
       entry = { system, variant, bytes: utf8(encode(request, target, repairs)) };

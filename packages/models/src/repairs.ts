@@ -5,17 +5,26 @@
 
 /** These are about the messages so far. Later messages are tried whole. */
 const historyRefusals = {
-  drop_thinking: /(signature|modified).{0,80}thinking|thinking.{0,80}(signature|modified)|encrypted.content/i,
+  drop_thinking:
+    /(signature|modified).{0,80}thinking|thinking.{0,80}(signature|modified)|encrypted.content|items are not persisted|required following item/i,
   // Thinking on a budget can't begin in the middle of a turn that another model began.
   pause_thinking: /expected `thinking` or `redacted_thinking`/i,
   drop_images: /image|(support|a|for) vision|vision (is|input|support)|multi-?modal|content must be a string/i,
 };
 
+const effortRefusal = /effort|output_config|unsupported value: '(minimal|low|medium|x?high|max)'|support thinking/i;
+
 /** These hold for every request to that model. */
 const endpointRefusals = {
   effort_none: /reasoning_effort to 'none'/i,
   between_tools: /between_tools/,
-  default_thinking: /reasoning.?effort|thinking\.type|adaptive|support thinking/i,
+  no_max_effort: effortRefusal,
+  no_xhigh_effort: effortRefusal,
+  no_minimal_effort: effortRefusal,
+  no_effort: effortRefusal,
+  no_reasoning_summary: /reasoning.summar|unsupported parameter: 'reasoning'/i,
+  no_encrypted_reasoning: /encrypted content is not supported/i,
+  default_thinking: /reasoning.?effort|unsupported value: 'none'|thinking\.type|adaptive|support thinking/i,
   blank_reasoning: /reasoning_content.{0,80}(passed back|missing)|missing.{0,20}reasoning_content/i,
   no_reasoning: /\breasoning(_content|_details)?\b.{0,60}(unsupported|not permitted)/i,
   stand_in_signature: /missing a thought_signature/i,

@@ -1,6 +1,6 @@
 import type { ModelRequest, ProviderTraits } from "@baton/protocol";
-import type { Draft } from "./draft.ts";
 import type { Repairs } from "./repairs.ts";
+import type { ReplyBuilder } from "./reply-builder.ts";
 
 /** One model at one endpoint. */
 export interface Target {
@@ -21,5 +21,5 @@ export interface Wire {
   headers: Record<string, string>;
   defaultContextWindow(id: string): number;
   encode(request: ModelRequest, target: Target, repairs: Repairs): Promise<Buffer>;
-  reader(draft: Draft): StreamReader;
+  reader(builder: ReplyBuilder): StreamReader;
 }

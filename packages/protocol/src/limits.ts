@@ -114,7 +114,7 @@ export const limits = {
   /** Anthropic takes only small images once a request has more than 20, and 32 MB of base64 in all. */
   requestImages: { count: 20, bytes: 20 * MiB, sidePixels: 8000 },
   /** 5 MiB and 20 MiB once in base64. */
-  imageBytes: { anthropic: 3.75 * MiB, openai: 15 * MiB },
+  imageBytes: { anthropic: 3.75 * MiB, openai: 15 * MiB, "openai-responses": 15 * MiB },
   /** Recoveries in a row without a finished call, after which the turn fails. */
   maxRecoveries: 3,
 

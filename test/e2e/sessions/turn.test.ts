@@ -13,7 +13,7 @@ afterAll(() => cluster.stop());
 
 const fixed = (node: string, dir: string) => ({ workspace: { kind: "fixed" as const, node, dir } });
 
-test.each(["scripted/test", "scripted-anthropic/test"])(
+test.each(["scripted/test", "scripted-responses/test", "scripted-anthropic/test"])(
   "a turn reads, writes and runs commands, with %s",
   async (model) => {
     const dir = cluster.directory();

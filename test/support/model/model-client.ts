@@ -4,7 +4,7 @@ import type { Attachment, Message, ModelReply, ModelRequest, ProviderTraits, Ret
 import { afterAll, afterEach, beforeAll, expect } from "vitest";
 import { type ScriptedModel, type Step, startModel, type Wire } from "./model.ts";
 
-export const wires = ["openai", "anthropic"] as const;
+export const wires = ["openai", "openai-responses", "anthropic"] as const;
 
 export const user = (text: string, images: Attachment[] = []): Message => ({ role: "user", text, images });
 
@@ -39,7 +39,7 @@ export function useModel() {
     const model = createModel({
       name: "p/test",
       traits: { type: wire, fingerprint: randomUUID(), official: false, prices: {}, ...traits },
-      baseUrl: wire === "openai" ? `${server.url}/v1` : server.url,
+      baseUrl: wire === "anthropic" ? server.url : `${server.url}/v1`,
       headers: { authorization: "Bearer a-secret-key" },
       keySetting: "the environment variable MY_KEY",
       ...options,

@@ -1,6 +1,9 @@
 import { createHash } from "node:crypto";
 import type { MessageCreateParams, TextBlockParam } from "@anthropic-ai/sdk/resources/messages";
 import type { ChatCompletionCreateParams } from "openai/resources/chat/completions";
+import type { ResponseCreateParams } from "openai/resources/responses/responses";
+
+export type Wire = "openai" | "openai-responses" | "anthropic";
 
 export interface SeenCall {
   id: string;
@@ -8,7 +11,7 @@ export interface SeenCall {
   input: Record<string, unknown>;
 }
 
-/** A message as the model saw it, the same on both wires. `images` counts them. */
+/** A message as the model saw it, the same on every wire. `images` counts them. */
 export type SeenMessage =
   | { role: "user"; text: string; images: number }
   | { role: "assistant"; text: string; thinking: string; calls: SeenCall[] }
@@ -33,21 +36,21 @@ type Content = string | readonly { type: string }[] | null | undefined;
 
 function textOf(content: Content) {
   if (typeof content === "string") return content;
-  const texts = (content ?? []).filter((part): part is TextBlockParam => part.type === "text");
+  const texts = (content ?? []).filter((part): part is TextBlockParam => /^((in|out)put_)?text$/.test(part.type));
   for (const { text } of texts) demand(text.trim(), "text content blocks must contain non-whitespace text");
   return texts.map(({ text }) => text).join("\n");
 }
 
 function imagesIn(content: Content) {
-  return typeof content === "string" ? 0 : (content ?? []).filter(({ type }) => type.startsWith("image")).length;
+  return typeof content === "string" ? 0 : (content ?? []).filter(({ type }) => type.includes("image")).length;
 }
 
 /** Throws what a strict provider would answer with 400. */
-export function readHistory(wire: "openai" | "anthropic", json: string): History & { body: Record<string, unknown> } {
+export function readHistory(wire: Wire, json: string): History & { body: Record<string, unknown> } {
   demand(!/(?<!\\)(\\\\)*\\ud[89a-f]/i.test(json), "the body holds a lone surrogate");
   const body = JSON.parse(json);
   demand(body.model && body.stream === true, "model and stream are required");
-  const history = wire === "openai" ? readOpenAi(body) : readAnthropic(body, json);
+  const history = { openai: readOpenAi, "openai-responses": readResponses, anthropic: readAnthropic }[wire](body, json);
   checkOrder(history.messages);
   for (const name of history.tools) demand(/^[\w-]{1,64}$/.test(name), `illegal tool name ${name}`);
   demand(new Set(history.tools).size === history.tools.length, "tool names must be unique");
@@ -106,6 +109,50 @@ function readOpenAi(body: ChatCompletionCreateParams): History {
     }
   }
   return { system, messages, tools: (body.tools ?? []).map((tool) => ("function" in tool ? tool.function.name : "")) };
+}
+
+function readResponses(body: ResponseCreateParams): History {
+  demand(body.store === false && !body.previous_response_id, "this server stores no responses");
+  demand(!("messages" in body || "max_tokens" in body || "reasoning_effort" in body), "a Chat Completions parameter");
+  const system = body.instructions ? [body.instructions] : [];
+  const tools = [...(body.tools ?? [])];
+  const messages: SeenMessage[] = [];
+  /** Neighbouring items of the model's own are one reply. */
+  const reply = () => {
+    if (messages.at(-1)?.role !== "assistant") messages.push({ role: "assistant", text: "", thinking: "", calls: [] });
+    return messages.at(-1) as SeenMessage & { role: "assistant" };
+  };
+  const input = typeof body.input === "string" ? [{ role: "user" as const, content: body.input }] : (body.input ?? []);
+  for (const [index, item] of input.entries()) {
+    if (item.type === "additional_tools") {
+      tools.push(...item.tools);
+    } else if ("role" in item) {
+      const { role, content } = item;
+      const legal = role === "assistant" ? /^(output_text|refusal)$/ : /^input_(text|image|file)$/;
+      for (const { type } of typeof content === "string" ? [] : content)
+        demand(legal.test(type), `a message of the ${role} can't hold ${type}`);
+      const text = textOf(content);
+      if (role === "user") messages.push({ role, text, images: imagesIn(content) });
+      else if (role === "assistant") reply().text += (reply().text && "\n\n") + text;
+      else system.push(text);
+    } else if (item.type === "reasoning") {
+      demand(item.encrypted_content, `Item with id '${item.id}' not found. Items are not persisted`);
+      const thinking = item.summary.map(({ text }) => text).join("");
+      demand(item.encrypted_content === signatureOf(`${body.model}`, thinking), "The encrypted content is invalid");
+      const next = input[index + 1];
+      const isFollowed = next && ("role" in next ? next.role === "assistant" : /reasoning|_call$/.test(`${next.type}`));
+      demand(isFollowed, "An item of type 'reasoning' was provided without its required following item");
+      reply().thinking += thinking;
+    } else if (item.type === "function_call" || item.type === "custom_tool_call") {
+      const input = item.type === "function_call" ? JSON.parse(item.arguments) : { input: item.input };
+      reply().calls.push({ id: item.call_id, name: item.name, input });
+    } else {
+      demand(item.type === "function_call_output" || item.type === "custom_tool_call_output", `unknown ${item.type}`);
+      messages.push({ role: "tool", callId: item.call_id, text: textOf(item.output), images: imagesIn(item.output) });
+    }
+  }
+  for (const tool of tools) demand(tool.type !== "function" || tool.name, "Missing required parameter: 'tools.name'");
+  return { system: system.join("\n"), messages, tools: tools.map((tool) => ("name" in tool ? tool.name : tool.type)) };
 }
 
 function readAnthropic(body: MessageCreateParams, json: string): History {

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { signatureOf } from "./model-history.ts";
 
 export interface Reply {
@@ -61,6 +62,66 @@ export function openAiFrames(reply: Reply, model: string): Frames {
       "data: [DONE]\n\n",
     ],
   };
+}
+
+export function responsesFrames(reply: Reply, model: string): Frames {
+  let sequence = 0;
+  const frame = (type: string, fields: object) =>
+    `event: response.${type}\ndata: ${JSON.stringify({ type: `response.${type}`, sequence_number: sequence++, ...fields })}\n\n`;
+  // Outside agents send these ids back, so they are unique and legal.
+  const newId = (prefix: string) => `${prefix}_${randomBytes(12).toString("hex")}`;
+  const output: object[] = [];
+  /** The events of one item, whose `steps` lead from `opened` to `done`. */
+  const item = (opened: { id: string; [field: string]: unknown }, steps: [string, object][], done: object) => {
+    const output_index = output.push({ ...opened, ...done }) - 1;
+    return [
+      frame("output_item.added", { output_index, item: opened }),
+      ...steps.map(([type, fields]) => frame(type, { output_index, item_id: opened.id, ...fields })),
+      frame("output_item.done", { output_index, item: output[output_index] }),
+    ];
+  };
+  const deltas = (type: string, parts: string[], fields = {}) =>
+    parts.map((delta): [string, object] => [`${type}.delta`, { ...fields, delta }]);
+  const { calls = [], thinking, cutOff } = reply;
+  const text = words(reply.text).join("");
+  const usage = { ...defaultUsage, ...reply.usage };
+  const response = { id: newId("resp"), object: "response", created_at: 1, model, output };
+  const head = [frame("created", { response: { ...response, status: "in_progress" } })];
+  if (thinking) {
+    const part = (text: string) => ({ type: "summary_text", text });
+    const steps = deltas("reasoning_summary_text", words(thinking), { summary_index: 0 });
+    steps.unshift(["reasoning_summary_part.added", { summary_index: 0, part: part("") }]);
+    const done = { summary: [part(thinking)], encrypted_content: signatureOf(model, thinking) };
+    head.push(...item({ id: newId("rs"), type: "reasoning", summary: [] }, steps, done));
+  }
+  if (text) {
+    const part = (text: string) => ({ type: "output_text", text, annotations: [] });
+    const steps = deltas("output_text", words(reply.text), { content_index: 0 });
+    steps.unshift(["content_part.added", { content_index: 0, part: part("") }]);
+    const phase = calls.length > 0 ? "commentary" : "final_answer";
+    const opened = { id: newId("msg"), type: "message", role: "assistant", status: "in_progress", phase, content: [] };
+    head.push(...item(opened, steps, { status: "completed", content: [part(text)] }));
+  }
+  const tail = calls.flatMap(({ name, input }) =>
+    item(
+      { id: newId("fc"), type: "function_call", call_id: newId("call"), name, arguments: "", status: "in_progress" },
+      deltas("function_call_arguments", halves(input)),
+      { arguments: halves(input).join(""), status: "completed" },
+    ),
+  );
+  const status = cutOff ? "incomplete" : "completed";
+  const finished = {
+    status,
+    incomplete_details: cutOff ? { reason: "max_output_tokens" } : null,
+    usage: {
+      input_tokens: usage.inputTokens,
+      input_tokens_details: { cached_tokens: usage.cacheReadTokens, cache_write_tokens: usage.cacheWriteTokens },
+      output_tokens: usage.outputTokens,
+      output_tokens_details: { reasoning_tokens: 0 },
+      total_tokens: usage.inputTokens + usage.outputTokens,
+    },
+  };
+  return { head, tail: [...tail, frame(status, { response: { ...response, ...finished } })] };
 }
 
 export function anthropicFrames(reply: Reply, model: string): Frames {

@@ -2,6 +2,7 @@ import Anthropic from "@anthropic-ai/sdk";
 import OpenAI from "openai";
 import { afterAll, expect, test } from "vitest";
 import { modelKey, startModel, steps } from "./model.ts";
+import { signatureOf } from "./model-history.ts";
 
 const model = await startModel();
 afterAll(() => model.close());
@@ -19,6 +20,21 @@ test("OpenAI's SDK reads its stream", async () => {
   });
 });
 
+test("OpenAI's SDK reads its Responses stream, and can send the output back", async () => {
+  model.script = steps(reply, "Done.");
+  const sdk = new OpenAI({ baseURL: `${model.url}/v1`, apiKey: modelKey });
+  const ask = (input: unknown[]) => sdk.responses.stream({ model: "test", store: false, input: input as [] });
+  const { output } = await ask([hi]).finalResponse();
+  expect(output).toMatchObject([
+    { type: "reasoning", summary: [{ text: "Let me see" }] },
+    { type: "message", content: [{ text: "On it" }] },
+    { type: "function_call", name: "bash", arguments: '{"command":"ls"}' },
+  ]);
+  const { call_id } = output[2] as { call_id: string };
+  const next = await ask([hi, ...output, { type: "function_call_output", call_id, output: "ok" }]).finalResponse();
+  expect(next.output_text).toBe("Done.");
+});
+
 test("Anthropic's SDK reads its stream", async () => {
   model.script = () => reply;
   const sdk = new Anthropic({ baseURL: model.url, apiKey: modelKey });
@@ -27,7 +43,8 @@ test("Anthropic's SDK reads its stream", async () => {
 });
 
 async function post(path: string, messages: unknown[]) {
-  const body = JSON.stringify({ model: "test", stream: true, max_tokens: 9, messages });
+  const fields = path === responses ? { store: false, input: messages } : { max_tokens: 9, messages };
+  const body = JSON.stringify({ model: "test", stream: true, ...fields });
   const response = await fetch(model.url + path, { method: "POST", headers: { "anthropic-version": "1" }, body });
   return { status: response.status, text: await response.text() };
 }
@@ -39,7 +56,9 @@ const calling = (id: string) => ({
 const result = (id: string, content = "ok") => ({ role: "tool", tool_call_id: id, content });
 const said = (...content: object[]) => ({ role: "assistant", content });
 const text = (text: string, more = {}) => ({ type: "text", text, ...more });
-const [chat, messages] = ["/v1/chat/completions", "/v1/messages"];
+const [chat, responses, messages] = ["/v1/chat/completions", "/v1/responses", "/v1/messages"];
+const reasoning = (encrypted_content?: string) => ({ type: "reasoning", id: "rs_1", summary: [], encrypted_content });
+const answered = { role: "assistant", content: "a" };
 
 test("context and summaries are not prompts", async () => {
   model.script = steps("first", ({ prompt, results }) => `${prompt}:${results}`);
@@ -55,6 +74,11 @@ test.each([
   ["illegal call id", chat, [hi, calling("bash:0"), result("bash:0")]],
   ["is empty", chat, [hi, calling("a"), result("a", "")]],
   ["lone surrogate", chat, [{ role: "user", content: "\ud83d" }]],
+  ["without a result", responses, [hi, { type: "function_call", call_id: "a", name: "bash", arguments: "{}" }, hi]],
+  ["not persisted", responses, [hi, reasoning(), answered, hi]],
+  ["encrypted content", responses, [hi, reasoning("another's"), answered, hi]],
+  ["required following item", responses, [hi, reasoning(signatureOf("test", "")), hi]],
+  ["can't hold input_text", responses, [hi, said({ type: "input_text", text: "a" }), hi]],
   ["non-whitespace", messages, [hi, said(text(" ")), hi]],
   ["must alternate", messages, [hi, hi]],
   ["must not end with", messages, [hi, said(text("a"))]],

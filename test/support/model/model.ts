@@ -3,12 +3,20 @@ import { createServer, type IncomingHttpHeaders, type IncomingMessage, type Serv
 import type { AddressInfo } from "node:net";
 import { text as readText } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type History, readHistory } from "./model-history.ts";
-import { anthropicFrames, openAiFrames, type Reply } from "./model-stream.ts";
+import { type History, readHistory, type Wire } from "./model-history.ts";
+import { anthropicFrames, openAiFrames, type Reply, responsesFrames } from "./model-stream.ts";
 
 export type { SeenCall, SeenMessage } from "./model-history.ts";
 
-export type Wire = "openai" | "anthropic";
+export type { Wire };
+
+const wireAt: Record<string, Wire> = {
+  "/v1/chat/completions": "openai",
+  "/v1/responses": "openai-responses",
+  "/v1/messages": "anthropic",
+};
+const framesOf = { openai: openAiFrames, "openai-responses": responsesFrames, anthropic: anthropicFrames };
+const providerOf = { openai: "scripted", "openai-responses": "scripted-responses", anthropic: "scripted-anthropic" };
 
 export interface ScriptRequest extends History {
   wire: Wire;
@@ -42,9 +50,9 @@ export type Step = string | FullStep;
 export type Script = (request: ScriptRequest) => Step | Promise<Step>;
 
 export interface ScriptedModel {
-  /** The base URL on the Anthropic wire. On the OpenAI wire it is `${url}/v1`. */
+  /** The base URL on the Anthropic wire. On the OpenAI wires it is `${url}/v1`. */
   url: string;
-  /** For config.yaml. The models are `scripted/test` (OpenAI wire) and `scripted-anthropic/test`. */
+  /** For config.yaml. The models are `scripted/test` (Chat Completions), `scripted-responses/test` and `scripted-anthropic/test`. */
   config: { model: string; providers: Record<string, { type: Wire; base_url: string; api_key: string }> };
   script: Script;
   requests: ScriptRequest[];
@@ -91,9 +99,10 @@ export async function startModel(
   const model: ScriptedModel = {
     url,
     config: {
-      model: wire === "openai" ? "scripted/test" : "scripted-anthropic/test",
+      model: `${providerOf[wire]}/test`,
       providers: {
         scripted: { type: "openai", base_url: `${url}/v1`, api_key: modelKey },
+        "scripted-responses": { type: "openai-responses", base_url: `${url}/v1`, api_key: modelKey },
         "scripted-anthropic": { type: "anthropic", base_url: url, api_key: modelKey },
       },
     },
@@ -106,8 +115,8 @@ export async function startModel(
 }
 
 function readRequest({ url, headers }: IncomingMessage, json: string, signal: AbortSignal): ScriptRequest {
-  const wire = url === "/v1/messages" ? "anthropic" : "openai";
-  if (wire === "openai" && url !== "/v1/chat/completions") throw new Error(`unknown path ${url}`);
+  const wire = wireAt[url?.split("?")[0] ?? ""];
+  if (!wire) throw new Error(`unknown path ${url}`);
   if (wire === "anthropic" && !headers["anthropic-version"]) throw new Error("anthropic-version header is required");
   const history = readHistory(wire, json);
   const { messages } = history;
@@ -132,8 +141,7 @@ function sendError(response: ServerResponse, { status = 500, headers, text, raw 
 
 async function send(response: ServerResponse, { wire, body, signal }: ScriptRequest, step: FullStep) {
   if (step.status) return sendError(response, step);
-  const frames = wire === "openai" ? openAiFrames : anthropicFrames;
-  const { head, tail } = step.raw ? { head: step.raw, tail: [] } : frames(step, String(body.model));
+  const { head, tail } = step.raw ? { head: step.raw, tail: [] } : framesOf[wire](step, String(body.model));
   response.writeHead(200, { "content-type": "text/event-stream", ...step.headers });
   for (const chunk of head) {
     response.write(chunk);

@@ -6,5 +6,5 @@ export const anthropic: Wire = {
   headers: { "anthropic-version": "2023-06-01" },
   defaultContextWindow: () => 200_000,
   encode: encodeRequest,
-  reader: (draft) => new AnthropicReader(draft),
+  reader: (builder) => new AnthropicReader(builder),
 };

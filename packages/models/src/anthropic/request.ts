@@ -6,6 +6,7 @@ import type {
   ThinkingConfigParam,
 } from "@anthropic-ai/sdk/resources/messages";
 import type { Call, Message, ModelRequest } from "@baton/protocol";
+import { effortOf } from "../effort.ts";
 import { HistoryEncoder, isBlank, legalName, type View } from "../history.ts";
 import { itemsJson, openJson, utf8 } from "../json.ts";
 import { cachedPreamble } from "../preamble.ts";
@@ -31,11 +32,13 @@ const history = new HistoryEncoder((message, view) => ({
 const preamble = cachedPreamble(({ system, tools }, target, repairs) => {
   const { maxOutputTokens, contextWindow = Number.POSITIVE_INFINITY, official } = target.traits;
   const maxTokens = maxOutputTokens ?? Math.min(defaultMaxTokens, Math.floor(contextWindow / 4));
+  const effort = effortOf(target, repairs);
   const fields: Omit<MessageCreateParamsStreaming, "messages"> = {
     model: target.id,
     stream: true,
     max_tokens: maxTokens,
     thinking: thinkingOf(target, maxTokens, repairs),
+    output_config: effort && { effort: effort === "minimal" ? "low" : effort },
     system: isBlank(system) ? undefined : [{ type: "text", text: system, cache_control: { type: "ephemeral" } }],
     tools:
       tools.length === 0

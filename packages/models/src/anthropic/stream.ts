@@ -6,8 +6,8 @@ import type {
   RedactedThinkingBlockParam,
   ThinkingBlockParam,
 } from "@anthropic-ai/sdk/resources/messages";
-import type { Draft, DraftCall } from "../draft.ts";
 import { declined, streamFailure } from "../failure.ts";
+import type { PartialCall, ReplyBuilder } from "../reply-builder.ts";
 import type { StreamReader } from "../wire.ts";
 
 /** A thinking block and its place in the reply, where it must stand again when it goes back. */
@@ -18,18 +18,18 @@ export interface PlacedThinking {
 }
 
 export class AnthropicReader implements StreamReader {
-  readonly #draft: Draft;
+  readonly #builder: ReplyBuilder;
   readonly #thinking: PlacedThinking[] = [];
   readonly #thinkingAt = new Map<number, ThinkingBlockParam>();
-  readonly #callAt = new Map<number, DraftCall>();
+  readonly #callAt = new Map<number, PartialCall>();
 
-  constructor(draft: Draft) {
-    this.#draft = draft;
+  constructor(builder: ReplyBuilder) {
+    this.#builder = builder;
   }
 
   read(data: string): boolean {
     const event: RawMessageStreamEvent | { type: "error" } = JSON.parse(data);
-    const draft = this.#draft;
+    const builder = this.#builder;
     switch (event.type) {
       case "content_block_delta":
         this.#extend(event.index, event.delta);
@@ -43,13 +43,13 @@ export class AnthropicReader implements StreamReader {
       case "message_delta": {
         const reason = event.delta.stop_reason;
         if (reason === "refusal") throw declined(event.delta.stop_details?.explanation);
-        draft.finishReason = reason ?? draft.finishReason;
-        draft.cutOff ||= reason === "max_tokens" || reason === "model_context_window_exceeded";
+        builder.finishReason = reason ?? builder.finishReason;
+        builder.cutOff ||= reason === "max_tokens" || reason === "model_context_window_exceeded";
         this.#count(event.usage);
         break;
       }
       case "message_stop":
-        draft.finishReason ||= "end_turn";
+        builder.finishReason ||= "end_turn";
         return true;
       case "error":
         throw streamFailure(event, data);
@@ -63,24 +63,24 @@ export class AnthropicReader implements StreamReader {
   }
 
   #start(index: number, block: ContentBlock): void {
-    const draft = this.#draft;
-    const place = { charsBefore: draft.text.length, callsBefore: draft.calls.length };
+    const builder = this.#builder;
+    const place = { charsBefore: builder.text.length, callsBefore: builder.calls.length };
     if (block.type === "text") {
-      draft.addText(block.text ?? "");
+      builder.addText(block.text ?? "");
     } else if (block.type === "tool_use") {
       // Anthropic opens with `{}` and streams the input. Some gateways send it whole.
       const value = Object.keys(block.input ?? {}).length > 0 ? block.input : undefined;
       const call = { name: block.name, json: "", value };
       this.#callAt.set(index, call);
-      draft.addCall(call);
+      builder.addCall(call);
     } else if (block.type === "thinking") {
       const thinking = { type: block.type, thinking: block.thinking ?? "", signature: block.signature ?? "" };
       this.#thinkingAt.set(index, thinking);
       this.#thinking.push({ block: thinking, ...place });
-      draft.addThinking(thinking.thinking);
+      builder.addThinking(thinking.thinking);
     } else if (block.type === "redacted_thinking") {
       this.#thinking.push({ block: { type: block.type, data: block.data }, ...place });
-      draft.size += block.data.length;
+      builder.size += block.data.length;
     }
   }
 
@@ -88,12 +88,12 @@ export class AnthropicReader implements StreamReader {
     const call = this.#callAt.get(index);
     const thinking = this.#thinkingAt.get(index);
     if (delta.type === "text_delta") {
-      this.#draft.addText(delta.text);
+      this.#builder.addText(delta.text);
     } else if (delta.type === "input_json_delta" && call) {
-      this.#draft.addArguments(call, delta.partial_json);
+      this.#builder.addArguments(call, delta.partial_json);
     } else if (delta.type === "thinking_delta" && thinking) {
       thinking.thinking += delta.thinking;
-      this.#draft.addThinking(delta.thinking);
+      this.#builder.addThinking(delta.thinking);
     } else if (delta.type === "signature_delta" && thinking) {
       thinking.signature = delta.signature;
     }
@@ -102,11 +102,11 @@ export class AnthropicReader implements StreamReader {
   /** Counts are cumulative, and a later event may leave some out. `input_tokens` excludes the cached ones. */
   #count(usage: Partial<MessageDeltaUsage> | undefined): void {
     if (!usage) return;
-    const known = this.#draft.tokens ?? { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
+    const known = this.#builder.tokens ?? { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
     const fresh = usage.input_tokens ?? known.inputTokens - known.cacheReadTokens - known.cacheWriteTokens;
     const cacheReadTokens = usage.cache_read_input_tokens ?? known.cacheReadTokens;
     const cacheWriteTokens = usage.cache_creation_input_tokens ?? known.cacheWriteTokens;
-    this.#draft.tokens = {
+    this.#builder.tokens = {
       inputTokens: fresh + cacheReadTokens + cacheWriteTokens,
       outputTokens: usage.output_tokens ?? known.outputTokens,
       cacheReadTokens,

@@ -7,5 +7,5 @@ export const openai: Wire = {
   // GPT-5 takes 272,000 tokens of input, though its chat variants don't.
   defaultContextWindow: (id) => (/^gpt-5(?!.*chat)/.test(id) ? 272_000 : 128_000),
   encode: encodeRequest,
-  reader: (draft) => new OpenAiReader(draft),
+  reader: (builder) => new OpenAiReader(builder),
 };

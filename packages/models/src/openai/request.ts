@@ -6,9 +6,9 @@ import type {
   ChatCompletionMessageParam,
   ChatCompletionMessageToolCall,
 } from "openai/resources/chat/completions";
-import type { ReasoningEffort } from "openai/resources/shared";
+import { openAiEffort } from "../effort.ts";
 import { HistoryEncoder, isBlank, legalName, type View } from "../history.ts";
-import type { Picture } from "../images.ts";
+import { dataUrl, type Picture } from "../images.ts";
 import { openJson, toJson, utf8 } from "../json.ts";
 import { unseal } from "../opaque.ts";
 import { cachedPreamble } from "../preamble.ts";
@@ -46,7 +46,8 @@ const preamble = cachedPreamble(({ system, tools }, target, repairs) => {
     model: target.id,
     stream: true,
     stream_options: repairs.includes("no_stream_options") ? undefined : { include_usage: true },
-    reasoning_effort: effortOf(target, repairs),
+    // From GPT-5.6 on, this API takes tools only with reasoning turned off.
+    reasoning_effort: repairs.includes("effort_none") ? "none" : openAiEffort(target, repairs),
     tools:
       tools.length === 0
         ? undefined
@@ -78,18 +79,11 @@ export async function encodeRequest(request: ModelRequest, target: Target, repai
   return Buffer.concat(parts);
 }
 
-function effortOf({ traits: { thinking } }: Target, repairs: Repairs): ReasoningEffort | undefined {
-  // From GPT-5.6 on, this API takes tools only with reasoning turned off.
-  if (repairs.includes("effort_none")) return "none";
-  if (thinking === undefined || repairs.includes("default_thinking")) return undefined;
-  return thinking ? "medium" : "none";
-}
-
 function userParam(text: string, pictures: Picture[]): ChatCompletionMessageParam {
   const images = pictures.map(
-    ({ mediaType, base64 }): ChatCompletionContentPart => ({
+    (picture): ChatCompletionContentPart => ({
       type: "image_url",
-      image_url: { url: `data:${mediaType};base64,${base64}` },
+      image_url: { url: dataUrl(picture) },
     }),
   );
   return { role: "user", content: images.length > 0 ? [{ type: "text", text }, ...images] : text };

@@ -1,7 +1,7 @@
 import type { CompletionUsage } from "openai/resources/completions";
-import type { Draft, DraftCall } from "../draft.ts";
 import { declined, streamFailure } from "../failure.ts";
 import { parseJson } from "../json.ts";
+import type { PartialCall, ReplyBuilder } from "../reply-builder.ts";
 import type { StreamReader } from "../wire.ts";
 
 /** One block of OpenRouter's `reasoning_details`. */
@@ -48,25 +48,25 @@ interface Chunk {
   object?: string;
 }
 
-type NumberedCall = DraftCall & Pick<CallPart, "index"> & { id: string };
+type NumberedCall = PartialCall & Pick<CallPart, "index"> & { id: string };
 
 /** Finish reasons of a reply that the server gave up on: OpenRouter's, then DeepSeek's. */
 const brokenOff = new Set<unknown>(["error", "insufficient_system_resource", "aborted"]);
 
 export class OpenAiReader implements StreamReader {
-  readonly #draft: Draft;
+  readonly #builder: ReplyBuilder;
   readonly #calls: NumberedCall[] = [];
   readonly #details: ReasoningDetail[] = [];
   #field: Reasoning["field"];
 
-  constructor(draft: Draft) {
-    this.#draft = draft;
+  constructor(builder: ReplyBuilder) {
+    this.#builder = builder;
   }
 
   read(data: string): boolean {
-    const draft = this.#draft;
+    const builder = this.#builder;
     if (data.startsWith("[DONE]")) {
-      draft.finishReason ||= "stop";
+      builder.finishReason ||= "stop";
       return true;
     }
     const chunk: Chunk = JSON.parse(data);
@@ -76,12 +76,12 @@ export class OpenAiReader implements StreamReader {
     if (reason === "content_filter" || reason === "refusal") throw declined();
     if (choice?.delta) this.#readDelta(choice.delta);
     if (reason) {
-      draft.finishReason = reason;
-      draft.cutOff ||= reason === "length";
+      builder.finishReason = reason;
+      builder.cutOff ||= reason === "length";
     }
     if (chunk.usage) {
       const { prompt_tokens, completion_tokens, prompt_tokens_details: cache, prompt_cache_hit_tokens } = chunk.usage;
-      draft.tokens = {
+      builder.tokens = {
         inputTokens: prompt_tokens ?? 0,
         outputTokens: completion_tokens ?? 0,
         cacheReadTokens: cache?.cached_tokens ?? prompt_cache_hit_tokens ?? 0,
@@ -102,16 +102,16 @@ export class OpenAiReader implements StreamReader {
     const thinking = delta.reasoning_content || delta.reasoning;
     if (thinking) {
       this.#field ??= delta.reasoning_content ? "reasoning_content" : "reasoning";
-      this.#draft.addThinking(thinking);
+      this.#builder.addThinking(thinking);
     }
     if (delta.reasoning_details) {
       for (const detail of delta.reasoning_details) {
-        if (!thinking) this.#draft.addThinking(detail.text ?? detail.summary ?? "");
+        if (!thinking) this.#builder.addThinking(detail.text ?? detail.summary ?? "");
         this.#addDetail(detail);
       }
     }
     const text = delta.content || delta.refusal;
-    if (text) this.#draft.addText(text);
+    if (text) this.#builder.addText(text);
     if (delta.tool_calls) for (const part of delta.tool_calls) this.#addCallPart(part);
   }
 
@@ -120,7 +120,7 @@ export class OpenAiReader implements StreamReader {
     const last = this.#details.at(-1);
     if (piece.data || !last || last.type !== piece.type || last.index !== piece.index || last.signature) {
       this.#details.push(piece);
-      this.#draft.size += piece.data?.length ?? 1;
+      this.#builder.size += piece.data?.length ?? 1;
       return;
     }
     if (piece.text) last.text = (last.text ?? "") + piece.text;
@@ -137,12 +137,12 @@ export class OpenAiReader implements StreamReader {
     if (!call || (name && startsAnother(call, id, name, input))) {
       call = { id: id ?? "", index, name, json: "" };
       this.#calls.push(call);
-      this.#draft.addCall(call);
+      this.#builder.addCall(call);
     }
     call.id ||= id ?? "";
     call.name ||= name;
     call.opaque ??= part.extra_content ?? undefined;
-    if (typeof input === "string") this.#draft.addArguments(call, input);
+    if (typeof input === "string") this.#builder.addArguments(call, input);
     else call.value = input ?? call.value;
   }
 }

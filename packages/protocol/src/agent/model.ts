@@ -10,9 +10,13 @@ export interface Price {
   cacheWrite?: number;
 }
 
+/** How hard a model that reasons should work, from least to most. */
+export const efforts = ["minimal", "low", "medium", "high", "xhigh", "max"] as const;
+export type Effort = (typeof efforts)[number];
+
 /** What may be told to any node about a provider. */
 export interface ProviderTraits {
-  type: "anthropic" | "openai";
+  type: keyof typeof providerPaths;
   /** Names the endpoint without revealing it. The same whether it is called directly or through the relay. */
   fingerprint: string;
   /** The vendor's own API, which takes parameters that compatible servers may refuse. */
@@ -20,6 +24,7 @@ export interface ProviderTraits {
   contextWindow?: number;
   maxOutputTokens?: number;
   thinking?: boolean;
+  effort?: Effort;
   /** How long a reply may make no progress. */
   stallMs?: number;
   /** The environment variable that should hold the key, if it is not set. */
@@ -40,8 +45,12 @@ export function splitModelName(name: string): { provider: string; id: string } {
   return { provider: name.slice(0, Math.max(slash, 0)), id: name.slice(slash + 1) };
 }
 
-/** The one path, below its base URL, that a type of provider is called at. */
-export const providerPaths = { anthropic: "/v1/messages", openai: "/chat/completions" } as const;
+/** The path, below its base URL, at which Baton's own agent calls a type of provider. */
+export const providerPaths = {
+  anthropic: "/v1/messages",
+  openai: "/chat/completions",
+  "openai-responses": "/responses",
+} as const;
 
 export function providerAuthHeaders({ type, apiKey }: Provider): Record<string, string> {
   if (!apiKey) return {};
@@ -99,7 +108,15 @@ export interface Model {
   reply(request: ModelRequest): Promise<ModelReply>;
 }
 
-export type ModelErrorCode = "model_auth" | "model_refused" | "model_unavailable" | "context_overflow";
+export type ModelErrorCode =
+  | "model_auth"
+  | "model_refused"
+  /** Down or out of reach through every retry. */
+  | "model_unavailable"
+  | "model_out_of_credit"
+  /** A quota, spending cap or rate limit that outlasts the retries. */
+  | "model_usage_limit"
+  | "context_overflow";
 
 export class ModelError extends Error {
   override name = "ModelError";

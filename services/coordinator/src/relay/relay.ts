@@ -12,8 +12,19 @@ import pTimeout from "p-timeout";
 import { type Dispatcher, EnvHttpProxyAgent } from "undici";
 import { readBody, sendJson } from "../api/bodies.ts";
 
-const requestHeaders = /^(accept|content-type|anthropic-(version|beta))$/;
+const requestHeaders = /^(accept|content-(type|encoding)|anthropic-(version|beta)|openai-beta)$/;
 const responseHeaders = /^(content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id)$/;
+
+/**
+ * A key is good for more than replies, so only these paths are passed on. Outside agents choose their own API, so
+ * a provider of either OpenAI type gets both.
+ */
+const openAiPaths = [providerPaths.openai, providerPaths["openai-responses"], "/responses/compact"];
+const relayedPaths: Record<Provider["type"], string[]> = {
+  anthropic: [providerPaths.anthropic, "/v1/messages/count_tokens"],
+  openai: openAiPaths,
+  "openai-responses": openAiPaths,
+};
 
 function pick(headers: Record<string, string | string[] | undefined>, names: RegExp): Record<string, string> {
   return Object.fromEntries(
@@ -34,14 +45,13 @@ export class Relay {
   }
 
   async serve(path: string, request: IncomingMessage, response: ServerResponse, signal: AbortSignal): Promise<void> {
-    // The key is good for more than replies, so no other path is passed on.
-    const found = Object.entries(this.#providers).find(
-      ([name, { type }]) => path === routes.relay(name) + providerPaths[type],
+    const found = Object.entries(this.#providers).find(([name, { type }]) =>
+      relayedPaths[type].some((relayed) => path === routes.relay(name) + relayed),
     );
     if (!found) throw new BatonError("not_found", "The coordinator has no such provider.");
     const [name, provider] = found;
     const body = await readBody(request, limits.maxMessageBytes);
-    const { origin, pathname, search } = new URL(provider.baseUrl + providerPaths[provider.type]);
+    const { origin, pathname, search } = new URL(provider.baseUrl + path.slice(routes.relay(name).length));
     const headers = { ...pick(request.headers, requestHeaders), ...providerAuthHeaders(provider) };
     try {
       await this.#dispatcher.stream(

@@ -11,7 +11,7 @@ import { isObject, parseJson } from "./json.ts";
 import { seal } from "./opaque.ts";
 import type { Target } from "./wire.ts";
 
-export interface DraftCall {
+export interface PartialCall {
   name: string;
   /** The arguments as streamed text. */
   json: string;
@@ -44,8 +44,8 @@ class Streamed extends GrowingText {
 }
 
 /** A reply while it streams, the same for every wire format. */
-export class Draft {
-  readonly calls: DraftCall[] = [];
+export class ReplyBuilder {
+  readonly calls: PartialCall[] = [];
   /** Empty until the provider has said that the reply is whole. */
   finishReason = "";
   cutOff = false;
@@ -74,12 +74,12 @@ export class Draft {
     this.#thinking.add(text);
   }
 
-  addCall(call: DraftCall): void {
+  addCall(call: PartialCall): void {
     this.size += call.name.length + 1;
     this.calls.push(call);
   }
 
-  addArguments(call: DraftCall, json: string): void {
+  addArguments(call: PartialCall, json: string): void {
     this.size += json.length;
     call.json += json;
   }
@@ -96,7 +96,7 @@ export class Draft {
   }
 }
 
-function readInput({ json, value }: DraftCall, cutOff: boolean): Pick<ReplyCall, "input" | "problem"> {
+function readInput({ json, value }: PartialCall, cutOff: boolean): Pick<ReplyCall, "input" | "problem"> {
   const refuse = (problem: string): Pick<ReplyCall, "input" | "problem"> => ({ input: {}, problem });
   // A call that takes no arguments may stream none, but so does one that was cut off before its first.
   const input = json.trim() ? parseJson(json) : (value ?? (cutOff ? undefined : {}));
