@@ -13,8 +13,10 @@ import {
   ToolResult,
   UserMessage,
 } from "@baton/protocol";
+import { systemClock, systemRandom } from "@baton/runtime";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { builtinAgent } from "../../services/executor/src/agents/builtin/driver.ts";
 import { useModel, wires } from "../support/model/model-client.ts";
 import { ofType } from "../support/sessions.ts";
 
@@ -41,7 +43,7 @@ const inputs: Record<string, Record<string, unknown>> = {
   spawn_subagent: { prompt: "Help" },
 };
 
-/** One holder's stay: the real loop, with the rest of the world played from a plot. */
+/** One holder's run: the real loop, with the rest of the world played from a plot. */
 class Holder {
   readonly records: Event[] = [];
   /** The `call_started` record that was last committed, each time that a call with side effects ran. */
@@ -87,7 +89,9 @@ class Holder {
         markHandled: () => {},
       },
       toolbox: { specs: [], judge: async (name) => this.#judge(name) },
-      model: () => model,
+      clock: systemClock,
+      random: systemRandom,
+      agent: () => builtinAgent(model),
       emit: () => {},
       isCutOff: () => false,
       confirmLease: () => this.#wait(),
@@ -168,7 +172,7 @@ class Holder {
 
 const prompt: EventBody = { type: "user_message", ...UserMessage.create({ text: "Go" }) };
 
-/** The first holder's stay, and that of a second one for each place where the first could have been lost. */
+/** The first holder's run, and that of a second one for each place where the first could have been lost. */
 async function everyRecovery(plot: Plot) {
   const first = await new Holder(plot, 1, [prompt]).run();
   const stored = decodeEvents(encodeEvents(first.records));

@@ -3,10 +3,10 @@ import { BotLogin, type ChannelState, Chat, CreateRequest, type Incoming, messag
 import delay from "delay";
 import type { Logger } from "pino";
 import type { Context } from "./context.ts";
-import { Conversation } from "./conversation.ts";
 import { handle } from "./handle.ts";
 import type { Lease } from "./lease.ts";
 import { Notices } from "./notices.ts";
+import { PairedChat } from "./paired-chat.ts";
 import { codeIn } from "./pairing.ts";
 import { type Platform, pauseAfter } from "./platform.ts";
 import { Telegram } from "./telegram/telegram.ts";
@@ -23,7 +23,7 @@ function platformFor(login: BotLogin): Platform {
 /** One bot, for as long as one lease on it lasts. It starts from the stored state, so it can stop at any point. */
 export class RunningChannel {
   readonly #context: Context;
-  readonly #conversations = new Map<string, Conversation>();
+  readonly #pairedChats = new Map<string, PairedChat>();
   /** For each chat, the handling of its newest message. */
   readonly #handling = new Map<string, Promise<void>>();
   readonly #unhandledIds = new Set<string>();
@@ -57,11 +57,11 @@ export class RunningChannel {
     this.#context = context;
     for (const chat of state.chats) {
       const unsent = state.outbox.filter(({ chatId }) => chatId === chat.id);
-      this.#conversations.set(chat.id, new Conversation(context, chat, unsent));
+      this.#pairedChats.set(chat.id, new PairedChat(context, chat, unsent));
     }
     for (const message of state.inbox) this.#handleInTurn(message);
     context.spawn(this.#poll(state.cursor));
-    context.spawn(new Notices(context, this.#conversations, state.noticedAtMs).run());
+    context.spawn(new Notices(context, this.#pairedChats, state.noticedAtMs).run());
   }
 
   /** Once the lease has ended, and a send that was under way has its outcome stored. */
@@ -96,16 +96,16 @@ export class RunningChannel {
   async #receive(messages: Incoming[], cursor: string): Promise<void> {
     const { lease } = this.#context;
     const received: Incoming[] = [];
-    const senders = new Set<Conversation>();
+    const senders = new Set<PairedChat>();
     for (const message of messages) {
       // The one check for text, files and buttons alike. All that a stranger can do is try a code.
-      const conversation = this.#conversations.get(message.chatId);
-      if (!conversation) {
+      const paired = this.#pairedChats.get(message.chatId);
+      if (!paired) {
         await this.#pair(message);
         continue;
       }
-      senders.add(conversation);
-      received.push(conversation.hear(message));
+      senders.add(paired);
+      received.push(paired.hear(message));
     }
     const chats = [...senders].map(({ chat }) => chat);
     // One that is being handled now may be done before the commit's reply comes.
@@ -126,21 +126,21 @@ export class RunningChannel {
       client.api.channels.redeem({ lease: lease.id, code, chat, messageId }),
     );
     if (!paired) return;
-    const conversation = new Conversation(this.#context, chat, []);
-    this.#conversations.set(id, conversation);
-    await conversation.outbox.post([{ text: welcome, repeatable: true }]);
+    const pairedChat = new PairedChat(this.#context, chat, []);
+    this.#pairedChats.set(id, pairedChat);
+    await pairedChat.outbox.post([{ text: welcome, repeatable: true }]);
   }
 
   /** A chat's messages are handled in order, and no chat waits for another. */
   #handleInTurn(message: Incoming): void {
     const context = this.#context;
-    const conversation = this.#conversations.get(message.chatId);
-    if (!conversation) return;
+    const paired = this.#pairedChats.get(message.chatId);
+    if (!paired) return;
     this.#unhandledIds.add(message.id);
     // It only ends the button's spinner, and Telegram refuses it for an old press.
     if (message.button) context.platform.acknowledge?.(message).catch(() => {});
     const handled = Promise.resolve(this.#handling.get(message.chatId)).then(async () => {
-      await handle(context, conversation, message);
+      await handle(context, paired, message);
       this.#unhandledIds.delete(message.id);
     });
     this.#handling.set(message.chatId, handled);

@@ -1,13 +1,13 @@
 import { BatonError, type Session } from "@baton/protocol";
 import { parseInput } from "@baton/transcript";
 import type { Context } from "./context.ts";
-import type { Conversation } from "./conversation.ts";
+import type { PairedChat } from "./paired-chat.ts";
 import type { Message } from "./prompts.ts";
 import { lastWords, nameOf, shortId } from "./sessions.ts";
 
 interface Invocation {
   context: Context;
-  conversation: Conversation;
+  paired: PairedChat;
   rest: string;
   key: string;
 }
@@ -23,14 +23,14 @@ const chatHelp = `/sessions [TEXT]
 /mute, /unmute
     Turn notices about other sessions off or on`;
 
-async function followed({ context: { client }, conversation: { chat } }: Invocation): Promise<Session | undefined> {
+async function followed({ context: { client }, paired: { chat } }: Invocation): Promise<Session | undefined> {
   return chat.sessionId ? client.api.sessions.get({ sessionId: chat.sessionId }) : undefined;
 }
 
-async function sessions({ context, conversation, rest }: Invocation): Promise<Message[]> {
+async function sessions({ context, paired, rest }: Invocation): Promise<Message[]> {
   const page = await context.client.api.sessions.list({ search: rest, limit: 10 });
   const lines = page.sessions.map((session) => {
-    const here = session.id === conversation.chat.sessionId ? ", this chat" : "";
+    const here = session.id === paired.chat.sessionId ? ", this chat" : "";
     return `${shortId(session)} ${session.title || "Untitled"} (${session.state.replace("_", " ")}${here})`;
   });
   return [
@@ -38,13 +38,13 @@ async function sessions({ context, conversation, rest }: Invocation): Promise<Me
   ];
 }
 
-async function attach({ context: { client }, conversation, rest }: Invocation): Promise<Message[]> {
+async function attach({ context: { client }, paired, rest }: Invocation): Promise<Message[]> {
   if (!rest) return [{ text: "Usage: /attach ID. /sessions lists the ids." }];
   const session = await client.api.sessions.get({ sessionId: rest });
   if (session.parentId)
     throw new BatonError("invalid", `That is a subagent. Attach to its parent, ${session.parentId}.`);
   const last = await lastWords(client, session);
-  if (session.id !== conversation.chat.sessionId) conversation.follow(session.id, session.head);
+  if (session.id !== paired.chat.sessionId) paired.follow(session.id, session.head);
   return [{ text: `Following ${nameOf(session)}.\n\n${last}`.trim(), markdown: true }];
 }
 
@@ -55,7 +55,7 @@ async function last(invocation: Invocation): Promise<Message[]> {
 }
 
 async function startNew(invocation: Invocation): Promise<Message[]> {
-  const { context, conversation, rest, key } = invocation;
+  const { context, paired, rest, key } = invocation;
   const { client, template } = context;
   const session = await followed(invocation);
   // The settings of a session begun elsewhere are not this channel's.
@@ -63,13 +63,13 @@ async function startNew(invocation: Invocation): Promise<Message[]> {
     session?.platform === template.platform || (session && template.resumeSessionId)
       ? (await client.send(session.id, `/new ${rest}`, { key })).sessionId
       : (await client.create({ ...template, resumeSessionId: "", key })).id;
-  conversation.follow(sessionId, 0);
+  paired.follow(sessionId, 0);
   return [{ text: `Started session ${sessionId}.` }];
 }
 
 function mute(muted: boolean): Command {
-  return async ({ conversation }) => {
-    conversation.chat.muted = muted;
+  return async ({ paired }) => {
+    paired.chat.muted = muted;
     return [{ text: muted ? "Notices about other sessions are off. /unmute turns them on." : "Notices are on." }];
   };
 }

@@ -2,7 +2,7 @@ import { type Attachment, BatonError, hasCode, type Incoming, type Incoming_File
 import delay from "delay";
 import { chatCommands } from "./commands.ts";
 import type { Context } from "./context.ts";
-import type { Conversation } from "./conversation.ts";
+import type { PairedChat } from "./paired-chat.ts";
 import { hasOutcome, pauseAfter } from "./platform.ts";
 import type { Message } from "./prompts.ts";
 
@@ -22,12 +22,12 @@ async function download({ platform, lease, report }: Context, file: Incoming_Fil
   }
 }
 
-async function say(context: Context, conversation: Conversation, message: Incoming, key: string): Promise<Message[]> {
+async function say(context: Context, paired: PairedChat, message: Incoming, key: string): Promise<Message[]> {
   const { client, template, lease } = context;
-  const { chat, outbox } = conversation;
+  const { chat, outbox } = paired;
   if (!chat.sessionId) {
     const { id, head } = await client.create({ ...template, key });
-    conversation.follow(id, head);
+    paired.follow(id, head);
     await outbox.post([]);
   }
   const { sessionId } = chat;
@@ -39,14 +39,14 @@ async function say(context: Context, conversation: Conversation, message: Incomi
       .toWellFormed();
     attachments.push(await client.attach(sessionId, { ...file, name, bytes: await download(context, file) }));
   }
-  const wasIdle = (conversation.session?.state ?? "idle") === "idle";
+  const wasIdle = (paired.session?.state ?? "idle") === "idle";
   await lease.confirm();
   const receipt = await client.send(sessionId, message.text, { key, attachments });
   // The reply itself shows that a prompt has run.
-  return receipt.itemId && wasIdle && !conversation.session?.queueHeld ? [] : [{ text: receipt.message }];
+  return receipt.itemId && wasIdle && !paired.session?.queueHeld ? [] : [{ text: receipt.message }];
 }
 
-async function perform(context: Context, conversation: Conversation, message: Incoming): Promise<Message[]> {
+async function perform(context: Context, paired: PairedChat, message: Incoming): Promise<Message[]> {
   const { client, lease } = context;
   const { text, files, answer } = message;
   const key = `${lease.id.channelId} ${message.id}`;
@@ -57,16 +57,16 @@ async function perform(context: Context, conversation: Conversation, message: In
     return [{ text: "Baton reads text, images and files, and that was none of them." }];
   const [, name = "", rest = ""] = /^\/(\w+)(?:\s+(.*))?$/s.exec(text.trim()) ?? [];
   const command = chatCommands.get(name.toLowerCase());
-  return command ? command({ context, conversation, rest, key }) : say(context, conversation, message, key);
+  return command ? command({ context, paired, rest, key }) : say(context, paired, message, key);
 }
 
 /** Does what a stored message asks. Every effect is keyed by the message's id, so a restart half way repeats none. */
-export async function handle(context: Context, conversation: Conversation, message: Incoming): Promise<void> {
+export async function handle(context: Context, paired: PairedChat, message: Incoming): Promise<void> {
   const replies = await context.lease
-    .persist(() => perform(context, conversation, message))
+    .persist(() => perform(context, paired, message))
     .catch((error): Message[] => {
       if (hasCode(error, "not_held", "unauthenticated") || !(error instanceof BatonError)) throw error;
       return [{ text: error.message }];
     });
-  await conversation.outbox.post(replies, { handledIds: [message.id] });
+  await paired.outbox.post(replies, { handledIds: [message.id] });
 }

@@ -1,7 +1,7 @@
 import { type Audience, hasCode, limits, type Session } from "@baton/protocol";
 import delay from "delay";
 import type { Context } from "./context.ts";
-import type { Conversation } from "./conversation.ts";
+import type { PairedChat } from "./paired-chat.ts";
 import type { Message } from "./prompts.ts";
 import { lastWords, nameOf, shortId } from "./sessions.ts";
 import { splitMessage } from "./split.ts";
@@ -20,16 +20,16 @@ function headline(session: Session): string {
 /** Tells paired chats of sessions that nobody is watching. A chat that follows a session is watching it. */
 export class Notices {
   readonly #context: Context;
-  readonly #conversations: ReadonlyMap<string, Conversation>;
+  readonly #pairedChats: ReadonlyMap<string, PairedChat>;
   /** Sessions that need input. They stay, since whoever is watching one may yet leave. */
   readonly #asking = new Map<string, Session>();
   /** Sessions whose turn has ended since the last sweep. */
   readonly #ended = new Map<string, Session>();
   #noticedAtMs: number;
 
-  constructor(context: Context, conversations: ReadonlyMap<string, Conversation>, noticedAtMs: number) {
+  constructor(context: Context, pairedChats: ReadonlyMap<string, PairedChat>, noticedAtMs: number) {
     this.#context = context;
-    this.#conversations = conversations;
+    this.#pairedChats = pairedChats;
     this.#noticedAtMs = noticedAtMs;
   }
 
@@ -50,7 +50,7 @@ export class Notices {
 
   /** Finds what happened while nothing was listening. Whatever began to wait or ended since is among the newest. */
   async #catchUp(): Promise<void> {
-    const prompted = [...this.#conversations.values()].flatMap(({ chat }) => chat.prompts.map((one) => one.sessionId));
+    const prompted = [...this.#pairedChats.values()].flatMap(({ chat }) => chat.prompts.map((one) => one.sessionId));
     const { sessions } = this.#context.client.api;
     const page = await sessions.list({ limit: limits.maxListPage });
     for (const session of page.sessions) this.#note(session);
@@ -83,10 +83,10 @@ export class Notices {
   }
 
   #settle(session: Pick<Session, "id" | "pending">): void {
-    for (const conversation of this.#conversations.values()) {
+    for (const paired of this.#pairedChats.values()) {
       // The chat's own watch may be ahead of this one.
-      if (conversation.chat.sessionId === session.id) continue;
-      if (conversation.settlePrompts(session)) void conversation.outbox.post([]);
+      if (paired.chat.sessionId === session.id) continue;
+      if (paired.settlePrompts(session)) void paired.outbox.post([]);
     }
   }
 
@@ -98,14 +98,14 @@ export class Notices {
     }
   }
 
-  #listeners(): Conversation[] {
-    return [...this.#conversations.values()].filter(({ chat, outbox }) => !chat.muted && !outbox.isFull);
+  #listeners(): PairedChat[] {
+    return [...this.#pairedChats.values()].filter(({ chat, outbox }) => !chat.muted && !outbox.isFull);
   }
 
   async #sweep(): Promise<void> {
     const { client, lease } = this.#context;
-    const takes = (conversation: Conversation, session: Session): boolean =>
-      conversation.chat.prompts.length < limits.maxChatPrompts && conversation.unshownCalls(session).length > 0;
+    const takes = (paired: PairedChat, session: Session): boolean =>
+      paired.chat.prompts.length < limits.maxChatPrompts && paired.unshownCalls(session).length > 0;
     const listeners = this.#listeners();
     const asking = [...this.#asking.values()].filter((session) => listeners.some((one) => takes(one, session)));
     const candidates = [...this.#ended.values(), ...asking].slice(0, limits.maxListPage);
@@ -113,7 +113,7 @@ export class Notices {
 
     const sessionIds = candidates.map(({ id }) => id);
     const audience = await client.api.sessions.getAudience({ sessionIds }, { signal: lease.signal });
-    const followed = [...this.#conversations.values()].map(({ chat }) => chat.sessionId);
+    const followed = [...this.#pairedChats.values()].map(({ chat }) => chat.sessionId);
     const watched = new Set([...audience.watchedIds, ...followed]);
     const ended = candidates.filter((session) => this.#ended.get(session.id) === session);
     const endings = await this.#describe(ended.filter((session) => isUnseen(session, watched, audience)));
@@ -124,11 +124,11 @@ export class Notices {
     }
     const change = { noticedAtMs: this.#noticedAtMs };
     const unwatched = sessionIds.flatMap((id) => (watched.has(id) ? [] : (this.#asking.get(id) ?? [])));
-    const posts = this.#listeners().flatMap((conversation) => {
+    const posts = this.#listeners().flatMap((paired) => {
       const prompts = unwatched.flatMap((session) =>
-        takes(conversation, session) ? conversation.openPrompts(session, `${nameOf(session)} needs you.`) : [],
+        takes(paired, session) ? paired.openPrompts(session, `${nameOf(session)} needs you.`) : [],
       );
-      return endings.length + prompts.length > 0 ? conversation.outbox.post([...endings, ...prompts], change) : [];
+      return endings.length + prompts.length > 0 ? paired.outbox.post([...endings, ...prompts], change) : [];
     });
     await Promise.all(posts.length === 0 && ended.length > 0 ? [lease.commit(change)] : posts);
   }

@@ -12,9 +12,11 @@ import {
   version,
   type Welcome,
 } from "@baton/protocol";
+import { systemClock, systemRandom } from "@baton/runtime";
 import { NodeTools } from "@baton/tools";
 import pTimeout from "p-timeout";
 import type { Logger } from "pino";
+import { nodeAgents } from "./agents/agents.ts";
 import { Appends } from "./link/appends.ts";
 import { keepCredential } from "./link/credential.ts";
 import { Heartbeat, type Report } from "./link/heartbeat.ts";
@@ -26,11 +28,12 @@ import { RelayRoad } from "./link/relay.ts";
 import { type NodeIdentity, readEnrolment, saveEnrolment } from "./node/enrolment.ts";
 import { Guardian } from "./node/guardian/guardian.ts";
 import type { Node } from "./node/node.ts";
-import { Memories } from "./runner/memory.ts";
+import { HistoryCache } from "./runner/history-cache.ts";
+import { offerSnapshot } from "./runner/offer-snapshot.ts";
 import { Runners } from "./runner/runners.ts";
-import { offerSnapshot } from "./snapshots/offer.ts";
 import { Snapshots } from "./snapshots/snapshots.ts";
 import { keepClean } from "./workspace/clean-up.ts";
+import { filesOnDisk } from "./workspace/session-files.ts";
 import { Workspaces } from "./workspace/workspaces.ts";
 
 export interface ExecutorOptions {
@@ -147,6 +150,8 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
     throw error;
   });
 
+  const relay = new RelayRoad(http, welcome.leaseMs, log);
+  const workspaces = new Workspaces(home);
   const node: Node = {
     name,
     home,
@@ -156,12 +161,16 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
     link,
     tools,
     closing: closing.signal,
-    relay: new RelayRoad(http, welcome.leaseMs, log),
+    relay,
     isCutOff: (): boolean => !heartbeat.leaseIsGood,
     appends: new Appends(link),
     live: new LivePublisher(link),
-    memories: new Memories(),
-    workspaces: new Workspaces(home),
+    histories: new HistoryCache(systemClock),
+    clock: systemClock,
+    random: systemRandom,
+    agents: nodeAgents({ home, config, http, relay }),
+    files: filesOnDisk(home, workspaces, link),
+    workspaces,
     snapshots: kind === "local" ? new Snapshots(home, config.snapshots.strategy) : undefined,
     confirmLease: (signal) => heartbeat.confirmLease(signal),
   };

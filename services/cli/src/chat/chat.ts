@@ -2,8 +2,8 @@ import { join } from "node:path";
 import { messageOf, type Session } from "@baton/protocol";
 import { shortId } from "../client/output/output.ts";
 import { Composer } from "./composer.ts";
-import type { Conversation } from "./conversation.ts";
 import { type ChatState, Display } from "./display.ts";
+import type { FollowedSession } from "./followed-session.ts";
 import { type Form, Forms } from "./form.ts";
 import { History } from "./history.ts";
 import { type ChatSetup, Sender } from "./sender.ts";
@@ -33,12 +33,12 @@ export class Chat implements ChatState {
     this.#sender = new Sender(setup, this.#display);
   }
 
-  get conversation(): Conversation | undefined {
-    return this.#sender.conversation;
+  get followed(): FollowedSession | undefined {
+    return this.#sender.followed;
   }
 
   get session(): Session {
-    return this.conversation?.transcript.session ?? this.#setup.session;
+    return this.followed?.transcript.session ?? this.#setup.session;
   }
 
   get files(): readonly { name: string }[] {
@@ -139,7 +139,7 @@ export class Chat implements ChatState {
   #farewell(width: number): string[] {
     const { id, state } = this.session;
     const unsent = this.isSending ? aside("The last input may not have arrived. ↑ recalls it next time.", width) : [];
-    if (!id || this.conversation?.failure) return spaced(unsent);
+    if (!id || this.followed?.failure) return spaced(unsent);
     const lead = state === "idle" ? "To come back:" : "The turn goes on without this window. To come back:";
     return spaced(unsent, [...wrapIn(style.dim, lead, width), accent(`  baton --resume ${shortId(id)}`)]);
   }

@@ -1,7 +1,7 @@
 import type { Session } from "@baton/protocol";
 import { shortId } from "../client/output/output.ts";
 import type { Composer } from "./composer.ts";
-import type { Conversation } from "./conversation.ts";
+import type { FollowedSession } from "./followed-session.ts";
 import type { Form, Forms } from "./form.ts";
 import { Printer } from "./printer.ts";
 import type { Frame, Screen, Size } from "./terminal/screen.ts";
@@ -15,7 +15,7 @@ import { accent, last, style } from "./view/text.ts";
 export interface ChatState {
   readonly composer: Composer;
   readonly forms: Forms;
-  readonly conversation?: Conversation;
+  readonly followed?: FollowedSession;
   /** Before the first message, what is known of the session to come. */
   readonly session: Session;
   readonly files: readonly { name: string }[];
@@ -34,7 +34,7 @@ export class Display {
   readonly #screen: Screen;
   readonly #state: ChatState;
   #finished: string[] = [];
-  #shown?: { conversation: Conversation; printer: Printer; failure?: string };
+  #shown?: { followed: FollowedSession; printer: Printer; failure?: string };
   #subject?: { form: Form; key: string; lines: string[]; printed: boolean };
   #timer?: NodeJS.Timeout;
   #dueAtMs = Number.POSITIVE_INFINITY;
@@ -93,7 +93,7 @@ export class Display {
   }
 
   #draw(): void {
-    const { composer, forms, session, conversation, isSending } = this.#state;
+    const { composer, forms, session, followed, isSending } = this.#state;
     const startMs = performance.now();
     this.#dueAtMs = Number.POSITIVE_INFINITY;
     this.#collect();
@@ -103,23 +103,23 @@ export class Display {
     const endMs = performance.now();
     this.#restUntilMs = endMs + Math.max(streamFrameMs, 3 * (endMs - startMs));
     const isMoving = session.state !== "idle" && !forms.current?.armed;
-    if (isMoving || isSending || conversation?.connected === false) {
+    if (isMoving || isSending || followed?.connected === false) {
       this.#drawAt(Math.max(endMs + spinnerMs, this.#restUntilMs));
     }
   }
 
   #collect(): void {
-    const { conversation } = this.#state;
-    if (!conversation) return;
+    const { followed } = this.#state;
+    if (!followed) return;
     const { size } = this.#screen;
     const parts: string[][] = [];
-    if (this.#shown?.conversation !== conversation) {
-      this.#shown = { conversation, printer: new Printer(conversation.transcript) };
-      const note = `Earlier messages are not shown: baton watch ${shortId(conversation.id)}`;
-      if (conversation.isPartial || this.#shown.printer.skipped > 0) parts.push(spaced(aside(note, size.columns)));
+    if (this.#shown?.followed !== followed) {
+      this.#shown = { followed, printer: new Printer(followed.transcript) };
+      const note = `Earlier messages are not shown: baton watch ${shortId(followed.id)}`;
+      if (followed.isPartial || this.#shown.printer.skipped > 0) parts.push(spaced(aside(note, size.columns)));
     }
     parts.push(this.#shown.printer.takeFinished(size));
-    const { failure } = conversation;
+    const { failure } = followed;
     if (failure && !this.#shown.failure) parts.push(spaced(problem(failure, size.columns)));
     this.#shown.failure = failure;
     this.#finished = this.#finished.concat(...parts);
@@ -127,7 +127,7 @@ export class Display {
 
   /** From the bottom up, each part gets what the parts below it have left. */
   #frame({ columns, rows }: Size, spinner: string): Frame {
-    const { composer, forms, conversation, session, files, hint } = this.#state;
+    const { composer, forms, followed, session, files, hint } = this.#state;
     const { completions, chosen, draft } = composer;
     const few = Math.max(1, Math.min(5, Math.floor(rows / 6)));
     const placeholder = session.head === 0 && !forms.current ? "Type a message, or / for commands" : "";
@@ -138,12 +138,12 @@ export class Display {
     const inbox = [...inboxLines(session, columns, forms.current ? 1 : few), ...attachedLine(files, columns)];
     // Counted with the status line, so that opening the completions doesn't send a form to the scrollback.
     const room = rows - input.lines.length - status.length - inbox.length - 2;
-    const tasks = conversation ? taskLines(conversation.transcript, columns, few) : [];
+    const tasks = followed ? taskLines(followed.transcript, columns, few) : [];
     const panels = forms.current
       ? this.#form(forms.current, columns, room)
       : [...this.#activity(spinner, columns), ...tasks];
     const live =
-      conversation && this.#shown ? this.#shown.printer.live(conversation.subagents, spinner, { columns, rows }) : [];
+      followed && this.#shown ? this.#shown.printer.live(followed.subagents, spinner, { columns, rows }) : [];
     const above = last([...live, "", ...panels, ...inbox, rule], rows - input.lines.length - below.length);
     return {
       lines: [...above, ...input.lines, ...below],
@@ -152,11 +152,11 @@ export class Display {
   }
 
   #activity(spinner: string, width: number): string[] {
-    const { conversation, isSending, session, stoppedTurn } = this.#state;
-    if (conversation?.failure) return [];
-    if (conversation?.connected === false) return [style.yellow(`${spinner} Reconnecting to the coordinator`)];
+    const { followed, isSending, session, stoppedTurn } = this.#state;
+    if (followed?.failure) return [];
+    if (followed?.connected === false) return [style.yellow(`${spinner} Reconnecting to the coordinator`)];
     if (session.state === "running" && session.turn === stoppedTurn) return [`${accent(spinner)} Stopping`];
-    const lines = conversation ? activityLines(conversation.transcript, spinner, width) : [];
+    const lines = followed ? activityLines(followed.transcript, spinner, width) : [];
     return lines.length === 0 && isSending ? [`${accent(spinner)} Sending`] : lines;
   }
 

@@ -7,8 +7,8 @@ import { startSession } from "../client/session/start-session.ts";
 import { type LocalFile, readAttachments } from "../client/turn/input.ts";
 import type { SessionFlags } from "../session-flags.ts";
 import { bindToShown, type Shown } from "./bind.ts";
-import { Conversation } from "./conversation.ts";
 import type { Display } from "./display.ts";
+import { FollowedSession } from "./followed-session.ts";
 import { helpLines } from "./view/help.ts";
 import { exchange, spaced } from "./view/items.ts";
 import { banner } from "./view/panels.ts";
@@ -33,7 +33,7 @@ function pathOf(typed: string): string {
 
 /** Carries out what the user enters, one input at a time and in order. */
 export class Sender {
-  conversation?: Conversation;
+  followed?: FollowedSession;
   /** For the next message. */
   files: LocalFile[];
   readonly #setup: ChatSetup;
@@ -54,11 +54,11 @@ export class Sender {
     return this.#waiting > 0;
   }
 
-  async enter(session: Session, { quietly = false } = {}): Promise<Conversation> {
-    const next = await Conversation.open(this.#setup.client, session, () => this.#display.refreshSoon());
+  async enter(session: Session, { quietly = false } = {}): Promise<FollowedSession> {
+    const next = await FollowedSession.open(this.#setup.client, session, () => this.#display.refreshSoon());
     if (!quietly) this.#display.print((width) => banner(session, width));
-    this.conversation?.close();
-    this.conversation = next;
+    this.followed?.close();
+    this.followed = next;
     this.#display.refresh();
     return next;
   }
@@ -75,13 +75,13 @@ export class Sender {
   /** For keys, whose effect shows in the session itself. */
   act(kind: Action["kind"]): Promise<void> {
     return this.#inOrder(async () => {
-      if (this.conversation) await this.#setup.client.act(this.conversation.id, kind);
+      if (this.followed) await this.#setup.client.act(this.followed.id, kind);
     });
   }
 
   async finish(): Promise<void> {
     await Promise.race([this.#last, sleep(finishMs)]);
-    this.conversation?.close();
+    this.followed?.close();
   }
 
   #inOrder(work: () => Promise<void>): Promise<void> {
@@ -109,10 +109,10 @@ export class Sender {
     const kind = "action" in input ? input.action.kind : undefined;
     const isMessage = kind?.$case === "say";
     const bound = bindToShown(kind, shown);
-    if (!this.conversation && !isMessage && kind?.$case !== "update" && !("show" in input)) {
+    if (!this.followed && !isMessage && kind?.$case !== "update" && !("show" in input)) {
       return this.#reply(text, kind?.$case === "queueList" ? "The queue is empty." : "There are no messages yet.");
     }
-    const { id } = this.conversation ?? (await this.#create());
+    const { id } = this.followed ?? (await this.#create());
     const attachments = await Promise.all((isMessage ? this.files : []).map((file) => client.attach(id, file)));
     const key = this.#doubtful?.text === text ? this.#doubtful.key : crypto.randomUUID();
     this.#doubtful = undefined;
@@ -127,7 +127,7 @@ export class Sender {
     else await this.enter(await client.api.sessions.get({ sessionId: receipt.sessionId }));
   }
 
-  async #create(): Promise<Conversation> {
+  async #create(): Promise<FollowedSession> {
     const { client, flags, home } = this.#setup;
     const start = (): Promise<Session> => startSession(client, flags, home, { key: this.#sessionKey });
     const copiesFiles = flags.send !== undefined || flags.portable;

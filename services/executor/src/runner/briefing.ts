@@ -1,6 +1,7 @@
 import { arch, type } from "node:os";
-import { type Conversation, newCallId } from "@baton/agent";
+import { type Conversation, newCallId, notice } from "@baton/agent";
 import type { Context_Subject, EventBody } from "@baton/protocol";
+import type { Random } from "@baton/runtime";
 import type { Knowledge } from "@baton/tools";
 import type { LeftBehind } from "@baton/workspace";
 
@@ -13,9 +14,9 @@ function context(subject: Context_Subject, text: string, durationMs = 0): EventB
 /** What the model has not been told yet of its machine and project. Telling only changes keeps the prefix stable. */
 export function briefing(
   { history }: Conversation,
-  facts: { node: string; root: string; project: Knowledge },
+  facts: { node: string; root: string; project: Knowledge; nowMs: number },
 ): EventBody[] {
-  const today = new Date().toLocaleDateString("en-CA");
+  const today = new Date(facts.nowMs).toLocaleDateString("en-CA");
   const machine = `You are on the node ${facts.node} (${system}). The workspace root is ${facts.root}. Today is ${today}.`;
   const project =
     facts.project.text ||
@@ -29,7 +30,7 @@ export function briefing(
     .map(([subject, text]) => context(subject, text));
   // The user hears of a file's problem when the model does, and so not again at every turn.
   const problems = history.standing.get("project")?.text === project ? [] : facts.project.problems;
-  return [...problems.map((message): EventBody => ({ type: "notice", code: "encoding", message })), ...told];
+  return [...problems.map((message) => notice("encoding", message)), ...told];
 }
 
 export function describeLeftBehind({ paths, more }: LeftBehind): string {
@@ -38,7 +39,7 @@ export function describeLeftBehind({ paths, more }: LeftBehind): string {
 }
 
 /** Tells the model of a change of node, and has the workspace's `setup` command run as a call like any other. */
-export function arrival(restoreMs: number, setup: string | undefined): EventBody[] {
+export function arrival(restoreMs: number, setup: string | undefined, random: Random): EventBody[] {
   const text =
     "This workspace was copied here from another machine, as of its last checkpoint. " +
     "What git ignores (such as installed packages and build output), anything outside the workspace, and all " +
@@ -48,6 +49,6 @@ export function arrival(restoreMs: number, setup: string | undefined): EventBody
   const input = { command: setup, timeout_seconds: 600 };
   return [
     note,
-    { type: "tool_use_start", callId: newCallId(), name: "bash", input, problem: "", opaque: "", setup: true },
+    { type: "tool_use_start", callId: newCallId(random), name: "bash", input, problem: "", opaque: "", setup: true },
   ];
 }

@@ -11,14 +11,15 @@ import {
   Session,
 } from "@baton/protocol";
 import { type LiveBody, LiveStream } from "../link/live.ts";
-import type { Node } from "../node/node.ts";
-import { LogWriter, type Taken } from "./log-writer.ts";
-import type { Memory } from "./memory.ts";
+import type { Taken } from "../workspace/workspace.ts";
+import type { RunnerContext } from "./context.ts";
+import type { LoadedLog } from "./history-cache.ts";
+import { LogWriter } from "./log-writer.ts";
 
 interface Options {
-  node: Node;
+  node: RunnerContext;
   assignment: Assignment;
-  memory: Memory;
+  loaded: LoadedLog;
   lost: AbortSignal;
   onFenced(error: unknown): void;
   /** Undefined while the workspace's files don't follow the session. */
@@ -35,25 +36,26 @@ export class Journal implements Log {
   readonly #writer: LogWriter;
 
   constructor(options: Options) {
-    const { node, assignment, memory, lost, onFenced } = options;
+    const { node, assignment, loaded, lost, onFenced } = options;
     this.#options = options;
-    this.#conversation = memory.conversation;
+    this.#conversation = loaded.conversation;
     this.#session = assignment.session ?? Session.create();
     const { id: sessionId, turn } = this.#session;
     const envelope = (): Envelope => ({
       sessionId,
       seq: 0,
-      atMs: Date.now(),
+      atMs: node.clock.now(),
       node: node.name,
       epoch: assignment.epoch,
       turn,
     });
     this.live = new LiveStream(node.live, envelope);
     this.#writer = new LogWriter({
+      clock: node.clock,
       envelope,
       lost,
       onFenced,
-      head: memory.conversation.head,
+      head: loaded.conversation.head,
       send: (append, isPlain): Promise<AppendResults_Result> => node.appends.send(append, isPlain, lost),
       onStored: (records): void => this.#stored(records),
     });
@@ -105,15 +107,15 @@ export class Journal implements Log {
 
   /** Returns where the snapshot is, or undefined on a node that keeps none. */
   async saveSnapshot(): Promise<string | undefined> {
-    const { node, memory } = this.#options;
-    const { recordsJson } = memory;
+    const { node, loaded } = this.#options;
+    const { recordsJson } = loaded;
     if (!node.snapshots || !recordsJson) return undefined;
     // By the time it is written the next turn may have added records, so the head is taken then too.
     const text = (): string => {
       const { usage, turnOpen } = this.#conversation;
       const state = turnOpen ? "running" : "idle";
       return archiveText(
-        { ...this.#session, state, usage, head: recordsJson.length, updatedAtMs: Date.now() },
+        { ...this.#session, state, usage, head: recordsJson.length, updatedAtMs: node.clock.now() },
         recordsJson,
       );
     };
@@ -134,11 +136,11 @@ export class Journal implements Log {
   }
 
   #stored(records: readonly Event[]): void {
-    const { node, memory } = this.#options;
-    if (!memory.recordsJson) return;
-    for (const record of records) memory.recordsJson.push(JSON.stringify(record));
+    const { node, loaded } = this.#options;
+    if (!loaded.recordsJson) return;
+    for (const record of records) loaded.recordsJson.push(JSON.stringify(record));
     if (!node.snapshots?.isDue(records)) return;
     // After the ending has been folded, and never awaited by the loop.
-    setImmediate(() => this.saveSnapshot().catch((err) => node.log.warn({ err }, "A snapshot could not be saved")));
+    node.clock.soon(() => this.saveSnapshot().catch((err) => node.log.warn({ err }, "A snapshot could not be saved")));
   }
 }

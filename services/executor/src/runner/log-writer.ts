@@ -2,19 +2,13 @@ import {
   Append,
   type AppendResults_Result,
   BatonError,
-  type BodyOf,
   type Envelope,
   type Event,
   type EventBody,
   encodeEvents,
 } from "@baton/protocol";
-
-/** A checkpoint on its way into the log. */
-export interface Taken extends Pick<Append, "changes" | "blobs" | "mergedHome"> {
-  record: BodyOf<"checkpoint">;
-  /** Must be called once: with true if it was stored. The workspace's next checkpoint waits for this. */
-  settle(stored: boolean): void;
-}
+import type { Clock, Timer } from "@baton/runtime";
+import { blankCheckpoint, type Taken } from "../workspace/workspace.ts";
 
 /** Records that are stored together or not at all. */
 interface Segment {
@@ -25,6 +19,7 @@ interface Segment {
 }
 
 interface Options {
+  clock: Clock;
   envelope(): Envelope;
   /** The `seq` before the first record. */
   head: number;
@@ -35,16 +30,9 @@ interface Options {
   onStored(records: readonly Event[]): void;
 }
 
-/** A result committed alone would delay the next reply's commit by a whole flush, so it waits this long for it. */
+/** A result waits this long to share a commit with the next reply. Committed alone, it would delay that reply's commit. */
 const shareMs = 25;
 
-export const blankCheckpoint: Taken["record"] = {
-  type: "checkpoint",
-  changedFiles: 0,
-  sentBytes: 0,
-  durationMs: 0,
-  problem: "",
-};
 const changesState = /^(user_message|approval_requested|question_asked|answered|subagent_started|done)$/;
 
 /** Numbers one holder's records and stores them in order, with one append in flight. */
@@ -58,7 +46,7 @@ export class LogWriter {
   #handled: string[] = [];
   #stored: number;
   #waiters: { seq: number; resolve(): void; reject(error: unknown): void }[] = [];
-  #timer?: NodeJS.Timeout;
+  #timer?: Timer;
   #sending = false;
 
   constructor(options: Options) {
@@ -70,7 +58,7 @@ export class LogWriter {
   append(bodies: readonly EventBody[]): Event[] {
     const records = this.#number(bodies);
     this.#segments.push({ records });
-    this.#timer ??= setTimeout(() => this.#flush(), shareMs);
+    this.#flushLater();
     return records;
   }
 
@@ -80,19 +68,19 @@ export class LogWriter {
     const segment: Segment = { records, waiting: true };
     this.#segments.push(segment);
     const ready = (taken: Taken): void => {
-      Object.assign(records.at(-1) as Event, taken.record, { atMs: Date.now() });
+      Object.assign(records.at(-1) as Event, taken.record, { atMs: this.#options.clock.now() });
       Object.assign(segment, { taken, waiting: false });
       if (this.#options.lost.aborted) taken.settle(false);
       else if (this.#waiters.length > 0) this.#flush();
-      else this.#timer ??= setTimeout(() => this.#flush(), shareMs);
+      else this.#flushLater();
     };
     take().then(ready, this.#options.onFenced);
     return records;
   }
 
-  /** Ends the wait for a reply to share a commit with, unless that reply ends in this turn of the event loop. */
+  /** Sends waiting records early. A reply that ends in this turn of the event loop still shares their commit. */
   expedite(): void {
-    if (this.#timer) setImmediate(() => this.#flush());
+    if (this.#timer) this.#options.clock.soon(() => this.#flush());
   }
 
   markHandled(itemIds: readonly string[]): void {
@@ -130,8 +118,12 @@ export class LogWriter {
     return bodies.map((body) => ({ ...body, ...envelope, seq: ++this.head }));
   }
 
+  #flushLater(): void {
+    this.#timer ??= this.#options.clock.after(shareMs, () => this.#flush());
+  }
+
   #flush(): void {
-    clearTimeout(this.#timer);
+    this.#timer?.cancel();
     this.#timer = undefined;
     if (this.#sending || this.#options.lost.aborted) return;
     const firstWaiting = this.#segments.findIndex(({ waiting }) => waiting);
@@ -139,7 +131,7 @@ export class LogWriter {
     if (ready.length === 0) return;
     this.#send(ready, {}).then(() => {
       if (this.#waiters.length > 0) this.#flush();
-      else if (this.#segments.length > 0) this.#timer ??= setTimeout(() => this.#flush(), shareMs);
+      else if (this.#segments.length > 0) this.#flushLater();
     }, this.#options.onFenced);
   }
 
@@ -162,7 +154,7 @@ export class LogWriter {
       mergedHome,
       ...flags,
     };
-    clearTimeout(this.#timer);
+    this.#timer?.cancel();
     this.#timer = undefined;
     this.#sending = true;
     let result: AppendResults_Result;
@@ -190,7 +182,7 @@ export class LogWriter {
   }
 
   #drop(): void {
-    clearTimeout(this.#timer);
+    this.#timer?.cancel();
     for (const { taken } of this.#segments.splice(0)) taken?.settle(false);
     for (const { reject } of this.#waiters.splice(0)) reject(this.#options.lost.reason);
   }

@@ -1,34 +1,23 @@
-import { cancel, failure, type Host, Inbox, runErrands, runTurn } from "@baton/agent";
+import { type AgentDriver, cancel, failure, Inbox, notice, runErrands, runTurn } from "@baton/agent";
 import {
   Append,
   type Assignment,
-  type Attachment,
   BatonError,
-  type BlobStore,
-  blobStoreOver,
   Control,
   hasCode,
   limits,
-  loadAttachment,
-  type Model,
   ModelError,
   messageOf,
   Session,
-  storeAttachment,
 } from "@baton/protocol";
-import type { Tree } from "@baton/workspace";
-import { persist } from "../link/link.ts";
-import type { Node } from "../node/node.ts";
-import type { Storage, Workspace } from "../workspace/workspace.ts";
-import { showAttachments } from "./attachments.ts";
+import type { Timer } from "@baton/runtime";
+import type { SessionFiles } from "../workspace/session-files.ts";
+import { blankCheckpoint, type Taken } from "../workspace/workspace.ts";
+import type { RunnerContext } from "./context.ts";
+import type { LoadedLog } from "./history-cache.ts";
+import { hostOf } from "./host.ts";
 import { Journal } from "./journal.ts";
-import { blankCheckpoint, type Taken } from "./log-writer.ts";
-import type { Memory } from "./memory.ts";
-import { modelFor } from "./models.ts";
-import { announceLeftBehind, notice, prepareSite, type Site, settleIn } from "./settle-in.ts";
-
-/** A longer timer fires at once. */
-const maxTimerMs = 2 ** 31 - 1;
+import { announceLeftBehind, type HeldSession, logOpening, prepareWorkspace, type ReadyWorkspace } from "./opening.ts";
 
 /** Holds one session for one epoch. There is never a second runner for the same epoch. */
 export class Runner {
@@ -38,16 +27,16 @@ export class Runner {
   /** Never rejects. */
   readonly finished: Promise<void>;
   journal?: Journal;
-  readonly #node: Node;
+  readonly #node: RunnerContext;
   readonly #assignment: Assignment;
   readonly #session: Session;
   readonly #lost = new AbortController();
   #control: Control;
-  #model?: Model;
-  #handOffTimer?: NodeJS.Timeout;
+  #driver?: AgentDriver;
+  #handOffTimer?: Timer;
 
   /** It starts once `earlier`, the runner of the session's last epoch here, has finished. */
-  constructor(node: Node, assignment: Assignment, earlier?: Promise<void>) {
+  constructor(node: RunnerContext, assignment: Assignment, earlier?: Promise<void>) {
     this.#node = node;
     this.#assignment = assignment;
     this.#session = assignment.session ?? Session.create();
@@ -60,13 +49,13 @@ export class Runner {
 
   update(control: Control): void {
     if (control.version <= this.#control.version) return;
-    if (control.settings?.model !== this.#control.settings?.model) this.#model = undefined;
-    // The default deadline runs from the first request. A drain's own is a point in time, and may be set again.
+    if (control.settings?.model !== this.#control.settings?.model) this.#driver = undefined;
+    // The default deadline counts from the first request to hand off. A deadline that a drain names replaces it.
     const isDefault = control.handOffWithinMs === limits.handOffDeadlineMs;
     if (!control.handOff || !this.#control.handOff || !isDefault) {
-      clearTimeout(this.#handOffTimer);
-      const withinMs = Math.min(control.handOffWithinMs, maxTimerMs);
-      if (control.handOff) this.#handOffTimer = setTimeout(() => this.inbox.hurry(), withinMs).unref();
+      this.#handOffTimer?.cancel();
+      if (control.handOff)
+        this.#handOffTimer = this.#node.clock.after(control.handOffWithinMs, () => this.inbox.hurry());
     }
     this.#control = control;
     this.inbox.update(control);
@@ -81,7 +70,7 @@ export class Runner {
     if (control) this.update(control);
   }
 
-  /** Its epoch has passed. If that is because its own last append was stored, the answer to that is on its way. */
+  /** Stops this runner, unless it is waiting for the reply to its final append. */
   supersede(): void {
     if (!this.journal?.ending) this.abandon();
   }
@@ -96,75 +85,76 @@ export class Runner {
     try {
       await earlier;
       await this.#node.confirmLease(this.#lost.signal);
-      await this.#stay();
+      await this.#loadAndServe();
     } catch (error) {
       await this.#giveUp(error);
     } finally {
-      clearTimeout(this.#handOffTimer);
+      this.#handOffTimer?.cancel();
     }
   }
 
   /** The files are restored while the log is read. */
-  async #stay(): Promise<void> {
+  async #loadAndServe(): Promise<void> {
     const node = this.#node;
     const { signal } = this.#lost;
-    const { parentId, workspace: { kind } = {} } = this.#session;
-    const ownerId = kind === "shared" ? parentId : this.sessionId;
-    const { workspace, close } = node.workspaces.open(ownerId, this.#assignment);
-    const storage = this.#storageOf(ownerId);
-    const site = prepareSite(node, this.#assignment, workspace, storage);
-    // Its failure is logged by `#hold`, once there is a log.
-    const settled = site.catch(() => {});
+    const files = node.files.open(this.#assignment, { lost: signal, onProgress: (event) => this.journal?.emit(event) });
+    const preparing = prepareWorkspace(node, this.#assignment, files);
+    // `#serve` logs a failure to prepare, once there is a log.
+    const settled = preparing.catch(() => {});
     try {
-      const memory = await node.memories.load(node.link, this.#assignment, !!node.snapshots && !parentId, signal);
-      await this.#hold(memory, workspace, storage, site);
-      node.memories.keep(this.sessionId, memory);
+      const withJson = !!node.snapshots && !this.#session.parentId;
+      const loaded = await node.histories.load(node.link, this.#assignment, withJson, signal);
+      await this.#serve(loaded, files, preparing);
+      node.histories.keep(this.sessionId, loaded);
     } finally {
       await settled;
-      if (signal.aborted) workspace.distrust();
-      close();
+      files.close();
     }
   }
 
-  async #hold(memory: Memory, workspace: Workspace, storage: Storage, preparing: Promise<Site>): Promise<void> {
+  /** Runs the open turn, or else the errands, and gives the session up. */
+  async #serve(loaded: LoadedLog, files: SessionFiles, preparing: Promise<ReadyWorkspace>): Promise<void> {
     const node = this.#node;
+    const lost = this.#lost.signal;
+    const { conversation } = loaded;
     const journal = new Journal({
       node,
-      memory,
+      loaded,
+      lost,
       assignment: this.#assignment,
-      lost: this.#lost.signal,
       onFenced: (error): void => void this.#giveUp(error),
       checkpoint: (changed): (() => Promise<Taken>) | undefined =>
-        this.#control.workspace?.kind === "fixed"
-          ? undefined
-          : (): Promise<Taken> => workspace.checkpoint(storage, changed),
+        this.#control.workspace?.kind === "fixed" ? undefined : (): Promise<Taken> => files.checkpoint(changed),
       refreshControl: (): Promise<void> => this.refreshControl(),
     });
     this.journal = journal;
+    const held = { node, assignment: this.#assignment, conversation, journal, files };
     try {
-      const { conversation } = memory;
-      const site = await preparing;
-      await settleIn({ node, assignment: this.#assignment, conversation, journal, workspace }, site);
-      const host = this.#hostOf(memory, journal, workspace, site.toolbox);
+      const workspace = await preparing;
+      await logOpening(held, workspace);
+      const agent = (): AgentDriver => (this.#driver ??= node.agents.driverFor(this.#control));
+      const host = hostOf(held, { inbox: this.inbox, toolbox: workspace.toolbox, agent, lost });
       if (!conversation.turnOpen) await runErrands(host);
       else if ((await runTurn(host)) === "done") return;
       const { handOff } = this.inbox;
-      if (handOff) {
-        await node.tools.endBackground(this.sessionId);
-        const becamePortable =
-          this.#session.workspace?.kind === "fixed" && this.#control.workspace?.kind === "portable";
-        if (becamePortable) await announceLeftBehind({ node, journal, workspace });
-        journal.appendWithFiles([]);
-      }
+      if (handOff) await this.#prepareHandOff(held);
       await journal.release(handOff);
     } catch (error) {
-      if (this.#lost.signal.aborted || hasCode(error, "not_held")) throw error;
-      await this.#fail(memory, journal, error);
+      if (lost.aborted || hasCode(error, "not_held")) throw error;
+      await this.#fail(held, error);
     }
   }
 
+  /** Ends the background commands first, so that the last checkpoint holds all that they wrote. */
+  async #prepareHandOff(held: HeldSession): Promise<void> {
+    await this.#node.tools.endBackground(this.sessionId);
+    const becamePortable = this.#session.workspace?.kind === "fixed" && this.#control.workspace?.kind === "portable";
+    if (becamePortable) await announceLeftBehind(held);
+    held.journal.appendWithFiles([]);
+  }
+
   /** Ends the turn with the cause, or drops the errand. The session takes new prompts. */
-  async #fail({ conversation }: Memory, journal: Journal, error: unknown): Promise<void> {
+  async #fail({ conversation, journal }: HeldSession, error: unknown): Promise<void> {
     const known = error instanceof BatonError || error instanceof ModelError;
     if (!known) this.#node.log.error({ err: error, sessionId: this.sessionId }, "A turn failed");
     const code = error instanceof BatonError ? "workspace" : known ? error.code : "internal";
@@ -190,58 +180,5 @@ export class Runner {
     await appends
       .send(Append.create({ sessionId: this.sessionId, epoch: this.epoch, gaveUp: true }), false, closing)
       .catch(() => {});
-  }
-
-  #blobsOf(sessionId: string): BlobStore {
-    return blobStoreOver(sessionId, (path, body) =>
-      persist(() => this.#node.link.http.post(path, body), this.#lost.signal),
-    );
-  }
-
-  #storageOf(sessionId: string): Storage {
-    const lost = this.#lost.signal;
-    return {
-      lost,
-      blobs: this.#blobsOf(sessionId),
-      onProgress: (activity, doneBytes, totalBytes): void => {
-        if (totalBytes > limits.blobBytes) this.journal?.emit({ type: "progress", activity, doneBytes, totalBytes });
-      },
-      readTree: async (tree): Promise<Tree> => {
-        const { entries } = await this.#node.link.call("readTree", { sessionId, tree }, lost);
-        return new Map(entries.map((entry) => [entry.path, entry]));
-      },
-    };
-  }
-
-  #hostOf({ conversation }: Memory, journal: Journal, workspace: Workspace, toolbox: Host["toolbox"]): Host {
-    const node = this.#node;
-    const blobs = this.#blobsOf(this.sessionId);
-    return {
-      conversation,
-      toolbox,
-      sessionId: this.sessionId,
-      inbox: this.inbox,
-      log: journal,
-      isSubagent: this.#session.parentId !== "",
-      model: (): Model => (this.#model ??= modelFor(this.#control, node)),
-      emit: (event): void => journal.emit(event),
-      isCutOff: (): boolean => node.isCutOff(),
-      confirmLease: (): Promise<void> => node.confirmLease(this.#lost.signal),
-      loadImage: (image): Promise<Uint8Array> => loadAttachment(blobs, image),
-      storeImage: (image): Promise<Attachment> => storeAttachment(blobs, image),
-      showAttachments: async (attachments): Promise<string> => {
-        const { text, wrote } = await showAttachments(attachments, blobs, workspace.root);
-        if (wrote) journal.appendWithFiles([]);
-        return text;
-      },
-      saveSnapshot: async (): Promise<void> => {
-        await journal.commit();
-        const outcome = await journal.saveSnapshot().then(
-          (path) => (path ? `Saved a snapshot: ${path}` : `${node.name} is not a local node, and keeps no snapshots.`),
-          (error) => `The snapshot could not be saved: ${messageOf(error)}`,
-        );
-        journal.append(notice("snapshot", outcome));
-      },
-    };
   }
 }

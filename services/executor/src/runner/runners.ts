@@ -1,31 +1,35 @@
 import { type Assignment, type HeartbeatReply, type Holding, hasCode, type NodeNotices } from "@baton/protocol";
 import { LRUCache } from "lru-cache";
-import type { Node } from "../node/node.ts";
+import type { RunnerContext } from "./context.ts";
 import { Runner } from "./runner.ts";
 
 /** The sessions on this node, kept in step with what the registry says it holds. */
 export class Runners {
-  readonly #node: Node;
+  readonly #node: RunnerContext;
   readonly #running = new Map<string, Runner>();
   /** By session, the newest epoch that has had a runner. A notice or a claim may bring the same one again. */
   readonly #started = new LRUCache<string, number>({ max: 20_000 });
   /** Sessions between turns whose background commands still run, with their last epoch. */
-  readonly #lingering = new Map<string, number>();
+  readonly #withBackground = new Map<string, number>();
   readonly #claiming = new Set<string>();
   readonly #purges = new Map<string, "under way" | "done">();
   #onIdle?: () => void;
 
-  constructor(node: Node) {
+  constructor(node: RunnerContext) {
     this.#node = node;
   }
 
   get present(): Holding[] {
-    for (const id of this.#lingering.keys()) if (!this.#node.tools.hasBackground(id)) this.#lingering.delete(id);
-    const epochs = new Map([...this.#lingering, ...[...this.#running].map(([id, { epoch }]) => [id, epoch] as const)]);
+    for (const id of this.#withBackground.keys())
+      if (!this.#node.tools.hasBackground(id)) this.#withBackground.delete(id);
+    const epochs = new Map([
+      ...this.#withBackground,
+      ...[...this.#running].map(([id, { epoch }]) => [id, epoch] as const),
+    ]);
     return [...epochs].map(([sessionId, epoch]) => ({ sessionId, epoch }));
   }
 
-  /** Each is given once. If that heartbeat is lost, the purge is asked for again. */
+  /** Reports each finished purge once. If the heartbeat that carries it is lost, the coordinator asks again. */
   takePurged(): string[] {
     const done = [...this.#purges].filter(([, state]) => state === "done").map(([id]) => id);
     for (const id of done) this.#purges.delete(id);
@@ -66,8 +70,8 @@ export class Runners {
     const runner = this.#running.get(sessionId);
     runner?.abandon();
     await runner?.finished;
-    this.#node.memories.forget(sessionId);
-    this.#node.workspaces.forget(sessionId);
+    this.#node.histories.forget(sessionId);
+    this.#node.files.forget(sessionId);
     return this.#started.get(sessionId) ?? 0;
   }
 
@@ -103,7 +107,7 @@ export class Runners {
     this.#started.set(sessionId, epoch);
     this.#node.link.departures.sessions = this.#running.size;
     void runner.finished.then(() => {
-      if (this.#node.tools.hasBackground(sessionId)) this.#lingering.set(sessionId, epoch);
+      if (this.#node.tools.hasBackground(sessionId)) this.#withBackground.set(sessionId, epoch);
       if (this.#running.get(sessionId) === runner) this.#running.delete(sessionId);
       this.#node.link.departures.sessions = this.#running.size;
       this.#checkIdle();
@@ -125,12 +129,12 @@ export class Runners {
   }
 
   async #purge(sessionId: string): Promise<void> {
-    const { tools, workspaces, snapshots, log } = this.#node;
+    const { tools, files, snapshots, log } = this.#node;
     this.#purges.set(sessionId, "under way");
     try {
       await this.forget(sessionId);
       await tools.purge(sessionId);
-      await Promise.all([workspaces.purge(sessionId), snapshots?.purge(sessionId)]);
+      await Promise.all([files.purge(sessionId), snapshots?.purge(sessionId)]);
       this.#purges.set(sessionId, "done");
     } catch (err) {
       log.warn({ err, sessionId }, "A deleted session's files could not be removed");

@@ -1,9 +1,23 @@
 import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { uptime } from "node:os";
 import { join } from "node:path";
-import { type Assignment, type BlobStore, hasCode, messageOf } from "@baton/protocol";
+import { type Append, type Assignment, type BlobStore, type BodyOf, hasCode, messageOf } from "@baton/protocol";
 import { type BringBackReport, bringBack, restore, Tracker, type Tree } from "@baton/workspace";
-import { blankCheckpoint, type Taken } from "../runner/log-writer.ts";
+
+/** A checkpoint on its way into the log. */
+export interface Taken extends Pick<Append, "changes" | "blobs" | "mergedHome"> {
+  record: BodyOf<"checkpoint">;
+  /** Must be called once: with true if it was stored. The workspace's next checkpoint waits for this. */
+  settle(stored: boolean): void;
+}
+
+export const blankCheckpoint: Taken["record"] = {
+  type: "checkpoint",
+  changedFiles: 0,
+  sentBytes: 0,
+  durationMs: 0,
+  problem: "",
+};
 
 /** The stored files of a workspace, as one of its runners reaches them. */
 export interface Storage {

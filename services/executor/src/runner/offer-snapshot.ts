@@ -1,12 +1,12 @@
 import { encode, messageOf, SnapshotAnswer, SnapshotWanted, toWireEvent } from "@baton/protocol";
 import { callByHttp } from "../link/link.ts";
-import type { Node } from "../node/node.ts";
-import type { Runners } from "../runner/runners.ts";
 import { markedArrival } from "../workspace/workspace.ts";
+import type { RunnerContext } from "./context.ts";
+import type { Runners } from "./runners.ts";
 
 /** Answers a coordinator that lacks a session, by sending it this node's snapshot if there is one. */
 export async function offerSnapshot(
-  { link, snapshots, home }: Node,
+  { link, snapshots, home }: RunnerContext & { home: string },
   runners: Runners,
   request: Uint8Array,
 ): Promise<Uint8Array> {

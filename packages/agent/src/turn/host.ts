@@ -1,5 +1,6 @@
-import type { Attachment, BodyOf, EventBody, Model, Toolbox, ToolOutcome } from "@baton/protocol";
-import type { Conversation } from "./conversation.ts";
+import type { Attachment, BodyOf, EventBody, Toolbox, ToolOutcome } from "@baton/protocol";
+import type { Clock, Random } from "@baton/runtime";
+import type { Conversation } from "../log/conversation.ts";
 import type { Inbox } from "./inbox.ts";
 
 /** Once the session is lost, every method throws or rejects, which ends the loop. */
@@ -16,7 +17,21 @@ export interface Log {
   markHandled(itemIds: readonly string[]): void;
 }
 
-/** Everything that the loop needs from the world. */
+/**
+ * All that a turn knows of an agent. A driver reads the conversation and the inbox, and appends records. Fencing,
+ * checkpoints, hand-off and approvals are the same for every driver.
+ */
+export interface AgentDriver {
+  /**
+   * Logs the agent's next step, and returns early when the inbox cuts it short. Calls that it leaves open are run by the
+   * turn's loop. Rejects with a `ModelError` if the agent can't answer.
+   */
+  advance(host: Host): Promise<void>;
+  /** Frees context at the user's request. A failure is logged as a notice. */
+  compact(host: Host): Promise<void>;
+}
+
+/** Everything that a turn needs from its node. */
 export interface Host {
   sessionId: string;
   isSubagent: boolean;
@@ -24,8 +39,10 @@ export interface Host {
   inbox: Inbox;
   log: Log;
   toolbox: Toolbox;
-  /** The session's model as of now. */
-  model(): Model;
+  clock: Clock;
+  random: Random;
+  /** The agent that answers the session as of now. */
+  agent(): AgentDriver;
   emit(event: BodyOf<"text_delta" | "thinking" | "tool_output">): void;
   /** This node has been out of touch with the cluster for a whole lease. */
   isCutOff(): boolean;

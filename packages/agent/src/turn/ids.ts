@@ -1,8 +1,9 @@
-import { createHash, randomInt } from "node:crypto";
+import { createHash } from "node:crypto";
+import type { Random } from "@baton/runtime";
 
 /** Nine letters or digits: the strictest form that any provider asks for. Servers' own ids repeat, or are missing. */
-export function newCallId(): string {
-  return randomInt(36 ** 8, 36 ** 9).toString(36);
+export function newCallId(random: Random): string {
+  return (36 ** 8 + Math.floor(random.fraction() * 35 * 36 ** 8)).toString(36);
 }
 
 /** A subagent's id follows from its call, so recovery finds the same child again. */

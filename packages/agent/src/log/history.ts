@@ -5,7 +5,7 @@ import type { CallState } from "./calls.ts";
 export interface Unit {
   /** Of the record that began it. */
   seq: number;
-  kind: "said" | "context" | "round" | "summary";
+  kind: "user" | "context" | "round" | "summary";
   messages: Message[];
   tokens: number;
 }
@@ -35,7 +35,7 @@ function unitOf(seq: number, kind: Unit["kind"], messages: Message[]): Unit {
   return { seq, kind, messages, tokens: messages.reduce((sum, message) => sum + tokensOf(message), 0) };
 }
 
-const told = (tag: string, text: string): Message => ({
+const tagged = (tag: string, text: string): Message => ({
   role: "user",
   text: `<${tag}>\n${text}\n</${tag}>`,
   images: [],
@@ -95,12 +95,12 @@ export class History {
     switch (record.type) {
       case "user_message": {
         const message: Message = { role: "user", text: record.text, images: record.attachments.filter(isImage) };
-        this.#units.push(unitOf(record.seq, "said", [message]));
+        this.#units.push(unitOf(record.seq, "user", [message]));
         break;
       }
       case "context":
         if (record.subject === "machine" || record.subject === "project") this.standing.set(record.subject, record);
-        this.#units.push(unitOf(record.seq, "context", [told("context", record.text)]));
+        this.#units.push(unitOf(record.seq, "context", [tagged("context", record.text)]));
         break;
       case "assistant_message":
         this.#refreshRound();
@@ -116,7 +116,7 @@ export class History {
       case "tool_result":
         if (call?.use.setup) {
           const text = `The workspace's setup command, \`${call.use.input?.command}\`, ended with status ${record.status}:\n${record.output.slice(-2000)}`;
-          this.#units.push(unitOf(record.seq, "context", [told("context", text)]));
+          this.#units.push(unitOf(record.seq, "context", [tagged("context", text)]));
         } else this.#roundChanged = true;
         break;
       case "tasks_updated":
@@ -139,8 +139,8 @@ export class History {
     const tasks = this.#tasks.map(({ status, text }) => `- [${status}] ${text}`).join("\n");
     const standing = [...this.standing.values()].filter(({ seq }) => seq <= throughSeq);
     const opening = [
-      told("summary", tasks ? `${summary}\n\nYour task list:\n${tasks}` : summary),
-      ...standing.map(({ text }) => told("context", text)),
+      tagged("summary", tasks ? `${summary}\n\nYour task list:\n${tasks}` : summary),
+      ...standing.map(({ text }) => tagged("context", text)),
     ];
     this.#units = [unitOf(throughSeq, "summary", opening), ...this.units.filter(({ seq }) => seq > throughSeq)];
     this.#counted = undefined;

@@ -4,7 +4,7 @@ import * as z from "zod";
 const line = z.string().trim().min(1);
 
 /** The tools that act on the session itself rather than on its machine. */
-const ownTools = {
+const sessionTools = {
   update_tasks: {
     description:
       "Replace your task list, which the user sees. Use it for work of three or more steps. Keep one task in progress, and mark each done as soon as it is.",
@@ -39,14 +39,14 @@ const ownTools = {
   },
 };
 
-type OwnTools = typeof ownTools;
-export type OwnCall = {
-  [Name in keyof OwnTools]: { name: Name; input: z.output<OwnTools[Name]["schema"]> };
-}[keyof OwnTools];
+type SessionTools = typeof sessionTools;
+export type SessionCall = {
+  [Name in keyof SessionTools]: { name: Name; input: z.output<SessionTools[Name]["schema"]> };
+}[keyof SessionTools];
 
-function specOf(name: keyof OwnTools): ToolSpec {
-  const { $schema: _, ...parameters } = z.toJSONSchema(ownTools[name].schema, { io: "input" });
-  return { name, description: ownTools[name].description, parameters };
+function specOf(name: keyof SessionTools): ToolSpec {
+  const { $schema: _, ...parameters } = z.toJSONSchema(sessionTools[name].schema, { io: "input" });
+  return { name, description: sessionTools[name].description, parameters };
 }
 
 const specCaches = { parent: new WeakMap<object, ToolSpec[]>(), subagent: new WeakMap<object, ToolSpec[]>() };
@@ -56,20 +56,20 @@ export function allSpecs(machineSpecs: readonly ToolSpec[], isSubagent: boolean)
   const cache = specCaches[isSubagent ? "subagent" : "parent"];
   let specs = cache.get(machineSpecs);
   if (!specs) {
-    const names = Object.keys(ownTools).filter((name) => !isSubagent || name !== "spawn_subagent");
-    specs = [...machineSpecs, ...(names as (keyof OwnTools)[]).map(specOf)];
+    const names = Object.keys(sessionTools).filter((name) => !isSubagent || name !== "spawn_subagent");
+    specs = [...machineSpecs, ...(names as (keyof SessionTools)[]).map(specOf)];
     cache.set(machineSpecs, specs);
   }
   return specs;
 }
 
 /** Undefined for a tool of the machine. A string says what is wrong with the input. */
-export function readOwnCall(name: string, input: unknown, isSubagent: boolean): OwnCall | string | undefined {
-  if (!Object.hasOwn(ownTools, name)) return undefined;
+export function readSessionCall(name: string, input: unknown, isSubagent: boolean): SessionCall | string | undefined {
+  if (!Object.hasOwn(sessionTools, name)) return undefined;
   if (isSubagent && name === "spawn_subagent") return "A subagent can't start another. Do the work yourself.";
-  const parsed = ownTools[name as keyof OwnTools].schema.safeParse(input);
+  const parsed = sessionTools[name as keyof SessionTools].schema.safeParse(input);
   return parsed.success
-    ? ({ name, input: parsed.data } as OwnCall)
+    ? ({ name, input: parsed.data } as SessionCall)
     : `The input is not valid.\n${z.prettifyError(parsed.error)}`;
 }
 

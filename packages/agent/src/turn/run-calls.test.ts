@@ -1,6 +1,7 @@
 import { Control, type Event, type EventBody, type Toolbox } from "@baton/protocol";
+import { systemClock } from "@baton/runtime";
 import { expect, test } from "vitest";
-import { Conversation } from "./conversation.ts";
+import { Conversation } from "../log/conversation.ts";
 import type { Host } from "./host.ts";
 import { Inbox } from "./inbox.ts";
 import { runCalls } from "./run-calls.ts";
@@ -35,7 +36,14 @@ async function trace(names: string[]) {
   const confirmLease = async () => void happened.push("lease");
   for (const name of names)
     append({ type: "tool_use_start", callId: name, name, input: {}, problem: "", opaque: "", setup: false });
-  await runCalls({ conversation, toolbox, log, confirmLease, inbox: new Inbox(Control.create()) } as Host);
+  await runCalls({
+    conversation,
+    toolbox,
+    log,
+    confirmLease,
+    clock: systemClock,
+    inbox: new Inbox(Control.create()),
+  } as Host);
   return happened.join(", ");
 }
 

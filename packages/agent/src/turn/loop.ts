@@ -1,11 +1,13 @@
 import { type DoneReason_Value, describeCost, type EventBody, ModelError, type Settings } from "@baton/protocol";
-import { tryCompact } from "./compaction.ts";
-import type { Conversation } from "./conversation.ts";
+import type { Conversation } from "../log/conversation.ts";
 import type { Host } from "./host.ts";
-import { reply } from "./reply.ts";
 import { runCalls } from "./run-calls.ts";
 
 const done = (reason: DoneReason_Value): EventBody[] => [{ type: "done", reason }];
+
+export function notice(code: string, message: string): EventBody {
+  return { type: "notice", code, message };
+}
 
 export function failure(code: string, message: string): EventBody[] {
   return [{ type: "error", code, message }, ...done("failed")];
@@ -32,7 +34,7 @@ function endingOf({ answered, breaker, rounds, usage }: Conversation, settings: 
 export async function runErrands(host: Host): Promise<void> {
   const { inbox, log } = host;
   const compactions = inbox.takeErrands("compact");
-  if (compactions.length > 0) await tryCompact(host, "asked");
+  if (compactions.length > 0) await host.agent().compact(host);
   log.markHandled(compactions);
   const snapshots = inbox.takeErrands("snapshot");
   if (snapshots.length > 0) await host.saveSnapshot();
@@ -46,7 +48,7 @@ async function deliverMessages({ inbox, log }: Host): Promise<void> {
   await log.commit();
 }
 
-async function playRound(host: Host): Promise<EventBody[] | undefined> {
+async function askAgent(host: Host): Promise<EventBody[] | undefined> {
   const { conversation, inbox, log } = host;
   if (conversation.unshown.length > 0) {
     log.append({
@@ -57,9 +59,9 @@ async function playRound(host: Host): Promise<EventBody[] | undefined> {
     });
   }
   try {
-    await reply(host);
+    await host.agent().advance(host);
   } catch (error) {
-    // A node that can reach nothing has learnt nothing about the model, and asks again when it is back.
+    // If this node is cut off, the failure says nothing about the model. The request is repeated once the node is back.
     if (error instanceof ModelError && error.code === "model_unavailable" && host.isCutOff()) await host.confirmLease();
     else if (error instanceof ModelError) return failure(error.code, error.message);
     else if (!inbox.stopSignal.aborted) throw error;
@@ -80,7 +82,7 @@ export async function runTurn(host: Host): Promise<"done" | "hand_off"> {
 
     let ending = inbox.stopped ? done("stopped") : endingOf(conversation, inbox.settings);
     if (!ending && inbox.handOff) return "hand_off";
-    ending ??= await playRound(host);
+    ending ??= await askAgent(host);
     if (ending && (await log.finish(...ending))) return "done";
   }
 }

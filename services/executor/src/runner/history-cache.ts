@@ -1,11 +1,11 @@
-import { setImmediate } from "node:timers/promises";
 import { Conversation } from "@baton/agent";
 import { type Assignment, decodeEvents, type LogPage } from "@baton/protocol";
+import type { Clock } from "@baton/runtime";
 import { LRUCache } from "lru-cache";
 import { callByHttp, type Link, persist } from "../link/link.ts";
 
 /** A session's log as this node has folded it. */
-export interface Memory {
+export interface LoadedLog {
   conversation: Conversation;
   /** Each committed record as JSON, on nodes that write snapshots. */
   recordsJson?: string[];
@@ -14,15 +14,21 @@ export interface Memory {
 /** Idle sessions are kept so that their next turn needs no read. Sizes count about four bytes a token. */
 const kept = { max: 256, maxSize: 16_000_000 };
 
-/** This many are likely too large for NATS, and would be read twice. */
+/** This many records likely exceed NATS's size limit, so they are read by HTTP at once. */
 const manyRecords = 500;
 
-export class Memories {
-  readonly #idle = new LRUCache<string, Memory>({
+/** The logs of sessions that were here lately. */
+export class HistoryCache {
+  readonly #clock: Clock;
+  readonly #idle = new LRUCache<string, LoadedLog>({
     ...kept,
     sizeCalculation: ({ conversation, recordsJson }): number =>
       1 + conversation.history.tokens + (recordsJson?.length ?? 0) * 250,
   });
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
 
   /** The log up to the assignment's head, reading only what this node lacks. */
   async load(
@@ -30,19 +36,19 @@ export class Memories {
     { session, epoch, records }: Assignment,
     withJson: boolean,
     signal: AbortSignal,
-  ): Promise<Memory> {
+  ): Promise<LoadedLog> {
     const { id: sessionId = "", head = 0 } = session ?? {};
-    const memory = this.#idle.get(sessionId) ?? {
+    const loaded = this.#idle.get(sessionId) ?? {
       conversation: new Conversation(),
       recordsJson: withJson ? [] : undefined,
     };
     this.#idle.delete(sessionId);
-    const { conversation } = memory;
+    const { conversation } = loaded;
     const fold = (page: Uint8Array): void => {
       for (const record of decodeEvents(page)) {
         if (record.seq !== conversation.head + 1) continue;
         conversation.apply(record);
-        memory.recordsJson?.push(JSON.stringify(record));
+        loaded.recordsJson?.push(JSON.stringify(record));
       }
     };
     const read = (after: number): Promise<LogPage> => {
@@ -56,16 +62,19 @@ export class Memories {
       const { records, lastSeq } = page;
       // The next page is read while this one is folded.
       const next = lastSeq > 0 && lastSeq < head ? read(lastSeq) : undefined;
-      [page] = await Promise.all([next, setImmediate(records).then(fold)]);
+      [page] = await Promise.all([
+        next,
+        new Promise<void>((resolve) => this.#clock.soon(resolve)).then(() => fold(records)),
+      ]);
     }
     if (conversation.head < head)
       throw new Error(`Record ${conversation.head + 1} is of a kind that this node's version can't read.`);
-    return memory;
+    return loaded;
   }
 
-  /** Only for a memory all of whose records are committed. */
-  keep(sessionId: string, memory: Memory): void {
-    this.#idle.set(sessionId, memory);
+  /** Only for a log all of whose records are committed. */
+  keep(sessionId: string, loaded: LoadedLog): void {
+    this.#idle.set(sessionId, loaded);
   }
 
   forget(sessionId: string): void {

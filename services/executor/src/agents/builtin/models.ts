@@ -1,10 +1,18 @@
-import { noModelAdvice } from "@baton/config";
+import { type Config, noModelAdvice } from "@baton/config";
 import { createModel } from "@baton/models";
 import { type Control, type Model, ModelError, providerAuthHeaders, routes, splitModelName } from "@baton/protocol";
-import type { Node } from "../node/node.ts";
+import type { Dispatcher } from "undici";
+
+/** How this node reaches models: by its own config, or through a coordinator's relay. */
+export interface ModelAccess {
+  home: string;
+  config: Config;
+  http: { readonly url: string; readonly authorization: string };
+  relay: { dispatcher: Pick<Dispatcher, "dispatch"> };
+}
 
 /** A provider in the node's own config is called directly; any other through the coordinator, which has the key. */
-export function modelFor({ settings, relayedProvider }: Control, { config, home, link: { http }, relay }: Node): Model {
+export function modelFor({ settings, relayedProvider }: Control, { config, home, http, relay }: ModelAccess): Model {
   const name = settings?.model ?? "";
   const { provider } = splitModelName(name);
   const own = Object.hasOwn(config.providers, provider) ? config.providers[provider] : undefined;

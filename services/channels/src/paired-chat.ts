@@ -22,7 +22,7 @@ function textOf(event: Event): string {
 }
 
 /** One paired chat, and the delivery to it of the session that it follows. */
-export class Conversation {
+export class PairedChat {
   /** Whoever changes it stores it with `outbox.post`, before any await. */
   readonly chat: Chat;
   readonly outbox: Outbox;

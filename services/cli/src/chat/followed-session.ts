@@ -15,7 +15,7 @@ async function recentRecords(client: Client, { id, head, turn, state }: Session)
 }
 
 /** One session, kept up to date, with the subagents that it is waiting for. */
-export class Conversation {
+export class FollowedSession {
   readonly id: string;
   readonly transcript = new Transcript();
   /** By the id of the call that started each. */
@@ -37,19 +37,19 @@ export class Conversation {
     this.#onChange = onChange;
   }
 
-  static async open(client: Client, session: Session, onChange: () => void): Promise<Conversation> {
-    const conversation = new Conversation(client, session, onChange);
+  static async open(client: Client, session: Session, onChange: () => void): Promise<FollowedSession> {
+    const followed = new FollowedSession(client, session, onChange);
     const records = await recentRecords(client, session);
-    conversation.isPartial = (records[0]?.seq ?? 1) > 1;
-    for (const record of records) conversation.transcript.apply(record);
-    for (const item of conversation.transcript.items) {
-      if (item.type === "call" && item.subagent && !item.result) conversation.#trackSubagents(item.subagent);
+    followed.isPartial = (records[0]?.seq ?? 1) > 1;
+    for (const record of records) followed.transcript.apply(record);
+    for (const item of followed.transcript.items) {
+      if (item.type === "call" && item.subagent && !item.result) followed.#trackSubagents(item.subagent);
     }
-    conversation.#follow().catch((error: unknown) => {
-      conversation.failure = messageOf(error);
+    followed.#follow().catch((error: unknown) => {
+      followed.failure = messageOf(error);
       onChange();
     });
-    return conversation;
+    return followed;
   }
 
   close(): void {

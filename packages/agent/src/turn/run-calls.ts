@@ -1,18 +1,21 @@
 import { type BodyOf, isPermissionLevel, type JudgedCall, type RunnableCall } from "@baton/protocol";
-import { type CallState, cancel, resultOf } from "./calls.ts";
+import { type CallState, cancel, resultOf } from "../log/calls.ts";
+import { askUser, seekApproval } from "./approvals.ts";
 import type { Host } from "./host.ts";
 import { childIdOf } from "./ids.ts";
-import { type OwnCall, readOwnCall } from "./own-tools.ts";
-import { askUser, seekApproval } from "./people.ts";
+import { readSessionCall, type SessionCall } from "./session-tools.ts";
 
-type Plan = JudgedCall | { verdict: "own"; call: OwnCall };
+type Plan = JudgedCall | { verdict: "session"; call: SessionCall };
 
 const maxParallelReads = 16;
 
 async function planOf({ toolbox, inbox, isSubagent }: Host, { use }: CallState): Promise<Plan> {
   if (use.problem) return { verdict: "invalid", message: use.problem };
-  const own = readOwnCall(use.name, use.input, isSubagent);
-  if (own) return typeof own === "string" ? { verdict: "invalid", message: own } : { verdict: "own", call: own };
+  const sessionCall = readSessionCall(use.name, use.input, isSubagent);
+  if (sessionCall)
+    return typeof sessionCall === "string"
+      ? { verdict: "invalid", message: sessionCall }
+      : { verdict: "session", call: sessionCall };
   const { permissions, allow } = inbox.settings;
   return toolbox.judge(use.name, use.input ?? {}, {
     level: isPermissionLevel(permissions) ? permissions : "read-only",
@@ -27,7 +30,7 @@ async function run(
 ): Promise<{ result: BodyOf<"tool_result">; changed?: string[] }> {
   const { inbox } = host;
   const { callId } = call.use;
-  const startedMs = performance.now();
+  const startedMs = host.clock.monotonic();
   const {
     status,
     output,
@@ -39,7 +42,7 @@ async function run(
     detach: inbox.interruptSignal,
     onOutput: (text) => host.emit({ type: "tool_output", callId, text }),
   });
-  const durationMs = performance.now() - startedMs;
+  const durationMs = host.clock.monotonic() - startedMs;
   const moving =
     status === "cancelled" && inbox.hurried ? "\nIt was ended because the session is moving to another node." : "";
   const stored = await Promise.all(images.map((image) => host.storeImage(image)));
@@ -76,11 +79,11 @@ async function runReads(host: Host, first: [CallState, RunnableCall], following:
 async function runSubagents(host: Host, calls: readonly CallState[]): Promise<void> {
   const { log, inbox, sessionId } = host;
   for (const call of calls) {
-    const own = call.use.problem ? undefined : readOwnCall(call.use.name, call.use.input, false);
-    if (typeof own !== "object" || own.name !== "spawn_subagent") break;
+    const sessionCall = call.use.problem ? undefined : readSessionCall(call.use.name, call.use.input, false);
+    if (typeof sessionCall !== "object" || sessionCall.name !== "spawn_subagent") break;
     if (call.spawned) continue;
     const { callId } = call.use;
-    const { prompt, node, labels } = own.input;
+    const { prompt, node, labels } = sessionCall.input;
     log.append({
       type: "subagent_started",
       callId,
@@ -94,7 +97,7 @@ async function runSubagents(host: Host, calls: readonly CallState[]): Promise<vo
   const results = inbox.takeSubagentResults().filter(({ callId }) => calls.some(({ use }) => use.callId === callId));
   for (const result of results) {
     const startedMs = calls.find(({ use }) => use.callId === result.callId)?.use.atMs ?? 0;
-    log.append({ type: "tool_result", ...result, durationMs: Math.max(Date.now() - startedMs, 0) });
+    log.append({ type: "tool_result", ...result, durationMs: Math.max(host.clock.now() - startedMs, 0) });
   }
   await log.commit();
   if (results.length === 0) await changed;
@@ -113,7 +116,7 @@ async function advance(host: Host, call: CallState, following: readonly CallStat
   if (inbox.version !== seen) return true;
   if ("message" in plan) {
     log.append(resultOf(call, plan.verdict === "deny" ? "denied" : "error", plan.message));
-  } else if (plan.verdict !== "own") {
+  } else if (plan.verdict !== "session") {
     // An answer counts, and is logged, even if a new rule or level has made the question needless.
     const asks = plan.verdict === "ask" || call.answer?.decision === "deny" || inbox.hasAnswer(call.use.callId);
     if (asks && !call.answer && inbox.handOff) return false;

@@ -1,7 +1,7 @@
 import type { Answer, BodyOf, Question } from "@baton/protocol";
-import { type CallState, resultOf } from "./calls.ts";
+import { type CallState, resultOf } from "../log/calls.ts";
 import type { Host } from "./host.ts";
-import { describeReplies } from "./own-tools.ts";
+import { describeReplies } from "./session-tools.ts";
 
 /** Logs the call's answer if it has come. Otherwise waits for any change, after which the caller looks again. */
 async function awaitAnswer({ inbox, log }: Host, { use }: CallState): Promise<void> {

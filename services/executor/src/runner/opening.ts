@@ -1,0 +1,74 @@
+import { type Conversation, notice } from "@baton/agent";
+import { type Assignment, messageOf } from "@baton/protocol";
+import type { SessionToolbox } from "@baton/tools";
+import { describeMerge } from "@baton/workspace";
+import type { SessionFiles } from "../workspace/session-files.ts";
+import type { Prepared } from "../workspace/workspace.ts";
+import { arrival, briefing, describeLeftBehind } from "./briefing.ts";
+import type { RunnerContext } from "./context.ts";
+import type { Journal } from "./journal.ts";
+
+export interface HeldSession {
+  node: RunnerContext;
+  assignment: Assignment;
+  conversation: Conversation;
+  journal: Journal;
+  files: SessionFiles;
+}
+
+export interface ReadyWorkspace extends Prepared {
+  toolbox: SessionToolbox;
+}
+
+/** Readies the files and the tools. */
+export async function prepareWorkspace(
+  { tools }: RunnerContext,
+  assignment: Assignment,
+  files: SessionFiles,
+): Promise<ReadyWorkspace> {
+  const where = { sessionId: assignment.session?.id ?? "", root: files.root };
+  // The node's roots are checked before anything is written into a user's directory.
+  const checked = assignment.site === "owned" ? undefined : await tools.open(where);
+  const prepared = await files.prepare();
+  return { ...prepared, toolbox: checked ?? (await tools.open(where)) };
+}
+
+/** When a directory's files first follow their session, the user is told which won't. */
+export async function announceLeftBehind({ journal, files }: HeldSession): Promise<void> {
+  // If the directory can't be listed, its checkpoint fails too, and says why.
+  const left = await files.leftBehind().catch(() => undefined);
+  if (left?.paths.length) journal.append(notice("left_behind", describeLeftBehind(left)));
+}
+
+async function setupCommand({ files, journal, assignment }: HeldSession): Promise<string | undefined> {
+  if (assignment.site !== "owned") return undefined;
+  try {
+    return await files.setupCommand();
+  } catch (error) {
+    journal.append(notice("setup", messageOf(error)));
+    return undefined;
+  }
+}
+
+/** Logs what the agent and the user should know before the session goes on. */
+export async function logOpening(held: HeldSession, workspace: ReadyWorkspace): Promise<void> {
+  const { node, assignment, conversation, journal, files } = held;
+  const { toolbox, restoreMs = 0, merge, maybeNewer } = workspace;
+  const { session, site, treeVersion, arrivalEpoch, control } = assignment;
+  const { root } = files;
+  const ownsFiles = session?.workspace?.kind !== "shared";
+  if (merge)
+    journal.append(notice("merged", [`The files were merged into ${root}.`, ...describeMerge(merge)].join("\n")));
+  if (ownsFiles && control?.workspace?.kind === "portable" && treeVersion === 0) await announceLeftBehind(held);
+  if (ownsFiles && (maybeNewer || assignment.checkpointFailed)) journal.appendWithFiles([]);
+  if (!conversation.turnOpen) return;
+
+  // The agent is told of its machine after every arrival. If it was last told before this one, the files have moved.
+  const { toldEpoch } = conversation;
+  const hasArrived = ownsFiles && toldEpoch < arrivalEpoch && (toldEpoch > 0 || (treeVersion > 0 && site === "owned"));
+  const project = await toolbox.projectKnowledge();
+  const arrived = hasArrived ? arrival(restoreMs, await setupCommand(held), node.random) : [];
+  const problems = toolbox.problems.map((problem) => notice("tools", problem));
+  const facts = { node: node.name, root, project, nowMs: node.clock.now() };
+  journal.append(...problems, ...briefing(conversation, facts), ...arrived);
+}
