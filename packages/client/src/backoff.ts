@@ -1,6 +1,6 @@
-import delay from "delay";
+import { backoffMs, sleep, systemClock } from "@baton/runtime";
 
-/** Waits longer after each failure, up to two seconds, with jitter so that clients don't all return at once. */
-export async function backoff(failures: number, signal?: AbortSignal): Promise<void> {
-  await delay(Math.min(50 * 2 ** failures, 2000) * (0.5 + Math.random() / 2), { signal });
+/** Waits before the next attempt to reach a coordinator. */
+export function backoff(failures: number, signal?: AbortSignal): Promise<void> {
+  return sleep(systemClock, backoffMs({ firstMs: 40, maxMs: 1600 }, failures, Math.random()), signal);
 }

@@ -1,4 +1,5 @@
 import { errorStatuses, limits, type ModelErrorCode } from "@baton/protocol";
+import { backoffMs } from "@baton/runtime";
 import { isObject, parseJson } from "./json.ts";
 
 export type Headers = Record<string, string | string[] | undefined>;
@@ -108,7 +109,7 @@ function retryAfterMs(headers: Headers): number | undefined {
 
 /** The wait before the next attempt, or nothing if there should be none. `jitter` is from 0 to 1. */
 export function retryDelayMs(failure: Failure, retriesSoFar: number, jitter: number): number | undefined {
-  const { firstMs, maxMs, maxRetryAfterMs } = limits.modelRetry;
+  const { maxRetryAfterMs } = limits.modelRetry;
   if (retriesSoFar >= failure.retries || (failure.retryAfterMs ?? 0) > maxRetryAfterMs) return undefined;
-  return Math.round(failure.retryAfterMs ?? Math.min(firstMs * 2 ** retriesSoFar, maxMs) * (1 + jitter / 4));
+  return Math.round(failure.retryAfterMs ?? backoffMs(limits.modelRetry, retriesSoFar, jitter));
 }

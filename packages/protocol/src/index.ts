@@ -28,6 +28,7 @@ export * from "./text/safe-text.ts";
 export * from "./version.ts";
 export * from "./wire/api.ts";
 export * from "./wire/blobs.ts";
+export * from "./wire/capabilities.ts";
 export * from "./wire/encode.ts";
 export * from "./wire/lease.ts";
 export * from "./wire/pack.ts";

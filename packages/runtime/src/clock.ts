@@ -13,6 +13,9 @@ export interface Clock {
   soon(action: () => void): void;
 }
 
+/** The web app shares this file, and neither has nor calls it. */
+declare function setImmediate(action: () => void): unknown;
+
 /** Node fires a longer timer at once. */
 const maxDelayMs = 2 ** 31 - 1;
 

@@ -1,2 +1,3 @@
+export * from "./backoff.ts";
 export * from "./clock.ts";
 export * from "./random.ts";

@@ -8,5 +8,6 @@ export interface Random {
 
 export const systemRandom: Random = {
   fraction: () => Math.random(),
-  hex: (bytes) => Buffer.from(crypto.getRandomValues(new Uint8Array(bytes))).toString("hex"),
+  hex: (bytes) =>
+    Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (byte) => byte.toString(16).padStart(2, "0")).join(""),
 };

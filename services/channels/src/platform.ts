@@ -1,4 +1,5 @@
 import type { Chat, Incoming, Incoming_File, Outgoing } from "@baton/protocol";
+import { backoffMs } from "@baton/runtime";
 
 /** What differs between chat platforms. Each method throws a `PlatformError`. */
 export interface Platform {
@@ -43,7 +44,7 @@ export class PlatformError extends Error {
 /** How long to wait after `failures` earlier ones in a row. */
 export function pauseAfter(error: unknown, failures: number): number {
   const askedMs = error instanceof PlatformError ? error.retryAfterMs : 0;
-  return askedMs || Math.min(500 * 2 ** failures, 30_000);
+  return askedMs || backoffMs({ firstMs: 500, maxMs: 30_000 }, failures, Math.random());
 }
 
 export function hasOutcome(error: unknown, ...outcomes: Outcome[]): error is PlatformError {

@@ -1,5 +1,6 @@
 import {
   BatonError,
+  coordinatorCapabilities,
   type Enrolment,
   type EnrolRequest,
   type HeartbeatReply,
@@ -51,7 +52,8 @@ export async function hello(
   checkWhole("A boot's number", boot);
   checkWhole("A node's slots", profile.slots, limits.maxNodeSlots);
   checkLabels(profile.labels);
-  const texts = [profile.version, profile.model, profile.os, ...profile.roots, ...profile.providers];
+  const { model, os, roots, providers, capabilities } = profile;
+  const texts = [profile.version, model, os, ...roots, ...providers, ...capabilities];
   checkName("A node's profile", texts.join(" "), 50_000);
   checkPermissions(profile.maxPermissions);
   const node = await startBoot(store, nodeId, { boot, profile });
@@ -63,6 +65,7 @@ export async function hello(
   context.log.info({ node: node.name, nodeId }, "A node has started");
   return {
     name: node.name,
+    capabilities: [...coordinatorCapabilities],
     natsJwt,
     natsJwtLifeMs,
     restoredAtMs: store.identity.restoredAtMs ?? 0,

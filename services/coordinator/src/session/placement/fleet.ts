@@ -1,4 +1,4 @@
-import type { Node, NodeProfile } from "@baton/protocol";
+import { type Capability, type Node, NodeProfile } from "@baton/protocol";
 
 export interface NodeState {
   id: string;
@@ -29,8 +29,13 @@ export function takesWork(node: NodeState | undefined): boolean {
   return node?.standing === "live" && !node.draining && !node.leaving;
 }
 
+/** A profile that an older release stored lacks the fields added since. */
+export function hasCapability({ profile }: { profile: Partial<NodeProfile> }, capability: Capability): boolean {
+  return profile.capabilities?.includes(capability) ?? false;
+}
+
 export function nodeView(node: NodeState): Node {
   const state = node.standing !== "live" ? "offline" : takesWork(node) ? "online" : "draining";
   const { name, profile, running, seenAtMs } = node;
-  return { ...profile, name, state, running, lastSeenMs: seenAtMs };
+  return { ...NodeProfile.create(profile), name, state, running, lastSeenMs: seenAtMs };
 }

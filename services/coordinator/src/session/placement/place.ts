@@ -1,6 +1,6 @@
-import { isWithinCap, splitModelName } from "@baton/protocol";
+import { type Capability, capabilities, isWithinCap, splitModelName } from "@baton/protocol";
 import type { SessionState } from "../state.ts";
-import { type Fleet, type NodeState, takesWork } from "./fleet.ts";
+import { type Fleet, hasCapability, type NodeState, takesWork } from "./fleet.ts";
 
 export type Needs = Pick<
   SessionState,
@@ -67,10 +67,20 @@ export type Misfit = [one: string, many: string];
 const is = (state: string): Misfit => [`is ${state}`, state];
 const lacks = (what: string): Misfit => [`lacks ${what}`, `lack ${what}`];
 
+/** What a node's release must be able to do to run the session. */
+function capabilitiesNeeded(_needs: Needs): Capability[] {
+  return ["link-2"];
+}
+
 /** Leaves out whether the node has a free slot, which soon changes. */
 export function misfitOf(node: NodeState, needs: Needs, fleet: Fleet): Misfit | undefined {
   const { labels, maxPermissions, hasSandbox } = node.profile;
   const { permissions } = needs.settings;
+  const missing = capabilitiesNeeded(needs).find((capability) => !hasCapability(node, capability));
+  // A node that has enrolled and never started has stated no version.
+  if (missing && node.profile.version) {
+    return is(`too old for ${capabilities[missing]} (upgrade Baton on ${node.name})`);
+  }
   if (node.standing !== "live") return is("offline");
   if (!takesWork(node)) return is("draining");
   const label = Object.entries(needs.placement.labels).find(([key, value]) => labels[key] !== value);
@@ -128,5 +138,6 @@ export function place(needs: Needs, fleet: Fleet): Choice {
 /** Sessions of one line fit the same nodes, so if the first can't be placed, neither can the rest. */
 export function lineOf(needs: Needs, fleet: Fleet): string {
   const { settings, placement } = needs;
-  return JSON.stringify([requiredNode(needs, fleet)?.node, placement.labels, settings.model, settings.permissions]);
+  const node = requiredNode(needs, fleet)?.node;
+  return JSON.stringify([node, placement.labels, settings.model, settings.permissions, capabilitiesNeeded(needs)]);
 }

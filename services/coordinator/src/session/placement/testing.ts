@@ -1,4 +1,4 @@
-import { NodeProfile } from "@baton/protocol";
+import { NodeProfile, nodeCapabilities } from "@baton/protocol";
 import type { NodeState } from "./fleet.ts";
 
 /** An idle node that is online and allows everything. */
@@ -6,7 +6,7 @@ export function node(name: string, profile: Partial<NodeProfile> = {}, state: Pa
   return {
     id: name,
     name,
-    profile: NodeProfile.create({ slots: 4, maxPermissions: "full", ...profile }),
+    profile: NodeProfile.create({ slots: 4, maxPermissions: "full", capabilities: [...nodeCapabilities], ...profile }),
     boot: 1,
     standing: "live",
     draining: false,
