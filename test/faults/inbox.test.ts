@@ -4,14 +4,14 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { accept, type Incoming, readAppend, screen } from "../../services/coordinator/src/session/accept.ts";
 import { createSession } from "../../services/coordinator/src/session/create.ts";
-import { Draft } from "../../services/coordinator/src/session/draft.ts";
+import type { SessionEdit } from "../../services/coordinator/src/session/edit.ts";
+import type { NodeState } from "../../services/coordinator/src/session/fleet.ts";
 import { perform } from "../../services/coordinator/src/session/inbox/perform.ts";
 import { controlOf } from "../../services/coordinator/src/session/placement/control.ts";
-import type { NodeState } from "../../services/coordinator/src/session/placement/fleet.ts";
 import { settleAll } from "../../services/coordinator/src/session/placement/settle.ts";
-import { node } from "../../services/coordinator/src/session/placement/testing.ts";
-import type { Scene } from "../../services/coordinator/src/session/scene.ts";
 import { type Loaded, viewOf } from "../../services/coordinator/src/session/state.ts";
+import { node } from "../../services/coordinator/src/session/testing.ts";
+import { Sessions, type Transaction } from "../../services/coordinator/src/session/transaction.ts";
 import type { Sent } from "./evidence.ts";
 import { checkMessages, checkTurns, checkWriters } from "./guarantees.ts";
 
@@ -40,6 +40,7 @@ class World {
   readonly #appends: Incoming[] = [];
   #inFlight?: Incoming;
   #nowMs = 0;
+  #ids = 0;
 
   async take(step: Step) {
     const n = "n" in step ? step.n : 0;
@@ -56,35 +57,35 @@ class World {
 
   async settle() {
     for (const n of [0, 1]) await this.take({ do: "live", n });
-    for (let rounds = 0; this.#stored.session.state !== "idle" || this.#stored.items.size > 0; rounds++) {
+    for (let rounds = 0; this.#stored.session.status.state !== "idle" || this.#stored.items.size > 0; rounds++) {
       if (rounds > 200) throw new Error(`It never settles: ${JSON.stringify(viewOf(this.#stored))}`);
       await this.#ask("resume", 0, 0);
       await this.take({ do: "work", n: 0 });
     }
   }
 
-  async #transact<T>(decide: (draft: Draft, scene: Scene) => T) {
-    const draft = new Draft(structuredClone(this.#stored), false);
-    const scene: Scene = {
+  async #transact<T>(decide: (edit: SessionEdit, tx: Transaction) => T) {
+    const tx: Transaction = {
       config,
       nowMs: ++this.#nowMs,
       adviseOnModel: () => "",
       rules: [],
       lineFronts: [],
       fleet: { nodes: this.#nodes, relayed: [] },
-      drafts: new Map([["s", draft]]),
+      sessions: Sessions.of([this.#stored]),
+      newId: () => `item ${++this.#ids}`,
     };
-    const result = decide(draft, scene);
-    const records = () => draft.chunks.flatMap((chunk) => chunk.records);
-    await settleAll(scene, async () => [...this.log, ...records()].filter(({ turn }) => turn === draft.session.turn));
-    this.log.push(...records());
-    this.#stored = { session: draft.session, items: draft.items };
+    const result = decide(tx.sessions.get("s") as SessionEdit, tx);
+    const outcome = settleAll(tx, new Map([["s", this.log]]));
+    const edit = ("settled" in outcome && outcome.settled.sessions.get("s")) as SessionEdit;
+    this.log.push(...edit.records);
+    this.#stored = { session: edit.session, items: edit.items };
     return result;
   }
 
   #act(kind: NonNullable<Parameters<typeof Action.create>[0]>["kind"]) {
-    return this.#transact((draft, scene) =>
-      perform(draft, { action: Action.create({ kind }) }, scene, { nowMs: scene.nowMs, traceparent: "" }),
+    return this.#transact((edit, tx) =>
+      perform(edit, { action: Action.create({ kind }) }, tx, { traceparent: "" }),
     ).catch((error) => {
       if (!(error instanceof BatonError && error.code === "conflict")) throw error;
     });
@@ -108,7 +109,8 @@ class World {
 
   /** The holder delivers the steers that it knows of, or else ends the turn. */
   async #write() {
-    const { holder, epoch, head, turn, node } = this.#stored.session;
+    const { holder, epoch } = this.#stored.session.assignment;
+    const { head, turn, node } = viewOf(this.#stored);
     if (!holder || this.#inFlight?.epoch === epoch) return;
     const kinds = (await this.#transact(controlOf)).items.map(({ kind }) => kind);
     const steers = kinds.flatMap((kind) =>
@@ -126,16 +128,19 @@ class World {
       epoch,
       turn,
     }));
-    this.#inFlight = readAppend(holder, Append.create({ sessionId: "s", epoch, records: encodeEvents(records) }));
+    this.#inFlight = readAppend(
+      holder.nodeId,
+      Append.create({ sessionId: "s", epoch, records: encodeEvents(records) }),
+    );
     this.#appends.push(this.#inFlight as Incoming);
   }
 
   async #arrive(append?: Incoming) {
     if (!append) return;
-    await this.#transact((draft, scene) => {
-      const verdict = screen(draft, append, scene);
+    await this.#transact((edit, tx) => {
+      const verdict = screen(edit, append, tx);
       expect(verdict).not.toBe("broken");
-      if (!verdict) accept(draft, append, scene);
+      if (!verdict) accept(edit, append, tx);
     });
     if (append === this.#inFlight) this.#inFlight = undefined;
   }

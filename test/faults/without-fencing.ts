@@ -6,7 +6,7 @@ import { projectRoot } from "../support/baton.ts";
 /** The two comparisons of an append's epoch with its session's. Those of the holder and the head stay. */
 export const epochChecks = {
   "services/coordinator/src/store/log.ts": " and s.epoch = a.epoch",
-  "services/coordinator/src/session/accept.ts": "append.epoch !== session.epoch || ",
+  "services/coordinator/src/session/accept.ts": "append.epoch !== session.assignment.epoch || ",
 };
 
 /** Copies the project into the empty directory `copy`, takes the epoch check out of its source, and bundles it. */

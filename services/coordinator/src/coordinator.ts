@@ -1,6 +1,7 @@
 import { hostname } from "node:os";
 import { type Config, noModelAdvice } from "@baton/config";
 import { BatonError, InviteRequest, secretOf } from "@baton/protocol";
+import { systemClock, systemRandom } from "@baton/runtime";
 import { startTelemetry } from "@baton/telemetry";
 import type { Logger } from "pino";
 import type { Address } from "./api/address.ts";
@@ -61,17 +62,20 @@ function assemble(
   address: Address,
   monitor: Monitor,
 ): Context {
+  const [clock, random] = [systemClock, systemRandom];
   const onError = (err: unknown): void => log.debug({ err }, "Left for the backstop");
-  const feeds = new Feeds(store, (holder, sessionId) => askForReplySoFar(wire, holder, sessionId), onError);
+  const feeds = new Feeds(store, clock, (holder, sessionId) => askForReplySoFar(wire, holder, sessionId), onError);
   const announcer = new Announcer(wire, feeds);
   const transactor = new Transactor({
     store,
     config,
+    clock,
+    random,
     adviseOnModel: (model): string => noModelAdvice(home, model),
-    onCommit(scene): void {
-      announcer.changed(scene);
-      dispatcher.afterCommit(scene);
-      monitor.changed(scene);
+    onCommit(tx): void {
+      announcer.changed(tx);
+      dispatcher.afterCommit(tx);
+      monitor.changed(tx);
     },
   });
   const dispatcher = new Dispatcher(store, transactor, onError);
@@ -87,11 +91,12 @@ function assemble(
     transactor,
     dispatcher,
     monitor,
-    sentry: new Sentry(store),
-    registry: new Registry(store, transactor),
+    sentry: new Sentry(store, systemClock),
+    registry: new Registry(store, transactor, random),
     appender: new Appender({
       store,
       transactor,
+      clock,
       log,
       onCommit(chunks): void {
         announcer.appended(chunks);

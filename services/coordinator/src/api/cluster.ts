@@ -3,7 +3,7 @@ import { type BackupPart, type ClusterStatus, type Health, type Node, version } 
 import pTimeout from "p-timeout";
 import { writeBackup } from "../backup/format.ts";
 import type { Context } from "../context.ts";
-import { nodeView } from "../session/placement/fleet.ts";
+import { nodeView } from "../session/fleet.ts";
 import { readNodes } from "../store/nodes.ts";
 import { describeDatabaseError } from "../store/store.ts";
 import type { Handlers } from "./handlers.ts";

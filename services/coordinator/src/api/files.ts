@@ -8,8 +8,7 @@ import {
   type TreePage,
 } from "@baton/protocol";
 import type { Context } from "../context.ts";
-import { draftOf } from "../registry/registry.ts";
-import { requireBlobs } from "../registry/transactor.ts";
+import { requireBlobs, requireSession } from "../registry/transactor.ts";
 import { checkChanges, checkName, invalid } from "../session/checks.ts";
 import { readTree } from "../store/files.ts";
 import type { Handlers } from "./handlers.ts";
@@ -37,22 +36,22 @@ export function filesApi({ store, registry, transactor }: Context): Handlers<"fi
       await transactor.store({
         ids: [id],
         async decide(tx) {
-          const draft = draftOf(tx, id);
-          const { session } = draft;
+          const edit = requireSession(tx, id);
+          const { session } = edit;
           const seeds = tree === "start";
-          if (seeds && (session.workspace.kind !== "scratch" || session.epoch > 0)) {
+          if (seeds && (session.options.workspace.kind !== "scratch" || session.assignment.epoch > 0)) {
             throw new BatonError("conflict", "Only a scratch workspace can be seeded, and only before its first turn.");
           }
           await requireBlobs(
             tx,
-            draft,
+            edit,
             changes.changed.flatMap(({ chunks }) => chunks),
           );
-          draft.treeChanges.push({ tree: seeds ? "current" : tree, changes });
-          session.collectAtMs ??= tx.nowMs;
+          edit.effects.treeChanges.push({ tree: seeds ? "current" : tree, changes });
+          session.files.collectAtMs ??= tx.nowMs;
           if (!seeds) return;
-          draft.treeCopies.push({ from: id, tree: "start" }, { from: id, tree: "base" });
-          session.treeVersion++;
+          edit.effects.treeCopies.push({ from: id, tree: "start" }, { from: id, tree: "base" });
+          session.files.treeVersion++;
         },
       });
       return {};

@@ -2,7 +2,7 @@ import { type Empty, type Node, nodeNamed } from "@baton/protocol";
 import { createInvite } from "../auth/grants.ts";
 import type { Context } from "../context.ts";
 import { remove } from "../link/membership.ts";
-import { type NodeState, nodeView } from "../session/placement/fleet.ts";
+import { type NodeState, nodeView } from "../session/fleet.ts";
 import { readNodes, setDraining } from "../store/nodes.ts";
 import type { Handlers } from "./handlers.ts";
 

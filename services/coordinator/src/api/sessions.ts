@@ -101,11 +101,11 @@ export function sessionsApi(context: Context): Handlers<"sessions"> {
       const input = {
         action: { kind: { $case: "say", value: { text, attachments, unattended, mode: "queue" } } },
       } as const;
-      const { receipt, draft } = await resuming(create, async () =>
+      const { receipt, edit } = await resuming(create, async () =>
         registry.submit(await registry.target(create, key), key, input, { traceparent, skipsHold: true }),
       );
-      const recent = draft.chunks.flatMap(({ records }) => records);
-      const feed = await feeds.open(receipt.sessionId, newsOf(draft), recent.length > 0);
+      const recent = edit.records;
+      const feed = await feeds.open(receipt.sessionId, newsOf(edit), recent.length > 0);
       try {
         yield* watchTurn({ sql, feed, signal, recent, after: receipt.after }, receipt.itemId, after);
       } finally {

@@ -1,4 +1,5 @@
 import { BatonError, secretOf, type Token_Role } from "@baton/protocol";
+import type { Clock } from "@baton/runtime";
 import { LRUCache } from "lru-cache";
 import { findCredential } from "../store/credentials.ts";
 import { findNodeBySecret } from "../store/nodes.ts";
@@ -42,8 +43,8 @@ export class Sentry {
   /** Part of each key, so that a lookup which a revocation overtakes is never used again. */
   #generation = 0;
 
-  constructor(store: Store) {
-    this.throttle = new Throttle(store);
+  constructor(store: Store, clock: Clock) {
+    this.throttle = new Throttle(store, clock);
     this.#known = new LRUCache({
       max: 10_000,
       ttl: recheckMs,

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { BatonError, hasCode, limits } from "@baton/protocol";
+import { type Clock, sleep } from "@baton/runtime";
 import { LRUCache } from "lru-cache";
 import { Batcher } from "../registry/batcher.ts";
 import { findKnownHashes } from "../store/credentials.ts";
@@ -21,22 +21,29 @@ const tooMany = (): BatonError =>
 export class Throttle {
   readonly #accepted = new LRUCache<string, true>({ max: 10_000 });
   readonly #screen: Batcher<string, boolean>;
+  readonly #clock: Clock;
   #waiting = 0;
   #failures = 0;
   #sinceMs = 0;
 
-  constructor(store: Store) {
-    this.#screen = new Batcher(async (hashes) => {
-      await sleep(screenEveryMs);
-      const known = new Set(await findKnownHashes(store.sql, hashes));
-      return hashes.map((hash) => known.has(hash));
-    }, maxScreened);
+  constructor(store: Store, clock: Clock) {
+    this.#clock = clock;
+    this.#screen = new Batcher(
+      clock,
+      async (hashes) => {
+        await sleep(clock, screenEveryMs);
+        const known = new Set(await findKnownHashes(store.sql, hashes));
+        return hashes.map((hash) => known.has(hash));
+      },
+      maxScreened,
+    );
   }
 
   /** `check` has failed if it finds nothing, or throws `unauthenticated`. */
   async attempt<Found>(secret: string, check: () => Promise<Found>): Promise<Found> {
     const hash = sha256(secret);
-    if (performance.now() - this.#sinceMs > 60_000) [this.#sinceMs, this.#failures] = [performance.now(), 0];
+    const nowMs = this.#clock.monotonic();
+    if (nowMs - this.#sinceMs > 60_000) [this.#sinceMs, this.#failures] = [nowMs, 0];
     if (this.#failures >= perMinute && !this.#accepted.has(hash)) await this.#requireKnown(hash);
     const found = await check().catch((error) => {
       if (hasCode(error, "unauthenticated")) this.#failed(hash);

@@ -1,9 +1,8 @@
 import type { Readable } from "node:stream";
 import { BatonError } from "@baton/protocol";
-import { readTurn } from "../registry/transactor.ts";
-import { Draft } from "../session/draft.ts";
+import { SessionEdit } from "../session/edit.ts";
 import { release } from "../session/placement/assign.ts";
-import { endTurn, holdQueue, promoteSteers } from "../session/placement/turns.ts";
+import { endTurn, holdQueue, promoteSteers } from "../session/turns.ts";
 import {
   advanceSequences,
   endAllBoots,
@@ -13,7 +12,7 @@ import {
   readSchemaNumber,
 } from "../store/dump.ts";
 import { saveChunks } from "../store/log.ts";
-import { readSessions, saveInboxes, saveSessions } from "../store/sessions.ts";
+import { readLastTurn, readSessions, saveInboxes, saveSessions } from "../store/sessions.ts";
 import { connect, describeDatabaseError, migrate, type Sql, type StoreOptions } from "../store/store.ts";
 import { readBackup, tooNew } from "./format.ts";
 
@@ -33,31 +32,34 @@ function epochBeyond(epoch: number, nowMs: number): number {
 }
 
 /** Whatever happened after the backup is unknown, so nothing goes on until a person says so. */
-async function bringToRest(sql: Sql, draft: Draft, nowMs: number): Promise<void> {
-  const { session } = draft;
-  release(draft);
-  session.epoch = epochBeyond(session.epoch, nowMs);
+async function bringToRest(sql: Sql, edit: SessionEdit, nowMs: number): Promise<void> {
+  const { session } = edit;
+  release(edit);
+  session.assignment.epoch = epochBeyond(session.assignment.epoch, nowMs);
   // A directory that Baton owns may be ahead of the log. Arriving anew resets it, and sets aside what differs.
-  if (session.site !== "home" && !session.checkpointProblem) session.arrivalEpoch = session.epoch;
-  if (session.openTurn) {
+  if (session.files.site !== "home" && !session.files.checkpointProblem)
+    session.location.arrivalEpoch = session.assignment.epoch;
+  if (session.turn.open) {
     const message = "The cluster was restored from a backup taken during this turn. Later calls may have run.";
-    endTurn(draft, await readTurn(sql, draft), { reason: "failed", error: { code: "restored", message } }, nowMs);
+    endTurn(edit, await readLastTurn(sql, session), { reason: "failed", error: { code: "restored", message } }, nowMs);
   }
-  draft.removeWhere(({ kind }) => kind?.$case !== "message");
-  promoteSteers(draft, true);
-  holdQueue(draft);
-  Object.assign(session, { state: "idle", waitingReason: "", line: null, moveTo: "", hasBackground: false });
+  edit.removeWhere(({ kind }) => kind?.$case !== "message");
+  promoteSteers(edit, true);
+  holdQueue(edit);
+  session.status = { state: "idle", waitingSinceMs: session.status.waitingSinceMs };
+  session.location.moveTo = "";
+  session.files.hasBackground = false;
   session.version++;
 }
 
 async function settleSessions(sql: Sql, nowMs: number): Promise<Omit<Restored, "takenAtMs">> {
   const counts = { sessions: 0, failedTurns: 0, heldQueues: 0 };
   for (let ids = await readIdsAfter(sql, ""); ids.length > 0; ids = await readIdsAfter(sql, ids.at(-1) as string)) {
-    const drafts = (await readSessions(sql, ids)).map((loaded) => new Draft(loaded, false));
-    for (const draft of drafts) {
-      const { session } = draft;
-      const wasOpen = session.openTurn !== undefined;
-      await bringToRest(sql, draft, nowMs);
+    const edits = (await readSessions(sql, ids)).map((loaded) => SessionEdit.of(loaded));
+    for (const edit of edits) {
+      const { session } = edit;
+      const wasOpen = session.turn.open !== undefined;
+      await bringToRest(sql, edit, nowMs);
       if (session.parentId !== null) continue;
       counts.sessions++;
       if (wasOpen) counts.failedTurns++;
@@ -66,13 +68,13 @@ async function settleSessions(sql: Sql, nowMs: number): Promise<Omit<Restored, "
     await sql.batch([
       ...saveSessions(
         sql,
-        drafts.map(({ session }) => session),
+        edits.map(({ session }) => session),
       ),
       ...saveChunks(
         sql,
-        drafts.flatMap(({ chunks }) => chunks),
+        edits.flatMap(({ effects }) => effects.chunks),
       ),
-      ...saveInboxes(sql, drafts),
+      ...saveInboxes(sql, edits),
     ]);
   }
   return counts;

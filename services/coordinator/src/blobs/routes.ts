@@ -3,7 +3,7 @@ import { decodeRequest } from "../api/bodies.ts";
 import type { Principal } from "../auth/sentry.ts";
 import type { Context } from "../context.ts";
 import { requireHeld } from "../link/link.ts";
-import { draftOf } from "../registry/registry.ts";
+import { requireSession } from "../registry/transactor.ts";
 import { checkHashes } from "../session/checks.ts";
 import { getBlobs } from "../store/files.ts";
 import { checkBlobs } from "./checks.ts";
@@ -36,9 +36,9 @@ export async function serveBlobs(
     await context.transactor.store({
       ids: [id],
       decide(tx) {
-        const draft = draftOf(tx, id);
-        draft.blobs.push(...blobs);
-        draft.session.collectAtMs ??= tx.nowMs;
+        const edit = requireSession(tx, id);
+        edit.effects.blobs.push(...blobs);
+        edit.session.files.collectAtMs ??= tx.nowMs;
       },
     });
     return new Uint8Array();

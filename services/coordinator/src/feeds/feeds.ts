@@ -1,8 +1,9 @@
 import { type Audience, BatonError, type Event, limits, type Session, type SessionChanges } from "@baton/protocol";
+import type { Clock } from "@baton/runtime";
 import { LRUCache } from "lru-cache";
 import { Batcher } from "../registry/batcher.ts";
 import { noSuchSession, wasDeleted } from "../session/create.ts";
-import { type Loaded, viewOf } from "../session/state.ts";
+import { holderOf, type Loaded, viewOf } from "../session/state.ts";
 import { readLog } from "../store/log.ts";
 import { readHeads, readSessions } from "../store/sessions.ts";
 import type { Store } from "../store/store.ts";
@@ -28,7 +29,7 @@ interface Entry {
 }
 
 export function newsOf(loaded: Loaded): SessionNews {
-  return { version: loaded.session.version, session: viewOf(loaded), holder: loaded.session.holder ?? "" };
+  return { version: loaded.session.version, session: viewOf(loaded), holder: holderOf(loaded.session) ?? "" };
 }
 
 const maxListBacklog = 10_000;
@@ -43,14 +44,23 @@ export class Feeds {
   readonly #listWatchers = new Set<Backlog<Session | string>>();
   readonly #reader: Batcher<string, SessionNews | undefined>;
 
-  constructor(store: Store, resend: (holder: string, sessionId: string) => void, onError: (error: unknown) => void) {
+  constructor(
+    store: Store,
+    clock: Clock,
+    resend: (holder: string, sessionId: string) => void,
+    onError: (error: unknown) => void,
+  ) {
     this.#store = store;
     this.#resend = resend;
     this.#onError = onError;
-    this.#reader = new Batcher(async (ids) => {
-      const found = new Map((await readSessions(store.sql, ids)).map((loaded) => [loaded.session.id, loaded]));
-      return ids.map((id) => found.get(id)).map((loaded) => loaded && newsOf(loaded));
-    }, 500);
+    this.#reader = new Batcher(
+      clock,
+      async (ids) => {
+        const found = new Map((await readSessions(store.sql, ids)).map((loaded) => [loaded.session.id, loaded]));
+        return ids.map((id) => found.get(id)).map((loaded) => loaded && newsOf(loaded));
+      },
+      500,
+    );
   }
 
   isWatched(sessionId: string): boolean {

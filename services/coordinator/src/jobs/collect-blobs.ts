@@ -15,10 +15,10 @@ export async function collectUnusedBlobs(
     await transactor.store({
       ids: [id],
       async decide(tx) {
-        const session = tx.drafts.get(id)?.session;
+        const session = tx.sessions.get(id)?.session;
         // Another coordinator may have just done it.
-        if (!session || session.collectAtMs === null || session.collectAtMs > tx.nowMs - graceMs) return;
-        session.collectAtMs = (await collectBlobs(tx.sql, id)) ? tx.nowMs : null;
+        if (!session || session.files.collectAtMs === null || session.files.collectAtMs > tx.nowMs - graceMs) return;
+        session.files.collectAtMs = (await collectBlobs(tx.sql, id)) ? tx.nowMs : null;
       },
     });
   }

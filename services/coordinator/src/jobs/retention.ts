@@ -1,46 +1,42 @@
 import type { Context } from "../context.ts";
-import type { Transaction } from "../registry/transactor.ts";
-import { Draft } from "../session/draft.ts";
+import { lockChildren, type SqlTransaction } from "../registry/transactor.ts";
+import type { SessionEdit } from "../session/edit.ts";
 import type { SessionState } from "../session/state.ts";
 import { deleteCheckpoint, hasUnpulledFiles, readInactive } from "../store/retention.ts";
-import { readChildren } from "../store/sessions.ts";
 
 /** Nothing runs or waits in it, and its checkpoint is as new as its files. */
-function isAtRest({ state, inbox, hasBackground, checkpointProblem }: SessionState): boolean {
-  return state === "idle" && inbox.length === 0 && !hasBackground && !checkpointProblem;
+function isAtRest({ status, inbox, files }: SessionState): boolean {
+  return status.state === "idle" && inbox.length === 0 && !files.hasBackground && !files.checkpointProblem;
 }
 
 function isExpired(session: SessionState, keepMs: number, nowMs: number): boolean {
-  return isAtRest(session) && !session.pinned && session.updatedAtMs < nowMs - keepMs;
+  return isAtRest(session) && !session.meta.pinned && session.meta.updatedAtMs < nowMs - keepMs;
 }
 
 /** The session with its subagents, unless any of them holds something that exists nowhere else. */
-async function dispensableFamily(tx: Transaction, id: string, keepMs: number): Promise<Draft[]> {
-  const draft = tx.drafts.get(id);
-  if (!draft || draft.deleted || !isExpired(draft.session, keepMs, tx.nowMs)) return [];
-  const children = await readChildren(tx.sql, id);
-  const family = [draft, ...children.map((child) => tx.drafts.get(child.session.id) ?? new Draft(child, false))];
+async function dispensableFamily(tx: SqlTransaction, id: string, keepMs: number): Promise<SessionEdit[]> {
+  const edit = tx.sessions.get(id);
+  if (!edit || edit.effects.deleted || !isExpired(edit.session, keepMs, tx.nowMs)) return [];
+  const family = [edit, ...(await lockChildren(tx, id))];
   for (const { session } of family) {
-    if (!isAtRest(session) || (session.site !== "home" && (await hasUnpulledFiles(tx.sql, session.id)))) return [];
+    if (!isAtRest(session) || (session.files.site !== "home" && (await hasUnpulledFiles(tx.sql, session.id))))
+      return [];
   }
-  for (const member of family) tx.drafts.set(member.session.id, member);
   return family;
 }
 
-async function dropFiles(tx: Transaction, draft: Draft): Promise<void> {
-  const { session } = draft;
+async function dropFiles(tx: SqlTransaction, edit: SessionEdit): Promise<void> {
+  const { session } = edit;
   await deleteCheckpoint(tx.sql, session.id);
-  if (session.treeVersion === 0) return;
-  const { kind, node, dir } = session.workspace;
+  if (session.files.treeVersion === 0) return;
+  const { kind, node, dir } = session.options.workspace;
   const next = kind === "portable" ? `in ${dir} on ${node}` : "in an empty directory";
   const message = `Retention deleted this session's stored files. It goes on ${next}.`;
-  draft.raiseEpoch([{ type: "notice", code: "retention", message }], tx.nowMs);
+  edit.raiseEpoch([{ type: "notice", code: "retention", message }], tx.nowMs);
   // A new arrival, so that no node sends a difference from the tree that is gone.
-  Object.assign(session, {
-    treeVersion: 0,
-    arrivalEpoch: session.epoch,
-    site: kind === "portable" ? "home" : session.site,
-  });
+  session.location.arrivalEpoch = session.assignment.epoch;
+  session.files.treeVersion = 0;
+  if (kind === "portable") session.files.site = "home";
 }
 
 /** Deletes the sessions, and the checkpoints, that have been inactive for longer than the config keeps them. */
@@ -59,7 +55,7 @@ export async function applyRetention({ store, transactor, config }: Context): Pr
           async decide(tx) {
             for (const member of await dispensableFamily(tx, id, keepMs)) {
               if (filesOnly) await dropFiles(tx, member);
-              else member.deleted = true;
+              else member.effects.deleted = true;
             }
           },
         });
@@ -80,10 +76,11 @@ export function releaseScratch(
     ids,
     decide: (tx) =>
       ids.filter((id) => {
-        const session = tx.drafts.get(id)?.session;
-        if (!session?.visited.includes(nodeId) || !isExpired(session, keepMs, tx.nowMs)) return false;
+        const session = tx.sessions.get(id)?.session;
+        if (!session?.location.visited.includes(nodeId) || !isExpired(session, keepMs, tx.nowMs)) return false;
         // Its next turn there is an arrival: the model is told, and `setup` runs.
-        if (session.nodeId === nodeId && session.site === "owned") session.arrivalEpoch = session.epoch + 1;
+        if (session.location.nodeId === nodeId && session.files.site === "owned")
+          session.location.arrivalEpoch = session.assignment.epoch + 1;
         return true;
       }),
   });

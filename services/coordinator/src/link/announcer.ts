@@ -9,9 +9,10 @@ import {
   subjects,
 } from "@baton/protocol";
 import { type Committed, type Feeds, newsOf } from "../feeds/feeds.ts";
-import type { Chunk, Draft } from "../session/draft.ts";
+import type { Chunk, SessionEdit } from "../session/edit.ts";
 import { assignmentOf, controlOf } from "../session/placement/control.ts";
-import type { Scene } from "../session/scene.ts";
+import { holderOf } from "../session/state.ts";
+import type { Transaction } from "../session/transaction.ts";
 import type { Wire } from "./wire.ts";
 
 /** Encodings of one message type can be concatenated, so a batch is its parts, packed under NATS's limit. */
@@ -41,35 +42,39 @@ function encodeCommit({ sessionId, head, bytes, version, news, deleted = false }
   return fits(part) ? part : encode(Commits, { commits: [bare] });
 }
 
-function committedOf(draft: Draft): Committed {
-  const { session, chunks, updated, deleted } = draft;
+function committedOf(edit: SessionEdit): Committed {
+  const { session } = edit;
+  const { chunks, updated, deleted } = edit.effects;
   return {
     sessionId: session.id,
-    head: session.head,
-    records: chunks.flatMap(({ records }) => records),
+    head: session.log.head,
+    records: edit.records,
     bytes: Buffer.concat(chunks.map(({ bytes }) => bytes)),
     version: updated && !deleted ? session.version : 0,
-    news: updated && !deleted ? newsOf(draft) : undefined,
+    news: updated && !deleted ? newsOf(edit) : undefined,
     deleted,
   };
 }
 
 /** What each node should hear of one session's change. */
-function noticesOf(draft: Draft, scene: Scene): [nodeId: string, notice: Uint8Array][] {
-  const { session, before } = draft;
-  if (draft.deleted) return session.visited.map((nodeId) => [nodeId, reconcile]);
+function noticesOf(edit: SessionEdit, tx: Transaction): [nodeId: string, notice: Uint8Array][] {
+  const { session } = edit;
+  const before = edit.before?.session;
+  const { epoch, holder, lastRelease } = session.assignment;
+  if (edit.effects.deleted) return session.location.visited.map((nodeId) => [nodeId, reconcile]);
   const notices: [string, Uint8Array][] = [];
-  const lostBy =
-    before?.epoch !== session.epoch && before?.epoch !== session.releasedEpoch ? before?.holder : undefined;
+  const epochBefore = before?.assignment.epoch;
+  const lostBy = epochBefore !== epoch && epochBefore !== lastRelease?.epoch ? holderOf(before) : undefined;
+  const nodeBefore = before?.location.nodeId;
   if (lostBy) notices.push([lostBy, reconcile]);
-  else if (before?.nodeId && before.nodeId !== session.nodeId) notices.push([before.nodeId, reconcile]);
-  if (!session.holder || !(draft.assigned || draft.controlChanged)) return notices;
-  const holding = { sessionId: session.id, epoch: session.epoch };
-  const part = draft.assigned
-    ? notice({ assignments: [assignmentOf(draft, scene)] })
-    : notice({ controls: [{ holding, control: controlOf(draft, scene) }] });
+  else if (nodeBefore && nodeBefore !== session.location.nodeId) notices.push([nodeBefore, reconcile]);
+  if (!holder || !(edit.effects.assigned || edit.effects.controlChanged)) return notices;
+  const holding = { sessionId: session.id, epoch };
+  const part = edit.effects.assigned
+    ? notice({ assignments: [assignmentOf(edit, tx)] })
+    : notice({ controls: [{ holding, control: controlOf(edit, tx) }] });
   // A heartbeat's reply tells the node what to fetch.
-  notices.push([session.holder, fits(part) ? part : reconcile]);
+  notices.push([holder.nodeId, fits(part) ? part : reconcile]);
   return notices;
 }
 
@@ -99,15 +104,17 @@ export class Announcer {
     this.#committed(chunks.map((chunk) => ({ ...chunk, head: chunk.records.at(-1)?.seq ?? 0, version: 0 })));
   }
 
-  changed(scene: Scene): void {
-    const drafts = [...scene.drafts.values()];
+  changed(tx: Transaction): void {
+    const edits = tx.sessions.all();
     const byNode = new Map<string, Uint8Array[]>();
-    for (const [nodeId, part] of drafts.flatMap((draft) => noticesOf(draft, scene))) {
+    for (const [nodeId, part] of edits.flatMap((edit) => noticesOf(edit, tx))) {
       byNode.set(nodeId, [...(byNode.get(nodeId) ?? []), part]);
     }
     for (const [nodeId, parts] of byNode) publishAll(this.#wire, subjects.notices(nodeId), parts);
     this.#committed(
-      drafts.filter(({ updated, deleted, chunks }) => updated || deleted || chunks.length > 0).map(committedOf),
+      edits
+        .filter(({ effects: { updated, deleted, chunks } }) => updated || deleted || chunks.length > 0)
+        .map(committedOf),
     );
   }
 

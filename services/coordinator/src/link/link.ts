@@ -21,6 +21,7 @@ import { ticketAllows } from "../auth/tickets.ts";
 import type { Context } from "../context.ts";
 import { releaseScratch } from "../jobs/retention.ts";
 import { assignmentOf } from "../session/placement/control.ts";
+import { isHeldBy } from "../session/state.ts";
 import { readTree } from "../store/files.ts";
 import { maxSeq, readAppends } from "../store/log.ts";
 import { readSessions } from "../store/sessions.ts";
@@ -42,17 +43,16 @@ export async function requireHeld(
   epoch?: number,
 ): Promise<void> {
   const [loaded] = /^\w+$/.test(sessionId) ? await readSessions(store.sql, [sessionId]) : [];
-  const session = loaded?.session;
-  if (session?.holder !== nodeId || (epoch !== undefined && epoch !== session.epoch)) throw notHeld();
+  if (!isHeldBy(loaded?.session, nodeId, epoch)) throw notHeld();
 }
 
 function claim({ transactor }: Context, nodeId: string, { sessionId, epoch }: Holding): Promise<Assignment> {
   return transactor.change({
     ids: [sessionId],
     decide(tx) {
-      const draft = tx.drafts.get(sessionId);
-      if (draft?.session.holder !== nodeId || draft.session.epoch !== epoch) throw notHeld();
-      return assignmentOf(draft, tx);
+      const edit = tx.sessions.get(sessionId);
+      if (!edit || !isHeldBy(edit.session, nodeId, epoch)) throw notHeld();
+      return assignmentOf(edit, tx);
     },
   });
 }

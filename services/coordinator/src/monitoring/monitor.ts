@@ -3,10 +3,10 @@ import type { Logger } from "pino";
 import { TurnExporter } from "../jobs/turn-exporter.ts";
 import type { LinkHandlers } from "../link/link.ts";
 import type { Wire } from "../link/wire.ts";
-import type { Chunk, Draft, EndedTurn } from "../session/draft.ts";
-import { nodeView } from "../session/placement/fleet.ts";
-import { parentOf, type Scene } from "../session/scene.ts";
+import type { Chunk, EndedTurn, SessionEdit } from "../session/edit.ts";
+import { nodeView } from "../session/fleet.ts";
 import type { OpenTurn } from "../session/state.ts";
+import { parentOf, type Transaction } from "../session/transaction.ts";
 import { countBusySessions } from "../store/census.ts";
 import { readNodes } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
@@ -52,12 +52,12 @@ export class Monitor {
     for (const { records } of chunks) for (const record of records) this.#metrics.stored(record);
   }
 
-  changed(scene: Scene): void {
-    for (const draft of scene.drafts.values()) {
-      if (draft.deleted) continue;
-      this.appended(draft.chunks);
-      if (draft.endedTurns) for (const turn of draft.endedTurns) this.#ended(draft, turn, scene);
-      if (draft.assigned) this.#assigned(draft, scene);
+  changed(tx: Transaction): void {
+    for (const edit of tx.sessions.all()) {
+      if (edit.effects.deleted) continue;
+      this.appended(edit.effects.chunks);
+      for (const turn of edit.effects.endedTurns) this.#ended(edit, turn, tx);
+      if (edit.effects.assigned) this.#assigned(edit, tx);
     }
   }
 
@@ -65,36 +65,35 @@ export class Monitor {
     await this.telemetry?.stop(this.#exporter?.idle());
   }
 
-  #assigned(draft: Draft, scene: Scene): void {
-    const { id: sessionId, openTurn, waitingSinceMs, turn } = draft.session;
-    const first = draft.assigned?.records[0];
-    if (first?.type === "user_message") this.#metrics?.placed(Date.now() - waitingSinceMs);
+  #assigned(edit: SessionEdit, tx: Transaction): void {
+    const { id: sessionId, status } = edit.session;
+    const { open: openTurn, number: turn } = edit.session.turn;
+    const first = edit.effects.assigned?.records[0];
+    if (first?.type === "user_message") this.#metrics?.placed(tx.nowMs - status.waitingSinceMs);
     if (first?.type !== "node_changed" || first.reason !== "failover" || !openTurn) return;
     this.#metrics?.failedOver();
-    const traceId = this.#traceId(draft, openTurn, scene);
+    const traceId = this.#traceId(edit, openTurn, tx);
     this.#log.warn({ sessionId, traceId, turn, from: first.from, node: first.node }, "A turn has failed over");
   }
 
-  #ended(draft: Draft, ended: EndedTurn, scene: Scene): void {
-    const { id: sessionId, parentId, settings } = draft.session;
+  #ended(edit: SessionEdit, ended: EndedTurn, tx: Transaction): void {
+    const { id: sessionId, parentId, options } = edit.session;
     const { reason, turn, node, after, through } = ended;
-    const durationMs = Math.round(scene.nowMs - ended.acceptedAtMs);
-    const problem = draft.chunks
-      .flatMap(({ records }) => records)
-      .find((record) => record.type === "error" && record.turn === turn);
+    const durationMs = Math.round(tx.nowMs - ended.acceptedAtMs);
+    const problem = edit.records.find((record) => record.type === "error" && record.turn === turn);
     const code = problem?.type === "error" ? problem.code : undefined;
-    const fields = { sessionId, traceId: this.#traceId(draft, ended, scene), turn, node, reason, code, durationMs };
+    const fields = { sessionId, traceId: this.#traceId(edit, ended, tx), turn, node, reason, code, durationMs };
     this.#log[reason === "failed" ? "warn" : this.#routine](fields, "A turn has ended");
     this.#metrics?.turnEnded(reason, durationMs);
     // A subagent is traced with its parent.
     if (parentId !== null && after === 0) return;
-    this.#exporter?.add({ ...ended, sessionId, model: settings.model || scene.fleet.model || "" }, after, through);
+    this.#exporter?.add({ ...ended, sessionId, model: options.settings.model || tx.fleet.model || "" }, after, through);
   }
 
-  #traceId(draft: Draft, turn: OpenTurn, scene: Scene): string | undefined {
+  #traceId(edit: SessionEdit, turn: OpenTurn, tx: Transaction): string | undefined {
     if (!this.#exporter && !turn.traceparent) return undefined;
-    const parent = turn.after === 0 ? parentOf(draft, scene) : undefined;
-    const traced = parent ? (parent.endedTurns?.[0] ?? parent.session.openTurn) : turn;
+    const parent = turn.after === 0 ? parentOf(edit, tx) : undefined;
+    const traced = parent ? (parent.effects.endedTurns[0] ?? parent.session.turn.open) : turn;
     return traced && traceIdOf(traced);
   }
 }

@@ -1,38 +1,40 @@
 import { type Append, type AppendResults_Result, BatonError } from "@baton/protocol";
+import type { Clock } from "@baton/runtime";
 import type { Logger } from "pino";
 import { checkBlobs } from "../blobs/checks.ts";
 import { accept, type Incoming, imageHashes, reachOf, readAppend, screen, showsProgress } from "../session/accept.ts";
 import { checkChanges } from "../session/checks.ts";
-import type { Chunk } from "../session/draft.ts";
-import { takeFromHolder } from "../session/placement/settle.ts";
-import { workspaceOwner } from "../session/scene.ts";
-import { holdsSlot } from "../session/state.ts";
+import type { Chunk } from "../session/edit.ts";
+import { takeFromHolder } from "../session/placement/assign.ts";
+import { holdsSlot, isHeldBy } from "../session/state.ts";
+import { workspaceOwner } from "../session/transaction.ts";
 import { appendChunks, type FencedChunk } from "../store/log.ts";
 import { isTransient, type Store } from "../store/store.ts";
 import { Batcher } from "./batcher.ts";
-import { requireBlobs, type Transaction, type Transactor } from "./transactor.ts";
+import { requireBlobs, type SqlTransaction, type Transactor } from "./transactor.ts";
 
 interface Options {
   store: Store;
   transactor: Transactor;
+  clock: Clock;
   log: Logger;
   /** Called with what the one-statement path has committed. */
   onCommit(chunks: Chunk[]): void;
 }
 
-async function decide(tx: Transaction, append: Incoming): Promise<AppendResults_Result> {
-  const draft = tx.drafts.get(append.sessionId);
-  if (!draft || draft.deleted) return "fenced";
-  const verdict = screen(draft, append, tx);
+async function decide(tx: SqlTransaction, append: Incoming): Promise<AppendResults_Result> {
+  const edit = tx.sessions.get(append.sessionId);
+  if (!edit || edit.effects.deleted) return "fenced";
+  const verdict = screen(edit, append, tx);
   if (verdict === "broken") throw new BatonError("invalid", "The append does not follow from the log.");
   if (verdict) return verdict;
-  const owner = workspaceOwner(draft, tx);
+  const owner = workspaceOwner(edit, tx);
   checkBlobs(append.blobs);
   if (append.changes) checkChanges(append.changes);
-  owner.blobs.push(...append.blobs);
+  owner.effects.blobs.push(...append.blobs);
   await requireBlobs(tx, owner, append.changes?.changed.flatMap(({ chunks }) => chunks) ?? []);
-  await requireBlobs(tx, draft, imageHashes(append.records));
-  accept(draft, append, tx);
+  await requireBlobs(tx, edit, imageHashes(append.records));
+  accept(edit, append, tx);
   return "stored";
 }
 
@@ -43,15 +45,16 @@ export class Appender {
 
   constructor(options: Options) {
     this.#options = options;
-    this.#plain = new Batcher(async (chunks) => {
-      const stored = await appendChunks(options.store.sql, chunks);
-      // The holders are answered first, since their sessions wait for it.
-      setImmediate(
-        options.onCommit,
-        chunks.filter((_, index) => stored[index]),
-      );
-      return stored;
-    }, 1000);
+    this.#plain = new Batcher(
+      options.clock,
+      async (chunks) => {
+        const stored = await appendChunks(options.store.sql, chunks);
+        // The holders are answered first, since their sessions wait for it.
+        options.clock.soon(() => options.onCommit(chunks.filter((_, index) => stored[index])));
+        return stored;
+      },
+      1000,
+    );
   }
 
   async append(nodeId: string, append: Append): Promise<AppendResults_Result> {
@@ -82,8 +85,8 @@ export class Appender {
       const result = await transactor.store({
         ids,
         decide(tx) {
-          const draft = tx.drafts.get(sessionId);
-          return draft && holdsSlot(draft.session) && !draft.session.moveTo ? decide(tx, append) : undefined;
+          const edit = tx.sessions.get(sessionId);
+          return edit && holdsSlot(edit.session) && !edit.session.location.moveTo ? decide(tx, append) : undefined;
         },
       });
       if (result) return result;
@@ -96,8 +99,8 @@ export class Appender {
     return this.#options.transactor.change({
       ids: /^\w+$/.test(sessionId) ? [sessionId] : [],
       decide(tx) {
-        const draft = tx.drafts.get(sessionId);
-        if (draft?.session.holder === nodeId && draft.session.epoch === epoch) takeFromHolder(draft, tx.nowMs);
+        const edit = tx.sessions.get(sessionId);
+        if (edit && isHeldBy(edit.session, nodeId, epoch)) takeFromHolder(edit, tx.nowMs);
         return "fenced" as const;
       },
     });

@@ -1,3 +1,4 @@
+import type { Clock } from "@baton/runtime";
 import { isTransient } from "../store/store.ts";
 
 interface Entry<Item, Result> {
@@ -8,12 +9,14 @@ interface Entry<Item, Result> {
 
 /** Group commit: what arrives while one batch is at the database forms the next. Nothing waits for a timer. */
 export class Batcher<Item, Result> {
+  readonly #clock: Clock;
   readonly #run: (items: Item[]) => Promise<Result[]>;
   readonly #maxItems: number;
   readonly #waiting: Entry<Item, Result>[] = [];
   #busy = false;
 
-  constructor(run: (items: Item[]) => Promise<Result[]>, maxItems: number) {
+  constructor(clock: Clock, run: (items: Item[]) => Promise<Result[]>, maxItems: number) {
+    this.#clock = clock;
     this.#run = run;
     this.#maxItems = maxItems;
   }
@@ -23,7 +26,7 @@ export class Batcher<Item, Result> {
       this.#waiting.push({ item, resolve, reject });
       if (this.#busy) return;
       this.#busy = true;
-      setImmediate(() => void this.#drain());
+      this.#clock.soon(() => void this.#drain());
     });
   }
 

@@ -1,5 +1,5 @@
-import { takesWork } from "../session/placement/fleet.ts";
-import type { Scene } from "../session/scene.ts";
+import { takesWork } from "../session/fleet.ts";
+import type { Transaction } from "../session/transaction.ts";
 import type { Store } from "../store/store.ts";
 import { readHeldIds, readLineFronts } from "../store/waiting.ts";
 import type { Transactor } from "./transactor.ts";
@@ -22,12 +22,12 @@ export class Dispatcher {
   }
 
   /** Lets the lines move if this transaction freed a slot, moved a line or joined one. */
-  afterCommit({ drafts, lineFronts, fleet }: Scene): void {
+  afterCommit({ sessions, lineFronts, fleet }: Transaction): void {
     const free = fleet.nodes
       .filter(takesWork)
       .reduce((sum, node) => sum + Math.max(node.profile.slots - node.running, 0), 0);
     if (free === 0 || lineFronts.length === 0) return;
-    const moved = [...drafts.values()].some(({ updated }) => updated);
+    const moved = sessions.all().some(({ effects }) => effects.updated);
     if (!moved) return;
     this.#wanted = Math.min(free, maxRefreshed);
     if (!this.#advancing) this.#advance().catch(this.#onError);

@@ -1,27 +1,28 @@
 import { type Archive, BatonError, CreateRequest, type Explanation, type Receipt, type Session } from "@baton/protocol";
+import type { Random } from "@baton/runtime";
 import type { Input } from "@baton/transcript";
-import { derivedId, randomId } from "../auth/identity.ts";
+import { derivedId } from "../auth/identity.ts";
 import { checkHashes, checkName } from "../session/checks.ts";
 import { createSession, noSuchSession, wasDeleted } from "../session/create.ts";
-import { Draft } from "../session/draft.ts";
+import type { SessionEdit } from "../session/edit.ts";
 import type { Arrival } from "../session/inbox/messages.ts";
 import { perform } from "../session/inbox/perform.ts";
 import { changeSettings } from "../session/inbox/settings.ts";
-import { place } from "../session/placement/place.ts";
+import { explain } from "../session/placement/place.ts";
 import { restoreSession, type SnapshotSource } from "../session/restore.ts";
-import { addSession } from "../session/scene.ts";
 import { viewOf } from "../session/state.ts";
-import { idsWithPrefix, readChildren, readSessions } from "../store/sessions.ts";
+import { addSession } from "../session/transaction.ts";
+import { idsWithPrefix, readSessions } from "../store/sessions.ts";
 import type { Store } from "../store/store.ts";
-import { requireBlobs, type Transaction, type Transactor } from "./transactor.ts";
-
-const idLength = 20;
-
-export function draftOf(tx: Transaction, id: string): Draft {
-  const draft = tx.drafts.get(id);
-  if (draft && !draft.deleted) return draft;
-  throw draft || tx.deletedIds.has(id) ? wasDeleted(id) : noSuchSession(id);
-}
+import {
+  idLength,
+  lockChildren,
+  newId,
+  requireBlobs,
+  requireSession,
+  type SqlTransaction,
+  type Transactor,
+} from "./transactor.ts";
 
 /** A session to act on: one that exists, or one to make. */
 export interface Target {
@@ -33,8 +34,10 @@ export interface Target {
 export class Registry {
   readonly #store: Store;
   readonly #transactor: Transactor;
+  readonly #random: Random;
 
-  constructor(store: Store, transactor: Transactor) {
+  constructor(store: Store, transactor: Transactor, random: Random) {
+    this.#random = random;
     this.#store = store;
     this.#transactor = transactor;
   }
@@ -69,80 +72,58 @@ export class Registry {
   async target(create: CreateRequest = CreateRequest.create(), key = ""): Promise<Target> {
     if (create.resumeSessionId) return { id: await this.resolve(create.resumeSessionId), create };
     const cause = checkName("A key", create.key || key);
-    return { id: cause ? derivedId("session", cause) : randomId(), create };
+    return { id: cause ? derivedId("session", cause) : newId(this.#random), create };
   }
 
   async create(target: Target): Promise<Session> {
-    return viewOf(await this.#transactor.change({ ids: [target.id], decide: (tx) => open(tx, target) }));
+    const { tx } = await this.#transactor.commit({ ids: [target.id], decide: (tx) => open(tx, target) });
+    return viewOf(tx.sessions.get(target.id) as SessionEdit);
   }
 
-  /** Performs `input` once for each key. The draft is the session as committed. */
-  submit(
+  /** Performs `input` once for each key. `edit` is the session as committed. */
+  async submit(
     target: Target,
     given: string,
     input: Input,
-    arrival: Omit<Arrival, "nowMs">,
-  ): Promise<{ receipt: Receipt; draft: Draft }> {
+    arrival: Arrival,
+  ): Promise<{ receipt: Receipt; edit: SessionEdit }> {
     const key = checkName("A key", given) && derivedId(target.id, given);
     const kind = "action" in input ? input.action.kind : undefined;
     const hashes = kind?.$case === "say" ? kind.value.attachments.flatMap(({ chunks }) => chunks) : [];
     checkHashes(hashes);
-    return this.#transactor.change({
+    const { result: receipt, tx } = await this.#transactor.commit({
       ids: [target.id],
       key,
       async decide(tx) {
-        const known = tx.receipts.get(key);
-        if (known) return { receipt: known, draft: draftOf(tx, target.id) };
-        const existed = tx.drafts.has(target.id);
-        try {
-          const draft = open(tx, target);
-          if (hashes.length > 0) await requireBlobs(tx, draft, hashes);
-          const receipt = perform(draft, input, tx, { ...arrival, nowMs: tx.nowMs });
-          if (key) for (const receipts of [draft.receipts, tx.receipts]) receipts.set(key, receipt);
-          return { receipt, draft };
-        } catch (error) {
-          if (!existed) tx.drafts.delete(target.id);
-          throw error;
-        }
+        const unsaved = tx.sessions.get(target.id)?.effects.receipts.find((entry) => entry.key === key);
+        const known = tx.receipts.get(key) ?? unsaved?.receipt;
+        const edit = known ? requireSession(tx, target.id) : open(tx, target);
+        if (known) return known;
+        if (hashes.length > 0) await requireBlobs(tx, edit, hashes);
+        const receipt = perform(edit, input, tx, arrival);
+        if (key) edit.effects.receipts.push({ key, receipt });
+        return receipt;
       },
     });
+    return { receipt, edit: tx.sessions.get(target.id) as SessionEdit };
   }
 
   explain(id: string): Promise<Explanation> {
-    return this.#transactor.change({
-      ids: [id],
-      decide(tx) {
-        const { session } = draftOf(tx, id);
-        const nodes = tx.fleet.nodes.map((node) =>
-          node.id === session.nodeId ? { ...node, standing: "silent" as const } : node,
-        );
-        const choice = place(session, { ...tx.fleet, nodes });
-        const others = place(
-          { ...session, nodeId: "" },
-          { ...tx.fleet, nodes: nodes.filter((node) => node.id !== session.nodeId) },
-        );
-        const reason =
-          choice.bound ?? (nodes.length === 1 && session.nodeId ? "no other node has joined" : others.reason);
-        return { nodes: choice.nodes.map(({ name }) => name), reason };
-      },
-    });
+    return this.#transactor.change({ ids: [id], decide: (tx) => explain(requireSession(tx, id).session, tx.fleet) });
   }
 
   delete(id: string): Promise<void> {
     return this.#transactor.change({
       ids: [id],
       async decide(tx) {
-        const draft = draftOf(tx, id);
-        if (draft.session.parentId !== null) {
+        const edit = requireSession(tx, id);
+        if (edit.session.parentId !== null) {
           throw new BatonError(
             "conflict",
-            `This is a subagent. It is deleted with its parent, ${draft.session.parentId}.`,
+            `This is a subagent. It is deleted with its parent, ${edit.session.parentId}.`,
           );
         }
-        for (const child of await readChildren(tx.sql, id)) {
-          if (!tx.drafts.has(child.session.id)) tx.drafts.set(child.session.id, new Draft(child, false));
-        }
-        for (const member of tx.drafts.values()) member.deleted ||= member === draft || member.session.parentId === id;
+        for (const member of [edit, ...(await lockChildren(tx, id))]) member.effects.deleted = true;
       },
     });
   }
@@ -154,17 +135,17 @@ export class Registry {
       ids: [id],
       decide(tx) {
         if (tx.deletedIds.has(id)) throw wasDeleted(id);
-        if (!tx.drafts.has(id)) restoreSession(archive, source, tx);
+        if (!tx.sessions.has(id)) restoreSession(archive, source, tx);
       },
     });
   }
 }
 
-function open(tx: Transaction, { id, create }: Target): Draft {
-  if (create && !create.resumeSessionId && !tx.drafts.has(id) && !tx.deletedIds.has(id)) {
+function open(tx: SqlTransaction, { id, create }: Target): SessionEdit {
+  if (create && !create.resumeSessionId && !tx.sessions.has(id) && !tx.deletedIds.has(id)) {
     return addSession(tx, createSession(id, create, { config: tx.config, nodes: tx.fleet.nodes, nowMs: tx.nowMs }));
   }
-  const draft = draftOf(tx, id);
-  if (create?.resumeSessionId && create.settings) changeSettings(draft, create.settings, tx);
-  return draft;
+  const edit = requireSession(tx, id);
+  if (create?.resumeSessionId && create.settings) changeSettings(edit, create.settings, tx);
+  return edit;
 }

@@ -1,15 +1,21 @@
 import type { Config } from "@baton/config";
 import { BatonError, type Event, Receipt } from "@baton/protocol";
-import { Draft } from "../session/draft.ts";
+import type { Clock, Random } from "@baton/runtime";
+import { noSuchSession, wasDeleted } from "../session/create.ts";
+import { SessionEdit } from "../session/edit.ts";
 import { settleAll } from "../session/placement/settle.ts";
-import type { Scene } from "../session/scene.ts";
+import type { SessionState } from "../session/state.ts";
+import { copyOf, Sessions, type Transaction } from "../session/transaction.ts";
 import { findMissingBlob, saveFiles } from "../store/files.ts";
-import { readLog, saveChunks } from "../store/log.ts";
+import { saveChunks } from "../store/log.ts";
 import { readNodes } from "../store/nodes.ts";
+import { toRow } from "../store/session-row.ts";
 import {
   deleteSessions,
   lockSessions,
+  readChildren,
   readDeleted,
+  readLastTurn,
   readReceipts,
   readRules,
   saveInboxes,
@@ -22,11 +28,12 @@ import { lockPlacement, type Query, type Sql, type Store } from "../store/store.
 import { readLineFronts } from "../store/waiting.ts";
 import { Batcher } from "./batcher.ts";
 
-export interface Transaction extends Scene {
-  sql: Sql;
+export interface SqlTransaction extends Transaction {
+  /** For reads under the transaction's locks. A write is not undone by a refusal, so make it last. */
+  readonly sql: Sql;
   /** Stored receipts of the keys that the changes named. */
-  receipts: Map<string, Receipt>;
-  deletedIds: Set<string>;
+  readonly receipts: ReadonlyMap<string, Receipt>;
+  readonly deletedIds: ReadonlySet<string>;
 }
 
 export interface Change<Result> {
@@ -34,18 +41,26 @@ export interface Change<Result> {
   ids: string[];
   /** An idempotency key of the first, whose receipt to load. */
   key?: string;
-  /** Edits drafts. If it throws a `BatonError` it must have edited nothing; the rest of the batch goes on. */
-  decide(tx: Transaction): Result | Promise<Result>;
+  /** Edits a copy of the transaction. If it throws a `BatonError`, the copy is dropped and the batch goes on. */
+  decide(tx: SqlTransaction): Result | Promise<Result>;
 }
 
-type Outcome = { result: unknown } | { refusal: BatonError };
+export interface Committed<Result> {
+  result: Result;
+  /** As it was written, with the rest of its batch. */
+  tx: Transaction;
+}
+
+type Outcome = Committed<unknown> | { refusal: BatonError };
 
 interface Options {
   store: Store;
   config: Config;
-  adviseOnModel: Scene["adviseOnModel"];
+  clock: Clock;
+  random: Random;
+  adviseOnModel: Transaction["adviseOnModel"];
   /** Called after each commit, before any caller hears of it. */
-  onCommit(scene: Scene): void;
+  onCommit(tx: Transaction): void;
 }
 
 const maxBatch = 256;
@@ -53,22 +68,29 @@ const maxBatch = 256;
 /** Applies changes to sessions: many in one transaction, which locks, decides in memory, and writes what differs. */
 export class Transactor {
   readonly #options: Options;
-  readonly #placing = new Batcher((changes: Change<unknown>[]) => this.#apply(changes, true), maxBatch);
-  readonly #storing = new Batcher((changes: Change<unknown>[]) => this.#apply(changes, false), maxBatch);
+  readonly #placing: Batcher<Change<unknown>, Outcome>;
+  readonly #storing: Batcher<Change<unknown>, Outcome>;
   #lastMs = 0;
 
   constructor(options: Options) {
     this.#options = options;
+    this.#placing = new Batcher(options.clock, (changes) => this.#apply(changes, true), maxBatch);
+    this.#storing = new Batcher(options.clock, (changes) => this.#apply(changes, false), maxBatch);
   }
 
   /** Afterwards each session is placed, released or set waiting, as its state then asks. */
-  change<Result>(change: Change<Result>): Promise<Result> {
+  async change<Result>(change: Change<Result>): Promise<Result> {
+    return (await this.commit(change)).result;
+  }
+
+  /** `change`, for a caller that needs the sessions as they were after placement. */
+  commit<Result>(change: Change<Result>): Promise<Committed<Result>> {
     return this.#placing.add(change).then(unwrap<Result>);
   }
 
   /** For changes of files alone. They see no nodes and place nothing, so a large one holds up no turn's start. */
-  store<Result>(change: Change<Result>): Promise<Result> {
-    return this.#storing.add(change).then(unwrap<Result>);
+  async store<Result>(change: Change<Result>): Promise<Result> {
+    return unwrap<Result>(await this.#storing.add(change)).result;
   }
 
   /** Has the sessions looked at again, after something around them has changed. */
@@ -80,13 +102,22 @@ export class Transactor {
   async #apply(changes: Change<unknown>[], placing: boolean): Promise<Outcome[]> {
     const { store, onCommit } = this.#options;
     using sql = await store.sql.reserve();
-    let tx: Transaction;
-    const outcomes: Outcome[] = [];
+    let tx: SqlTransaction;
+    const outcomes: ({ result: unknown } | { refusal: BatonError })[] = [];
     try {
       tx = await this.#begin(sql, changes, placing);
       const { rules } = tx;
-      for (const change of changes) outcomes.push(await this.#decide(change, tx));
-      if (placing) await settleAll(tx, (draft) => readTurn(sql, draft));
+      for (const { decide } of changes) {
+        const next = copyOf(tx, this.#nextMs());
+        try {
+          outcomes.push({ result: await decide(next) });
+          tx = next;
+        } catch (error) {
+          if (!(error instanceof BatonError)) throw error;
+          outcomes.push({ refusal: error });
+        }
+      }
+      if (placing) tx = await settle(tx);
       await sql.batch([...writesOf(tx, rules), sql`commit`]);
     } catch (error) {
       // It fails only on a lost connection, which has rolled back by itself.
@@ -94,42 +125,24 @@ export class Transactor {
       throw error;
     }
     onCommit(tx);
-    return outcomes;
+    return outcomes.map((outcome) => ({ ...outcome, tx }));
   }
 
-  async #decide({ decide }: Change<unknown>, tx: Transaction): Promise<Outcome> {
-    // Strictly increasing, so that sessions wait in the order they came.
-    tx.nowMs = this.#lastMs = Math.max(Date.now(), this.#lastMs + 0.001);
-    try {
-      return { result: await decide(tx) };
-    } catch (error) {
-      if (!(error instanceof BatonError)) throw error;
-      return { refusal: error };
-    }
+  /** Strictly increasing, so that sessions wait in the order they came. */
+  #nextMs(): number {
+    this.#lastMs = Math.max(this.#options.clock.now(), this.#lastMs + 0.001);
+    return this.#lastMs;
   }
 
-  async #begin(sql: Sql, changes: Change<unknown>[], placing: boolean): Promise<Transaction> {
-    const { config, adviseOnModel } = this.#options;
+  async #begin(sql: Sql, changes: Change<unknown>[], placing: boolean): Promise<SqlTransaction> {
+    const { config, random, adviseOnModel } = this.#options;
     const ids = [...new Set(changes.flatMap((change) => change.ids))];
-    const tx: Transaction = {
-      sql,
-      config,
-      adviseOnModel,
-      nowMs: 0,
-      rules: [],
-      lineFronts: [],
-      fleet: { nodes: [], model: config.model, relayed: Object.keys(config.providers) },
-      drafts: new Map(),
-      receipts: new Map(),
-      deletedIds: new Set(),
-    };
-    const addDrafts = (...rows: Parameters<typeof toLoaded>): void => {
-      for (const loaded of toLoaded(...rows)) tx.drafts.set(loaded.session.id, new Draft(loaded, false));
-    };
+    const fleet = { nodes: [], model: config.model, relayed: Object.keys(config.providers) };
+    const common = { sql, config, adviseOnModel, fleet, nowMs: this.#nextMs(), newId: (): string => newId(random) };
     if (!placing) {
       const [, rows, items] = await sql.batch([sql`begin`, ...lockSessions(sql, ids)]);
-      addDrafts(rows, items);
-      return tx;
+      const sessions = Sessions.of(toLoaded(rows, items));
+      return { ...common, sessions, rules: [], lineFronts: [], receipts: new Map(), deletedIds: new Set() };
     }
     const keys = changes.flatMap(({ ids: [id = ""], key }) => (key ? [{ id, key }] : []));
     const [, , rows, items, nodes, rules, lineFronts, receipts, deleted] = await sql.batch([
@@ -142,27 +155,45 @@ export class Transactor {
       readReceipts(sql, keys),
       readDeleted(sql, ids),
     ]);
-    addDrafts(rows, items);
-    tx.fleet.nodes = nodes;
-    tx.rules = rules.map(({ rule }) => rule);
-    tx.lineFronts = lineFronts.filter(({ id }) => !tx.drafts.has(id));
-    for (const { key, receipt } of receipts) tx.receipts.set(key, Receipt.decode(receipt));
-    for (const { id } of deleted) tx.deletedIds.add(id);
-    return tx;
+    const sessions = Sessions.of(toLoaded(rows, items));
+    return {
+      ...common,
+      sessions,
+      fleet: { ...fleet, nodes },
+      rules: rules.map(({ rule }) => rule),
+      lineFronts: lineFronts.filter(({ id }) => !sessions.has(id)),
+      receipts: new Map(receipts.map(({ key, receipt }) => [key, Receipt.decode(receipt)])),
+      deletedIds: new Set(deleted.map(({ id }) => id)),
+    };
   }
 }
 
-function unwrap<Result>(outcome: Outcome): Result {
-  if ("refusal" in outcome) throw outcome.refusal;
-  return outcome.result as Result;
+export const idLength = 20;
+
+export function newId(random: Random): string {
+  return random.hex(idLength / 2);
 }
 
-function writesOf({ sql, drafts, rules }: Transaction, rulesBefore: Transaction["rules"]): Query[] {
-  const all = [...drafts.values()];
-  const kept = all.filter(({ deleted }) => !deleted);
+function unwrap<Result>(outcome: Outcome): Committed<Result> {
+  if ("refusal" in outcome) throw outcome.refusal;
+  return outcome as Committed<Result>;
+}
+
+async function settle(tx: SqlTransaction): Promise<SqlTransaction> {
+  const storedTurns = new Map<string, Event[]>();
+  for (;;) {
+    const outcome = settleAll(tx, storedTurns);
+    if ("settled" in outcome) return outcome.settled;
+    for (const session of outcome.needsTurnsOf) storedTurns.set(session.id, await readLastTurn(tx.sql, session));
+  }
+}
+
+function writesOf({ sql, sessions, rules }: SqlTransaction, rulesBefore: Transaction["rules"]): Query[] {
+  const all = sessions.all();
+  const kept = all.filter(({ effects }) => !effects.deleted);
   const changed = kept.filter(stamp).map(({ session }) => session);
-  const chunks = kept.flatMap(({ chunks }) => chunks);
-  const deleted = all.filter(({ deleted }) => deleted).map(({ session }) => session);
+  const chunks = kept.flatMap(({ effects }) => effects.chunks);
+  const deleted = all.filter(({ effects }) => effects.deleted).map(({ session }) => session);
   return [
     ...saveSessions(sql, changed),
     ...saveChunks(sql, chunks),
@@ -175,30 +206,35 @@ function writesOf({ sql, drafts, rules }: Transaction, rulesBefore: Transaction[
 }
 
 /** Raises the session's versions as needed, and says whether its row has changed. */
-function stamp({ session, updated, controlChanged, before }: Draft): boolean {
-  if (updated) session.version++;
-  if (controlChanged) session.controlVersion++;
-  return updated || JSON.stringify(session) !== before?.json;
+function stamp({ session, effects, before }: SessionEdit): boolean {
+  if (effects.updated) session.version++;
+  if (effects.controlChanged) session.assignment.controlVersion++;
+  return effects.updated || rowText(session) !== (before && rowText(before.session));
 }
 
-export async function readTurn(sql: Sql, { session, chunks }: Draft): Promise<Event[]> {
-  const unsaved = chunks.flatMap(({ records }) => records);
-  const pages = [unsaved];
-  let through = session.head - unsaved.length;
-  while (through > 0 && (pages[0]?.[0]?.turn ?? session.turn) === session.turn) {
-    const page = await readLog(sql, session.id, { after: 0, through, newest: true });
-    pages.unshift(page);
-    through = (page[0]?.seq ?? 1) - 1;
+const rowText = (session: SessionState): string => JSON.stringify(toRow(session));
+
+/** Throws unless the transaction has the session. */
+export function requireSession(tx: SqlTransaction, id: string): SessionEdit {
+  const edit = tx.sessions.get(id);
+  if (edit && !edit.effects.deleted) return edit;
+  throw edit || tx.deletedIds.has(id) ? wasDeleted(id) : noSuchSession(id);
+}
+
+/** Locks all of a session's subagents, the finished ones too, and adds them to the transaction. */
+export async function lockChildren(tx: SqlTransaction, parentId: string): Promise<SessionEdit[]> {
+  for (const child of await readChildren(tx.sql, parentId)) {
+    if (!tx.sessions.has(child.session.id)) tx.sessions.add(SessionEdit.of(child));
   }
-  return pages.flat().filter(({ turn }) => turn === session.turn);
+  return tx.sessions.all().filter(({ session }) => session.parentId === parentId);
 }
 
 /** Throws unless the session has every one of these blobs. Collection takes the same lock, so it can't race this. */
-export async function requireBlobs(tx: Transaction, draft: Draft, hashes: readonly string[]): Promise<void> {
-  const arriving = new Set(draft.blobs.map(({ hash }) => hash));
+export async function requireBlobs(tx: SqlTransaction, edit: SessionEdit, hashes: readonly string[]): Promise<void> {
+  const arriving = new Set(edit.effects.blobs.map(({ hash }) => hash));
   const missing = await findMissingBlob(
     tx.sql,
-    draft.session.id,
+    edit.session.id,
     [...new Set(hashes)].filter((hash) => !arriving.has(hash)),
   );
   if (missing) throw new BatonError("invalid", `The session has no blob ${missing}. Upload it first.`);

@@ -7,12 +7,12 @@ import {
   type EventType,
   Pending,
 } from "@baton/protocol";
-import type { Draft } from "./draft.ts";
+import type { SessionEdit } from "./edit.ts";
 import { release } from "./placement/assign.ts";
 import { spawn } from "./placement/subagents.ts";
-import { closeTurn, nextPrompt } from "./placement/turns.ts";
-import { type Scene, workspaceOwner } from "./scene.ts";
-import { steersOf } from "./state.ts";
+import { holderOf, steersOf } from "./state.ts";
+import { type Transaction, workspaceOwner } from "./transaction.ts";
+import { closeTurn, nextPrompt } from "./turns.ts";
 
 export interface Incoming extends Omit<Append, "records"> {
   nodeId: string;
@@ -81,20 +81,25 @@ export function showsProgress(records: readonly Event[]): boolean {
 }
 
 /** The result of an append that is not to be stored now. `broken` is one that never can be. */
-export function screen(draft: Draft, append: Incoming, scene: Scene): AppendResults_Result | "broken" | undefined {
-  const { session } = draft;
+export function screen(
+  edit: SessionEdit,
+  append: Incoming,
+  tx: Transaction,
+): AppendResults_Result | "broken" | undefined {
+  const { session } = edit;
   const [first] = append.records;
   const last = append.records.at(-1);
   const ends = append.release || last?.type === "done";
-  if (ends && append.epoch === session.releasedEpoch && append.nodeId === session.releasedBy) return "stored";
-  if (append.epoch !== session.epoch || append.nodeId !== session.holder) return "fenced";
-  if (workspaceOwner(draft, scene).session.holder !== append.nodeId) return "fenced";
+  const { lastRelease } = session.assignment;
+  if (ends && append.epoch === lastRelease?.epoch && append.nodeId === lastRelease.nodeId) return "stored";
+  if (append.epoch !== session.assignment.epoch || append.nodeId !== holderOf(session)) return "fenced";
+  if (holderOf(workspaceOwner(edit, tx).session) !== append.nodeId) return "fenced";
   // One append is in flight at a time, so one that starts before the head is a resend.
-  if (first && first.seq <= session.head) return "stored";
-  if (first && (first.seq !== session.head + 1 || first.node !== session.node)) return "broken";
+  if (first && first.seq <= session.log.head) return "stored";
+  if (first && (first.seq !== session.log.head + 1 || first.node !== session.location.node)) return "broken";
 
   const delivered = append.records.flatMap((record) => (record.type === "user_message" ? [record.itemId] : []));
-  const steers = steersOf(draft).map(({ id }) => id);
+  const steers = steersOf(edit).map(({ id }) => id);
   if (!delivered.every((id) => steers.includes(id))) return "broken";
   const misnamed = (record: Event): boolean =>
     record.type === "subagent_started" &&
@@ -104,82 +109,79 @@ export function screen(draft: Draft, append: Incoming, scene: Scene): AppendResu
   return undefined;
 }
 
-function settleCall(draft: Draft, callId: string): void {
-  const { session } = draft;
-  const child = session.children.find((entry) => entry.callId === callId);
-  const pending = session.pending.filter((call) => call.callId !== callId && call.sessionId !== child?.id);
-  draft.updated ||= child !== undefined || pending.length < session.pending.length;
-  session.pending = pending;
-  session.children = session.children.filter((entry) => entry !== child);
-  draft.removeWhere(
+function settleCall(edit: SessionEdit, callId: string): void {
+  const { session } = edit;
+  const child = session.turn.children.find((entry) => entry.callId === callId);
+  const pending = session.turn.pending.filter((call) => call.callId !== callId && call.sessionId !== child?.id);
+  edit.effects.updated ||= child !== undefined || pending.length < session.turn.pending.length;
+  session.turn.pending = pending;
+  session.turn.children = session.turn.children.filter((entry) => entry !== child);
+  edit.removeWhere(
     ({ kind }) => (kind?.$case === "answer" || kind?.$case === "subagentResult") && kind.value.callId === callId,
   );
 }
 
-function applyCheckpoint(owner: Draft, append: Incoming, problem: string, nowMs: number): void {
+function applyCheckpoint(owner: SessionEdit, append: Incoming, problem: string, nowMs: number): void {
   const { session } = owner;
-  session.checkpointProblem = problem;
+  session.files.checkpointProblem = problem;
   if (!append.changes) return;
-  owner.treeChanges.push({ tree: "current", changes: append.changes });
-  if (session.treeVersion++ === 0 && session.workspace.kind === "portable")
-    owner.treeCopies.push({ from: session.id, tree: "start" });
-  session.collectAtMs ??= nowMs;
-  if (append.mergedHome && session.site === "merge_home") {
-    session.site = "home";
-    owner.updated = true;
+  owner.effects.treeChanges.push({ tree: "current", changes: append.changes });
+  if (session.files.treeVersion++ === 0 && session.options.workspace.kind === "portable")
+    owner.effects.treeCopies.push({ from: session.id, tree: "start" });
+  session.files.collectAtMs ??= nowMs;
+  if (append.mergedHome && session.files.site === "merge_home") {
+    session.files.site = "home";
+    owner.effects.updated = true;
   }
 }
 
-function applyRecord(draft: Draft, record: Event, scene: Scene): void {
-  const { session } = draft;
+function applyRecord(edit: SessionEdit, record: Event, tx: Transaction): void {
+  const { session } = edit;
   switch (record.type) {
     case "user_message":
-      draft.removeWhere(({ id }) => id === record.itemId);
+      edit.removeWhere(({ id }) => id === record.itemId);
       break;
     case "approval_requested":
     case "question_asked":
-      session.pending.push(
+      session.turn.pending.push(
         Pending.create({ ...record, kind: record.type === "question_asked" ? "question" : "approval" }),
       );
-      session.updatedAtMs = scene.nowMs;
-      draft.updated = true;
+      session.meta.updatedAtMs = tx.nowMs;
+      edit.effects.updated = true;
       break;
     case "answered":
-      settleCall(draft, record.answer?.callId ?? "");
+      settleCall(edit, record.answer?.callId ?? "");
       break;
     case "call_started":
     case "tool_result":
-      settleCall(draft, record.callId);
+      settleCall(edit, record.callId);
       break;
     case "subagent_started":
-      spawn(draft, record, scene);
+      spawn(edit, record, tx);
       break;
     case "done":
-      closeTurn(draft, record.reason, scene.nowMs);
+      closeTurn(edit, record.reason, tx.nowMs);
       break;
   }
 }
 
 /** Stores an append that passed `screen`, with all that its records mean for the session. */
-export function accept(draft: Draft, append: Incoming, scene: Scene): void {
-  const { session } = draft;
+export function accept(edit: SessionEdit, append: Incoming, tx: Transaction): void {
+  const { session } = edit;
   const { records } = append;
-  draft.addChunk({ sessionId: session.id, records, bytes: append.bytes });
-  draft.attachedHashes.push(...imageHashes(records));
-  if (showsProgress(records)) session.recoveries = 0;
+  edit.addChunk({ sessionId: session.id, records, bytes: append.bytes });
+  edit.effects.attachedHashes.push(...imageHashes(records));
+  if (showsProgress(records)) session.assignment.recoveries = 0;
   const checkpoint = records.findLast((record) => record.type === "checkpoint");
-  if (checkpoint) applyCheckpoint(workspaceOwner(draft, scene), append, checkpoint.problem, scene.nowMs);
-  for (const record of records) applyRecord(draft, record, scene);
-  draft.removeWhere(({ id, kind }) => kind?.$case !== "message" && append.handledItemIds.includes(id));
+  if (checkpoint) applyCheckpoint(workspaceOwner(edit, tx), append, checkpoint.problem, tx.nowMs);
+  for (const record of records) applyRecord(edit, record, tx);
+  edit.removeWhere(({ id, kind }) => kind?.$case !== "message" && append.handledItemIds.includes(id));
 
   if (!append.release && records.at(-1)?.type !== "done") return;
-  if (session.openTurn) session.leftBy = "drained";
-  else if (append.release && !nextPrompt(draft)) draft.removeWhere(({ kind }) => kind?.$case === "stop");
-  Object.assign(session, {
-    releasedEpoch: append.epoch,
-    releasedBy: append.nodeId,
-    hasBackground: append.hasBackground,
-  });
-  release(draft, append.handedOff);
-  draft.updated = true;
+  if (session.turn.open) session.turn.open.leftBy = "drained";
+  else if (append.release && !nextPrompt(edit)) edit.removeWhere(({ kind }) => kind?.$case === "stop");
+  session.assignment.lastRelease = { epoch: append.epoch, nodeId: append.nodeId };
+  session.files.hasBackground = append.hasBackground;
+  release(edit, append.handedOff);
+  edit.effects.updated = true;
 }

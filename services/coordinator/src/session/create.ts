@@ -2,56 +2,32 @@ import { posix, win32 } from "node:path";
 import type { Config } from "@baton/config";
 import { BatonError, CreateRequest, limits, nodeNamed, noUsage, Placement, Settings, Workspace } from "@baton/protocol";
 import { checkCost, checkLabels, checkModel, checkName, checkPermissions, checkRules, invalid } from "./checks.ts";
-import type { NodeState } from "./placement/fleet.ts";
-import type { SessionState } from "./state.ts";
+import type { NodeState } from "./fleet.ts";
+import type { Meta, Options, SessionState } from "./state.ts";
 
-type Chosen = Pick<SessionState, "settings" | "placement" | "workspace" | "busyMode">;
-
-export function blankSession(id: string, chosen: Chosen, nowMs: number): SessionState {
-  const { settings, placement, workspace, busyMode } = chosen;
+export function blankSession(id: string, options: Options, nowMs: number, meta: Partial<Meta> = {}): SessionState {
+  const { kind } = options.workspace;
+  const times = { createdAtMs: nowMs, updatedAtMs: nowMs };
   return {
-    settings,
-    placement,
-    workspace,
-    busyMode,
     id,
     parentId: null,
-    title: "",
-    folder: "",
-    pinned: false,
-    platform: "",
-    origin: "local",
-    createdAtMs: nowMs,
-    updatedAtMs: nowMs,
     version: 0,
-    usage: noUsage,
-    state: "idle",
-    waitingReason: "",
-    line: null,
-    waitingSinceMs: 0,
+    meta: { title: "", folder: "", pinned: false, platform: "", origin: "local", ...times, ...meta },
+    options,
+    status: { state: "idle", waitingSinceMs: 0 },
     inbox: [],
-    pending: [],
-    children: [],
-    head: 0,
-    turn: 0,
-    epoch: 0,
-    holder: null,
-    boot: 0,
-    controlVersion: 0,
-    handOff: false,
-    releasedEpoch: 0,
-    releasedBy: "",
-    recoveries: 0,
-    moveTo: "",
-    node: "",
-    nodeId: "",
-    visited: [],
-    site: workspace.kind === "fixed" || workspace.kind === "portable" ? "home" : "owned",
-    arrivalEpoch: 0,
-    hasBackground: false,
-    treeVersion: 0,
-    checkpointProblem: "",
-    collectAtMs: null,
+    log: { head: 0, usage: noUsage },
+    turn: { number: 0, pending: [], children: [] },
+    assignment: { epoch: 0, holder: null, controlVersion: 0, recoveries: 0 },
+    location: { node: "", nodeId: "", arrivalEpoch: 0, moveTo: "", visited: [] },
+    files: {
+      site: kind === "fixed" || kind === "portable" ? "home" : "owned",
+      treeVersion: 0,
+      checkpointProblem: "",
+      hasBackground: false,
+      handedOff: false,
+      collectAtMs: null,
+    },
   };
 }
 
@@ -71,11 +47,7 @@ export function resolvePlacement(asked: Placement, nodes: readonly NodeState[]):
   return { node: resolve(asked.node), preferNode: resolve(asked.preferNode), labels: checkLabels(asked.labels) };
 }
 
-function resolveWorkspace(
-  asked: Workspace,
-  placement: Placement,
-  nodes: readonly NodeState[],
-): SessionState["workspace"] {
+function resolveWorkspace(asked: Workspace, placement: Placement, nodes: readonly NodeState[]): Options["workspace"] {
   const { kind } = asked;
   const dir = checkName("A directory", asked.dir, 4096);
   if (kind === "shared") throw invalid("Only a subagent has a shared workspace.");
@@ -111,13 +83,12 @@ export function createSession(
   const busyMode = request.busyMode ?? config.display.busyInputMode;
   const requested = workspace.node || placement.node || placement.preferNode;
   const platform = checkName("A platform's name", request.platform);
-  return {
-    ...blankSession(id, { settings, placement, workspace, busyMode }, nowMs),
+  return blankSession(id, { settings, placement, workspace, busyMode }, nowMs, {
     title: checkName("A title", request.title.trim(), limits.maxTitleChars),
     folder: checkName("A folder's name", request.folder.trim()),
     platform,
     origin: platform ? "platform" : (nodes.find(({ name }) => name === requested)?.profile.kind ?? "local"),
-  };
+  });
 }
 
 export function noSuchSession(id: string): BatonError {

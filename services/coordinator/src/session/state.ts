@@ -16,6 +16,56 @@ import {
   type Workspace,
 } from "@baton/protocol";
 
+/**
+ * All that the coordinator knows of a session besides its log and its files. It is stored as JSON, so a field that is
+ * added must be optional, or be filled in by `store/session-row.ts`.
+ */
+export interface SessionState {
+  id: string;
+  parentId: string | null;
+  /** Raised at each change that a client can see, other than the log's growth. */
+  version: number;
+  meta: Meta;
+  options: Options;
+  status: Status;
+  /** In order. A held prompt waits for `/queue resume`. */
+  inbox: { id: string; held: boolean }[];
+  log: { head: number; usage: Usage };
+  turn: Turn;
+  assignment: AssignmentState;
+  location: Location;
+  files: FilesState;
+}
+
+/** How the session is listed. */
+export interface Meta {
+  title: string;
+  folder: string;
+  pinned: boolean;
+  platform: string;
+  origin: Origin_Value;
+  createdAtMs: number;
+  updatedAtMs: number;
+}
+
+/** What the user chose. */
+export interface Options {
+  settings: Settings;
+  busyMode: BusyMode_Value;
+  placement: Placement;
+  workspace: Omit<Workspace, "inPlace">;
+}
+
+export type Activity =
+  | { state: Exclude<Session_State, "waiting">; reason?: undefined; line?: undefined }
+  /** Sessions that need the same nodes wait in the same line. */
+  | { state: "waiting"; reason: string; line: string };
+
+export type Status = Activity & {
+  /** The session's place in line. An open turn keeps it, so a turn that fails over goes first. */
+  waitingSinceMs: number;
+};
+
 export interface Child {
   callId: string;
   id: string;
@@ -26,72 +76,62 @@ export interface Child {
 export interface OpenTurn extends Pick<UserMessage, "itemId" | "unattended" | "traceparent" | "acceptedAtMs"> {
   /** The `seq` before its prompt. */
   after: number;
+  /** Why the turn left its last holder. Set until it has another. */
+  leftBy?: "failover" | "drained";
 }
 
-/** All that the coordinator knows of a session besides its log and its files. */
-export interface SessionState {
-  id: string;
-  parentId: string | null;
-  title: string;
-  folder: string;
-  pinned: boolean;
-  platform: string;
-  origin: Origin_Value;
-  createdAtMs: number;
-  updatedAtMs: number;
-  /** Raised at each change that a client can see, other than the log's growth. */
-  version: number;
-
-  settings: Settings;
-  busyMode: BusyMode_Value;
-  placement: Placement;
-  workspace: Omit<Workspace, "inPlace">;
-  usage: Usage;
-
-  state: Session_State;
-  waitingReason: string;
-  line: string | null;
-  waitingSinceMs: number;
-  /** The inbox, in order. A held prompt waits for `/queue resume`. */
-  inbox: { id: string; held: boolean }[];
+/** The open turn, or else the last one. */
+export type Turn = ({ open: OpenTurn; lastDone?: undefined } | { open?: undefined; lastDone?: DoneReason_Value }) & {
+  number: number;
+  /** Calls that wait for a person. */
   pending: Pending[];
   /** Subagents whose result is not yet in the log. */
   children: Child[];
+};
 
-  head: number;
-  turn: number;
-  /** Absent between turns. */
-  openTurn?: OpenTurn;
-  lastDone?: DoneReason_Value;
-
-  epoch: number;
-  /** A node's id. */
-  holder: string | null;
+export interface Holder {
+  nodeId: string;
+  /** The node's boot that was given the session. No later one inherits it. */
   boot: number;
-  controlVersion: number;
-  /** The holder is asked to let go. With no holder: the last one did, and its checkpoint is as new as its files. */
-  handOff: boolean;
-  /** The deadline of the drain that the holder was last told of. */
-  handOffByMs?: number;
-  /** The last epoch that its holder ended by itself, and that holder. */
-  releasedEpoch: number;
-  releasedBy: string;
-  recoveries: number;
-  /** Why the last holder has an open turn no more. */
-  leftBy?: "failover" | "drained";
-  /** The name of the node that a `move` is heading for. */
-  moveTo: string;
+  /** Set while the holder is asked to let go. `byMs` is the deadline of its node's drain, if that has one. */
+  handOff?: { byMs?: number };
+}
 
-  /** The name and id of the node that runs it or ran it last. */
+/** Who may write to the log. */
+export interface AssignmentState {
+  epoch: number;
+  holder: Holder | null;
+  /** Raised at each change that the holder must hear of. */
+  controlVersion: number;
+  /** Holders lost since a call last finished. */
+  recoveries: number;
+  /** The last epoch that its holder ended by itself. It lets a resend of that holder's final append succeed. */
+  lastRelease?: { epoch: number; nodeId: string };
+}
+
+export interface Location {
+  /** The name and id of the node that runs the session or ran it last. Empty before the first. */
   node: string;
   nodeId: string;
-  /** Ids of all nodes that may have files of it. */
-  visited: string[];
-  site: Assignment_Site;
+  /** The epoch at which the session came to that node. */
   arrivalEpoch: number;
-  hasBackground: boolean;
+  /** The name of the node that a `move` is heading for, or empty. */
+  moveTo: string;
+  /** Ids of all nodes that may have files of the session. */
+  visited: string[];
+}
+
+export interface FilesState {
+  site: Assignment_Site;
+  /** Counts the changes to the stored `current` tree. 0 if there is none. */
   treeVersion: number;
+  /** Why the last checkpoint failed, or empty. */
   checkpointProblem: string;
+  /** Background commands still ran when the last holder released the session. */
+  hasBackground: boolean;
+  /** The last holder ended its commands and took a checkpoint, so the stored files are as new as its own. */
+  handedOff: boolean;
+  /** Since when stored content may be unused. */
   collectAtMs: number | null;
 }
 
@@ -101,24 +141,24 @@ export interface Loaded {
   items: Map<string, InboxItem>;
 }
 
-export interface Waiting {
+export interface InboxMessage {
   id: string;
   held: boolean;
   message: UserMessage;
 }
 
-function messages({ session, items }: Loaded): Waiting[] {
+function messages({ session, items }: Loaded): InboxMessage[] {
   return session.inbox.flatMap(({ id, held }) => {
     const kind = items.get(id)?.kind;
     return kind?.$case === "message" ? [{ id, held, message: kind.value }] : [];
   });
 }
 
-export function queueOf(loaded: Loaded): Waiting[] {
+export function queueOf(loaded: Loaded): InboxMessage[] {
   return messages(loaded).filter(({ message }) => message.kind === "prompt");
 }
 
-export function steersOf(loaded: Loaded): Waiting[] {
+export function steersOf(loaded: Loaded): InboxMessage[] {
   return messages(loaded).filter(({ message }) => message.kind !== "prompt");
 }
 
@@ -128,15 +168,25 @@ export function hasItem({ items }: Loaded, ...kinds: NonNullable<InboxItem["kind
 }
 
 /** A turn gives up its slot while it waits for a person or a subagent. */
-export function holdsSlot(session: SessionState): boolean {
-  return session.holder !== null && session.pending.length === 0 && session.children.length === 0;
+export function holdsSlot({ assignment, turn }: SessionState): boolean {
+  return assignment.holder !== null && turn.pending.length === 0 && turn.children.length === 0;
+}
+
+/** The id of the node that holds the session. */
+export function holderOf(session: SessionState | undefined): string | undefined {
+  return session?.assignment.holder?.nodeId;
+}
+
+/** With no `epoch`, any will do. */
+export function isHeldBy(session: SessionState | undefined, nodeId: string, epoch?: number): boolean {
+  return holderOf(session) === nodeId && (epoch === undefined || epoch === session?.assignment.epoch);
 }
 
 export function workspaceOf(session: SessionState): Workspace {
-  return { ...session.workspace, inPlace: session.site === "home" };
+  return { ...session.options.workspace, inPlace: session.files.site === "home" };
 }
 
-function preview({ id, message: { text } }: Waiting): QueueItem {
+function preview({ id, message: { text } }: InboxMessage): QueueItem {
   const truncated = text.length > limits.queuePreviewChars;
   return { id, text: truncated ? text.slice(0, limits.queuePreviewChars) : text, truncated };
 }
@@ -144,31 +194,32 @@ function preview({ id, message: { text } }: Waiting): QueueItem {
 /** The session as clients see it. */
 export function viewOf(loaded: Loaded): Session {
   const { session } = loaded;
+  const { meta, options, status, log, turn } = session;
   const queue = queueOf(loaded);
   return {
     id: session.id,
-    title: session.title,
-    origin: session.origin,
-    platform: session.platform,
-    node: session.node,
-    state: session.state,
-    waitingReason: session.waitingReason,
-    pinned: session.pinned,
-    folder: session.folder,
-    busyMode: session.busyMode,
+    title: meta.title,
+    origin: meta.origin,
+    platform: meta.platform,
+    node: session.location.node,
+    state: status.state,
+    waitingReason: status.reason ?? "",
+    pinned: meta.pinned,
+    folder: meta.folder,
+    busyMode: options.busyMode,
     queue: queue.map(preview),
     queueHeld: queue.some(({ held }) => held),
-    usage: session.usage,
-    settings: session.settings,
-    placement: session.placement,
+    usage: log.usage,
+    settings: options.settings,
+    placement: options.placement,
     workspace: workspaceOf(session),
-    pending: session.pending,
+    pending: turn.pending,
     steers: steersOf(loaded).map(preview),
-    head: session.head,
-    turn: session.turn,
-    lastDone: session.lastDone,
+    head: log.head,
+    turn: turn.number,
+    lastDone: turn.lastDone,
     parentId: session.parentId ?? "",
-    createdAtMs: session.createdAtMs,
-    updatedAtMs: session.updatedAtMs,
+    createdAtMs: meta.createdAtMs,
+    updatedAtMs: meta.updatedAtMs,
   };
 }

@@ -1,5 +1,5 @@
 import { type Blob, type FileEntry, limits } from "@baton/protocol";
-import type { Draft } from "../session/draft.ts";
+import type { SessionEdit } from "../session/edit.ts";
 import { joinBytes, jsonOf } from "./parameters.ts";
 import type { Query, Sql } from "./store.ts";
 
@@ -53,9 +53,11 @@ function copyTree(sql: Sql, from: string, to: string, tree: string): Query[] {
   return [...copies, content];
 }
 
-export function saveFiles(sql: Sql, drafts: readonly Draft[]): Query[] {
+export function saveFiles(sql: Sql, edits: readonly SessionEdit[]): Query[] {
   const queries: Query[] = [];
-  const blobs = drafts.flatMap(({ session, blobs }) => blobs.map((blob) => ({ ...blob, sessionId: session.id })));
+  const blobs = edits.flatMap(({ session, effects }) =>
+    effects.blobs.map((blob) => ({ ...blob, sessionId: session.id })),
+  );
   if (blobs.length > 0) queries.push(putBlobs(sql, blobs));
   const changed: object[] = [];
   const flush = (): void => {
@@ -65,7 +67,8 @@ export function saveFiles(sql: Sql, drafts: readonly Draft[]): Query[] {
       on conflict (session_id, tree, path) do update set (kind, mode, size, chunks, target)
         = (excluded.kind, excluded.mode, excluded.size, excluded.chunks, excluded.target)`);
   };
-  for (const { session, treeChanges, attachedHashes } of drafts) {
+  for (const { session, effects } of edits) {
+    const { treeChanges, attachedHashes } = effects;
     for (const [index, { tree, changes }] of treeChanges.entries()) {
       // Different sessions share one statement; a second change of one session must follow its first.
       if (index > 0) flush();
@@ -82,8 +85,8 @@ export function saveFiles(sql: Sql, drafts: readonly Draft[]): Query[] {
     }
   }
   flush();
-  for (const { session, treeCopies } of drafts) {
-    for (const { from, tree } of treeCopies) queries.push(...copyTree(sql, from, session.id, tree));
+  for (const { session, effects } of edits) {
+    for (const { from, tree } of effects.treeCopies) queries.push(...copyTree(sql, from, session.id, tree));
   }
   return queries;
 }

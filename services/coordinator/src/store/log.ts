@@ -6,7 +6,7 @@ import {
   type UsageReport_Row,
   type UsageRequest,
 } from "@baton/protocol";
-import { type Chunk, spendingOf } from "../session/draft.ts";
+import { type Chunk, spendingOf } from "../session/edit.ts";
 import { joinBytes, jsonOf } from "./parameters.ts";
 import type { Query, Sql } from "./store.ts";
 

@@ -8,7 +8,7 @@ import {
 } from "@baton/protocol";
 import { eq } from "drizzle-orm";
 import { randomId, sha256 } from "../auth/identity.ts";
-import type { NodeState } from "../session/placement/fleet.ts";
+import type { NodeState } from "../session/fleet.ts";
 import { spendUse } from "./credentials.ts";
 import { nodes } from "./schema.ts";
 import { lockPlacement, nowMs, type Query, type Sql, type Store } from "./store.ts";

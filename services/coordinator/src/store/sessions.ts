@@ -1,67 +1,15 @@
-import { encode, InboxItem, type ListRequest, Receipt } from "@baton/protocol";
+import { type Event, encode, InboxItem, type ListRequest, Receipt } from "@baton/protocol";
+import { getTableColumns } from "drizzle-orm";
 import postgres from "postgres";
-import type { Draft } from "../session/draft.ts";
-import { holdsSlot, type Loaded, type SessionState } from "../session/state.ts";
+import type { SessionEdit } from "../session/edit.ts";
+import type { Loaded, SessionState } from "../session/state.ts";
+import { readLog } from "./log.ts";
 import { hexOf, jsonOf } from "./parameters.ts";
-import type { sessions } from "./schema.ts";
+import { sessions } from "./schema.ts";
+import { foldCase, fromRow, type SessionRow as Row, toRow } from "./session-row.ts";
 import type { Query, Sql } from "./store.ts";
 
-type Row = typeof sessions.$inferSelect;
 type ItemRow = { sessionId: string; item: Uint8Array };
-
-function foldCase(text: string): string {
-  return text.normalize("NFKC").toUpperCase().toLowerCase().replaceAll("ς", "σ");
-}
-
-/** The fields that have a column of the same name. `detail` holds all the others, except `usage`. */
-const columns = [
-  "id",
-  "parentId",
-  "folder",
-  "pinned",
-  "origin",
-  "state",
-  "node",
-  "holder",
-  "epoch",
-  "head",
-  "recoveries",
-  "version",
-  "controlVersion",
-  "line",
-  "waitingSinceMs",
-  "updatedAtMs",
-  "collectAtMs",
-] as const satisfies (keyof Row & keyof SessionState)[];
-const columnNames = columns.map((field) => [field, postgres.fromCamel(field)] as const);
-
-function toRow(session: SessionState): object {
-  const { usage } = session;
-  const detail: Record<string, unknown> = { ...session, usage: undefined };
-  const row: Record<string, unknown> = {
-    search_title: foldCase(session.title),
-    holds_slot: holdsSlot(session),
-    input_tokens: usage.inputTokens,
-    output_tokens: usage.outputTokens,
-    cache_read_tokens: usage.cacheReadTokens,
-    cache_write_tokens: usage.cacheWriteTokens,
-    cost_usd: usage.costUsd,
-  };
-  for (const [field, name] of columnNames) {
-    row[name] = session[field];
-    detail[field] = undefined;
-  }
-  row.detail = JSON.stringify(detail);
-  return row;
-}
-
-function fromRow(row: Row): SessionState {
-  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd } = row;
-  const session = JSON.parse(row.detail);
-  for (const field of columns) session[field] = row[field];
-  session.usage = { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd: costUsd ?? undefined };
-  return session;
-}
 
 export function toLoaded(rows: readonly Row[], itemRows: readonly ItemRow[]): Loaded[] {
   const loaded = new Map(rows.map((row) => [row.id, { session: fromRow(row), items: new Map<string, InboxItem>() }]));
@@ -138,11 +86,28 @@ export function readHeads(sql: Sql, ids: string[]): Query<{ id: string; head: nu
   return sql`select id, head, version from sessions where id = any(${ids}::text[])`;
 }
 
+/** The stored records of the session's open or last turn. */
+export async function readLastTurn(sql: Sql, { id, log, turn }: SessionState): Promise<Event[]> {
+  const pages: Event[][] = [];
+  for (let through = log.head; through > 0; ) {
+    const page = await readLog(sql, id, { after: 0, through, newest: true });
+    pages.unshift(page);
+    through = page[0]?.turn === turn.number ? page[0].seq - 1 : 0;
+  }
+  return pages.flat().filter((record) => record.turn === turn.number);
+}
+
+const columnNames = new Map(Object.keys(getTableColumns(sessions)).map((field) => [field, postgres.fromCamel(field)]));
+
+function toColumns(session: SessionState): object {
+  return Object.fromEntries(Object.entries(toRow(session)).map(([field, value]) => [columnNames.get(field), value]));
+}
+
 export function saveSessions(sql: Sql, changed: readonly SessionState[]): Query[] {
   if (changed.length === 0) return [];
   return [
     sql`
-      insert into sessions select * from json_populate_recordset(null::sessions, ${jsonOf(sql, changed.map(toRow))})
+      insert into sessions select * from json_populate_recordset(null::sessions, ${jsonOf(sql, changed.map(toColumns))})
       on conflict (id) do update set
         (search_title, folder, pinned, origin, state, node, holder, holds_slot, epoch, head, recoveries, control_version,
          line, waiting_since_ms, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd,
@@ -155,10 +120,10 @@ export function saveSessions(sql: Sql, changed: readonly SessionState[]): Query[
   ];
 }
 
-export function saveInboxes(sql: Sql, drafts: readonly Draft[]): Query[] {
+export function saveInboxes(sql: Sql, edits: readonly SessionEdit[]): Query[] {
   const put: object[] = [];
   const gone: object[] = [];
-  for (const { session, items, before } of drafts) {
+  for (const { session, items, before } of edits) {
     for (const [id, item] of items) {
       if (before?.items.get(id) === item) continue;
       put.push({ session_id: session.id, id, item: hexOf(encode(InboxItem, item)) });
@@ -188,9 +153,9 @@ export function readReceipts(
       lateral (select key, receipt from receipts where session_id = wanted.id and key = wanted.key limit 1) found`;
 }
 
-export function saveReceipts(sql: Sql, drafts: readonly Draft[]): Query[] {
-  const rows = drafts.flatMap(({ session, receipts }) =>
-    [...receipts].map(([key, receipt]) => ({
+export function saveReceipts(sql: Sql, edits: readonly SessionEdit[]): Query[] {
+  const rows = edits.flatMap(({ session, effects }) =>
+    effects.receipts.map(({ key, receipt }) => ({
       session_id: session.id,
       key,
       receipt: hexOf(encode(Receipt, receipt)),
@@ -212,7 +177,9 @@ export function readChildren(sql: Sql, parentId: string): Promise<Loaded[]> {
 export function deleteSessions(sql: Sql, deleted: readonly SessionState[]): Query[] {
   if (deleted.length === 0) return [];
   const ids = deleted.map(({ id }) => id);
-  const purges = deleted.flatMap(({ id, visited }) => visited.map((nodeId) => ({ node_id: nodeId, session_id: id })));
+  const purges = deleted.flatMap(({ id, location }) =>
+    location.visited.map((nodeId) => ({ node_id: nodeId, session_id: id })),
+  );
   return [
     ...["log", "inbox", "receipts", "files", "blobs"].map(
       (table) => sql`delete from ${sql(table)} where session_id = any(${ids}::text[])`,

@@ -1,10 +1,5 @@
+import type { InLine } from "../session/transaction.ts";
 import type { Query, Sql } from "./store.ts";
-
-export interface InLine {
-  id: string;
-  line: string;
-  waitingSinceMs: number;
-}
 
 /** The first `count` sessions of each line, other than `except`. Skips from line to line, so their length is free. */
 export function readLineFronts(sql: Sql, count: number, except: string[] = []): Query<InLine> {

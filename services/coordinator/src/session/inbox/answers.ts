@@ -1,8 +1,7 @@
 import { type Answer, BatonError, type Pending, type Question, type Reply } from "@baton/protocol";
-import { randomId } from "../../auth/identity.ts";
 import { checkMessage, checkRules, invalid } from "../checks.ts";
-import type { Draft } from "../draft.ts";
-import { parentOf, type Scene } from "../scene.ts";
+import type { SessionEdit } from "../edit.ts";
+import { parentOf, type Transaction } from "../transaction.ts";
 
 /** Typed answers may give options by number, such as "2" or "1, 3". */
 function resolveReply({ options, multiple }: Question, { values }: Reply): Reply {
@@ -27,10 +26,10 @@ function checkReplies({ questions }: Pending, answer: Answer): Answer {
 }
 
 /** The call that an answer is for, and the session that made it. */
-function findPending(draft: Draft, answer: Answer, scene: Scene): { call: Pending; caller: Draft } {
+function findPending(edit: SessionEdit, answer: Answer, tx: Transaction): { call: Pending; caller: SessionEdit } {
   const kind = answer.decision === "reply" ? "question" : "approval";
-  for (const call of draft.session.pending) {
-    const caller = scene.drafts.get(call.sessionId);
+  for (const call of edit.session.turn.pending) {
+    const caller = tx.sessions.get(call.sessionId);
     if (!caller || (answer.callId && answer.callId !== call.callId)) continue;
     if (call.kind === kind || answer.decision === "deny") return { call, caller };
   }
@@ -41,22 +40,22 @@ function findPending(draft: Draft, answer: Answer, scene: Scene): { call: Pendin
   );
 }
 
-export function answer(draft: Draft, given: Answer, scene: Scene): string {
-  const { call, caller } = findPending(draft, given, scene);
+export function answer(edit: SessionEdit, given: Answer, tx: Transaction): string {
+  const { call, caller } = findPending(edit, given, tx);
   const { decision } = given;
   if (given.why) checkMessage(given.why, []);
   const value = { ...(decision === "reply" ? checkReplies(call, given) : given), callId: call.callId };
   const lasting = (decision === "session" || decision === "always") && call.rules.length > 0;
-  if (lasting && decision === "always") scene.rules = checkRules([...scene.rules, ...call.rules]);
-  const owner = parentOf(caller, scene) ?? caller;
+  if (lasting && decision === "always") tx.rules = checkRules([...tx.rules, ...call.rules]);
+  const owner = parentOf(caller, tx) ?? caller;
   if (lasting && decision === "session") {
-    const { settings } = owner.session;
-    owner.session.settings = { ...settings, allow: checkRules([...settings.allow, ...call.rules]) };
+    const { settings } = owner.session.options;
+    owner.session.options.settings = { ...settings, allow: checkRules([...settings.allow, ...call.rules]) };
   }
-  if (lasting) owner.updated = owner.controlChanged = true;
-  caller.put({ id: randomId(), kind: { $case: "answer", value } });
+  if (lasting) owner.effects.updated = owner.effects.controlChanged = true;
+  caller.put({ id: tx.newId(), kind: { $case: "answer", value } });
   // Every window sees at once that the call is settled, even while its node is away.
-  caller.session.pending = caller.session.pending.filter(({ callId }) => callId !== call.callId);
+  caller.session.turn.pending = caller.session.turn.pending.filter(({ callId }) => callId !== call.callId);
 
   if (decision === "reply") return "Answered.";
   if (decision === "deny") return "Denied.";

@@ -1,82 +1,83 @@
 import { type Action, BatonError, type Receipt } from "@baton/protocol";
 import type { Input } from "@baton/transcript";
-import { randomId } from "../../auth/identity.ts";
 import { invalid } from "../checks.ts";
 import { blankSession } from "../create.ts";
-import type { Draft } from "../draft.ts";
-import { addSession, type Scene } from "../scene.ts";
+import type { SessionEdit } from "../edit.ts";
+import { nodeById } from "../fleet.ts";
 import { hasItem } from "../state.ts";
+import { addSession, type Transaction } from "../transaction.ts";
 import { answer } from "./answers.ts";
 import { type Arrival, say, stop } from "./messages.ts";
 import { clearQueue, editQueued, listQueue, moveQueued, removeQueued, resumeQueue } from "./queue.ts";
 import { forgetRule, move, show, update } from "./settings.ts";
 
-function askHolder(draft: Draft, errand: "compact" | "snapshot", { fleet }: Scene): string {
-  const { session } = draft;
-  if (session.head === 0) throw new BatonError("conflict", "The session has no messages yet.");
-  if (errand === "snapshot" && fleet.nodes.find(({ id }) => id === session.nodeId)?.profile.kind !== "local") {
-    const message = `Only local nodes keep snapshots, and this session is on ${session.node}. \`baton session export\` writes the same file.`;
+function askHolder(edit: SessionEdit, errand: "compact" | "snapshot", tx: Transaction): string {
+  const { session } = edit;
+  if (session.log.head === 0) throw new BatonError("conflict", "The session has no messages yet.");
+  if (errand === "snapshot" && nodeById(tx.fleet, session.location.nodeId)?.profile.kind !== "local") {
+    const message = `Only local nodes keep snapshots, and this session is on ${session.location.node}. \`baton session export\` writes the same file.`;
     throw new BatonError("conflict", message);
   }
-  if (!hasItem(draft, errand)) draft.put({ id: randomId(), kind: { $case: errand, value: {} } });
-  return errand === "compact" ? "Compacting." : `Saving a snapshot on ${session.node}.`;
+  if (!hasItem(edit, errand)) edit.put({ id: tx.newId(), kind: { $case: errand, value: {} } });
+  return errand === "compact" ? "Compacting." : `Saving a snapshot on ${session.location.node}.`;
 }
 
-function startSibling({ session }: Draft, scene: Scene): Partial<Receipt> {
-  const { settings, placement, busyMode, platform, origin, folder } = session;
-  const workspace = { ...session.workspace, dir: session.workspace.kind === "scratch" ? "" : session.workspace.dir };
-  const sibling = blankSession(randomId(), { settings, placement, workspace, busyMode }, scene.nowMs);
-  addSession(scene, { ...sibling, platform, origin, folder });
+function startSibling({ session }: SessionEdit, tx: Transaction): Partial<Receipt> {
+  const { options } = session;
+  const { platform, origin, folder } = session.meta;
+  const workspace = { ...options.workspace, dir: options.workspace.kind === "scratch" ? "" : options.workspace.dir };
+  const sibling = blankSession(tx.newId(), { ...options, workspace }, tx.nowMs, { platform, origin, folder });
+  addSession(tx, sibling);
   return { sessionId: sibling.id, after: 0, message: `Started session ${sibling.id}.` };
 }
 
-function act(draft: Draft, { kind }: Action, scene: Scene, arrival: Arrival): string | Partial<Receipt> {
-  if (draft.session.parentId !== null && kind?.$case !== "stop" && kind?.$case !== "answer") {
-    throw new BatonError("conflict", `This is a subagent. Talk to its parent, ${draft.session.parentId}.`);
+function act(edit: SessionEdit, { kind }: Action, tx: Transaction, arrival: Arrival): string | Partial<Receipt> {
+  if (edit.session.parentId !== null && kind?.$case !== "stop" && kind?.$case !== "answer") {
+    throw new BatonError("conflict", `This is a subagent. Talk to its parent, ${edit.session.parentId}.`);
   }
   switch (kind?.$case) {
     case "say":
-      return say(draft, kind.value, arrival);
+      return say(edit, kind.value, tx, arrival);
     case "stop":
-      return stop(draft, kind.value);
+      return stop(edit, kind.value, tx);
     case "answer":
-      return answer(draft, kind.value, scene);
+      return answer(edit, kind.value, tx);
     case "queueList":
-      return listQueue(draft);
+      return listQueue(edit);
     case "queueEdit":
-      return editQueued(draft, kind.value);
+      return editQueued(edit, kind.value);
     case "queueRemove":
-      return removeQueued(draft, kind.value);
+      return removeQueued(edit, kind.value);
     case "queueMove":
-      return moveQueued(draft, kind.value);
+      return moveQueued(edit, kind.value);
     case "queueClear":
-      return clearQueue(draft);
+      return clearQueue(edit);
     case "queueResume":
-      return resumeQueue(draft);
+      return resumeQueue(edit);
     case "update":
-      return update(draft, kind.value, scene);
+      return update(edit, kind.value, tx);
     case "forgetRule":
-      return forgetRule(draft, kind.value, scene);
+      return forgetRule(edit, kind.value, tx);
     case "move":
-      return move(draft, kind.value, scene);
+      return move(edit, kind.value, tx);
     case "compact":
     case "snapshot":
-      return askHolder(draft, kind.$case, scene);
+      return askHolder(edit, kind.$case, tx);
     case "newSession":
-      return startSibling(draft, scene);
+      return startSibling(edit, tx);
     case undefined:
       throw invalid("The request names no action.");
   }
 }
 
-/** Does what a user typed or called. If it throws, nothing has changed. */
-export function perform(draft: Draft, input: Input, scene: Scene, arrival: Arrival): Receipt {
-  const receipt = { sessionId: draft.session.id, itemId: "", message: "", after: draft.session.head };
+/** Does what a user typed or called. */
+export function perform(edit: SessionEdit, input: Input, tx: Transaction, arrival: Arrival): Receipt {
+  const receipt = { sessionId: edit.session.id, itemId: "", message: "", after: edit.session.log.head };
   const outcome =
     "reply" in input
       ? input.reply
       : "show" in input
-        ? show(draft, input.show, scene)
-        : act(draft, input.action, scene, arrival);
+        ? show(edit, input.show, tx)
+        : act(edit, input.action, tx, arrival);
   return typeof outcome === "string" ? { ...receipt, message: outcome } : { ...receipt, ...outcome };
 }

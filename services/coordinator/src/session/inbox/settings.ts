@@ -2,9 +2,10 @@ import { BatonError, describeUsage, limits, type Move, nodeNamed, Settings, type
 import type { Topic } from "@baton/transcript";
 import { checkName, invalid } from "../checks.ts";
 import { mergeSettings } from "../create.ts";
-import type { Draft } from "../draft.ts";
+import type { SessionEdit } from "../edit.ts";
 import { misfitOf, reachesModel } from "../placement/place.ts";
-import type { Scene } from "../scene.ts";
+import { holderOf } from "../state.ts";
+import type { Transaction } from "../transaction.ts";
 
 const busyModes = {
   interrupt: "a message sent during a turn redirects it at once",
@@ -12,8 +13,8 @@ const busyModes = {
   steer: "a message sent during a turn reaches the agent after its current tool calls",
 };
 
-export function show({ session }: Draft, topic: Topic, { config, rules }: Scene): string {
-  const { settings, busyMode } = session;
+export function show({ session }: SessionEdit, topic: Topic, { config, rules }: Transaction): string {
+  const { settings, busyMode } = session.options;
   const listed = (label: string, list: readonly string[]): string =>
     list.length > 0 ? `\n${label}: ${list.join(", ")}` : "";
   switch (topic) {
@@ -22,9 +23,9 @@ export function show({ session }: Draft, topic: Topic, { config, rules }: Scene)
     case "model":
       return `Model: ${settings.model || config.model || "its node's own"}`;
     case "title":
-      return `Title: ${session.title}`;
+      return `Title: ${session.meta.title}`;
     case "usage":
-      return describeUsage(session.usage);
+      return describeUsage(session.log.usage);
     case "permissions":
       return [
         `Permissions: ${settings.permissions}`,
@@ -35,68 +36,67 @@ export function show({ session }: Draft, topic: Topic, { config, rules }: Scene)
   }
 }
 
-export function changeSettings(draft: Draft, asked: Settings | undefined, scene: Scene): void {
-  const { session } = draft;
-  const settings = mergeSettings(session.settings, asked);
-  const { fleet } = scene;
-  const needs = { ...session, settings };
-  const candidates = fleet.nodes.filter(({ id }) => session.holder === null || id === session.holder);
+export function changeSettings(edit: SessionEdit, asked: Settings | undefined, tx: Transaction): void {
+  const { session } = edit;
+  const settings = mergeSettings(session.options.settings, asked);
+  const { fleet } = tx;
+  const needs = { ...session, options: { ...session.options, settings } };
+  const candidates = fleet.nodes.filter(({ id }) => (holderOf(session) ?? id) === id);
   if (asked?.model && candidates.length > 0 && !candidates.some((node) => reachesModel(node, needs, fleet))) {
-    const where = session.holder ? `${session.node} can't` : "No node can";
+    const where = session.assignment.holder ? `${session.location.node} can't` : "No node can";
     throw invalid(`${where} reach ${settings.model}. \`baton model list\` shows the providers there are.`);
   }
-  session.settings = settings;
-  draft.updated = draft.controlChanged = true;
+  session.options.settings = settings;
+  edit.effects.updated = edit.effects.controlChanged = true;
 }
 
-export function update(draft: Draft, request: Update, scene: Scene): string {
-  const { session } = draft;
+export function update(edit: SessionEdit, request: Update, tx: Transaction): string {
+  const { session } = edit;
   const title =
-    request.title === undefined ? session.title : checkName("A title", request.title.trim(), limits.maxTitleChars);
+    request.title === undefined ? session.meta.title : checkName("A title", request.title.trim(), limits.maxTitleChars);
   if (request.title !== undefined && !title) throw invalid("A title can't be empty.");
-  const folder = checkName("A folder's name", request.folder?.trim() ?? session.folder);
-  changeSettings(draft, Settings.create(request), scene);
-  if (request.maxCostUsd === 0) session.settings.maxCostUsd = 0;
-  Object.assign(session, {
-    title,
-    folder,
-    pinned: request.pinned ?? session.pinned,
-    busyMode: request.busyMode ?? session.busyMode,
-  });
+  const folder = checkName("A folder's name", request.folder?.trim() ?? session.meta.folder);
+  changeSettings(edit, Settings.create(request), tx);
+  if (request.maxCostUsd === 0) session.options.settings.maxCostUsd = 0;
+  session.meta = { ...session.meta, title, folder, pinned: request.pinned ?? session.meta.pinned };
+  session.options.busyMode = request.busyMode ?? session.options.busyMode;
 
-  if (request.busyMode) return show(draft, "busy", scene);
-  if (request.model) return show(draft, "model", scene);
-  if (request.permissions || request.allow.length > 0) return show(draft, "permissions", scene);
-  return request.title ? show(draft, "title", scene) : "Changed.";
+  if (request.busyMode) return show(edit, "busy", tx);
+  if (request.model) return show(edit, "model", tx);
+  if (request.permissions || request.allow.length > 0) return show(edit, "permissions", tx);
+  return request.title ? show(edit, "title", tx) : "Changed.";
 }
 
-export function forgetRule(draft: Draft, rule: string, scene: Scene): string {
-  const { session } = draft;
-  if (!session.settings.allow.includes(rule) && !scene.rules.includes(rule)) {
+export function forgetRule(edit: SessionEdit, rule: string, tx: Transaction): string {
+  const { session } = edit;
+  if (!session.options.settings.allow.includes(rule) && !tx.rules.includes(rule)) {
     throw invalid(`Neither this session nor an "always" allows ${rule.slice(0, 100)}. /permissions lists the rules.`);
   }
-  session.settings = { ...session.settings, allow: session.settings.allow.filter((other) => other !== rule) };
-  scene.rules = scene.rules.filter((other) => other !== rule);
-  draft.updated = draft.controlChanged = true;
-  return show(draft, "permissions", scene);
+  session.options.settings = {
+    ...session.options.settings,
+    allow: session.options.settings.allow.filter((other) => other !== rule),
+  };
+  tx.rules = tx.rules.filter((other) => other !== rule);
+  edit.effects.updated = edit.effects.controlChanged = true;
+  return show(edit, "permissions", tx);
 }
 
-export function move(draft: Draft, request: Move, { fleet }: Scene): string {
-  const { session } = draft;
-  const { workspace, placement } = session;
+export function move(edit: SessionEdit, request: Move, { fleet }: Transaction): string {
+  const { session } = edit;
+  const { workspace, placement } = session.options;
   const target = nodeNamed(fleet.nodes, request.node);
   const { name } = target;
-  const comesHome = name === workspace.node && session.site === "owned";
-  if (name === (session.node || workspace.node) && !comesHome) {
-    session.moveTo = "";
+  const comesHome = name === workspace.node && session.files.site === "owned";
+  if (name === (session.location.node || workspace.node) && !comesHome) {
+    session.location.moveTo = "";
     return `The session is already on ${name}.`;
   }
   const misfit = misfitOf(target, session, fleet);
   if (misfit) throw new BatonError("conflict", `The session can't move to ${name}, which ${misfit[0]}.`);
-  if (session.checkpointProblem) {
+  if (session.files.checkpointProblem) {
     throw new BatonError(
       "conflict",
-      `The session stays on ${session.node} until a checkpoint succeeds. ${session.checkpointProblem}`,
+      `The session stays on ${session.location.node} until a checkpoint succeeds. ${session.files.checkpointProblem}`,
     );
   }
   if (workspace.kind === "fixed" && !request.copyDirectory) {
@@ -104,8 +104,8 @@ export function move(draft: Draft, request: Move, { fleet }: Scene): string {
     throw new BatonError("needs_consent", message);
   }
   if (workspace.kind === "fixed") workspace.kind = "portable";
-  session.placement = { ...placement, node: placement.node && name };
-  session.moveTo = name;
-  draft.updated = draft.controlChanged = true;
-  return `Moving to ${name}${session.holder ? " at the end of this round" : ""}.`;
+  session.options.placement = { ...placement, node: placement.node && name };
+  session.location.moveTo = name;
+  edit.effects.updated = edit.effects.controlChanged = true;
+  return `Moving to ${name}${session.assignment.holder ? " at the end of this round" : ""}.`;
 }

@@ -1,55 +1,64 @@
 import type { EventBody, NodeChanged_Reason } from "@baton/protocol";
-import type { Draft } from "../draft.ts";
-import type { Scene } from "../scene.ts";
-import type { SessionState } from "../state.ts";
-import { type NodeState, takesWork } from "./fleet.ts";
-import { nextPrompt, openTurn } from "./turns.ts";
+import type { SessionEdit } from "../edit.ts";
+import { type Fleet, type NodeState, nodeById, takesWork } from "../fleet.ts";
+import { type FilesState, holdsSlot, type SessionState } from "../state.ts";
+import type { Transaction } from "../transaction.ts";
+import { nextPrompt, openTurn } from "../turns.ts";
 
-export function release({ session }: Draft, handedOff = false): void {
-  session.holder = null;
-  session.handOff = handedOff;
+export function release({ session }: SessionEdit, handedOff = false): void {
+  session.assignment.holder = null;
+  session.files.handedOff = handedOff;
 }
 
-function reasonFor(session: SessionState, node: NodeState, scene: Scene): NodeChanged_Reason | undefined {
-  if (node.id === session.nodeId) return session.leftBy === "failover" ? "failover" : undefined;
-  if (node.name === session.moveTo) return "moved";
-  if (session.leftBy) return session.leftBy;
-  const last = scene.fleet.nodes.find(({ id }) => id === session.nodeId);
-  if (!session.nodeId || takesWork(last)) return "placed";
+/** Why the session is on another node than before, if that is to be logged. */
+function reasonFor({ location, turn }: SessionState, node: NodeState, fleet: Fleet): NodeChanged_Reason | undefined {
+  const leftBy = turn.open?.leftBy;
+  if (node.id === location.nodeId) return leftBy === "failover" ? "failover" : undefined;
+  if (node.name === location.moveTo) return "moved";
+  if (leftBy) return leftBy;
+  const last = nodeById(fleet, location.nodeId);
+  if (!location.nodeId || takesWork(last)) return "placed";
   return last?.draining || last?.leaving ? "drained" : "failover";
 }
 
 /** The user's own directory is used until the session first leaves it, and again only after a move there. */
-function siteOn(session: SessionState, node: NodeState): SessionState["site"] {
-  if (node.name !== session.workspace.node) return "owned";
-  return session.site === "owned" && session.moveTo === node.name ? "merge_home" : session.site;
+function siteOn({ options, files, location }: SessionState, node: NodeState): FilesState["site"] {
+  if (node.name !== options.workspace.node) return "owned";
+  return files.site === "owned" && location.moveTo === node.name ? "merge_home" : files.site;
 }
 
 /** Makes `node` the holder under a new epoch. With `errand`, no turn is opened. */
-export function assign(draft: Draft, node: NodeState, scene: Scene, errand: boolean): void {
-  const { session } = draft;
+export function assign(edit: SessionEdit, node: NodeState, tx: Transaction, errand: boolean): void {
+  const { session } = edit;
+  const { meta, assignment, location, files } = session;
   const bodies: EventBody[] = [];
-  const prompt = session.openTurn || errand ? undefined : nextPrompt(draft);
-  if (prompt) bodies.push(openTurn(draft, prompt));
-  const reason = reasonFor(session, node, scene);
-  if (reason) bodies.push({ type: "node_changed", from: session.node, reason });
+  const prompt = session.turn.open || errand ? undefined : nextPrompt(edit);
+  if (prompt) bodies.push(openTurn(edit, prompt));
+  const reason = reasonFor(session, node, tx.fleet);
+  if (reason) bodies.push({ type: "node_changed", from: location.node, reason });
 
   const site = siteOn(session, node);
+  const arrives = node.id !== location.nodeId;
   // The last checkpoint taken at home is the last state that both sides shared.
-  if (session.site === "home" && site !== "home") draft.treeCopies.push({ from: session.id, tree: "base" });
-  if (node.id !== session.nodeId) session.hasBackground = false;
-  if (node.id !== session.nodeId || site !== session.site || session.arrivalEpoch === 0)
-    session.arrivalEpoch = session.epoch + 1;
-  if (session.moveTo === node.name) session.moveTo = "";
-  if (!session.visited.includes(node.id)) session.visited.push(node.id);
-  if (!session.platform) session.origin = node.profile.kind;
-  Object.assign(session, {
-    holder: node.id,
-    boot: node.boot,
-    nodeId: node.id,
-    node: node.name,
-    site,
-    leftBy: undefined,
-  });
-  draft.assigned = draft.raiseEpoch(bodies, scene.nowMs);
+  if (files.site === "home" && site !== "home") edit.effects.treeCopies.push({ from: session.id, tree: "base" });
+  if (arrives || site !== files.site || location.arrivalEpoch === 0) location.arrivalEpoch = assignment.epoch + 1;
+  if (location.moveTo === node.name) location.moveTo = "";
+  if (!location.visited.includes(node.id)) location.visited.push(node.id);
+  if (!meta.platform) meta.origin = node.profile.kind;
+  if (session.turn.open) session.turn.open.leftBy = undefined;
+  session.location = { ...location, nodeId: node.id, node: node.name };
+  session.files = { ...files, site, handedOff: false, hasBackground: files.hasBackground && !arrives };
+  assignment.holder = { nodeId: node.id, boot: node.boot };
+  edit.effects.assigned = edit.raiseEpoch(bodies, tx.nowMs);
+}
+
+/** The holder is lost: whatever it sends from now on is refused. */
+export function takeFromHolder(edit: SessionEdit, nowMs: number): void {
+  const { session } = edit;
+  if (session.turn.open) session.turn.open.leftBy = "failover";
+  // A turn that waits for a person or a subagent can't be what kills its node.
+  if (holdsSlot(session)) session.assignment.recoveries++;
+  session.files.hasBackground = false;
+  release(edit);
+  edit.raiseEpoch([], nowMs);
 }

@@ -1,44 +1,46 @@
 import { traitsOf } from "@baton/config";
-import { type Assignment, type Control, type InboxItem, limits, splitModelName } from "@baton/protocol";
-import type { Draft } from "../draft.ts";
-import { type Scene, workspaceOwner } from "../scene.ts";
-import { viewOf, workspaceOf } from "../state.ts";
+import { type Assignment, type Control, limits, splitModelName } from "@baton/protocol";
+import { isPrompt, type SessionEdit } from "../edit.ts";
+import { nodeById } from "../fleet.ts";
+import { holderOf, viewOf, workspaceOf } from "../state.ts";
+import { type Transaction, workspaceOwner } from "../transaction.ts";
 import { modelOn } from "./place.ts";
 
-function isForHolder(item: InboxItem | undefined): item is InboxItem {
-  return item !== undefined && !(item.kind?.$case === "message" && item.kind.value.kind === "prompt");
-}
-
-export function controlOf(draft: Draft, scene: Scene): Control {
-  const { session, items } = draft;
-  const { config, fleet, rules } = scene;
-  const holder = fleet.nodes.find(({ id }) => id === session.holder);
-  const model = holder ? modelOn(holder, session, fleet) : session.settings.model;
+export function controlOf(edit: SessionEdit, tx: Transaction): Control {
+  const { session, items } = edit;
+  const { config, fleet, rules } = tx;
+  const holder = nodeById(fleet, holderOf(session));
+  const handOff = session.assignment.holder?.handOff;
+  const model = holder ? modelOn(holder, session, fleet) : session.options.settings.model;
   const { provider } = splitModelName(model);
   const relayed = Object.hasOwn(config.providers, provider) ? config.providers[provider] : undefined;
   return {
-    version: session.controlVersion,
-    settings: { ...session.settings, model, allow: [...config.agent.allow, ...rules, ...session.settings.allow] },
-    items: session.inbox.map(({ id }) => items.get(id)).filter(isForHolder),
-    handOff: session.handOff,
-    handOffWithinMs: session.handOffByMs ? Math.max(session.handOffByMs - scene.nowMs, 0) : limits.handOffDeadlineMs,
-    workspace: workspaceOf(workspaceOwner(draft, scene).session),
+    version: session.assignment.controlVersion,
+    settings: {
+      ...session.options.settings,
+      model,
+      allow: [...config.agent.allow, ...rules, ...session.options.settings.allow],
+    },
+    items: session.inbox.flatMap(({ id }) => items.get(id) ?? []).filter((item) => !isPrompt(item)),
+    handOff: handOff !== undefined,
+    handOffWithinMs: handOff?.byMs ? Math.max(handOff.byMs - tx.nowMs, 0) : limits.handOffDeadlineMs,
+    workspace: workspaceOf(workspaceOwner(edit, tx).session),
     relayedProvider: relayed ? JSON.stringify(traitsOf(relayed)) : "",
   };
 }
 
-export function assignmentOf(draft: Draft, scene: Scene): Assignment {
-  const { session } = draft;
-  const { site, arrivalEpoch, treeVersion, checkpointProblem } = workspaceOwner(draft, scene).session;
+export function assignmentOf(edit: SessionEdit, tx: Transaction): Assignment {
+  const { session } = edit;
+  const { files, location } = workspaceOwner(edit, tx).session;
   return {
-    session: viewOf(draft),
-    epoch: session.epoch,
-    boot: session.boot,
-    control: controlOf(draft, scene),
-    records: draft.assigned?.bytes ?? new Uint8Array(),
-    site,
-    arrivalEpoch,
-    treeVersion,
-    checkpointFailed: checkpointProblem !== "",
+    session: viewOf(edit),
+    epoch: session.assignment.epoch,
+    boot: session.assignment.holder?.boot ?? 0,
+    control: controlOf(edit, tx),
+    records: edit.effects.assigned?.bytes ?? new Uint8Array(),
+    site: files.site,
+    arrivalEpoch: location.arrivalEpoch,
+    treeVersion: files.treeVersion,
+    checkpointFailed: files.checkpointProblem !== "",
   };
 }

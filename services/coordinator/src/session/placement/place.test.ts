@@ -1,9 +1,12 @@
 import { Placement, Settings } from "@baton/protocol";
 import { expect, test } from "vitest";
 import { blankSession } from "../create.ts";
-import type { NodeState } from "./fleet.ts";
-import { type Needs, place } from "./place.ts";
-import { node } from "./testing.ts";
+import type { NodeState } from "../fleet.ts";
+import type { FilesState, Location, Options } from "../state.ts";
+import { node } from "../testing.ts";
+import { place } from "./place.ts";
+
+type Asked = Partial<Options & Location & FilesState>;
 
 const settings = (more = {}) => ({ settings: Settings.create({ model: "relayed/m", permissions: "ask", ...more }) });
 const asks = (placement: Partial<Placement>) => ({ placement: Placement.create(placement) });
@@ -16,18 +19,24 @@ const inPlace = (kind: "fixed" | "portable") => ({
 });
 const offline = { standing: "silent" } as const;
 
-function choose(needs: Partial<Needs>, nodes: NodeState[]) {
+function choose(needs: Asked, nodes: NodeState[]) {
   const chosen = {
     ...settings(),
     ...asks({}),
     workspace: { kind: "scratch", node: "", dir: "" },
     busyMode: "queue",
   } as const;
-  const choice = place({ ...blankSession("s", chosen, 0), ...needs }, { nodes, relayed: ["relayed"] });
+  const { options, location, files } = blankSession("s", chosen, 0);
+  const parts = {
+    options: { ...options, ...needs },
+    location: { ...location, ...needs },
+    files: { ...files, ...needs },
+  };
+  const choice = place(parts, { nodes, relayed: ["relayed"] });
   return choice.nodes[0]?.name ?? choice.reason;
 }
 
-test.each<[string, Partial<Needs>, NodeState[], string]>([
+test.each<[string, Asked, NodeState[], string]>([
   ["servers before laptops", {}, [node("a", { kind: "local" }), node("b", {}, { running: 3 })], "b"],
   ["then the least loaded share", {}, [node("a", {}, { running: 1 }), node("b", { slots: 100 }, { running: 2 })], "b"],
   ["the preferred node, even a laptop", asks({ preferNode: "a" }), [node("a", { kind: "local" }), node("b")], "a"],
@@ -45,7 +54,7 @@ test.each<[string, Partial<Needs>, NodeState[], string]>([
   expect(choose(needs, nodes)).toBe(chosen);
 });
 
-test.each<[Partial<Needs>, NodeState[], string]>([
+test.each<[Asked, NodeState[], string]>([
   [
     asks({ labels: { gpu: "1" } }),
     [node("a"), node("b"), node("c", {}, offline)],

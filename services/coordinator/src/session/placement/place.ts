@@ -1,21 +1,8 @@
-import { type Capability, capabilities, isWithinCap, splitModelName } from "@baton/protocol";
+import { type Capability, capabilities, type Explanation, isWithinCap, splitModelName } from "@baton/protocol";
+import { type Fleet, hasCapability, type NodeState, nodeById, takesWork } from "../fleet.ts";
 import type { SessionState } from "../state.ts";
-import { type Fleet, hasCapability, type NodeState, takesWork } from "./fleet.ts";
 
-export type Needs = Pick<
-  SessionState,
-  | "settings"
-  | "placement"
-  | "workspace"
-  | "moveTo"
-  | "handOff"
-  | "nodeId"
-  | "node"
-  | "site"
-  | "hasBackground"
-  | "treeVersion"
-  | "checkpointProblem"
->;
+export type Needs = Pick<SessionState, "options" | "location" | "files">;
 
 /** The best node first. With none, `reason` says why. */
 export interface Choice {
@@ -25,8 +12,8 @@ export interface Choice {
   bound?: string;
 }
 
-export function modelOn(node: NodeState, { settings }: Needs, fleet: Fleet): string {
-  return settings.model || fleet.model || node.profile.model;
+export function modelOn(node: NodeState, { options }: Needs, fleet: Fleet): string {
+  return options.settings.model || fleet.model || node.profile.model;
 }
 
 export function reachesModel(node: NodeState, needs: Needs, fleet: Fleet): boolean {
@@ -36,10 +23,12 @@ export function reachesModel(node: NodeState, needs: Needs, fleet: Fleet): boole
 
 /** The one node that has the session's files, if no other can get them. */
 export function onlyNodeWithFiles(needs: Needs): { node: string; because: string } | undefined {
-  const { workspace, checkpointProblem, treeVersion } = needs;
+  const { workspace } = needs.options;
+  const { checkpointProblem, treeVersion } = needs.files;
   if (workspace.kind === "fixed")
     return { node: workspace.node, because: `its directory is fixed on ${workspace.node}` };
-  if (checkpointProblem) return { node: needs.node, because: `its last checkpoint failed (${checkpointProblem})` };
+  if (checkpointProblem)
+    return { node: needs.location.node, because: `its last checkpoint failed (${checkpointProblem})` };
   if (workspace.kind === "portable" && treeVersion === 0) {
     return { node: workspace.node, because: `its files have not yet been copied from ${workspace.node}` };
   }
@@ -50,14 +39,18 @@ export function onlyNodeWithFiles(needs: Needs): { node: string; because: string
 function requiredNode(needs: Needs, fleet: Fleet): { node: string; because: string } | undefined {
   const bound = onlyNodeWithFiles(needs);
   if (bound) return bound;
-  const last = fleet.nodes.find(({ id }) => id === needs.nodeId);
+  const last = nodeById(fleet, needs.location.nodeId);
   // Background commands are ended where they run, before a move. Files in place may be newer than their checkpoint.
-  if (takesWork(last) && needs.hasBackground) return { node: needs.node, because: "it has background commands there" };
-  if (takesWork(last) && needs.site === "home" && !(needs.handOff && needs.moveTo))
-    return { node: needs.node, because: "its directory is there" };
-  if (needs.moveTo) return { node: needs.moveTo, because: "it is moving there" };
-  if (needs.placement.node)
-    return { node: needs.placement.node, because: `it was asked to run on ${needs.placement.node} alone` };
+  if (takesWork(last) && needs.files.hasBackground)
+    return { node: needs.location.node, because: "it has background commands there" };
+  if (takesWork(last) && needs.files.site === "home" && !(needs.files.handedOff && needs.location.moveTo))
+    return { node: needs.location.node, because: "its directory is there" };
+  if (needs.location.moveTo) return { node: needs.location.moveTo, because: "it is moving there" };
+  if (needs.options.placement.node)
+    return {
+      node: needs.options.placement.node,
+      because: `it was asked to run on ${needs.options.placement.node} alone`,
+    };
   return undefined;
 }
 
@@ -75,7 +68,7 @@ function capabilitiesNeeded(_needs: Needs): Capability[] {
 /** Leaves out whether the node has a free slot, which soon changes. */
 export function misfitOf(node: NodeState, needs: Needs, fleet: Fleet): Misfit | undefined {
   const { labels, maxPermissions, hasSandbox } = node.profile;
-  const { permissions } = needs.settings;
+  const { permissions } = needs.options.settings;
   const missing = capabilitiesNeeded(needs).find((capability) => !hasCapability(node, capability));
   // A node that has enrolled and never started has stated no version.
   if (missing && node.profile.version) {
@@ -83,7 +76,7 @@ export function misfitOf(node: NodeState, needs: Needs, fleet: Fleet): Misfit | 
   }
   if (node.standing !== "live") return is("offline");
   if (!takesWork(node)) return is("draining");
-  const label = Object.entries(needs.placement.labels).find(([key, value]) => labels[key] !== value);
+  const label = Object.entries(needs.options.placement.labels).find(([key, value]) => labels[key] !== value);
   if (label) return lacks(`label ${label.join("=")}`);
   if (!reachesModel(node, needs, fleet)) return lacks(`the model ${modelOn(node, needs, fleet)}`.trim());
   if (!isWithinCap(permissions, maxPermissions)) {
@@ -128,7 +121,7 @@ export function place(needs: Needs, fleet: Fleet): Choice {
     return !misfit;
   });
   const affinity = ({ id, name }: NodeState): number =>
-    id === needs.nodeId ? 0 : name === needs.placement.preferNode ? 1 : 2;
+    id === needs.location.nodeId ? 0 : name === needs.options.placement.preferNode ? 1 : 2;
   const isLaptop = (node: NodeState): number => Number(node.profile.kind === "local");
   const load = (node: NodeState): number => node.running / node.profile.slots;
   nodes.sort((a, b) => affinity(a) - affinity(b) || isLaptop(a) - isLaptop(b) || load(a) - load(b));
@@ -137,7 +130,18 @@ export function place(needs: Needs, fleet: Fleet): Choice {
 
 /** Sessions of one line fit the same nodes, so if the first can't be placed, neither can the rest. */
 export function lineOf(needs: Needs, fleet: Fleet): string {
-  const { settings, placement } = needs;
+  const { settings, placement } = needs.options;
   const node = requiredNode(needs, fleet)?.node;
   return JSON.stringify([node, placement.labels, settings.model, settings.permissions, capabilitiesNeeded(needs)]);
+}
+
+/** Where the session could go on if its node were lost. */
+export function explain(needs: Needs, fleet: Fleet): Explanation {
+  const { nodeId } = needs.location;
+  const silenced = fleet.nodes.map((node) => (node.id === nodeId ? { ...node, standing: "silent" as const } : node));
+  const { nodes, bound } = place(needs, { ...fleet, nodes: silenced });
+  const others = fleet.nodes.filter(({ id }) => id !== nodeId);
+  const isAlone = fleet.nodes.length === 1 && nodeId !== "";
+  const reason = bound ?? (isAlone ? "no other node has joined" : place(needs, { ...fleet, nodes: others }).reason);
+  return { nodes: nodes.map(({ name }) => name), reason };
 }

@@ -1,194 +1,210 @@
-import { limits, type Problem, splitModelName } from "@baton/protocol";
-import type { Draft } from "../draft.ts";
-import { parentOf, type Scene, type TurnReader } from "../scene.ts";
-import { hasItem, holdsSlot, type SessionState } from "../state.ts";
-import { assign, release } from "./assign.ts";
-import { type NodeState, takesWork } from "./fleet.ts";
+import { type Event, limits, type Problem, splitModelName } from "@baton/protocol";
+import type { SessionEdit } from "../edit.ts";
+import { type NodeState, nodeById, takesWork } from "../fleet.ts";
+import { type Activity, type Holder, hasItem, holderOf, holdsSlot, type SessionState } from "../state.ts";
+import { copyOf, parentOf, type Transaction } from "../transaction.ts";
+import { type Ending, endTurn, nextPrompt, promoteSteers, refusePrompt, type TurnReader } from "../turns.ts";
+import { assign, takeFromHolder } from "./assign.ts";
 import { type Choice, isFull, lineOf, place, reachesModel } from "./place.ts";
 import { followParent, reportToParent } from "./subagents.ts";
-import { type Ending, endTurn, nextPrompt, promoteSteers, refusePrompt } from "./turns.ts";
 
-function nodeById(scene: Scene, id: string | null): NodeState | undefined {
-  return scene.fleet.nodes.find((node) => node.id === id);
+function setActivity({ session, effects }: SessionEdit, activity: Activity): void {
+  const { state, reason, waitingSinceMs } = session.status;
+  effects.updated ||= activity.state !== state || activity.reason !== reason;
+  session.status = { ...activity, waitingSinceMs };
 }
 
-function setState(draft: Draft, state: SessionState["state"], waitingReason = "", line: string | null = null): void {
-  const { session } = draft;
-  draft.updated ||= session.state !== state || session.waitingReason !== waitingReason;
-  Object.assign(session, { state, waitingReason, line });
-}
-
-/** Keeps the fleet's count of used slots true as the transaction goes on. */
-function countSlot(draft: Draft, scene: Scene, counted: Map<Draft, string | null>): void {
-  const { session, before } = draft;
-  const was = counted.has(draft) ? counted.get(draft) : before?.heldSlot ? before.holder : null;
-  const now = holdsSlot(session) && !draft.deleted ? session.holder : null;
-  for (const [id, step] of [
-    [was, -1],
-    [now, 1],
-  ] as const) {
-    const node = nodeById(scene, id ?? null);
-    if (node) node.running += step;
-  }
-  counted.set(draft, now);
-}
-
-function holderStanding(draft: Draft, scene: Scene): "live" | "silent" | "dead" {
-  const { session } = draft;
-  const node = nodeById(scene, session.holder);
-  const workspaceLeft =
-    session.workspace.kind === "shared" && parentOf(draft, scene)?.session.holder !== session.holder;
-  if (!node || node.boot !== session.boot || workspaceLeft) return "dead";
+function holderStanding(edit: SessionEdit, tx: Transaction): "live" | "silent" | "dead" {
+  const { options, assignment } = edit.session;
+  const node = nodeById(tx.fleet, assignment.holder?.nodeId);
+  if (!node || node.boot !== assignment.holder?.boot) return "dead";
+  // A subagent can't go on in a workspace that has left its node.
+  if (options.workspace.kind === "shared" && holderOf(parentOf(edit, tx)?.session) !== node.id) return "dead";
   return node.standing === "live" || node.standing === "silent" ? node.standing : "dead";
 }
 
-function choose(draft: Draft, scene: Scene): Choice {
-  const { session } = draft;
-  if (session.workspace.kind !== "shared") return place(session, scene.fleet);
-  const parent = parentOf(draft, scene);
-  const node = parent && holderStanding(parent, scene) === "live" ? nodeById(scene, parent.session.holder) : undefined;
-  if (!node || (parent && wantsToLeave(parent, node, scene)))
-    return { nodes: [], reason: "its parent is between nodes" };
+function choose(edit: SessionEdit, tx: Transaction): Choice {
+  if (edit.session.options.workspace.kind !== "shared") return place(edit.session, tx.fleet);
+  const parent = parentOf(edit, tx);
+  const node = parent && holderStanding(parent, tx) === "live" && nodeById(tx.fleet, holderOf(parent.session));
+  if (!node || wantsToLeave(parent, node, tx)) return { nodes: [], reason: "its parent is between nodes" };
   return isFull(node) ? { nodes: [], reason: `${node.name} is full` } : { nodes: [node], reason: "" };
 }
 
-function wantsToLeave(draft: Draft, holder: NodeState, scene: Scene): boolean {
-  const { session } = draft;
-  if (session.workspace.kind === "shared") {
-    const parent = parentOf(draft, scene);
-    return parent !== undefined && wantsToLeave(parent, holder, scene);
+function wantsToLeave(edit: SessionEdit, node: NodeState, tx: Transaction): boolean {
+  const { options, location } = edit.session;
+  if (options.workspace.kind === "shared") {
+    const parent = parentOf(edit, tx);
+    return parent !== undefined && wantsToLeave(parent, node, tx);
   }
-  return holder.leaving || session.moveTo !== "" || (holder.draining && choose(draft, scene).nodes.length > 0);
+  return node.leaving || location.moveTo !== "" || (node.draining && choose(edit, tx).nodes.length > 0);
 }
 
-function keepHeld(draft: Draft, holder: NodeState, scene: Scene): void {
-  const { session } = draft;
-  const handOff = wantsToLeave(draft, holder, scene) && !session.children.some(({ sharing }) => sharing);
-  const handOffByMs = (handOff && holder.drainByMs) || undefined;
-  draft.controlChanged ||= handOff !== session.handOff || handOffByMs !== session.handOffByMs;
-  session.handOffByMs = handOffByMs;
-  session.handOff = handOff;
-  setState(draft, session.pending.length > 0 ? "needs_input" : "running");
+/** The session stays with its live holder, which is asked to hand it off if it should be elsewhere. */
+function keepHeld(edit: SessionEdit, tx: Transaction): void {
+  const { turn, assignment } = edit.session;
+  const holder = assignment.holder as Holder;
+  const node = nodeById(tx.fleet, holder.nodeId) as NodeState;
+  const leaves = wantsToLeave(edit, node, tx) && !turn.children.some(({ sharing }) => sharing);
+  const handOff = leaves ? { byMs: node.drainByMs || undefined } : undefined;
+  edit.effects.controlChanged ||= leaves !== Boolean(holder.handOff) || handOff?.byMs !== holder.handOff?.byMs;
+  holder.handOff = handOff;
+  setActivity(edit, { state: turn.pending.length > 0 ? "needs_input" : "running" });
 }
 
 /** Why no node, present or away, could ever call the session's model. */
-function modelProblem(session: SessionState, { fleet, adviseOnModel }: Scene): Problem | undefined {
-  const model = session.settings.model || fleet.model || "";
+function modelProblem(session: SessionState, { fleet, adviseOnModel }: Transaction): Problem | undefined {
+  const model = session.options.settings.model || fleet.model || "";
   const { provider } = splitModelName(model);
   if (fleet.relayed.includes(provider) || fleet.nodes.some((node) => reachesModel(node, session, fleet)))
     return undefined;
   return { code: "no_model", message: adviseOnModel(model || undefined) };
 }
 
+function isPastRecoveryCap({ assignment }: SessionState): boolean {
+  return assignment.recoveries > limits.maxRecoveries;
+}
+
 /** Why the turn, open or next, must end without a holder. */
-function endingOf(draft: Draft, scene: Scene): Ending | undefined {
-  const { session } = draft;
-  if (hasItem(draft, "stop")) return { reason: "stopped" };
-  if (session.openTurn && session.recoveries > limits.maxRecoveries) {
-    const message = `The turn lost its node ${session.recoveries} times with no call finishing in between, last ${session.node}. One of its commands may be ending the node.`;
+function endingOf(edit: SessionEdit, tx: Transaction): Ending | undefined {
+  const { session } = edit;
+  if (hasItem(edit, "stop")) return { reason: "stopped" };
+  if (session.turn.open && isPastRecoveryCap(session)) {
+    const message = `The turn lost its node ${session.assignment.recoveries} times with no call finishing in between, last ${session.location.node}. One of its commands may be ending the node.`;
     return { reason: "failed", error: { code: "recovery_cap", message } };
   }
-  const error = session.openTurn ? undefined : modelProblem(session, scene);
+  const error = session.turn.open ? undefined : modelProblem(session, tx);
   return error && { reason: "failed", error };
 }
 
-/** The holder is lost: whatever it sends from now on is refused. */
-export function takeFromHolder(draft: Draft, nowMs: number): void {
-  const { session } = draft;
-  if (session.openTurn) session.leftBy = "failover";
-  // A turn that waits for a person or a subagent can't be what kills its node.
-  if (holdsSlot(session)) session.recoveries++;
-  session.hasBackground = false;
-  release(draft);
-  draft.raiseEpoch([], nowMs);
-}
-
 /** A move that can't happen is given up, so that the session goes on where it can. */
-function dropHopelessMove(session: SessionState, scene: Scene): void {
-  const target = scene.fleet.nodes.find(({ name }) => name === session.moveTo);
-  if (session.moveTo && (!takesWork(target) || session.checkpointProblem)) session.moveTo = "";
+function dropHopelessMove({ location, files }: SessionState, tx: Transaction): void {
+  const target = tx.fleet.nodes.find(({ name }) => name === location.moveTo);
+  if (location.moveTo && (!takesWork(target) || files.checkpointProblem)) location.moveTo = "";
 }
 
-function waitOrAssign(draft: Draft, scene: Scene): void {
-  const { session } = draft;
-  const { nodes, reason } = choose(draft, scene);
+function waitOrAssign(edit: SessionEdit, tx: Transaction): void {
+  const { session } = edit;
+  const { options, status, location } = session;
+  const { nodes, reason } = choose(edit, tx);
   const [node] = nodes;
-  const line = session.workspace.kind === "shared" ? `parent ${session.parentId}` : lineOf(session, scene.fleet);
-  const behind = scene.lineFronts.some((front) => front.line === line && front.waitingSinceMs < session.waitingSinceMs);
+  const line = options.workspace.kind === "shared" ? `parent ${session.parentId}` : lineOf(session, tx.fleet);
+  const behind = tx.lineFronts.some((front) => front.line === line && front.waitingSinceMs < status.waitingSinceMs);
   if (!node || behind) {
-    setState(draft, "waiting", node ? "earlier sessions are waiting for the same nodes" : reason, line);
+    const why = node ? "earlier sessions are waiting for the same nodes" : reason;
+    setActivity(edit, { state: "waiting", reason: why, line });
     return;
   }
-  if (session.holder) takeFromHolder(draft, scene.nowMs);
-  if (session.recoveries > limits.maxRecoveries && session.openTurn) return;
+  if (session.assignment.holder) takeFromHolder(edit, tx.nowMs);
+  if (isPastRecoveryCap(session) && session.turn.open) return;
   // On its way to another node, a session first goes back to its last one to be checkpointed.
-  assign(draft, node, scene, session.moveTo !== "" && session.moveTo !== node.name);
-  keepHeld(draft, node, scene);
+  assign(edit, node, tx, location.moveTo !== "" && location.moveTo !== node.name);
+  keepHeld(edit, tx);
 }
 
 /** Takes one session to where its state says it should be: held, waiting with a reason, or idle. */
-async function settle(draft: Draft, scene: Scene, readTurn: TurnReader): Promise<void> {
-  const { session } = draft;
-  dropHopelessMove(session, scene);
-  if (session.holder) {
-    const standing = holderStanding(draft, scene);
-    if (standing === "live") return keepHeld(draft, nodeById(scene, session.holder) as NodeState, scene);
+function settle(edit: SessionEdit, tx: Transaction, readTurn: TurnReader): void {
+  const { session } = edit;
+  const { assignment } = session;
+  dropHopelessMove(session, tx);
+  if (assignment.holder) {
+    const standing = holderStanding(edit, tx);
+    if (standing === "live") {
+      keepHeld(edit, tx);
+      return;
+    }
     // A silent holder keeps the session, and its command, until another node can take over.
-    if (standing === "dead" || hasItem(draft, "stop")) takeFromHolder(draft, scene.nowMs);
+    if (standing === "dead" || hasItem(edit, "stop")) takeFromHolder(edit, tx.nowMs);
   }
 
-  if (!session.openTurn && !nextPrompt(draft)) promoteSteers(draft, false);
-  const prompt = session.openTurn ? undefined : nextPrompt(draft);
-  const ending = session.holder ? undefined : endingOf(draft, scene);
-  if (ending && (session.openTurn || prompt)) {
-    if (prompt) refusePrompt(draft, prompt, ending, scene.nowMs);
-    else endTurn(draft, await readTurn(draft), ending, scene.nowMs);
-    return settle(draft, scene, readTurn);
+  const { open } = session.turn;
+  if (!open && !nextPrompt(edit)) promoteSteers(edit, false);
+  const prompt = open ? undefined : nextPrompt(edit);
+  const ending = assignment.holder ? undefined : endingOf(edit, tx);
+  if (ending && (open || prompt)) {
+    if (prompt) refusePrompt(edit, prompt, ending, tx.nowMs);
+    else endTurn(edit, readTurn(edit), ending, tx.nowMs);
+    settle(edit, tx, readTurn);
+    return;
   }
   // An errand that can't be run, or that keeps losing its node, is dropped.
-  if (!session.openTurn && !prompt && (ending || session.recoveries > limits.maxRecoveries)) {
-    draft.removeWhere(({ kind }) => kind?.$case !== "message");
-    Object.assign(session, { moveTo: "", recoveries: 0 });
+  if (!open && !prompt && (ending || isPastRecoveryCap(session))) {
+    edit.removeWhere(({ kind }) => kind?.$case !== "message");
+    session.location.moveTo = "";
+    assignment.recoveries = 0;
   }
 
-  const hasErrand = session.moveTo !== "" || hasItem(draft, "compact", "snapshot");
-  if (!session.holder && !session.openTurn && !prompt && !hasErrand) return setState(draft, "idle");
-  waitOrAssign(draft, scene);
-  if (!session.holder && session.openTurn && session.recoveries > limits.maxRecoveries)
-    await settle(draft, scene, readTurn);
+  const hasErrand = session.location.moveTo !== "" || hasItem(edit, "compact", "snapshot");
+  if (assignment.holder || open || prompt || hasErrand) waitOrAssign(edit, tx);
+  else setActivity(edit, { state: "idle" });
+  if (!assignment.holder && open && isPastRecoveryCap(session)) settle(edit, tx, readTurn);
 }
 
 /** A session's place in line: an open turn keeps the one its prompt had. */
-function takePlaceInLine(draft: Draft, scene: Scene): void {
-  const { session, before } = draft;
-  const continues =
-    session.openTurn || session.state === "waiting" || (session.holder && session.holder === before?.holder);
-  if (!continues)
-    session.waitingSinceMs = Math.max(session.updatedAtMs, nextPrompt(draft)?.message.acceptedAtMs ?? scene.nowMs);
+function takePlaceInLine(edit: SessionEdit, tx: Transaction): void {
+  const { turn, status, meta } = edit.session;
+  const holder = holderOf(edit.session);
+  if (turn.open || status.state === "waiting" || (holder && holder === holderOf(edit.before?.session))) return;
+  status.waitingSinceMs = Math.max(meta.updatedAtMs, nextPrompt(edit)?.message.acceptedAtMs ?? tx.nowMs);
+}
+
+/** Returns the function that moves a session's slot to its holder, so that the fleet's counts stay true. */
+function countSlots(tx: Transaction): (edit: SessionEdit) => void {
+  const nodes = new Map(tx.fleet.nodes.map((node) => [node.id, { ...node }]));
+  tx.fleet = { ...tx.fleet, nodes: [...nodes.values()] };
+  const slotOf = (session?: SessionState): NodeState | undefined =>
+    session && holdsSlot(session) ? nodes.get(holderOf(session) as string) : undefined;
+  const counted = new Map<SessionEdit, NodeState | undefined>();
+  return (edit): void => {
+    const from = counted.has(edit) ? counted.get(edit) : slotOf(edit.before?.session);
+    const to = edit.effects.deleted ? undefined : slotOf(edit.session);
+    if (from) from.running--;
+    if (to) to.running++;
+    counted.set(edit, to);
+  };
 }
 
 /** Settles every session of a transaction, the longest waiting first. */
-export async function settleAll(scene: Scene, readTurn: TurnReader): Promise<void> {
-  const counted = new Map<Draft, string | null>();
-  const all = [...scene.drafts.values()];
-  for (const draft of all) {
-    countSlot(draft, scene, counted);
-    takePlaceInLine(draft, scene);
+function settleEach(tx: Transaction, readTurn: TurnReader): void {
+  const countSlot = countSlots(tx);
+  const all = tx.sessions.all();
+  for (const edit of all) {
+    countSlot(edit);
+    takePlaceInLine(edit, tx);
   }
-  const drafts = all
-    .filter(({ deleted }) => !deleted)
-    .sort((a, b) => a.session.waitingSinceMs - b.session.waitingSinceMs);
-  const settleOne = async (draft: Draft): Promise<void> => {
-    await settle(draft, scene, readTurn);
-    countSlot(draft, scene, counted);
+  const edits = all
+    .filter(({ effects }) => !effects.deleted)
+    .sort((a, b) => a.session.status.waitingSinceMs - b.session.status.waitingSinceMs);
+  const settleOne = (edit: SessionEdit): void => {
+    settle(edit, tx, readTurn);
+    countSlot(edit);
   };
-  for (const draft of drafts) if (draft.session.parentId === null) await settleOne(draft);
-  for (const child of drafts) {
-    const parent = parentOf(child, scene);
+  for (const edit of edits) if (edit.session.parentId === null) settleOne(edit);
+  for (const child of edits) {
+    const parent = parentOf(child, tx);
     if (!parent) continue;
-    followParent(child, parent);
-    await settleOne(child);
-    await reportToParent(child, parent, readTurn);
-    await settleOne(parent);
+    followParent(child, parent, tx);
+    settleOne(child);
+    reportToParent(child, parent, readTurn);
+    settleOne(parent);
   }
+}
+
+/**
+ * The transaction with every session held, waiting or idle, as its state asks. Ending a turn, or reporting one to a
+ * parent, needs its stored records. If `storedTurns` lacks any, the result names those sessions instead: read their
+ * last turns, and call again.
+ */
+export function settleAll<Tx extends Transaction>(
+  tx: Tx,
+  storedTurns: ReadonlyMap<string, readonly Event[]>,
+): { settled: Tx } | { needsTurnsOf: SessionState[] } {
+  const settled = copyOf(tx);
+  const missing = new Set<SessionState>();
+  settleEach(settled, ({ session, before, records }) => {
+    const { number } = session.turn;
+    if (before?.session.turn.number === number && !storedTurns.has(session.id)) missing.add(before.session);
+    return [...(storedTurns.get(session.id) ?? []), ...records].filter(({ turn }) => turn === number);
+  });
+  return missing.size > 0 ? { needsTurnsOf: [...missing] } : { settled };
 }

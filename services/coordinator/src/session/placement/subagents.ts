@@ -8,67 +8,76 @@ import {
   type Usage,
   UserMessage,
 } from "@baton/protocol";
-import { randomId } from "../../auth/identity.ts";
 import { blankSession, resolvePlacement, titleFrom } from "../create.ts";
-import type { Draft } from "../draft.ts";
-import { addSession, type Scene, type TurnReader } from "../scene.ts";
+import type { SessionEdit } from "../edit.ts";
 import { hasItem } from "../state.ts";
+import { addSession, type Transaction } from "../transaction.ts";
+import type { TurnReader } from "../turns.ts";
 import { onlyNodeWithFiles } from "./place.ts";
 
-function report(parent: Draft, callId: string, status: ToolResult["status"], output: string, usage?: Usage): void {
+function report(
+  parent: SessionEdit,
+  callId: string,
+  status: ToolResult["status"],
+  output: string,
+  usage?: Usage,
+): void {
   const value = ToolResult.create({ callId, status, output, usage });
   parent.put({ id: `result-${callId}`, kind: { $case: "subagentResult", value } });
 }
 
 /** Starts the child that a `subagent_started` record names. */
-export function spawn(parent: Draft, record: EventOf<"subagent_started">, scene: Scene): void {
+export function spawn(parent: SessionEdit, record: EventOf<"subagent_started">, tx: Transaction): void {
   const { callId, childId: id, prompt } = record;
-  const { settings, busyMode, openTurn, treeVersion, workspace, usage } = parent.session;
+  const { options, turn, files, log } = parent.session;
+  const { settings, busyMode, workspace } = options;
   let placement: Placement;
   try {
-    placement = resolvePlacement(record.placement ?? Placement.create(), scene.fleet.nodes);
+    placement = resolvePlacement(record.placement ?? Placement.create(), tx.fleet.nodes);
   } catch (error) {
     if (!(error instanceof BatonError)) throw error;
-    const names = scene.fleet.nodes.map(({ name }) => name).join(", ");
+    const names = tx.fleet.nodes.map(({ name }) => name).join(", ");
     report(parent, callId, "error", `There is no such node, or the labels are malformed. The nodes are: ${names}.`);
     return;
   }
   const anywhere = !placement.node && Object.keys(placement.labels).length === 0;
-  const shares = anywhere || placement.node === parent.session.node;
-  const left = settings.maxCostUsd && Math.max(settings.maxCostUsd - (usage.costUsd ?? 0), Number.MIN_VALUE);
+  const shares = anywhere || placement.node === parent.session.location.node;
+  const left = settings.maxCostUsd && Math.max(settings.maxCostUsd - (log.usage.costUsd ?? 0), Number.MIN_VALUE);
   const chosen = {
     settings: { ...settings, maxCostUsd: left },
     busyMode,
     placement: shares ? Placement.create() : placement,
     workspace: { kind: shares ? "shared" : "scratch", node: "", dir: "" },
   } as const;
-  const child = addSession(scene, {
-    ...blankSession(id, chosen, scene.nowMs),
+  const child = addSession(tx, {
+    ...blankSession(id, chosen, tx.nowMs, { title: titleFrom(prompt) }),
     parentId: parent.session.id,
-    title: titleFrom(prompt),
   });
-  if (!shares && treeVersion > 0 && workspace.kind !== "fixed" && !onlyNodeWithFiles(parent.session)) {
-    for (const tree of ["current", "start"]) child.treeCopies.push({ from: parent.session.id, tree });
-    child.session.treeVersion = 1;
+  if (!shares && files.treeVersion > 0 && workspace.kind !== "fixed" && !onlyNodeWithFiles(parent.session)) {
+    for (const tree of ["current", "start"]) child.effects.treeCopies.push({ from: parent.session.id, tree });
+    child.session.files.treeVersion = 1;
   }
-  const itemId = randomId();
-  const { unattended, traceparent } = openTurn ?? {};
-  const value = UserMessage.create({ text: prompt, itemId, unattended, traceparent, acceptedAtMs: scene.nowMs });
+  const itemId = tx.newId();
+  const { unattended, traceparent } = turn.open ?? {};
+  const value = UserMessage.create({ text: prompt, itemId, unattended, traceparent, acceptedAtMs: tx.nowMs });
   child.put({ id: itemId, kind: { $case: "message", value } });
-  parent.session.children.push({ callId, id, sharing: false });
+  parent.session.turn.children.push({ callId, id, sharing: false });
 }
 
 /** A child has its parent's permissions, and stops when its call is over. */
-export function followParent(child: Draft, parent: Draft): void {
+export function followParent(child: SessionEdit, parent: SessionEdit, tx: Transaction): void {
   const { session } = child;
-  const { permissions, allow } = parent.session.settings;
-  if (permissions !== session.settings.permissions || allow.join("\n") !== session.settings.allow.join("\n")) {
-    session.settings = { ...session.settings, permissions, allow };
-    child.updated = child.controlChanged = true;
+  const { permissions, allow } = parent.session.options.settings;
+  if (
+    permissions !== session.options.settings.permissions ||
+    allow.join("\n") !== session.options.settings.allow.join("\n")
+  ) {
+    session.options.settings = { ...session.options.settings, permissions, allow };
+    child.effects.updated = child.effects.controlChanged = true;
   }
-  const wanted = parent.session.children.some(({ id }) => id === session.id);
-  const active = session.openTurn || session.inbox.length > 0;
-  if (!wanted && active && !hasItem(child, "stop")) child.put({ id: randomId(), kind: { $case: "stop", value: {} } });
+  const wanted = parent.session.turn.children.some(({ id }) => id === session.id);
+  const active = session.turn.open || session.inbox.length > 0;
+  if (!wanted && active && !hasItem(child, "stop")) child.put({ id: tx.newId(), kind: { $case: "stop", value: {} } });
 }
 
 function outcomeOf(records: readonly Event[]): [ToolResult["status"], string] {
@@ -80,20 +89,23 @@ function outcomeOf(records: readonly Event[]): [ToolResult["status"], string] {
 }
 
 /** Shows in the parent what the child waits for, and hands it the child's answer. */
-export async function reportToParent(child: Draft, parent: Draft, readTurn: TurnReader): Promise<void> {
+export function reportToParent(child: SessionEdit, parent: SessionEdit, readTurn: TurnReader): void {
   const { session } = child;
-  const entry = parent.session.children.find(({ id }) => id === session.id);
+  const entry = parent.session.turn.children.find(({ id }) => id === session.id);
   if (!entry) return;
-  entry.sharing = session.workspace.kind === "shared" && session.holder !== null;
+  entry.sharing = session.options.workspace.kind === "shared" && session.assignment.holder !== null;
 
-  const shown = parent.session.pending.filter(({ sessionId }) => sessionId === session.id);
-  if (JSON.stringify(shown) !== JSON.stringify(session.pending)) {
-    parent.session.pending = [...parent.session.pending.filter((call) => !shown.includes(call)), ...session.pending];
-    parent.updated = true;
+  const shown = parent.session.turn.pending.filter(({ sessionId }) => sessionId === session.id);
+  if (JSON.stringify(shown) !== JSON.stringify(session.turn.pending)) {
+    parent.session.turn.pending = [
+      ...parent.session.turn.pending.filter((call) => !shown.includes(call)),
+      ...session.turn.pending,
+    ];
+    parent.effects.updated = true;
   }
 
-  if (session.lastDone && !parent.items.has(`result-${entry.callId}`)) {
-    report(parent, entry.callId, ...outcomeOf(await readTurn(child)), session.usage);
-    parent.session.usage = addUsage(parent.session.usage, session.usage);
+  if (session.turn.lastDone && !parent.items.has(`result-${entry.callId}`)) {
+    report(parent, entry.callId, ...outcomeOf(readTurn(child)), session.log.usage);
+    parent.session.log.usage = addUsage(parent.session.log.usage, session.log.usage);
   }
 }

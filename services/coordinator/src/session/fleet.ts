@@ -18,7 +18,7 @@ export interface NodeState {
 
 /** What placement may choose from. */
 export interface Fleet {
-  nodes: readonly NodeState[];
+  readonly nodes: readonly Readonly<NodeState>[];
   /** The cluster's default. */
   model?: string;
   /** Providers that every node reaches through the relay. */
@@ -38,4 +38,8 @@ export function nodeView(node: NodeState): Node {
   const state = node.standing !== "live" ? "offline" : takesWork(node) ? "online" : "draining";
   const { name, profile, running, seenAtMs } = node;
   return { ...NodeProfile.create(profile), name, state, running, lastSeenMs: seenAtMs };
+}
+
+export function nodeById({ nodes }: Fleet, id: string | undefined): Readonly<NodeState> | undefined {
+  return nodes.find((node) => node.id === id);
 }
