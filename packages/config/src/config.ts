@@ -3,13 +3,34 @@ import type { BusyMode_Value, PermissionLevel, Provider } from "@baton/protocol"
 export type McpServer =
   { command: string; args: string[]; env: Record<string, string> } | { url: string; headers: Record<string, string> };
 
+/** A program that speaks the Agent Client Protocol. */
+export interface DeclaredAgent {
+  command: string;
+  args: string[];
+  env: Record<string, string>;
+  /** The variable that tells it where to keep the state that follows the session. */
+  stateEnv?: string;
+  /** What it may reach from the sandbox. */
+  hosts: string[];
+  stallMs?: number;
+}
+
 /** `config.yaml` and the environment, with every default filled in. */
 export interface Config {
   /** PROVIDER/MODEL. */
   model?: string;
   /** Only those that this machine can call. */
   providers: Record<string, Provider>;
-  agent: { maxRounds: number; permissions: PermissionLevel; allow: string[] };
+  agents: Record<string, DeclaredAgent>;
+  agent: {
+    name: string;
+    fallback: string[];
+    maxRounds: number;
+    /** `maxRounds` for an outside agent. */
+    maxOutsideRounds: number;
+    permissions: PermissionLevel;
+    allow: string[];
+  };
   display: { busyInputMode: BusyMode_Value };
   snapshots: { strategy: "every_tool_round" | "every_round" | "manual" };
   cluster: { leaseMs: number; nodeCredentialMs: number };

@@ -16,9 +16,16 @@ export function loadConfig(home: string, env: Env = process.env): Config {
       url ? { url, headers } : { command, args, env },
     ],
   );
+  const agents = Object.entries(file.agents).map(([name, { state_env, stall_seconds, ...agent }]) => [
+    name,
+    { ...agent, stateEnv: state_env, stallMs: stall_seconds && stall_seconds * 1000 },
+  ]);
+  const { max_rounds, ...agent } = file.agent;
   return {
     ...resolveModels(file, path, env),
-    agent: { maxRounds: file.agent.max_rounds, permissions: file.agent.permissions, allow: file.agent.allow },
+    agents: Object.fromEntries(agents),
+    // Outside agents are made for long turns, and have no round limit of their own.
+    agent: { ...agent, maxRounds: max_rounds ?? 25, maxOutsideRounds: max_rounds ?? 1000 },
     display: { busyInputMode: file.display.busy_input_mode },
     snapshots: file.snapshots,
     cluster: {

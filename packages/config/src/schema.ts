@@ -1,4 +1,14 @@
-import { BusyMode_Value, efforts, nearest, parseRule, permissionLevels, providerPaths } from "@baton/protocol";
+import {
+  agentNamePattern,
+  BusyMode_Value,
+  builtinAgentName,
+  efforts,
+  isFallback,
+  nearest,
+  parseRule,
+  permissionLevels,
+  providerPaths,
+} from "@baton/protocol";
 import * as z from "zod";
 import { presets } from "./presets.ts";
 
@@ -92,12 +102,32 @@ const mcpServer = section({
   "takes either command, with args and env, or url, with headers.",
 );
 
+const variable = text.regex(/^[A-Za-z_]\w*$/, "must be a variable's name, such as MY_AGENT_HOME.");
+const agentName = z.string().regex(agentNamePattern, 'is not a usable name. Use small letters, digits, "_" and "-".');
+
+const declaredAgent = section({
+  command: text,
+  args: listOf(scalar).default([]),
+  env: mapOf(scalar).default({}),
+  state_env: variable.optional(),
+  hosts: listOf(
+    text.toLowerCase().regex(/^[^\s/]*$/, "must be a host, such as api.example.com, with no scheme or path."),
+  ).default([]),
+  stall_seconds: wholeNumber(1, 86_400).optional(),
+});
+
 export const configFile = section({
   model: text.regex(/^[\w.-]+\/\S+$/, "must be PROVIDER/MODEL, such as ollama/qwen3.").optional(),
   effort: oneOf(efforts).optional(),
   providers: providers.default({}),
+  agents: mapOf(
+    declaredAgent,
+    agentName.refine((key) => key !== builtinAgentName, "is the name of Baton's own agent. Choose another."),
+  ).default({}),
   agent: section({
-    max_rounds: wholeNumber(1, 1_000_000).default(25),
+    name: text.regex(agentNamePattern, "must be an agent's name, such as claude.").default(builtinAgentName),
+    fallback: listOf(text.refine(isFallback, "must be an agent's name or PROVIDER/MODEL.")).default([]),
+    max_rounds: wholeNumber(1, 1_000_000).optional(),
     permissions: oneOf(permissionLevels).default("ask"),
     allow: listOf(text.refine(parseRule, 'must be a rule, such as "bash(git status*)".')).default([]),
   }).prefault({}),

@@ -1,3 +1,4 @@
+export * from "./agent/choice.ts";
 export * from "./agent/model.ts";
 export * from "./agent/permissions.ts";
 export * from "./agent/tool.ts";
