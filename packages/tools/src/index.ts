@@ -1,2 +1,3 @@
 export type { Knowledge } from "./knowledge.ts";
 export { NodeTools, type SessionToolbox } from "./node-tools.ts";
+export type { Exit, PipedProcess } from "./processes/process-tree.ts";

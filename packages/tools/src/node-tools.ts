@@ -1,13 +1,14 @@
 import { rm } from "node:fs/promises";
 import type { McpServer } from "@baton/config";
 import type { JudgedCall, PermissionLevel, Toolbox } from "@baton/protocol";
-import type { ProcessHooks } from "./commands/command.ts";
+import { commandEnvironment } from "./commands/environment.ts";
 import { PipeSupply } from "./commands/pipes.ts";
 import { probeSandbox } from "./commands/sandbox.ts";
 import { type CommandHost, SessionCommands } from "./commands/session-commands.ts";
 import { NodeLayout } from "./files/territory.ts";
 import { type Knowledge, projectKnowledge } from "./knowledge.ts";
 import { Server } from "./mcp/server.ts";
+import { type PipedProcess, type ProcessHooks, type ProcessOptions, startProcess } from "./processes/process-tree.ts";
 import { type Bench, Catalog, judge } from "./toolbox.ts";
 import { bash } from "./tools/bash.ts";
 import { editFile } from "./tools/edit-file.ts";
@@ -82,6 +83,15 @@ export class NodeTools {
       judge: (name, input, policy): Promise<JudgedCall> => judge(bench, name, input, policy),
       projectKnowledge: (): Promise<Knowledge> => projectKnowledge(territory),
     };
+  }
+
+  /**
+   * Starts a program whose whole tree of processes can be ended, and which the guardian ends if the node dies. It gets
+   * the environment of a command, with `env` added. Rejects with the code ENOENT if there is no such program.
+   */
+  startProcess(program: string, args: readonly string[], { cwd, env }: ProcessOptions): Promise<PipedProcess> {
+    const { secretEnv, hooks } = this.#host;
+    return startProcess(program, args, { cwd, env: { ...commandEnvironment(secretEnv), ...env } }, hooks);
   }
 
   hasBackground(sessionId: string): boolean {

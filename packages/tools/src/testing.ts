@@ -1,3 +1,5 @@
+import { execFileSync } from "node:child_process";
+import { randomInt } from "node:crypto";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
@@ -54,6 +56,13 @@ export async function fixture(options: FixtureOptions = {}): Promise<Fixture> {
 
 export function quietly(): RunOptions {
   return { stop: new AbortController().signal, detach: new AbortController().signal, onOutput: (): void => {} };
+}
+
+/** A `sleep` command that no other test runs, and a count of the processes that are running it. */
+export function sleeper(): { sleep: string; count(): number } {
+  const sleep = `sleep 100.${randomInt(1e9)}`;
+  const running = (): string[] => execFileSync("ps", ["-A", "-o", "args="], { encoding: "utf8" }).split("\n");
+  return { sleep, count: (): number => running().filter((args) => args.trim() === sleep).length };
 }
 
 /** One pixel. */

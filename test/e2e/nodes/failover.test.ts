@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, utimesSync, writeFileSync } from "
 import { join } from "node:path";
 import { limits } from "@baton/protocol";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { ProcessGroup } from "../../../packages/tools/src/commands/process-group.ts";
+import { sleeper } from "../../../packages/tools/src/testing.ts";
 import { type Cluster, startCluster } from "../../support/cluster.ts";
 import { eventually } from "../../support/eventually.ts";
 import { steps } from "../../support/model/model.ts";
@@ -23,14 +23,16 @@ const statuses = (window: Window) => window.all("tool_result").map(({ status }) 
 
 test("a killed node's session goes on elsewhere with its files, and its command is not run again", async () => {
   const marks = join(cluster.directory(), "marks");
+  const { sleep, count } = sleeper();
+  const sleeps = `set -m; (${sleep} &); ${sleep} | cat`;
   cluster.model.script = steps(
     { calls: [write("notes.txt", "kept")] },
-    { calls: [bash(`echo $$ >> ${marks}; echo half > partial; echo started; sleep 60 | cat`), write("after", "")] },
+    { calls: [bash(`echo $$ >> ${marks}; echo half > partial; echo started; ${sleeps}`), write("after", "")] },
     { calls: [bash("ls; cat notes.txt")] },
     "Done.",
   );
   const window = await begin(cluster.client, "go", onA);
-  await window.prints("started");
+  await eventually(() => count() === 2);
   await cluster.kill("a");
 
   expect(await window.seen("done")).toMatchObject({ reason: "completed", node: "b" });
@@ -39,10 +41,8 @@ test("a killed node's session goes on elsewhere with its files, and its command 
   expect(statuses(window)).toEqual(["success", "unknown", "cancelled", "success"]);
   expect(window.all("tool_result")[3]?.output.trim()).toBe("notes.txt\nkept");
   expect(JSON.stringify(cluster.model.requests.at(-1)?.messages)).toMatch(/may have run.*You are on the node b/);
-  const pids = readFileSync(marks, "utf8").trim().split("\n").map(Number);
-  expect(pids).toHaveLength(1);
-  const group = new ProcessGroup(pids[0] as number);
-  await eventually(() => !group.isAlive());
+  expect(readFileSync(marks, "utf8").trim().split("\n")).toHaveLength(1);
+  await eventually(() => count() === 0);
   await cluster.restart("a");
 });
 

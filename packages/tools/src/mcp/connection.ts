@@ -9,8 +9,8 @@ import {
   type Tool,
   ToolListChangedNotificationSchema,
 } from "@modelcontextprotocol/sdk/types.js";
-import type { ProcessHooks } from "../commands/command.ts";
-import { firstOf } from "../commands/wait.ts";
+import type { ProcessHooks } from "../processes/process-tree.ts";
+import { firstOf } from "../processes/wait.ts";
 import { StdioTransport } from "./stdio.ts";
 
 /** One life of a link to an MCP server. */

@@ -5,8 +5,7 @@ import { createRequire } from "node:module";
 import type { AddressInfo } from "node:net";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { ProcessGroup } from "../commands/process-group.ts";
-import { fixture } from "../testing.ts";
+import { fixture, sleeper } from "../testing.ts";
 import { toolName } from "./server.ts";
 
 const reference = (path: string) =>
@@ -66,17 +65,17 @@ test("a stdio server that dies is started again", async () => {
 
 test("a stdio server may log to stdout, and what it started ends with it", async () => {
   const [started, ended]: number[][] = [[], []];
-  const args = ["-c", 'echo Starting; sleep 600 & exec "$0" "$1"', process.execPath, reference("index.js")];
+  const { sleep, count } = sleeper();
+  const args = ["-c", `echo Starting; ${sleep} & exec "$0" "$1"`, process.execPath, reference("index.js")];
   const { run, tools } = await fixture({
     mcpServers: { ref: { command: "sh", args, env: {} } },
-    onProcessStart: (id) => started.push(id),
-    onProcessEnd: (id) => ended.push(id),
+    onProcessStart: (id) => id.group && started.push(id.group),
+    onProcessEnd: (id) => id.group && ended.push(id.group),
   });
   expect((await run("mcp__ref__echo", { message: "a" })).output).toBe("Echo: a");
-  const group = new ProcessGroup(started[0]);
-  expect([group.isAlive(), ended]).toEqual([true, []]);
+  expect([count(), started.length, ended]).toEqual([1, 1, []]);
   await tools.close();
-  await expect.poll(() => [group.isAlive(), ended], { timeout: 30_000 }).toEqual([false, started]);
+  await expect.poll(() => [count(), ended], { timeout: 30_000 }).toEqual([0, started]);
 });
 
 test("over HTTP, never repeats a failed call, and connects again for the next", async () => {
@@ -111,7 +110,7 @@ test("servers that are down are problems, and the other tools work", async () =>
     },
   });
   expect(toolbox.problems).toEqual([
-    expect.stringMatching(/"missing".*ENOENT/),
+    expect.stringMatching(/"missing".*not found/),
     expect.stringMatching(/"crashing".*needs a token/),
     expect.stringMatching(/"refusing".*bad token/),
   ]);

@@ -1,5 +1,3 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { once } from "node:events";
 import { homedir } from "node:os";
 import type { McpServer } from "@baton/config";
 import { limits } from "@baton/protocol";
@@ -7,9 +5,8 @@ import { getDefaultEnvironment } from "@modelcontextprotocol/sdk/client/stdio.js
 import { ReadBuffer, serializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
-import type { ProcessHooks } from "../commands/command.ts";
-import { ProcessGroup } from "../commands/process-group.ts";
-import { firstOf } from "../commands/wait.ts";
+import { type PipedProcess, type ProcessHooks, startProcess } from "../processes/process-tree.ts";
+import { firstOf } from "../processes/wait.ts";
 
 type Program = Extract<McpServer, { command: string }>;
 
@@ -17,7 +14,7 @@ type Program = Extract<McpServer, { command: string }>;
 const keptStderrChars = 500;
 
 /**
- * Runs a server in a process group of its own, so that the guardian can end it as it does a command. The SDK's transport
+ * Runs a server as a process tree, so that the guardian can end it as it does a command. The SDK's transport
  * has no option for that, and signals only the first process, which is often just `npx` or a shell.
  */
 export class StdioTransport implements Transport {
@@ -28,7 +25,7 @@ export class StdioTransport implements Transport {
   readonly #program: Program;
   readonly #hooks: ProcessHooks;
   readonly #received = new ReadBuffer();
-  #running?: { child: ChildProcessWithoutNullStreams; group: ProcessGroup; ended: Promise<void> };
+  #running?: PipedProcess;
 
   constructor(program: Program, hooks: ProcessHooks) {
     this.#program = program;
@@ -38,16 +35,11 @@ export class StdioTransport implements Transport {
   async start(): Promise<void> {
     const { command, args, env } = this.#program;
     // The defaults are HOME, PATH and a few like them, so a server gets no secret but those in its own `env`.
-    const child = spawn(command, args, { cwd: homedir(), env: { ...getDefaultEnvironment(), ...env }, detached: true });
-    const { pid } = child;
-    if (pid === undefined) throw (await once(child, "error"))[0];
-    this.#hooks.onProcessStart?.(pid);
-    const group = new ProcessGroup(pid);
-    const ended = once(child, "exit").then(() => {
-      group.signal("SIGKILL");
-      this.#hooks.onProcessEnd?.(pid);
-    });
-    this.#running = { child, group, ended };
+    const options = { cwd: homedir(), env: { ...getDefaultEnvironment(), ...env } };
+    const tree = await startProcess(command, args, options, this.#hooks);
+    void tree.exited.then(() => tree.kill());
+    this.#running = tree;
+    const { child } = tree;
     child.on("close", () => this.onclose?.());
     child.stdin.on("error", (error) => this.onerror?.(error));
     child.stdout.on("data", (chunk) => this.#read(chunk));
@@ -64,12 +56,8 @@ export class StdioTransport implements Transport {
   /** In the order that MCP asks for: the end of its input, SIGTERM, SIGKILL. */
   async close(): Promise<void> {
     if (!this.#running) return;
-    const { child, group, ended } = this.#running;
-    child.stdin.end();
-    for (const signal of ["SIGTERM", "SIGKILL"] as const) {
-      if ((await firstOf(ended, limits.killGraceMs)) === "done") return;
-      group.signal(signal);
-    }
+    this.#running.child.stdin.end();
+    if ((await firstOf(this.#running.ended, limits.killGraceMs)) === "timeout") await this.#running.end();
   }
 
   #read(chunk: Buffer): void {

@@ -3,23 +3,19 @@ import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "
 import { dirname, join } from "node:path";
 import { limits } from "@baton/protocol";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { fixture, quietly } from "../testing.ts";
+import { fixture, quietly, sleeper } from "../testing.ts";
 
 const idIn = (output: string) => /id "(\w+)"/.exec(output)?.[1];
 const spillIn = (output: string) => / in (\S+\.log)/.exec(output)?.[1] ?? "";
 const untilGo = "until [ -e go ]; do sleep 0.02; done";
 
-/** The living members of a process group, zombies apart. */
-function membersOf(pgid: number | undefined) {
-  const rows = execFileSync("ps", ["-A", "-o", "pgid=,stat="], { encoding: "utf8" }).split("\n");
-  return rows.filter((row) => new RegExp(`^ *${pgid} +[^Z ]`).test(row));
-}
-
 async function watchedFixture() {
-  const started: number[] = [];
-  const ended: number[] = [];
-  const node = await fixture({ onProcessStart: (id) => started.push(id), onProcessEnd: (id) => ended.push(id) });
-  return { ...node, started, ended };
+  const watched = new Set<number>();
+  const node = await fixture({
+    onProcessStart: ({ mark }) => watched.add(mark),
+    onProcessEnd: ({ mark }) => watched.delete(mark),
+  });
+  return { ...node, watched, ...sleeper() };
 }
 
 test.each([
@@ -51,7 +47,7 @@ test("gives a command no secret", async () => {
   expect(output).not.toContain("s3cret");
 });
 
-test("reports the group before its command does anything", async () => {
+test("reports the tree before its command does anything", async () => {
   let didRunEarly: boolean | undefined;
   const { run, root } = await fixture({
     onProcessStart() {
@@ -63,34 +59,41 @@ test("reports the group before its command does anything", async () => {
   expect([didRunEarly, existsSync(join(root, "ran"))]).toEqual([false, true]);
 });
 
-test("returns when the shell exits, and keeps what it left as a background command", async () => {
-  const { run, tools, started, ended } = await watchedFixture();
-  expect((await run("bash", { command: "sleep 600 & echo ok" })).output).toMatch(/^ok\n\[It left processes running/);
-  expect([tools.hasBackground("s1"), tools.hasBackground("s2"), ended]).toEqual([true, false, []]);
-  await tools.endBackground("s1");
-  expect([tools.hasBackground("s1"), ended, membersOf(started[0])]).toEqual([false, started, []]);
-});
+test.each(["SLEEP &", "perl -MPOSIX -e 'setsid; exec @ARGV' env -i SLEEP > /dev/null 2>&1 &"])(
+  "returns when the shell exits, and keeps what it left as a background command: %s",
+  async (command) => {
+    const { run, tools, watched, sleep, count } = await watchedFixture();
+    const { output } = await run("bash", { command: `${command.replace("SLEEP", sleep)} echo ok` });
+    expect(output).toMatch(/^ok\n\[It left processes running/);
+    await expect.poll(count, { timeout: 30_000 }).toBe(1);
+    expect([tools.hasBackground("s1"), tools.hasBackground("s2"), watched.size]).toEqual([true, false, 1]);
+    await tools.endBackground("s1");
+    expect([tools.hasBackground("s1"), watched.size, count()]).toEqual([false, 0, 0]);
+  },
+);
 
-test("a timeout ends the whole group", async () => {
-  const { run, started, ended } = await watchedFixture();
-  const outcome = await run("bash", { command: "sleep 600 | cat", timeout_seconds: 0.2 });
+test("a timeout ends every process", async () => {
+  const { run, watched, sleep, count } = await watchedFixture();
+  const outcome = await run("bash", { command: `set -m; ${sleep} | cat`, timeout_seconds: 0.2 });
   expect(outcome).toMatchObject({ status: "error", output: expect.stringContaining("Timed out after 0.2 s") });
-  expect([ended, membersOf(started[0])]).toEqual([started, []]);
+  expect([watched.size, count()]).toEqual([0, 0]);
 });
 
 test("a stop sends SIGTERM, then SIGKILL", async () => {
-  const { run, started } = await watchedFixture();
+  const { run, sleep, count } = await watchedFixture();
   const stop = new AbortController();
-  const command = "trap 'echo term' TERM; echo ready; while :; do sleep 0.05; done";
+  const stubborn = `set -m; trap '' TERM; ${sleep} & set +m`;
+  const command = `${stubborn}; trap 'echo term' TERM; echo ready; while :; do sleep 0.05; done`;
   const outcome = await run("bash", { command }, { stop: stop.signal, onOutput: () => stop.abort() });
   expect(outcome).toMatchObject({ status: "cancelled", output: expect.stringMatching(/ready.*term.*Stopped/s) });
-  await expect.poll(() => membersOf(started[0])).toEqual([]);
+  expect(count()).toBe(0);
 });
 
 test("a call that is already stopped starts nothing", async () => {
-  const { run, started } = await watchedFixture();
+  const onProcessStart = vi.fn();
+  const { run } = await fixture({ onProcessStart });
   expect((await run("bash", { command: "true" }, { stop: AbortSignal.abort() })).status).toBe("cancelled");
-  expect(started).toEqual([]);
+  expect(onProcessStart).not.toHaveBeenCalled();
 });
 
 test("a detached command goes on, and gives only its new output", async () => {

@@ -2,7 +2,7 @@ import { limits, type ToolOutcome } from "@baton/protocol";
 import { z } from "zod";
 import type { Command } from "../commands/command.ts";
 import { sandboxPrefix } from "../commands/sandbox.ts";
-import { firstOf } from "../commands/wait.ts";
+import { firstOf } from "../processes/wait.ts";
 import { argument, defineTool, success } from "../tool.ts";
 
 /** Lets a helper such as `>(tee log)` finish before it counts as left running. */

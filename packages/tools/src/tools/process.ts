@@ -1,7 +1,7 @@
 import { limits, type ToolOutcome } from "@baton/protocol";
 import { z } from "zod";
 import type { Command } from "../commands/command.ts";
-import { firstOf } from "../commands/wait.ts";
+import { firstOf } from "../processes/wait.ts";
 import { firstBytes } from "../text.ts";
 import { defineTool, success } from "../tool.ts";
 

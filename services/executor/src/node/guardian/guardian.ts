@@ -1,5 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { BootRef, encode, routes } from "@baton/protocol";
+import type { TreeId } from "@baton/tools/process-members";
 import type { Logger } from "pino";
 import type { CoordinatorHttp } from "../../link/http.ts";
 import type { Order } from "./orders.ts";
@@ -10,7 +11,8 @@ const restartDelayMs = 500;
 export class Guardian {
   readonly #script: string;
   readonly #log: Logger;
-  readonly #groups = new Set<number>();
+  /** By mark. */
+  readonly #trees = new Map<number, TreeId>();
   #report?: Order;
   #child?: ChildProcess;
   #closed = false;
@@ -21,14 +23,14 @@ export class Guardian {
     this.#start();
   }
 
-  watch(group: number): void {
-    this.#groups.add(group);
-    this.#send({ watch: group });
+  watch(tree: TreeId): void {
+    this.#trees.set(tree.mark, tree);
+    this.#send({ watch: tree });
   }
 
-  forget(group: number): void {
-    this.#groups.delete(group);
-    this.#send({ forget: group });
+  forget(tree: TreeId): void {
+    this.#trees.delete(tree.mark);
+    this.#send({ forget: tree });
   }
 
   reportTo({ urls, authorization, ca }: CoordinatorHttp, boot: number): void {
@@ -65,7 +67,7 @@ export class Guardian {
       if (!this.#closed) setTimeout(() => this.#start(), restartDelayMs).unref();
     });
     if (this.#report) this.#send(this.#report);
-    for (const watch of this.#groups) this.#send({ watch });
+    for (const watch of this.#trees.values()) this.#send({ watch });
   }
 
   #send(order: Order): void {

@@ -2,6 +2,7 @@
 import { request as requestHttp } from "node:http";
 import { type RequestOptions, request as requestHttps } from "node:https";
 import { createInterface } from "node:readline";
+import { killTrees, type TreeId } from "@baton/tools/process-members";
 import type { Order, Report } from "./orders.ts";
 
 /** If no coordinator hears in this time, the lease expires as it does when a whole machine dies. */
@@ -15,7 +16,7 @@ function send(url: string, options: RequestOptions, body?: Buffer): void {
 }
 
 /** A process's first request spends longer loading code than all the rest of a failover takes. */
-function rehearse({ urls, probePath, ca }: Report): void {
+function warmUp({ urls, probePath, ca }: Report): void {
   for (const url of urls) send(url + probePath, { ca });
 }
 
@@ -27,25 +28,21 @@ function reportDeath({ urls, path, authorization, ca, bodyBase64 }: Report): voi
 // A service manager signals every process of a service at once.
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
 
-const groups = new Set<number>();
+const trees = new Map<number, TreeId>();
 let report: Report | undefined;
 for await (const line of createInterface({ input: process.stdin })) {
+  // An executor that dies while it writes leaves half a line.
+  if (!line.endsWith("}}")) continue;
   const order: Order = JSON.parse(line);
-  if ("watch" in order) groups.add(order.watch);
-  else if ("forget" in order) groups.delete(order.forget);
+  if ("watch" in order) trees.set(order.watch.mark, order.watch);
+  else if ("forget" in order) trees.delete(order.forget.mark);
   else {
     report = order.report;
-    rehearse(report);
+    warmUp(report);
   }
 }
 
-for (const group of groups) {
-  try {
-    process.kill(-group, "SIGKILL");
-  } catch {
-    // It has ended by itself.
-  }
-}
+killTrees([...trees.values()]);
 // Only now may another node take over.
 if (report) reportDeath(report);
 setTimeout(() => process.exit(), reportTimeoutMs).unref();

@@ -1,3 +1,5 @@
+import type { TreeId } from "@baton/tools/process-members";
+
 /** Where to report the executor's death. With no URL, nowhere. */
 export interface Report {
   urls: readonly string[];
@@ -10,4 +12,4 @@ export interface Report {
 }
 
 /** One line of JSON on the guardian's standard input. */
-export type Order = { watch: number } | { forget: number } | { report: Report };
+export type Order = { watch: TreeId } | { forget: TreeId } | { report: Report };
