@@ -17,6 +17,8 @@ const packagesByProgram = {
   chromium: "chromium",
   tmux: "tmux",
   git: "git",
+  "git-lfs": "git-lfs",
+  sqlite3: "sqlite3",
   promtool: "prometheus",
   ...(process.platform === "linux" && { bwrap: "bubblewrap", ps: "procps", ip: "iproute2" }),
 };

@@ -76,7 +76,7 @@ test.each([
   ["a link to a file", "link", ["+dir/a"]],
   ["a link to a directory", "dirlink/a", ["+dir/a"]],
   ["a hard link", "hard", ["+hard", "+twin"]],
-  ["ignore rules", ".gitignore", ["+.gitignore", "-twin"]],
+  ["ignore rules", ".gitignore", ["+.gitignore"]],
 ])("a reported write to %s is followed to its effects", async (_, path, expected) => {
   const root = directory({ "dir/a": "1", link: "-> dir/a", dirlink: "-> dir", hard: "1" });
   fs.linkSync(join(root, "hard"), join(root, "twin"));
@@ -165,7 +165,8 @@ test.each([[undefined], [["data/disk.img"]]])("a 5 GB file is refused unread (re
   });
   expect(reads).not.toHaveBeenCalled();
   write(root, { ".gitignore": "*.img" });
-  expect(summary(await session.commit(tracker, [".gitignore"]))).toEqual(["+.gitignore", "-data/disk.img"]);
+  const checkpoint = await session.commit(tracker, [".gitignore"]);
+  expect([summary(checkpoint), checkpoint.stalePaths]).toEqual([["+.gitignore"], ["data/disk.img"]]);
 });
 
 test("too many files are named by the directory that holds them", async () => {
@@ -244,16 +245,28 @@ test("a file that is deleted before its turn is left out", async () => {
 });
 
 test.each([
-  ["a growing log is stored up to some point", 1, undefined],
-  ["any other file that never holds still fails the checkpoint", -1, "log keeps changing"],
-])("%s", async (_, step, fault) => {
-  const log = join(directory({ log: "0123456789" }), "log");
+  ["a growing log is stored up to some point", "0123456789", (file: string) => fs.appendFileSync(file, "x"), []],
+  ["a growing binary file keeps its earlier version", "\0", (file: string) => fs.appendFileSync(file, "x"), ["a"]],
+  [
+    "so does a text that is rewritten longer each time",
+    "0",
+    (file: string) => fs.writeFileSync(file, `${fs.statSync(file).size % 10}`.repeat(fs.statSync(file).size + 1)),
+    ["a"],
+  ],
+])("%s", async (_, start, meddle, stalePaths) => {
+  const root = directory({ a: "earlier" });
+  const { session, tracker } = await capture(root);
+  write(root, { a: start, b: "stored all the same" });
   const { readSync } = await vi.importActual<typeof fs>("node:fs");
   onTestFinished(() => void vi.mocked(fs.readSync).mockReset());
   vi.mocked(fs.readSync).mockImplementation(((...args: Parameters<typeof readSync>) => {
-    fs.truncateSync(log, fs.statSync(log).size + step);
+    meddle(join(root, "a"));
     return readSync(...args);
   }) as typeof readSync);
-  if (fault) await expect(capture(dirname(log))).rejects.toThrow(fault);
-  else expect((await capture(dirname(log))).session.current.get("log")?.size).toBe(11);
+  const checkpoint = await session.commit(tracker);
+  expect([summary(checkpoint), checkpoint.stalePaths]).toEqual([stalePaths[0] ? ["+b"] : ["+a", "+b"], stalePaths]);
+
+  vi.mocked(fs.readSync).mockReset();
+  expect(await session.commit(tracker)).toMatchObject({ stalePaths: [] });
+  expect(session.current.get("a")?.size).toBe(fs.statSync(join(root, "a")).size);
 });

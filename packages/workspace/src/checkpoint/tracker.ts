@@ -2,7 +2,7 @@ import type { Stats } from "node:fs";
 import { resolve } from "node:path";
 import { type Blob, type BlobStore, type FileEntry, limits, type TreeChanges } from "@baton/protocol";
 import { Upload } from "../content/upload.ts";
-import { explain, lstat, pathInside, readFile, readOther, type Source, type Stamp, sameStamp } from "../disk/disk.ts";
+import { explain, lstat, pathInside, readOther, type Source, type Stamp, sameStamp } from "../disk/disk.ts";
 import { Pacer } from "../disk/pacer.ts";
 import {
   isGitInternal,
@@ -13,6 +13,7 @@ import {
   stepsTo,
   type Tree,
 } from "../tree.ts";
+import { readChanged } from "./read-changed.ts";
 import { checkPathLength, tooLarge } from "./size-limit.ts";
 import { type Visitor, Walker } from "./walker.ts";
 import { readWorkspaceFile, workspaceFilePath } from "./workspace-file.ts";
@@ -24,6 +25,8 @@ export interface TrackerOptions {
   blobs: BlobStore;
   /** Absolute paths that no checkpoint holds, such as Baton's home. */
   neverCopy?: readonly string[] | undefined;
+  /** Where repositories that can't travel as they are get rebuilt. The default is a temporary directory. */
+  cacheDir?: string | undefined;
   onProgress?: OnProgress | undefined;
 }
 
@@ -33,6 +36,8 @@ export interface Checkpoint {
   blobs: Blob[];
   /** All new content, uploaded or not. */
   sentBytes: number;
+  /** Files that are stored in an earlier version, or not at all: they never held still, or are ignored and unreadable. */
+  stalePaths: string[];
 }
 
 /** What names and stamps tell, before any content is read. */
@@ -41,6 +46,7 @@ interface Survey {
   /** The size of each path seen. */
   sizes: Map<string, number>;
   toRead: Source[];
+  stale: string[];
 }
 
 class TooManyFiles extends Error {}
@@ -80,16 +86,16 @@ export class Tracker {
   }
 
   async #take(changed: readonly string[] | undefined): Promise<Checkpoint> {
-    const { root, neverCopy = [] } = this.#options;
+    const { root, neverCopy = [], cacheDir } = this.#options;
     const reported = this.#mustScan ? undefined : changed;
     const pacer = new Pacer();
     this.#mustScan = true;
     try {
-      const walker = this.#walker ?? new Walker(root, neverCopy, this.#tree);
+      const walker = this.#walker ?? new Walker(root, neverCopy, this.#tree, cacheDir);
       this.#walker = walker;
       const survey = (reported && (await this.#revisit(walker, reported, pacer))) ?? (await this.#scan(walker, pacer));
       const checkpoint = await this.#read(survey, pacer);
-      this.#mustScan = false;
+      this.#mustScan = checkpoint.stalePaths.length > 0;
       return checkpoint;
     } catch (error) {
       throw explain(error, "Can't take a checkpoint", "Fix its permissions, or list it in .gitignore.");
@@ -103,13 +109,21 @@ export class Tracker {
     } catch (error) {
       throw error instanceof TooManyFiles ? await tooLarge(survey.sizes, pacer) : error;
     }
-    let bytes = 0;
-    for (const size of survey.sizes.values()) bytes += size;
-    if (bytes > limits.maxWorkspaceBytes) throw await tooLarge(survey.sizes, pacer);
+    if (!fits(survey)) this.#passOverIgnored(survey);
+    if (!fits(survey)) throw await tooLarge(survey.sizes, pacer);
     await pacer.each(this.#tree.keys(), (path) => {
       if (!survey.sizes.has(path)) survey.changes.removed.push(path);
     });
     return survey;
+  }
+
+  /** Ignoring a file that has outgrown the limit keeps its earlier version. Dropping it would pass for a deletion. */
+  #passOverIgnored(survey: Survey): void {
+    for (const { path } of survey.toRead.filter(({ ignored }) => ignored)) {
+      survey.stale.push(path);
+      survey.sizes.set(path, this.#tree.get(path)?.size ?? 0);
+    }
+    survey.toRead = survey.toRead.filter(({ ignored }) => !ignored);
   }
 
   /** Looks at the reported paths alone. Undefined if a write may have had effects elsewhere, which takes a scan. */
@@ -131,12 +145,17 @@ export class Tracker {
     }
     let bytes = this.#bytes;
     for (const [path, size] of survey.sizes) bytes += size - (this.#tree.get(path)?.size ?? 0);
-    const fits = bytes <= limits.maxWorkspaceBytes && this.#tree.size + survey.sizes.size <= limits.maxWorkspaceFiles;
-    return fits ? survey : undefined;
+    const paths = this.#tree.size + survey.sizes.size;
+    return bytes <= limits.maxWorkspaceBytes && paths <= limits.maxWorkspaceFiles ? survey : undefined;
   }
 
   #survey(pacer: Pacer, trustStamps: boolean): { survey: Survey; visitor: Visitor } {
-    const survey: Survey = { changes: { changed: [], removed: [], replace: false }, sizes: new Map(), toRead: [] };
+    const survey: Survey = {
+      changes: { changed: [], removed: [], replace: false },
+      sizes: new Map(),
+      toRead: [],
+      stale: [],
+    };
     const found = (source: Source, stats: Stats): void => {
       const known = this.#tree.get(source.path);
       if (!known) checkPathLength(source.path);
@@ -155,9 +174,8 @@ export class Tracker {
     return { survey, visitor: { pacer, found } };
   }
 
-  async #read({ changes, sizes, toRead }: Survey, pacer: Pacer): Promise<Checkpoint> {
+  async #read({ changes, sizes, toRead, stale }: Survey, pacer: Pacer): Promise<Checkpoint> {
     const upload = new Upload(this.#options.blobs);
-    const stamps = new Map<string, Stamp | undefined>();
     const totalBytes = toRead.reduce((sum, { path }) => sum + (sizes.get(path) ?? 0), 0);
     let doneBytes = 0;
     const onChunk = async (hash: string, bytes: Uint8Array): Promise<void> => {
@@ -165,22 +183,25 @@ export class Tracker {
       doneBytes += bytes.length;
       if (doneBytes < totalBytes) this.#options.onProgress?.(doneBytes, totalBytes);
     };
-    for (const source of toRead) {
-      if (pacer.due) await pacer.rest();
-      const reading = await readFile(source, pacer, onChunk);
-      const known = this.#tree.get(source.path);
+    const readings = await readChanged(toRead, sizes, pacer, onChunk);
+    stale.push(...readings.stale);
+    // What the read found overrules the survey: a database's journal comes and goes.
+    changes.removed = changes.removed.filter((path) => !readings.byPath.has(path) && !stale.includes(path));
+    await pacer.each(readings.byPath, ([path, reading]) => {
+      const known = this.#tree.get(path);
       if (reading && !sameEntry(known, reading.entry)) changes.changed.push(reading.entry);
-      if (!reading && known) changes.removed.push(source.path);
-      stamps.set(source.path, reading?.stamp);
-    }
+      if (!reading && known) changes.removed.push(path);
+    });
     const blobs = await upload.finish();
     if (totalBytes > 0) this.#options.onProgress?.(totalBytes, totalBytes);
 
     // Nothing can fail from here on.
     await pacer.each(changes.removed, (path) => this.#set(path, undefined));
     await pacer.each(changes.changed, (entry) => this.#set(entry.path, entry));
-    await pacer.each(stamps, ([path, stamp]) => (stamp ? this.#stamps.set(path, stamp) : this.#stamps.delete(path)));
-    return { changes, blobs, sentBytes: upload.sentBytes };
+    await pacer.each(readings.byPath, ([path, reading]) =>
+      reading?.stamp ? this.#stamps.set(path, reading.stamp) : this.#stamps.delete(path),
+    );
+    return { changes, blobs, sentBytes: upload.sentBytes, stalePaths: stale.filter((path) => sizes.has(path)) };
   }
 
   #set(path: string, entry: FileEntry | undefined): void {
@@ -200,6 +221,12 @@ export class Tracker {
       else this.#uses.delete(hash);
     }
   }
+}
+
+function fits({ sizes }: Survey): boolean {
+  let bytes = 0;
+  for (const size of sizes.values()) bytes += size;
+  return bytes <= limits.maxWorkspaceBytes;
 }
 
 /** Whether this path has a say in which others a checkpoint holds. */

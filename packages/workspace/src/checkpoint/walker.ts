@@ -6,10 +6,11 @@ import { dirname, relative } from "node:path";
 import { BatonError } from "@baton/protocol";
 import { lstat, pathInside, realPath, type Source, unlessGone } from "../disk/disk.ts";
 import type { Pacer } from "../disk/pacer.ts";
+import { isDatabase } from "../disk/sqlite.ts";
 import { asStandalone, withoutCredentials } from "../git/config.ts";
 import { openRepository, parseGitFile, pointsBack, type Repository } from "../git/repository.ts";
 import { childOf, parentOf, type ReadonlyTree } from "../tree.ts";
-import { ignoredBy, type Layer, rulesInside } from "./ignore-rules.ts";
+import { ignoredBy, rulesInside } from "./ignore-rules.ts";
 import { type Scope, Scopes } from "./scope.ts";
 import { type Carry, compileCarry } from "./workspace-file.ts";
 
@@ -39,8 +40,8 @@ export class Walker {
   readonly #directories = new Map<string, Scope>();
   #carry: Carry | undefined;
 
-  /** `tree` is the last checkpoint: rules that only this machine has never drop what it holds. */
-  constructor(root: string, neverCopy: readonly string[], tree: ReadonlyTree) {
+  /** `tree` is the last checkpoint. No ignore rule drops what it holds, since that would pass for a deletion. */
+  constructor(root: string, neverCopy: readonly string[], tree: ReadonlyTree, _cacheDir?: string) {
     this.root = realPath(root);
     refuseHome(this.root);
     const excluded = neverCopy.map(realPath);
@@ -81,13 +82,14 @@ export class Walker {
     const repository = names.includes(".git") ? openRepository(absolute) : undefined;
     let scope = outer;
     // An ignored repository counts only as a submodule, or if it came with the checkpoint.
-    if (repository && (!outer.ignored || (await this.#isKept(visitor, directory, outer, outer.ignored)))) {
+    if (repository && (!outer.ignored || (await this.#isKept(visitor, directory, outer)))) {
       scope = this.#scopes.ofRepository(absolute, repository);
     }
     if (!scope.ignored && names.includes(".gitignore")) scope = this.#scopes.withIgnoreFile(scope, absolute);
     this.#directories.set(directory.path, scope);
     const bare = names.includes("HEAD") && names.includes("objects");
     let holdsAny = false;
+    const held = new Set<string>();
     for (const name of names) {
       if (visitor.pacer.due) await visitor.pacer.rest();
       const child = sourceIn(directory, name);
@@ -99,7 +101,11 @@ export class Walker {
       } else if (name === ".git" && (!scope.ignored || this.#carry?.covers(child.path))) {
         await this.#visitDotGit(visitor, child, childStats, repository);
         holdsAny = true;
+      } else if (/-(journal|wal|shm)$/.test(name) && isDatabase(child.absolute.replace(/-\w+$/, ""))) {
+        // A journal follows if its database does. SQLite rebuilds the index in `-shm`.
+        if (!name.endsWith("-shm") && held.has(name.replace(/-\w+$/, ""))) visitor.found(child, childStats);
       } else if (await this.#visit(visitor, child, childStats, scope)) {
+        held.add(name);
         holdsAny = true;
       }
     }
@@ -112,20 +118,19 @@ export class Walker {
     const isDirectory = stats.isDirectory();
     const ignored = scope.ignored ?? ignoredBy(scope.rules, absolute, isDirectory);
     const allowed = !this.neverCopy.has(path) && canTravel(absolute, stats);
-    let held =
-      allowed && (!ignored || this.#carry?.covers(path) || (await this.#isKept(visitor, source, scope, ignored)));
+    let held = allowed && (!ignored || this.#carry?.covers(path) || (await this.#isKept(visitor, source, scope)));
     if (isDirectory && (held || (allowed && this.#carry?.reaches(path)))) {
       const inner = ignored ? { ...scope, ignored } : { ...scope, rules: rulesInside(scope.rules, absolute) };
       held = (await this.#enter(visitor, source, stats, inner)) || held;
     }
-    if (held) visitor.found(source, stats);
+    if (held) visitor.found(ignored ? { ...source, ignored: true } : source, stats);
     else visitor.skipped?.(path, stats);
     return Boolean(held);
   }
 
   /** Whether an ignored path is held all the same. */
-  async #isKept(visitor: Visitor, { path, absolute }: Source, scope: Scope, ignored: Layer): Promise<boolean> {
-    return (ignored.local && this.#tree.has(path)) || this.#scopes.tracks(scope, absolute, visitor.pacer);
+  async #isKept(visitor: Visitor, { path, absolute }: Source, scope: Scope): Promise<boolean> {
+    return this.#tree.has(path) || this.#scopes.tracks(scope, absolute, visitor.pacer);
   }
 
   async #visitDotGit(

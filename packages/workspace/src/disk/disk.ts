@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import * as fs from "node:fs";
 import { relative, resolve } from "node:path";
 import { BatonError, type FileEntry, limits, messageOf } from "@baton/protocol";
-import { directoryEntry, fileEntry, symlinkEntry } from "../tree.ts";
+import { directoryEntry, fileEntry, sameEntry, symlinkEntry } from "../tree.ts";
 import type { Pacer } from "./pacer.ts";
 
 export function sha256(bytes: Uint8Array): string {
@@ -82,6 +82,8 @@ export interface Source {
   absolute: string;
   /** For the few small files of git that can't travel as they are. Text is Latin-1, so other bytes survive. */
   rewrite?: ((text: string) => string) | undefined;
+  /** Git would ignore it. It is held only because an earlier checkpoint held it. */
+  ignored?: boolean | undefined;
 }
 
 export interface Reading {
@@ -106,41 +108,78 @@ export function readOther({ path, absolute }: Source, stats: fs.Stats): Reading 
 // What was a file a moment ago may be a link or a FIFO by now.
 const readFlags = fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK;
 
+/** No state that the file was in could be read whole. */
+export class KeepsChanging extends BatonError {
+  constructor(path: string) {
+    super("conflict", `${path} keeps changing while it is read. Stop what writes to it.`);
+  }
+}
+
+/** Reads a state that the file was in, or throws `KeepsChanging`. */
 export async function readFile(source: Source, pacer: Pacer, onChunk?: OnChunk): Promise<Reading | undefined> {
+  for (let attempt = 1; attempt <= limits.maxFileReads; attempt++) {
+    const reading = await readOnce(source, pacer, onChunk);
+    if (!reading?.changed) return reading;
+    // A log never holds still, but a beginning that reads the same twice is a state that it was in.
+    if (attempt > 1 && reading.changed === "text grew") {
+      const again = await readOnce(source, pacer, undefined, reading.entry.size);
+      if (sameEntry(again?.entry, reading.entry)) return reading;
+    }
+  }
+  throw new KeepsChanging(source.path);
+}
+
+/** One pass over a file, or over its first `maxBytes`. `changed` is set if it was written to meanwhile. */
+export async function readOnce(
+  source: Source,
+  pacer: Pacer,
+  onChunk?: OnChunk,
+  maxBytes = Number.POSITIVE_INFINITY,
+): Promise<(Reading & { changed?: "text grew" | "otherwise" }) | undefined> {
   const fd = unlessGone(() => fs.openSync(source.absolute, readFlags));
   if (fd === undefined) return undefined;
   try {
-    for (let attempt = 1; attempt <= limits.maxFileReads; attempt++) {
-      const startMs = Date.now();
-      const before = fs.fstatSync(fd);
-      if (!before.isFile()) return readOther(source, before);
-      const entry = fileEntry(source.path, before.mode, 0, []);
-      for (const bytes of chunksOf(fd, before.size, source.rewrite)) {
-        const name = sha256(bytes);
-        // Unlike push, concat reserves no spare room, which adds up over a large tree.
-        entry.chunks = entry.chunks.concat(name);
-        entry.size += bytes.length;
-        await onChunk?.(name, bytes);
-        if (pacer.due) await pacer.rest();
-      }
-      const after = fs.fstatSync(fd);
-      if (sameStamp(before, after) && before.size === after.size) return { entry, stamp: settledStamp(after, startMs) };
-      // A log never holds still, but its beginning is a state that it was in.
-      if (attempt > 1 && after.size > before.size) return { entry };
+    const startMs = Date.now();
+    const before = fs.fstatSync(fd);
+    if (!before.isFile()) return readOther(source, before);
+    const entry = fileEntry(source.path, before.mode, 0, []);
+    let isText = true;
+    for (const bytes of chunksOf(fd, Math.min(before.size, maxBytes), source.rewrite)) {
+      const name = sha256(bytes);
+      // Unlike push, concat reserves no spare room, which adds up over a large tree.
+      entry.chunks = entry.chunks.concat(name);
+      entry.size += bytes.length;
+      isText &&= !bytes.includes(0);
+      await onChunk?.(name, bytes);
+      if (pacer.due) await pacer.rest();
     }
+    const after = fs.fstatSync(fd);
+    if (sameStamp(before, after) && before.size === after.size) return { entry, stamp: settledStamp(after, startMs) };
+    return { entry, changed: isText && after.size > before.size ? "text grew" : "otherwise" };
   } finally {
     fs.closeSync(fd);
   }
-  throw new BatonError(
-    "conflict",
-    `${source.path} keeps changing while it is read. Stop what writes to it, or list it in .gitignore.`,
-  );
+}
+
+/** The first bytes of a file, or fewer. */
+export function readStart(absolute: string, length: number): Buffer {
+  const buffer = Buffer.alloc(length);
+  const fd = unlessGone(() => fs.openSync(absolute, readFlags));
+  try {
+    return buffer.subarray(0, fd === undefined ? 0 : fs.readSync(fd, buffer, 0, length, 0));
+  } finally {
+    if (fd !== undefined) fs.closeSync(fd);
+  }
 }
 
 function* chunksOf(fd: number, size: number, rewrite: Source["rewrite"]): Generator<Buffer> {
-  for (let offset = 0; offset < size; offset += limits.blobBytes) {
-    const buffer = Buffer.allocUnsafe(Math.min(limits.blobBytes, size - offset));
-    const bytes = buffer.subarray(0, fs.readSync(fd, buffer, 0, buffer.length, offset));
-    yield rewrite ? Buffer.from(rewrite(bytes.toString("latin1")), "latin1") : bytes;
+  // What a rewrite looks for could span two chunks, so it gets the whole text.
+  const whole = rewrite && Buffer.from(rewrite(fs.readFileSync(fd, "latin1")), "latin1");
+  for (let offset = 0; offset < (whole?.length ?? size); offset += limits.blobBytes) {
+    if (whole) yield whole.subarray(offset, offset + limits.blobBytes);
+    else {
+      const buffer = Buffer.allocUnsafe(Math.min(limits.blobBytes, size - offset));
+      yield buffer.subarray(0, fs.readSync(fd, buffer, 0, buffer.length, offset));
+    }
   }
 }

@@ -103,15 +103,19 @@ test("a save in the middle of the merge is merged too", async () => {
   expect(contents(root)).toEqual({ a: lines({ 0: "agent", 4: "early", 8: "late" }) });
 });
 
-test("a file that the agent began to ignore is not taken for deleted", async () => {
-  const root = directory({ ".env": "secret", "out/a": "a", gone: "1" });
+test.each([
+  [".gitignore", ".env\ndata/"],
+  [".gitignore", "*"],
+  ["data/.gitignore", "*"],
+])("what followed goes on following once %s holds %j, and only a deletion deletes", async (file, rules) => {
+  const root = directory({ ".env": "1", "data/x.csv": "1", "data/edited": "1", "data/gone": "1" });
   const { session } = await workedOn(root, (away) => {
-    write(away, { ".gitignore": ".env\nout/" });
-    remove(away, "gone");
+    write(away, { [file]: rules, "data/edited": "2", "data/cache": "ignored" });
+    remove(away, "data/gone");
   });
-  expect(session.paths()).toEqual([".gitignore"]);
-  await session.pull(root);
-  expect(contents(root)).toEqual({ ".env": "secret", "out/a": "a", ".gitignore": ".env\nout/" });
+  expect(await session.pull(root)).toMatchObject({ deleted: ["data/gone"] });
+  expect(contents(root)).toMatchObject({ ".env": "1", "data/x.csv": "1", "data/edited": "2" });
+  expect(session.paths()).not.toContain("data/cache");
 });
 
 test("a deleted directory stays for the sake of the user's new file in it", async () => {

@@ -5,7 +5,6 @@ import { downloadWhole } from "../content/download.ts";
 import { childOf, type OnProgress, parentOf, type ReadonlyTree, sameContent, sameEntry, stepsTo } from "../tree.ts";
 import { bothChanged, decide } from "./decide.ts";
 import type { Content, Destination } from "./destination.ts";
-import { ignoredNow } from "./ignored.ts";
 import { mergeLines } from "./lines.ts";
 import { Staging } from "./staging.ts";
 
@@ -60,7 +59,6 @@ export class FileMerge {
       !theirs.has(path) || isDirectory(theirs.get(path)) !== isDirectory(base.get(path));
     const leaving = paths.filter(leaves).flatMap((path) => base.get(path) ?? []);
     const arriving = paths.flatMap((path) => theirs.get(path) ?? []);
-    const ignored = await Staging.with(scratchDir, blobs, (staging) => ignoredNow(leaving, this.#context, staging));
 
     return Staging.with(scratchDir, blobs, async (staging) => {
       // Content comes first, so that a lost connection seldom leaves a merge half done.
@@ -71,7 +69,7 @@ export class FileMerge {
         onProgress,
       );
       // Removals go next: on a disk that ignores case, a renamed file has its old name in its way.
-      for (const entry of leaving.reverse()) if (!ignored.has(entry.path)) await this.#remove(entry);
+      for (const entry of leaving.reverse()) await this.#remove(entry);
       for (const entry of arriving) {
         const before = leaves(entry.path) ? undefined : base.get(entry.path);
         await (isDirectory(entry) ? this.#bringDirectory(before, entry) : this.#bringFile(before, entry));

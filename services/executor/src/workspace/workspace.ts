@@ -15,6 +15,7 @@ export const blankCheckpoint: Taken["record"] = {
   type: "checkpoint",
   changedFiles: 0,
   sentBytes: 0,
+  stalePaths: [],
   durationMs: 0,
   problem: "",
 };
@@ -98,9 +99,9 @@ export class Workspace {
     };
     try {
       this.#tracker ??= new Tracker(this.#trackerOptions(await this.#currentTree(storage), "uploading files"));
-      const { changes, blobs, sentBytes } = await this.#tracker.checkpoint(changed);
+      const { changes, blobs, sentBytes, stalePaths } = await this.#tracker.checkpoint(changed);
       const changedFiles = changes.changed.length + changes.removed.length;
-      Object.assign(record, { changedFiles, sentBytes, durationMs: performance.now() - startedMs });
+      Object.assign(record, { changedFiles, sentBytes, stalePaths, durationMs: performance.now() - startedMs });
       return { record, changes, blobs, mergedHome: this.#unstoredMerge, settle };
     } catch (error) {
       if (storage.lost.aborted || hasCode(error, "not_held")) {
