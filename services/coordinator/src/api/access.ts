@@ -1,12 +1,19 @@
 import { BatonError, type Empty } from "@baton/protocol";
+import type { Address } from "../address.ts";
 import { createLoginLink, createToken, findToken, tokenView } from "../auth/grants.ts";
-import type { Context } from "../context.ts";
+import type { RevocationParts } from "../link/membership.ts";
 import { announceRevocation } from "../link/membership.ts";
 import { listTokens, revokeToken } from "../store/credentials.ts";
-import type { Handlers } from "./handlers.ts";
+import type { Store } from "../store/store.ts";
+import type { Handlers } from "./call.ts";
 
-export function accessApi(context: Context): Handlers<"access"> {
-  const { store, address } = context;
+export interface AccessParts extends RevocationParts {
+  store: Store;
+  address: Address;
+}
+
+export function accessApi(parts: AccessParts): Handlers<"access"> {
+  const { store, address } = parts;
   return {
     createToken: ({ name, role }) => createToken(store, address, name, role),
     listTokens: async () => ({ tokens: (await listTokens(store)).map(tokenView) }),
@@ -17,7 +24,7 @@ export function accessApi(context: Context): Handlers<"access"> {
         throw new BatonError("conflict", "That is the token in use. Log in with another one, then revoke it.");
       }
       await revokeToken(store, id);
-      await announceRevocation(context);
+      await announceRevocation(parts);
       return {};
     },
   };

@@ -1,4 +1,5 @@
 import { randomInt } from "node:crypto";
+import type { Config } from "@baton/config";
 import {
   type AddChannelRequest,
   BatonError,
@@ -12,7 +13,8 @@ import {
   subjects,
 } from "@baton/protocol";
 import delay, { clearDelay } from "delay";
-import type { Context } from "../context.ts";
+import type { Wire } from "../link/wire.ts";
+import type { Registry } from "../registry/registry.ts";
 import { checkName, invalid } from "../session/checks.ts";
 import { createSession } from "../session/create.ts";
 import { deleteChannel, deleteChat, listChannels, saveChannel, saveCode } from "../store/channels.ts";
@@ -25,7 +27,15 @@ import {
   underLease,
 } from "../store/channels-state.ts";
 import { readNodes } from "../store/nodes.ts";
-import type { Handlers } from "./handlers.ts";
+import type { Store } from "../store/store.ts";
+import type { Handlers } from "./call.ts";
+
+export interface ChannelsParts {
+  store: Store;
+  wire: Wire;
+  config: Config;
+  registry: Registry;
+}
 
 const platforms = ["telegram", "wechat"];
 /** No 0, 1, I or O, which are mistaken for each other. */
@@ -56,7 +66,7 @@ function checkLogin({ platform, account, token, apiUrl }: BotLogin): void {
   }
 }
 
-export function channelsApi({ store, wire, config, registry }: Context): Handlers<"channels"> {
+export function channelsApi({ store, wire, config, registry }: ChannelsParts): Handlers<"channels"> {
   const { sql } = store;
   const { leaseMs } = config.cluster;
   const watchers = new Set<() => void>();

@@ -1,12 +1,23 @@
+import type { Config } from "@baton/config";
 import { noModelAdvice } from "@baton/config";
 import { type BackupPart, type ClusterStatus, type Health, type Node, version } from "@baton/protocol";
 import pTimeout from "p-timeout";
+import type { Address } from "../address.ts";
 import { writeBackup } from "../backup/format.ts";
-import type { Context } from "../context.ts";
+import type { Wire } from "../link/wire.ts";
 import { nodeView } from "../session/fleet.ts";
 import { readNodes } from "../store/nodes.ts";
+import type { Store } from "../store/store.ts";
 import { describeDatabaseError } from "../store/store.ts";
-import type { Handlers } from "./handlers.ts";
+import type { Handlers } from "./call.ts";
+
+export interface ClusterParts {
+  store: Store;
+  wire: Wire;
+  config: Config;
+  address: Address;
+  home: string;
+}
 
 async function probe(check: () => Promise<string>): Promise<Health> {
   try {
@@ -16,7 +27,7 @@ async function probe(check: () => Promise<string>): Promise<Health> {
   }
 }
 
-export function clusterApi({ store, wire, config, home, address }: Context): Handlers<"cluster"> {
+export function clusterApi({ store, wire, config, home, address }: ClusterParts): Handlers<"cluster"> {
   return {
     async *backup(): AsyncGenerator<BackupPart> {
       for await (const bytes of writeBackup(store)) yield { bytes };

@@ -2,9 +2,9 @@ import { X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
 import { createSecureContext, type TlsOptions } from "node:tls";
 import { BatonError, messageOf } from "@baton/protocol";
-import type { KeyPairPem } from "../auth/identity.ts";
+import { type Address, addressOf, hostNames, isLoopback, isWildcard, parsePublicUrl } from "../address.ts";
+import type { KeyPairPem } from "../store/identity.ts";
 import type { Store } from "../store/store.ts";
-import { type Address, addressOf, hostNames, isLoopback, isWildcard, parsePublicUrl } from "./address.ts";
 
 export interface EntranceOptions {
   host: string;

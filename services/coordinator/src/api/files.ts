@@ -7,16 +7,24 @@ import {
   TreeChanges,
   type TreePage,
 } from "@baton/protocol";
-import type { Context } from "../context.ts";
+import type { Registry } from "../registry/registry.ts";
+import type { Transactor } from "../registry/transactor.ts";
 import { requireBlobs, requireSession } from "../registry/transactor.ts";
 import { checkChanges, checkName, invalid } from "../session/checks.ts";
 import { readTree } from "../store/files.ts";
-import type { Handlers } from "./handlers.ts";
+import type { Store } from "../store/store.ts";
+import type { Handlers } from "./call.ts";
+
+export interface FilesParts {
+  store: Store;
+  registry: Registry;
+  transactor: Transactor;
+}
 
 const roughSize = ({ path, target, chunks }: FileEntry): number =>
   (path.length + target.length) * 3 + chunks.length * 66 + 24;
 
-export function filesApi({ store, registry, transactor }: Context): Handlers<"files"> {
+export function filesApi({ store, registry, transactor }: FilesParts): Handlers<"files"> {
   return {
     async *readTree({ sessionId, tree }): AsyncGenerator<TreePage> {
       const { id } = await registry.get(sessionId);

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { type Endpoint, endpoints, errorCodeTrailer, errorStatuses, limits } from "@baton/protocol";
+import { type Endpoint, encode, endpoints, errorCodeTrailer, errorStatuses, limits } from "@baton/protocol";
 import {
   type ConnectionInjector,
   Metadata,
@@ -11,9 +11,9 @@ import {
   type sendUnaryData,
 } from "@grpc/grpc-js";
 import type { Logger } from "pino";
-import { bearerProof } from "../auth/sentry.ts";
-import { encodeResponse } from "./bodies.ts";
-import { toFault } from "./faults.ts";
+import { bearerProof } from "../auth/authenticator.ts";
+import { Page } from "../feeds/page.ts";
+import { toFault } from "../http/faults.ts";
 import { type Api, type Arriving, clientGone } from "./handlers.ts";
 import { readProtobufRequest } from "./requests.ts";
 
@@ -62,7 +62,7 @@ export function createGrpcServer(api: Api, log: Logger): ConnectionInjector {
         );
     };
     const serialize = (message: unknown): Buffer => {
-      const bytes = encodeResponse(endpoint.responseType, message);
+      const bytes = message instanceof Page ? message.bytes : encode(endpoint.responseType, message);
       return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
     };
     const keepBytes = (bytes: Buffer): Buffer => bytes;

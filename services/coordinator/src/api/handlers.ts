@@ -1,36 +1,15 @@
-import {
-  BatonError,
-  type Endpoint,
-  type Method,
-  type RequestOf,
-  type ResponseOf,
-  type services,
-} from "@baton/protocol";
+import { BatonError, type Endpoint, type services } from "@baton/protocol";
 import { parseTraceparent } from "@baton/telemetry";
-import type { Client, Proof } from "../auth/sentry.ts";
-import type { Context } from "../context.ts";
-import { accessApi } from "./access.ts";
-import { channelsApi } from "./channels.ts";
-import { clusterApi } from "./cluster.ts";
-import { filesApi } from "./files.ts";
-import { nodesApi } from "./nodes.ts";
-import { sessionsApi } from "./sessions.ts";
+import type { Authenticator, Proof } from "../auth/authenticator.ts";
+import { type AccessParts, accessApi } from "./access.ts";
+import type { Call, Handlers, Methods } from "./call.ts";
+import { type ChannelsParts, channelsApi } from "./channels.ts";
+import { type ClusterParts, clusterApi } from "./cluster.ts";
+import { type FilesParts, filesApi } from "./files.ts";
+import { type NodesParts, nodesApi } from "./nodes.ts";
+import { type SessionsParts, sessionsApi } from "./sessions.ts";
 
-export interface Call {
-  caller: Client;
-  /** Aborted when a stream's client has gone, or may no longer read. */
-  signal: AbortSignal;
-  traceparent: string;
-}
-
-type Handler<M> = M extends Method
-  ? (
-      request: RequestOf<M>,
-      call: Call,
-    ) => M["responseStream"] extends true ? AsyncIterable<ResponseOf<M>> : Promise<ResponseOf<M>>
-  : never;
-type Methods<S extends keyof typeof services> = (typeof services)[S]["methods"];
-export type Handlers<S extends keyof typeof services> = { [K in keyof Methods<S>]: Handler<Methods<S>[K]> };
+type ApiParts = AccessParts & ChannelsParts & ClusterParts & FilesParts & NodesParts & SessionsParts;
 
 /** What a viewer may call. A call that is not listed needs an operator. */
 const viewerCalls: { [S in keyof typeof services]?: readonly (keyof Methods<S>)[] } = {
@@ -53,18 +32,18 @@ const neverAborted = new AbortController().signal;
 
 /** The one implementation behind gRPC, HTTP and WebSocket, with the checks that every call passes. */
 export class Api {
-  readonly #context: Context;
+  readonly #authenticator: Authenticator;
   readonly #handlers: Record<string, Record<string, unknown>>;
 
-  constructor(context: Context) {
-    this.#context = context;
+  constructor(parts: ApiParts) {
+    this.#authenticator = parts.authenticator;
     this.#handlers = {
-      access: accessApi(context),
-      channels: channelsApi(context),
-      cluster: clusterApi(context),
-      files: filesApi(context),
-      nodes: nodesApi(context),
-      sessions: sessionsApi(context),
+      access: accessApi(parts),
+      channels: channelsApi(parts),
+      cluster: clusterApi(parts),
+      files: filesApi(parts),
+      nodes: nodesApi(parts),
+      sessions: sessionsApi(parts),
     } satisfies { [S in keyof typeof services]: Handlers<S> };
   }
 
@@ -80,7 +59,7 @@ export class Api {
     write: (message: unknown) => Promise<unknown> | undefined,
   ): Promise<void> {
     const { signal } = controller;
-    const unguard = this.#context.sentry.guard(arriving.proof, controller);
+    const unguard = this.#authenticator.guard(arriving.proof, controller);
     try {
       for await (const message of (await this.#call(endpoint, arriving, signal)) as AsyncIterable<unknown>) {
         signal.throwIfAborted();
@@ -98,7 +77,7 @@ export class Api {
     { proof, traceparent = "", read }: Arriving,
     signal: AbortSignal,
   ): Promise<unknown> {
-    const caller = await this.#context.sentry.client(proof);
+    const caller = await this.#authenticator.client(proof);
     if (caller.role !== "operator" && !(viewerCalls[service] as readonly string[] | undefined)?.includes(key)) {
       throw new BatonError("forbidden", "A viewer's token can only read. This needs an operator's.");
     }

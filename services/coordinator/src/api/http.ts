@@ -2,23 +2,29 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { Duplex } from "node:stream";
 import { BatonError, Enrolment, EnrolRequest, encode, errorStatuses, hasCode, limits, routes } from "@baton/protocol";
 import { type WebSocket, WebSocketServer } from "ws";
-import { proofOf, sendSignInPage, signIn, signOut } from "../auth/browser.ts";
-import type { Proof } from "../auth/sentry.ts";
-import { maxBlobRequestBytes, serveBlobs } from "../blobs/routes.ts";
-import type { Context } from "../context.ts";
+import type { Proof } from "../auth/authenticator.ts";
+import { decodeRequest, readBody, sendJson } from "../http/bodies.ts";
+import { toFault } from "../http/faults.ts";
 import { bridgeToNats } from "../link/bridge.ts";
 import { callLink, type LinkHandlers } from "../link/link.ts";
+import type { MembershipParts } from "../link/membership.ts";
 import { announceRevocation, enrol } from "../link/membership.ts";
 import { serveAppends } from "../link/serve-appends.ts";
-import { sendLiveness, sendMetrics, sendReadiness } from "../monitoring/routes.ts";
+import type { Monitor } from "../monitoring/monitor.ts";
 import type { Relay } from "../relay/relay.ts";
-import { decodeRequest, readBody, sendJson } from "./bodies.ts";
-import { toFault } from "./faults.ts";
+import type { BlobsParts } from "./blobs.ts";
+import { maxBlobRequestBytes, serveBlobs } from "./blobs.ts";
+import { proofOf, sendSignInPage, signIn, signOut } from "./browser.ts";
 import { type Api, clientGone } from "./handlers.ts";
 import { endpointAt, JsonApi } from "./json.ts";
+import { sendLiveness, sendMetrics, sendReadiness } from "./probes.ts";
 import { webApp } from "./web.ts";
 
-interface Parts {
+export interface HttpParts extends MembershipParts, BlobsParts {
+  monitor: Monitor;
+}
+
+interface Services {
   api: Api;
   link: LinkHandlers;
   relay: Relay;
@@ -34,8 +40,8 @@ function sendBytes(response: ServerResponse, bytes: Uint8Array): void {
 }
 
 /** Every HTTP entrance. Only the two probes, and signing in and enrolling with their one-time secrets, pass without a credential. */
-export function createHttpServer(context: Context, { api, link, relay, webDir }: Parts): Server {
-  const { store, address, sentry, wire, log } = context;
+export function createHttpServer(parts: HttpParts, { api, link, relay, webDir }: Services): Server {
+  const { store, address, authenticator, wire, log } = parts;
   const json = new JsonApi(api, log);
   const web = webApp(webDir);
   const sockets = new WebSocketServer({ noServer: true, maxPayload: limits.maxMessageBytes });
@@ -43,7 +49,7 @@ export function createHttpServer(context: Context, { api, link, relay, webDir }:
   /** A signal that ends with the connection, or with the credential. */
   function guarded(proof: Proof | undefined, connection: ServerResponse | WebSocket, lingers = false): AbortSignal {
     const controller = new AbortController();
-    const unguard = sentry.guard(proof, controller, lingers);
+    const unguard = authenticator.guard(proof, controller, lingers);
     connection.once("close", () => {
       unguard();
       controller.abort(clientGone);
@@ -52,45 +58,45 @@ export function createHttpServer(context: Context, { api, link, relay, webDir }:
   }
 
   async function post(request: IncomingMessage, response: ServerResponse, path: string): Promise<void> {
-    if (path === routes.login) return signIn(request, response, context);
+    if (path === routes.login) return signIn(request, response, parts);
     const proof = proofOf(request, store, address);
     if (path === routes.link("enrol") && proof) {
-      const enrolment = await enrol(context, proof.secret, decodeRequest(EnrolRequest, await readBody(request, 4096)));
+      const enrolment = await enrol(parts, proof.secret, decodeRequest(EnrolRequest, await readBody(request, 4096)));
       return sendBytes(response, encode(Enrolment, enrolment));
     }
-    const caller = await sentry.identify(proof);
+    const caller = await authenticator.identify(proof);
     const [, area, name = "", ...rest] = path.split("/");
     if (area === "api") return json.serve(endpointAt(path), request, response, proof);
     if (area === "blobs" && /^(put|get)$/.test(rest.join("/"))) {
       return sendBytes(
         response,
-        await serveBlobs(context, caller, name, rest.join(), await readBody(request, maxBlobRequestBytes)),
+        await serveBlobs(parts, caller, name, rest.join(), await readBody(request, maxBlobRequestBytes)),
       );
     }
     if (area === "link") {
-      const { nodeId } = await sentry.node(proof);
+      const { nodeId } = await authenticator.node(proof);
       return sendBytes(response, await callLink(link, name, nodeId, await readBody(request, limits.maxLinkBytes)));
     }
     if (area === "relay") {
-      await sentry.node(proof);
+      await authenticator.node(proof);
       return relay.serve(path, request, response, guarded(proof, response, true));
     }
     if (path !== routes.logout || !proof) throw noRoute();
     await signOut(response, proof, store, address);
-    await announceRevocation(context);
+    await announceRevocation(parts);
   }
 
   async function get(request: IncomingMessage, response: ServerResponse, path: string): Promise<void> {
     if (path === routes.login) return sendSignInPage(response, 200);
     if (path === routes.liveness) return sendLiveness(response);
-    if (path === routes.readiness) return sendReadiness(response, context.monitor);
+    if (path === routes.readiness) return sendReadiness(response, parts.monitor);
     try {
-      await sentry.client(proofOf(request, store, address));
+      await authenticator.client(proofOf(request, store, address));
     } catch (error) {
       if (!hasCode(error, "unauthenticated") || !request.headers.accept?.includes("text/html")) throw error;
       return sendSignInPage(response, 401);
     }
-    if (path === routes.metrics) return sendMetrics(response, context.monitor);
+    if (path === routes.metrics) return sendMetrics(response, parts.monitor);
     if (path.startsWith("/api/"))
       throw new BatonError("invalid", "Calls of the API are POST requests with a JSON body.");
     web(request, response, () => fail(response, noRoute()));
@@ -108,14 +114,14 @@ export function createHttpServer(context: Context, { api, link, relay, webDir }:
     const accept = (serve: (socket: WebSocket) => void): void =>
       sockets.handleUpgrade(request, connection, head, (socket) => serve(socket.on("error", () => socket.terminate())));
     if (path === routes.nats || path === routes.appends) {
-      const { nodeId } = await sentry.node(proof);
+      const { nodeId } = await authenticator.node(proof);
       return accept((socket) => {
         const signal = guarded(proof, socket);
         if (path === routes.nats) bridgeToNats(socket, wire.server, signal);
         else serveAppends(socket, { link, wire, nodeId, signal });
       });
     }
-    await sentry.client(proof);
+    await authenticator.client(proof);
     const endpoint = endpointAt(path);
     accept((socket) => json.serveSocket(endpoint, request, socket, proof));
   }

@@ -3,9 +3,9 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { BatonError, type Endpoint, Events, endpoints, messageToJson, nearest, routes } from "@baton/protocol";
 import type { Logger } from "pino";
 import type { WebSocket } from "ws";
-import type { Proof } from "../auth/sentry.ts";
-import { readBody, sendJson } from "./bodies.ts";
-import { toFault } from "./faults.ts";
+import type { Proof } from "../auth/authenticator.ts";
+import { readBody, sendJson } from "../http/bodies.ts";
+import { toFault } from "../http/faults.ts";
 import { type Api, type Arriving, clientGone } from "./handlers.ts";
 import { maxBytesOf, readJsonRequest } from "./requests.ts";
 

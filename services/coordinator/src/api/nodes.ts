@@ -1,18 +1,23 @@
 import { type Empty, type Node, nodeNamed } from "@baton/protocol";
+import type { Clock } from "@baton/runtime";
 import { createInvite } from "../auth/grants.ts";
-import type { Context } from "../context.ts";
+import type { MembershipParts } from "../link/membership.ts";
 import { remove } from "../link/membership.ts";
 import { type NodeState, nodeView } from "../session/fleet.ts";
 import { readNodes, setDraining } from "../store/nodes.ts";
-import type { Handlers } from "./handlers.ts";
+import type { Handlers } from "./call.ts";
 
-export function nodesApi(context: Context): Handlers<"nodes"> {
-  const { store, address, dispatcher } = context;
+export interface NodesParts extends MembershipParts {
+  clock: Clock;
+}
+
+export function nodesApi(parts: NodesParts): Handlers<"nodes"> {
+  const { store, address, dispatcher, clock } = parts;
   const find = async (name: string): Promise<NodeState> => nodeNamed(await readNodes(store.sql), name);
 
   async function drain(name: string, draining: boolean, deadlineSeconds?: number): Promise<Node> {
     const { id } = await find(name);
-    await setDraining(store, id, draining, deadlineSeconds === undefined ? 0 : Date.now() + deadlineSeconds * 1000);
+    await setDraining(store, id, draining, deadlineSeconds === undefined ? 0 : clock.now() + deadlineSeconds * 1000);
     await dispatcher.nodeChanged(id);
     return nodeView(await find(name));
   }
@@ -23,7 +28,7 @@ export function nodesApi(context: Context): Handlers<"nodes"> {
     drain: ({ name, deadlineSeconds }) => drain(name, true, deadlineSeconds),
     undrain: ({ name }) => drain(name, false),
     remove: async ({ name }): Promise<Empty> => {
-      await remove(context, (await find(name)).id);
+      await remove(parts, (await find(name)).id);
       return {};
     },
   };

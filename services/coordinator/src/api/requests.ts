@@ -1,5 +1,5 @@
 import { type Endpoint, limits } from "@baton/protocol";
-import { decodeRequest, overLimit, parseJson, partCounter, requestFromJson } from "./bodies.ts";
+import { decodeRequest, overLimit, parseJson, partCounter, requestFromJson } from "../http/bodies.ts";
 
 const largeCalls = new Set(["sessions.run", "sessions.send", "sessions.act", "channels.commit", "files.writeTree"]);
 

@@ -13,17 +13,23 @@ import {
   type UsageReport,
 } from "@baton/protocol";
 import { type Input, parseInput } from "@baton/transcript";
-import type { Context } from "../context.ts";
-import { shareAudience } from "../feeds/audience.ts";
 import { newsOf } from "../feeds/feeds.ts";
 import { Page } from "../feeds/page.ts";
 import { watch, watchTurn, watchUntilIdle } from "../feeds/watch.ts";
+import type { AudienceParts } from "../link/audience.ts";
+import { shareAudience } from "../link/audience.ts";
+import type { SnapshotParts } from "../link/snapshots.ts";
 import { restoreFromSnapshot } from "../link/snapshots.ts";
+import type { Registry } from "../registry/registry.ts";
 import { checkName, invalid } from "../session/checks.ts";
 import { viewOf } from "../session/state.ts";
 import { maxSeq, readLog, readUsage } from "../store/log.ts";
 import { type ListPosition, listSessions } from "../store/sessions.ts";
-import type { Call, Handlers } from "./handlers.ts";
+import type { Call, Handlers } from "./call.ts";
+
+export interface SessionsParts extends SnapshotParts, AudienceParts {
+  registry: Registry;
+}
 
 function inputOf({ text, attachments }: SendRequest): Input {
   const input = parseInput(text);
@@ -44,7 +50,7 @@ function positionOf(cursor: string): ListPosition | undefined {
   return { pinned: pinned === "1", updatedAtMs: Number(updatedAtMs), id };
 }
 
-async function list({ store }: Context, request: ListRequest): Promise<SessionPage> {
+async function list({ store }: SessionsParts, request: ListRequest): Promise<SessionPage> {
   checkName("A search", request.search + request.node + (request.folder ?? ""));
   const limit = Math.min(request.limit || 100, limits.maxListPage);
   const found = (await listSessions(store.sql, request, limit + 1, positionOf(request.cursor))).map(viewOf);
@@ -63,8 +69,8 @@ function checkTimeZone(timeZone: string): void {
   }
 }
 
-export function sessionsApi(context: Context): Handlers<"sessions"> {
-  const { store, registry, feeds } = context;
+export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
+  const { store, registry, feeds } = parts;
   const { sql } = store;
 
   /** Tries again after looking for a snapshot, if the session to resume is not in the registry. */
@@ -74,7 +80,7 @@ export function sessionsApi(context: Context): Handlers<"sessions"> {
     } catch (error) {
       const id = create?.resumeSessionId ?? "";
       if (!hasCode(error, "not_found") || !/^[0-9a-f]{20}$/.test(id)) throw error;
-      await restoreFromSnapshot(context, id);
+      await restoreFromSnapshot(parts, id);
       return attempt();
     }
   }
@@ -90,8 +96,8 @@ export function sessionsApi(context: Context): Handlers<"sessions"> {
     act: ({ sessionId, key, action = Action.create() }, call) => submit(sessionId, key, { action }, call),
     get: ({ sessionId }) => registry.get(sessionId),
     explain: async ({ sessionId }) => registry.explain(await registry.resolve(sessionId)),
-    list: (request) => list(context, request),
-    getAudience: shareAudience(context),
+    list: (request) => list(parts, request),
+    getAudience: shareAudience(parts),
     watchList: (_, { signal }) => feeds.watchList(signal),
 
     async *run(

@@ -2,8 +2,8 @@ import { createPrivateKey, KeyObject, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
 import { adoptCa } from "../store/credentials.ts";
+import type { KeyPairPem } from "../store/identity.ts";
 import type { Store } from "../store/store.ts";
-import type { KeyPairPem } from "./identity.ts";
 
 const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 const dayMs = 86_400_000;

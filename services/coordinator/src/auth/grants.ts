@@ -8,7 +8,7 @@ import {
   type Token,
   Token_Role,
 } from "@baton/protocol";
-import type { Address } from "../api/address.ts";
+import type { Address } from "../address.ts";
 import { checkName } from "../session/checks.ts";
 import { issueCredential, listTokens, type StoredCredential, seedCredential } from "../store/credentials.ts";
 import type { Store } from "../store/store.ts";

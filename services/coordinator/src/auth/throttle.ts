@@ -1,10 +1,10 @@
 import { BatonError, hasCode, limits } from "@baton/protocol";
 import { type Clock, sleep } from "@baton/runtime";
 import { LRUCache } from "lru-cache";
-import { Batcher } from "../registry/batcher.ts";
+import { Batcher } from "../store/batcher.ts";
 import { findKnownHashes } from "../store/credentials.ts";
+import { sha256 } from "../store/identity.ts";
 import type { Store } from "../store/store.ts";
-import { sha256 } from "./identity.ts";
 
 const { perMinute, screenEveryMs, maxScreened } = limits.failedLogins;
 

@@ -1,5 +1,5 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
-import type { Identity } from "./identity.ts";
+import type { Identity } from "../store/identity.ts";
 
 const ticketLifeMs = 120_000;
 
@@ -8,13 +8,13 @@ function sign({ secret }: Identity, expiresAtMs: string, claim: string): Buffer 
 }
 
 /** Lets its bearer do, at any coordinator and for two minutes, the one thing that `claim` names. */
-export function issueTicket(identity: Identity, claim: string): string {
-  const expiresAtMs = String(Date.now() + ticketLifeMs);
+export function issueTicket(identity: Identity, claim: string, nowMs: number): string {
+  const expiresAtMs = String(Math.floor(nowMs) + ticketLifeMs);
   return `${expiresAtMs}.${sign(identity, expiresAtMs, claim).toString("hex")}`;
 }
 
-export function ticketAllows(identity: Identity, ticket: string, claim: string): boolean {
+export function ticketAllows(identity: Identity, ticket: string, claim: string, nowMs: number): boolean {
   const [, expiresAtMs = "0", signature] = /^(\d+)\.([0-9a-f]{64})$/.exec(ticket) ?? [];
-  if (!signature || Number(expiresAtMs) < Date.now()) return false;
+  if (!signature || Number(expiresAtMs) < nowMs) return false;
   return timingSafeEqual(Buffer.from(signature, "hex"), sign(identity, expiresAtMs, claim));
 }

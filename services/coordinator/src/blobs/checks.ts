@@ -1,5 +1,5 @@
 import { BatonError, type Blob, limits } from "@baton/protocol";
-import { sha256 } from "../auth/identity.ts";
+import { sha256 } from "../store/identity.ts";
 
 export function checkBlobs(blobs: readonly Blob[]): void {
   for (const { hash, bytes } of blobs) {

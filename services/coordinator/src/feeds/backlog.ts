@@ -1,17 +1,21 @@
+import type { Clock, Timer } from "@baton/runtime";
+
 /** A write to a client costs more than its content. Under the nodes' own interval, so a steady stream is not delayed. */
 const minGapMs = 40;
 
 /** What one reader has yet to take. Writing never waits; a reader that falls too far behind is dropped. */
 export class Backlog<Item> {
+  readonly #clock: Clock;
   readonly #maxWeight: number;
   #items: Item[] = [];
   #weight = 0;
   #closed?: { error?: unknown };
   #wake?: () => void;
-  #timer?: NodeJS.Timeout;
-  #takenAtMs = 0;
+  #timer?: Timer;
+  #takenAtMs = Number.NEGATIVE_INFINITY;
 
-  constructor(maxWeight: number) {
+  constructor(clock: Clock, maxWeight: number) {
+    this.#clock = clock;
     this.#maxWeight = maxWeight;
   }
 
@@ -26,9 +30,9 @@ export class Backlog<Item> {
     }
     this.#items.push(item);
     this.#weight += weight;
-    const waitMs = canWait ? this.#takenAtMs + minGapMs - performance.now() : 0;
+    const waitMs = canWait ? this.#takenAtMs + minGapMs - this.#clock.monotonic() : 0;
     if (waitMs < 1) this.#release();
-    else this.#timer ??= setTimeout(this.#release, waitMs);
+    else this.#timer ??= this.#clock.after(waitMs, this.#release);
   }
 
   close(error?: unknown): void {
@@ -49,12 +53,12 @@ export class Backlog<Item> {
       return undefined;
     }
     this.#weight = 0;
-    this.#takenAtMs = performance.now();
+    this.#takenAtMs = this.#clock.monotonic();
     return this.#items.splice(0);
   }
 
   readonly #release = (): void => {
-    clearTimeout(this.#timer);
+    this.#timer?.cancel();
     this.#timer = undefined;
     this.#wake?.();
   };

@@ -1,4 +1,5 @@
 import { type DeltaEvent, type Event, limits, ReplyCursor, type Session } from "@baton/protocol";
+import type { Clock } from "@baton/runtime";
 import { Backlog } from "./backlog.ts";
 import { Page } from "./page.ts";
 
@@ -27,6 +28,7 @@ export class Feed {
   newest: SessionNews;
   /** The highest `seq` known to be committed. Above `head`, the rest must be read from the database. */
   committed: number;
+  readonly #clock: Clock;
   /** Asks the holder for the reply so far. */
   readonly #resend: (holder: string) => void;
   readonly #subscribers = new Set<Backlog<Page>>();
@@ -35,7 +37,8 @@ export class Feed {
   #early: LiveEvent[] = [];
   #askedAtSeq = -1;
 
-  constructor(news: SessionNews, resend: (holder: string) => void) {
+  constructor(news: SessionNews, clock: Clock, resend: (holder: string) => void) {
+    this.#clock = clock;
     this.shown = this.newest = news;
     this.head = this.committed = news.session.head;
     this.#resend = resend;
@@ -43,7 +46,7 @@ export class Feed {
 
   /** Gets everything after `head`, beginning with the reply so far. */
   subscribe(): Backlog<Page> {
-    const backlog = new Backlog<Page>(limits.maxWatcherBacklogBytes);
+    const backlog = new Backlog<Page>(this.#clock, limits.maxWatcherBacklogBytes);
     if (this.#replySoFar.length > 0) backlog.push(new Page([...this.#replySoFar]), 0);
     this.#subscribers.add(backlog);
     return backlog;
@@ -51,6 +54,11 @@ export class Feed {
 
   unsubscribe(backlog: Backlog<Page>): void {
     this.#subscribers.delete(backlog);
+  }
+
+  /** `shown`, as an event. */
+  statePage(): Page {
+    return Page.ofSession(this.shown.session, this.#clock.now());
   }
 
   close(error: unknown): void {
@@ -120,7 +128,7 @@ export class Feed {
   #showState(): void {
     if (this.shown === this.newest || this.newest.session.head > this.head) return;
     this.shown = this.newest;
-    this.#publish(Page.ofSession(this.shown.session), false);
+    this.#publish(this.statePage(), false);
   }
 
   /** The start of a reply and a change of state, which comes with every ending and question, never wait. */

@@ -1,9 +1,9 @@
 import { type Audience, BatonError, type Event, limits, type Session, type SessionChanges } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import { LRUCache } from "lru-cache";
-import { Batcher } from "../registry/batcher.ts";
 import { noSuchSession, wasDeleted } from "../session/create.ts";
 import { holderOf, type Loaded, viewOf } from "../session/state.ts";
+import { Batcher } from "../store/batcher.ts";
 import { readLog } from "../store/log.ts";
 import { readHeads, readSessions } from "../store/sessions.ts";
 import type { Store } from "../store/store.ts";
@@ -37,6 +37,7 @@ const maxListBacklog = 10_000;
 /** The feeds of the sessions watched through this coordinator. A message wakes them; the database is the truth. */
 export class Feeds {
   readonly #store: Store;
+  readonly #clock: Clock;
   readonly #resend: (holder: string, sessionId: string) => void;
   readonly #onError: (error: unknown) => void;
   readonly #entries = new Map<string, Entry>();
@@ -51,6 +52,7 @@ export class Feeds {
     onError: (error: unknown) => void,
   ) {
     this.#store = store;
+    this.#clock = clock;
     this.#resend = resend;
     this.#onError = onError;
     this.#reader = new Batcher(
@@ -83,7 +85,7 @@ export class Feeds {
     if (!news) throw noSuchSession(id);
     let entry = this.#entries.get(id);
     if (!entry) {
-      entry = { feed: new Feed(news, (holder) => this.#resend(holder, id)), users: 0, catchingUp: false };
+      entry = { feed: new Feed(news, this.#clock, (holder) => this.#resend(holder, id)), users: 0, catchingUp: false };
       this.#entries.set(id, entry);
       // A commit between the read and now had no feed to wake, and a reply may be under way.
       if (!justAssigned) this.#refresh(id);
@@ -137,7 +139,7 @@ export class Feeds {
   }
 
   async *watchList(signal: AbortSignal): AsyncGenerator<SessionChanges> {
-    const backlog = new Backlog<Session | string>(maxListBacklog);
+    const backlog = new Backlog<Session | string>(this.#clock, maxListBacklog);
     signal.addEventListener("abort", () => backlog.close(signal.reason));
     this.#listWatchers.add(backlog);
     try {

@@ -10,9 +10,9 @@ export class Page implements Events {
     this.#bytes = bytes;
   }
 
-  static ofSession(session: Session): Page {
+  static ofSession(session: Session, atMs: number): Page {
     const { id: sessionId, node, turn } = session;
-    return new Page([{ type: "session_updated", sessionId, seq: 0, atMs: Date.now(), node, epoch: 0, turn, session }]);
+    return new Page([{ type: "session_updated", sessionId, seq: 0, atMs, node, epoch: 0, turn, session }]);
   }
 
   static join(pages: readonly Page[]): Page {

@@ -24,7 +24,7 @@ export async function* watch({ sql, feed, after, signal, recent = [] }: Watch): 
   const { id } = shown.session;
   const opening = recent[0]?.seq === after + 1 ? recent : [];
   cursor = opening.at(-1)?.seq ?? cursor;
-  yield new Page([...Page.ofSession(shown.session).flat, ...opening]);
+  yield new Page([...feed.statePage().flat, ...opening]);
   // A watcher that falls behind loses its backlog, and comes round here to read what it missed at its own pace.
   for (;;) {
     while (cursor < feed.head) {
@@ -36,7 +36,7 @@ export async function* watch({ sql, feed, after, signal, recent = [] }: Watch): 
     signal.throwIfAborted();
     backlog = feed.subscribe();
     try {
-      if (shown !== feed.shown) yield Page.ofSession(feed.shown.session);
+      if (shown !== feed.shown) yield feed.statePage();
       for (let pages = await backlog.take(); pages; pages = await backlog.take()) {
         for (const page of packBySize(pages, ({ bytes }) => bytes.length, limits.pageBytes).map(Page.join)) {
           yield page.filter(({ seq }) => seq === 0 || seq > cursor);

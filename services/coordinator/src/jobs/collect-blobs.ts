@@ -1,3 +1,4 @@
+import type { Clock } from "@baton/runtime";
 import type { Transactor } from "../registry/transactor.ts";
 import { collectBlobs, readCollectable } from "../store/files.ts";
 import type { Store } from "../store/store.ts";
@@ -9,9 +10,10 @@ const collectEveryMs = 3_600_000;
 export async function collectUnusedBlobs(
   { sql }: Store,
   transactor: Transactor,
+  clock: Clock,
   graceMs = collectEveryMs,
 ): Promise<void> {
-  for (const { id } of await readCollectable(sql, Date.now() - graceMs)) {
+  for (const { id } of await readCollectable(sql, clock.now() - graceMs)) {
     await transactor.store({
       ids: [id],
       async decide(tx) {

@@ -1,6 +1,18 @@
-import type { Context } from "../context.ts";
-import { remove } from "../link/membership.ts";
+import type { Config } from "@baton/config";
+import type { Logger } from "pino";
+import type { Dispatcher } from "../registry/dispatcher.ts";
 import { deleteForgottenNodes, readLapsed, readNodes, silenceNodes } from "../store/nodes.ts";
+import type { Store } from "../store/store.ts";
+
+interface Parts {
+  store: Store;
+  config: Config;
+  dispatcher: Dispatcher;
+  log: Logger;
+  /** What heartbeats arrive on. */
+  wire: { readonly connected: boolean; roundTrip(): Promise<void> };
+  removeNode(nodeId: string): Promise<void>;
+}
 
 /** An ephemeral node that is silent for this many leases is not coming back. */
 const ephemeralGraceLeases = 30;
@@ -11,17 +23,17 @@ export function leaseTickMs(leaseMs: number): number {
 
 /** Expires leases, but only after this coordinator has been able to hear heartbeats for a whole lease. */
 export class LeaseKeeper {
-  readonly #context: Context;
+  readonly #parts: Parts;
   /** By the database's clock, which goes on while this process is frozen or its machine sleeps. */
   #lastTickMs = 0;
   #hearingSinceMs = 0;
 
-  constructor(context: Context) {
-    this.#context = context;
+  constructor(parts: Parts) {
+    this.#parts = parts;
   }
 
   async tick(): Promise<void> {
-    const { store, wire, config, dispatcher, log } = this.#context;
+    const { store, wire, config, dispatcher, log } = this.#parts;
     const { leaseMs } = config.cluster;
     if (!wire.connected) return;
     await wire.roundTrip();
@@ -41,14 +53,14 @@ export class LeaseKeeper {
   }
 
   async forgetEphemeralNodes(): Promise<void> {
-    const graceMs = ephemeralGraceLeases * this.#context.config.cluster.leaseMs;
-    for (const { id, profile, standing, seenAtMs } of await readNodes(this.#context.store.sql)) {
+    const graceMs = ephemeralGraceLeases * this.#parts.config.cluster.leaseMs;
+    for (const { id, profile, standing, seenAtMs } of await readNodes(this.#parts.store.sql)) {
       const gone =
         profile.ephemeral &&
         standing === "silent" &&
         this.#lastTickMs - Math.max(seenAtMs, this.#hearingSinceMs) > graceMs;
-      if (gone) await remove(this.#context, id);
+      if (gone) await this.#parts.removeNode(id);
     }
-    await deleteForgottenNodes(this.#context.store);
+    await deleteForgottenNodes(this.#parts.store);
   }
 }

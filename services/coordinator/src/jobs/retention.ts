@@ -1,8 +1,18 @@
-import type { Context } from "../context.ts";
+import type { Config } from "@baton/config";
+import type { Clock } from "@baton/runtime";
+import type { Transactor } from "../registry/transactor.ts";
 import { lockChildren, type SqlTransaction } from "../registry/transactor.ts";
 import type { SessionEdit } from "../session/edit.ts";
 import type { SessionState } from "../session/state.ts";
 import { deleteCheckpoint, hasUnpulledFiles, readInactive } from "../store/retention.ts";
+import type { Store } from "../store/store.ts";
+
+export interface RetentionParts {
+  store: Store;
+  transactor: Transactor;
+  config: Config;
+  clock: Clock;
+}
 
 /** Nothing runs or waits in it, and its checkpoint is as new as its files. */
 function isAtRest({ status, inbox, files }: SessionState): boolean {
@@ -40,7 +50,7 @@ async function dropFiles(tx: SqlTransaction, edit: SessionEdit): Promise<void> {
 }
 
 /** Deletes the sessions, and the checkpoints, that have been inactive for longer than the config keeps them. */
-export async function applyRetention({ store, transactor, config }: Context): Promise<void> {
+export async function applyRetention({ store, transactor, config, clock }: RetentionParts): Promise<void> {
   const { sessionMs, checkpointMs } = config.retention;
   for (const [keepMs, filesOnly] of [
     [sessionMs, false],
@@ -48,7 +58,7 @@ export async function applyRetention({ store, transactor, config }: Context): Pr
   ] as const) {
     if (!Number.isFinite(keepMs)) continue;
     for (let after: { id: string; updatedAtMs: number } | undefined = { id: "", updatedAtMs: 0 }; after; ) {
-      const page: (typeof after)[] = await readInactive(store.sql, Date.now() - keepMs, filesOnly, after);
+      const page: (typeof after)[] = await readInactive(store.sql, clock.now() - keepMs, filesOnly, after);
       for (const { id } of page) {
         await transactor.store({
           ids: [id],
@@ -67,7 +77,7 @@ export async function applyRetention({ store, transactor, config }: Context): Pr
 
 /** Of the sessions that a node has files of, those whose files it may remove, since a checkpoint can bring them back. */
 export function releaseScratch(
-  { transactor }: Context,
+  { transactor }: Pick<RetentionParts, "transactor">,
   nodeId: string,
   ids: string[],
   keepMs: number,

@@ -4,6 +4,7 @@ import {
   BatonError,
   checkArchive,
   type Empty,
+  encode,
   fromWireEvents,
   type Holding,
   LinkDefinition,
@@ -16,17 +17,28 @@ import {
   Session,
   type TreePage,
 } from "@baton/protocol";
-import { decodeRequest, encodeResponse, overLimit } from "../api/bodies.ts";
+import type { Clock } from "@baton/runtime";
 import { ticketAllows } from "../auth/tickets.ts";
-import type { Context } from "../context.ts";
+import { decodeRequest, overLimit } from "../http/bodies.ts";
 import { releaseScratch } from "../jobs/retention.ts";
+import type { Appender } from "../registry/appender.ts";
+import type { Registry } from "../registry/registry.ts";
+import type { Transactor } from "../registry/transactor.ts";
 import { assignmentOf } from "../session/placement/control.ts";
 import { isHeldBy } from "../session/state.ts";
 import { readTree } from "../store/files.ts";
 import { maxSeq, readAppends } from "../store/log.ts";
 import { readSessions } from "../store/sessions.ts";
+import type { MembershipParts } from "./membership.ts";
 import { died, heartbeat, hello, renewCredential } from "./membership.ts";
 import { snapshotClaim } from "./snapshots.ts";
+
+export interface LinkParts extends MembershipParts {
+  transactor: Transactor;
+  registry: Registry;
+  appender: Appender;
+  clock: Clock;
+}
 
 type Methods = Omit<(typeof LinkDefinition)["methods"], "enrol">;
 export type LinkHandlers = {
@@ -37,7 +49,7 @@ const notHeld = (): BatonError => new BatonError("not_held", "This node does not
 const noHolding = { sessionId: "", epoch: 0 };
 
 export async function requireHeld(
-  { store }: Context,
+  { store }: Pick<LinkParts, "store">,
   nodeId: string,
   sessionId: string,
   epoch?: number,
@@ -46,7 +58,7 @@ export async function requireHeld(
   if (!isHeldBy(loaded?.session, nodeId, epoch)) throw notHeld();
 }
 
-function claim({ transactor }: Context, nodeId: string, { sessionId, epoch }: Holding): Promise<Assignment> {
+function claim({ transactor }: LinkParts, nodeId: string, { sessionId, epoch }: Holding): Promise<Assignment> {
   return transactor.change({
     ids: [sessionId],
     decide(tx) {
@@ -69,19 +81,19 @@ export async function callLink(
   const key = name as keyof LinkHandlers;
   const { requestType, responseType }: Method = LinkDefinition.methods[key];
   const maxParts = key === "append" || key === "restoreSnapshot" ? limits.maxTreeRequestParts : limits.maxRequestParts;
-  return encodeResponse(responseType, await handlers[key](decodeRequest(requestType, body, maxParts) as never, nodeId));
+  return encode(responseType, await handlers[key](decodeRequest(requestType, body, maxParts) as never, nodeId));
 }
 
 /** What a node may ask, by whichever road. */
-export function linkHandlers(context: Context): LinkHandlers {
-  const { store, appender, registry } = context;
+export function linkHandlers(parts: LinkParts): LinkHandlers {
+  const { store, appender, registry } = parts;
   return {
-    hello: (request, nodeId) => hello(context, nodeId, request),
-    heartbeat: (request, nodeId) => heartbeat(context, nodeId, request),
-    renewCredential: (_, nodeId) => renewCredential(context, nodeId),
-    claim: (holding, nodeId) => claim(context, nodeId, holding),
+    hello: (request, nodeId) => hello(parts, nodeId, request),
+    heartbeat: (request, nodeId) => heartbeat(parts, nodeId, request),
+    renewCredential: (_, nodeId) => renewCredential(parts, nodeId),
+    claim: (holding, nodeId) => claim(parts, nodeId, holding),
     died: async ({ boot }, nodeId): Promise<Empty> => {
-      await died(context, nodeId, boot);
+      await died(parts, nodeId, boot);
       return {};
     },
     append: async ({ appends }, nodeId): Promise<AppendResults> => {
@@ -89,24 +101,24 @@ export function linkHandlers(context: Context): LinkHandlers {
       return { results: await Promise.all(appends.map((append) => appender.append(nodeId, append))) };
     },
     readLog: async ({ holding = noHolding, after }, nodeId): Promise<LogPage> => {
-      await requireHeld(context, nodeId, holding.sessionId, holding.epoch);
+      await requireHeld(parts, nodeId, holding.sessionId, holding.epoch);
       const appends = await readAppends(store.sql, holding.sessionId, { after: Math.min(after, maxSeq) });
       return { records: Buffer.concat(appends.map(({ records }) => records)), lastSeq: appends.at(-1)?.lastSeq ?? 0 };
     },
     readTree: async ({ sessionId, tree }, nodeId): Promise<TreePage> => {
-      await requireHeld(context, nodeId, sessionId);
+      await requireHeld(parts, nodeId, sessionId);
       return { entries: await readTree(store.sql, sessionId, tree) };
     },
     releaseScratch: async ({ sessionIds, keepMs }, nodeId): Promise<Scratch> => {
       const ids = sessionIds.filter((id) => /^\w+$/.test(id)).slice(0, limits.maxListPage);
-      return { sessionIds: await releaseScratch(context, nodeId, ids, keepMs), keepMs };
+      return { sessionIds: await releaseScratch(parts, nodeId, ids, keepMs), keepMs };
     },
 
     restoreSnapshot: async (
       { ticket, session = Session.create(), records, epoch, arrivalEpoch },
       nodeId,
     ): Promise<Empty> => {
-      if (!ticketAllows(store.identity, ticket, snapshotClaim(nodeId, session.id))) {
+      if (!ticketAllows(store.identity, ticket, snapshotClaim(nodeId, session.id), parts.clock.now())) {
         throw new BatonError("forbidden", "Nobody asked this node for that snapshot.");
       }
       const archive = { session, records: fromWireEvents(records?.events ?? []) };

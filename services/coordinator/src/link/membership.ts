@@ -1,3 +1,4 @@
+import type { Config } from "@baton/config";
 import {
   BatonError,
   coordinatorCapabilities,
@@ -15,8 +16,11 @@ import {
   type Welcome,
 } from "@baton/protocol";
 import { compare, validate } from "compare-versions";
-import { removedMessage } from "../auth/sentry.ts";
-import type { Context } from "../context.ts";
+import type { Logger } from "pino";
+import type { Address } from "../address.ts";
+import type { Authenticator } from "../auth/authenticator.ts";
+import { removedMessage } from "../auth/authenticator.ts";
+import type { Dispatcher } from "../registry/dispatcher.ts";
 import { checkLabels, checkName, checkPermissions, checkWhole, invalid } from "../session/checks.ts";
 import {
   endBoot,
@@ -28,23 +32,41 @@ import {
   renewLease,
   startBoot,
 } from "../store/nodes.ts";
+import type { Store } from "../store/store.ts";
 import { nodeJwt } from "./nats-trust.ts";
+import type { Wire } from "./wire.ts";
 
-export function enrol({ store, sentry }: Context, invite: string, request: EnrolRequest): Promise<Enrolment> {
+export interface MembershipParts {
+  store: Store;
+  wire: Wire;
+  config: Config;
+  address: Address;
+  authenticator: Authenticator;
+  dispatcher: Dispatcher;
+  log: Logger;
+  /** Of this coordinator. */
+  id: string;
+}
+
+export function enrol(
+  { store, authenticator }: MembershipParts,
+  invite: string,
+  request: EnrolRequest,
+): Promise<Enrolment> {
   if (!/^[\p{L}\p{N}][\p{L}\p{M}\p{N}._-]{0,62}$/u.test(request.name)) {
     throw invalid("A node's name has up to 63 letters, digits, dots, dashes and underscores. Pass one with --name.");
   }
   if (!/^U[A-Z2-7]{55}$/.test(request.natsPublicKey) || request.secret.length < 32)
     throw invalid("The node's keys are malformed.");
-  return sentry.throttle.attempt(invite, () => enrolNode(store, invite, request));
+  return authenticator.throttle.attempt(invite, () => enrolNode(store, invite, request));
 }
 
 export async function hello(
-  context: Context,
+  parts: MembershipParts,
   nodeId: string,
   { boot, profile = NodeProfile.create() }: HelloRequest,
 ): Promise<Welcome> {
-  const { store, config } = context;
+  const { store, config } = parts;
   if (validate(profile.version) && compare(profile.version, version, ">")) {
     const message = `This node runs Baton ${profile.version}, and the coordinator ${version}. Upgrade the coordinators first.`;
     throw new BatonError("conflict", message);
@@ -59,10 +81,10 @@ export async function hello(
   const node = await startBoot(store, nodeId, { boot, profile });
   if (!node)
     throw new BatonError("conflict", "A later start of this node has taken over. Is its home in use on two machines?");
-  await context.dispatcher.nodeChanged(nodeId);
+  await parts.dispatcher.nodeChanged(nodeId);
   const { leaseMs, nodeCredentialMs: natsJwtLifeMs } = config.cluster;
   const natsJwt = await nodeJwt(store.identity, nodeId, node.natsPublicKey, natsJwtLifeMs);
-  context.log.info({ node: node.name, nodeId }, "A node has started");
+  parts.log.info({ node: node.name, nodeId }, "A node has started");
   return {
     name: node.name,
     capabilities: [...coordinatorCapabilities],
@@ -75,43 +97,49 @@ export async function hello(
   };
 }
 
-export async function renewCredential({ store, config }: Context, nodeId: string): Promise<NatsCredential> {
+export async function renewCredential({ store, config }: MembershipParts, nodeId: string): Promise<NatsCredential> {
   const key = await readNatsKey(store, nodeId);
   if (!key) throw new BatonError("forbidden", removedMessage);
   const lifeMs = config.cluster.nodeCredentialMs;
   return { jwt: await nodeJwt(store.identity, nodeId, key, lifeMs), lifeMs };
 }
 
-export async function died(context: Context, nodeId: string, boot: number): Promise<void> {
-  const node = await endBoot(context.store, nodeId, boot);
-  if (node?.profile.ephemeral) await remove(context, nodeId);
-  else await context.dispatcher.nodeChanged(nodeId);
+export async function died(parts: MembershipParts, nodeId: string, boot: number): Promise<void> {
+  const node = await endBoot(parts.store, nodeId, boot);
+  if (node?.profile.ephemeral) await remove(parts, nodeId);
+  else await parts.dispatcher.nodeChanged(nodeId);
 }
+
+export type RevocationParts = Pick<MembershipParts, "wire" | "authenticator">;
 
 /** Has every coordinator check its callers' credentials again. */
-export async function announceRevocation({ wire, sentry }: Context): Promise<void> {
+export async function announceRevocation({ wire, authenticator }: RevocationParts): Promise<void> {
   wire.publish(subjects.revocations);
-  await sentry.forget();
+  await authenticator.forget();
 }
 
-export async function remove(context: Context, nodeId: string): Promise<void> {
-  await removeNode(context.store, nodeId, context.config.cluster.nodeCredentialMs);
+export async function remove(parts: MembershipParts, nodeId: string): Promise<void> {
+  await removeNode(parts.store, nodeId, parts.config.cluster.nodeCredentialMs);
   await Promise.all([
-    context.dispatcher.nodeChanged(nodeId),
-    announceRevocation(context),
+    parts.dispatcher.nodeChanged(nodeId),
+    announceRevocation(parts),
     // If NATS is down it learns when it returns, and the database already refuses the node.
-    context.wire.supplyAccount().catch((err) => context.log.warn({ err }, "NATS has not been told of the removal yet")),
+    parts.wire.supplyAccount().catch((err) => parts.log.warn({ err }, "NATS has not been told of the removal yet")),
   ]);
 }
 
-export async function heartbeat(context: Context, nodeId: string, request: HeartbeatRequest): Promise<HeartbeatReply> {
-  const { store, id: coordinatorId } = context;
-  const { leaseMs } = context.config.cluster;
+export async function heartbeat(
+  parts: MembershipParts,
+  nodeId: string,
+  request: HeartbeatRequest,
+): Promise<HeartbeatReply> {
+  const { store, id: coordinatorId } = parts;
+  const { leaseMs } = parts.config.cluster;
   const beat = { ...request, nodeId, leaseMs };
   let renewed = await renewLease(store, beat, false);
   if (!renewed && (await renewLease(store, beat, true))) {
     renewed = true;
-    context.dispatcher.nodeChanged(nodeId).catch((err) => context.log.warn({ err }, "Placement failed"));
+    parts.dispatcher.nodeChanged(nodeId).catch((err) => parts.log.warn({ err }, "Placement failed"));
   }
 
   const { node, held, present, purge, coordinatorUrls } = await readNodeFacts(
@@ -121,7 +149,7 @@ export async function heartbeat(context: Context, nodeId: string, request: Heart
     request.purged,
   );
   const reply = {
-    url: context.address.url,
+    url: parts.address.url,
     coordinatorId,
     coordinatorUrls,
     leaseMs,

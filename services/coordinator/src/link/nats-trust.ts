@@ -2,7 +2,7 @@ import { subjects } from "@baton/protocol";
 import { encodeAccount, encodeOperator, encodeUser, type User } from "@nats-io/jwt";
 import { createUser, fromSeed } from "@nats-io/nkeys";
 import { type Authenticator, jwtAuthenticator } from "@nats-io/transport-node";
-import { type Identity, sha256 } from "../auth/identity.ts";
+import { type Identity, sha256 } from "../store/identity.ts";
 import type { Store } from "../store/store.ts";
 
 const unlimited = { subs: -1, data: -1, payload: -1, conn: -1, leaf: -1, imports: -1, exports: -1, wildcards: true };

@@ -1,6 +1,6 @@
 import { encode, limits, Numbered } from "@baton/protocol";
 import type { WebSocket } from "ws";
-import { decodeRequest } from "../api/bodies.ts";
+import { decodeRequest } from "../http/bodies.ts";
 import { callLink, type LinkHandlers } from "./link.ts";
 import type { Wire } from "./wire.ts";
 

@@ -1,12 +1,23 @@
 import { BatonError, encode, fromWireEvents, LinkReply, LiveBatch, limits, subjects } from "@baton/protocol";
 import type { Msg } from "@nats-io/transport-node";
-import { toFault } from "../api/faults.ts";
-import type { Context } from "../context.ts";
+import type { Logger } from "pino";
+import type { Authenticator } from "../auth/authenticator.ts";
+import type { Feeds } from "../feeds/feeds.ts";
+import { toFault } from "../http/faults.ts";
 import { callLink, type LinkHandlers } from "./link.ts";
+import type { Wire } from "./wire.ts";
+
+interface Parts {
+  wire: Wire;
+  feeds: Feeds;
+  authenticator: Authenticator;
+  log: Logger;
+  id: string;
+}
 
 /** NATS lets a node publish only under its own id, so the subject says who is calling. */
-export function serveNats(context: Context, handlers: LinkHandlers): void {
-  const { wire, feeds, log } = context;
+export function serveNats(parts: Parts, handlers: LinkHandlers): void {
+  const { wire, feeds, log } = parts;
 
   async function answer({ subject, data, reply = "" }: Msg): Promise<void> {
     const parts = subject.split(".");
@@ -28,8 +39,8 @@ export function serveNats(context: Context, handlers: LinkHandlers): void {
   }
 
   wire.subscribe(subjects.heartbeat("*"), answer);
-  wire.subscribe(subjects.call("*", context.id, "*"), answer);
-  wire.subscribe(subjects.revocations, () => context.sentry.forget());
+  wire.subscribe(subjects.call("*", parts.id, "*"), answer);
+  wire.subscribe(subjects.revocations, () => parts.authenticator.forget());
   wire.subscribe(subjects.live("*"), ({ subject, data }) => {
     const [, , nodeId = ""] = subject.split(".");
     for (const { afterSeq, event: wireEvent } of LiveBatch.decode(data).items) {

@@ -1,10 +1,14 @@
 import { LRUCache } from "lru-cache";
 import pTimeout from "p-timeout";
-import type { Wire } from "../link/wire.ts";
 import { ping } from "../store/census.ts";
 import type { Store } from "../store/store.ts";
 
 export type Reach = Record<"database" | "nats", boolean>;
+
+export interface Connection {
+  readonly connected: boolean;
+  roundTrip(): Promise<void>;
+}
 
 const answerMs = 2000;
 const freshMs = 500;
@@ -17,7 +21,7 @@ function answers(asked: Promise<unknown>): Promise<boolean> {
 }
 
 /** Anyone may ask whether a coordinator is ready, so callers share one check, and its result for a moment. */
-export function reachChecker(store: Store, wire: Wire): () => Promise<Reach> {
+export function reachChecker(store: Store, wire: Connection): () => Promise<Reach> {
   const latest = new LRUCache<"reach", Reach>({
     max: 1,
     ttl: freshMs,

@@ -1,8 +1,6 @@
+import type { Clock } from "@baton/runtime";
 import { type Census, ClusterMetrics, type Telemetry, traceIdOf } from "@baton/telemetry";
 import type { Logger } from "pino";
-import { TurnExporter } from "../jobs/turn-exporter.ts";
-import type { LinkHandlers } from "../link/link.ts";
-import type { Wire } from "../link/wire.ts";
 import type { Chunk, EndedTurn, SessionEdit } from "../session/edit.ts";
 import { nodeView } from "../session/fleet.ts";
 import type { OpenTurn } from "../session/state.ts";
@@ -10,7 +8,8 @@ import { parentOf, type Transaction } from "../session/transaction.ts";
 import { countBusySessions } from "../store/census.ts";
 import { readNodes } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
-import { type Reach, reachChecker } from "./health.ts";
+import { type Connection, type Reach, reachChecker } from "./health.ts";
+import { TurnExporter } from "./turn-exporter.ts";
 
 async function readCensus({ sql }: Store): Promise<Census> {
   const [nodes, sessions] = await Promise.all([readNodes(sql), countBusySessions(sql)]);
@@ -21,13 +20,15 @@ async function readCensus({ sql }: Store): Promise<Census> {
 export class Monitor {
   readonly telemetry: Telemetry | undefined;
   readonly reach: () => Promise<Reach>;
+  readonly #clock: Clock;
   readonly #log: Logger;
   /** A person at a terminal has no use for a line about each turn that went well. */
   readonly #routine = process.stderr.isTTY ? "debug" : "info";
   readonly #metrics?: ClusterMetrics;
   readonly #exporter?: TurnExporter;
 
-  constructor(telemetry: Telemetry | undefined, store: Store, wire: Wire, log: Logger) {
+  constructor(telemetry: Telemetry | undefined, store: Store, wire: Connection, clock: Clock, log: Logger) {
+    this.#clock = clock;
     this.telemetry = telemetry;
     this.reach = reachChecker(store, wire);
     this.#log = log;
@@ -36,15 +37,12 @@ export class Monitor {
     this.#exporter = telemetry?.traces && new TurnExporter(telemetry.traces, store.sql, log);
   }
 
-  /** `link`, with its appends timed if metrics are on. */
-  timing(link: LinkHandlers): LinkHandlers {
+  /** Makes a node's call to append, and times it if metrics are on. */
+  timeAppend<Result>(append: () => Promise<Result>): Promise<Result> {
     const metrics = this.#metrics;
-    if (!metrics) return link;
-    const append: LinkHandlers["append"] = (...call) => {
-      const startedMs = performance.now();
-      return link.append(...call).finally(() => metrics.committed(performance.now() - startedMs));
-    };
-    return { ...link, append };
+    if (!metrics) return append();
+    const startedMs = this.#clock.monotonic();
+    return append().finally(() => metrics.committed(this.#clock.monotonic() - startedMs));
   }
 
   appended(chunks: readonly Chunk[]): void {

@@ -8,9 +8,9 @@ import type { Chunk } from "../session/edit.ts";
 import { takeFromHolder } from "../session/placement/assign.ts";
 import { holdsSlot, isHeldBy } from "../session/state.ts";
 import { workspaceOwner } from "../session/transaction.ts";
+import { Batcher } from "../store/batcher.ts";
 import { appendChunks, type FencedChunk } from "../store/log.ts";
 import { isTransient, type Store } from "../store/store.ts";
-import { Batcher } from "./batcher.ts";
 import { requireBlobs, type SqlTransaction, type Transactor } from "./transactor.ts";
 
 interface Options {

@@ -1,7 +1,6 @@
 import { type Archive, BatonError, CreateRequest, type Explanation, type Receipt, type Session } from "@baton/protocol";
 import type { Random } from "@baton/runtime";
 import type { Input } from "@baton/transcript";
-import { derivedId } from "../auth/identity.ts";
 import { checkHashes, checkName } from "../session/checks.ts";
 import { createSession, noSuchSession, wasDeleted } from "../session/create.ts";
 import type { SessionEdit } from "../session/edit.ts";
@@ -12,6 +11,7 @@ import { explain } from "../session/placement/place.ts";
 import { restoreSession, type SnapshotSource } from "../session/restore.ts";
 import { viewOf } from "../session/state.ts";
 import { addSession } from "../session/transaction.ts";
+import { derivedId } from "../store/identity.ts";
 import { idsWithPrefix, readSessions } from "../store/sessions.ts";
 import type { Store } from "../store/store.ts";
 import {

@@ -6,6 +6,7 @@ import { SessionEdit } from "../session/edit.ts";
 import { settleAll } from "../session/placement/settle.ts";
 import type { SessionState } from "../session/state.ts";
 import { copyOf, Sessions, type Transaction } from "../session/transaction.ts";
+import { Batcher } from "../store/batcher.ts";
 import { findMissingBlob, saveFiles } from "../store/files.ts";
 import { saveChunks } from "../store/log.ts";
 import { readNodes } from "../store/nodes.ts";
@@ -26,7 +27,6 @@ import {
 } from "../store/sessions.ts";
 import { lockPlacement, type Query, type Sql, type Store } from "../store/store.ts";
 import { readLineFronts } from "../store/waiting.ts";
-import { Batcher } from "./batcher.ts";
 
 export interface SqlTransaction extends Transaction {
   /** For reads under the transaction's locks. A write is not undone by a refusal, so make it last. */

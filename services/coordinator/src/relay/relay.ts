@@ -10,7 +10,7 @@ import {
 } from "@baton/protocol";
 import pTimeout from "p-timeout";
 import { type Dispatcher, EnvHttpProxyAgent } from "undici";
-import { readBody, sendJson } from "../api/bodies.ts";
+import { readBody, sendJson } from "../http/bodies.ts";
 
 const requestHeaders = /^(accept|content-(type|encoding)|anthropic-(version|beta)|openai-beta)$/;
 const responseHeaders = /^(content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id)$/;

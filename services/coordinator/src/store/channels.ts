@@ -1,5 +1,5 @@
 import { type BotLogin, type Channel, Chat, CreateRequest, limits } from "@baton/protocol";
-import { randomId, sha256 } from "../auth/identity.ts";
+import { randomId, sha256 } from "./identity.ts";
 import type { channels } from "./schema-channels.ts";
 import { nowMs, type Sql } from "./store.ts";
 

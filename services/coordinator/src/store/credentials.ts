@@ -1,6 +1,6 @@
 import type { Token_Role } from "@baton/protocol";
 import { and, eq, lt, or, sql as template } from "drizzle-orm";
-import { type KeyPairPem, randomId, randomSecret, sha256 } from "../auth/identity.ts";
+import { type KeyPairPem, randomId, randomSecret, sha256 } from "./identity.ts";
 import { credentials } from "./schema.ts";
 import { nowMs, type Sql, type Store } from "./store.ts";
 

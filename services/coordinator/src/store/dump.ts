@@ -1,5 +1,5 @@
 import { limits } from "@baton/protocol";
-import { randomId } from "../auth/identity.ts";
+import { randomId } from "./identity.ts";
 import type { Sql, Store } from "./store.ts";
 
 /** Rows of one table, each in Postgres's own text form, which holds every type exactly. */

@@ -7,9 +7,9 @@ import {
   NodeProfile,
 } from "@baton/protocol";
 import { eq } from "drizzle-orm";
-import { randomId, sha256 } from "../auth/identity.ts";
 import type { NodeState } from "../session/fleet.ts";
 import { spendUse } from "./credentials.ts";
+import { randomId, sha256 } from "./identity.ts";
 import { nodes } from "./schema.ts";
 import { lockPlacement, nowMs, type Query, type Sql, type Store } from "./store.ts";
 

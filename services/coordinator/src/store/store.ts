@@ -2,8 +2,8 @@ import { BatonError, messageOf, version } from "@baton/protocol";
 import { readMigrationFiles } from "drizzle-orm/migrator";
 import { drizzle, type PostgresJsDatabase } from "drizzle-orm/postgres-js";
 import postgres from "postgres";
-import { isLoopback } from "../api/address.ts";
-import { createIdentity, type Identity } from "../auth/identity.ts";
+import { isLoopback } from "../address.ts";
+import { createIdentity, type Identity } from "./identity.ts";
 
 export type Sql = postgres.ISql;
 export type Query<Row extends object = postgres.Row> = postgres.PendingQuery<Row[]>;

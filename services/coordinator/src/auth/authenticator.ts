@@ -35,7 +35,7 @@ export function bearerProof(authorization: string | undefined): Proof | undefine
 }
 
 /** Says who a caller is, and cuts off open streams when that changes. */
-export class Sentry {
+export class Authenticator {
   readonly throttle: Throttle;
   readonly #known: LRUCache<string, Principal, Proof>;
   readonly #lingering = new WeakSet<AbortController>();

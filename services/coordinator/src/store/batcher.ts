@@ -1,5 +1,5 @@
 import type { Clock } from "@baton/runtime";
-import { isTransient } from "../store/store.ts";
+import { isTransient } from "./store.ts";
 
 interface Entry<Item, Result> {
   item: Item;

@@ -2,12 +2,18 @@ import { createHash } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { BatonError, routes } from "@baton/protocol";
 import { parse, serialize } from "cookie";
-import type { Address } from "../api/address.ts";
-import { readJson, sendJson } from "../api/bodies.ts";
-import type { Context } from "../context.ts";
+import type { Address } from "../address.ts";
+import type { Authenticator } from "../auth/authenticator.ts";
+import { bearerProof, type Proof } from "../auth/authenticator.ts";
+import { readJson, sendJson } from "../http/bodies.ts";
 import { issueCredential, revokeCookie, spendUse } from "../store/credentials.ts";
 import type { Store } from "../store/store.ts";
-import { bearerProof, type Proof } from "./sentry.ts";
+
+export interface BrowserParts {
+  store: Store;
+  address: Address;
+  authenticator: Authenticator;
+}
 
 const cookieLifeSeconds = 30 * 86_400;
 /** Signing in leads to the session that the browser was refused, if that was this recent. */
@@ -45,11 +51,11 @@ function setCookie(response: ServerResponse, store: Store, { url }: Address, sec
 export async function signIn(
   request: IncomingMessage,
   response: ServerResponse,
-  { store, address, sentry }: Context,
+  { store, address, authenticator }: BrowserParts,
 ): Promise<void> {
   checkSameSite(request, address);
   const { code } = (await readJson(request, 1024)) as { code?: unknown };
-  const link = await sentry.throttle.attempt(String(code), () => spendUse(store.sql, "link", String(code)));
+  const link = await authenticator.throttle.attempt(String(code), () => spendUse(store.sql, "link", String(code)));
   if (!link)
     throw new BatonError("unauthenticated", "This link was used or has expired. Run `baton open` for a new one.");
   const { role, tokenId } = link;

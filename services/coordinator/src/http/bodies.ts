@@ -2,7 +2,6 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { BatonError, type Codec, encode, limits, messageOf, nearest } from "@baton/protocol";
 import { BinaryReader } from "@bufbuild/protobuf/wire";
 import getRawBody from "raw-body";
-import { Page } from "../feeds/page.ts";
 
 export function overLimit(limit: string): BatonError {
   return new BatonError("too_large", `The request is over the ${limit} that this call takes.`);
@@ -76,10 +75,6 @@ export function decodeRequest<Message>(
       { cause },
     );
   }
-}
-
-export function encodeResponse(codec: Codec, message: unknown): Uint8Array {
-  return message instanceof Page ? message.bytes : encode(codec, message);
 }
 
 const kindOf = (value: unknown): string => (Array.isArray(value) ? "list" : typeof value);

@@ -1,14 +1,27 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { Audience, limits, SessionIds, subjects } from "@baton/protocol";
-import { randomId } from "../auth/identity.ts";
-import type { Context } from "../context.ts";
+import type { Clock, Random } from "@baton/runtime";
+import { sleep } from "@baton/runtime";
+import type { Feeds } from "../feeds/feeds.ts";
 import { checkName, invalid } from "../session/checks.ts";
+import type { Wire } from "./wire.ts";
+
+export interface AudienceParts {
+  wire: Wire;
+  feeds: Feeds;
+  clock: Clock;
+  random: Random;
+}
 
 /** A coordinator that takes longer is showing its watchers nothing either. */
 const answerMs = 1000;
 
 /** Answers other coordinators' questions about who is watching, and returns the way to ask them all. */
-export function shareAudience({ wire, feeds }: Context): (request: SessionIds) => Promise<Audience> {
+export function shareAudience({
+  wire,
+  feeds,
+  clock,
+  random,
+}: AudienceParts): (request: SessionIds) => Promise<Audience> {
   wire.subscribe(subjects.audienceWanted, ({ data, reply }) => {
     if (reply) wire.publish(reply, Audience.encode(feeds.audienceOf(SessionIds.decode(data).sessionIds)).finish());
   });
@@ -17,10 +30,10 @@ export function shareAudience({ wire, feeds }: Context): (request: SessionIds) =
     checkName("The ids together", request.sessionIds.join(), limits.maxListPage * 21);
     if (request.sessionIds.length > limits.maxListPage) throw invalid(`Name at most ${limits.maxListPage} sessions.`);
     const answers: Audience[] = [];
-    const subject = subjects.audience(randomId());
+    const subject = subjects.audience(random.hex(10));
     const unsubscribe = wire.subscribe(subject, ({ data }) => void answers.push(Audience.decode(data)));
     wire.publish(subjects.audienceWanted, SessionIds.encode(request).finish(), subject);
-    await sleep(answerMs);
+    await sleep(clock, answerMs);
     unsubscribe();
     answers.push(feeds.audienceOf(request.sessionIds));
     // Of two entries for one session, the later and higher one stays.

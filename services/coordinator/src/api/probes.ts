@@ -1,6 +1,6 @@
 import type { ServerResponse } from "node:http";
 import { BatonError } from "@baton/protocol";
-import type { Monitor } from "./monitor.ts";
+import type { Monitor } from "../monitoring/monitor.ts";
 
 function sendText(response: ServerResponse, status: number, text: string, format = ""): void {
   response.writeHead(status, { "content-type": `text/plain; ${format}charset=utf-8`, "cache-control": "no-store" });

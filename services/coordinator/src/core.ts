@@ -1,0 +1,146 @@
+import { type Config, noModelAdvice } from "@baton/config";
+import { BatonError, retentionTickMs } from "@baton/protocol";
+import type { Clock, Random } from "@baton/runtime";
+import type { Telemetry } from "@baton/telemetry";
+import type { Logger } from "pino";
+import type { Address } from "./address.ts";
+import { Api } from "./api/handlers.ts";
+import { Authenticator } from "./auth/authenticator.ts";
+import { Feeds } from "./feeds/feeds.ts";
+import { collectUnusedBlobs } from "./jobs/collect-blobs.ts";
+import { LeaseKeeper, leaseTickMs } from "./jobs/leases.ts";
+import { applyRetention } from "./jobs/retention.ts";
+import { Scheduler } from "./jobs/scheduler.ts";
+import { Announcer, askForHeartbeat, askForReplySoFar } from "./link/announcer.ts";
+import { type LinkHandlers, linkHandlers } from "./link/link.ts";
+import { remove } from "./link/membership.ts";
+import { serveNats } from "./link/serve-nats.ts";
+import type { Wire } from "./link/wire.ts";
+import { Monitor } from "./monitoring/monitor.ts";
+import { Appender } from "./registry/appender.ts";
+import { Dispatcher } from "./registry/dispatcher.ts";
+import { Registry } from "./registry/registry.ts";
+import { newId, Transactor } from "./registry/transactor.ts";
+import { announceCoordinator, readNodes } from "./store/nodes.ts";
+import type { Store } from "./store/store.ts";
+import { endStalledTransactions, isTransient } from "./store/store.ts";
+
+/** All that a coordinator has of the world outside its process. A test can pass its own. */
+export interface CoreOptions {
+  store: Store;
+  wire: Wire;
+  clock: Clock;
+  random: Random;
+  config: Config;
+  home: string;
+  address: Address;
+  log: Logger;
+  telemetry?: Telemetry;
+}
+
+/** Only this file and `coordinator.ts` see all the parts. Each layer declares the few that it takes. */
+interface Parts extends CoreOptions {
+  id: string;
+  authenticator: Authenticator;
+  transactor: Transactor;
+  registry: Registry;
+  dispatcher: Dispatcher;
+  appender: Appender;
+  feeds: Feeds;
+  monitor: Monitor;
+}
+
+/** A coordinator that listens on no socket. */
+export interface Core {
+  parts: Parts;
+  /** What clients call. */
+  api: Api;
+  /** What nodes call. */
+  link: LinkHandlers;
+  /** Ends the jobs and the open streams. The store and the wire are the caller's to close. */
+  stop(): Promise<void>;
+}
+
+/** How long a lost wake-up can delay a watcher, a waiting session or a revocation. */
+const backstopMs = 1000;
+
+function assemble(options: CoreOptions): Parts {
+  const { store, wire, clock, random, home, log } = options;
+  const onError = (err: unknown): void => log.debug({ err }, "Left for the backstop");
+  const monitor = new Monitor(options.telemetry, store, wire, clock, log);
+  const feeds = new Feeds(store, clock, (holder, sessionId) => askForReplySoFar(wire, holder, sessionId), onError);
+  const announcer = new Announcer(wire, feeds);
+  const transactor = new Transactor({
+    ...options,
+    adviseOnModel: (model): string => noModelAdvice(home, model),
+    onCommit(tx): void {
+      announcer.changed(tx);
+      dispatcher.afterCommit(tx);
+      monitor.changed(tx);
+    },
+  });
+  const dispatcher = new Dispatcher(store, transactor, onError);
+  const appender = new Appender({
+    ...options,
+    transactor,
+    onCommit(chunks): void {
+      announcer.appended(chunks);
+      monitor.appended(chunks);
+    },
+  });
+  const registry = new Registry(store, transactor, random);
+  const authenticator = new Authenticator(store, clock);
+  return { ...options, id: newId(random), authenticator, transactor, registry, dispatcher, appender, feeds, monitor };
+}
+
+/** Starts all that a coordinator does unasked. */
+function startJobs(parts: Parts): Scheduler {
+  const { store, wire, clock, config, feeds, dispatcher, authenticator, transactor, log } = parts;
+  const jobs = new Scheduler(clock, (err) =>
+    log[isTransient(err) || !wire.connected ? "debug" : "warn"]({ err }, "A job failed"),
+  );
+  const leases = new LeaseKeeper({ ...parts, removeNode: (nodeId): Promise<void> => remove(parts, nodeId) });
+  wire.onGap = (): void => {
+    leases.distrust();
+    feeds.interruptLists();
+  };
+  const { sessionMs, checkpointMs } = config.retention;
+  jobs.every(leaseTickMs(config.cluster.leaseMs), () => leases.tick());
+  jobs.every(backstopMs, () => wire.announce());
+  jobs.every(backstopMs, () => feeds.poll());
+  jobs.every(backstopMs, () => dispatcher.sweep());
+  jobs.every(2 * backstopMs, () => endStalledTransactions(store.sql));
+  jobs.every(2 * backstopMs, () => authenticator.recheck());
+  jobs.every(2 * backstopMs, () => collectUnusedBlobs(store, transactor, clock));
+  jobs.every(5 * backstopMs, () => wire.supplyAccountIfStale());
+  jobs.every(60_000, () => announceCoordinator(store, parts.address.url));
+  jobs.every(60_000, () => leases.forgetEphemeralNodes());
+  jobs.every(retentionTickMs(Math.min(sessionMs, checkpointMs)), () => applyRetention(parts));
+  return jobs;
+}
+
+export async function startCore(options: CoreOptions): Promise<Core> {
+  const { store, wire, address } = options;
+  const parts = assemble(options);
+  const { authenticator, monitor } = parts;
+  const api = new Api(parts);
+  const handlers = linkHandlers(parts);
+  const link: LinkHandlers = { ...handlers, append: (...call) => monitor.timeAppend(() => handlers.append(...call)) };
+  await announceCoordinator(store, address.url);
+  const nodes = await readNodes(store.sql);
+  serveNats(parts, link);
+  await wire.roundTrip();
+  // Nodes must know this address at once: in an upgrade, the coordinator that they use is about to stop.
+  for (const { id, standing } of nodes) if (standing === "live") askForHeartbeat(wire, id);
+  const jobs = startJobs(parts);
+  return {
+    parts,
+    api,
+    link,
+    stop(): Promise<void> {
+      jobs.stop();
+      authenticator.abortAll(new BatonError("unavailable", "The coordinator is stopping."));
+      return monitor.stop();
+    },
+  };
+}
