@@ -1,10 +1,11 @@
-// Bundles the command, its child processes and the SDK into dist/.
+// Bundles the command, its child processes, its threads and the SDK into dist/.
 import { cpSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { build } from "esbuild";
 
 const entryPoints = {
   main: "services/cli/src/main.ts",
   guardian: "services/executor/src/node/guardian/main.ts",
+  "file-thread": "packages/packs/src/threads/main.ts",
   postgres: "services/cli/src/stack/postgres/main.ts",
   sdk: "packages/client/src/index.ts",
 };
@@ -23,8 +24,8 @@ await build({
   format: "esm",
   platform: "node",
   target: "node20.19",
-  // These find binaries beside their own code. The root package.json depends on them.
-  external: ["@electric-sql/pglite", "fs-native-extensions", "@vscode/ripgrep"],
+  // These find binaries or scripts beside their own code. The root package.json depends on them.
+  external: ["@electric-sql/pglite", "fs-native-extensions", "@vscode/ripgrep", "lz4-napi", "piscina"],
   define: { "process.env.NODE_ENV": '"production"' },
   minifySyntax: true,
   // Bundled CommonJS libraries call `require` for Node's own modules.

@@ -21,14 +21,22 @@ export const limits = {
   grpcErrorChars: 5000,
   /** A page of a log or a tree. Stays under the 4 MiB that gRPC clients accept by default. */
   pageBytes: 1 * MiB,
-  /** Files are cut into blobs of this size, so no party holds a whole large file. */
+  /** The largest blob. No chunk of a file is larger, so no party holds a whole large file. */
   blobBytes: 1 * MiB,
   /** Blob content in one upload or download. */
   blobBatchBytes: 8 * MiB,
-  /** Blobs in one upload or download. */
+  /** Blobs or chunks in one upload or download. */
   blobBatchCount: 4096,
-  /** Blob content that rides in an append instead of an upload of its own. */
+  /** Content that rides in an append instead of an upload of its own. */
   inlineBlobBytes: 128 * KiB,
+  /** Content that a sender puts in one pack, and the largest page of a tree. A few are in memory at a time. */
+  packBytes: 4 * MiB,
+  /** Content that a coordinator takes in one pack. */
+  maxPackBytes: 16 * MiB,
+  /** Parsed pages of trees that a process keeps, so that a checkpoint seldom reads any. */
+  pageCacheBytes: 16 * MiB,
+  /** Each thread takes about 25 MB. Work on fewer bytes than `fromBytes` is done before a thread would have it. */
+  fileThreads: { max: 3, idleMs: 5000, fromBytes: 512 * KiB },
   maxAttachmentBytes: 50 * MiB,
   maxAttachments: 20,
 

@@ -13,12 +13,36 @@ export interface BlobStore {
   get(hashes: readonly string[]): Promise<Uint8Array[]>;
 }
 
+/** The same content in the form in which it is stored. Callers keep each call within `limits.blobBatchCount`. */
+export interface PackStore {
+  /** Those that must be put before a tree may name them. The others are kept for long enough to be named. */
+  missing(hashes: readonly string[]): Promise<string[]>;
+  putPack(pack: Uint8Array): Promise<void>;
+  /** In any order. Rejects if one is missing. */
+  getPack(hashes: readonly string[]): Promise<Uint8Array>;
+}
+
+export type ContentStore = BlobStore & PackStore;
+
+export function encodeHashes(hashes: readonly string[]): Uint8Array {
+  return new TextEncoder().encode(hashes.join("\n"));
+}
+
+export function decodeHashes(bytes: Uint8Array): string[] {
+  return bytes.length === 0 ? [] : new TextDecoder().decode(bytes).split("\n");
+}
+
 /** The store behind the coordinator's blob routes. */
 export function blobStoreOver(
   sessionId: string,
   post: (path: string, body: Uint8Array) => Promise<Uint8Array>,
-): BlobStore {
+): ContentStore {
   return {
+    missing: async (hashes) => decodeHashes(await post(routes.packs(sessionId, "missing"), encodeHashes(hashes))),
+    getPack: (hashes) => post(routes.packs(sessionId, "get-pack"), encodeHashes(hashes)),
+    async putPack(pack): Promise<void> {
+      await post(routes.packs(sessionId, "put-pack"), pack);
+    },
     async put(blobs): Promise<void> {
       await post(routes.putBlobs(sessionId), encode(Blobs, { blobs: [...blobs] }));
     },

@@ -32,6 +32,8 @@ export const routes = {
   /** POST `Blobs`. A node names a session that it holds. */
   putBlobs: (sessionId: string): string => `/blobs/${sessionId}/put`,
   getBlobs: (sessionId: string): string => `/blobs/${sessionId}/get`,
+  /** POST hashes, one a line, for those that the session lacks or for a pack of them. POST a pack to store it. */
+  packs: (sessionId: string, verb: "missing" | "get-pack" | "put-pack"): string => `/blobs/${sessionId}/${verb}`,
   /** Stands in for the provider's base URL. */
   relay: (provider: string): string => `/relay/${encodeURIComponent(provider)}`,
   /** NATS over WebSocket. */

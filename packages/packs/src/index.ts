@@ -1,0 +1,11 @@
+export * from "./format/chunker.ts";
+export * from "./format/pack.ts";
+export * from "./format/pack-index.ts";
+export { type LocalPack, PackDirectory, readRange } from "./pack-directory.ts";
+export { readChunks } from "./read-chunks.ts";
+export { createFile, type FileStats, finishFile, readFlags } from "./threads/jobs.ts";
+export { runJob, threadCount } from "./threads/pool.ts";
+export { isHash, malformed } from "./trees/pages.ts";
+export { createPageCache, emptyRoot, type PageCache, TreeReader } from "./trees/reader.ts";
+export { updateTree } from "./trees/update.ts";
+export { Upload } from "./upload.ts";

@@ -1,0 +1,44 @@
+import { availableParallelism } from "node:os";
+import { errorFromWire, limits } from "@baton/protocol";
+import type { Piscina } from "piscina";
+import { type Jobs, jobs, movable, type Outcome } from "./jobs.ts";
+
+export const threadCount = Math.min(availableParallelism(), limits.fileThreads.max);
+
+/** Node 20 can't load TypeScript in a thread, so code that runs from its source does its jobs in place. */
+const isBundled = import.meta.url.endsWith(".js");
+
+let pool: Promise<Piscina> | undefined;
+
+async function createPool(): Promise<Piscina> {
+  const { Piscina } = await import("piscina");
+  return new Piscina({
+    filename: new URL("file-thread.js", import.meta.url).href,
+    minThreads: 0,
+    maxThreads: threadCount,
+    idleTimeout: limits.fileThreads.idleMs,
+    // A thread that waits in `Atomics.wait` never runs the finalizers that free the compressor's buffers.
+    atomics: "disabled",
+    recordTiming: false,
+    trackUnmanagedFds: false,
+    resourceLimits: { maxYoungGenerationSizeMb: 6 },
+  });
+}
+
+/**
+ * Runs a job, on a thread if it is heavy. `weight` is about how many bytes it handles. The job's `bytes` may be moved
+ * to the thread, and are then no longer readable here.
+ */
+export async function runJob<Name extends keyof Jobs>(
+  name: Name,
+  input: Parameters<Jobs[Name]>[0],
+  weight: number,
+): Promise<ReturnType<Jobs[Name]>> {
+  type Output = ReturnType<Jobs[Name]>;
+  if (!isBundled || weight <= limits.fileThreads.fromBytes) return jobs[name](input as never) as Output;
+  pool ??= createPool();
+  const outcome: Outcome = await (await pool).run({ name, input }, { transferList: movable(input as object) });
+  if ("output" in outcome) return outcome.output as Output;
+  const { message, code = "", isBaton } = outcome;
+  throw isBaton ? errorFromWire(code, message) : Object.assign(new Error(message), { code });
+}

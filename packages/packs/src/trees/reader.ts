@@ -1,0 +1,122 @@
+import { BatonError, type Blob, type FileEntry, limits } from "@baton/protocol";
+import { LRUCache } from "lru-cache";
+import { malformed, type Page, type PageRef, parsePage } from "./pages.ts";
+
+/** The root of a tree with no entries. */
+export const emptyRoot = "";
+
+/** A tree of the most paths allowed has five levels or so. */
+const maxLevels = 12;
+const pagesPerRead = 256;
+
+export type PageCache = LRUCache<string, Page>;
+
+export function createPageCache(): PageCache {
+  return new LRUCache({ maxSize: limits.pageCacheBytes });
+}
+
+/** The pages of a tree, without the entries in them. */
+export interface Outline {
+  leaves: PageRef[];
+  /** The hashes of the leaves and of all pages above them. */
+  hashes: Set<string>;
+}
+
+const lastPathOf = (page: Page): string | undefined => page.entries?.at(-1)?.path ?? page.pages?.at(-1)?.[0];
+
+/** Reads the trees of one session. */
+export class TreeReader {
+  readonly #read: (hashes: string[]) => Promise<Uint8Array[]>;
+  readonly #cache: PageCache;
+  readonly #scope: string;
+
+  /** Readers share cached pages only within a `scope`, so that a hash opens no page of another session. */
+  constructor(read: (hashes: string[]) => Promise<Uint8Array[]>, cache: PageCache = createPageCache(), scope = "") {
+    this.#read = read;
+    this.#cache = cache;
+    this.#scope = scope;
+  }
+
+  /** Spares a later read of a page that was just made. */
+  remember({ hash, bytes }: Blob, page: Page = parsePage(hash, bytes)): Page {
+    // Parsed, a page takes about three times the size of its text.
+    this.#cache.set(this.#scope + hash, page, { size: 3 * bytes.length });
+    return page;
+  }
+
+  async outline(root: string): Promise<Outline> {
+    if (root === emptyRoot) return { leaves: [], hashes: new Set() };
+    const hashes = new Set([root]);
+    let level: PageRef[] = [[lastPathOf(await this.#page(root)) as string, root]];
+    for (let depth = 0; depth < maxLevels; depth++) {
+      // The pages of a level are all of one kind, so the first tells whether they are leaves.
+      const below: PageRef[] = [];
+      if ((await this.#page((level[0] as PageRef)[1])).entries) return { leaves: level, hashes };
+      for await (const [[, hash], { pages }] of this.#pages(level)) {
+        if (!pages) throw malformed(hash);
+        for (const ref of pages) {
+          if (ref[0] <= (below.at(-1)?.[0] ?? "") || below.length === limits.maxWorkspaceFiles) throw malformed(hash);
+          below.push(ref);
+          hashes.add(ref[1]);
+        }
+      }
+      level = below;
+    }
+    throw malformed(root);
+  }
+
+  /** The entries of each of these leaves. They are shared, and must not be modified. */
+  async *leaves(refs: readonly PageRef[]): AsyncGenerator<FileEntry[]> {
+    for await (const [[, hash], { entries }] of this.#pages(refs)) {
+      if (!entries) throw malformed(hash);
+      yield entries;
+    }
+  }
+
+  /** A tree's entries in the order of their paths, a leaf at a time. */
+  async *entries(root: string): AsyncGenerator<FileEntry[]> {
+    yield* this.leaves((await this.outline(root)).leaves);
+  }
+
+  async tree(root: string): Promise<Map<string, FileEntry>> {
+    const tree = new Map<string, FileEntry>();
+    for await (const entries of this.entries(root)) for (const entry of entries) tree.set(entry.path, entry);
+    return tree;
+  }
+
+  /** Adds the hash of every page and chunk of a tree to `named`. Pages that it already holds in `seen` are skipped. */
+  async mark(root: string, named: Set<string>, seen: Set<string>): Promise<void> {
+    for (let level = root === emptyRoot ? [] : [root]; level.length > 0; ) {
+      const unseen = level.filter((hash) => !seen.has(hash) && seen.add(hash));
+      level = [];
+      for await (const [[, hash], { entries = [], pages = [] }] of this.#pages(unseen.map((hash) => ["", hash]))) {
+        named.add(hash);
+        for (const [, child] of pages) level.push(child);
+        for (const { chunks } of entries) for (const chunk of chunks) named.add(chunk);
+      }
+    }
+  }
+
+  async #page(hash: string): Promise<Page> {
+    const cached = this.#cache.get(this.#scope + hash);
+    if (cached) return cached;
+    const [bytes] = await this.#read([hash]);
+    return this.remember({ hash, bytes: bytes as Uint8Array });
+  }
+
+  async *#pages(refs: readonly PageRef[]): AsyncGenerator<[PageRef, Page]> {
+    for (let start = 0; start < refs.length; start += pagesPerRead) {
+      const batch = refs.slice(start, start + pagesPerRead);
+      const pages = batch.map(([, hash]) => this.#cache.get(this.#scope + hash));
+      const absent = batch.flatMap(([, hash], at) => (pages[at] ? [] : hash));
+      const read = absent.length > 0 ? await this.#read(absent) : [];
+      if (read.length !== absent.length) throw new BatonError("internal", "A tree's pages could not all be read.");
+      for (const [at, ref] of batch.entries()) {
+        const [last, hash] = ref;
+        const page = pages[at] ?? this.remember({ hash, bytes: read.shift() as Uint8Array });
+        if (last !== "" && lastPathOf(page) !== last) throw malformed(hash);
+        yield [ref, page];
+      }
+    }
+  }
+}

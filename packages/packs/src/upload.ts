@@ -1,0 +1,74 @@
+import { BatonError, type Blob, limits, messageOf, type PackStore } from "@baton/protocol";
+import type { Cut } from "./format/chunker.ts";
+import { runJob, threadCount } from "./threads/pool.ts";
+
+/** Sends the new chunks of one checkpoint in packs, a few at a time, while its caller reads on. */
+export class Upload {
+  /** What the store lacked, before compression. */
+  sentBytes = 0;
+  readonly #store: PackStore;
+  readonly #sending: Promise<void>[] = [];
+  #cuts = new Map<string, Cut>();
+  #buffer = Buffer.alloc(0);
+  #used = 0;
+
+  constructor(store: PackStore) {
+    this.#store = store;
+  }
+
+  /** Copies the chunk. Wait for each call before the next. */
+  async add({ hash, bytes }: Blob): Promise<void> {
+    if (this.#cuts.has(hash)) return;
+    if (this.#used + bytes.length > limits.packBytes || this.#cuts.size === limits.blobBatchCount) await this.#flush();
+    if (this.#used + bytes.length > this.#buffer.length) {
+      // Most checkpoints are small, so only one that has filled a pack starts with room for a whole one.
+      const room = this.#sending.length > 0 ? limits.packBytes : Math.min(limits.packBytes, 4 * this.#used);
+      const larger = Buffer.allocUnsafe(Math.max(room, this.#used + bytes.length));
+      this.#buffer.copy(larger, 0, 0, this.#used);
+      this.#buffer = larger;
+    }
+    this.#buffer.set(bytes, this.#used);
+    this.#used += bytes.length;
+    this.#cuts.set(hash, { hash, size: bytes.length });
+  }
+
+  /** Waits until all is stored, but for a rest of up to `inlineBytes`, which it gives as a pack to ride in the append. */
+  async finish(inlineBytes = 0): Promise<Uint8Array> {
+    if (this.#used > inlineBytes || inlineBytes === 0) await this.#flush();
+    await Promise.all(this.#sending.splice(0));
+    const { bytes, cuts } = this.#take();
+    return this.#pack(bytes, cuts, () => true);
+  }
+
+  #take(): { bytes: Buffer; cuts: Cut[] } {
+    const batch = { bytes: this.#buffer.subarray(0, this.#used), cuts: [...this.#cuts.values()] };
+    [this.#buffer, this.#used, this.#cuts] = [Buffer.alloc(0), 0, new Map()];
+    return batch;
+  }
+
+  async #flush(): Promise<void> {
+    if (this.#cuts.size === 0) return;
+    if (this.#sending.length > threadCount) await this.#sending.shift();
+    const sending = this.#send(this.#take());
+    // Its failure is thrown when its turn comes to be waited for.
+    sending.catch(() => {});
+    this.#sending.push(sending);
+  }
+
+  async #send({ bytes, cuts }: { bytes: Buffer; cuts: Cut[] }): Promise<void> {
+    try {
+      const missing = new Set(await this.#store.missing(cuts.map(({ hash }) => hash)));
+      if (missing.size > 0) await this.#store.putPack(await this.#pack(bytes, cuts, (hash) => missing.has(hash)));
+    } catch (error) {
+      if (error instanceof BatonError) throw error;
+      throw new BatonError("unavailable", `Can't upload the workspace's files: ${messageOf(error)}`, { cause: error });
+    }
+  }
+
+  async #pack(bytes: Buffer, cuts: Cut[], isWanted: (hash: string) => boolean): Promise<Uint8Array> {
+    const wanted = cuts.map(({ hash }) => isWanted(hash));
+    const size = cuts.reduce((sum, cut, at) => sum + (wanted[at] ? cut.size : 0), 0);
+    this.sentBytes += size;
+    return (await runJob("pack", { bytes, cuts, wanted }, size)).bytes;
+  }
+}
