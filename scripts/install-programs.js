@@ -13,6 +13,7 @@ const has = (program) => directories.some((directory) => existsSync(join(directo
 
 const packagesByProgram = {
   initdb: "postgresql",
+  pgbouncer: "pgbouncer",
   "nats-server": "nats-server",
   chromium: "chromium",
   tmux: "tmux",

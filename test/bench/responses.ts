@@ -1,8 +1,8 @@
 import { execFile } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
-import postgres from "postgres";
 import { cleanEnv } from "../support/baton.ts";
+import { inspect } from "../support/servers/postgres.ts";
 import { type Baton, startBaton } from "./baton.ts";
 import { elapsedMs, type Figure, medianOf } from "./measure.ts";
 import { type BenchModel, nowMs, promptFor } from "./model.ts";
@@ -55,7 +55,7 @@ async function silentFailoverMs({ cluster, flags, turn }: Baton, model: BenchMod
 /** Copies one real session's row, since making 100,000 through the API would measure nothing more. */
 async function fillRegistry({ cluster, client }: Baton, count: number) {
   const { id } = await client.create({ title: "TITLE" });
-  const sql = postgres(cluster.databaseUrl, { max: 1 });
+  const sql = inspect(cluster.databaseUrl);
   await sql`
     insert into sessions select (json_populate_record(s, json_build_object(
       'id', left(md5(n::text), 20), 'updated_at_ms', n, 'search_title', title, 'detail', replace(detail, 'TITLE', title)))).*

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Event } from "@baton/protocol";
-import postgres from "postgres";
+import { inspect } from "../support/servers/postgres.ts";
 import { type Baton, startBaton, type Variant } from "./baton.ts";
 import { type Figure, percentile, residentMbOf, timed } from "./measure.ts";
 import { type BenchModel, nowMs, promptFor } from "./model.ts";
@@ -64,7 +64,7 @@ async function manyWatchers({ client, session }: Baton) {
 }
 
 async function longSession({ client, cluster, flags }: Baton, model: BenchModel) {
-  const sql = postgres(cluster.databaseUrl, { max: 1 });
+  const sql = inspect(cluster.databaseUrl);
   const figures: Figure[] = [];
   let sessionId = "";
   for (const rounds of [1000, 2000]) {

@@ -2,7 +2,6 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "@baton/client";
 import { fromWireEvents, loadAttachment } from "@baton/protocol";
-import postgres from "postgres";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import {
   addTelegram,
@@ -15,6 +14,7 @@ import {
 import { Telegram } from "../../support/channels/telegram.ts";
 import { type Cluster, startCluster } from "../../support/cluster.ts";
 import { eventually } from "../../support/eventually.ts";
+import { inspect } from "../../support/servers/postgres.ts";
 
 let cluster: Cluster;
 let telegram: Telegram;
@@ -204,7 +204,7 @@ describe("access", () => {
     telegram.say(1, "in a group", { chat: { id: -5, type: "group" } });
 
     const expired = await newCode();
-    const sql = postgres(cluster.databaseUrl);
+    const sql = inspect(cluster.databaseUrl);
     await sql`update channel_codes set expires_at_ms = expires_at_ms - 600000`.finally(() => sql.end());
     telegram.say(3, expired);
     await ask(1, "/mute", "are off");

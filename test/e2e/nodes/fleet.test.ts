@@ -42,7 +42,7 @@ test("ephemeral nodes of one host get names of their own, and leave nothing behi
   onTestFinished(store.close);
   await eventually(async () => (await readRemovedKeys(store)).length === 0);
   await deleteForgottenNodes(store);
-  expect(await store.sql`select from nodes`).toHaveLength(2);
+  expect(await store.sql`select from baton.nodes`).toHaveLength(2);
   // By now the first credentials of the nodes that stayed have expired too.
   expect((await runTurn(client, "true")).at(-1)).toMatchObject({ reason: "completed" });
 });

@@ -35,7 +35,7 @@ test("concurrent starts migrate once, and a database from a newer version is ref
   const options = { url: await machines.database(), migrationsDir };
   const stores = await Promise.all([1, 2, 3, 4].map(() => openStore(options)));
   expect(new Set(stores.map(({ identity }) => identity.id)).size).toBe(1);
-  await stores[0]?.sql.unsafe("insert into migrations values (1000, '99.0.0')");
+  await stores[0]?.sql.unsafe("insert into baton.migrations values (1000, '99.0.0')");
   await Promise.all(stores.map((store) => store.close()));
   await expect(openStore(options)).rejects.toThrow(`upgraded by Baton 99.0.0, and this is ${version}`);
 });

@@ -3,18 +3,19 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { parseArchive } from "@baton/protocol";
-import postgres from "postgres";
+import type postgres from "postgres";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { type Cluster, startCluster } from "../../support/cluster.ts";
 import { eventually } from "../../support/eventually.ts";
 import { steps } from "../../support/model/model.ts";
+import { inspect } from "../../support/servers/postgres.ts";
 import { bash, begin, gate, ofType, runTurn, write } from "../../support/sessions.ts";
 
 let cluster: Cluster;
 let sql: postgres.Sql;
 beforeAll(async () => {
   cluster = await startCluster({ nodes: { laptop: ["--kind", "local"], server: [] } });
-  sql = postgres(cluster.databaseUrl, { max: 1 });
+  sql = inspect(cluster.databaseUrl);
 });
 afterAll(async () => {
   await sql.end();

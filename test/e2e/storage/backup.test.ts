@@ -7,7 +7,8 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { openStore, restoreBackup, writeBackup } from "@baton/coordinator";
 import { version } from "@baton/protocol";
 import { expect, onTestFinished, test } from "vitest";
-import { connect, migrate } from "../../../services/coordinator/src/store/store.ts";
+import { connect } from "../../../services/coordinator/src/store/database/connect.ts";
+import { migrate } from "../../../services/coordinator/src/store/database/migrate.ts";
 import { eventually } from "../../support/eventually.ts";
 import { migrationsDir, useMachines } from "../../support/machines.ts";
 import { freePort } from "../../support/servers/ports.ts";
@@ -74,12 +75,12 @@ async function filledStore() {
   const store = await openStore({ url: await machines.database(), migrationsDir });
   onTestFinished(store.close);
   const { sql } = store;
-  await sql`insert into rules values (${'bash(echo "é\\n",\r\n(x) {y} 😀)'}), ('')`;
+  await sql`insert into baton.rules values (${'bash(echo "é\\n",\r\n(x) {y} 😀)'}), ('')`;
   for (const size of [0, 5000, 1_000_000])
-    await sql`insert into blobs values ('a', ${`${size}`}, ${randomBytes(size)})`;
-  await sql`insert into deleted_sessions select generate_series(1, 2048)`;
-  await sql`insert into channels values ('c', 'bot', 'telegram', 'account', 'token', '', '', '', 0.1)`;
-  await sql`insert into channel_inbox (channel_id, id, chat_id, at_ms) values ('c', '1', 'chat', 0)`;
+    await sql`insert into baton.blobs values ('a', ${`${size}`}, ${randomBytes(size)})`;
+  await sql`insert into baton.deleted_sessions select generate_series(1, 2048)`;
+  await sql`insert into baton.channels values ('c', 'bot', 'telegram', 'account', 'token', '', '', '', 0.1)`;
+  await sql`insert into baton.channel_inbox (channel_id, id, chat_id, at_ms) values ('c', '1', 'chat', 0)`;
   return store;
 }
 
@@ -87,26 +88,27 @@ test("every row comes back exactly, as of one moment", async () => {
   const source = await filledStore();
   const tables = ["rules", "blobs", "deleted_sessions", "channels", "channel_inbox"];
   const read = ({ sql }: typeof source) =>
-    Promise.all(tables.map((name) => sql`select t::text from ${sql(name)} t order by 1`));
+    Promise.all(tables.map((name) => sql`select t::text from baton.${sql(name)} t order by 1`));
   const before = (await read(source)).flat();
   const parts = [];
   for await (const part of writeBackup(source)) {
-    if (parts.push(part) === 3) await source.sql`delete from rules`;
+    if (parts.push(part) === 3) await source.sql`delete from baton.rules`;
   }
   const options = { url: await machines.database(), migrationsDir };
   await restoreBackup(options, Readable.from(parts));
   const target = await openStore(options);
   onTestFinished(target.close);
   expect((await read(target)).flat()).toEqual(before);
-  const next = target.sql`insert into channel_inbox (channel_id, id, chat_id, at_ms) values ('c', '2', '', 0) returning position::int`;
+  const next = target.sql`insert into baton.channel_inbox (channel_id, id, chat_id, at_ms) values ('c', '2', '', 0) returning position::int`;
   expect((await next)[0]).toEqual({ position: 2 });
 });
 
 test("a backup of an older schema is migrated as it is restored", async () => {
   const old = { url: await machines.database(), migrationsDir };
-  const sql = connect(old);
+  const { sql } = await connect(old);
   await sql.begin((tx) => migrate(tx, migrationsDir, 1));
-  await sql`insert into rules values ('kept')`.finally(() => sql.end());
+  await sql`insert into baton.identity (secrets) values ('{}')`;
+  await sql`insert into baton.rules values ('kept')`.finally(() => sql.end());
   await machines.output("admin", ["backup", "old.gz", "--database-url", old.url]);
   expect(gunzipSync(readFileSync(path("old.gz"))).toString()).toContain('"schema":1,');
 
@@ -114,7 +116,7 @@ test("a backup of an older schema is migrated as it is restored", async () => {
   await machines.output("admin", ["restore", "old.gz", "--database-url", url]);
   const target = await openStore({ url, migrationsDir, asItIs: true });
   onTestFinished(target.close);
-  expect([...(await target.sql`select rule from rules union all select name from channels`)]).toEqual([
+  expect([...(await target.sql`select rule from baton.rules union all select name from baton.channels`)]).toEqual([
     { rule: "kept" },
   ]);
 });

@@ -2,7 +2,6 @@ import { readFileSync } from "node:fs";
 import { openStore } from "@baton/coordinator";
 import postgres from "postgres";
 import { beforeAll, expect, test } from "vitest";
-import { connect } from "../../../services/coordinator/src/store/store.ts";
 import { eventually } from "../../support/eventually.ts";
 import { migrationsDir, useMachines } from "../../support/machines.ts";
 import { startPostgres } from "../../support/servers/postgres.ts";
@@ -39,6 +38,10 @@ test.each([
   ["localhost", "sslmode=disable", false],
   ["localhost", "sslmode=prefer", true],
   ["localhost", "sslmode=verify-full&sslrootcert=right", true],
+  ["localhost", "sslmode=allow", false],
+  ["localhost", "ssl=true", true],
+  ["localhost", "sslmode=prefer&sslrootcert=wrong", false],
+  ["127.0.0.1", "sslmode=require&sslrootcert=right", true],
   ["127.0.0.1", "sslmode=verify-ca&sslrootcert=right", true],
 ])("%s with %s", async (host, query, isEncrypted) => expect(await usesTls(host, query)).toBe(isEncrypted));
 
@@ -47,6 +50,9 @@ test.each([
   ["localhost", "sslmode=verify-full&sslrootcert=wrong", "certificate"],
   ["127.0.0.1", "sslmode=verify-full&sslrootcert=right", "does not match"],
   ["localhost", "sslmode=verify-full&sslrootcert=missing.pem", "missing.pem"],
+  ["localhost", "sslmode=require&sslrootcert=wrong", "certificate"],
+  ["localhost", "sslmode=require&ssl_max_protocol_version=TLSv1", "protocol"],
+  ["localhost", "options=-c%20no_such_setting%3D1", "no_such_setting"],
   ["localhost", "target_session_attrs=leader", "leader is not supported"],
 ])("%s with %s is refused", async (host, query, words) => {
   await expect(usesTls(host, query)).rejects.toMatchObject({
@@ -55,20 +61,12 @@ test.each([
   });
 });
 
-// The driver dials at the first query, and these make none.
-test.each([
-  ["db.test/baton", "prefer"],
-  ["db.test/baton?sslmode=disable", false],
-  ["db.test/baton?sslmode=verify-full", "verify-full"],
-  ["127.0.0.1/baton?user=me@corp", false],
-  ["me:p%2Fw@127.0.0.1/baton?application_name=a@b", false],
-  ["/baton?host=/run/postgresql", false],
-])("postgres://%s asks for TLS: %s", (rest, ssl) =>
-  expect(connect({ url: `postgres://${rest}` }).options.ssl).toBe(ssl),
-);
-
-test.each(["ab/cd=", "ab?cd"])("the password %s is not taken for a host and shown", (password) => {
-  expect(() => connect({ url: `postgres://me:${password}@127.0.0.1/baton` })).toThrow("%2F");
+test("options reach the server, and win over Baton's own", async () => {
+  const options = encodeURIComponent("-c work_mem=7MB -c statement_timeout=9s -c search_path=elsewhere");
+  const { sql, close } = await openStore({ url: `${url}?options=${options}&application_name=a+b`, migrationsDir });
+  const names = ["work_mem", "statement_timeout", "application_name", "enable_seqscan"];
+  const rows = await sql`select current_setting(name) as value from unnest(${names}::text[]) name`.finally(close);
+  expect(rows.map(({ value }) => value)).toEqual(["7MB", "9s", "a+b", "off"]);
 });
 
 test("a database that can't hold every character is refused at the start", async () => {

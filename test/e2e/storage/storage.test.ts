@@ -2,10 +2,11 @@ import { cpSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { enrol } from "@baton/executor";
 import type { Event } from "@baton/protocol";
-import postgres from "postgres";
+import type postgres from "postgres";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { type Cluster, startCluster } from "../../support/cluster.ts";
 import { steps } from "../../support/model/model.ts";
+import { inspect } from "../../support/servers/postgres.ts";
 import { bash, begin, gate, ofType, read, runTurn, write } from "../../support/sessions.ts";
 
 const poolSize = 2;
@@ -16,7 +17,7 @@ beforeAll(async () => {
   // No lease lapses during these tests, so none can be what rescues a session.
   const config = { cluster: { lease_seconds: 600 } };
   cluster = await startCluster({ nodes: { a: ["--slots", "16"] }, config, env: { PGMAX: String(poolSize) } });
-  sql = postgres(cluster.databaseUrl, { max: 1 });
+  sql = inspect(cluster.databaseUrl);
 });
 afterAll(async () => {
   await sql.end();
@@ -63,7 +64,7 @@ test("twice the rounds store and send twice the bytes", async () => {
     const tasks = [{ text: `Round ${++rounds}`, status: "done" }];
     return rounds % 500 === 0 ? "Done." : { calls: [{ name: "update_tasks", input: { tasks } }] };
   };
-  const tables = await sql`select tablename from pg_tables where schemaname = 'public'`;
+  const tables = await sql`select tablename from pg_tables where schemaname = 'baton'`;
   const storedBytes = async () => {
     const sizes = tables.map(
       ({ tablename }) => sql`select sum(length(t::text))::int as bytes from ${sql(tablename)} t`,

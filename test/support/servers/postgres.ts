@@ -43,8 +43,13 @@ async function startLocal(port: number) {
   return { ...server, stop: () => server.stop().then(() => rmSync(data, { recursive: true, force: true })) };
 }
 
+/** A connection for a test's own SQL, which finds Baton's tables by their bare names. */
+export function inspect(url: string) {
+  return postgres(url, { max: 1, onnotice: () => {}, connection: { search_path: "baton, public" } });
+}
+
 async function execute(url: string, statement: string) {
-  const sql = postgres(url, { max: 1, onnotice: () => {} });
+  const sql = inspect(url);
   return sql.unsafe(statement).finally(() => sql.end());
 }
 

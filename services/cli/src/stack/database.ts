@@ -30,8 +30,7 @@ export async function openDatabase(
   const migrationsDir = distPath("migrations");
   if (url) {
     const store = await openStore({ url, migrationsDir, asItIs });
-    const { host, port, database } = store.sql.options;
-    return { store, description: `${host[0]}:${port[0]}/${database}`, stop: () => store.close() };
+    return { store, description: store.description, stop: () => store.close() };
   }
   const embedded = await startEmbeddedPostgres(home, log);
   const store = await openStore({ socketPath: embedded.socketPath, migrationsDir, asItIs });

@@ -135,7 +135,7 @@ export function channelsApi({ store, wire, config, registry }: ChannelsParts): H
       if (chatId && !chats.some(({ id }) => id === chatId)) {
         throw new BatonError("not_found", `${name} has no such chat. \`baton channel list\` shows their ids.`);
       }
-      await (chatId ? sql.begin((tx) => deleteChat(tx, name, chatId)) : deleteChannel(sql, name));
+      await (chatId ? deleteChat(store, name, chatId) : deleteChannel(sql, name));
       announce();
       return {};
     },

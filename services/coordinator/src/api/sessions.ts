@@ -23,8 +23,9 @@ import { restoreFromSnapshot } from "../link/snapshots.ts";
 import type { Registry } from "../registry/registry.ts";
 import { checkName, invalid } from "../session/checks.ts";
 import { viewOf } from "../session/state.ts";
-import { maxSeq, readLog, readUsage } from "../store/log.ts";
+import { maxSeq, readLog } from "../store/log.ts";
 import { type ListPosition, listSessions } from "../store/sessions.ts";
+import { readUsage } from "../store/usage.ts";
 import type { Call, Handlers } from "./call.ts";
 
 export interface SessionsParts extends SnapshotParts, AudienceParts {

@@ -3,6 +3,8 @@ import { BatonError } from "@baton/protocol";
 import { SessionEdit } from "../session/edit.ts";
 import { release } from "../session/placement/assign.ts";
 import { endTurn, holdQueue, promoteSteers } from "../session/turns.ts";
+import { connect } from "../store/database/connect.ts";
+import { migrate } from "../store/database/migrate.ts";
 import {
   advanceSequences,
   endAllBoots,
@@ -11,9 +13,10 @@ import {
   readIdsAfter,
   readSchemaNumber,
 } from "../store/dump.ts";
+import { saveInboxes } from "../store/inbox.ts";
 import { saveChunks } from "../store/log.ts";
-import { readLastTurn, readSessions, saveInboxes, saveSessions } from "../store/sessions.ts";
-import { connect, describeDatabaseError, migrate, type Sql, type StoreOptions } from "../store/store.ts";
+import { readLastTurn, readSessions, saveSessions } from "../store/sessions.ts";
+import { describeDatabaseError, type Sql, type StoreOptions, transaction } from "../store/store.ts";
 import { readBackup, tooNew } from "./format.ts";
 
 export interface Restored {
@@ -83,15 +86,14 @@ async function settleSessions(sql: Sql, nowMs: number): Promise<Omit<Restored, "
 /** Fills an empty database, in one transaction. An older backup is loaded into its own schema, and then migrated. */
 export async function restoreBackup(options: StoreOptions, input: Readable): Promise<Restored> {
   const { header, batches } = await readBackup(input);
-  const sql = connect(options);
+  const connection = await connect(options);
   try {
-    return await sql.begin(async (tx) => {
+    return await transaction(connection, async (tx) => {
       if ((await listTables(tx)).length > 0) {
         const message =
           "This database is in use, and a restore never replaces data. Restore into an empty database, or a new BATON_HOME.";
         throw new BatonError("conflict", message);
       }
-      await tx`set local idle_in_transaction_session_timeout = 0`;
       await migrate(tx, options.migrationsDir, header.schema);
       if ((await readSchemaNumber(tx)) !== header.schema) throw tooNew(header);
       for await (const rows of batches) await insertRows(tx, rows);
@@ -107,6 +109,6 @@ export async function restoreBackup(options: StoreOptions, input: Readable): Pro
       cause,
     });
   } finally {
-    await sql.end({ timeout: 2 });
+    await connection.sql.end({ timeout: 2 });
   }
 }

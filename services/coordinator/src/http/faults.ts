@@ -1,10 +1,6 @@
 import { BatonError } from "@baton/protocol";
 import type { Logger } from "pino";
-import postgres from "postgres";
-import { describeDatabaseError, isTransient } from "../store/store.ts";
-
-/** Postgres's codes for a NUL in text (as a parameter, and in JSON), a number out of range, and a key too long to index. */
-const unstorable = ["22021", "22P05", "22003", "54000"];
+import { describeDatabaseError, isTransient, isUnstorable } from "../store/store.ts";
 
 /** The one place where anything thrown becomes what a caller is told. */
 export function toFault(error: unknown, log: Logger): BatonError {
@@ -15,7 +11,7 @@ export function toFault(error: unknown, log: Logger): BatonError {
       `The database can't take this now (${describeDatabaseError(error)}). Try again.`,
     );
   }
-  if (error instanceof postgres.PostgresError && unstorable.includes(error.code)) {
+  if (isUnstorable(error)) {
     return new BatonError("invalid", `The request holds a value that can't be stored: ${error.message.slice(0, 200)}.`);
   }
   log.error({ err: error }, "A call failed");

@@ -1,7 +1,8 @@
 import type { Config } from "@baton/config";
 import type { Logger } from "pino";
 import type { Dispatcher } from "../registry/dispatcher.ts";
-import { deleteForgottenNodes, readLapsed, readNodes, silenceNodes } from "../store/nodes.ts";
+import { readLapsed, silenceNodes } from "../store/leases.ts";
+import { deleteForgottenNodes, readNodes } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
 
 interface Parts {

@@ -22,16 +22,8 @@ import type { Authenticator } from "../auth/authenticator.ts";
 import { removedMessage } from "../auth/authenticator.ts";
 import type { Dispatcher } from "../registry/dispatcher.ts";
 import { checkLabels, checkName, checkPermissions, checkWhole, invalid } from "../session/checks.ts";
-import {
-  endBoot,
-  enrolNode,
-  readCoordinators,
-  readNatsKey,
-  readNodeFacts,
-  removeNode,
-  renewLease,
-  startBoot,
-} from "../store/nodes.ts";
+import { readNodeFacts, renewLease } from "../store/leases.ts";
+import { endBoot, enrolNode, readCoordinators, readNatsKey, removeNode, startBoot } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
 import { nodeJwt } from "./nats-trust.ts";
 import type { Wire } from "./wire.ts";

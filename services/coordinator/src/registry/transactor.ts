@@ -8,8 +8,10 @@ import type { SessionState } from "../session/state.ts";
 import { copyOf, Sessions, type Transaction } from "../session/transaction.ts";
 import { Batcher } from "../store/batcher.ts";
 import { findMissingBlob, saveFiles } from "../store/files.ts";
+import { readReceipts, saveInboxes, saveReceipts } from "../store/inbox.ts";
 import { saveChunks } from "../store/log.ts";
 import { readNodes } from "../store/nodes.ts";
+import { readRules, saveRules } from "../store/rules.ts";
 import { toRow } from "../store/session-row.ts";
 import {
   deleteSessions,
@@ -17,15 +19,10 @@ import {
   readChildren,
   readDeleted,
   readLastTurn,
-  readReceipts,
-  readRules,
-  saveInboxes,
-  saveReceipts,
-  saveRules,
   saveSessions,
   toLoaded,
 } from "../store/sessions.ts";
-import { lockPlacement, type Query, type Sql, type Store } from "../store/store.ts";
+import { lockPlacement, type Pipeline, pipelined, type Query, type Sql, type Store } from "../store/store.ts";
 import { readLineFronts } from "../store/waiting.ts";
 
 export interface SqlTransaction extends Transaction {
@@ -98,14 +95,11 @@ export class Transactor {
     await Promise.all(ids.map((id) => this.change({ ids: [id], decide: () => undefined })));
   }
 
-  /** `begin` goes with the reads and `commit` with the writes. `sql.begin` would wait for each, and so take twice as long. */
   async #apply(changes: Change<unknown>[], placing: boolean): Promise<Outcome[]> {
     const { store, onCommit } = this.#options;
-    using sql = await store.sql.reserve();
-    let tx: SqlTransaction;
     const outcomes: ({ result: unknown } | { refusal: BatonError })[] = [];
-    try {
-      tx = await this.#begin(sql, changes, placing);
+    const tx = await pipelined(store, async (pipeline) => {
+      let tx = await this.#begin(pipeline, changes, placing);
       const { rules } = tx;
       for (const { decide } of changes) {
         const next = copyOf(tx, this.#nextMs());
@@ -118,12 +112,9 @@ export class Transactor {
         }
       }
       if (placing) tx = await settle(tx);
-      await sql.batch([...writesOf(tx, rules), sql`commit`]);
-    } catch (error) {
-      // It fails only on a lost connection, which has rolled back by itself.
-      await sql`rollback`.catch(() => {});
-      throw error;
-    }
+      await pipeline.commit(writesOf(tx, rules));
+      return tx;
+    });
     onCommit(tx);
     return outcomes.map((outcome) => ({ ...outcome, tx }));
   }
@@ -134,19 +125,18 @@ export class Transactor {
     return this.#lastMs;
   }
 
-  async #begin(sql: Sql, changes: Change<unknown>[], placing: boolean): Promise<SqlTransaction> {
+  async #begin({ sql, begin }: Pipeline, changes: Change<unknown>[], placing: boolean): Promise<SqlTransaction> {
     const { config, random, adviseOnModel } = this.#options;
     const ids = [...new Set(changes.flatMap((change) => change.ids))];
     const fleet = { nodes: [], model: config.model, relayed: Object.keys(config.providers) };
     const common = { sql, config, adviseOnModel, fleet, nowMs: this.#nextMs(), newId: (): string => newId(random) };
     if (!placing) {
-      const [, rows, items] = await sql.batch([sql`begin`, ...lockSessions(sql, ids)]);
+      const [rows, items] = await begin(lockSessions(sql, ids));
       const sessions = Sessions.of(toLoaded(rows, items));
       return { ...common, sessions, rules: [], lineFronts: [], receipts: new Map(), deletedIds: new Set() };
     }
     const keys = changes.flatMap(({ ids: [id = ""], key }) => (key ? [{ id, key }] : []));
-    const [, , rows, items, nodes, rules, lineFronts, receipts, deleted] = await sql.batch([
-      sql`begin`,
+    const [, rows, items, nodes, rules, lineFronts, receipts, deleted] = await begin([
       lockPlacement(sql),
       ...lockSessions(sql, ids),
       readNodes(sql),

@@ -1,11 +1,19 @@
 import type { Census } from "@baton/telemetry";
-import { nowMs, type Query, type Sql } from "./store.ts";
+import { count, isNotNull, min, or, sql as template } from "drizzle-orm";
+import { db, nowMs, type Query, run, type Sql } from "./database/query.ts";
+import { sessions } from "./schema.ts";
 
 /** Every session that is not idle waits in a line or has a holder, so idle ones are never read. */
-export function countBusySessions(sql: Sql): Query<Census["sessions"][number]> {
-  return sql`
-    select state, count(*)::int as count, greatest(${nowMs(sql)} - min(waiting_since_ms), 0) as longest_ms
-    from sessions where line is not null or holder is not null group by state`;
+export function countBusySessions(sql: Sql): Promise<Census["sessions"]> {
+  const longestMs = template<number>`greatest(${nowMs} - ${min(sessions.waitingSinceMs)}, 0)`;
+  return run(
+    sql,
+    db
+      .select({ state: sessions.state, count: count().as("count"), longestMs: longestMs.as("longestMs") })
+      .from(sessions)
+      .where(or(isNotNull(sessions.line), isNotNull(sessions.holder)))
+      .groupBy(sessions.state),
+  );
 }
 
 export function ping(sql: Sql): Query {

@@ -11,23 +11,43 @@ import {
   Outgoing,
   type RedeemRequest,
 } from "@baton/protocol";
-import { type ChannelRow, spendCode } from "./channels.ts";
-import { hexOf, jsonOf } from "./parameters.ts";
-import { nowMs, type Query, type Sql, type Store } from "./store.ts";
+import { and, eq, isNotNull, isNull, lt, ne, or, sql as template } from "drizzle-orm";
+import { type ChannelRow, nextEpoch, spendCode } from "./channels.ts";
+import { anyOf, db, listOf, nowMs, type Query, renamed, run, type Sql } from "./database/query.ts";
+import { transaction } from "./database/transaction.ts";
+import { channelChats, channelInbox, channelOutbox, channels } from "./schema-channels.ts";
+import type { Store } from "./store.ts";
 
 export function claimChannels(sql: Sql, claim: ChannelClaim, tokenId: string, leaseMs: number): Query<ChannelLease> {
   const { runner, starting, held } = claim;
   const running = held.map(({ channelId, epoch }) => `${channelId} ${epoch}`);
-  return sql`
-    update channels set runner = ${runner}, runner_token_id = ${tokenId},
-      leased_until_ms = ${nowMs(sql)} + ${leaseMs}::float8,
-      epoch = epoch + (runner <> ${runner} or id || ' ' || epoch <> all(${running}::text[]))::int
-    where runner = ${runner} or leased_until_ms < ${nowMs(sql)} or (${starting} and runner_token_id = ${tokenId})
-    returning id as channel_id, epoch`;
+  const isNewToRunner = or(
+    ne(channels.runner, runner),
+    template`${channels.id} || ' ' || ${channels.epoch} <> all(${listOf(running)})`,
+  );
+  const isClaimable = or(
+    eq(channels.runner, runner),
+    lt(channels.leasedUntilMs, nowMs),
+    starting ? eq(channels.runnerTokenId, tokenId) : undefined,
+  );
+  return run(
+    sql,
+    db
+      .update(channels)
+      .set({
+        runner,
+        runnerTokenId: tokenId,
+        leasedUntilMs: template`${nowMs} + ${leaseMs}`,
+        epoch: template`${channels.epoch} + ${isNewToRunner}::int`,
+      })
+      .where(isClaimable)
+      .returning({ channelId: renamed(channels.id, "channelId"), epoch: channels.epoch }),
+  );
 }
 
 export async function releaseChannels(sql: Sql, runner: string): Promise<void> {
-  await sql`update channels set runner = '', leased_until_ms = 0, epoch = epoch + 1 where runner = ${runner}`;
+  const released = { runner: "", leasedUntilMs: 0, epoch: nextEpoch };
+  await run(sql, db.update(channels).set(released).where(eq(channels.runner, runner)));
 }
 
 /** Runs `work` in a transaction during which the lease can't change hands. */
@@ -38,21 +58,24 @@ export async function underLease<Result>(
 ): Promise<Result> {
   const { channelId, epoch } = lease ?? ChannelLease.create();
   if (channelId.includes("\0")) throw new BatonError("invalid", "A channel's id holds no NUL.");
-  const { result } = await store.sql.begin(async (sql) => {
-    const [channel] = await sql<ChannelRow[]>`
-      select * from channels where id = ${channelId} and epoch = ${epoch}::bigint for update`;
-    if (!channel) throw new BatonError("not_held", "The channel has changed, or another coordinator runs it now.");
-    return { result: await work(sql, channel) };
+  return transaction(store, async (sql) => {
+    const [channel] = await run(sql, db.select().from(channels).where(eq(channels.id, channelId)).for("update"));
+    if (channel?.epoch !== epoch) {
+      throw new BatonError("not_held", "The channel has changed, or another coordinator runs it now.");
+    }
+    return work(sql, channel);
   });
-  return result;
 }
+
+const isUnhandled = isNotNull(channelInbox.message);
 
 export async function loadChannel(sql: Sql, channel: ChannelRow): Promise<ChannelState> {
   const { id, name, platform, account, token, apiUrl, cursor, noticedAtMs } = channel;
-  const [chats, inbox, outbox] = await Promise.all([
-    sql`select chat from channel_chats where channel_id = ${id}`,
-    sql`select message from channel_inbox where channel_id = ${id} and message is not null order by position`,
-    sql`select message from channel_outbox where channel_id = ${id} order by position`,
+  const isWaiting = and(eq(channelInbox.channelId, id), isUnhandled);
+  const [chats, inbox, outbox] = await sql.batch([
+    run(sql, db.select().from(channelChats).where(eq(channelChats.channelId, id))),
+    run(sql, db.select().from(channelInbox).where(isWaiting).orderBy(channelInbox.position)),
+    run(sql, db.select().from(channelOutbox).where(eq(channelOutbox.channelId, id)).orderBy(channelOutbox.position)),
   ]);
   return {
     name,
@@ -61,50 +84,64 @@ export async function loadChannel(sql: Sql, channel: ChannelRow): Promise<Channe
     login: { platform, account, token, apiUrl },
     session: CreateRequest.decode(channel.session),
     chats: chats.map(({ chat }) => Chat.decode(chat)),
-    inbox: inbox.map(({ message }) => Incoming.decode(message)),
+    inbox: inbox.flatMap(({ message }) => (message ? [Incoming.decode(message)] : [])),
     outbox: outbox.map(({ message }) => Outgoing.decode(message)),
   };
 }
 
+function addToInbox(sql: Sql, row: Omit<typeof channelInbox.$inferInsert, "atMs">): Query {
+  const stamped = { ...row, atMs: nowMs };
+  return run(sql, db.insert(channelInbox).values(stamped).onConflictDoNothing());
+}
+
 async function storeReceived(sql: Sql, channelId: string, received: readonly Incoming[]): Promise<string[]> {
   if (received.length === 0) return [];
-  const rows = received.map((one) => ({ id: one.id, chat: one.chatId, message: hexOf(Incoming.encode(one).finish()) }));
-  await sql`
-    delete from channel_inbox
-    where channel_id = ${channelId} and message is null and at_ms < (select ${nowMs(sql)} - ${limits.chatMessageIdMs}::float8)`;
-  await sql`
-    insert into channel_inbox (channel_id, id, chat_id, message, at_ms)
-    select ${channelId}, id, chat, message, ${nowMs(sql)}
-    from json_to_recordset(${jsonOf(sql, rows)}) given (id text, chat text, message bytea)
-    on conflict do nothing`;
-  const unhandled = await sql`
-    select id from channel_inbox
-    where channel_id = ${channelId} and id = any(${received.map(({ id }) => id)}::text[]) and message is not null`;
-  return unhandled.map(({ id }) => id);
+  const inChannel = eq(channelInbox.channelId, channelId);
+  // The subquery reads the clock once, so that the index on age applies.
+  const isOld = lt(channelInbox.atMs, template`(select ${nowMs} - ${limits.chatMessageIdMs})`);
+  await sql.batch([
+    run(sql, db.delete(channelInbox).where(and(inChannel, isNull(channelInbox.message), isOld))),
+    ...received.map((one) =>
+      addToInbox(sql, { channelId, id: one.id, chatId: one.chatId, message: Incoming.encode(one).finish() }),
+    ),
+  ]);
+  const ids = received.map(({ id }) => id);
+  const isWaiting = and(inChannel, anyOf(channelInbox.id, ids), isUnhandled);
+  const waiting = await run(sql, db.select({ id: channelInbox.id }).from(channelInbox).where(isWaiting));
+  return waiting.map(({ id }) => id);
+}
+
+const isChat = (channelId: string, id: string): ReturnType<typeof and> =>
+  and(eq(channelChats.channelId, channelId), eq(channelChats.id, id));
+
+function saveOutgoing(sql: Sql, channelId: string, outgoing: Outgoing): Query {
+  const { position, chatId } = outgoing;
+  const message = Outgoing.encode(outgoing).finish();
+  return run(
+    sql,
+    db
+      .insert(channelOutbox)
+      .values({ channelId, position, chatId, message })
+      .onConflictDoUpdate({ target: [channelOutbox.channelId, channelOutbox.position], set: { message } }),
+  );
 }
 
 /** Returns the ids of the received messages that have yet to be handled. */
 export async function commitChannel(sql: Sql, channel: ChannelRow, commit: ChannelCommit): Promise<string[]> {
   const { id } = channel;
-  const { cursor = channel.cursor, noticedAtMs = channel.noticedAtMs, failing = channel.failing } = commit;
-  const { error, handledIds, finishedPositions } = commit;
-  await Promise.all([
-    sql`update channels set cursor = ${cursor}, noticed_at_ms = ${noticedAtMs}, failing = ${failing} where id = ${id}`,
-    error && sql`update channels set last_error = ${error}, last_error_at_ms = ${nowMs(sql)} where id = ${id}`,
-    ...commit.chats.map(
-      (chat) => sql`
-        update channel_chats set chat = ${Chat.encode(chat).finish()} where channel_id = ${id} and id = ${chat.id}`,
-    ),
-    ...commit.outbox.map(
-      (message) => sql`
-        insert into channel_outbox (channel_id, position, chat_id, message)
-        values (${id}, ${message.position}, ${message.chatId}, ${Outgoing.encode(message).finish()})
-        on conflict (channel_id, position) do update set message = excluded.message`,
-    ),
-    finishedPositions.length > 0 &&
-      sql`delete from channel_outbox where channel_id = ${id} and position = any(${finishedPositions}::int[])`,
-    handledIds.length > 0 &&
-      sql`update channel_inbox set message = null where channel_id = ${id} and id = any(${handledIds}::text[])`,
+  const { cursor = channel.cursor, noticedAtMs = channel.noticedAtMs, failing = channel.failing, error } = commit;
+  const progress = { cursor, noticedAtMs, failing, ...(error && { lastError: error, lastErrorAtMs: nowMs }) };
+  const isSent = and(eq(channelOutbox.channelId, id), anyOf(channelOutbox.position, commit.finishedPositions));
+  const isHandled = and(eq(channelInbox.channelId, id), anyOf(channelInbox.id, commit.handledIds));
+  await sql.batch([
+    run(sql, db.update(channels).set(progress).where(eq(channels.id, id))),
+    ...commit.chats.map((chat) => {
+      const changed = { chat: Chat.encode(chat).finish() };
+      return run(sql, db.update(channelChats).set(changed).where(isChat(id, chat.id)));
+    }),
+    ...commit.outbox.map((outgoing) => saveOutgoing(sql, id, outgoing)),
+    run(sql, db.delete(channelOutbox).where(isSent)),
+    run(sql, db.update(channelInbox).set({ message: null }).where(isHandled)),
   ]);
   return storeReceived(sql, id, commit.received);
 }
@@ -112,12 +149,10 @@ export async function commitChannel(sql: Sql, channel: ChannelRow, commit: Chann
 /** The only way in which a chat comes to exist. True if it now does. */
 export async function pairChat(sql: Sql, channelId: string, request: RedeemRequest): Promise<boolean> {
   const { code, messageId, chat = Chat.create() } = request;
-  const known = await sql`select from channel_chats where channel_id = ${channelId} and id = ${chat.id}`;
-  if (known.count > 0) return true;
+  const known = await run(sql, db.select({ id: channelChats.id }).from(channelChats).where(isChat(channelId, chat.id)));
+  if (known.length > 0) return true;
   if (!(await spendCode(sql, channelId, code, chat.id))) return false;
-  await sql`insert into channel_chats (channel_id, id, chat) values (${channelId}, ${chat.id}, ${Chat.encode(chat).finish()})`;
-  await sql`
-    insert into channel_inbox (channel_id, id, chat_id, at_ms) values (${channelId}, ${messageId}, ${chat.id}, ${nowMs(sql)})
-    on conflict do nothing`;
+  await run(sql, db.insert(channelChats).values({ channelId, id: chat.id, chat: Chat.encode(chat).finish() }));
+  await addToInbox(sql, { channelId, id: messageId, chatId: chat.id });
   return true;
 }

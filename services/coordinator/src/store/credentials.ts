@@ -1,8 +1,9 @@
 import type { Token_Role } from "@baton/protocol";
-import { and, eq, lt, or, sql as template } from "drizzle-orm";
+import { and, eq, gt, isNull, lt, ne, or, sql as template } from "drizzle-orm";
+import { anyOf, db, nowMs, type Params, prepare, run, type Sql } from "./database/query.ts";
 import { type KeyPairPem, randomId, randomSecret, sha256 } from "./identity.ts";
-import { credentials } from "./schema.ts";
-import { nowMs, type Sql, type Store } from "./store.ts";
+import { credentials, identity, nodes } from "./schema.ts";
+import type { Store } from "./store.ts";
 
 export type StoredCredential = typeof credentials.$inferSelect;
 
@@ -15,80 +16,97 @@ export interface Grant {
   ttlMs?: number;
 }
 
-const databaseNow = template`(extract(epoch from clock_timestamp())::float8 * 1000)`;
-
 /** Only the secret's hash is stored. */
-export async function issueCredential({ db }: Store, grant: Grant): Promise<StoredCredential & { secret: string }> {
+export async function issueCredential({ sql }: Store, grant: Grant): Promise<StoredCredential & { secret: string }> {
   const { uses, ttlMs, ...rest } = grant;
   const secret = randomSecret();
-  const expiresAtMs = ttlMs === undefined ? null : template`${databaseNow} + ${ttlMs}::float8`;
-  await db.delete(credentials).where(lt(credentials.expiresAtMs, databaseNow));
-  const rows = await db
-    .insert(credentials)
-    .values({ ...rest, id: randomId(), hash: sha256(secret), usesLeft: uses, expiresAtMs, createdAtMs: databaseNow })
-    .returning();
-  return { ...(rows[0] as StoredCredential), secret };
+  const expiresAtMs = ttlMs === undefined ? null : template`${nowMs} + ${ttlMs}`;
+  const row = { ...rest, id: randomId(), hash: sha256(secret), usesLeft: uses, expiresAtMs, createdAtMs: nowMs };
+  await run(sql, db.delete(credentials).where(lt(credentials.expiresAtMs, nowMs)));
+  const [stored] = await run(sql, db.insert(credentials).values(row).returning());
+  return { ...(stored as StoredCredential), secret };
 }
+
+const unexpired = prepare((p: Params<{ kind: Grant["kind"]; hash: string }>) =>
+  db
+    .select()
+    .from(credentials)
+    .where(
+      and(
+        eq(credentials.hash, p.hash),
+        eq(credentials.kind, p.kind),
+        or(isNull(credentials.expiresAtMs), gt(credentials.expiresAtMs, nowMs)),
+      ),
+    ),
+);
 
 export async function findCredential(
   sql: Sql,
   kind: Grant["kind"],
   secret: string,
 ): Promise<StoredCredential | undefined> {
-  const [row] = await sql<StoredCredential[]>`
-    select * from credentials
-    where hash = ${sha256(secret)} and kind = ${kind} and (expires_at_ms is null or expires_at_ms > ${nowMs(sql)})`;
+  const [row] = await unexpired(sql, { kind, hash: sha256(secret) });
   return row;
 }
 
 export async function spendUse(sql: Sql, kind: Grant["kind"], secret: string): Promise<StoredCredential | undefined> {
   const found = await findCredential(sql, kind, secret);
   if (!found || found.usesLeft === null) return found;
-  const spent = await sql`update credentials set uses_left = uses_left - 1 where id = ${found.id} and uses_left > 0`;
+  const spent = await run(
+    sql,
+    db
+      .update(credentials)
+      .set({ usesLeft: template`${credentials.usesLeft} - 1` })
+      .where(and(eq(credentials.id, found.id), gt(credentials.usesLeft, 0))),
+  );
   return spent.count === 1 ? found : undefined;
 }
 
-export function listTokens({ db }: Store): Promise<StoredCredential[]> {
-  return db
-    .select()
-    .from(credentials)
-    .where(or(eq(credentials.kind, "token"), and(eq(credentials.kind, "invite"), eq(credentials.role, "join"))))
-    .orderBy(credentials.createdAtMs);
+export function listTokens({ sql }: Store): Promise<StoredCredential[]> {
+  const isToken = or(eq(credentials.kind, "token"), and(eq(credentials.kind, "invite"), eq(credentials.role, "join")));
+  return run(sql, db.select().from(credentials).where(isToken).orderBy(credentials.createdAtMs));
 }
 
-/** Takes the links, cookies and invites made with it too. */
+/** Also deletes the links, cookies and invites made with it. */
 export async function revokeToken({ sql }: Store, id: string): Promise<void> {
-  await sql`
-    with derived as (delete from credentials where token_id = ${id})
-    update credentials set kind = 'revoked' where id = ${id}`;
+  await sql.batch([
+    run(sql, db.delete(credentials).where(eq(credentials.tokenId, id))),
+    run(sql, db.update(credentials).set({ kind: "revoked" }).where(eq(credentials.id, id))),
+  ]);
 }
 
-export async function revokeCookie({ db }: Store, secret: string): Promise<void> {
-  await db.delete(credentials).where(and(eq(credentials.kind, "cookie"), eq(credentials.hash, sha256(secret))));
+export async function revokeCookie({ sql }: Store, secret: string): Promise<void> {
+  await run(
+    sql,
+    db.delete(credentials).where(and(eq(credentials.kind, "cookie"), eq(credentials.hash, sha256(secret)))),
+  );
 }
 
-/** Stores `ca` unless another coordinator has been first, and returns the one that counts. */
+/** Stores `ca` unless another coordinator has been first, and returns the one that is stored. */
 export async function adoptCa({ sql }: Store, ca: KeyPairPem): Promise<KeyPairPem> {
-  const [row] = await sql`
-    update identity set secrets = (${JSON.stringify({ ca })}::text::jsonb || secrets::jsonb)::json returning secrets`;
-  return row?.secrets.ca;
+  const secrets = template`(${JSON.stringify({ ca })}::jsonb || ${identity.secrets}::jsonb)::json`;
+  const [row] = await run(sql, db.update(identity).set({ secrets }).returning());
+  return row?.secrets.ca ?? ca;
 }
 
 /** Does nothing if the secret is in use, or ever was. */
 export async function seedCredential(
-  { db }: Store,
+  { sql }: Store,
   grant: Pick<Grant, "kind" | "role" | "name">,
   secret: string,
 ): Promise<void> {
-  await db
-    .insert(credentials)
-    .values({ ...grant, id: randomId(), hash: sha256(secret), createdAtMs: databaseNow })
-    .onConflictDoNothing();
+  const row = { ...grant, id: randomId(), hash: sha256(secret), createdAtMs: nowMs };
+  await run(sql, db.insert(credentials).values(row).onConflictDoNothing());
 }
 
 export async function findKnownHashes(sql: Sql, hashes: string[]): Promise<string[]> {
-  const rows = await sql`
-    select hash from credentials where hash = any(${hashes}::text[]) and kind <> 'revoked'
-    union all select hash from nodes where hash = any(${hashes}::text[])`;
+  const rows = await run(
+    sql,
+    db
+      .select({ hash: credentials.hash })
+      .from(credentials)
+      .where(and(anyOf(credentials.hash, hashes), ne(credentials.kind, "revoked")))
+      .unionAll(db.select({ hash: nodes.hash }).from(nodes).where(anyOf(nodes.hash, hashes))),
+  );
   return rows.map((row) => row.hash);
 }

@@ -1,6 +1,12 @@
+// A backup holds the tables of whichever version made it, so they are read from the catalog and not from the schema.
 import { limits } from "@baton/protocol";
+import { gt, ne, sql as template } from "drizzle-orm";
+import { findSchema, tablesInPublic } from "./database/migrate.ts";
+import { db, run, type Sql } from "./database/query.ts";
+import { liftTimeouts } from "./database/transaction.ts";
 import { randomId } from "./identity.ts";
-import type { Sql, Store } from "./store.ts";
+import { coordinators, identity, nodes, sessions } from "./schema.ts";
+import type { Store } from "./store.ts";
 
 /** Rows of one table, each in Postgres's own text form, which holds every type exactly. */
 export interface Rows {
@@ -9,22 +15,27 @@ export interface Rows {
 }
 
 interface Table {
+  schema: string;
   name: string;
   /** Columns whose values have no bound on their size. */
   wide: string[];
   references: string[];
 }
 
-/** Every table but the list of migrations, each after those that it refers to. */
+/** Baton's tables but the list of migrations, each after those that it refers to. */
 export async function listTables(sql: Sql): Promise<Table[]> {
+  const schema = await findSchema(sql);
+  if (!schema) return [];
   const tables = await sql<Table[]>`
-    select relname::text as name,
+    select ${schema}::text as schema, relname::text as name,
       array(select attname::text from pg_attribute
         where attrelid = c.oid and attnum > 0 and atttypid in ('bytea'::regtype, 'text'::regtype)) as wide,
-      array(select confrelid::regclass::text from pg_constraint
+      array(select target.relname::text from pg_constraint join pg_class target on target.oid = confrelid
         where conrelid = c.oid and contype = 'f' and confrelid <> c.oid) as references
     from pg_class c
-    where relkind = 'r' and relnamespace = current_schema()::regnamespace and relname <> 'migrations' order by 1`;
+    where relkind = 'r' and relnamespace = to_regnamespace(${schema}) and relname <> 'migrations'
+      and (${schema === "baton"} or relname = any(${tablesInPublic}::text[]))
+    order by name`;
   const depth = ({ references }: Table): number =>
     Math.max(0, ...tables.filter(({ name }) => references.includes(name)).map((table) => depth(table) + 1));
   return tables.sort((a, b) => depth(a) - depth(b));
@@ -38,17 +49,16 @@ interface Cursor {
 
 /** A fetch counts rows and not bytes, so a table has a cursor for each class of size. */
 async function declareCursors(sql: Sql, held: boolean): Promise<Cursor[]> {
-  await sql`set local statement_timeout = 0`;
-  await sql`set local idle_in_transaction_session_timeout = 0`;
+  await liftTimeouts(sql);
   const cursors: Cursor[] = [];
-  for (const { name: table, wide } of await listTables(sql)) {
+  for (const { schema, name: table, wide } of await listTables(sql)) {
     const size = ["0", ...wide.map((column) => `coalesce(octet_length("${column}"), 0)`)].join(" + ");
     let above = -1;
     for (const upTo of [...limits.backup.rowClassBytes, 2 ** 31 - 1]) {
       const name = `backup_${randomId()}`;
       await sql.unsafe(`
         declare ${name} no scroll cursor ${held ? "with hold" : ""} for
-        select t::text as row from "${table}" t where ${size} > ${above} and ${size} <= ${upTo}`);
+        select t::text as row from ${schema}."${table}" t where ${size} > ${above} and ${size} <= ${upTo}`);
       cursors.push({ name, table, rowsPerFetch: Math.max(1, Math.floor(limits.backup.batchBytes / upTo)) });
       above = upTo;
     }
@@ -91,33 +101,37 @@ export async function* dumpRows({ sql }: Store): AsyncGenerator<Rows> {
 }
 
 export async function readSchemaNumber(sql: Sql): Promise<number> {
-  const [row] = await sql`select max(number) as number from migrations`;
+  const [row] = await sql`select max(number) as number from ${sql((await findSchema(sql)) ?? "baton")}.migrations`;
   return row?.number;
 }
 
 export async function insertRows(sql: Sql, { table, rows }: Rows): Promise<void> {
-  await sql`insert into ${sql(table)} select * from unnest(${rows}::text[]::${sql(table)}[])`;
+  await sql`insert into baton.${sql(table)} select * from unnest(${rows}::text[]::baton.${sql(table)}[])`;
 }
 
 /** Inserting given values leaves a serial column's counter behind. */
 export async function advanceSequences(sql: Sql): Promise<void> {
   const serials = await sql`
     select table_name, column_name from information_schema.columns
-    where table_schema = current_schema() and (column_default like 'nextval(%' or is_identity = 'YES')`;
+    where table_schema = 'baton' and (column_default like 'nextval(%' or is_identity = 'YES')`;
   for (const { tableName, columnName } of serials) {
     await sql`
-      select setval(pg_get_serial_sequence(${tableName}, ${columnName}), max(${sql(columnName)})) from ${sql(tableName)}`;
+      select setval(pg_get_serial_sequence(${`baton.${tableName}`}, ${columnName}), max(${sql(columnName)}))
+      from baton.${sql(tableName)}`;
   }
 }
 
 /** No boot from before is honoured. A node that has been seen and has boot 0 is one that has not started since. */
 export async function endAllBoots(sql: Sql, restoredAtMs: number): Promise<void> {
-  await sql`update nodes set boot = 0, standing = 'dead', leaving = false where standing <> 'removed'`;
-  await sql`delete from coordinators`;
-  await sql`update identity set secrets = (secrets::jsonb || ${JSON.stringify({ restoredAtMs })}::text::jsonb)::json`;
+  const ended = { boot: 0, standing: "dead", leaving: false } as const;
+  const secrets = template`(${identity.secrets}::jsonb || ${JSON.stringify({ restoredAtMs })}::jsonb)::json`;
+  await run(sql, db.update(nodes).set(ended).where(ne(nodes.standing, "removed")));
+  await run(sql, db.delete(coordinators));
+  await run(sql, db.update(identity).set({ secrets }));
 }
 
 export async function readIdsAfter(sql: Sql, after: string): Promise<string[]> {
-  const rows = await sql`select id from sessions where id > ${after} order by id limit 200`;
-  return rows.map(({ id }) => id);
+  const { id } = sessions;
+  const rows = await run(sql, db.select({ id }).from(sessions).where(gt(id, after)).orderBy(id).limit(200));
+  return rows.map((row) => row.id);
 }

@@ -1,59 +1,10 @@
-import {
-  decodeEvents,
-  type Event,
-  type LogPage,
-  limits,
-  type UsageReport_Row,
-  type UsageRequest,
-} from "@baton/protocol";
+import { decodeEvents, type Event, type LogPage, limits } from "@baton/protocol";
+import { and, asc, desc, eq, getTableColumns, gt, gte, lte, min, or, type SQL, sql as template } from "drizzle-orm";
 import { type Chunk, spendingOf } from "../session/edit.ts";
-import { joinBytes, jsonOf } from "./parameters.ts";
-import type { Query, Sql } from "./store.ts";
-
-/** Chunks as a relation `a`. */
-function relationOf(sql: Sql, chunks: readonly (Chunk & Partial<FencedChunk>)[]): Query {
-  const { joined, spans } = joinBytes(chunks.map(({ bytes }) => bytes));
-  const rows = chunks.map(({ sessionId, records, holder, epoch, progress }, place) => {
-    const { model, usage } = spendingOf(records);
-    const { seq, atMs, node } = records.at(-1) as Event;
-    return {
-      place,
-      holder,
-      epoch,
-      progress,
-      node,
-      model,
-      head: seq - records.length,
-      session_id: sessionId,
-      last_seq: seq,
-      at_ms: atMs,
-      input_tokens: usage.inputTokens,
-      output_tokens: usage.outputTokens,
-      cache_read_tokens: usage.cacheReadTokens,
-      cache_write_tokens: usage.cacheWriteTokens,
-      cost_usd: usage.costUsd,
-      ...spans[place],
-    };
-  });
-  return sql`(
-    select *, substr(${joined}::bytea, start, length) as records
-    from json_to_recordset(${jsonOf(sql, rows)}) rows (
-      place int, holder text, epoch int, progress bool, start int, length int, head int, session_id text, last_seq int,
-      at_ms float8, node text, model text, input_tokens float8, output_tokens float8, cache_read_tokens float8,
-      cache_write_tokens float8, cost_usd float8)
-  ) a`;
-}
-
-function insertFrom(sql: Sql, relation: Query): Query {
-  return sql`
-    insert into log select session_id, last_seq, records, at_ms, node, model, input_tokens, output_tokens,
-      cache_read_tokens, cache_write_tokens, cost_usd from ${relation}`;
-}
-
-/** For a transaction that holds the sessions' locks. */
-export function saveChunks(sql: Sql, chunks: readonly Chunk[]): Query[] {
-  return chunks.length === 0 ? [] : [insertFrom(sql, relationOf(sql, chunks))];
-}
+import { db, type Params, prepare, type Query, type Sql } from "./database/query.ts";
+import { recordset } from "./database/recordset.ts";
+import { joinBytes } from "./parameters.ts";
+import { log, sessions } from "./schema.ts";
 
 export interface FencedChunk extends Chunk {
   holder: string;
@@ -62,31 +13,98 @@ export interface FencedChunk extends Chunk {
   progress: boolean;
 }
 
+/** Chunks as two parameters: their bytes end to end, and JSON of all else. */
+interface Batch {
+  bytes: Uint8Array;
+  json: string;
+}
+
+function toBatch(chunks: readonly (Chunk & Partial<FencedChunk>)[]): Batch {
+  const { joined, spans } = joinBytes(chunks.map(({ bytes }) => bytes));
+  const rows = chunks.map(({ sessionId, records, holder, epoch, progress }, place) => {
+    const { model, usage } = spendingOf(records);
+    const { seq: lastSeq, atMs, node } = records.at(-1) as Event;
+    const head = lastSeq - records.length;
+    return { sessionId, lastSeq, atMs, node, model, ...usage, ...spans[place], place, holder, epoch, head, progress };
+  });
+  return { bytes: joined, json: JSON.stringify(rows) };
+}
+
+const { records: _, ...describing } = getTableColumns(log);
+const { holder, epoch, head } = sessions;
+const batchColumns = {
+  ...describing,
+  holder,
+  epoch,
+  head,
+  progress: sessions.holdsSlot,
+  place: head,
+  start: head,
+  length: head,
+};
+type Given = Record<keyof typeof batchColumns, SQL>;
+
+function insertGiven(source: SQL, given: Given, bytes: SQL<Uint8Array>): SQL {
+  const values = { ...given, records: template`substr(${bytes}::bytea, ${given.start}, ${given.length})` };
+  const names = Object.keys(getTableColumns(log)) as (keyof typeof log.$inferSelect)[];
+  const selected = template.join(
+    names.map((name) => values[name]),
+    template`, `,
+  );
+  return db.insert(log).select(template`select ${selected} from ${source}`).getSQL();
+}
+
+const insertChunks = prepare((p: Params<Batch>) => {
+  const { relation, given } = recordset(p.json, batchColumns);
+  return insertGiven(relation, given, p.bytes);
+});
+
+/** For a transaction that holds the sessions' locks. */
+export function saveChunks(sql: Sql, chunks: readonly Chunk[]): Query[] {
+  return chunks.length === 0 ? [] : [insertChunks(sql, toBatch(chunks))];
+}
+
+// Every round waits for this, so the check, the update and the insert are one statement. Drizzle can't join those three.
+const appendFenced = prepare((p: Params<Batch>) => {
+  const { relation, given } = recordset(p.json, batchColumns);
+  const held = db
+    .select({ id: sessions.id })
+    .from(sessions)
+    .where(
+      and(
+        eq(sessions.id, given.sessionId),
+        eq(sessions.epoch, given.epoch),
+        eq(sessions.head, given.head),
+        // Unlike `=`, this can't use the index on holders, which would read all of the node's sessions.
+        template`${sessions.holder} is not distinct from ${given.holder}`,
+        eq(sessions.node, given.node),
+        sessions.holdsSlot,
+      ),
+    )
+    .for("no key update", { skipLocked: true });
+  const totals = ["inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens", "costUsd"] as const;
+  const advance = db
+    .update(sessions)
+    .set({
+      head: given.lastSeq,
+      recoveries: template`case when ${given.progress} then 0 else ${sessions.recoveries} end`,
+      ...Object.fromEntries(totals.map((name) => [name, template`${sessions[name]} + ${given[name]}`])),
+    })
+    .from(template`accepted given`)
+    .where(eq(sessions.id, given.sessionId));
+  return template<{ place: number }[]>`
+    with accepted as (select given.* from ${relation}, lateral ${held} held),
+      advanced as (${advance.getSQL()} returning given.*),
+      logged as (${insertGiven(template`advanced given`, given, p.bytes)})
+    select place from advanced`;
+});
+
 /**
- * Stores, in one statement, each chunk whose writer holds its session at that epoch and head, and returns the others'
- * places as false. A locked session is skipped rather than waited for, so this can't deadlock or stall the rest.
+ * Stores each chunk whose writer holds its session at that epoch and head, and says of each whether it was stored.
+ * A locked session is skipped rather than waited for, so this can't deadlock or stall the rest.
  */
 export async function appendChunks(sql: Sql, chunks: readonly FencedChunk[]): Promise<boolean[]> {
-  const stored = await sql<{ place: number }[]>`
-    with accepted as (
-      select a.* from ${relationOf(sql, chunks)}, lateral (
-        select from sessions s
-        where s.id = a.session_id and s.epoch = a.epoch and s.head = a.head
-          and s.holder is not distinct from a.holder and s.node = a.node and s.holds_slot
-        for no key update skip locked
-      ) held
-    ), advanced as (
-      update sessions s set
-        head = a.last_seq,
-        recoveries = case when a.progress then 0 else s.recoveries end,
-        input_tokens = s.input_tokens + a.input_tokens,
-        output_tokens = s.output_tokens + a.output_tokens,
-        cache_read_tokens = s.cache_read_tokens + a.cache_read_tokens,
-        cache_write_tokens = s.cache_write_tokens + a.cache_write_tokens,
-        cost_usd = s.cost_usd + a.cost_usd
-      from accepted a where s.id = a.session_id returning a.*
-    ), logged as (${insertFrom(sql, sql`advanced`)})
-    select place from advanced`;
+  const stored = await appendFenced(sql, toBatch(chunks));
   const places = new Set(stored.map(({ place }) => place));
   return chunks.map((_, place) => places.has(place));
 }
@@ -103,38 +121,48 @@ export interface Range {
   newest?: boolean;
 }
 
+interface Bounds {
+  sessionId: string;
+  after: number;
+  through: number;
+}
+
+function preparePage(order: SQL): (sql: Sql, bounds: Bounds) => Query<LogPage> {
+  return prepare((p: Params<Bounds>) => {
+    const { lastSeq, records } = log;
+    const inSession = eq(log.sessionId, p.sessionId);
+    const lastRow = db
+      .select({ seq: min(lastSeq) })
+      .from(log)
+      .where(and(inSession, gte(lastSeq, p.through)));
+    const soFar = template`over (order by ${order} rows unbounded preceding)`;
+    const place = template<number>`row_number() ${soFar}`.as("place");
+    const bytes = template<number>`sum(octet_length(${records})) ${soFar}`.as("bytes");
+    const weighed = db
+      .select({ lastSeq, records, place, bytes })
+      .from(log)
+      .where(and(inSession, gt(lastSeq, p.after), lte(lastSeq, template`coalesce(${lastRow}, ${p.through})`)))
+      .orderBy(order)
+      .limit(maxPageRows)
+      .as("weighed");
+    return db
+      .select({ lastSeq: weighed.lastSeq, records: weighed.records })
+      .from(weighed)
+      .where(or(eq(weighed.place, 1), lte(weighed.bytes, limits.pageBytes)))
+      .orderBy(weighed.lastSeq);
+  });
+}
+
+const oldestPage = preparePage(asc(log.lastSeq));
+const newestPage = preparePage(desc(log.lastSeq));
+
 /** The appends that hold one page of the range, in order. They pass `limits.pageBytes` only if a single one does. */
-export function readAppends(sql: Sql, sessionId: string, range: Range): Query<LogPage> {
-  const { after, through = maxSeq, newest = false } = range;
-  const order = newest ? sql`last_seq desc` : sql`last_seq`;
-  return sql`
-    select last_seq, records from (
-      select last_seq, records, row_number() over page as place, sum(octet_length(records)) over page as bytes
-      from log
-      where session_id = ${sessionId} and last_seq > ${after} and last_seq <= coalesce(
-        (select min(last_seq) from log where session_id = ${sessionId} and last_seq >= ${through}), ${through})
-      window page as (order by ${order} rows unbounded preceding)
-      order by ${order} limit ${maxPageRows}
-    ) weighed where place = 1 or bytes <= ${limits.pageBytes} order by last_seq`;
+export function readAppends(sql: Sql, sessionId: string, { after, through = maxSeq, newest }: Range): Query<LogPage> {
+  return (newest ? newestPage : oldestPage)(sql, { sessionId, after, through });
 }
 
 export async function readLog(sql: Sql, sessionId: string, range: Range): Promise<Event[]> {
   const { after, through = maxSeq } = range;
   const rows = await readAppends(sql, sessionId, range);
   return rows.flatMap((row) => decodeEvents(row.records)).filter(({ seq }) => seq > after && seq <= through);
-}
-
-export async function readUsage(sql: Sql, { sinceMs, sessionId, timeZone }: UsageRequest): Promise<UsageReport_Row[]> {
-  const rows = await sql`
-    select to_char(to_timestamp(at_ms / 1000) at time zone ${timeZone || "UTC"}, 'YYYY-MM-DD') as day, model, node,
-      sum(input_tokens) as input_tokens, sum(output_tokens) as output_tokens,
-      sum(cache_read_tokens) as cache_read_tokens, sum(cache_write_tokens) as cache_write_tokens,
-      case when count(cost_usd) = count(*) then sum(cost_usd) end as cost_usd
-    from log where model is not null and at_ms >= ${sinceMs}
-      ${sessionId ? sql`and session_id = any(array(select id from sessions where parent_id = ${sessionId}) || ${sessionId}::text)` : sql``}
-    group by 1, 2, 3 order by 1, 2, 3`;
-  return rows.map(({ day, model, node, inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd }) => {
-    const usage = { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd: costUsd ?? undefined };
-    return { day, model, node, usage };
-  });
 }

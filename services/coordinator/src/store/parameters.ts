@@ -6,11 +6,6 @@ export function jsonOf(sql: Sql, rows: readonly object[]): postgres.Fragment {
   return sql`${JSON.stringify(rows)}::text::json`;
 }
 
-/** How a `bytea` is written inside such rows. */
-export function hexOf(bytes: Uint8Array): string {
-  return `\\x${Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("hex")}`;
-}
-
 /** Many `bytea`s as one parameter, and where `substr` finds each. An array is escaped and scanned a byte at a time. */
 export function joinBytes(parts: readonly Uint8Array[]): {
   joined: Buffer;

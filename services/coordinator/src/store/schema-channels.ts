@@ -1,17 +1,7 @@
-import {
-  bigserial,
-  boolean,
-  doublePrecision,
-  index,
-  integer,
-  pgTable,
-  primaryKey,
-  text,
-  unique,
-} from "drizzle-orm/pg-core";
-import { bytea } from "./schema.ts";
+import { bigserial, boolean, doublePrecision, index, integer, primaryKey, text, unique } from "drizzle-orm/pg-core";
+import { baton, bytea } from "./schema.ts";
 
-export const channels = pgTable(
+export const channels = baton.table(
   "channels",
   {
     id: text().primaryKey(),
@@ -43,7 +33,7 @@ const owned = {
     .references(() => channels.id, { onDelete: "cascade" }),
 };
 
-export const channelCodes = pgTable(
+export const channelCodes = baton.table(
   "channel_codes",
   {
     ...owned,
@@ -55,13 +45,13 @@ export const channelCodes = pgTable(
   (table) => [primaryKey({ columns: [table.channelId, table.hash] })],
 );
 
-export const channelChats = pgTable(
+export const channelChats = baton.table(
   "channel_chats",
   { ...owned, id: text().notNull(), chat: bytea().notNull() },
   (table) => [primaryKey({ columns: [table.channelId, table.id] })],
 );
 
-export const channelInbox = pgTable(
+export const channelInbox = baton.table(
   "channel_inbox",
   {
     ...owned,
@@ -78,7 +68,7 @@ export const channelInbox = pgTable(
   ],
 );
 
-export const channelOutbox = pgTable(
+export const channelOutbox = baton.table(
   "channel_outbox",
   { ...owned, position: integer().notNull(), chatId: text().notNull(), message: bytea().notNull() },
   (table) => [primaryKey({ columns: [table.channelId, table.position] })],

@@ -8,28 +8,32 @@ import {
   index,
   integer,
   json,
-  pgTable,
+  pgSchema,
   primaryKey,
   text,
   uniqueIndex,
 } from "drizzle-orm/pg-core";
+import type { Identity } from "./identity.ts";
 
 // Times are milliseconds since 1970, as in the API. Leases and expiries are by the database's clock.
+
+/** A schema of its own lets Baton share a database with another application. */
+export const baton = pgSchema("baton");
 
 export const bytea = customType<{ data: Uint8Array }>({ dataType: () => "bytea" });
 
 /** One row: the secrets that make these coordinators one cluster. */
-export const identity = pgTable("identity", {
+export const identity = baton.table("identity", {
   only: boolean().primaryKey().default(true),
-  secrets: json().notNull(),
+  secrets: json().$type<Identity>().notNull(),
 });
 
-export const coordinators = pgTable("coordinators", {
+export const coordinators = baton.table("coordinators", {
   url: text().primaryKey(),
   seenAtMs: doublePrecision().notNull(),
 });
 
-export const credentials = pgTable(
+export const credentials = baton.table(
   "credentials",
   {
     id: text().primaryKey(),
@@ -47,7 +51,7 @@ export const credentials = pgTable(
   (table) => [check("credentials_uses", sql`${table.usesLeft} >= 0`)],
 );
 
-export const nodes = pgTable(
+export const nodes = baton.table(
   "nodes",
   {
     id: text().primaryKey(),
@@ -69,7 +73,7 @@ export const nodes = pgTable(
   (table) => [uniqueIndex("nodes_name").on(table.name).where(sql`${table.standing} <> 'removed'`)],
 );
 
-export const sessions = pgTable(
+export const sessions = baton.table(
   "sessions",
   {
     id: text().primaryKey(),
@@ -79,7 +83,7 @@ export const sessions = pgTable(
     folder: text().notNull(),
     pinned: boolean().notNull(),
     origin: text().notNull(),
-    state: text().notNull(),
+    state: text({ enum: ["idle", "waiting", "running", "needs_input"] }).notNull(),
     node: text().notNull(),
     holder: text(),
     holdsSlot: boolean().notNull(),
@@ -118,7 +122,7 @@ export const sessions = pgTable(
 // The tables below have no foreign key: it would cost a lookup for each row, and every writer holds the session's lock.
 
 /** One row for each append. */
-export const log = pgTable(
+export const log = baton.table(
   "log",
   {
     sessionId: text().notNull(),
@@ -138,20 +142,32 @@ export const log = pgTable(
   (table) => [primaryKey({ columns: [table.sessionId, table.lastSeq] })],
 );
 
+/** What deleted sessions spent: one row for each of their log's rows that had a `model`. */
+export const pastUsage = baton.table("past_usage", {
+  atMs: doublePrecision().notNull(),
+  node: text().notNull(),
+  model: text().notNull(),
+  inputTokens: doublePrecision().notNull(),
+  outputTokens: doublePrecision().notNull(),
+  cacheReadTokens: doublePrecision().notNull(),
+  cacheWriteTokens: doublePrecision().notNull(),
+  costUsd: doublePrecision(),
+});
+
 /** The content of inbox items. Their order is in the session's row. */
-export const inbox = pgTable(
+export const inbox = baton.table(
   "inbox",
   { sessionId: text().notNull(), id: text().notNull(), item: bytea().notNull() },
   (table) => [primaryKey({ columns: [table.sessionId, table.id] })],
 );
 
-export const receipts = pgTable(
+export const receipts = baton.table(
   "receipts",
   { sessionId: text().notNull(), key: text().notNull(), receipt: bytea().notNull() },
   (table) => [primaryKey({ columns: [table.sessionId, table.key] })],
 );
 
-export const files = pgTable(
+export const files = baton.table(
   "files",
   {
     sessionId: text().notNull(),
@@ -166,7 +182,7 @@ export const files = pgTable(
   (table) => [primaryKey({ columns: [table.sessionId, table.tree, table.path] })],
 );
 
-export const blobs = pgTable(
+export const blobs = baton.table(
   "blobs",
   {
     sessionId: text().notNull(),
@@ -181,12 +197,12 @@ export const blobs = pgTable(
 );
 
 /** Rules approved `always`. */
-export const rules = pgTable("rules", { rule: text().primaryKey() });
+export const rules = baton.table("rules", { rule: text().primaryKey() });
 
 /** Only the id remains, so that no snapshot or repeated request brings a deleted session back. */
-export const deletedSessions = pgTable("deleted_sessions", { id: text().primaryKey() });
+export const deletedSessions = baton.table("deleted_sessions", { id: text().primaryKey() });
 
 /** Deleted sessions whose files a node has yet to remove. */
-export const purges = pgTable("purges", { nodeId: text().notNull(), sessionId: text().notNull() }, (table) => [
+export const purges = baton.table("purges", { nodeId: text().notNull(), sessionId: text().notNull() }, (table) => [
   primaryKey({ columns: [table.nodeId, table.sessionId] }),
 ]);

@@ -1,26 +1,46 @@
+import { and, eq, inArray, isNotNull, ne, or, type SQL, sql as template } from "drizzle-orm";
 import type { InLine } from "../session/transaction.ts";
-import type { Query, Sql } from "./store.ts";
+import { db, type Params, prepare, type Query, run, type Sql } from "./database/query.ts";
+import { nodes, sessions } from "./schema.ts";
 
-/** The first `count` sessions of each line, other than `except`. Skips from line to line, so their length is free. */
-export function readLineFronts(sql: Sql, count: number, except: string[] = []): Query<InLine> {
-  return sql`
+// Drizzle has no recursive queries. This one skips from line to line in the index, so their length costs nothing.
+const lineFronts = prepare(
+  (p: Params<{ count: number; except: string[] }>) => template<InLine[]>`
     with recursive lines (name) as (
-      select min(line) from sessions where line is not null
+      select min(${sessions.line}) from ${sessions} where ${sessions.line} is not null
       union all
-      select (select min(line) from sessions where line > name) from lines where name is not null
+      select (select min(${sessions.line}) from ${sessions} where ${sessions.line} > name)
+      from lines where name is not null
     )
     select front.* from lines, lateral (
-      select id, line, waiting_since_ms from sessions where line = name and id <> all(${except}::text[])
-      order by waiting_since_ms limit ${count}
-    ) front order by waiting_since_ms`;
+      select ${sessions.id}, ${sessions.line}, ${sessions.waitingSinceMs} from ${sessions}
+      where ${sessions.line} = name and ${sessions.id} <> all(${p.except})
+      order by ${sessions.waitingSinceMs} limit ${p.count}
+    ) front order by waiting_since_ms`,
+);
+
+/** The first `count` sessions of each line, other than `except`. */
+export function readLineFronts(sql: Sql, count: number, except: string[] = []): Query<InLine> {
+  return lineFronts(sql, { count, except });
 }
+
+/** A session waits exactly while its holder is not live. Any other holder here must give its sessions up. */
+const needsAnotherLook: SQL | undefined = or(
+  template`(${ne(nodes.standing, "live")}) <> (${eq(sessions.state, "waiting")})`,
+  inArray(nodes.standing, ["dead", "removed"]),
+  nodes.draining,
+  nodes.leaving,
+);
 
 /** Sessions that a node holds. With no node named: those whose holder is in doubt or is asked to let go. */
 export function readHeldIds(sql: Sql, nodeId?: string): Query<{ id: string }> {
-  const which = nodeId
-    ? sql`nodes.id = ${nodeId}`
-    : sql`(standing <> 'live') <> (state = 'waiting') or standing in ('dead', 'removed') or draining or leaving`;
-  return sql`
-    select s.id from sessions s join nodes on nodes.id = s.holder
-    where s.holder is not null and (${which}) order by waiting_since_ms`;
+  return run(
+    sql,
+    db
+      .select({ id: sessions.id })
+      .from(sessions)
+      .innerJoin(nodes, eq(nodes.id, sessions.holder))
+      .where(and(isNotNull(sessions.holder), nodeId ? eq(nodes.id, nodeId) : needsAnotherLook))
+      .orderBy(sessions.waitingSinceMs),
+  );
 }

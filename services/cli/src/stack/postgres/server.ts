@@ -1,4 +1,5 @@
-import { createServer, type Server, type Socket } from "node:net";
+import { createServer, type Server } from "node:net";
+import type { Duplex } from "node:stream";
 import { type PGlite, protocol } from "@electric-sql/pglite";
 
 const { query, sync } = protocol.serialize;
@@ -31,27 +32,31 @@ class Framer {
   }
 }
 
+type Session = Pick<PGlite, "execProtocolRawStream" | "isInTransaction">;
+
 /**
  * Serves PGlite, which is a single Postgres session, to one connection at a time.
  * pglite-socket does that too, but it can't tell when the session is free for upkeep, and it copies a message again
  * for each chunk that arrives, which stalls the database for seconds on a large one.
  */
 export class SessionServer {
-  readonly listener: Server;
-  readonly #db: PGlite;
+  readonly listener: Server = createServer((socket) => this.accept(socket));
+  readonly #db: Session;
   readonly #upkeep = new Set<string>();
   #isAtRest = true;
+  #lastClientLeft = Promise.resolve();
 
-  constructor(db: PGlite) {
+  constructor(db: Session) {
     this.#db = db;
-    let turn = Promise.resolve();
-    this.listener = createServer((socket) => {
-      const closed = new Promise((resolve) => socket.on("error", () => {}).once("close", resolve));
-      turn = turn.then(async () => {
-        this.#serve(socket);
-        await closed;
-        this.#reset();
-      });
+  }
+
+  /** Serves the client once those before it have left. */
+  accept(socket: Duplex): void {
+    const closed = new Promise((resolve) => socket.on("error", () => {}).once("close", resolve));
+    this.#lastClientLeft = this.#lastClientLeft.then(async () => {
+      this.#serve(socket);
+      await closed;
+      this.#reset();
     });
   }
 
@@ -61,7 +66,7 @@ export class SessionServer {
     this.#runUpkeep();
   }
 
-  #serve(socket: Socket): void {
+  #serve(socket: Duplex): void {
     const framer = new Framer();
     socket.on("data", (chunk) => {
       socket.cork();

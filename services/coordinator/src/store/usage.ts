@@ -1,0 +1,59 @@
+import type { UsageReport_Row, UsageRequest } from "@baton/protocol";
+import { type AnyColumn, and, count, eq, gte, isNotNull, or, type SQL, sql as template } from "drizzle-orm";
+import { anyOf, db, type Query, run, type Sql } from "./database/query.ts";
+import { log, pastUsage, sessions } from "./schema.ts";
+
+function usageColumns<Table extends typeof log | typeof pastUsage>(
+  table: Table,
+): Pick<Table, keyof typeof pastUsage.$inferSelect> {
+  const { atMs, node, model, inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd } = table;
+  return { atMs, node, model, inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd };
+}
+
+/** Call it before the sessions' logs are deleted, so that totals don't fall. */
+export function keepUsage(sql: Sql, sessionIds: string[]): Query {
+  const hasUsage = and(anyOf(log.sessionId, sessionIds), isNotNull(log.model));
+  return run(sql, db.insert(pastUsage).select(db.select(usageColumns(log)).from(log).where(hasUsage).getSQL()));
+}
+
+const total = (column: AnyColumn): SQL.Aliased<number> => template<number>`sum(${column})`.as(column.name);
+
+/** A session's usage includes its subagents'. The cluster's includes that of deleted sessions. */
+export async function readUsage(sql: Sql, { sinceMs, sessionId, timeZone }: UsageRequest): Promise<UsageReport_Row[]> {
+  const isInFamily = or(eq(sessions.id, sessionId), eq(sessions.parentId, sessionId));
+  const family = template`array${db.select({ id: sessions.id }).from(sessions).where(isInFamily)}`;
+  const logged = db
+    .select(usageColumns(log))
+    .from(log)
+    .where(and(isNotNull(log.model), sessionId ? anyOf(log.sessionId, family) : undefined));
+  const all = sessionId ? logged : logged.unionAll(db.select(usageColumns(pastUsage)).from(pastUsage));
+  const spent = all.as("spent");
+  const day = template<string>`to_char(to_timestamp(${spent.atMs} / 1000) at time zone ${timeZone || "UTC"}, 'YYYY-MM-DD')`;
+  // One reply of unknown cost makes the sum unknown.
+  const cost = template<number | null>`case when ${count(spent.costUsd)} = count(*) then sum(${spent.costUsd}) end`;
+  const group = [template`1`, spent.model, spent.node];
+  const rows = await run(
+    sql,
+    db
+      .select({
+        day: day.as("day"),
+        model: spent.model,
+        node: spent.node,
+        inputTokens: total(spent.inputTokens),
+        outputTokens: total(spent.outputTokens),
+        cacheReadTokens: total(spent.cacheReadTokens),
+        cacheWriteTokens: total(spent.cacheWriteTokens),
+        costUsd: cost.as("costUsd"),
+      })
+      .from(spent)
+      .where(gte(spent.atMs, sinceMs))
+      .groupBy(...group)
+      .orderBy(...group),
+  );
+  return rows.map(({ day, model, node, costUsd, ...tokens }) => ({
+    day,
+    model: model ?? "",
+    node,
+    usage: { ...tokens, costUsd: costUsd ?? undefined },
+  }));
+}
