@@ -126,6 +126,40 @@ export const limits = {
   /** Recoveries in a row without a finished call, after which the turn fails. */
   maxRecoveries: 3,
 
+  agent: {
+    maxFallbacks: 16,
+    /** Until an outside agent has opened its conversation. Some start their MCP servers first. */
+    startMs: 60_000,
+    /** Silence while no call runs. Agents retry their provider for minutes without a word. */
+    stallMs: 600_000,
+    /** For an agent to wind up after it is told to cancel. Then its process is ended. */
+    cancelMs: 5000,
+    /** A process outlives its turn by this long, so that a reply to its answer needs no start. */
+    idleMs: 60_000,
+    /** Idle processes on one node. Each takes some hundred MB. */
+    maxIdle: 8,
+    /** One message on its stdout: several images, or a large file twice for a diff. */
+    maxMessageBytes: 32 * MiB,
+    /** Lines on its stdout that are not ACP. A banner or a stray warning is let pass. */
+    maxStrayLines: 100,
+    /** Updates, and their size, with no call ending in between. The longest reply has a tenth as many. */
+    maxUpdates: 2_000_000,
+    maxUpdateChars: 512 * MiB,
+    maxOpenCalls: 1000,
+    /** Records that wait for their commit, at which its stdout is no longer read. */
+    maxUncommitted: 200,
+    /** A call's input, as JSON. Of a larger one only the command or path is logged. */
+    maxInputChars: 1 * MiB,
+    /** Its slash commands, and the length of what describes each. They ride in every view of the session. */
+    commands: { count: 200, chars: 100 },
+    /** The end of its stderr, for an error. */
+    stderrChars: 2000,
+    /** What a hand-over holds of the latest rounds, and of what was said before them. */
+    handOverTokens: { recent: 20_000, earlier: 10_000 },
+    /** How often a node looks for agents that were installed, or logged in to. */
+    detectMs: 5000,
+  },
+
   pairingCodeMs: 600_000,
   /** Wrong guesses after which a code stops working, for that sender and for all. A code has 40 bits. */
   pairingGuesses: { sender: 5, all: 100 },

@@ -36,6 +36,8 @@ const verbs = new Map([
   ["read_file", "Read"],
   ["write_file", "Write"],
   ["edit_file", "Edit"],
+  ["delete_file", "Delete"],
+  ["move_file", "Move"],
   ["list_directory", "List"],
   ["glob_files", "Find"],
   ["search_files", "Search"],

@@ -1,7 +1,7 @@
-import type { Action, QueueTarget, Update } from "@baton/protocol";
-import { BatonError, BusyMode_Value, nearest, permissionLevels } from "@baton/protocol";
+import type { Action, AgentCommand, QueueTarget, Session, Update } from "@baton/protocol";
+import { BatonError, BusyMode_Value, isOutsideAgent, nearest, permissionLevels } from "@baton/protocol";
 
-export type Topic = "busy" | "model" | "permissions" | "title" | "usage";
+export type Topic = "agent" | "busy" | "model" | "permissions" | "title" | "usage";
 
 /** What typed text asks for: an action, a fact about the session, or a fixed reply. */
 export type Input = { action: Action } | { show: Topic } | { reply: string };
@@ -16,7 +16,8 @@ export interface SlashCommand {
 }
 
 const act = (kind: Action["kind"]): Input => ({ action: { kind } });
-const update = (value: Partial<Update>): Input => act({ $case: "update", value: { allow: [], ...value } });
+const update = (value: Partial<Update>): Input =>
+  act({ $case: "update", value: { allow: [], fallback: [], ...value } });
 const say = (text: string, mode?: BusyMode_Value): Input =>
   act({ $case: "say", value: { text, mode, attachments: [], unattended: false } });
 
@@ -145,6 +146,22 @@ export const slashCommands: readonly SlashCommand[] = [
     },
   },
   {
+    name: "agent",
+    args: "[NAME [PROVIDER/MODEL]]",
+    about: "Show or change the agent",
+    parse: (rest) => {
+      const [agent, model, extra] = rest.split(/\s+/);
+      if (extra) return { reply: "Usage: /agent NAME [PROVIDER/MODEL]" };
+      return agent ? update({ agent, model }) : { show: "agent" };
+    },
+  },
+  {
+    name: "fallback",
+    args: "[AGENT | PROVIDER/MODEL]… | none",
+    about: "Show or change what takes a turn over when the agent fails",
+    parse: (rest) => (rest ? update({ fallback: rest.split(/[\s,]+/) }) : { show: "agent" }),
+  },
+  {
     name: "model",
     args: "[PROVIDER/MODEL]",
     about: "Show or change the model",
@@ -174,19 +191,39 @@ function help(): string {
   return slashCommands.map(({ name, args, about }) => `${`/${name} ${args}`.trim()}\n    ${about}`).join("\n");
 }
 
-/** Throws a `BatonError` that says what would be right. */
-export function parseInput(text: string): Input {
+/** What decides whether a command that Baton lacks is meant for the agent. */
+export type AgentOf = Pick<Session, "agentCommands"> & { settings?: { agent: string } };
+
+function commandIn(text: string): { name: string; rest: string; command?: SlashCommand } | undefined {
   const [word, rest] = firstWord(text.trim());
-  if (!/^\/[a-z]+$/.test(word)) return say(text);
+  if (!/^\/[a-z]+$/.test(word)) return undefined;
   const name = word === "/q" ? "queue" : word.slice(1);
-  const command = slashCommands.find((candidate) => candidate.name === name);
+  return { name, rest, command: slashCommands.find((candidate) => candidate.name === name) };
+}
+
+export function isUnknownCommand(text: string): boolean {
+  const found = commandIn(text);
+  return found !== undefined && !found.command;
+}
+
+/** The commands of a session's outside agent, less those whose names Baton has taken. */
+export function agentCommandsOf(session: AgentOf | undefined): AgentCommand[] {
+  return session?.agentCommands.filter(({ name }) => !commandIn(`/${name}`)?.command) ?? [];
+}
+
+/** Throws a `BatonError` that says what would be right. An outside agent's own command is a message to it. */
+export function parseInput(text: string, session?: AgentOf): Input {
+  const found = commandIn(text);
+  if (!found) return say(text);
+  const { name, rest, command } = found;
   if (command) return command.parse(rest);
-  const guess = nearest(
-    name,
-    slashCommands.map((candidate) => candidate.name),
-  );
+  const offered = agentCommandsOf(session).map((each) => each.name.toLowerCase());
+  // An agent lists its commands only once it has started.
+  const mayOffer = isOutsideAgent(session?.settings?.agent) && session.agentCommands.length === 0;
+  if (mayOffer || offered.includes(name)) return say(text);
+  const guess = nearest(name, [...slashCommands.map((candidate) => candidate.name), ...offered]);
   throw new BatonError(
     "invalid",
-    `There is no command ${word.slice(0, 40)}. Did you mean /${guess}? To send it as a prompt, put "/queue add" before it.`,
+    `There is no command /${name.slice(0, 39)}. Did you mean /${guess}? To send it as a prompt, put "/queue add" before it.`,
   );
 }

@@ -85,6 +85,7 @@ export class Transcript {
       case "checkpoint":
         if (event.problem) this.items.push({ ...event, type: "notice", code: "checkpoint", message: event.problem });
         break;
+      case "agent_commands":
       case "call_started":
       case "context":
         break;

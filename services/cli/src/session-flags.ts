@@ -11,6 +11,8 @@ export interface SessionFlags {
   portable?: boolean;
   scratch?: boolean;
   send?: string;
+  agent?: string;
+  fallback?: string[];
   model?: string;
   maxRounds?: number;
   maxCost?: number;
@@ -33,7 +35,9 @@ export function addSessionFlags(command: Command, { offersSend = true } = {}): C
     .addOption(new Option("--scratch", "work in a new, empty directory").conflicts(copied))
     .addOption(new Option("--send <dir>", "work in a copy of this directory").conflicts(copied).hideHelp(!offersSend))
     .optionsGroup("The agent:")
-    .option("--model <provider/model>", "instead of the cluster's default")
+    .option("--agent <name>", "baton, claude, codex, opencode, gemini, or one from a node's config")
+    .option("--model <provider/model>", "instead of the cluster's default, or of the agent's own login")
+    .option("--fallback <agent or model>", "takes the turn over if the one before fails; repeatable", list)
     .addOption(new Option("--permissions <level>", "what it may do unasked").choices(permissionLevels))
     .option("--allow <rule>", "also allow calls like 'bash(npm test*)'; repeatable", list)
     .option("--max-rounds <n>", "end a turn after this many replies", integer(1, 1_000_000))

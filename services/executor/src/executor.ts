@@ -144,6 +144,7 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
     os: `${process.platform} ${process.arch}`,
     providers: Object.keys(config.providers),
     model: config.model ?? "",
+    agents: [],
     hasSandbox: await tools.hasSandbox(),
   };
   guardian.reportTo(http, boot);

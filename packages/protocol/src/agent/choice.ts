@@ -12,3 +12,25 @@ export function isOutsideAgent(name: string | undefined): name is string {
 export function isFallback(text: string): boolean {
   return agentNamePattern.test(text) || /^[\w.-]+\/\S+$/.test(text);
 }
+
+/** Who answers: an agent, and the model that Baton gives it. */
+export interface AgentChoice {
+  agent: string;
+  model: string;
+}
+
+export function usesOwnLogin({ agent, model }: AgentChoice): boolean {
+  return isOutsideAgent(agent) && !model;
+}
+
+export function describeAgent({ agent, model }: AgentChoice): string {
+  return `${agent || builtinAgentName}${model && ` with ${model}`}`;
+}
+
+/** The session's agent, then its fallbacks. */
+export function choicesOf({ agent, model, fallback }: AgentChoice & { fallback: readonly string[] }): AgentChoice[] {
+  const others = fallback.map((name) =>
+    name.includes("/") ? { agent: builtinAgentName, model: name } : { agent: name, model: "" },
+  );
+  return [{ agent, model }, ...others];
+}

@@ -29,7 +29,7 @@ export class Chat implements ChatState {
 
   constructor(setup: ChatSetup) {
     this.#setup = setup;
-    this.composer = new Composer(new History(join(setup.home, "chat-history.jsonl")));
+    this.composer = new Composer(new History(join(setup.home, "chat-history.jsonl")), () => this.#sender.session);
     this.#sender = new Sender(setup, this.#display);
   }
 

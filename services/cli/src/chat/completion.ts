@@ -1,4 +1,5 @@
-import { type SlashCommand, slashCommands } from "@baton/transcript";
+import { safeLine } from "@baton/protocol";
+import { type AgentOf, agentCommandsOf, type SlashCommand, slashCommands } from "@baton/transcript";
 
 type Described = Omit<SlashCommand, "parse">;
 
@@ -8,7 +9,15 @@ const ownCommands: readonly Described[] = [
   { name: "exit", args: "", about: "Leave the chat; a turn keeps running" },
 ];
 
-export const chatCommands: readonly Described[] = [...slashCommands, ...ownCommands];
+/** With those of the session's outside agent, whose words are not to be trusted with the terminal. */
+export function chatCommands(session?: AgentOf): Described[] {
+  const agents = agentCommandsOf(session).map(({ name, args, about }) => ({
+    name: safeLine(name),
+    args: safeLine(args),
+    about: safeLine(about),
+  }));
+  return [...slashCommands, ...ownCommands, ...agents];
+}
 
 export interface Completion {
   /** The composer's text once it is taken. */
@@ -16,13 +25,14 @@ export interface Completion {
   about: string;
 }
 
-export function completionsOf(text: string): Completion[] {
-  const [, name, word] = /^\/([a-z]*)(?: ([a-z-]*))?$/.exec(text.slice(0, 100).toLowerCase()) ?? [];
+export function completionsOf(text: string, session?: AgentOf): Completion[] {
+  const [, name, word] = /^\/([\w:.-]*)(?: ([a-z-]*))?$/.exec(text.slice(0, 100).toLowerCase()) ?? [];
   if (name === undefined) return [];
   if (word === undefined) {
-    const matches = chatCommands.filter((command) => command.name.startsWith(name));
+    const matches = chatCommands(session).filter((command) => command.name.startsWith(name));
     return matches.map((command) => ({ text: `/${command.name} `, about: command.about }));
   }
-  const { words = [] } = chatCommands.find((command) => command.name === (name === "q" ? "queue" : name)) ?? {};
+  const { words = [] } =
+    chatCommands(session).find((command) => command.name === (name === "q" ? "queue" : name)) ?? {};
   return words.filter((other) => other.startsWith(word)).map((other) => ({ text: `/${name} ${other} `, about: "" }));
 }

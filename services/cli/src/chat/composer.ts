@@ -1,3 +1,4 @@
+import type { AgentOf } from "@baton/transcript";
 import { type Completion, completionsOf } from "./completion.ts";
 import { type Draft, draftOf, edit, lineEnd, lineStart } from "./editor.ts";
 import type { History } from "./history.ts";
@@ -9,13 +10,15 @@ export class Composer {
   /** The completion that the arrows have chosen. Until they do, Enter sends exactly what was typed. */
   chosen?: number;
   readonly #history: History;
+  readonly #session: () => AgentOf;
 
-  constructor(history: History) {
+  constructor(history: History, session: () => AgentOf) {
+    this.#session = session;
     this.#history = history;
   }
 
   get completions(): Completion[] {
-    return this.#history.isBrowsing ? [] : completionsOf(this.draft.text);
+    return this.#history.isBrowsing ? [] : completionsOf(this.draft.text, this.#session());
   }
 
   /** Empties it. The text stays in the history. */

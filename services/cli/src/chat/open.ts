@@ -1,6 +1,6 @@
 import type { Client } from "@baton/client";
 import { batonHome } from "@baton/config/home";
-import { BatonError, type ClusterStatus, type CreateRequest, limits, Session } from "@baton/protocol";
+import { BatonError, type ClusterStatus, type CreateRequest, isOutsideAgent, limits, Session } from "@baton/protocol";
 import { note } from "../client/output/output.ts";
 import { sessionRequest, startSession } from "../client/session/start-session.ts";
 import { readAttachments } from "../client/turn/input.ts";
@@ -24,11 +24,13 @@ async function latestSession(client: Client): Promise<Session> {
   return latest;
 }
 
-function sessionToCome({ settings, placement, workspace }: CreateRequest, { nodes, model }: ClusterStatus): Session {
+function sessionToCome({ settings, placement, workspace }: CreateRequest, status: ClusterStatus): Session {
+  const { nodes, model } = status;
+  const agent = settings?.agent || status.agent;
   const node = workspace?.node || placement?.node || placement?.preferNode;
   const origin = nodes.find(({ name }) => name === node)?.kind ?? "local";
-  const named = settings?.model || (model?.ok ? model.detail : "");
-  return Session.create({ node, origin, workspace, settings: { ...settings, model: named } });
+  const named = settings?.model || (model?.ok && !isOutsideAgent(agent) ? model.detail : "");
+  return Session.create({ node, origin, workspace, settings: { ...settings, agent, model: named } });
 }
 
 export async function openChat({ resume, continue: latest, attach, ...flags }: ChatFlags): Promise<void> {
@@ -48,7 +50,8 @@ export async function openChat({ resume, continue: latest, attach, ...flags }: C
     flags.session === undefined
       ? sessionToCome(sessionRequest(flags, home), status)
       : await startSession(client, flags, home);
-  if (!session.settings?.model && status.model?.ok === false) note(status.model.detail);
+  if (!session.settings?.model && !isOutsideAgent(session.settings?.agent) && status.model?.ok === false)
+    note(status.model.detail);
   await new Chat({ client, home, flags, session, files }).run();
   // Input that is still being retried would keep the process.
   process.exit();

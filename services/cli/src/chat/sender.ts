@@ -50,6 +50,10 @@ export class Sender {
     this.files = setup.files;
   }
 
+  get session(): Session {
+    return this.followed?.transcript.session ?? this.#setup.session;
+  }
+
   get isBusy(): boolean {
     return this.#waiting > 0;
   }
@@ -67,7 +71,7 @@ export class Sender {
     return this.#inOrder(async () => {
       const attach = /^\/attach(?:\s+(.*))?$/is.exec(text.trim());
       if (attach) await this.#attach(attach[1]);
-      else if (/^\/help$/i.test(text.trim())) this.#display.print((width) => spaced(helpLines(width)));
+      else if (/^\/help$/i.test(text.trim())) this.#display.print((width) => spaced(helpLines(width, this.session)));
       else await this.#send(text, shown);
     });
   }
@@ -104,7 +108,7 @@ export class Sender {
 
   async #send(text: string, shown: Shown): Promise<void> {
     const { client } = this.#setup;
-    const input = parseInput(text);
+    const input = parseInput(text, this.session);
     if ("reply" in input) return this.#reply(text, input.reply);
     const kind = "action" in input ? input.action.kind : undefined;
     const isMessage = kind?.$case === "say";

@@ -49,7 +49,17 @@ export function clusterApi({ store, wire, config, home, address }: ClusterParts)
       const name = config.model ?? nodes.find((node) => node.model)?.model;
       const model = { ok: name !== undefined, detail: name ?? noModelAdvice(home) };
       const relayedProviders = Object.keys(config.providers);
-      return { version, url: address.url, database, nats, model, nodes, relayedProviders, role: caller.role };
+      return {
+        version,
+        url: address.url,
+        database,
+        nats,
+        model,
+        nodes,
+        relayedProviders,
+        agent: config.agent.name,
+        role: caller.role,
+      };
     },
   };
 }

@@ -12,7 +12,7 @@ import {
   type SessionPage,
   type UsageReport,
 } from "@baton/protocol";
-import { type Input, parseInput } from "@baton/transcript";
+import { type Input, isUnknownCommand, parseInput } from "@baton/transcript";
 import { newsOf } from "../feeds/feeds.ts";
 import { Page } from "../feeds/page.ts";
 import { watch, watchTurn, watchUntilIdle } from "../feeds/watch.ts";
@@ -32,8 +32,8 @@ export interface SessionsParts extends SnapshotParts, AudienceParts {
   registry: Registry;
 }
 
-function inputOf({ text, attachments }: SendRequest): Input {
-  const input = parseInput(text);
+async function inputOf({ sessionId, text, attachments }: SendRequest, registry: Registry): Promise<Input> {
+  const input = parseInput(text, isUnknownCommand(text) ? await registry.get(sessionId) : undefined);
   if (attachments.length === 0) return input;
   const kind = "action" in input ? input.action.kind : undefined;
   if (kind?.$case !== "say") throw invalid("Attachments go with a message, not with this command.");
@@ -93,7 +93,7 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
 
   return {
     create: (request) => resuming(request, async () => registry.create(await registry.target(request))),
-    send: async (request, call) => submit(request.sessionId, request.key, inputOf(request), call),
+    send: async (request, call) => submit(request.sessionId, request.key, await inputOf(request, registry), call),
     act: ({ sessionId, key, action = Action.create() }, call) => submit(sessionId, key, { action }, call),
     get: ({ sessionId }) => registry.get(sessionId),
     explain: async ({ sessionId }) => registry.explain(await registry.resolve(sessionId)),

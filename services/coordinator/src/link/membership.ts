@@ -67,7 +67,15 @@ export async function hello(
   checkWhole("A node's slots", profile.slots, limits.maxNodeSlots);
   checkLabels(profile.labels);
   const { model, os, roots, providers, capabilities } = profile;
-  const texts = [profile.version, model, os, ...roots, ...providers, ...capabilities];
+  const texts = [
+    profile.version,
+    model,
+    os,
+    ...roots,
+    ...providers,
+    ...profile.agents.map(({ name }) => name),
+    ...capabilities,
+  ];
   checkName("A node's profile", texts.join(" "), 50_000);
   checkPermissions(profile.maxPermissions);
   const node = await startBoot(store, nodeId, { boot, profile });

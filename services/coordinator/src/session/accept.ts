@@ -38,6 +38,7 @@ const reaches: Partial<Record<EventType, "log" | "files" | "state">> = {
   question_asked: "state",
   answered: "state",
   subagent_started: "state",
+  agent_commands: "state",
   done: "state",
 };
 
@@ -155,6 +156,10 @@ function applyRecord(edit: SessionEdit, record: Event, tx: Transaction): void {
     case "call_started":
     case "tool_result":
       settleCall(edit, record.callId);
+      break;
+    case "agent_commands":
+      session.log.agentCommands = record.commands;
+      edit.effects.updated = true;
       break;
     case "subagent_started":
       spawn(edit, record, tx);

@@ -1,5 +1,6 @@
 import {
   type Attachment,
+  agentNamePattern,
   BatonError,
   isPermissionLevel,
   limits,
@@ -30,6 +31,19 @@ export function checkModel(name: string): string {
   const { provider, id } = splitModelName(checkName("A model's name", name));
   if (!provider || !id) throw invalid(`Name the model as PROVIDER/MODEL, such as ollama/qwen3, not "${name}".`);
   return name;
+}
+
+export function checkAgent(text: string): string {
+  const name = text.toLowerCase();
+  if (agentNamePattern.test(name)) return name;
+  throw invalid(`"${text.slice(0, 80)}" is not an agent's name. \`baton agent list\` shows them.`);
+}
+
+export function checkFallback(names: readonly string[]): string[] {
+  if (names.length === 1 && names[0] === "none") return [];
+  if (names.length > limits.agent.maxFallbacks)
+    throw invalid(`There may be at most ${limits.agent.maxFallbacks} fallbacks.`);
+  return [...new Set(names.map((name) => (name.includes("/") ? checkModel(name) : checkAgent(name))))];
 }
 
 export function checkRules(rules: readonly string[]): string[] {

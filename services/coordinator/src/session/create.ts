@@ -1,7 +1,28 @@
 import { posix, win32 } from "node:path";
 import type { Config } from "@baton/config";
-import { BatonError, CreateRequest, limits, nodeNamed, noUsage, Placement, Settings, Workspace } from "@baton/protocol";
-import { checkCost, checkLabels, checkModel, checkName, checkPermissions, checkRules, invalid } from "./checks.ts";
+import {
+  BatonError,
+  builtinAgentName,
+  CreateRequest,
+  isOutsideAgent,
+  limits,
+  nodeNamed,
+  noUsage,
+  Placement,
+  Settings,
+  Workspace,
+} from "@baton/protocol";
+import {
+  checkAgent,
+  checkCost,
+  checkFallback,
+  checkLabels,
+  checkModel,
+  checkName,
+  checkPermissions,
+  checkRules,
+  invalid,
+} from "./checks.ts";
 import type { NodeState } from "./fleet.ts";
 import type { Meta, Options, SessionState } from "./state.ts";
 
@@ -31,9 +52,31 @@ export function blankSession(id: string, options: Options, nowMs: number, meta: 
   };
 }
 
-/** `base` with whatever `asked` sets. */
-export function mergeSettings(base: Settings, asked: Settings = Settings.create()): Settings {
+/** The settings whose defaults depend on the agent. An outside agent gets no model unless the user names one. */
+function defaultsFor(agent: string, config: Config): Pick<Settings, "agent" | "model" | "maxRounds"> {
+  if (isOutsideAgent(agent)) return { agent, model: "", maxRounds: config.agent.maxOutsideRounds };
+  return { agent: builtinAgentName, model: config.model ?? "", maxRounds: config.agent.maxRounds };
+}
+
+/** A new agent takes its own defaults. A round limit that the user set stays. */
+function withAgent(settings: Settings, agent: string, config: Config): Settings {
+  const before = defaultsFor(settings.agent, config);
+  if (agent === before.agent) return settings;
+  const { model, maxRounds } = defaultsFor(agent, config);
   return {
+    ...settings,
+    agent,
+    model,
+    maxRounds: settings.maxRounds === before.maxRounds ? maxRounds : settings.maxRounds,
+  };
+}
+
+/** `current` with whatever `asked` sets. */
+export function mergeSettings(current: Settings, asked: Settings = Settings.create(), config: Config): Settings {
+  const base = asked.agent ? withAgent(current, checkAgent(asked.agent), config) : current;
+  return {
+    agent: base.agent,
+    fallback: asked.fallback.length > 0 ? checkFallback(asked.fallback) : base.fallback,
     model: asked.model ? checkModel(asked.model) : base.model,
     permissions: asked.permissions ? checkPermissions(asked.permissions) : base.permissions,
     allow: checkRules([...base.allow, ...asked.allow]),
@@ -75,11 +118,11 @@ export function createSession(
   request: CreateRequest = CreateRequest.create(),
   { config, nodes, nowMs }: { config: Config; nodes: readonly NodeState[]; nowMs: number },
 ): SessionState {
-  const { maxRounds, permissions } = config.agent;
-  const defaults = { model: config.model ?? "", permissions, allow: [], maxRounds, maxCostUsd: 0 };
+  const { name, fallback, permissions } = config.agent;
+  const defaults = { ...defaultsFor(name, config), fallback, permissions, allow: [], maxCostUsd: 0 };
   const placement = resolvePlacement(request.placement ?? Placement.create(), nodes);
   const workspace = resolveWorkspace(request.workspace ?? Workspace.create(), placement, nodes);
-  const settings = mergeSettings(defaults, request.settings);
+  const settings = mergeSettings(defaults, request.settings, config);
   const busyMode = request.busyMode ?? config.display.busyInputMode;
   const requested = workspace.node || placement.node || placement.preferNode;
   const platform = checkName("A platform's name", request.platform);

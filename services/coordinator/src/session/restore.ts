@@ -1,4 +1,4 @@
-import { type Archive, CreateRequest, type Event } from "@baton/protocol";
+import { type Archive, builtinAgentName, CreateRequest, type Event } from "@baton/protocol";
 import { createSession } from "./create.ts";
 import { chunkOf } from "./edit.ts";
 import { addSession, type Transaction } from "./transaction.ts";
@@ -22,12 +22,18 @@ export function restoreSession({ session: saved, records }: Archive, source: Sna
   const { fleet, config, nowMs } = tx;
   const node = fleet.nodes.find(({ id }) => id === nodeId);
   const { title, folder, busyMode, platform } = saved;
+  const { agent, fallback = [], model, maxRounds } = saved.settings ?? {};
   const request = CreateRequest.create({
     title,
     folder,
     busyMode,
     platform,
-    settings: { model: saved.settings?.model, maxRounds: saved.settings?.maxRounds },
+    settings: {
+      agent: agent || builtinAgentName,
+      fallback: fallback.length > 0 ? fallback : ["none"],
+      model,
+      maxRounds,
+    },
     placement: { preferNode: node?.name },
     workspace: saved.workspace?.inPlace ? { ...saved.workspace, node: node?.name } : undefined,
   });

@@ -1,8 +1,10 @@
 import {
+  type AgentCommand,
   type Assignment_Site,
   type BusyMode_Value,
   type DoneReason_Value,
   type InboxItem,
+  isOutsideAgent,
   limits,
   type Origin_Value,
   type Pending,
@@ -30,7 +32,7 @@ export interface SessionState {
   status: Status;
   /** In order. A held prompt waits for `/queue resume`. */
   inbox: { id: string; held: boolean }[];
-  log: { head: number; usage: Usage };
+  log: { head: number; usage: Usage; agentCommands?: AgentCommand[] };
   turn: Turn;
   assignment: AssignmentState;
   location: Location;
@@ -211,6 +213,7 @@ export function viewOf(loaded: Loaded): Session {
     queueHeld: queue.some(({ held }) => held),
     usage: log.usage,
     settings: options.settings,
+    agentCommands: (isOutsideAgent(options.settings.agent) && log.agentCommands) || [],
     placement: options.placement,
     workspace: workspaceOf(session),
     pending: turn.pending,

@@ -1,5 +1,5 @@
 // A session's state as a row. What queries filter on or change has a column, and `detail` holds the rest as JSON.
-import { BatonError, version } from "@baton/protocol";
+import { BatonError, builtinAgentName, version } from "@baton/protocol";
 import { holderOf, holdsSlot, type SessionState } from "../session/state.ts";
 import type { sessions } from "./schema.ts";
 
@@ -97,7 +97,7 @@ function fromFormat1({ detail, holder, state }: SessionRow): Detail {
   return {
     ...rest,
     meta: { title, platform, createdAtMs },
-    options: { settings, busyMode, placement, workspace },
+    options: { settings: { ...settings, agent: builtinAgentName, fallback: [] }, busyMode, placement, workspace },
     status: state === "waiting" ? { reason: waitingReason } : {},
     turn: { number, pending, children, ...(openTurn ? { open: { ...openTurn, leftBy } } : { lastDone }) },
     assignment: {

@@ -1,5 +1,5 @@
 import { limits } from "@baton/protocol";
-import { parseInput } from "@baton/transcript";
+import { type AgentOf, parseInput } from "@baton/transcript";
 import { ArrowUp, Paperclip, X } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useEffect, useId, useRef, useState } from "react";
 import { useNodes } from "../state/cluster.ts";
@@ -10,6 +10,8 @@ import { DraftFiles } from "./DraftFiles.tsx";
 import { GrowingText, isComposing } from "./GrowingText.tsx";
 
 interface ComposerProps {
+  /** For its agent's own commands. */
+  session?: AgentOf;
   draftId: string;
   placeholder: string;
   onSend(draft: Draft): void;
@@ -26,9 +28,9 @@ function addFiles(draftId: string, added: Iterable<File>): void {
   else changeDraft(draftId, { files });
 }
 
-function isMessage(text: string): boolean {
+function isMessage(text: string, session?: AgentOf): boolean {
   try {
-    const input = parseInput(text);
+    const input = parseInput(text, session);
     return "action" in input && input.action.kind?.$case === "say";
   } catch {
     return false;
@@ -58,7 +60,7 @@ function Note({ draftId, text, failed }: { draftId: string } & NonNullable<Draft
   );
 }
 
-export function Composer({ draftId, placeholder, onSend, children }: ComposerProps): ReactNode {
+export function Composer({ draftId, session, placeholder, onSend, children }: ComposerProps): ReactNode {
   const { text, files, note } = useDraft(draftId);
   const input = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
@@ -66,7 +68,7 @@ export function Composer({ draftId, placeholder, onSend, children }: ComposerPro
   const [chosen, setChosen] = useState<number>();
   const [dismissed, setDismissed] = useState(false);
   const nodeNames = useNodes().map(({ name }) => name);
-  const completions = dismissed ? [] : completionsFor(text, nodeNames);
+  const completions = dismissed ? [] : completionsFor(text, nodeNames, session);
   const active = chosen ?? 0;
   const empty = !text.trim() && files.length === 0;
   useDroppedFiles(draftId);
@@ -84,7 +86,7 @@ export function Composer({ draftId, placeholder, onSend, children }: ComposerPro
   function submit(): void {
     if (empty) return;
     // Only a message carries files. After a command they wait for the next one.
-    const [sent, kept] = isMessage(text) ? [files, []] : [[], files];
+    const [sent, kept] = isMessage(text, session) ? [files, []] : [[], files];
     changeDraft(draftId, { text: "", files: kept, note: undefined });
     setChosen(undefined);
     onSend({ text: text.trim(), files: sent });

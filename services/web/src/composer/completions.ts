@@ -1,4 +1,4 @@
-import { slashCommands } from "@baton/transcript";
+import { type AgentOf, agentCommandsOf, slashCommands } from "@baton/transcript";
 
 export interface Completion {
   /** What the composer holds once it is taken. */
@@ -8,11 +8,11 @@ export interface Completion {
 }
 
 /** Commands, or the words that may follow one, that begin with what has been typed. */
-export function completionsFor(typed: string, nodeNames: readonly string[]): Completion[] {
-  const [, start, word] = /^\/([a-z]*)(?: +(\S*))?$/.exec(typed.toLowerCase()) ?? [];
+export function completionsFor(typed: string, nodeNames: readonly string[], session?: AgentOf): Completion[] {
+  const [, start, word] = /^\/([\w:.-]*)(?: +(\S*))?$/.exec(typed.toLowerCase()) ?? [];
   if (start === undefined) return [];
   if (word === undefined) {
-    return slashCommands
+    return [...slashCommands, ...agentCommandsOf(session)]
       .filter(({ name }) => name.startsWith(start))
       .map(({ name, args, about }) => ({ text: args ? `/${name} ` : `/${name}`, args, about }));
   }

@@ -1,14 +1,16 @@
 import {
   type BusyMode_Value,
+  builtinAgentName,
+  isOutsideAgent,
   type PermissionLevel,
   permissionLevels,
   type Session,
   type Update,
 } from "@baton/protocol";
-import { Shield, Sparkles, Split } from "lucide-react";
+import { Bot, Shield, Sparkles, Split } from "lucide-react";
 import type { ReactNode } from "react";
 import { act } from "../state/client.ts";
-import { useCluster } from "../state/cluster.ts";
+import { useCluster, useNodes } from "../state/cluster.ts";
 import { useSessionList } from "../state/session-list.ts";
 import { Picker } from "../ui/buttons.tsx";
 import { ask } from "../ui/Dialog.tsx";
@@ -48,15 +50,43 @@ export function PermissionPicker({ value, onPick }: SettingProps): ReactNode {
   );
 }
 
+/** Shown only where there is a choice. */
+export function AgentPicker({ value, onPick }: SettingProps): ReactNode {
+  const nodes = useNodes();
+  const current = value || builtinAgentName;
+  const names = new Set([builtinAgentName, current, ...nodes.flatMap(({ agents }) => agents.map(({ name }) => name))]);
+  const where = (name: string): string => {
+    if (!isOutsideAgent(name)) return "built in";
+    const places = nodes.flatMap((node) =>
+      node.agents
+        .filter((offer) => offer.name === name)
+        .map(({ login }) => (login === "no" ? `${node.name} (not logged in)` : node.name)),
+    );
+    return places.length > 3 ? `on ${places.length} nodes` : `on ${places.join(", ") || "no node"}`;
+  };
+  if (names.size === 1) return null;
+  return (
+    <Picker icon={Bot} label="Agent" shown={current} value={current} onPick={onPick}>
+      {[...names].map((name) => (
+        <option key={name} value={name}>
+          {name}: {where(name)}
+        </option>
+      ))}
+    </Picker>
+  );
+}
+
 /** Providers aren't asked for their models, so the choices are those in use, and any other can be typed. */
-export function ModelPicker({ value, onPick }: SettingProps): ReactNode {
+export function ModelPicker({ agent, value, onPick }: SettingProps & { agent: string }): ReactNode {
   const status = useCluster((cluster) => cluster.status);
   const recent = useSessionList(({ sessions }) =>
     [...new Set(sessions.slice(0, 200).map(({ settings }) => settings?.model))].sort().join("\n"),
   );
   const preset = status?.model?.ok ? status.model.detail : "";
   const nodes = status?.nodes ?? [];
-  const current = value || preset;
+  const outside = isOutsideAgent(agent);
+  const current = value || (outside ? "" : preset);
+  const unset = outside ? "Its own model" : "No model";
   const models = new Set([current, preset, ...nodes.map(({ model }) => model), ...recent.split("\n")].filter(Boolean));
   async function pick(model: string): Promise<void> {
     const providers = new Set([...(status?.relayedProviders ?? []), ...nodes.flatMap((node) => node.providers)]);
@@ -65,14 +95,8 @@ export function ModelPicker({ value, onPick }: SettingProps): ReactNode {
     if (chosen) onPick(chosen);
   }
   return (
-    <Picker
-      icon={Sparkles}
-      label="Model"
-      shown={current.replace(/^.*\//, "") || "No model"}
-      value={current}
-      onPick={pick}
-    >
-      {!current && <option value="">No model</option>}
+    <Picker icon={Sparkles} label="Model" shown={current.replace(/^.*\//, "") || unset} value={current} onPick={pick}>
+      {!current && <option value="">{unset}</option>}
       {[...models].map((model) => (
         <option key={model}>{model}</option>
       ))}
@@ -104,7 +128,12 @@ export function SessionSettings({ session: { id, settings, busyMode } }: { sessi
           ))}
         </optgroup>
       </Picker>
-      <ModelPicker value={settings?.model ?? ""} onPick={(model): unknown => update({ model })} />
+      <AgentPicker value={settings?.agent ?? ""} onPick={(agent): unknown => update({ agent })} />
+      <ModelPicker
+        agent={settings?.agent ?? ""}
+        value={settings?.model ?? ""}
+        onPick={(model): unknown => update({ model })}
+      />
     </>
   );
 }

@@ -27,14 +27,14 @@ const placeholders = {
   queue: "Queue a message for after this turn…",
 };
 
-function Conversation({ session, log }: { session: Session; log: SessionLog }): ReactNode {
+function SessionView({ session, log }: { session: Session; log: SessionLog }): ReactNode {
   const { scroller, away, resume } = useFollow(useLog(log, ({ shownFrom }) => shownFrom));
   const tasks = useLog(log, (view) => view.tasks);
   const role = useCluster(({ status }) => status?.role);
   const { id, state, busyMode, parentId, head } = session;
   function submit(draft: Draft): void {
     resume();
-    void send(id, draft, log.store.getState().head);
+    void send(id, draft, log.store.getState().head, session);
   }
   return (
     <div className="conversation">
@@ -53,6 +53,7 @@ function Conversation({ session, log }: { session: Session; log: SessionLog }): 
         {role === "operator" && !parentId && (
           <Composer
             draftId={id}
+            session={session}
             placeholder={state === "idle" ? "Reply, or type / for commands" : placeholders[busyMode]}
             onSend={submit}
           >
@@ -89,7 +90,7 @@ export function SessionPage({ id }: { id: string }): ReactNode {
   return (
     <Page title={titleOf(session)} tools={tools} connected={connected}>
       <div className="split">
-        <Conversation session={session} log={log} />
+        <SessionView session={session} log={log} />
         {inspecting && (
           <section className="inspector" aria-label="Details">
             <Boundary>

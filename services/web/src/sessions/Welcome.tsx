@@ -1,11 +1,11 @@
-import type { CreateRequest, Loose, Workspace_Kind } from "@baton/protocol";
+import { type CreateRequest, isOutsideAgent, type Loose, type Workspace_Kind } from "@baton/protocol";
 import { parseInput } from "@baton/transcript";
 import { FolderOpen, KeyRound, Network, Server } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
 import { Composer } from "../composer/Composer.tsx";
-import { ModelPicker, PermissionPicker } from "../composer/settings.tsx";
+import { AgentPicker, ModelPicker, PermissionPicker } from "../composer/settings.tsx";
 import { Bubble } from "../conversation/messages.tsx";
 import { client, explain } from "../state/client.ts";
 import { useCluster, useNodes } from "../state/cluster.ts";
@@ -30,13 +30,14 @@ interface Choices {
   only: boolean;
   kind: Kind;
   dir: string;
+  agent: string;
   model: string;
   permissions: string;
 }
 
-function requestOf({ node, only, kind, dir, model, permissions }: Choices): Loose<typeof CreateRequest> {
+function requestOf({ node, only, kind, dir, agent, model, permissions }: Choices): Loose<typeof CreateRequest> {
   return {
-    settings: { model, permissions },
+    settings: { agent, model, permissions },
     placement: only ? { node } : { preferNode: node },
     workspace: kind === "scratch" ? {} : { kind, node, dir: dir.trim() },
   };
@@ -124,23 +125,26 @@ export function Welcome(): ReactNode {
     only: false,
     kind: "scratch",
     dir: "",
+    agent: "",
     model: "",
     permissions: "",
   });
   const [starting, setStarting] = useState<Draft>();
   const choose = (change: Partial<Choices>): void => setChoices((earlier) => ({ ...earlier, ...change }));
+  const agent = choices.agent || (status?.agent ?? "");
+  const toCome = { settings: { agent }, agentCommands: [] };
 
   async function start(draft: Draft): Promise<void> {
     if (starting) return restoreDraft(newChat, draft);
     try {
-      const input = parseInput(draft.text);
+      const input = parseInput(draft.text, toCome);
       if ("reply" in input) return changeDraft(newChat, { note: { text: input.reply, failed: false } });
       setStarting(draft);
       const { id } = await client.create(requestOf(choices));
       // Whatever was typed meanwhile belongs to the new session.
       changeDraft(id, draftOf(newChat));
       changeDraft(newChat, { text: "", files: [] });
-      void send(id, draft, 0);
+      void send(id, draft, 0, toCome);
       navigate(`/s/${id}`);
     } catch (error) {
       setStarting(undefined);
@@ -161,7 +165,9 @@ export function Welcome(): ReactNode {
       <div className="welcome">
         <div className="column">
           {starting ? <Bubble text={starting.text} /> : <h2>What should we work on?</h2>}
-          {status.model?.ok === false && !choices.model && <ModelSetUp advice={status.model.detail} />}
+          {status.model?.ok === false && !choices.model && !isOutsideAgent(agent) && (
+            <ModelSetUp advice={status.model.detail} />
+          )}
           {!status.nodes.some(({ state }) => state === "online") && (
             <p className="tray note">
               <Network />
@@ -170,9 +176,10 @@ export function Welcome(): ReactNode {
               </span>
             </p>
           )}
-          <Composer draftId={newChat} placeholder="Describe a task, or ask a question" onSend={start}>
+          <Composer draftId={newChat} session={toCome} placeholder="Describe a task, or ask a question" onSend={start}>
             <PermissionPicker value={choices.permissions} onPick={(permissions): void => choose({ permissions })} />
-            <ModelPicker value={choices.model} onPick={(model): void => choose({ model })} />
+            <AgentPicker value={agent} onPick={(agent): void => choose({ agent, model: "" })} />
+            <ModelPicker agent={agent} value={choices.model} onPick={(model): void => choose({ model })} />
           </Composer>
           <Place choices={choices} choose={choose} />
         </div>

@@ -1,5 +1,5 @@
 import { type Attachment, hasCode, type Receipt } from "@baton/protocol";
-import { parseInput } from "@baton/transcript";
+import { type AgentOf, parseInput } from "@baton/transcript";
 import pLimit from "p-limit";
 import { navigate } from "wouter/use-browser-location";
 import { create } from "zustand";
@@ -46,12 +46,12 @@ async function upload(sessionId: string, files: File[]): Promise<Attachment[]> {
 }
 
 /** Sends a message or a command. If that fails, the text goes back into the composer with the cause. */
-export async function send(sessionId: string, draft: Draft, after: number): Promise<void> {
+export async function send(sessionId: string, draft: Draft, after: number, session?: AgentOf): Promise<void> {
   const again = unanswered?.sessionId === sessionId && unanswered.text === draft.text;
   const key = (again && unanswered?.key) || crypto.randomUUID();
   if (again) unanswered = undefined;
   try {
-    const input = parseInput(draft.text);
+    const input = parseInput(draft.text, session);
     const kind = "action" in input ? input.action.kind : undefined;
     const entry = kind?.$case === "say" && { key, sessionId, draft, after, text: kind.value.text };
     if (entry) useOutbox.setState((outbox) => [...outbox, entry], true);

@@ -1,3 +1,4 @@
+import type { AgentOf } from "@baton/transcript";
 import { chatCommands } from "../completion.ts";
 import { accent, hang, pad, style, wrapIn } from "./text.ts";
 
@@ -12,14 +13,14 @@ const keys = [
 
 const nameColumns = 14;
 
-export function helpLines(width: number): string[] {
+export function helpLines(width: number, session?: AgentOf): string[] {
   const entry = (name = "", about = "", args = ""): string[] =>
     hang(`  ${accent(pad(name, nameColumns - 2))} `, [
       ...wrapIn(String, about, width - nameColumns - 1),
       ...(args ? wrapIn(style.dim, args, width - nameColumns - 1) : []),
     ]);
   return [
-    ...chatCommands.flatMap(({ name, args, about }) => entry(`/${name}`, about, args)),
+    ...chatCommands(session).flatMap(({ name, args, about }) => entry(`/${name}`, about, args)),
     "",
     ...keys.flatMap(([name, about]) => entry(name, about)),
   ];

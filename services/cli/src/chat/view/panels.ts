@@ -1,4 +1,4 @@
-import { type Session, type Task, version } from "@baton/protocol";
+import { isOutsideAgent, type Session, type Task, version } from "@baton/protocol";
 import type { Transcript } from "@baton/transcript";
 import stringWidth from "fast-string-width";
 import { originMarks } from "../../client/session/sessions.ts";
@@ -16,15 +16,16 @@ export function statusLines(session: Session, width: number): string[] {
   const { settings, busyMode, usage, id } = session;
   const tokens = usage ? usage.inputTokens + usage.outputTokens : 0;
   const model = oneLine(settings?.model ?? "", 60);
+  const agent = isOutsideAgent(settings?.agent) ? oneLine(settings.agent, 24) : "";
   const facts = [id && `busy: ${busyMode}`, id && `${compact.format(tokens)} tokens`];
   const join = (...parts: (string | undefined)[]): string => `  ${parts.filter(Boolean).join(" · ")}`;
   const cost = usage?.costUsd ? `$${usage.costUsd.toFixed(2)}` : "";
   const place = placeOf(session);
   const shortModel = model.split("/").at(-1);
-  const line = [join(place, model, ...facts, cost), join(place, shortModel, ...facts)].find(
+  const line = [join(place, agent, model, ...facts, cost), join(place, agent, shortModel, ...facts)].find(
     (candidate) => stringWidth(candidate) <= width,
   );
-  return (line ? [line] : [join(place, shortModel), join(...facts)]).map((text) => style.dim(text));
+  return (line ? [line] : [join(place, agent, shortModel), join(...facts)]).map((text) => style.dim(text));
 }
 
 /** What the session is doing, or why it waits. */

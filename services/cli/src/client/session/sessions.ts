@@ -75,7 +75,9 @@ export async function showSession(sessionId: string, { json }: JsonFlag): Promis
     Workspace: describeWorkspace(session),
     Failover:
       nodes.length > 0 ? `could continue on ${nodes.join(", ")}` : `none: ${reason || "there is no other node"}`,
+    Agent: settings?.agent,
     Model: settings?.model,
+    Fallback: settings?.fallback.join(", "),
     Permissions: settings && [settings.permissions, ...settings.allow].join(", "),
     "Busy mode": session.busyMode,
     Folder: session.folder,

@@ -27,8 +27,8 @@ function workspaceFor(flags: SessionFlags, own: string | undefined): Partial<Wor
 
 /** Throws if the flags contradict each other. A request with `--send` needs `startSession`, which uploads the files. */
 export function sessionRequest(flags: SessionFlags, home: string): CreateRequest {
-  const { model, permissions, allow, maxRounds, maxCost: maxCostUsd, node, preferNode, label } = flags;
-  const settings = { model, permissions, allow, maxRounds, maxCostUsd };
+  const { agent, fallback, model, permissions, allow, maxRounds, maxCost: maxCostUsd, node, preferNode, label } = flags;
+  const settings = { agent, fallback, model, permissions, allow, maxRounds, maxCostUsd };
   if (flags.session === undefined) {
     const workspace = workspaceFor(flags, ownNode(home));
     return CreateRequest.create({ settings, placement: { node, preferNode, labels: label }, workspace });

@@ -1,9 +1,19 @@
-import { BatonError, describeUsage, limits, type Move, nodeNamed, Settings, type Update } from "@baton/protocol";
+import {
+  BatonError,
+  describeAgent,
+  describeUsage,
+  limits,
+  type Move,
+  nodeNamed,
+  Settings,
+  type Update,
+  usesOwnLogin,
+} from "@baton/protocol";
 import type { Topic } from "@baton/transcript";
 import { checkName, invalid } from "../checks.ts";
 import { mergeSettings } from "../create.ts";
 import type { SessionEdit } from "../edit.ts";
-import { misfitOf, reachesModel } from "../placement/place.ts";
+import { agentMisfit, misfitOf, reachesModel } from "../placement/place.ts";
 import { holderOf } from "../state.ts";
 import type { Transaction } from "../transaction.ts";
 
@@ -20,7 +30,10 @@ export function show({ session }: SessionEdit, topic: Topic, { config, rules }: 
   switch (topic) {
     case "busy":
       return `Busy mode is ${busyMode}: ${busyModes[busyMode]}.`;
+    case "agent":
+      return `Agent: ${describeAgent(settings)}${listed("Falls back on", settings.fallback)}`;
     case "model":
+      if (usesOwnLogin(settings)) return `Model: ${settings.agent}'s own`;
       return `Model: ${settings.model || config.model || "its node's own"}`;
     case "title":
       return `Title: ${session.meta.title}`;
@@ -38,10 +51,17 @@ export function show({ session }: SessionEdit, topic: Topic, { config, rules }: 
 
 export function changeSettings(edit: SessionEdit, asked: Settings | undefined, tx: Transaction): void {
   const { session } = edit;
-  const settings = mergeSettings(session.options.settings, asked);
+  const settings = mergeSettings(session.options.settings, asked, tx.config);
   const { fleet } = tx;
   const needs = { ...session, options: { ...session.options, settings } };
   const candidates = fleet.nodes.filter(({ id }) => (holderOf(session) ?? id) === id);
+  const misfits = candidates.map((node) => agentMisfit(node, settings));
+  if (asked?.agent && misfits[0] && misfits.every(Boolean)) {
+    const cause =
+      misfits.length === 1 ? `${candidates[0]?.name} ${misfits[0][0]}` : `No node can run ${settings.agent}`;
+    throw invalid(`${cause}. \`baton agent list\` shows which nodes have which agents.`);
+  }
+  if (settings.agent !== session.options.settings.agent) session.log.agentCommands = undefined;
   if (asked?.model && candidates.length > 0 && !candidates.some((node) => reachesModel(node, needs, fleet))) {
     const where = session.assignment.holder ? `${session.location.node} can't` : "No node can";
     throw invalid(`${where} reach ${settings.model}. \`baton model list\` shows the providers there are.`);
@@ -62,6 +82,7 @@ export function update(edit: SessionEdit, request: Update, tx: Transaction): str
   session.options.busyMode = request.busyMode ?? session.options.busyMode;
 
   if (request.busyMode) return show(edit, "busy", tx);
+  if (request.agent || request.fallback.length > 0) return show(edit, "agent", tx);
   if (request.model) return show(edit, "model", tx);
   if (request.permissions || request.allow.length > 0) return show(edit, "permissions", tx);
   return request.title ? show(edit, "title", tx) : "Changed.";

@@ -1,10 +1,10 @@
 import { traitsOf } from "@baton/config";
-import { type Assignment, type Control, limits, splitModelName } from "@baton/protocol";
+import { type Assignment, builtinAgentName, type Control, limits, splitModelName } from "@baton/protocol";
 import { isPrompt, type SessionEdit } from "../edit.ts";
 import { nodeById } from "../fleet.ts";
 import { holderOf, viewOf, workspaceOf } from "../state.ts";
 import { type Transaction, workspaceOwner } from "../transaction.ts";
-import { modelOn } from "./place.ts";
+import { defaultModelOn, modelOn } from "./place.ts";
 
 export function controlOf(edit: SessionEdit, tx: Transaction): Control {
   const { session, items } = edit;
@@ -12,20 +12,23 @@ export function controlOf(edit: SessionEdit, tx: Transaction): Control {
   const holder = nodeById(fleet, holderOf(session));
   const handOff = session.assignment.holder?.handOff;
   const model = holder ? modelOn(holder, session, fleet) : session.options.settings.model;
-  const { provider } = splitModelName(model);
-  const relayed = Object.hasOwn(config.providers, provider) ? config.providers[provider] : undefined;
+  const builtinModel = (holder && defaultModelOn(holder, fleet)) || builtinAgentName;
+  const fallback = session.options.settings.fallback.map((name) => (name === builtinAgentName ? builtinModel : name));
+  const named = [model, ...fallback].map((name) => splitModelName(name).provider);
+  const relayed = Object.entries(config.providers).filter(([name]) => named.includes(name));
   return {
     version: session.assignment.controlVersion,
     settings: {
       ...session.options.settings,
       model,
+      fallback,
       allow: [...config.agent.allow, ...rules, ...session.options.settings.allow],
     },
     items: session.inbox.flatMap(({ id }) => items.get(id) ?? []).filter((item) => !isPrompt(item)),
     handOff: handOff !== undefined,
     handOffWithinMs: handOff?.byMs ? Math.max(handOff.byMs - tx.nowMs, 0) : limits.handOffDeadlineMs,
     workspace: workspaceOf(workspaceOwner(edit, tx).session),
-    relayedProvider: relayed ? JSON.stringify(traitsOf(relayed)) : "",
+    relayedProviders: Object.fromEntries(relayed.map(([name, provider]) => [name, JSON.stringify(traitsOf(provider))])),
   };
 }
 

@@ -1,4 +1,13 @@
-import { type Capability, capabilities, type Explanation, isWithinCap, splitModelName } from "@baton/protocol";
+import {
+  type Capability,
+  capabilities,
+  type Explanation,
+  isOutsideAgent,
+  isWithinCap,
+  type Settings,
+  splitModelName,
+  usesOwnLogin,
+} from "@baton/protocol";
 import { type Fleet, hasCapability, type NodeState, nodeById, takesWork } from "../fleet.ts";
 import type { SessionState } from "../state.ts";
 
@@ -12,11 +21,18 @@ export interface Choice {
   bound?: string;
 }
 
+export function defaultModelOn(node: NodeState, fleet: Fleet): string {
+  return fleet.model || node.profile.model;
+}
+
+/** Empty for an outside agent that uses its own login. */
 export function modelOn(node: NodeState, { options }: Needs, fleet: Fleet): string {
-  return options.settings.model || fleet.model || node.profile.model;
+  const { agent, model } = options.settings;
+  return model || (isOutsideAgent(agent) ? "" : defaultModelOn(node, fleet));
 }
 
 export function reachesModel(node: NodeState, needs: Needs, fleet: Fleet): boolean {
+  if (usesOwnLogin(needs.options.settings)) return true;
   const { provider } = splitModelName(modelOn(node, needs, fleet));
   return fleet.relayed.includes(provider) || node.profile.providers.includes(provider);
 }
@@ -65,6 +81,15 @@ function capabilitiesNeeded(_needs: Needs): Capability[] {
   return ["link-2"];
 }
 
+export function agentMisfit({ profile }: NodeState, settings: Settings): Misfit | undefined {
+  const { agent } = settings;
+  if (!isOutsideAgent(agent)) return undefined;
+  // A profile that an older release stored has no list.
+  const offer = profile.agents?.find(({ name }) => name === agent);
+  if (!offer) return lacks(`the agent ${agent}`);
+  return offer.login === "no" && usesOwnLogin(settings) ? is(`not logged in to ${agent}`) : undefined;
+}
+
 /** Leaves out whether the node has a free slot, which soon changes. */
 export function misfitOf(node: NodeState, needs: Needs, fleet: Fleet): Misfit | undefined {
   const { labels, maxPermissions, hasSandbox } = node.profile;
@@ -78,6 +103,8 @@ export function misfitOf(node: NodeState, needs: Needs, fleet: Fleet): Misfit | 
   if (!takesWork(node)) return is("draining");
   const label = Object.entries(needs.options.placement.labels).find(([key, value]) => labels[key] !== value);
   if (label) return lacks(`label ${label.join("=")}`);
+  const withoutAgent = agentMisfit(node, needs.options.settings);
+  if (withoutAgent) return withoutAgent;
   if (!reachesModel(node, needs, fleet)) return lacks(`the model ${modelOn(node, needs, fleet)}`.trim());
   if (!isWithinCap(permissions, maxPermissions)) {
     return [`allows at most ${maxPermissions}, not ${permissions}`, `don't allow ${permissions}`];
@@ -122,9 +149,19 @@ export function place(needs: Needs, fleet: Fleet): Choice {
   });
   const affinity = ({ id, name }: NodeState): number =>
     id === needs.location.nodeId ? 0 : name === needs.options.placement.preferNode ? 1 : 2;
+  const { settings } = needs.options;
+  const missingFallbacks = (node: NodeState): number =>
+    settings.fallback.filter((agent) => !agent.includes("/") && agentMisfit(node, { ...settings, agent, model: "" }))
+      .length;
   const isLaptop = (node: NodeState): number => Number(node.profile.kind === "local");
   const load = (node: NodeState): number => node.running / node.profile.slots;
-  nodes.sort((a, b) => affinity(a) - affinity(b) || isLaptop(a) - isLaptop(b) || load(a) - load(b));
+  nodes.sort(
+    (a, b) =>
+      affinity(a) - affinity(b) ||
+      missingFallbacks(a) - missingFallbacks(b) ||
+      isLaptop(a) - isLaptop(b) ||
+      load(a) - load(b),
+  );
   return { nodes, reason: summarise(fleet.nodes.length, misfits) };
 }
 
@@ -132,7 +169,8 @@ export function place(needs: Needs, fleet: Fleet): Choice {
 export function lineOf(needs: Needs, fleet: Fleet): string {
   const { settings, placement } = needs.options;
   const node = requiredNode(needs, fleet)?.node;
-  return JSON.stringify([node, placement.labels, settings.model, settings.permissions, capabilitiesNeeded(needs)]);
+  const { agent, model, permissions } = settings;
+  return JSON.stringify([node, placement.labels, agent, model, permissions, capabilitiesNeeded(needs)]);
 }
 
 /** Where the session could go on if its node were lost. */

@@ -1,4 +1,4 @@
-import { type Event, limits, type Problem, splitModelName } from "@baton/protocol";
+import { type Event, limits, type Problem, splitModelName, usesOwnLogin } from "@baton/protocol";
 import type { SessionEdit } from "../edit.ts";
 import { type NodeState, nodeById, takesWork } from "../fleet.ts";
 import { type Activity, type Holder, hasItem, holderOf, holdsSlot, type SessionState } from "../state.ts";
@@ -54,6 +54,7 @@ function keepHeld(edit: SessionEdit, tx: Transaction): void {
 
 /** Why no node, present or away, could ever call the session's model. */
 function modelProblem(session: SessionState, { fleet, adviseOnModel }: Transaction): Problem | undefined {
+  if (usesOwnLogin(session.options.settings)) return undefined;
   const model = session.options.settings.model || fleet.model || "";
   const { provider } = splitModelName(model);
   if (fleet.relayed.includes(provider) || fleet.nodes.some((node) => reachesModel(node, session, fleet)))

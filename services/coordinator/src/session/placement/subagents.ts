@@ -1,9 +1,12 @@
 import {
   addUsage,
   BatonError,
+  builtinAgentName,
   type Event,
   type EventOf,
+  isOutsideAgent,
   Placement,
+  type Settings,
   ToolResult,
   type Usage,
   UserMessage,
@@ -26,6 +29,14 @@ function report(
   parent.put({ id: `result-${callId}`, kind: { $case: "subagentResult", value } });
 }
 
+/** A subagent is always Baton's own. Below an outside agent, only a fallback can have started it, and lends its model. */
+function builtinSettings(parent: Settings): Settings {
+  const models = parent.fallback.filter((name) => name === builtinAgentName || name.includes("/"));
+  if (!isOutsideAgent(parent.agent)) return { ...parent, fallback: models };
+  const [first = builtinAgentName, ...fallback] = models;
+  return { ...parent, agent: builtinAgentName, model: first === builtinAgentName ? "" : first, fallback };
+}
+
 /** Starts the child that a `subagent_started` record names. */
 export function spawn(parent: SessionEdit, record: EventOf<"subagent_started">, tx: Transaction): void {
   const { callId, childId: id, prompt } = record;
@@ -44,7 +55,7 @@ export function spawn(parent: SessionEdit, record: EventOf<"subagent_started">, 
   const shares = anywhere || placement.node === parent.session.location.node;
   const left = settings.maxCostUsd && Math.max(settings.maxCostUsd - (log.usage.costUsd ?? 0), Number.MIN_VALUE);
   const chosen = {
-    settings: { ...settings, maxCostUsd: left },
+    settings: { ...builtinSettings(settings), maxCostUsd: left },
     busyMode,
     placement: shares ? Placement.create() : placement,
     workspace: { kind: shares ? "shared" : "scratch", node: "", dir: "" },

@@ -12,9 +12,10 @@ export interface ModelAccess {
 }
 
 /** A provider in the node's own config is called directly; any other through the coordinator, which has the key. */
-export function modelFor({ settings, relayedProvider }: Control, { config, home, http, relay }: ModelAccess): Model {
+export function modelFor({ settings, relayedProviders }: Control, { config, home, http, relay }: ModelAccess): Model {
   const name = settings?.model ?? "";
   const { provider } = splitModelName(name);
+  const relayedProvider = relayedProviders[provider];
   const own = Object.hasOwn(config.providers, provider) ? config.providers[provider] : undefined;
   // A config shared between machines may name a key that only the coordinator has.
   if (own && !(own.unsetKeyEnv && relayedProvider)) {
