@@ -8,6 +8,7 @@ import { type CommandHost, SessionCommands } from "./commands/session-commands.t
 import { NodeLayout } from "./files/territory.ts";
 import { type Knowledge, projectKnowledge } from "./knowledge.ts";
 import { Server } from "./mcp/server.ts";
+import { type OutsideTools, outsideTools } from "./outside.ts";
 import { type PipedProcess, type ProcessHooks, type ProcessOptions, startProcess } from "./processes/process-tree.ts";
 import { type Bench, Catalog, judge } from "./toolbox.ts";
 import { bash } from "./tools/bash.ts";
@@ -39,6 +40,7 @@ export interface SessionToolbox extends Toolbox {
   projectKnowledge(): Promise<Knowledge>;
   /** What the user should hear about, such as an MCP server that is down. */
   problems: string[];
+  outside(): OutsideTools;
 }
 
 const builtIn = [bash, processTool, readFile, writeFile, editFile, listDirectory, globFiles, searchFiles, webFetch];
@@ -81,6 +83,7 @@ export class NodeTools {
       specs: bench.catalog.specs,
       problems: this.#servers.flatMap(({ problem }) => problem ?? []),
       judge: (name, input, policy): Promise<JudgedCall> => judge(bench, name, input, policy),
+      outside: (): OutsideTools => outsideTools(territory, bench.cap),
       projectKnowledge: (): Promise<Knowledge> => projectKnowledge(territory),
     };
   }

@@ -1,0 +1,75 @@
+import { existsSync } from "node:fs";
+import { messageOf, type PermissionLevel, type Policy } from "@baton/protocol";
+import { sandboxPrefix } from "./commands/sandbox.ts";
+import { diffOf } from "./files/diff.ts";
+import { isWithin, resolvePath } from "./files/paths.ts";
+import type { Territory } from "./files/territory.ts";
+import { type Decision, decide, isConfined } from "./permissions/decide.ts";
+import { lowerOf } from "./permissions/levels.ts";
+import type { Need } from "./tool.ts";
+
+/** What a call of an outside agent touches, as far as the agent has said. */
+export type Access =
+  | { kind: "read" | "write"; paths: string[] }
+  | Extract<Need, { kind: "nothing" | "command" | "fetch" | "external" }>
+  /** It left out its command, path or host. No rule is offered, since only one for every call would cover it. */
+  | { kind: "unstated" };
+
+/** The session's permissions and sandbox, for an agent that runs its own calls. */
+export interface OutsideTools {
+  /** The level within the node's cap, and whether the agent must run in the sandbox. */
+  confinement(policy: Policy): { level: PermissionLevel; confined: boolean };
+  /** Never rejects. */
+  judge(tool: string, access: Access, policy: Policy): Promise<Decision>;
+  /** The command line that confines whatever follows it, with these paths let in. */
+  sandboxPrefix(paths: { readable: readonly string[]; writable: readonly string[] }): string[];
+  /** Where a path leads, relative to the root if it lies under it. */
+  show(path: string): string;
+  diff(path: string, before: string, after: string): string | undefined;
+}
+
+export function outsideTools(territory: Territory, cap: PermissionLevel): OutsideTools {
+  const needsOf = (access: Access): Need[] => {
+    if (access.kind === "unstated") return [{ kind: "external" }];
+    return "paths" in access
+      ? access.paths.map((path) => ({ kind: access.kind, place: territory.locate(path) }))
+      : [access];
+  };
+
+  async function judge(tool: string, access: Access, policy: Policy): Promise<Decision> {
+    const decisions = await Promise.all(needsOf(access).map((need) => decide(tool, need, { policy, cap, territory })));
+    const denial = decisions.find(({ verdict }) => verdict === "deny");
+    if (denial) return denial;
+    const asked = decisions.flatMap((decision) => (decision.verdict === "ask" ? [decision.rules] : []));
+    const hasRules = access.kind !== "unstated" && asked.every((rules) => rules.length > 0);
+    return { verdict: asked.length > 0 ? "ask" : "allow", rules: hasRules ? [...new Set(asked.flat())] : [] };
+  }
+
+  /** A mount over the workspace, or over a directory that holds a secret, would undo the sandbox's own. */
+  function mounts(flag: string, paths: readonly string[]): string[] {
+    const covers = (path: string): boolean =>
+      isWithin(path, territory.root) || territory.layout.secrets.some((each) => each !== path && isWithin(path, each));
+    return paths
+      .filter(existsSync)
+      .map((path) => resolvePath("/", path))
+      .flatMap((path) => (covers(path) ? [] : [flag, path, path]));
+  }
+
+  function show(path: string): string {
+    try {
+      return territory.locate(path).shown;
+    } catch {
+      return path;
+    }
+  }
+
+  return {
+    show,
+    confinement: (policy) => ({ level: lowerOf(policy.level, cap), confined: isConfined({ policy, cap, territory }) }),
+    judge: (tool, access, policy) =>
+      judge(tool, access, policy).catch((error): Decision => ({ verdict: "deny", message: messageOf(error) })),
+    sandboxPrefix: ({ readable, writable }) =>
+      sandboxPrefix(territory).toSpliced(-1, 0, ...mounts("--ro-bind", readable), ...mounts("--bind", writable)),
+    diff: (path, before, after) => diffOf(show(path), Buffer.from(before), Buffer.from(after)),
+  };
+}
