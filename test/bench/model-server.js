@@ -58,6 +58,7 @@ function answer(body, response) {
 }
 
 const server = createServer({ keepAliveTimeout: 600_000 }, (request, response) => {
+  if (request.method !== "POST") return void response.writeHead(404).end();
   const parts = [];
   request.on("data", (part) => parts.push(part));
   request.on("end", () => answer(parts.length === 1 ? parts[0] : Buffer.concat(parts), response));

@@ -131,7 +131,7 @@ test.each(["api_key_env: sk-secret", 'api_key: "sk-secret'])("a fault in %j does
 describe("providers", () => {
   test.each([
     ["", { ANTHROPIC_API_KEY: "a", OPENAI_API_KEY: "o" }, "anthropic/claude-sonnet-5-6", ["anthropic", "openai"]],
-    ["", { OPENAI_API_KEY: "o", ANTHROPIC_API_KEY: "" }, "openai/gpt-5.6-terra", ["openai"]],
+    ["", { OPENAI_API_KEY: "o", ANTHROPIC_API_KEY: "" }, "openai/gpt-6.1-terra", ["openai"]],
     ["", { OPENROUTER_API_KEY: "r", DEEPSEEK_API_KEY: "d" }, undefined, ["openrouter", "deepseek"]],
     ["model: ollama/qwen3:8b", {}, "ollama/qwen3:8b", ["ollama"]],
     ["model: anthropic/claude", {}, "anthropic/claude", []],
@@ -161,8 +161,17 @@ describe("providers", () => {
     expect(standIn.providers.openai).toMatchObject({ unsetKeyEnv: undefined });
   });
 
-  test("Ollama's window is one that a laptop can serve", () => {
-    expect(load("model: ollama/qwen3").providers.ollama?.contextWindow).toBe(32_768);
+  test.each([
+    ["", {}, "openai-responses"],
+    ["", { OPENAI_BASE_URL: "http://127.0.0.1:1/v1" }, "openai"],
+    ["providers: { openai: { type: openai } }", {}, "openai"],
+  ])("with %j and %j, OpenAI's type is %s", (content, env, type) => {
+    expect(load(content, { OPENAI_API_KEY: "o", ...env }).providers.openai?.type).toBe(type);
+  });
+
+  test("a provider's effort comes before the general one", () => {
+    const { providers } = load("effort: High\nproviders: { ollama: { effort: low } }", { OPENAI_API_KEY: "o" });
+    expect(providers).toMatchObject({ ollama: { effort: "low" }, openai: { effort: "high" } });
   });
 
   test("traits hold no key or address", () => {

@@ -6,7 +6,6 @@ export interface Preset {
   baseUrlEnv?: string;
   keyEnv?: string;
   defaultModel?: string;
-  contextWindow?: number;
 }
 
 /** The vendors whose wire formats Baton speaks. The first with a key gives the default model. */
@@ -23,7 +22,7 @@ export const vendors = {
     baseUrl: "https://api.openai.com/v1",
     baseUrlEnv: "OPENAI_BASE_URL",
     keyEnv: "OPENAI_API_KEY",
-    defaultModel: "gpt-5.6-terra",
+    defaultModel: "gpt-6.1-terra",
   },
 } as const satisfies Record<string, Preset>;
 
@@ -37,6 +36,5 @@ export const presets: ReadonlyMap<string, Preset> = new Map<string, Preset>([
   ...Object.entries(vendors),
   ["openrouter", { type: "openai", baseUrl: "https://openrouter.ai/api/v1", keyEnv: "OPENROUTER_API_KEY" }],
   ["deepseek", { type: "openai", baseUrl: "https://api.deepseek.com", keyEnv: "DEEPSEEK_API_KEY" }],
-  // Ollama picks 4k, 32k or 256k by the size of the GPU. 4k is too little to work in, so `up` says how to ask for this.
-  ["ollama", { type: "openai", baseUrl: "http://127.0.0.1:11434/v1", contextWindow: 32_768 }],
+  ["ollama", { type: "openai", baseUrl: "http://127.0.0.1:11434/v1" }],
 ]);

@@ -54,7 +54,7 @@ function resolveProvider(name: string, entry: ProviderEntry, path: string, env: 
     unsetKeyEnv: needsKey && !apiKey ? keyEnv : undefined,
     fingerprint: createHash("sha256").update(`${type} ${baseUrl}`).digest("hex").slice(0, 16),
     official: baseUrl === vendorOf(type).baseUrl,
-    contextWindow: entry.context_window ?? preset?.contextWindow,
+    contextWindow: entry.context_window,
     maxOutputTokens: entry.max_output_tokens,
     thinking: entry.thinking,
     effort: entry.effort,

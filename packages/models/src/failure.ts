@@ -13,6 +13,8 @@ export class Failure extends Error {
   readonly retryAfterMs?: number;
   /** The provider's words may say what it can't take in the request, and so are worth reading for a repair. */
   mayBlameRequest = false;
+  /** The next step for the user, where the code doesn't imply one. */
+  advice?: string;
 
   constructor(code: ModelErrorCode, message: string, retries = 0, retryAfterMs?: number) {
     super(message);
@@ -38,8 +40,16 @@ export function declined(why?: string | null): Failure {
 // Few servers have a code for these, so their words must do.
 const overflow =
   /context[ _](length|window|size|limit)|(prompt|input) (is )?too long|maximum (prompt|model) length|input token count.{0,20}exceeds|reduce the length of|exceeded model token limit/i;
-// Both vendors send these as a 429, which no wait will mend.
-const outOfCredit = /insufficient_quota|credit_balance_exhausted|_(spend|usage)_limit_(reached|exceeded)/;
+// These come with a status of 400, 403 or 429, and no short wait will mend them.
+const outOfCredit =
+  /insufficient[_ ](quota|balance|credits)|credit[_ ]balance[_ ](exhausted|is too low)|billing_error|used all available credits/i;
+const usageLimit = /(spend|usage)_limit_(reached|exceeded)|specified (workspace )?API usage limits|key limit exceeded/i;
+/** A 403 may as well be about the model, the region, a filter or a proxy. */
+const blamesKey = /api.?key|credential|authenticat|invalid.{0,10}token|token.{0,20}(invalid|expired)/i;
+/** The Responses API reports these inside a stream, where other errors are worth a retry. */
+const policyRefusal = /"(invalid_prompt|bio_policy|cyber_policy|data_residency_mismatch)"/;
+/** Google answers a wrong key with 400. */
+const invalidKey = /API_KEY_INVALID|API key not valid|pass a valid API key/;
 
 /** An HTTP reply that is not a stream. */
 export function httpFailure(status: number, headers: Headers, body: string): Failure {
@@ -73,11 +83,20 @@ export function streamFailure(event: object, data: string): Failure {
   return classify(200, `failed mid-reply: ${(describe(event) || data).slice(0, read)}`, data.slice(0, read));
 }
 
-function classify(status: number, said: string, body: string, retryAfter?: number): Failure {
-  if (status === 401 || status === 403) return new Failure("model_auth", said);
-  if (outOfCredit.test(body)) return new Failure("model_refused", said);
-  if (status === 408 || status === 409 || status === 429 || status > 500) return transient(said, retryAfter);
+function classify(status: number, said: string, body: string, headerDelayMs?: number): Failure {
+  if (usageLimit.test(body)) return new Failure("model_usage_limit", said);
+  if (status === 402 || outOfCredit.test(body)) return new Failure("model_out_of_credit", said);
+  if (status === 401 || (status === 403 ? blamesKey : invalidKey).test(body)) return new Failure("model_auth", said);
+  if (status === 403) {
+    const advice = "The account may lack access to this model, or a filter, proxy or regional block may be in the way.";
+    return Object.assign(new Failure("model_refused", said), { advice });
+  }
+  const retryAfter = headerDelayMs ?? statedDelayMs(body);
+  if (status === 429 || (status === 200 && /rate_limit|"code": ?429/.test(body)))
+    return new Failure("model_usage_limit", said, limits.modelRetry.retries, retryAfter);
+  if (status === 408 || status === 409 || status > 500) return transient(said, retryAfter);
   if (status === 413 || overflow.test(body)) return new Failure("context_overflow", said);
+  if (policyRefusal.test(body)) return new Failure("model_refused", said);
   // Local servers answer 500 to a request that their chat template refuses.
   const failure = status < 400 || status === 500 ? transient(said, retryAfter) : new Failure("model_refused", said);
   failure.mayBlameRequest = true;
@@ -105,6 +124,21 @@ function retryAfterMs(headers: Headers): number | undefined {
   const readings = [Number(headers["retry-after-ms"]), Number(after) * 1000, Date.parse(after) - Date.now()];
   // Zero, or a date that is past by this machine's clock, would spend every retry at once.
   return readings.find((ms) => ms > 0);
+}
+
+const unitMs: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+/** Google has a field for the delay. OpenAI, Azure and Groq give it in a sentence, as in "try again in 6m0s". */
+function statedDelayMs(body: string): number | undefined {
+  const stated = /(?:"retryDelay": ?"|(?:try again|retry) (?:in|after) )((?:\d[\d.]{0,12} ?[a-z]{1,12} ?){1,3})/i.exec(
+    body,
+  );
+  let total = 0;
+  for (const [, count, unit = ""] of stated?.[1]?.toLowerCase().matchAll(/([\d.]+) ?([a-z]+)/g) ?? []) {
+    total += Number(count) * (unitMs[/^(ms|milli)/.test(unit) ? "ms" : unit.charAt(0)] ?? 0);
+  }
+  // Below the first backoff, the usual waits serve better: they grow.
+  return total > limits.modelRetry.firstMs ? Math.ceil(total) : undefined;
 }
 
 /** The wait before the next attempt, or nothing if there should be none. `jitter` is from 0 to 1. */

@@ -83,7 +83,39 @@ describe.each(wires)("%s", (wire) => {
     expect(client).toMatchObject({ shown: { text: "Right" }, retries: [{ attempt: 1 }] });
   });
 
-  test("so does an error inside the stream", async () => {
+  test.each([{}, { text: " \n" }, { thinking: "Hm" }])(
+    "a reply of only %j is asked for again, and paid for",
+    async (empty) => {
+      model.answer(empty, "Right");
+      const client = model.connect(wire, { prices: { test: { input: 1e4, output: 0 } } });
+      expect(await client.ask()).toMatchObject({
+        text: "Right",
+        usage: { inputTokens: 100, outputTokens: 20, costUsd: 2 },
+      });
+      expect(client.retries).toMatchObject([{ message: expect.stringContaining("an empty reply") }]);
+      expect(model.last.messages.at(-1)?.text).toContain("Your last reply was empty");
+    },
+  );
+
+  const sentEfforts = () => model.server.requests.map(({ body }) => /effort":"(\w+)/.exec(JSON.stringify(body))?.[1]);
+
+  test("an effort that the model lacks gives way to the nearest, visibly and once", async () => {
+    const refusal = (level: string) => ({ status: 400, text: `Unsupported value: '${level}' is not supported.` });
+    model.answer(refusal("max"), refusal("xhigh"), "a");
+    const client = model.connect(wire, { effort: "max" });
+    await client.ask();
+    await client.ask();
+    expect(sentEfforts()).toEqual(["max", "xhigh", "high", "high"]);
+    expect(client.retries.at(-1)?.message).toContain("Going on with the effort high.");
+  });
+
+  test("a model that has no efforts is asked without one", async () => {
+    model.answer({ status: 400, text: "This model does not support the effort parameter." }, "a");
+    await model.connect(wire, { effort: "low" }).ask();
+    expect(sentEfforts()).toEqual(["low", undefined]);
+  });
+
+  test("an error inside the stream is retried", async () => {
     model.answer({ raw: events({ type: "error", error: { message: "Overloaded" } }) }, "Right");
     const client = model.connect(wire);
     expect((await client.ask()).text).toBe("Right");
@@ -120,14 +152,16 @@ test.each([
     "Bad key [key]. Check the key in the environment variable MY_KEY.",
   ],
   [{ status: 400, text: "prompt is too long: 9 tokens > 8 maximum" }, "context_overflow", "prompt is too long"],
+  [{ status: 403, text: "Region not supported" }, "model_refused", "Region not supported. The account may lack"],
   [{ status: 404, text: "no such model" }, "model_refused", "p/test answered 404: no such model."],
-  [{ status: 429, headers: { "retry-after": "3600" } }, "model_unavailable", "again in 3600 s"],
+  [{ status: 429, headers: { "retry-after": "3600" } }, "model_usage_limit", "again in 3600 s"],
   [{ raw: ["<html>"], headers: { "content-type": "text/html" } }, "model_refused", "Check its base_url"],
   [
     { raw: events({ choices: [{ delta: { content: "Half" }, finish_reason: "content_filter" }] }) },
     "model_refused",
     "declined",
   ],
+  [{ raw: events({ choices: [{ finish_reason: "content_filter: RECITATION" }] }) }, "model_refused", "(RECITATION)"],
   [{ text: Array(9).fill("a".repeat(limits.maxReplyChars / 8)), hold: never }, "model_refused", "without end"],
 ])("a lasting fault fails at once (%#)", async (step, code, message) => {
   model.answer(step);

@@ -1,24 +1,30 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import {
+  addUsage,
   limits,
   type Model,
   ModelError,
   type ModelReply,
   type ModelRequest,
+  noUsage,
   type ProviderTraits,
   providerPaths,
   splitModelName,
+  type Usage,
   version,
 } from "@baton/protocol";
 import { EnvHttpProxyAgent } from "undici";
 import { anthropic } from "./anthropic/index.ts";
 import { type Endpoint, exchange } from "./exchange.ts";
+import { forgetServerFacts, type ModelFacts, modelFacts } from "./facts/facts.ts";
+import { checkFits, checkWasWhole } from "./facts/truncation.ts";
 import { Failure, retryDelayMs } from "./failure.ts";
 import { seal } from "./opaque.ts";
 import { openai } from "./openai/index.ts";
-import { isHistoryRepair, type Repairs, repairsFor } from "./repairs.ts";
+import { announcementOf, isHistoryRepair, type Repairs, repairsFor } from "./repairs.ts";
 import { ReplyBuilder } from "./reply-builder.ts";
 import { responses } from "./responses/index.ts";
+import { unusable } from "./unusable.ts";
 import type { Target, Wire } from "./wire.ts";
 
 export interface ModelOptions {
@@ -27,11 +33,15 @@ export interface ModelOptions {
   traits: ProviderTraits;
   /** The provider's own, or the relay's. */
   baseUrl: string;
+  isRelayed?: boolean;
   /** Credentials. Their values are kept out of error messages. */
   headers: Record<string, string>;
   keySetting: string;
   dispatcher?: Endpoint["dispatcher"];
 }
+
+/** Logs and shows a retry. */
+type Announce = (message: string, delayMs?: number) => void;
 
 const wires: Record<ProviderTraits["type"], Wire> = { anthropic, openai, "openai-responses": responses };
 /** HTTPS_PROXY applies. A local model is plain HTTP, and is never sent to a proxy. */
@@ -45,8 +55,7 @@ export function createModel(options: ModelOptions): Model {
 
 class HttpModel implements Model {
   readonly name: string;
-  readonly contextWindow: number;
-  readonly #options: ModelOptions;
+  readonly #options: ModelOptions & Pick<Endpoint, "dispatcher">;
   readonly #wire: Wire;
   readonly #target: Target;
   readonly #endpoint: Endpoint;
@@ -56,9 +65,8 @@ class HttpModel implements Model {
     const { id } = splitModelName(name);
     const { origin, pathname } = new URL(baseUrl);
     this.name = name;
-    this.#options = options;
+    this.#options = { ...options, dispatcher };
     this.#wire = wires[traits.type];
-    this.contextWindow = traits.contextWindow ?? this.#wire.defaultContextWindow(id);
     this.#target = { id, traits, key: `${traits.fingerprint}/${id}` };
     this.#endpoint = {
       dispatcher,
@@ -74,38 +82,81 @@ class HttpModel implements Model {
     };
   }
 
+  async contextWindow(signal: AbortSignal): Promise<number> {
+    return (await this.#facts(signal)).contextWindow;
+  }
+
+  /** Asks until the reply holds an answer or a call, telling the model what was wrong with the last one. */
   async reply(request: ModelRequest): Promise<ModelReply> {
     const { unsetKeyEnv } = this.#target.traits;
     if (unsetKeyEnv) {
       const step = "Set it on the machine whose config names this provider, and start Baton there again.";
       throw new ModelError("model_auth", `${this.name} needs a key, but ${unsetKeyEnv} is not set. ${step}`);
     }
+    let attempt = 0;
+    const announce: Announce = (message, delayMs = 0) => request.onRetry({ attempt: ++attempt, delayMs, message });
+    let asked = request;
+    let discarded: Usage = noUsage;
+    for (let corrections = 0; ; corrections++) {
+      const { builder, reply } = await this.#complete(asked, announce);
+      const fault = unusable(builder, request.tools, this.#target);
+      if (!fault) return { ...reply, usage: addUsage(reply.usage, discarded) };
+      const message = `${this.name} ${fault.problem}.`;
+      if (corrections === limits.modelCorrections) throw new ModelError("model_refused", `${message} ${fault.advice}`);
+      announce(message);
+      // Input tokens also measure the history, so only the last request's are reported.
+      discarded = addUsage(discarded, {
+        ...noUsage,
+        outputTokens: reply.usage.outputTokens,
+        costUsd: reply.usage.costUsd,
+      });
+      asked = { ...request, messages: [...request.messages, ...fault.correction] };
+    }
+  }
+
+  /** Asks until a reply arrives whole, repairing a request that is refused and waiting out a passing fault. */
+  async #complete(request: ModelRequest, announce: Announce): Promise<{ builder: ReplyBuilder; reply: ModelReply }> {
     let repairs = learned.get(this.#target.key) ?? [];
     let body = await this.#wire.encode(request, this.#target, repairs);
     for (let retries = 0; ; ) {
+      const facts = await this.#facts(request.signal);
       const builder = new ReplyBuilder(request);
       const reader = this.#wire.reader(builder);
       try {
+        if (facts.truncatesAt) checkFits(request, facts.truncatesAt);
         await exchange(this.#endpoint, body, builder, reader, request.signal);
-        return this.#accept(builder, reader.opaque(), repairs);
+        if (facts.truncatesAt) checkWasWhole(request, facts.truncatesAt, builder.tokens?.inputTokens ?? 0);
+        return { builder, reply: builder.toReply(this.#target, this.#keep(reader.opaque(), repairs), facts) };
       } catch (failure) {
         if (!(failure instanceof Failure)) throw failure;
-        const repaired = builder.size === 0 && (await this.#repair(request, failure, repairs, body));
-        if (repaired) ({ repairs, body } = repaired);
-        // Parameters are put right in silence, but the user should know that the model won't see an image.
-        if (repaired && repairs.at(-1) !== "drop_images") continue;
-
-        const delayMs = repaired ? 0 : retryDelayMs(failure, retries, Math.random());
         const message = this.#explain(failure);
+        const repaired = builder.size === 0 && (await this.#repair(request, failure, repairs, body));
+        if (repaired) {
+          ({ repairs, body } = repaired);
+          const consequence = announcementOf(repairs, this.#target.traits);
+          if (consequence) announce(`${message} ${consequence}`);
+          continue;
+        }
+        forgetServerFacts(this.#target);
+        const delayMs = retryDelayMs(failure, retries, Math.random());
         if (delayMs === undefined) throw new ModelError(failure.code, message + this.#nextStep(failure, retries));
-        request.onRetry({
-          attempt: ++retries,
-          delayMs,
-          message: repaired ? `${message} Going on without images.` : message,
-        });
+        retries++;
+        announce(message, delayMs);
         await sleep(delayMs, undefined, { signal: request.signal }).catch(() => request.signal.throwIfAborted());
       }
     }
+  }
+
+  /** Other sessions may wait for the same answer, so an abort only stops this one waiting. */
+  #facts(signal: AbortSignal): Promise<ModelFacts> {
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      const abort = (): void => reject(signal.reason);
+      signal.addEventListener("abort", abort);
+      modelFacts(this.#target, this.#options, this.#options.isRelayed ?? false)
+        .then(resolve, reject)
+        .finally(() => signal.removeEventListener("abort", abort));
+    });
   }
 
   /** The first repair that the refusal points to and that changes the request. */
@@ -125,17 +176,12 @@ class HttpModel implements Model {
     return undefined;
   }
 
-  #accept(builder: ReplyBuilder, data: unknown, repairs: Repairs): ModelReply {
-    if (repairs.length > 0)
-      learned.set(
-        this.#target.key,
-        repairs.filter((repair) => !isHistoryRepair(repair)),
-      );
+  /** Remembers the repairs that worked: the endpoint's in this process, and the history's in the reply's opaque data. */
+  #keep(data: unknown, repairs: Repairs): string {
+    const ofEndpoint = repairs.filter((repair) => !isHistoryRepair(repair));
+    if (ofEndpoint.length > 0) learned.set(this.#target.key, ofEndpoint);
     const ofHistory = repairs.filter(isHistoryRepair);
-    return builder.toReply(
-      this.#target,
-      seal(this.#target, { data, repairs: ofHistory.length > 0 ? ofHistory : undefined }),
-    );
+    return seal(this.#target, { data, repairs: ofHistory.length > 0 ? ofHistory : undefined });
   }
 
   #explain(failure: Failure): string {
@@ -148,10 +194,11 @@ class HttpModel implements Model {
     return `${this.name} ${said.slice(0, limits.modelErrorChars.shown).replace(/\s+/g, " ").replace(/[. ]$/, "")}.`;
   }
 
-  #nextStep({ code, retryAfterMs = 0 }: Failure, retries: number): string {
+  #nextStep({ code, advice, retries: allowed, retryAfterMs = 0 }: Failure, retries: number): string {
+    if (advice) return ` ${advice}`;
     if (code === "model_auth") return ` Check the key in ${this.#options.keySetting}.`;
     if (retryAfterMs > limits.modelRetry.maxRetryAfterMs)
       return ` It asks to be tried again in ${Math.ceil(retryAfterMs / 1000)} s.`;
-    return code === "model_unavailable" && retries > 0 ? ` Gave up after ${retries + 1} attempts.` : "";
+    return retries > 0 && allowed > 0 ? ` Gave up after ${retries + 1} attempts.` : "";
   }
 }

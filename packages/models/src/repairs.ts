@@ -1,3 +1,5 @@
+import type { ProviderTraits } from "@baton/protocol";
+
 /**
  * Endpoints that speak the same format refuse different things, and say so only in prose. Each pattern recognises one
  * refusal; the request is then built without its cause and sent again.
@@ -28,6 +30,7 @@ const endpointRefusals = {
   blank_reasoning: /reasoning_content.{0,80}(passed back|missing)|missing.{0,20}reasoning_content/i,
   no_reasoning: /\breasoning(_content|_details)?\b.{0,60}(unsupported|not permitted)/i,
   stand_in_signature: /missing a thought_signature/i,
+  no_cache_control: /cache_control/,
   no_stream_options: /stream_options/i,
   max_completion_tokens: /max_completion_tokens/i,
   alternate_roles: /must alternate|successive user|role 'user' after role 'tool'/i,
@@ -45,4 +48,20 @@ export function repairsFor(refusal: string): Repairs {
 
 export function isHistoryRepair(repair: Repair): repair is HistoryRepair {
   return repair in historyRefusals;
+}
+
+/** What the user should know about the latest repair. Most change only the request's form, and go unmentioned. */
+export function announcementOf(repairs: Repairs, { thinking, effort }: ProviderTraits): string | undefined {
+  const notes: Partial<Record<Repair, string | false>> = {
+    drop_images: "Going on without images.",
+    no_max_effort: "Going on with the effort xhigh.",
+    no_xhigh_effort: "Going on with the effort high.",
+    no_minimal_effort: "Going on with the effort low.",
+    no_effort: "Going on with the model's own effort.",
+    effort_none:
+      Boolean(thinking || effort) &&
+      "Going on without reasoning. To keep it, give the provider `type: openai-responses`.",
+  };
+  const latest = repairs.at(-1);
+  return (latest && notes[latest]) || undefined;
 }

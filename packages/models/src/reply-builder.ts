@@ -1,12 +1,5 @@
-import {
-  GrowingText,
-  limits,
-  type ModelReply,
-  type ModelRequest,
-  type Price,
-  type ReplyCall,
-  type Usage,
-} from "@baton/protocol";
+import { GrowingText, limits, type ModelReply, type ModelRequest, noUsage, type ReplyCall } from "@baton/protocol";
+import type { ModelFacts, Tokens } from "./facts/facts.ts";
 import { isObject, parseJson } from "./json.ts";
 import { seal } from "./opaque.ts";
 import type { Target } from "./wire.ts";
@@ -20,7 +13,6 @@ export interface PartialCall {
   opaque?: unknown;
 }
 
-type Tokens = Omit<Usage, "costUsd">;
 type Listener = Pick<ModelRequest, "onText" | "onThinking">;
 
 /** Text that is passed on as it grows, but never half a character at a time. */
@@ -50,6 +42,8 @@ export class ReplyBuilder {
   finishReason = "";
   cutOff = false;
   tokens?: Tokens;
+  /** What the provider says that the reply cost. */
+  billedUsd?: number;
   /** Characters of content so far. Pings and empty chunks add none, so they are no progress. */
   size = 0;
   readonly #text: Streamed;
@@ -84,14 +78,15 @@ export class ReplyBuilder {
     call.json += json;
   }
 
-  toReply(target: Target, opaque: string): ModelReply {
+  toReply(target: Target, opaque: string, facts: ModelFacts): ModelReply {
     const { text, finishReason, cutOff } = this;
     const calls = this.calls.map((call) => ({
       name: call.name,
       ...readInput(call, cutOff && call === this.calls.at(-1)),
       opaque: seal(target, { data: call.opaque }),
     }));
-    const usage = priced(this.tokens, target.traits.prices[target.id]);
+    const { tokens, billedUsd } = this;
+    const usage = { ...noUsage, ...tokens, costUsd: tokens && facts.costUsd(tokens, billedUsd) };
     return { text, thinking: this.#thinking.text, opaque, calls, finishReason, cutOff, usage };
   }
 }
@@ -117,17 +112,4 @@ function readInput({ json, value }: PartialCall, cutOff: boolean): Pick<ReplyCal
 function isDeeperThan(value: unknown, depth: number): boolean {
   if (typeof value !== "object" || value === null) return false;
   return depth === 0 || Object.values(value).some((child) => isDeeperThan(child, depth - 1));
-}
-
-function priced(tokens: Tokens | undefined, price: Price | undefined): Usage {
-  if (!tokens) return { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0, costUsd: undefined };
-  const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = tokens;
-  const cost = (count: number, perMillion = Number.NaN): number => count && count * perMillion;
-  const microUsd =
-    cost(inputTokens - cacheReadTokens - cacheWriteTokens, price?.input) +
-    cost(outputTokens, price?.output) +
-    cost(cacheReadTokens, price?.cacheRead) +
-    cost(cacheWriteTokens, price?.cacheWrite);
-  const costUsd = price && !Number.isNaN(microUsd) ? microUsd / 1e6 : undefined;
-  return { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd };
 }

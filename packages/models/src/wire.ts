@@ -19,7 +19,6 @@ export interface StreamReader {
 
 export interface Wire {
   headers: Record<string, string>;
-  defaultContextWindow(id: string): number;
   encode(request: ModelRequest, target: Target, repairs: Repairs): Promise<Buffer>;
   reader(builder: ReplyBuilder): StreamReader;
 }

@@ -119,6 +119,10 @@ export const limits = {
   modelStall: { ms: 180_000, firstTokenFactor: 3, retries: 2 },
   /** The waits add up to 40 s, which outlasts a restart of the coordinator that relays the request. */
   modelRetry: { retries: 8, firstMs: 500, maxMs: 8000, maxRetryAfterMs: 120_000 },
+  /** How often a model is told that its reply was empty, or that its call was broken or written as text. */
+  modelCorrections: 2,
+  /** Asking a server about its model: the wait for an answer and for a model to load, and how long answers are kept. */
+  modelFacts: { answerMs: 5000, loadMs: 540_000, localMs: 60_000, keptMs: 3_600_000 },
   /** Anthropic takes only small images once a request has more than 20, and 32 MB of base64 in all. */
   requestImages: { count: 20, bytes: 20 * MiB, sidePixels: 8000 },
   /** 5 MiB and 20 MiB once in base64. */

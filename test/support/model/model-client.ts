@@ -31,6 +31,7 @@ export function useModel() {
   });
   afterEach(() => {
     server.requests.length = 0;
+    server.pages = {};
     expect(server.refusals.splice(0)).toEqual([]);
   });
   afterAll(() => server.close());
@@ -45,6 +46,7 @@ export function useModel() {
       ...options,
     });
     const client = {
+      contextWindow: () => model.contextWindow(new AbortController().signal),
       /** What a watcher would show. */
       shown: { text: "", thinking: "" },
       retries: [] as Retry[],

@@ -55,6 +55,8 @@ export interface ScriptedModel {
   /** For config.yaml. The models are `scripted/test` (Chat Completions), `scripted-responses/test` and `scripted-anthropic/test`. */
   config: { model: string; providers: Record<string, { type: Wire; base_url: string; api_key: string }> };
   script: Script;
+  /** By path: JSON that describes the server, as local ones offer. Any other GET gives 404. */
+  pages: Record<string, (body: string) => unknown>;
   requests: ScriptRequest[];
   /** Why requests were answered with 400: a history that a real provider refuses, or a script that threw. */
   refusals: string[];
@@ -86,6 +88,9 @@ export async function startModel(
   });
 
   async function answer(incoming: IncomingMessage, response: ServerResponse) {
+    const page = model.pages[incoming.url?.split("?")[0] ?? ""];
+    if (page) return void response.end(JSON.stringify(page(await readText(incoming))));
+    if (incoming.method !== "POST") return sendError(response, { status: 404 });
     const hangUp = new AbortController();
     response.on("close", () => response.writableEnded || hangUp.abort());
     const request = readRequest(incoming, await readText(incoming), hangUp.signal);
@@ -107,6 +112,7 @@ export async function startModel(
       },
     },
     script,
+    pages: {},
     requests: [],
     refusals: [],
     close: () => new Promise((resolve) => server.close(() => resolve()).closeAllConnections()),

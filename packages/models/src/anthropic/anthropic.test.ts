@@ -30,7 +30,6 @@ test("unsigned and trailing thinking, and blank text, stay behind", async () => 
   expect(await sentBack({ ...signed("cut"), signature: "" }, text("a"), signed("last"), text(" "))).toEqual([
     text("a"),
   ]);
-  expect(await sentBack(signed("only"))).toBeUndefined();
 });
 
 test("thinking that is refused after a compaction stays out, and newer thinking goes back", async () => {

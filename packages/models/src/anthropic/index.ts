@@ -4,7 +4,6 @@ import { AnthropicReader } from "./stream.ts";
 
 export const anthropic: Wire = {
   headers: { "anthropic-version": "2023-06-01" },
-  defaultContextWindow: () => 200_000,
   encode: encodeRequest,
   reader: (builder) => new AnthropicReader(builder),
 };

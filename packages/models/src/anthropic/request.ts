@@ -16,6 +16,8 @@ import type { PlacedThinking } from "./stream.ts";
 
 /** The field is required, and every model since Claude 4 allows this much. */
 const defaultMaxTokens = 32_000;
+/** The models that take the two highest efforts allow this much, and their thinking needs it. */
+const highEffortMaxTokens = 64_000;
 const minThinkingTokens = 1024;
 
 const comma = utf8(",");
@@ -31,8 +33,9 @@ const history = new HistoryEncoder((message, view) => ({
 
 const preamble = cachedPreamble(({ system, tools }, target, repairs) => {
   const { maxOutputTokens, contextWindow = Number.POSITIVE_INFINITY, official } = target.traits;
-  const maxTokens = maxOutputTokens ?? Math.min(defaultMaxTokens, Math.floor(contextWindow / 4));
   const effort = effortOf(target, repairs);
+  const usual = effort === "xhigh" || effort === "max" ? highEffortMaxTokens : defaultMaxTokens;
+  const maxTokens = maxOutputTokens ?? Math.min(usual, Math.floor(contextWindow / 4));
   const fields: Omit<MessageCreateParamsStreaming, "messages"> = {
     model: target.id,
     stream: true,

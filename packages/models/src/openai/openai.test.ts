@@ -96,6 +96,34 @@ test("reasoning_details go back whole, but not unsigned", async () => {
   expect((await sentBack(...pieces, read)).message).not.toHaveProperty("reasoning_details");
 });
 
+test("content in parts is read, and its thinking goes back as a part", async () => {
+  const thought = (text: string) => ({ type: "thinking", thinking: [{ type: "text", text }] });
+  const said = { type: "text", text: "So" };
+  const deltas = [
+    { content: [thought("Hm")] },
+    { content: [thought("m"), said, { type: "reference" }] },
+    { content: "." },
+  ];
+  expect(await sentBack(...deltas)).toEqual({
+    thinking: "Hmm",
+    message: { role: "assistant", content: [thought("Hmm"), { type: "text", text: "So." }] },
+  });
+});
+
+test.each([
+  ["anthropic/claude-sonnet-5.6", ["system", "user", "tool"]],
+  ["openai/gpt-6.1-sol", []],
+])("cache breakpoints for %s", async (id, roles) => {
+  model.answer("a");
+  const calls = [{ ...a, opaque: "" }];
+  await model
+    .connect("openai", {}, { name: `p/${id}` })
+    .ask([user("hi"), ...round({ text: "b" }), user("c"), ...round({ calls })]);
+  const messages = model.last.body.messages as { role: string }[];
+  const marked = messages.filter((message) => JSON.stringify(message).includes('"cache_control":{"type":"ephemeral"}'));
+  expect(marked.map(({ role }) => role)).toEqual(roles);
+});
+
 test("a call's signature stays with it under Baton's id", async () => {
   const extra_content = { google: { thought_signature: "s" } };
   const encrypted = { type: "reasoning.encrypted", data: "x", id: "theirs" };

@@ -14,6 +14,7 @@ import { unseal } from "../opaque.ts";
 import { cachedPreamble } from "../preamble.ts";
 import type { Repairs } from "../repairs.ts";
 import type { Target } from "../wire.ts";
+import { markedParts, needsBreakpoints, withBreakpoints } from "./breakpoints.ts";
 import type { Reasoning, ReasoningDetail } from "./stream.ts";
 import { alternate, type Encoded, encode } from "./turns.ts";
 
@@ -57,7 +58,8 @@ const preamble = cachedPreamble(({ system, tools }, target, repairs) => {
           })),
   };
   fields[limit] = maxOutputTokens;
-  const first: ChatCompletionMessageParam = { role: "system", content: system };
+  const content = needsBreakpoints(target, repairs) ? markedParts(system) : system;
+  const first = { role: "system", content };
   return `${openJson(fields)},"messages":[${isBlank(system) ? "" : `${toJson(first)},`}`;
 });
 
@@ -72,6 +74,7 @@ export async function encodeRequest(request: ModelRequest, target: Target, repai
   }
   messages.push(...waiting);
   if (repairs.includes("alternate_roles")) messages = alternate(messages);
+  if (needsBreakpoints(target, repairs)) messages = withBreakpoints(messages);
 
   const parts = [preamble(request, target, repairs)];
   for (const { json } of messages) parts.push(json, comma);
@@ -96,7 +99,10 @@ function assistantParam({ calls, thinking }: Message & { role: "assistant" }, vi
   if (!view.opaque || view.repairs.includes("no_reasoning")) return param;
 
   const { field, details, callIds = [] } = view.opaque as Reasoning;
-  if (field) param[field] = thinking;
+  if (field === "content") {
+    const parts = [{ type: "thinking", thinking: [{ type: "text", text: thinking }] }];
+    Object.assign(param, { content: param.content ? [...parts, { type: "text", text: param.content }] : parts });
+  } else if (field) param[field] = thinking;
   // Gemini's signatures name their call, which now has Baton's id.
   param.reasoning_details = details?.map((detail) => {
     const call = detail.id ? calls[callIds.indexOf(detail.id)] : undefined;

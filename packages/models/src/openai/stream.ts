@@ -18,7 +18,8 @@ export interface ReasoningDetail {
 
 /** How a reply's thinking goes back. */
 export interface Reasoning {
-  field?: "reasoning_content" | "reasoning";
+  /** Mistral has its thinking among the parts of `content`. */
+  field?: "reasoning_content" | "reasoning" | "content";
   details?: ReasoningDetail[];
   /** The provider's ids of the reply's calls, which details may refer to. */
   callIds?: string[];
@@ -32,8 +33,16 @@ interface CallPart {
   extra_content?: unknown;
 }
 
+interface ContentPart {
+  type?: string;
+  text?: string;
+  thinking?: Content;
+}
+
+type Content = string | (string | ContentPart)[] | ContentPart | null;
+
 interface Delta {
-  content?: string | null;
+  content?: Content;
   refusal?: string | null;
   reasoning_content?: string | null;
   reasoning?: string | null;
@@ -41,17 +50,28 @@ interface Delta {
   tool_calls?: CallPart[] | null;
 }
 
+/** DeepSeek's count, and OpenRouter's bill. */
+interface UsageExtras {
+  prompt_cache_hit_tokens?: number;
+  cost?: unknown;
+  is_byok?: boolean;
+  cost_details?: { upstream_inference_cost?: number | null } | null;
+}
+
 interface Chunk {
   choices?: { delta?: Delta | null; finish_reason?: string | null }[] | null;
-  usage?: (Partial<CompletionUsage> & { prompt_cache_hit_tokens?: number }) | null;
+  usage?: (Partial<CompletionUsage> & UsageExtras) | null;
   error?: unknown;
   object?: string;
 }
 
 type NumberedCall = PartialCall & Pick<CallPart, "index"> & { id: string };
 
-/** Finish reasons of a reply that the server gave up on: OpenRouter's, then DeepSeek's. */
-const brokenOff = new Set<unknown>(["error", "insufficient_system_resource", "aborted"]);
+/** Finish reasons of a reply that the server gave up on: OpenRouter's, DeepSeek's, then Z.ai's. */
+const brokenOff = new Set<unknown>(["error", "insufficient_system_resource", "aborted", "network_error"]);
+/** Gemini adds its own reason, as in "content_filter: RECITATION", and gateways pass that on alone. */
+const filtered = /^(?:content_filter(?:: *(.*))?|refusal|(sensitive|safety|recitation|prohibited_content|blocklist))$/i;
+const outOfTokens = /^(length|model_length|max_tokens|model_context_window_exceeded)$/i;
 
 export class OpenAiReader implements StreamReader {
   readonly #builder: ReplyBuilder;
@@ -73,11 +93,12 @@ export class OpenAiReader implements StreamReader {
     const choice = chunk.choices?.[0];
     const reason = choice?.finish_reason;
     if (chunk.error || chunk.object === "error" || brokenOff.has(reason)) throw streamFailure(chunk, data);
-    if (reason === "content_filter" || reason === "refusal") throw declined();
+    const filter = reason && filtered.exec(reason);
+    if (filter) throw declined(filter[1] ?? filter[2]);
     if (choice?.delta) this.#readDelta(choice.delta);
     if (reason) {
       builder.finishReason = reason;
-      builder.cutOff ||= reason === "length";
+      builder.cutOff ||= outOfTokens.test(reason);
     }
     if (chunk.usage) {
       const { prompt_tokens, completion_tokens, prompt_tokens_details: cache, prompt_cache_hit_tokens } = chunk.usage;
@@ -87,6 +108,10 @@ export class OpenAiReader implements StreamReader {
         cacheReadTokens: cache?.cached_tokens ?? prompt_cache_hit_tokens ?? 0,
         cacheWriteTokens: cache?.cache_write_tokens ?? 0,
       };
+      const { cost, is_byok, cost_details } = chunk.usage;
+      // With the user's own key at the provider behind it, `cost` is only OpenRouter's fee.
+      const upstream = (is_byok && cost_details?.upstream_inference_cost) || 0;
+      if (typeof cost === "number") builder.billedUsd = cost + upstream;
     }
     return false;
   }
@@ -110,9 +135,21 @@ export class OpenAiReader implements StreamReader {
         this.#addDetail(detail);
       }
     }
-    const text = delta.content || delta.refusal;
-    if (text) this.#builder.addText(text);
+    this.#readContent(delta.content || delta.refusal, false);
     if (delta.tool_calls) for (const part of delta.tool_calls) this.#addCallPart(part);
+  }
+
+  /** Parts of other types, such as references, hold nothing to show. */
+  #readContent(content: Content | undefined, isThinking: boolean): void {
+    if (!content) return;
+    if (Array.isArray(content)) {
+      for (const part of content) this.#readContent(part, isThinking);
+    } else if (typeof content === "object") {
+      if (content.thinking) this.#field ??= "content";
+      this.#readContent(content.thinking, true);
+      this.#readContent(content.text, isThinking);
+    } else if (isThinking) this.#builder.addThinking(String(content));
+    else this.#builder.addText(String(content));
   }
 
   /** Text and summaries arrive in pieces, and are valid only once they are whole again. */

@@ -31,15 +31,15 @@ export function alternate(messages: readonly Encoded[]): Encoded[] {
 }
 
 function join(first: Encoded, second: Encoded): Encoded {
-  const [a, b] = [contentOf(first), contentOf(second)];
+  const [a, b] = [decode(first).content, decode(second).content];
   const areText = typeof a === "string" && typeof b === "string";
   return encode({ role: "user", content: areText ? `${a}\n\n${b}` : [...partsOf(a), ...partsOf(b)] });
 }
 
-function contentOf({ json }: Encoded): Content {
-  return JSON.parse(new TextDecoder().decode(json)).content;
+export function decode({ json }: Encoded): ChatCompletionUserMessageParam {
+  return JSON.parse(new TextDecoder().decode(json));
 }
 
-function partsOf(content: Content): ChatCompletionContentPart[] {
+export function partsOf(content: Content): ChatCompletionContentPart[] {
   return typeof content === "string" ? [{ type: "text", text: content }] : content;
 }

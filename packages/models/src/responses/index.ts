@@ -1,4 +1,3 @@
-import { openai } from "../openai/index.ts";
 import type { Wire } from "../wire.ts";
 import { encodeRequest } from "./request.ts";
 import { ResponsesReader } from "./stream.ts";
@@ -6,7 +5,6 @@ import { ResponsesReader } from "./stream.ts";
 /** OpenAI's Responses API, used without stored state: every request holds the whole conversation. */
 export const responses: Wire = {
   headers: {},
-  defaultContextWindow: openai.defaultContextWindow,
   encode: encodeRequest,
   reader: (builder) => new ResponsesReader(builder),
 };

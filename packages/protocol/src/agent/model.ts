@@ -103,7 +103,8 @@ export interface ModelReply {
 export interface Model {
   /** PROVIDER/MODEL. */
   readonly name: string;
-  readonly contextWindow: number;
+  /** In tokens. It may have to ask the model's server. Rejects only with the signal's reason. */
+  contextWindow(signal: AbortSignal): Promise<number>;
   /** Retries what can be retried. Rejects with a `ModelError`, or with the signal's reason. */
   reply(request: ModelRequest): Promise<ModelReply>;
 }

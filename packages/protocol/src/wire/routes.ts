@@ -36,6 +36,8 @@ export const routes = {
   packs: (sessionId: string, verb: "missing" | "get-pack" | "put-pack"): string => `/blobs/${sessionId}/${verb}`,
   /** Stands in for the provider's base URL. */
   relay: (provider: string): string => `/relay/${encodeURIComponent(provider)}`,
+  /** Below `relay`. POST JSON `{model}`, for what the provider's server says of that model. */
+  relayedFacts: "/facts",
   /** NATS over WebSocket. */
   nats: "/nats",
   /** A WebSocket of `Numbered` messages. */

@@ -26,11 +26,7 @@ interface UpFlags extends NodeFlags, EntranceFlags {
 }
 
 function describeModel(home: string, { model, providers }: Config): string {
-  const name = splitModelName(model ?? "").provider;
-  const provider = providers[name];
-  if (!model || !provider) return noModelAdvice(home, model);
-  if (name !== "ollama") return model;
-  return `${model}. Run Ollama with OLLAMA_CONTEXT_LENGTH=${provider.contextWindow}, or it may cut a long history short unnoticed.`;
+  return model && providers[splitModelName(model).provider] ? model : noModelAdvice(home, model);
 }
 
 /** Runs until it is told to stop. If it fails instead, its children end with the process. */

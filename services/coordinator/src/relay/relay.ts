@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { serverFacts } from "@baton/models";
 import {
   BatonError,
   limits,
@@ -45,19 +46,21 @@ export class Relay {
   }
 
   async serve(path: string, request: IncomingMessage, response: ServerResponse, signal: AbortSignal): Promise<void> {
-    const found = Object.entries(this.#providers).find(([name, { type }]) =>
-      relayedPaths[type].some((relayed) => path === routes.relay(name) + relayed),
-    );
-    if (!found) throw new BatonError("not_found", "The coordinator has no such provider.");
-    const [name, provider] = found;
+    const [name = "", provider] =
+      Object.entries(this.#providers).find(([name]) => path.startsWith(`${routes.relay(name)}/`)) ?? [];
+    const subpath = path.slice(routes.relay(name).length);
+    if (!provider || !(subpath === routes.relayedFacts || relayedPaths[provider.type].includes(subpath)))
+      throw new BatonError("not_found", "The coordinator has no such provider.");
     const body = await readBody(request, limits.maxMessageBytes);
-    const { origin, pathname, search } = new URL(provider.baseUrl + path.slice(routes.relay(name).length));
-    const headers = { ...pick(request.headers, requestHeaders), ...providerAuthHeaders(provider) };
+    const server = { baseUrl: provider.baseUrl, headers: providerAuthHeaders(provider), dispatcher: this.#dispatcher };
     try {
-      await this.#dispatcher.stream(
-        { origin, path: pathname + search, method: "POST", headers, body, signal },
-        (reply) =>
-          response.writeHead(reply.statusCode, { ...pick(reply.headers, responseHeaders), "x-accel-buffering": "no" }),
+      if (subpath === routes.relayedFacts) {
+        return sendJson(response, 200, await serverFacts(server, String(JSON.parse(body.toString()).model)));
+      }
+      const { origin, pathname } = new URL(provider.baseUrl + subpath);
+      const headers = { ...pick(request.headers, requestHeaders), ...server.headers };
+      await this.#dispatcher.stream({ origin, path: pathname, method: "POST", headers, body, signal }, (reply) =>
+        response.writeHead(reply.statusCode, { ...pick(reply.headers, responseHeaders), "x-accel-buffering": "no" }),
       );
     } catch (error) {
       if (response.headersSent) response.destroy();
