@@ -69,7 +69,11 @@ class Holder {
   }
 
   async run() {
-    const model: Model = { name: "p/test", contextWindow: 100_000, reply: (request) => this.#reply(request) };
+    const model: Model = {
+      name: "p/test",
+      contextWindow: async () => 100_000,
+      reply: (request) => this.#reply(request),
+    };
     const unused = () => Promise.reject(new Error("No plot has attachments or snapshots"));
     const append = (...bodies: EventBody[]) => this.#append(...bodies);
     await runTurn({

@@ -5,8 +5,8 @@ import { summaryPrompt } from "./prompts.ts";
 /** Shares of the context window. What is left above `full` is for the reply, the tools and the estimate's error. */
 const share = { full: 0.75, kept: 0.2, summarised: 0.5 };
 
-export function isNearlyFull({ conversation }: Host, model: Model): boolean {
-  return conversation.history.tokens > model.contextWindow * share.full;
+export async function isNearlyFull({ conversation, inbox }: Host, model: Model): Promise<boolean> {
+  return conversation.history.tokens > (await model.contextWindow(inbox.stopSignal)) * share.full;
 }
 
 /**
@@ -28,8 +28,9 @@ function unitsToSummarise(units: readonly Unit[], keptTokens: number, turnSeq: n
 export async function compact(host: Host, model: Model, cause: "full" | "overflow" | "asked"): Promise<boolean> {
   const { conversation, inbox, log } = host;
   const { history } = conversation;
+  const stated = await model.contextWindow(inbox.stopSignal);
   // After an overflow the real window is known to be smaller than what was sent.
-  const window = cause === "overflow" ? Math.min(model.contextWindow, history.tokens) : model.contextWindow;
+  const window = cause === "overflow" ? Math.min(stated, history.tokens) : stated;
   const turnSeq = conversation.turnOpen ? conversation.turnSeq : Number.POSITIVE_INFINITY;
   const old = unitsToSummarise(history.units, cause === "asked" ? 0 : window * share.kept, turnSeq);
   const last = old.at(-1);

@@ -33,6 +33,7 @@ export function modelFor({ settings, relayedProviders }: Control, { config, home
     traits: JSON.parse(relayedProvider),
     baseUrl: http.url + routes.relay(provider),
     headers: { authorization: http.authorization },
+    isRelayed: true,
     keySetting: `the key of the provider "${provider}" on the coordinator`,
     dispatcher: relay.dispatcher,
   });

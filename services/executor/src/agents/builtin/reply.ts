@@ -66,7 +66,7 @@ async function request(host: Host, model: Model): Promise<void> {
 
 /** Logs the model's next reply, compacting first if need be. Rejects with a `ModelError`. */
 export async function reply(host: Host, model: Model): Promise<void> {
-  if (isNearlyFull(host, model)) await tryCompact(host, model, "full");
+  if (await isNearlyFull(host, model)) await tryCompact(host, model, "full");
   try {
     await request(host, model);
   } catch (error) {
