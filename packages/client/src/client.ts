@@ -31,6 +31,15 @@ export interface WatchOptions extends FollowOptions {
   untilIdle?: boolean;
 }
 
+export interface CheckpointOutcome {
+  /** A new checkpoint was stored. */
+  taken: boolean;
+  /** What the coordinator said, such as why none was needed. */
+  message: string;
+  /** Its `checkpointProblem` and `hasBackground` say whether the stored files may still lack work. */
+  session: Session;
+}
+
 /** Long enough for a coordinator or its database to restart. */
 const retryForMs = 30_000;
 
@@ -75,6 +84,26 @@ export class Client {
   act(sessionId: string, kind: Loose<typeof Action>["kind"], options: KeyedOptions = {}): Promise<Receipt> {
     const { key = crypto.randomUUID() } = options;
     return this.#retry(() => this.api.sessions.act({ sessionId, key, action: { kind } }, options), options);
+  }
+
+  /**
+   * Has the session's node store its files if they may be newer than their checkpoint, and waits for that. During a
+   * turn it is done at the end of the current reply or call. It never waits for a node that is away.
+   */
+  async checkpoint(sessionId: string, options: CallOptions = {}): Promise<CheckpointOutcome> {
+    const { itemId, after, message } = await this.act(sessionId, { $case: "checkpoint", value: {} }, options);
+    const get = (): Promise<Session> => this.#retry(() => this.api.sessions.get({ sessionId }, options), options);
+    if (!itemId) return { taken: false, message, session: await get() };
+    let [taken, seq] = [false, after];
+    let session: Session | undefined;
+    for await (const event of this.watch(sessionId, { ...options, after })) {
+      if (event.type === "checkpoint") taken = !event.problem;
+      seq = Math.max(seq, event.seq);
+      // A stream may open with a state from before the request, so the registry has the last word.
+      if (event.type === "session_updated" && !event.session?.checkpointing) session = await get();
+      if (session && !session.checkpointing && seq >= session.head) break;
+    }
+    return { taken, message, session: session ?? (await get()) };
   }
 
   /** Uploads a file for a later message of this session. */

@@ -12,7 +12,7 @@ export {
   type Usage,
 } from "@baton/protocol";
 export { Transcript, type TranscriptItem } from "@baton/transcript";
-export type { Client, KeyedOptions, WatchOptions } from "./client.ts";
+export type { CheckpointOutcome, Client, KeyedOptions, WatchOptions } from "./client.ts";
 export { type ConnectOptions, connect } from "./connect.ts";
 export type { FollowOptions } from "./follow.ts";
 export { readLogin, saveLogin } from "./login.ts";

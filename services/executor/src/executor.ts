@@ -127,6 +127,7 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
     secretEnv,
     mcpServers,
     allowHosts: webFetch.allowHosts,
+    onBackgroundEnd: (sessionId): void => runners.backgroundEnded(sessionId),
     onProcessStart: (group): void => guardian.watch(group),
     onProcessEnd: (group): void => guardian.forget(group),
   });

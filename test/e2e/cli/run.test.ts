@@ -165,6 +165,14 @@ test("a retry with the same key joins the first run, files and all", async () =>
   expect(cluster.model.requests.length - before).toBe(1);
 });
 
+test("watch --until-idle exits as run does, also when it starts after the turn's last record", async () => {
+  cluster.model.script = () => ({ calls: [bash("true")] });
+  const flags = ["--detach", "--permissions", "full", "--max-rounds", "1"];
+  const id = (await cluster.baton(["run", ...flags, "go"])).stdout.trim();
+  expect(await cluster.baton(["watch", id, "--until-idle"])).toMatchObject({ code: 1 });
+  expect(await cluster.baton(["watch", id, "--until-idle", "--json", "--after", "1000"])).toMatchObject({ code: 1 });
+});
+
 test("--detach, send and watch make up a conversation", async () => {
   cluster.model.script = steps({ calls: [bash("echo hi")] }, ({ results }) => `It said ${results}`);
   const id = (await cluster.baton(["run", "--detach", "later"])).stdout.trim();

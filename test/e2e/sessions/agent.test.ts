@@ -76,6 +76,41 @@ describe("approvals", () => {
     await (await begin(cluster.client, "git version", ask)).becomes("needs_input");
   });
 
+  test("an `always` rule starts and ends at once in other running sessions", async () => {
+    const [second, third] = [gate(), gate()];
+    const version = { calls: [bash("git --version")] };
+    cluster.model.script = ({ prompt, round }) =>
+      (prompt === "other"
+        ? [
+            { ...version, hold: second.opened },
+            { ...version, hold: third.opened },
+          ]
+        : [version])[round] ?? "ok";
+    const other = await begin(cluster.client, "other", ask);
+    await other.becomes("running");
+    const window = await begin(cluster.client, "go", ask);
+    const [rule] = (await window.becomes("needs_input")).pending[0]?.rules ?? [];
+    await window.send("/approve always");
+    await window.seen("done");
+    second.open();
+    expect(await other.seen("tool_result")).toMatchObject({ status: "success" });
+
+    await window.send(`/permissions forget ${rule}`);
+    await window.send("go");
+    await window.becomes("needs_input");
+    third.open();
+    await other.becomes("needs_input");
+    expect(other.all("tool_result")).toHaveLength(1);
+    await Promise.all([window.send("/stop"), other.send("/stop")]);
+  });
+
+  test("a refused prompt changes nothing, though it came with a higher level", async () => {
+    const before = await cluster.client.create(ask);
+    const session = { resumeSessionId: before.id, settings: { permissions: "full" } };
+    await expect(runTurn(cluster.client, "", session)).rejects.toThrow("The message is empty");
+    expect(await cluster.client.api.sessions.get({ sessionId: before.id })).toEqual(before);
+  });
+
   test("raising the level settles the call that waits", async () => {
     cluster.model.script = steps({ calls: [write("x", "1")] }, "ok");
     const window = await begin(cluster.client, "go", ask);

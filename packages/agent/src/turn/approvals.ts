@@ -8,6 +8,7 @@ async function awaitAnswer({ inbox, log }: Host, { use }: CallState): Promise<vo
   const changed = inbox.changed();
   const item = inbox.takeAnswer(use.callId);
   if (item) log.append({ type: "answered", answer: item.value, itemId: item.id });
+  log.checkpointIfWanted();
   await log.commit();
   if (!item) await changed;
 }

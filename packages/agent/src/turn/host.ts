@@ -9,6 +9,11 @@ export interface Log {
   append(...bodies: EventBody[]): void;
   /** The same for the result of a call with side effects, which is stored together with the files it leaves. */
   appendEffect(result: BodyOf<"tool_result">, changed: ToolOutcome["changed"]): void;
+  /**
+   * Appends a checkpoint if the inbox wants one. Call it only between steps: a checkpoint during a call would store
+   * half of its work, and a record during a reply would end the reply for its watchers.
+   */
+  checkpointIfWanted(): void;
   /** Resolves when all that has been appended is stored. */
   commit(): Promise<void>;
   /** Stores the turn's ending. False if a steer waits: the ending is then dropped, and the inbox has the steer. */

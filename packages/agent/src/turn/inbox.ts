@@ -14,6 +14,7 @@ export class Inbox {
   #control: Control;
   readonly #taken = new Set<string>();
   #overdue = false;
+  #filesChanged = false;
   readonly #stop = new AbortController();
   #interrupt = new AbortController();
   #cut = new AbortController();
@@ -73,6 +74,22 @@ export class Inbox {
     this.#react();
   }
 
+  /** A background command has ended, so the files may be newer than their checkpoint. */
+  noteFilesChanged(): void {
+    this.#filesChanged = true;
+    this.#react();
+  }
+
+  get wantsCheckpoint(): boolean {
+    return this.#filesChanged || this.#waiting().some(({ kind }) => kind?.$case === "checkpoint");
+  }
+
+  /** For a checkpoint of all files that starts now. Returns the ids of the items that asked for one. */
+  takeCheckpointRequests(): string[] {
+    this.#filesChanged = false;
+    return this.takeErrands("checkpoint");
+  }
+
   changed(): Promise<void> {
     return new Promise((resolve) => this.#listeners.push(resolve));
   }
@@ -101,7 +118,7 @@ export class Inbox {
   }
 
   /** Returns the items' ids. */
-  takeErrands(errand: "compact" | "snapshot"): string[] {
+  takeErrands(errand: "compact" | "snapshot" | "checkpoint"): string[] {
     return this.#take((kind) => (kind.$case === errand ? kind.value : undefined)).map(({ id }) => id);
   }
 

@@ -30,9 +30,10 @@ function endingOf({ answered, breaker, rounds, usage }: Conversation, settings: 
   return failure("max_cost", `${spent} Pass a higher --max-cost to go on.`);
 }
 
-/** `/compact` and `/snapshot`, which are done between rounds or between turns. */
+/** `/compact`, `/snapshot` and `/checkpoint`, which are done between rounds or between turns. */
 export async function runErrands(host: Host): Promise<void> {
   const { inbox, log } = host;
+  log.checkpointIfWanted();
   const compactions = inbox.takeErrands("compact");
   if (compactions.length > 0) await host.agent().compact(host);
   log.markHandled(compactions);

@@ -99,6 +99,7 @@ async function runSubagents(host: Host, calls: readonly CallState[]): Promise<vo
     const startedMs = calls.find(({ use }) => use.callId === result.callId)?.use.atMs ?? 0;
     log.append({ type: "tool_result", ...result, durationMs: Math.max(host.clock.now() - startedMs, 0) });
   }
+  log.checkpointIfWanted();
   await log.commit();
   if (results.length === 0) await changed;
 }

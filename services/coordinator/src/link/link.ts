@@ -92,6 +92,10 @@ export function linkHandlers(parts: LinkParts): LinkHandlers {
     heartbeat: (request, nodeId) => heartbeat(parts, nodeId, request),
     renewCredential: (_, nodeId) => renewCredential(parts, nodeId),
     claim: (holding, nodeId) => claim(parts, nodeId, holding),
+    filesChanged: async ({ sessionId }, nodeId): Promise<Empty> => {
+      await registry.filesChanged(sessionId, nodeId);
+      return {};
+    },
     died: async ({ boot }, nodeId): Promise<Empty> => {
       await died(parts, nodeId, boot);
       return {};

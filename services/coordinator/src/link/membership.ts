@@ -142,6 +142,9 @@ export async function heartbeat(
     parts.dispatcher.nodeChanged(nodeId).catch((err) => parts.log.warn({ err }, "Placement failed"));
   }
 
+  // A leaving node exits once it holds nothing, so this reply must list the sessions that it has yet to checkpoint.
+  if (renewed && request.leaving) await parts.dispatcher.nodeChanged(nodeId);
+
   const { node, held, present, purge, coordinatorUrls } = await readNodeFacts(
     store,
     nodeId,

@@ -1,7 +1,7 @@
 import { takesWork } from "../session/fleet.ts";
 import type { Transaction } from "../session/transaction.ts";
 import type { Store } from "../store/store.ts";
-import { readHeldIds, readLineFronts } from "../store/waiting.ts";
+import { readBackgroundIds, readHeldIds, readLineFronts } from "../store/waiting.ts";
 import type { Transactor } from "./transactor.ts";
 
 /** After a change among the nodes, the reasons of this many sessions of each line are brought up to date. */
@@ -34,17 +34,23 @@ export class Dispatcher {
   }
 
   /** A node came, went, or began or stopped draining. */
-  async nodeChanged(nodeId: string): Promise<void> {
-    const { sql } = this.#store;
-    const [held, waiting] = await sql.batch([readHeldIds(sql, nodeId), readLineFronts(sql, maxRefreshed)]);
-    await this.#transactor.reconsider([...held, ...waiting].map(({ id }) => id));
+  nodeChanged(nodeId: string): Promise<void> {
+    return this.#reconsider(maxRefreshed, nodeId);
   }
 
   /** The backstop, for whatever another coordinator died before doing. */
-  async sweep(): Promise<void> {
+  sweep(): Promise<void> {
+    return this.#reconsider(1);
+  }
+
+  async #reconsider(perLine: number, nodeId?: string): Promise<void> {
     const { sql } = this.#store;
-    const [held, waiting] = await sql.batch([readHeldIds(sql), readLineFronts(sql, 1)]);
-    await this.#transactor.reconsider([...held, ...waiting].map(({ id }) => id));
+    const found = await sql.batch([
+      readHeldIds(sql, nodeId),
+      readBackgroundIds(sql, nodeId),
+      readLineFronts(sql, perLine),
+    ]);
+    await this.#transactor.reconsider(found.flat().map(({ id }) => id));
   }
 
   async #advance(): Promise<void> {

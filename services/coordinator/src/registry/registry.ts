@@ -1,11 +1,12 @@
 import { type Archive, BatonError, CreateRequest, type Explanation, type Receipt, type Session } from "@baton/protocol";
 import type { Random } from "@baton/runtime";
 import type { Input } from "@baton/transcript";
+import { filesChanged } from "../session/checkpoints.ts";
 import { checkHashes, checkName } from "../session/checks.ts";
 import { createSession, noSuchSession, wasDeleted } from "../session/create.ts";
 import type { SessionEdit } from "../session/edit.ts";
 import type { Arrival } from "../session/inbox/messages.ts";
-import { perform } from "../session/inbox/perform.ts";
+import { mayChangeRules, perform } from "../session/inbox/perform.ts";
 import { changeSettings } from "../session/inbox/settings.ts";
 import { explain } from "../session/placement/place.ts";
 import { restoreSession, type SnapshotSource } from "../session/restore.ts";
@@ -94,6 +95,7 @@ export class Registry {
     const { result: receipt, tx } = await this.#transactor.commit({
       ids: [target.id],
       key,
+      withHeld: mayChangeRules(input),
       async decide(tx) {
         const unsaved = tx.sessions.get(target.id)?.effects.receipts.find((entry) => entry.key === key);
         const known = tx.receipts.get(key) ?? unsaved?.receipt;
@@ -126,6 +128,10 @@ export class Registry {
         for (const member of [edit, ...(await lockChildren(tx, id))]) member.effects.deleted = true;
       },
     });
+  }
+
+  filesChanged(id: string, nodeId: string): Promise<void> {
+    return this.#transactor.change({ ids: [id], decide: (tx) => filesChanged(requireSession(tx, id), nodeId, tx) });
   }
 
   /** Brings a session back from a snapshot, unless the registry has it or it was deleted. */

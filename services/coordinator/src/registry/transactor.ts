@@ -36,6 +36,8 @@ export interface SqlTransaction extends Transaction {
 export interface Change<Result> {
   /** The sessions to lock. Their parents and active subagents come with them. */
   ids: string[];
+  /** Also locks every session that a node holds. */
+  withHeld?: boolean;
   /** An idempotency key of the first, whose receipt to load. */
   key?: string;
   /** Edits a copy of the transaction. If it throws a `BatonError`, the copy is dropped and the batch goes on. */
@@ -138,7 +140,11 @@ export class Transactor {
     const keys = changes.flatMap(({ ids: [id = ""], key }) => (key ? [{ id, key }] : []));
     const [, rows, items, nodes, rules, lineFronts, receipts, deleted] = await begin([
       lockPlacement(sql),
-      ...lockSessions(sql, ids),
+      ...lockSessions(
+        sql,
+        ids,
+        changes.some(({ withHeld }) => withHeld),
+      ),
       readNodes(sql),
       readRules(sql),
       readLineFronts(sql, 1, ids),

@@ -122,9 +122,16 @@ function settleCall(edit: SessionEdit, callId: string): void {
   );
 }
 
+function noteBackground({ session, effects }: SessionEdit, { hasBackground }: Incoming): void {
+  effects.updated ||= hasBackground !== session.files.hasBackground;
+  session.files.hasBackground = hasBackground;
+}
+
 function applyCheckpoint(owner: SessionEdit, append: Incoming, problem: string, nowMs: number): void {
   const { session } = owner;
+  owner.effects.updated ||= problem !== session.files.checkpointProblem;
   session.files.checkpointProblem = problem;
+  noteBackground(owner, append);
   if (!append.changes) return;
   owner.effects.treeChanges.push({ tree: "current", changes: append.changes });
   if (session.files.treeVersion++ === 0 && session.options.workspace.kind === "portable")
@@ -185,8 +192,12 @@ export function accept(edit: SessionEdit, append: Incoming, tx: Transaction): vo
   if (!append.release && records.at(-1)?.type !== "done") return;
   if (session.turn.open) session.turn.open.leftBy = "drained";
   else if (append.release && !nextPrompt(edit)) edit.removeWhere(({ kind }) => kind?.$case === "stop");
-  session.assignment.lastRelease = { epoch: append.epoch, nodeId: append.nodeId };
-  session.files.hasBackground = append.hasBackground;
+  session.assignment.lastRelease = {
+    epoch: append.epoch,
+    nodeId: append.nodeId,
+    boot: session.assignment.holder?.boot,
+  };
+  noteBackground(workspaceOwner(edit, tx), append);
   release(edit, append.handedOff);
   edit.effects.updated = true;
 }

@@ -108,7 +108,7 @@ export interface AssignmentState {
   /** Holders lost since a call last finished. */
   recoveries: number;
   /** The last epoch that its holder ended by itself. It lets a resend of that holder's final append succeed. */
-  lastRelease?: { epoch: number; nodeId: string };
+  lastRelease?: { epoch: number; nodeId: string; boot?: number };
 }
 
 export interface Location {
@@ -129,7 +129,7 @@ export interface FilesState {
   treeVersion: number;
   /** Why the last checkpoint failed, or empty. */
   checkpointProblem: string;
-  /** Background commands still ran when the last holder released the session. */
+  /** Background commands may have written files since the last checkpoint. */
   hasBackground: boolean;
   /** The last holder ended its commands and took a checkpoint, so the stored files are as new as its own. */
   handedOff: boolean;
@@ -216,6 +216,9 @@ export function viewOf(loaded: Loaded): Session {
     agentCommands: (isOutsideAgent(options.settings.agent) && log.agentCommands) || [],
     placement: options.placement,
     workspace: workspaceOf(session),
+    checkpointProblem: session.files.checkpointProblem,
+    hasBackground: session.files.hasBackground,
+    checkpointing: hasItem(loaded, "checkpoint"),
     pending: turn.pending,
     steers: steersOf(loaded).map(preview),
     head: log.head,

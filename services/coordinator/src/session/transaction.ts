@@ -24,7 +24,7 @@ export interface Transaction {
   /** The first of each line, among the sessions that are not in this transaction. */
   readonly lineFronts: readonly InLine[];
   fleet: Fleet;
-  /** Approved `always`. Replace the array to change them. */
+  /** Approved `always`. `setRules` changes them. */
   rules: readonly string[];
   readonly sessions: Sessions;
 }
@@ -69,6 +69,12 @@ export class Sessions {
 /** Nothing that is done to the copy reaches `tx`. */
 export function copyOf<Tx extends Transaction>(tx: Tx, nowMs: number = tx.nowMs): Tx {
   return { ...tx, nowMs, sessions: tx.sessions.copy() };
+}
+
+/** Every holder hears of the new rules, so a rule starts and ends in all running sessions at once. */
+export function setRules(tx: Transaction, rules: readonly string[]): void {
+  tx.rules = rules;
+  for (const { session, effects } of tx.sessions.all()) effects.controlChanged ||= session.assignment.holder !== null;
 }
 
 export function addSession(tx: Transaction, session: SessionState): SessionEdit {

@@ -87,6 +87,8 @@ export const sessions = baton.table(
     node: text().notNull(),
     holder: text(),
     holdsSlot: boolean().notNull(),
+    /** The id of the node where its background commands may have written files, while no node holds it. */
+    backgroundNode: text(),
     epoch: integer().notNull(),
     head: integer().notNull(),
     recoveries: integer().notNull(),
@@ -113,6 +115,7 @@ export const sessions = baton.table(
       .on(table.pinned, table.updatedAtMs, table.id, table.searchTitle, table.folder, table.origin)
       .where(sql`${table.parentId} is null`),
     index("sessions_held").on(table.holder).where(sql`${table.holder} is not null`),
+    index("sessions_background").on(table.backgroundNode).where(sql`${table.backgroundNode} is not null`),
     index("sessions_waiting").on(table.line, table.waitingSinceMs).where(sql`${table.line} is not null`),
     index("sessions_children").on(table.parentId).where(sql`${table.parentId} is not null`),
     index("sessions_collectable").on(table.collectAtMs).where(sql`${table.collectAtMs} is not null`),

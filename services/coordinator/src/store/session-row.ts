@@ -1,5 +1,6 @@
 // A session's state as a row. What queries filter on or change has a column, and `detail` holds the rest as JSON.
 import { BatonError, builtinAgentName, version } from "@baton/protocol";
+import { hasUnsavedBackground } from "../session/checkpoints.ts";
 import { holderOf, holdsSlot, type SessionState } from "../session/state.ts";
 import type { sessions } from "./schema.ts";
 
@@ -31,6 +32,7 @@ export function toRow(session: SessionState): SessionRow {
     searchTitle: foldCase(meta.title),
     holder: holderOf(session) ?? null,
     holdsSlot: holdsSlot(session),
+    backgroundNode: hasUnsavedBackground(session) ? location.nodeId : null,
     detail: JSON.stringify({ format, ...parts, meta, status, log, assignment, location, files }),
   };
 }

@@ -47,25 +47,33 @@ function family(ids: SQL<string[]>): SQL {
   return template`${ids}::text[] || array(${parents} union all ${children})`;
 }
 
-const lockRows = prepare((p: Ids) =>
-  db
-    .select()
-    .from(sessions)
-    .where(anyOf(sessions.id, family(p.ids)))
-    .orderBy(sessions.id)
-    .for("update"),
-);
-
-const readItems = prepare((p: Ids) =>
-  db
-    .select({ sessionId: inbox.sessionId, item: inbox.item })
-    .from(inbox)
-    .where(anyOf(inbox.sessionId, family(p.ids))),
-);
-
 /** Locks in one statement and in order, so that two transactions can't deadlock. */
-export function lockSessions(sql: Sql, ids: string[]): [Query<SessionRow>, Query<ItemRow>] {
-  return [lockRows(sql, { ids }), readItems(sql, { ids })];
+function prepareLock(
+  wanted: (ids: SQL<string[]>) => SQL<string[]>,
+): (sql: Sql, ids: string[]) => [Query<SessionRow>, Query<ItemRow>] {
+  const lockRows = prepare((p: Ids) =>
+    db
+      .select()
+      .from(sessions)
+      .where(anyOf(sessions.id, family(wanted(p.ids))))
+      .orderBy(sessions.id)
+      .for("update"),
+  );
+  const readItems = prepare((p: Ids) =>
+    db
+      .select({ sessionId: inbox.sessionId, item: inbox.item })
+      .from(inbox)
+      .where(anyOf(inbox.sessionId, family(wanted(p.ids)))),
+  );
+  return (sql, ids) => [lockRows(sql, { ids }), readItems(sql, { ids })];
+}
+
+const heldIds = db.select({ id: sessions.id }).from(sessions).where(isNotNull(sessions.holder));
+const lockNamed = prepareLock((ids) => ids);
+const lockNamedAndHeld = prepareLock((ids) => template<string[]>`(${ids}::text[] || array${heldIds})`);
+
+export function lockSessions(sql: Sql, ids: string[], withHeld = false): [Query<SessionRow>, Query<ItemRow>] {
+  return (withHeld ? lockNamedAndHeld : lockNamed)(sql, ids);
 }
 
 const ownItems = db.select({ item: inbox.item }).from(inbox).where(eq(inbox.sessionId, sessions.id));

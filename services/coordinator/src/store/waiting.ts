@@ -44,3 +44,16 @@ export function readHeldIds(sql: Sql, nodeId?: string): Query<{ id: string }> {
       .orderBy(sessions.waitingSinceMs),
   );
 }
+
+/** Sessions with no holder that left background commands on a node. With no node named: on any that is draining. */
+export function readBackgroundIds(sql: Sql, nodeId?: string): Query<{ id: string }> {
+  const which = nodeId ? eq(nodes.id, nodeId) : or(nodes.draining, nodes.leaving);
+  return run(
+    sql,
+    db
+      .select({ id: sessions.id })
+      .from(sessions)
+      .innerJoin(nodes, eq(nodes.id, sessions.backgroundNode))
+      .where(and(isNotNull(sessions.backgroundNode), eq(nodes.standing, "live"), which)),
+  );
+}

@@ -1,4 +1,4 @@
-import type { Conversation, Log } from "@baton/agent";
+import type { Conversation, Inbox, Log } from "@baton/agent";
 import {
   type Append,
   type AppendResults_Result,
@@ -20,6 +20,8 @@ interface Options {
   node: RunnerContext;
   assignment: Assignment;
   loaded: LoadedLog;
+  inbox: Inbox;
+  hasBackground(): boolean;
   lost: AbortSignal;
   onFenced(error: unknown): void;
   /** Undefined while the workspace's files don't follow the session. */
@@ -75,9 +77,19 @@ export class Journal implements Log {
 
   /** Appends `bodies` together with a checkpoint, where files follow. */
   appendWithFiles(bodies: EventBody[], changed?: string[]): void {
-    const take = this.#options.checkpoint(changed);
-    if (take) this.#fold(this.#writer.appendWithCheckpoint(bodies, take));
-    else this.append(...bodies);
+    const { inbox, checkpoint, hasBackground } = this.#options;
+    const take = checkpoint(inbox.wantsCheckpoint ? undefined : changed);
+    const handledItemIds = inbox.takeCheckpointRequests();
+    if (take) {
+      this.#fold(this.#writer.appendWithCheckpoint(bodies, take, { handledItemIds, hasBackground: hasBackground() }));
+      return;
+    }
+    this.markHandled(handledItemIds);
+    this.append(...bodies);
+  }
+
+  checkpointIfWanted(): void {
+    if (this.#options.inbox.wantsCheckpoint) this.appendWithFiles([]);
   }
 
   emit(body: LiveBody): void {
@@ -124,7 +136,7 @@ export class Journal implements Log {
   }
 
   async #end(bodies: EventBody[], flags: Partial<Append>): Promise<boolean> {
-    const hasBackground = this.#options.node.tools.hasBackground(this.#session.id);
+    const hasBackground = this.#options.hasBackground() || this.#options.inbox.wantsCheckpoint;
     const records = await this.#writer.end(bodies, { ...flags, hasBackground });
     if (records) this.#fold(records);
     return records !== undefined;

@@ -16,7 +16,11 @@ interface Segment {
   /** Its checkpoint is still being taken. */
   waiting?: boolean;
   taken?: Taken;
+  flags?: CheckpointFlags;
 }
+
+/** What is true of a checkpoint, and so must be stored with it and no earlier. */
+type CheckpointFlags = Pick<Append, "handledItemIds" | "hasBackground">;
 
 interface Options {
   clock: Clock;
@@ -63,9 +67,9 @@ export class LogWriter {
   }
 
   /** Adds a `checkpoint` record after `bodies`. Neither they nor later records are sent before it has been taken. */
-  appendWithCheckpoint(bodies: readonly EventBody[], take: () => Promise<Taken>): Event[] {
+  appendWithCheckpoint(bodies: readonly EventBody[], take: () => Promise<Taken>, flags: CheckpointFlags): Event[] {
     const records = this.#number([...bodies, blankCheckpoint]);
-    const segment: Segment = { records, waiting: true };
+    const segment: Segment = { records, waiting: true, flags };
     this.#segments.push(segment);
     const ready = (taken: Taken): void => {
       Object.assign(records.at(-1) as Event, taken.record, { atMs: this.#options.clock.now() });
@@ -139,7 +143,7 @@ export class LogWriter {
     const { envelope, send, onStored, onFenced, lost } = this.#options;
     const records = segments.flatMap((segment) => segment.records);
     // A checkpoint is not taken until the one before it is stored, so there is at most one.
-    const taken = segments.find((segment) => segment.taken)?.taken;
+    const { taken, flags: ofCheckpoint } = segments.find((segment) => segment.taken) ?? {};
     const { sessionId, epoch } = envelope();
     const handledItemIds = this.#handled.splice(0);
     const { changes, blobs = [], mergedHome = false } = taken ?? {};
@@ -148,7 +152,8 @@ export class LogWriter {
       sessionId,
       epoch,
       records: encodeEvents(records),
-      handledItemIds,
+      handledItemIds: [...handledItemIds, ...(ofCheckpoint?.handledItemIds ?? [])],
+      hasBackground: ofCheckpoint?.hasBackground ?? false,
       changes,
       blobs,
       mergedHome,

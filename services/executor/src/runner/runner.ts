@@ -13,6 +13,7 @@ import {
 import type { Timer } from "@baton/runtime";
 import type { SessionFiles } from "../workspace/session-files.ts";
 import { blankCheckpoint, type Taken } from "../workspace/workspace.ts";
+import type { BackgroundCommands } from "./background.ts";
 import type { RunnerContext } from "./context.ts";
 import type { LoadedLog } from "./history-cache.ts";
 import { hostOf } from "./host.ts";
@@ -28,6 +29,7 @@ export class Runner {
   readonly finished: Promise<void>;
   journal?: Journal;
   readonly #node: RunnerContext;
+  readonly #background: BackgroundCommands;
   readonly #assignment: Assignment;
   readonly #session: Session;
   readonly #lost = new AbortController();
@@ -36,8 +38,9 @@ export class Runner {
   #handOffTimer?: Timer;
 
   /** It starts once `earlier`, the runner of the session's last epoch here, has finished. */
-  constructor(node: RunnerContext, assignment: Assignment, earlier?: Promise<void>) {
+  constructor(node: RunnerContext, background: BackgroundCommands, assignment: Assignment, earlier?: Promise<void>) {
     this.#node = node;
+    this.#background = background;
     this.#assignment = assignment;
     this.#session = assignment.session ?? Session.create();
     this.#control = assignment.control ?? Control.create();
@@ -122,6 +125,8 @@ export class Runner {
       loaded,
       lost,
       assignment: this.#assignment,
+      inbox: this.inbox,
+      hasBackground: (): boolean => this.#background.runInFilesOf(this.sessionId),
       onFenced: (error): void => void this.#giveUp(error),
       checkpoint: (changed): (() => Promise<Taken>) | undefined =>
         this.#control.workspace?.kind === "fixed" ? undefined : (): Promise<Taken> => files.checkpoint(changed),
@@ -147,7 +152,7 @@ export class Runner {
 
   /** Ends the background commands first, so that the last checkpoint holds all that they wrote. */
   async #prepareHandOff(held: HeldSession): Promise<void> {
-    await this.#node.tools.endBackground(this.sessionId);
+    await this.#background.end(this.sessionId);
     const becamePortable = this.#session.workspace?.kind === "fixed" && this.#control.workspace?.kind === "portable";
     if (becamePortable) await announceLeftBehind(held);
     held.journal.appendWithFiles([]);
@@ -160,7 +165,8 @@ export class Runner {
     const code = error instanceof BatonError ? "workspace" : known ? error.code : "internal";
     const message = `${this.#node.name}: ${messageOf(error)}`;
     journal.append(...cancel(conversation.open.all, "the turn failed"));
-    journal.markHandled([...this.inbox.takeErrands("compact"), ...this.inbox.takeErrands("snapshot")]);
+    for (const errand of ["compact", "snapshot", "checkpoint"] as const)
+      journal.markHandled(this.inbox.takeErrands(errand));
     if (conversation.turnOpen) {
       await journal.finish(...failure(code, message));
       return;

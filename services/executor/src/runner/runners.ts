@@ -1,5 +1,6 @@
 import { type Assignment, type HeartbeatReply, type Holding, hasCode, type NodeNotices } from "@baton/protocol";
 import { LRUCache } from "lru-cache";
+import { BackgroundCommands } from "./background.ts";
 import type { RunnerContext } from "./context.ts";
 import { Runner } from "./runner.ts";
 
@@ -11,17 +12,19 @@ export class Runners {
   readonly #started = new LRUCache<string, number>({ max: 20_000 });
   /** Sessions between turns whose background commands still run, with their last epoch. */
   readonly #withBackground = new Map<string, number>();
+  readonly #background: BackgroundCommands;
   readonly #claiming = new Set<string>();
   readonly #purges = new Map<string, "under way" | "done">();
   #onIdle?: () => void;
 
   constructor(node: RunnerContext) {
     this.#node = node;
+    this.#background = new BackgroundCommands(node.tools);
   }
 
   get present(): Holding[] {
     for (const id of this.#withBackground.keys())
-      if (!this.#node.tools.hasBackground(id)) this.#withBackground.delete(id);
+      if (!this.#background.runInFilesOf(id)) this.#withBackground.delete(id);
     const epochs = new Map([
       ...this.#withBackground,
       ...[...this.#running].map(([id, { epoch }]) => [id, epoch] as const),
@@ -45,7 +48,7 @@ export class Runners {
   reconcile({ held, ended, lost, purge }: HeartbeatReply): void {
     for (const holding of ended) this.#runnerOf(holding)?.supersede();
     for (const { sessionId, epoch } of lost) {
-      if ((this.#started.get(sessionId) ?? 0) <= epoch) void this.#node.tools.endBackground(sessionId);
+      if ((this.#started.get(sessionId) ?? 0) <= epoch) void this.#background.end(sessionId);
     }
     for (const holding of held) {
       const runner = this.#runnerOf(holding);
@@ -55,6 +58,15 @@ export class Runners {
       if (behind) void this.#claim(holding);
     }
     for (const id of purge) if (!this.#purges.has(id)) void this.#purge(id);
+  }
+
+  /** What the command wrote goes into a checkpoint: the runner's next one, or else one that the coordinator assigns. */
+  backgroundEnded(sessionId: string): void {
+    const ownerId = this.#background.ownerOf(sessionId);
+    if (!this.#running.has(sessionId)) this.#background.unshare(sessionId);
+    const runner = this.#running.get(ownerId);
+    if (runner) runner.inbox.noteFilesChanged();
+    else this.#reportChangedFiles(ownerId);
   }
 
   /** Resolves when no session is held here. */
@@ -83,6 +95,13 @@ export class Runners {
     for (const runner of this.#running.values()) runner.abandon();
   }
 
+  #reportChangedFiles(sessionId: string): void {
+    const { link, closing, log } = this.#node;
+    link.call("filesChanged", { sessionId, epoch: 0 }, closing).catch((err) => {
+      if (!closing.aborted && !hasCode(err, "not_found")) log.warn({ err, sessionId }, "No checkpoint was asked for");
+    });
+  }
+
   #checkIdle(): void {
     if (this.#running.size + this.#claiming.size === 0) this.#onIdle?.();
   }
@@ -102,13 +121,18 @@ export class Runners {
       return;
     }
     earlier?.supersede();
-    const runner = new Runner(this.#node, assignment, earlier?.finished);
+    if (session?.workspace?.kind === "shared") this.#background.share(sessionId, session.parentId);
+    const runner = new Runner(this.#node, this.#background, assignment, earlier?.finished);
     this.#running.set(sessionId, runner);
     this.#started.set(sessionId, epoch);
     this.#node.link.departures.sessions = this.#running.size;
     void runner.finished.then(() => {
-      if (this.#node.tools.hasBackground(sessionId)) this.#withBackground.set(sessionId, epoch);
-      if (this.#running.get(sessionId) === runner) this.#running.delete(sessionId);
+      if (this.#background.runInFilesOf(sessionId)) this.#withBackground.set(sessionId, epoch);
+      if (this.#running.get(sessionId) === runner) {
+        this.#running.delete(sessionId);
+        this.#background.unshare(sessionId);
+      }
+      if (runner.inbox.wantsCheckpoint) this.#reportChangedFiles(sessionId);
       this.#node.link.departures.sessions = this.#running.size;
       this.#checkIdle();
     });

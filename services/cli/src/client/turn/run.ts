@@ -8,6 +8,7 @@ import { type JsonFlag, note, print, printJsonLine, shortId } from "../output/ou
 import { duration } from "../output/time.ts";
 import { sessionRequest } from "../session/start-session.ts";
 import { Asker, atTerminal } from "./ask.ts";
+import { exit, exitStatusOf } from "./exit.ts";
 import { readAttachments, readStdin } from "./input.ts";
 import { Printer } from "./printer.ts";
 import { traced } from "./traced.ts";
@@ -22,7 +23,6 @@ export interface RunFlags extends SessionFlags, JsonFlag {
   key?: string;
 }
 
-const exit = { done: 0, failed: 1, denied: 3, stopped: 130 } as const;
 const longestTimerMs = 2 ** 31 - 1;
 
 /** Aborts at Ctrl-C, SIGTERM or the timeout, with the exit status as its reason. A second signal ends the process. */
@@ -84,7 +84,7 @@ async function follow(client: Client, turn: Turn, flags: RunFlags, signal: Abort
   if (id && !flags.json && turn.reason !== "failed") printer.note(`Go on with: baton run --session ${id} PROMPT`);
   if (turn.reason === "stopped" || !turn.reason) return signal.reason ?? exit.stopped;
   if (turn.denied.length > 0 && turn.reason !== "failed") return exit.denied;
-  return turn.reason === "completed" ? exit.done : exit.failed;
+  return exitStatusOf(turn.reason);
 }
 
 export async function run(words: string[], flags: RunFlags): Promise<void> {

@@ -1,7 +1,7 @@
 import { type Answer, BatonError, type Pending, type Question, type Reply } from "@baton/protocol";
 import { checkMessage, checkRules, invalid } from "../checks.ts";
 import type { SessionEdit } from "../edit.ts";
-import { parentOf, type Transaction } from "../transaction.ts";
+import { parentOf, setRules, type Transaction } from "../transaction.ts";
 
 /** Typed answers may give options by number, such as "2" or "1, 3". */
 function resolveReply({ options, multiple }: Question, { values }: Reply): Reply {
@@ -46,7 +46,7 @@ export function answer(edit: SessionEdit, given: Answer, tx: Transaction): strin
   if (given.why) checkMessage(given.why, []);
   const value = { ...(decision === "reply" ? checkReplies(call, given) : given), callId: call.callId };
   const lasting = (decision === "session" || decision === "always") && call.rules.length > 0;
-  if (lasting && decision === "always") tx.rules = checkRules([...tx.rules, ...call.rules]);
+  if (lasting && decision === "always") setRules(tx, checkRules([...tx.rules, ...call.rules]));
   const owner = parentOf(caller, tx) ?? caller;
   if (lasting && decision === "session") {
     const { settings } = owner.session.options;

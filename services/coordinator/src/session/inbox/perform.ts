@@ -1,5 +1,6 @@
 import { type Action, BatonError, type Receipt } from "@baton/protocol";
 import type { Input } from "@baton/transcript";
+import { checkpoint } from "../checkpoints.ts";
 import { invalid } from "../checks.ts";
 import { blankSession } from "../create.ts";
 import type { SessionEdit } from "../edit.ts";
@@ -32,7 +33,10 @@ function startSibling({ session }: SessionEdit, tx: Transaction): Partial<Receip
 }
 
 function act(edit: SessionEdit, { kind }: Action, tx: Transaction, arrival: Arrival): string | Partial<Receipt> {
-  if (edit.session.parentId !== null && kind?.$case !== "stop" && kind?.$case !== "answer") {
+  const hasOwnFiles = edit.session.options.workspace.kind !== "shared";
+  const suitsSubagent =
+    kind?.$case === "stop" || kind?.$case === "answer" || (kind?.$case === "checkpoint" && hasOwnFiles);
+  if (edit.session.parentId !== null && !suitsSubagent) {
     throw new BatonError("conflict", `This is a subagent. Talk to its parent, ${edit.session.parentId}.`);
   }
   switch (kind?.$case) {
@@ -63,6 +67,8 @@ function act(edit: SessionEdit, { kind }: Action, tx: Transaction, arrival: Arri
     case "compact":
     case "snapshot":
       return askHolder(edit, kind.$case, tx);
+    case "checkpoint":
+      return checkpoint(edit, tx);
     case "newSession":
       return startSibling(edit, tx);
     case undefined:
@@ -80,4 +86,10 @@ export function perform(edit: SessionEdit, input: Input, tx: Transaction, arriva
         ? show(edit, input.show, tx)
         : act(edit, input.action, tx, arrival);
   return typeof outcome === "string" ? { ...receipt, message: outcome } : { ...receipt, ...outcome };
+}
+
+/** Whether `input` may change the rules approved `always`. Its transaction must then have every held session. */
+export function mayChangeRules(input: Input): boolean {
+  const kind = "action" in input ? input.action.kind : undefined;
+  return kind?.$case === "forgetRule" || (kind?.$case === "answer" && kind.value.decision === "always");
 }

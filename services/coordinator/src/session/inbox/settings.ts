@@ -15,7 +15,7 @@ import { mergeSettings } from "../create.ts";
 import type { SessionEdit } from "../edit.ts";
 import { agentMisfit, misfitOf, reachesModel } from "../placement/place.ts";
 import { holderOf } from "../state.ts";
-import type { Transaction } from "../transaction.ts";
+import { setRules, type Transaction } from "../transaction.ts";
 
 const busyModes = {
   interrupt: "a message sent during a turn redirects it at once",
@@ -97,7 +97,8 @@ export function forgetRule(edit: SessionEdit, rule: string, tx: Transaction): st
     ...session.options.settings,
     allow: session.options.settings.allow.filter((other) => other !== rule),
   };
-  tx.rules = tx.rules.filter((other) => other !== rule);
+  const always = tx.rules.filter((other) => other !== rule);
+  if (always.length < tx.rules.length) setRules(tx, always);
   edit.effects.updated = edit.effects.controlChanged = true;
   return show(edit, "permissions", tx);
 }

@@ -55,10 +55,13 @@ export function assign(edit: SessionEdit, node: NodeState, tx: Transaction, erra
 /** The holder is lost: whatever it sends from now on is refused. */
 export function takeFromHolder(edit: SessionEdit, nowMs: number): void {
   const { session } = edit;
-  if (session.turn.open) session.turn.open.leftBy = "failover";
+  if (session.turn.open) {
+    session.turn.open.leftBy = "failover";
+    // The turn goes on from its last checkpoint, on any node.
+    session.files.hasBackground = false;
+  }
   // A turn that waits for a person or a subagent can't be what kills its node.
   if (holdsSlot(session)) session.assignment.recoveries++;
-  session.files.hasBackground = false;
   release(edit);
   edit.raiseEpoch([], nowMs);
 }

@@ -1,4 +1,5 @@
 import { type Event, limits, type Problem, splitModelName, usesOwnLogin } from "@baton/protocol";
+import { dropCheckpointRequest, nodeToCheckpoint } from "../checkpoints.ts";
 import type { SessionEdit } from "../edit.ts";
 import { type NodeState, nodeById, takesWork } from "../fleet.ts";
 import { type Activity, type Holder, hasItem, holderOf, holdsSlot, type SessionState } from "../state.ts";
@@ -32,12 +33,14 @@ function choose(edit: SessionEdit, tx: Transaction): Choice {
 }
 
 function wantsToLeave(edit: SessionEdit, node: NodeState, tx: Transaction): boolean {
-  const { options, location } = edit.session;
+  const { options, location, turn } = edit.session;
   if (options.workspace.kind === "shared") {
     const parent = parentOf(edit, tx);
     return parent !== undefined && wantsToLeave(parent, node, tx);
   }
-  return node.leaving || location.moveTo !== "" || (node.draining && choose(edit, tx).nodes.length > 0);
+  if (node.leaving || location.moveTo !== "") return true;
+  // A turn leaves a draining node only when another can take it.
+  return node.draining && (!turn.open || choose(edit, tx).nodes.length > 0);
 }
 
 /** The session stays with its live holder, which is asked to hand it off if it should be elsewhere. */
@@ -119,6 +122,16 @@ function settle(edit: SessionEdit, tx: Transaction, readTurn: TurnReader): void 
   }
 
   const { open } = session.turn;
+  const withFiles = !open && !assignment.holder && !isPastRecoveryCap(session) && nodeToCheckpoint(edit, tx.fleet);
+  if (withFiles) {
+    // A checkpoint is short, so it waits for no slot.
+    assign(edit, withFiles, tx, true);
+    keepHeld(edit, tx);
+    return;
+  }
+  // No other node has those files, and nobody should wait for this one.
+  dropCheckpointRequest(edit);
+
   if (!open && !nextPrompt(edit)) promoteSteers(edit, false);
   const prompt = open ? undefined : nextPrompt(edit);
   const ending = assignment.holder ? undefined : endingOf(edit, tx);
@@ -136,9 +149,13 @@ function settle(edit: SessionEdit, tx: Transaction, readTurn: TurnReader): void 
   }
 
   const hasErrand = session.location.moveTo !== "" || hasItem(edit, "compact", "snapshot");
-  if (assignment.holder || open || prompt || hasErrand) waitOrAssign(edit, tx);
-  else setActivity(edit, { state: "idle" });
-  if (!assignment.holder && open && isPastRecoveryCap(session)) settle(edit, tx, readTurn);
+  if (open || prompt || hasErrand) {
+    waitOrAssign(edit, tx);
+    if (!assignment.holder && open && isPastRecoveryCap(session)) settle(edit, tx, readTurn);
+    return;
+  }
+  if (assignment.holder) takeFromHolder(edit, tx.nowMs);
+  setActivity(edit, { state: "idle" });
 }
 
 /** A session's place in line: an open turn keeps the one its prompt had. */

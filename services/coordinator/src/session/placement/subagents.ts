@@ -87,7 +87,7 @@ export function followParent(child: SessionEdit, parent: SessionEdit, tx: Transa
     child.effects.updated = child.effects.controlChanged = true;
   }
   const wanted = parent.session.turn.children.some(({ id }) => id === session.id);
-  const active = session.turn.open || session.inbox.length > 0;
+  const active = session.turn.open || hasItem(child, "message");
   if (!wanted && active && !hasItem(child, "stop")) child.put({ id: tx.newId(), kind: { $case: "stop", value: {} } });
 }
 

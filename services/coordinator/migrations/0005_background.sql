@@ -1,0 +1,2 @@
+ALTER TABLE "baton"."sessions" ADD COLUMN "background_node" text;--> statement-breakpoint
+CREATE INDEX "sessions_background" ON "baton"."sessions" USING btree ("background_node") WHERE "baton"."sessions"."background_node" is not null;
