@@ -3,7 +3,7 @@ import { readdir } from "node:fs/promises";
 import { limits } from "@baton/protocol";
 import { flawOf, plainText } from "@baton/protocol/text";
 import { OpenFile } from "./files/open-file.ts";
-import type { Territory } from "./files/territory.ts";
+import type { SessionPaths } from "./files/session-paths.ts";
 import { clip } from "./text.ts";
 
 const instructionFiles = ["AGENTS.md", "CLAUDE.md"];
@@ -18,13 +18,13 @@ export interface Knowledge {
 }
 
 /** What the workspace says about itself, for the model. The same files give the same text on every node. */
-export async function projectKnowledge(territory: Territory): Promise<Knowledge> {
+export async function projectKnowledge(paths: SessionPaths): Promise<Knowledge> {
   // Most workspaces have none of these, and this runs at every turn.
-  const exists = (path: string): boolean => existsSync(`${territory.root}/${path}`);
+  const exists = (path: string): boolean => existsSync(`${paths.root}/${path}`);
   const problems: string[] = [];
   const sections = [
-    await instructions(territory, instructionFiles.filter(exists), problems),
-    await skills(territory, skillDirectories.filter(exists), problems),
+    await instructions(paths, instructionFiles.filter(exists), problems),
+    await skills(paths, skillDirectories.filter(exists), problems),
   ];
   return { text: [...sections, ...problems].filter((section) => section !== "").join("\n\n"), problems };
 }
@@ -36,11 +36,11 @@ function checked(path: string, text: string, problems: string[]): string {
   return text.replaceAll("\0", "");
 }
 
-async function instructions(territory: Territory, names: string[], problems: string[]): Promise<string> {
+async function instructions(paths: SessionPaths, names: string[], problems: string[]): Promise<string> {
   for (const name of names) {
     // Enough to fill the share even as UTF-16 with CRLF, so that a character which the read cuts in half is clipped off.
     const text = clip(
-      (await readStart(territory, name, 4 * limits.instructionsBytes + 16)).trim(),
+      (await readStart(paths, name, 4 * limits.instructionsBytes + 16)).trim(),
       limits.instructionsBytes,
     );
     if (text !== "") return `# Project instructions, from ${name}\n\n${checked(name, text, problems)}`;
@@ -48,14 +48,14 @@ async function instructions(territory: Territory, names: string[], problems: str
   return "";
 }
 
-async function skills(territory: Territory, directories: string[], problems: string[]): Promise<string> {
+async function skills(paths: SessionPaths, directories: string[], problems: string[]): Promise<string> {
   const lines = new Map<string, string>();
   for (const directory of directories) {
-    const folders = await readdir(`${territory.root}/${directory}`).catch(() => []);
+    const folders = await readdir(`${paths.root}/${directory}`).catch(() => []);
     for (const folder of folders.sort().slice(0, limits.maxListedItems)) {
       if (lines.size === limits.maxSkills) break;
       const path = `${directory}/${folder}/SKILL.md`;
-      const text = await readStart(territory, path, frontMatterBytes);
+      const text = await readStart(paths, path, frontMatterBytes);
       if (text === "") continue;
       const fields = await frontMatter(text);
       const name = oneLine(fields.name, limits.maxTitleChars) || folder;
@@ -80,11 +80,11 @@ function oneLine(value: unknown, maxChars: number): string {
 }
 
 /** Empty if the file can't be read, or is a link out of the workspace: nobody approves these reads. */
-async function readStart(territory: Territory, path: string, maxBytes: number): Promise<string> {
+async function readStart(paths: SessionPaths, path: string, maxBytes: number): Promise<string> {
   try {
-    const place = territory.locate(path);
-    if (place.zone !== "workspace") return "";
-    using file = new OpenFile(place, "read");
+    const target = paths.locate(path);
+    if (target.zone !== "workspace") return "";
+    using file = new OpenFile(target, "read");
     return plainText(await file.read(0, Math.min(file.size, maxBytes)));
   } catch {
     return "";

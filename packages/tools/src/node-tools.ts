@@ -2,15 +2,15 @@ import { rm } from "node:fs/promises";
 import type { McpServer } from "@baton/config";
 import type { JudgedCall, PermissionLevel, Toolbox } from "@baton/protocol";
 import { commandEnvironment } from "./commands/environment.ts";
-import { PipeSupply } from "./commands/pipes.ts";
+import { PipePool } from "./commands/pipes.ts";
 import { probeSandbox } from "./commands/sandbox.ts";
 import { type CommandHost, SessionCommands } from "./commands/session-commands.ts";
-import { NodeLayout } from "./files/territory.ts";
+import { NodePaths } from "./files/session-paths.ts";
 import { type Knowledge, projectKnowledge } from "./knowledge.ts";
 import { Server } from "./mcp/server.ts";
 import { type OutsideTools, outsideTools } from "./outside.ts";
 import { type PipedProcess, type ProcessHooks, type ProcessOptions, startProcess } from "./processes/process-tree.ts";
-import { type Bench, Catalog, judge } from "./toolbox.ts";
+import { Catalog, judge, type ToolEnvironment } from "./toolbox.ts";
 import { bash } from "./tools/bash.ts";
 import { editFile } from "./tools/edit-file.ts";
 import { globFiles } from "./tools/glob-files.ts";
@@ -48,7 +48,7 @@ const builtIn = [bash, processTool, readFile, writeFile, editFile, listDirectory
 /** The tools of one node, shared by all its sessions. */
 export class NodeTools {
   readonly #options: NodeToolsOptions;
-  readonly #layout: NodeLayout;
+  readonly #node: NodePaths;
   readonly #host: CommandHost;
   readonly #sessions = new Map<string, SessionCommands>();
   readonly #servers: Server[];
@@ -57,8 +57,8 @@ export class NodeTools {
 
   constructor(options: NodeToolsOptions) {
     this.#options = options;
-    this.#layout = new NodeLayout(options.batonHome, options.roots ?? []);
-    this.#host = { pipes: new PipeSupply(), secretEnv: options.secretEnv ?? [], hooks: options };
+    this.#node = new NodePaths(options.batonHome, options.roots ?? []);
+    this.#host = { pipes: new PipePool(), secretEnv: options.secretEnv ?? [], hooks: options };
     this.#servers = Object.entries(options.mcpServers ?? {}).map(([name, config]) => new Server(name, config, options));
   }
 
@@ -69,10 +69,10 @@ export class NodeTools {
 
   /** The tools for one turn. Rejects with a BatonError if `root` is missing, or outside the node's roots. */
   async open({ sessionId, root }: { sessionId: string; root: string }): Promise<SessionToolbox> {
-    const territory = this.#layout.territory(sessionId, root);
+    const paths = this.#node.pathsOf(sessionId, root);
     if (this.#servers.length > 0) await this.#refreshServers();
-    const bench: Bench = {
-      territory,
+    const environment: ToolEnvironment = {
+      paths,
       catalog: this.#catalog,
       cap: this.#options.maxPermissions ?? "full",
       allowHosts: this.#options.allowHosts ?? [],
@@ -80,11 +80,11 @@ export class NodeTools {
       hasSandbox: () => this.hasSandbox(),
     };
     return {
-      specs: bench.catalog.specs,
+      specs: environment.catalog.specs,
       problems: this.#servers.flatMap(({ problem }) => problem ?? []),
-      judge: (name, input, policy): Promise<JudgedCall> => judge(bench, name, input, policy),
-      outside: (): OutsideTools => outsideTools(territory, bench.cap),
-      projectKnowledge: (): Promise<Knowledge> => projectKnowledge(territory),
+      judge: (name, input, policy): Promise<JudgedCall> => judge(environment, name, input, policy),
+      outside: (): OutsideTools => outsideTools(paths, environment.cap),
+      projectKnowledge: (): Promise<Knowledge> => projectKnowledge(paths),
     };
   }
 
@@ -111,7 +111,7 @@ export class NodeTools {
   /** Removes all that a session left on this node, apart from its workspace. */
   async purge(sessionId: string): Promise<void> {
     await this.endBackground(sessionId);
-    await rm(this.#layout.spillDirectory(sessionId), { recursive: true, force: true });
+    await rm(this.#node.spillDirectory(sessionId), { recursive: true, force: true });
   }
 
   async close(): Promise<void> {
@@ -129,7 +129,7 @@ export class NodeTools {
   #commandsOf(sessionId: string): SessionCommands {
     const known = this.#sessions.get(sessionId);
     if (known) return known;
-    const commands = new SessionCommands(this.#host, this.#layout.spillDirectory(sessionId), {
+    const commands = new SessionCommands(this.#host, this.#node.spillDirectory(sessionId), {
       onBackgroundEnd: (): void => this.#options.onBackgroundEnd?.(sessionId),
       onEmpty: (): void => {
         if (this.#sessions.get(sessionId) === commands) this.#sessions.delete(sessionId);

@@ -3,7 +3,7 @@ import { messageOf, type PermissionLevel, type Policy } from "@baton/protocol";
 import { sandboxPrefix } from "./commands/sandbox.ts";
 import { diffOf } from "./files/diff.ts";
 import { isWithin, resolvePath } from "./files/paths.ts";
-import type { Territory } from "./files/territory.ts";
+import type { SessionPaths } from "./files/session-paths.ts";
 import { type Decision, decide, isConfined } from "./permissions/decide.ts";
 import { lowerOf } from "./permissions/levels.ts";
 import type { Need } from "./tool.ts";
@@ -28,16 +28,16 @@ export interface OutsideTools {
   diff(path: string, before: string, after: string): string | undefined;
 }
 
-export function outsideTools(territory: Territory, cap: PermissionLevel): OutsideTools {
+export function outsideTools(paths: SessionPaths, cap: PermissionLevel): OutsideTools {
   const needsOf = (access: Access): Need[] => {
     if (access.kind === "unstated") return [{ kind: "external" }];
     return "paths" in access
-      ? access.paths.map((path) => ({ kind: access.kind, place: territory.locate(path) }))
+      ? access.paths.map((path) => ({ kind: access.kind, target: paths.locate(path) }))
       : [access];
   };
 
   async function judge(tool: string, access: Access, policy: Policy): Promise<Decision> {
-    const decisions = await Promise.all(needsOf(access).map((need) => decide(tool, need, { policy, cap, territory })));
+    const decisions = await Promise.all(needsOf(access).map((need) => decide(tool, need, { policy, cap, paths })));
     const denial = decisions.find(({ verdict }) => verdict === "deny");
     if (denial) return denial;
     const asked = decisions.flatMap((decision) => (decision.verdict === "ask" ? [decision.rules] : []));
@@ -48,7 +48,7 @@ export function outsideTools(territory: Territory, cap: PermissionLevel): Outsid
   /** A mount over the workspace, or over a directory that holds a secret, would undo the sandbox's own. */
   function mounts(flag: string, paths: readonly string[]): string[] {
     const covers = (path: string): boolean =>
-      isWithin(path, territory.root) || territory.layout.secrets.some((each) => each !== path && isWithin(path, each));
+      isWithin(path, paths.root) || paths.node.secrets.some((each) => each !== path && isWithin(path, each));
     return paths
       .filter(existsSync)
       .map((path) => resolvePath("/", path))
@@ -57,7 +57,7 @@ export function outsideTools(territory: Territory, cap: PermissionLevel): Outsid
 
   function show(path: string): string {
     try {
-      return territory.locate(path).shown;
+      return paths.locate(path).shown;
     } catch {
       return path;
     }
@@ -65,11 +65,11 @@ export function outsideTools(territory: Territory, cap: PermissionLevel): Outsid
 
   return {
     show,
-    confinement: (policy) => ({ level: lowerOf(policy.level, cap), confined: isConfined({ policy, cap, territory }) }),
+    confinement: (policy) => ({ level: lowerOf(policy.level, cap), confined: isConfined({ policy, cap, paths }) }),
     judge: (tool, access, policy) =>
       judge(tool, access, policy).catch((error): Decision => ({ verdict: "deny", message: messageOf(error) })),
     sandboxPrefix: ({ readable, writable }) =>
-      sandboxPrefix(territory).toSpliced(-1, 0, ...mounts("--ro-bind", readable), ...mounts("--bind", writable)),
+      sandboxPrefix(paths).toSpliced(-1, 0, ...mounts("--ro-bind", readable), ...mounts("--bind", writable)),
     diff: (path, before, after) => diffOf(show(path), Buffer.from(before), Buffer.from(after)),
   };
 }

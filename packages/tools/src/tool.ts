@@ -1,18 +1,18 @@
 import type { RunOptions, ToolOutcome, ToolSpec } from "@baton/protocol";
 import { z } from "zod";
 import type { SessionCommands } from "./commands/session-commands.ts";
-import type { Place, Territory } from "./files/territory.ts";
+import type { ResolvedPath, SessionPaths } from "./files/session-paths.ts";
 
 /** What a call touches, which is all that permissions judge. */
 export type Need =
   | { kind: "nothing" }
-  | { kind: "read" | "write"; place: Place }
+  | { kind: "read" | "write"; target: ResolvedPath }
   | { kind: "command"; command: string }
   | { kind: "fetch"; host: string }
   | { kind: "external" };
 
 export interface CallContext {
-  territory: Territory;
+  paths: SessionPaths;
   commands(): SessionCommands;
   isConfined: boolean;
   allowHosts: readonly string[];

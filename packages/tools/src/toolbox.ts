@@ -10,7 +10,7 @@ import {
   type ToolSpec,
 } from "@baton/protocol";
 import { resolvePath } from "./files/paths.ts";
-import type { Territory } from "./files/territory.ts";
+import type { SessionPaths } from "./files/session-paths.ts";
 import { decide, isConfined } from "./permissions/decide.ts";
 import { clip } from "./text.ts";
 import type { CallContext, Plan, Tool } from "./tool.ts";
@@ -32,7 +32,7 @@ export class Catalog {
   }
 }
 
-export interface Bench extends Pick<CallContext, "territory" | "commands" | "allowHosts"> {
+export interface ToolEnvironment extends Pick<CallContext, "paths" | "commands" | "allowHosts"> {
   catalog: Catalog;
   cap: PermissionLevel;
   hasSandbox(): Promise<boolean>;
@@ -43,24 +43,24 @@ const noSandbox =
   "The user can install it, or choose another permission level.";
 
 export async function judge(
-  { catalog, cap, territory, commands, allowHosts, hasSandbox }: Bench,
+  { catalog, cap, paths, commands, allowHosts, hasSandbox }: ToolEnvironment,
   name: string,
   input: Record<string, unknown>,
   policy: Policy,
 ): Promise<JudgedCall> {
   const tool = catalog.byName.get(name);
   if (!tool) return { verdict: "invalid", message: clip(explainUnknown(name, catalog)) };
-  const setting = { policy, cap, territory };
+  const permissions = { policy, cap, paths };
   const context: CallContext = {
-    territory,
+    paths,
     commands,
     allowHosts,
-    isConfined: isConfined(setting),
-    permits: async (need) => (await decide(name, need, setting)).verdict === "allow",
+    isConfined: isConfined(permissions),
+    permits: async (need) => (await decide(name, need, permissions)).verdict === "allow",
   };
   try {
     const plan = tool.plan(input, context);
-    const decision = await decide(name, plan.need, setting);
+    const decision = await decide(name, plan.need, permissions);
     if (decision.verdict === "deny") return decision;
     if (plan.need.kind === "command" && context.isConfined && !(await hasSandbox())) {
       return { verdict: "deny", message: noSandbox };
@@ -68,23 +68,23 @@ export async function judge(
     const { verdict, rules } = decision;
     const { hasSideEffects } = plan;
     const summary = verdict === "ask" && plan.preview ? `${plan.summary}\n${plan.preview()}` : plan.summary;
-    return { verdict, rules, hasSideEffects, summary, run: (options) => run(plan, territory, options) };
+    return { verdict, rules, hasSideEffects, summary, run: (options) => run(plan, paths, options) };
   } catch (error) {
     return { verdict: "invalid", message: clip(messageOf(error)) };
   }
 }
 
-async function run(plan: Plan, { root }: Territory, options: RunOptions): Promise<ToolOutcome> {
-  const place = "place" in plan.need ? plan.need.place : undefined;
+async function run(plan: Plan, { root }: SessionPaths, options: RunOptions): Promise<ToolOutcome> {
+  const target = "target" in plan.need ? plan.need.target : undefined;
   try {
     // An approval can take hours, and was given for where the path led then.
-    if (place && resolvePath(root, place.shown) !== place.path) {
-      throw new Error(`${place.shown} now leads somewhere else, so nothing was done. Try again.`);
+    if (target && resolvePath(root, target.shown) !== target.path) {
+      throw new Error(`${target.shown} now leads somewhere else, so nothing was done. Try again.`);
     }
     return await plan.run(options);
   } catch (error) {
     const reason = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1];
-    return { status: "error", output: clip(place && reason ? `${place.shown}: ${reason}.` : messageOf(error)) };
+    return { status: "error", output: clip(target && reason ? `${target.shown}: ${reason}.` : messageOf(error)) };
   }
 }
 

@@ -16,7 +16,7 @@ const batchSize = 16;
  * Real pipes. Node gives its children sockets instead, on which `echo > /dev/stderr` fails, and which can't be
  * emptied at the moment a shell exits.
  */
-export class PipeSupply {
+export class PipePool {
   readonly #spare: Pipe[] = [];
   #refill: Promise<void> | undefined;
 
@@ -31,7 +31,7 @@ export class PipeSupply {
     }
   }
 
-  giveBack(unused: Pipe): void {
+  release(unused: Pipe): void {
     this.#spare.push(unused);
   }
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { limits } from "@baton/protocol";
 import { isWithin, resolvePath } from "../files/paths.ts";
-import type { Territory } from "../files/territory.ts";
+import type { SessionPaths } from "../files/session-paths.ts";
 
 /**
  * Every namespace is new, and root keeps no capability with which to undo a mount. `--new-session` is left out: the
@@ -30,10 +30,10 @@ export function probeSandbox(): Promise<boolean> {
 }
 
 /** The command line that confines whatever follows it. A later mount covers an earlier one. */
-export function sandboxPrefix({ root, layout, overridingSecrets }: Territory): string[] {
+export function sandboxPrefix({ root, node, hiddenSecrets }: SessionPaths): string[] {
   const overlaps = (secret: string): boolean =>
-    overridingSecrets.includes(secret) && (isWithin(root, secret) || isWithin(secret, root));
-  const inside = layout.secrets.filter(overlaps);
+    hiddenSecrets.includes(secret) && (isWithin(root, secret) || isWithin(secret, root));
+  const inside = node.secrets.filter(overlaps);
   const git = join(root, ".git");
   // A mount point can't be renamed, which would be a way to replace what is mounted below it, or to move a secret.
   const pinned = [git, ...inside.flatMap((secret) => directoriesBetween(root, secret))];
@@ -42,7 +42,7 @@ export function sandboxPrefix({ root, layout, overridingSecrets }: Territory): s
     findBubblewrap(),
     ...isolation,
     ...scratchDirectories.flatMap(hide),
-    ...outermost(layout.secrets.filter((secret) => !overlaps(secret))).flatMap(hide),
+    ...outermost(node.secrets.filter((secret) => !overlaps(secret))).flatMap(hide),
     ...["--bind", root, root],
     ...pinned.filter(isPlain).flatMap((path) => [statSync(path).isFile() ? "--ro-bind" : "--bind", path, path]),
     ...readOnly.filter(isPlain).flatMap((path) => ["--ro-bind", path, path]),

@@ -6,10 +6,10 @@ import type { ProcessHooks } from "../processes/process-tree.ts";
 import { Command } from "./command.ts";
 import { commandEnvironment } from "./environment.ts";
 import { Output } from "./output.ts";
-import type { PipeSupply } from "./pipes.ts";
+import type { PipePool } from "./pipes.ts";
 
 export interface CommandHost {
-  pipes: PipeSupply;
+  pipes: PipePool;
   secretEnv: readonly string[];
   hooks: ProcessHooks;
 }
@@ -46,7 +46,7 @@ export class SessionCommands {
     const { pipes, secretEnv, hooks } = this.#host;
     this.#starting++;
     const pipe = await pipes.take().finally(() => this.#starting--);
-    if (this.#isEnded || stop.aborted) return void pipes.giveBack(pipe);
+    if (this.#isEnded || stop.aborted) return void pipes.release(pipe);
     // Random, so that an id from before a move or a restart names nothing.
     const id = randomBytes(3).toString("hex");
     const output = new Output(join(this.#spillDirectory, `${id}.log`), () => this.#dropOldSpills());

@@ -1,5 +1,5 @@
 import { decodeText } from "@baton/protocol/text";
-import type { Place } from "./territory.ts";
+import type { ResolvedPath } from "./session-paths.ts";
 
 /** As much as git examines. */
 export const sniffBytes = 8000;
@@ -13,7 +13,7 @@ export function isViewableImage(mediaType: string): boolean {
   return /^image\/(png|jpeg|gif|webp)$/.test(mediaType);
 }
 
-/** A write to `place`, as a checkpoint wants to hear of it. */
-export function changedBy(place: Place): string[] {
-  return place.zone === "workspace" || place.zone === "executable" ? [place.shown] : [];
+/** A write to `target`, as a checkpoint wants to hear of it. */
+export function changedBy(target: ResolvedPath): string[] {
+  return target.zone === "workspace" || target.zone === "executable" ? [target.shown] : [];
 }

@@ -2,7 +2,7 @@ import fs from "node:fs";
 import { dirname } from "node:path";
 import { promisify } from "node:util";
 import { limits } from "@baton/protocol";
-import type { Place } from "./territory.ts";
+import type { ResolvedPath } from "./session-paths.ts";
 
 const { O_CREAT, O_NOFOLLOW, O_NONBLOCK, O_RDONLY, O_RDWR } = fs.constants;
 const modes = { read: O_RDONLY, edit: O_RDWR, create: O_RDWR | O_CREAT };
@@ -15,23 +15,23 @@ export class OpenFile implements Disposable {
   readonly size: number;
   readonly #fd: number;
 
-  constructor(place: Place, mode: keyof typeof modes) {
+  constructor(target: ResolvedPath, mode: keyof typeof modes) {
     // Without O_NONBLOCK, opening a named pipe would hang the whole node.
-    const open = (): number => fs.openSync(place.path, modes[mode] | O_NOFOLLOW | O_NONBLOCK);
+    const open = (): number => fs.openSync(target.path, modes[mode] | O_NOFOLLOW | O_NONBLOCK);
     try {
       this.#fd = open();
     } catch (error) {
       if (mode !== "create" || (error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
-      fs.mkdirSync(dirname(place.path), { recursive: true });
+      fs.mkdirSync(dirname(target.path), { recursive: true });
       this.#fd = open();
     }
     try {
       const stats = fs.fstatSync(this.#fd);
-      if (stats.isDirectory()) throw new Error(`${place.shown} is a directory. Use list_directory.`);
-      if (!stats.isFile()) throw new Error(`${place.shown} is a device, pipe or socket, not a file.`);
+      if (stats.isDirectory()) throw new Error(`${target.shown} is a directory. Use list_directory.`);
+      if (!stats.isFile()) throw new Error(`${target.shown} is a device, pipe or socket, not a file.`);
       // A confined command could swap a directory for a link between the check of the path and its opening.
-      if (process.platform === "linux" && fs.readlinkSync(`/proc/self/fd/${this.#fd}`) !== place.path) {
-        throw new Error(`${place.shown} moved while it was being opened. Try again.`);
+      if (process.platform === "linux" && fs.readlinkSync(`/proc/self/fd/${this.#fd}`) !== target.path) {
+        throw new Error(`${target.shown} moved while it was being opened. Try again.`);
       }
       this.size = stats.size;
     } catch (error) {

@@ -4,10 +4,10 @@ import { relative } from "node:path";
 import { limits } from "@baton/protocol";
 import pLimit from "p-limit";
 import { firstBytes } from "../text.ts";
-import type { Territory } from "./territory.ts";
+import type { SessionPaths } from "./session-paths.ts";
 
-const inTurn = pLimit(limits.maxConcurrentSearches);
-const maxComplaintBytes = 2000;
+const limitSearches = pLimit(limits.maxConcurrentSearches);
+const maxStderrBytes = 2000;
 
 export interface Search {
   directory: string;
@@ -19,18 +19,18 @@ export interface Search {
 }
 
 /** Arguments for a walk that takes hidden files, but not what git ignores, nor any secret. They must follow other globs. */
-export function walkArguments(territory: Territory, directory: string): string[] {
+export function walkArguments(paths: SessionPaths, directory: string): string[] {
   const literal = (path: string): string => path.replace(/[\\*?[\]{}! ]/g, "\\$&");
-  const secrets = territory.secretsUnder(directory).map((secret) => `--glob=!/${literal(relative(directory, secret))}`);
+  const secrets = paths.secretsUnder(directory).map((secret) => `--glob=!/${literal(relative(directory, secret))}`);
   return ["--hidden", "--no-require-git", "--no-messages", "--glob=!.git", ...secrets];
 }
 
 /** Walking and matching happen in other processes, so no tree and no pattern can hold up the event loop. */
 export function ripgrep({ directory, stages, separator, onItem }: Search): Promise<void> {
-  return inTurn(async () => {
+  return limitSearches(async () => {
     const { rgPath } = await import("@vscode/ripgrep");
     const children: ChildProcessWithoutNullStreams[] = [];
-    let complaint = "";
+    let stderr = "";
     let isFull = false;
     let isLate = false;
     let partial = "";
@@ -41,7 +41,7 @@ export function ripgrep({ directory, stages, separator, onItem }: Search): Promi
       const source = children.at(-1)?.stdout;
       const child = spawn(rgPath, ["--no-config", ...args], { cwd: directory });
       child.stderr.on("data", (chunk) => {
-        complaint = firstBytes(complaint + chunk, maxComplaintBytes);
+        stderr = firstBytes(stderr + chunk, maxStderrBytes);
       });
       // A stage that ends early closes its input. The one before it has no reader left.
       child.stdin.on("error", () => source?.destroy()).on("close", () => source?.destroy());
@@ -64,8 +64,8 @@ export function ripgrep({ directory, stages, separator, onItem }: Search): Promi
       const ends = await Promise.all(children.map((child) => once(child, "close")));
       if (isLate) throw new Error(`The search took over ${limits.toolTimeoutMs / 1000} s. Search a smaller directory.`);
       // Unreadable files also give status 2, but silently.
-      const isRefused = ends.some(([status]) => status === 2) && complaint !== "";
-      if (isRefused) throw new Error(complaint.replace(/^rg: /, "").trim());
+      const isRefused = ends.some(([status]) => status === 2) && stderr !== "";
+      if (isRefused) throw new Error(stderr.replace(/^rg: /, "").trim());
     } finally {
       clearTimeout(timer);
       kill();

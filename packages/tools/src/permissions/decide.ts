@@ -1,36 +1,36 @@
 import type { PermissionLevel, Policy } from "@baton/protocol";
-import type { Territory } from "../files/territory.ts";
+import type { SessionPaths } from "../files/session-paths.ts";
 import type { Need } from "../tool.ts";
 import { lowerOf, verdictAt } from "./levels.ts";
 import { coverageOf } from "./rules.ts";
 
 export type Decision = { verdict: "allow" | "ask"; rules: string[] } | { verdict: "deny"; message: string };
 
-export interface Setting {
+export interface PermissionContext {
   policy: Policy;
   /** The highest level that the node's owner allows. */
   cap: PermissionLevel;
-  territory: Territory;
+  paths: SessionPaths;
 }
 
 /** On a node capped at `sandboxed`, a lower level and an approval must not be a way out of the sandbox. */
-export function isConfined({ policy, cap }: Setting): boolean {
+export function isConfined({ policy, cap }: PermissionContext): boolean {
   return cap === "sandboxed" || lowerOf(policy.level, cap) === "sandboxed";
 }
 
-export async function decide(tool: string, need: Need, setting: Setting): Promise<Decision> {
-  const { policy, cap, territory } = setting;
+export async function decide(tool: string, need: Need, permissions: PermissionContext): Promise<Decision> {
+  const { policy, cap, paths } = permissions;
   const verdict = verdictAt(lowerOf(policy.level, cap), need);
-  if (verdict === "deny") return { verdict, message: explainDenial(need, setting) };
+  if (verdict === "deny") return { verdict, message: explainDenial(need, permissions) };
   // Rules come from the cluster. If they could pass the cap, `bash` alone would turn any cap into `full`.
   if (verdict === "allow" || verdictAt(cap, need) !== "allow") return { verdict, rules: [] };
-  const coverage = await coverageOf(tool, need, policy.allow, territory);
+  const coverage = await coverageOf(tool, need, policy.allow, paths);
   return coverage.isCovered ? { verdict: "allow", rules: [] } : { verdict, rules: coverage.missing };
 }
 
-function explainDenial(need: Need, { cap, territory }: Setting): string {
-  if ("place" in need && need.place.zone === "forbidden") {
-    return `${need.place.shown} is outside the directories that this node allows (${territory.layout.roots.join(", ")}).`;
+function explainDenial(need: Need, { cap, paths }: PermissionContext): string {
+  if ("target" in need && need.target.zone === "forbidden") {
+    return `${need.target.shown} is outside the directories that this node allows (${paths.node.roots.join(", ")}).`;
   }
   const subject = cap === "read-only" ? "This node" : "This session";
   return `${subject} is read-only: you can read, list and search in the workspace, and nothing else.`;

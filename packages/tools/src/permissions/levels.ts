@@ -9,7 +9,7 @@ export function lowerOf(level: PermissionLevel, cap: PermissionLevel): Permissio
 
 /** What a level says by itself, before any rule. */
 export function verdictAt(level: PermissionLevel, need: Need): Verdict {
-  const zone = "place" in need ? need.place.zone : undefined;
+  const zone = "target" in need ? need.target.zone : undefined;
   if (zone === "forbidden") return "deny";
   if (need.kind === "nothing" || level === "full") return "allow";
   if (need.kind === "read" && (zone === "workspace" || zone === "executable" || zone === "spill")) return "allow";

@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import { dirname } from "node:path";
 import picomatch from "picomatch";
-import type { Place } from "../files/territory.ts";
+import type { ResolvedPath } from "../files/session-paths.ts";
 
 /** `*` stands for any text, and nothing else is special. */
 export function matchesWildcards(pattern: string, text: string): boolean {
@@ -24,7 +24,7 @@ export function matchesCommand(pattern: string, words: string[]): boolean {
   return matchesWildcards(pattern, text) || (pattern.endsWith(" *") && matchesWildcards(pattern.slice(0, -2), text));
 }
 
-export function matchesPlace(pattern: string, { path, shown, zone }: Place): boolean {
+export function matchesPath(pattern: string, { path, shown, zone }: ResolvedPath): boolean {
   const glob = pattern.replace(/^~(?=\/)/, homedir()).replace(/^\.\//, "");
   const isAbsolute = glob.startsWith("/");
   // No wildcard reaches credentials or hooks: a rule must spell them out.
@@ -35,7 +35,7 @@ export function matchesPlace(pattern: string, { path, shown, zone }: Place): boo
 }
 
 /** In the workspace, the file's directory; at its top and anywhere else, that path alone. */
-export function patternForPlace({ shown, zone }: Place): string | undefined {
+export function patternForPath({ shown, zone }: ResolvedPath): string | undefined {
   if (zone !== "workspace" && zone !== "outside") return undefined;
   const literal = shown.replace(/[\\*?[\]{}()!+@|]/g, "\\$&");
   return zone === "workspace" && shown.includes("/") ? `${dirname(literal)}/**` : literal;

@@ -29,10 +29,10 @@ export const bash = defineTool({
       hasSideEffects: true,
       summary: script,
       async run({ stop, detach, onOutput }): Promise<ToolOutcome> {
-        const { territory, isConfined } = context;
+        const { paths, isConfined } = context;
         const commands = context.commands();
         if (commands.isFull) throw new Error("Too many commands are running. Kill some with the process tool.");
-        const command = await commands.start(script, territory.root, isConfined ? sandboxPrefix(territory) : [], stop);
+        const command = await commands.start(script, paths.root, isConfined ? sandboxPrefix(paths) : [], stop);
         if (!command) return { status: "cancelled", output: "Stopped before it started.", changed: [] };
         if (background) {
           commands.keep(command);

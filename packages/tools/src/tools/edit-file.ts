@@ -17,30 +17,30 @@ export const editFile = defineTool({
     new_text: z.string(),
     replace_all: z.boolean().optional(),
   },
-  plan({ path, old_text: oldText, new_text: newText, replace_all: all = false }, { territory }) {
+  plan({ path, old_text: oldText, new_text: newText, replace_all: all = false }, { paths }) {
     if (oldText === newText) throw new Error("old_text and new_text are the same, so nothing would change.");
-    const place = territory.locate(path);
+    const target = paths.locate(path);
     return {
-      need: { kind: "write", place },
+      need: { kind: "write", target },
       hasSideEffects: true,
-      summary: `Edit ${place.shown}${all ? ", at every match" : ""}`,
+      summary: `Edit ${target.shown}${all ? ", at every match" : ""}`,
       preview: (): string => `${previewLines("-", oldText)}\n${previewLines("+", newText)}`,
       async run(): Promise<ToolOutcome> {
-        using file = new OpenFile(place, "edit");
+        using file = new OpenFile(target, "edit");
         if (file.size > limits.maxEditBytes) {
           throw new Error(
-            `${place.shown} is over the ${limits.maxEditBytes} bytes that edit_file takes. Use a command.`,
+            `${target.shown} is over the ${limits.maxEditBytes} bytes that edit_file takes. Use a command.`,
           );
         }
         const before = await file.read(0, file.size);
-        if (isBinary(before)) throw new Error(`${place.shown} is a binary file, which edit_file can't change.`);
+        if (isBinary(before)) throw new Error(`${target.shown} is a binary file, which edit_file can't change.`);
         const { content, replaced } = replaceText(before, { oldText, newText, all });
         await file.replace(content);
         return {
           status: "success",
-          output: `Edited ${place.shown}: ${counted(replaced, "replacement")}.`,
-          diff: diffOf(place.shown, before, content),
-          changed: changedBy(place),
+          output: `Edited ${target.shown}: ${counted(replaced, "replacement")}.`,
+          diff: diffOf(target.shown, before, content),
+          changed: changedBy(target),
         };
       },
     };

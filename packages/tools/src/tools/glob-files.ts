@@ -10,28 +10,28 @@ export const globFiles = defineTool({
   name: "glob_files",
   description: 'Find files by a pattern for their path, such as "src/**/*.{ts,tsx}". Skips what git ignores.',
   input: { pattern: argument.max(1000) },
-  plan({ pattern }, { territory }) {
+  plan({ pattern }, { paths }) {
     const scan = picomatch.scan(pattern, { unescape: true, nonegate: true });
     const [base, glob] = scan.isGlob ? [scan.base, scan.glob] : [dirname(pattern), basename(pattern)];
-    const place = territory.locate(base);
+    const target = paths.locate(base);
     const { source } = picomatch.makeRe(glob, { dot: true, nonegate: true });
     return {
-      need: { kind: "read", place },
+      need: { kind: "read", target },
       hasSideEffects: false,
-      summary: `Find ${join(place.shown, glob)}`,
+      summary: `Find ${join(target.shown, glob)}`,
       async run(): Promise<ToolOutcome> {
-        await (await opendir(place.path)).close();
+        await (await opendir(target.path)).close();
         const listing = new Listing();
         const depth = /\*\*|[({]/.test(glob) ? [] : [`--max-depth=${glob.split("/").length}`];
         await ripgrep({
-          directory: place.path,
+          directory: target.path,
           // ripgrep's own --glob would bring back what git ignores, so a second one filters the names.
           stages: [
-            ["--files", "--null", ...depth, ...walkArguments(territory, place.path)],
+            ["--files", "--null", ...depth, ...walkArguments(paths, target.path)],
             ["--null-data", "--pcre2", `--regexp=${source}`, "-"],
           ],
           separator: "\0",
-          onItem: (name) => listing.add(territory.show(join(place.path, name))),
+          onItem: (name) => listing.add(paths.show(join(target.path, name))),
         });
         listing.lines.sort();
         const hint = glob.includes("**") ? "" : ' Use "**/" to look in subdirectories.';

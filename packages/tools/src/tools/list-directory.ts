@@ -7,19 +7,19 @@ export const listDirectory = defineTool({
   name: "list_directory",
   description: 'List one directory. Directories end in "/" and symbolic links in "@".',
   input: { path: optionalPath },
-  plan({ path = "." }, { territory }) {
-    const place = territory.locate(path);
+  plan({ path = "." }, { paths }) {
+    const target = paths.locate(path);
     return {
-      need: { kind: "read", place },
+      need: { kind: "read", target },
       hasSideEffects: false,
-      summary: `List ${place.shown}`,
+      summary: `List ${target.shown}`,
       async run(): Promise<ToolOutcome> {
         const listing = new Listing();
-        for await (const entry of await opendir(place.path, { bufferSize: 256 })) {
+        for await (const entry of await opendir(target.path, { bufferSize: 256 })) {
           if (!listing.add(entry.name + (entry.isDirectory() ? "/" : entry.isSymbolicLink() ? "@" : ""))) break;
         }
         listing.lines.sort();
-        return success(listing.render(`[${place.shown} is empty.]`, "Use glob_files to find the others."));
+        return success(listing.render(`[${target.shown} is empty.]`, "Use glob_files to find the others."));
       },
     };
   },

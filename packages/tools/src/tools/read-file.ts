@@ -18,20 +18,20 @@ export const readFile = defineTool({
     offset: z.int().min(0).optional().describe("First line, counted from 1"),
     limit: z.int().min(1).optional().describe(`Most lines to read (default ${limits.readLines})`),
   },
-  plan({ path, offset, limit = limits.readLines }, { territory }) {
-    const place = territory.locate(path);
+  plan({ path, offset, limit = limits.readLines }, { paths }) {
+    const target = paths.locate(path);
     return {
-      need: { kind: "read", place },
+      need: { kind: "read", target },
       hasSideEffects: false,
-      summary: `Read ${place.shown}`,
+      summary: `Read ${target.shown}`,
       async run(): Promise<ToolOutcome> {
-        using file = new OpenFile(place, "read");
+        using file = new OpenFile(target, "read");
         const head = await file.read(0, sniffBytes);
-        if (head.length === 0) return success(`[${place.shown} is empty.]`);
-        if (isBinary(head)) return await describeBinary(file, place.shown);
+        if (head.length === 0) return success(`[${target.shown} is empty.]`);
+        if (isBinary(head)) return await describeBinary(file, target.shown);
         const text = await readLines(decode(file, head), offset || 1, limit);
         const flaw = flawOf(text);
-        return success(flaw ? `[${place.shown} ${flaw}. A command such as iconv can read it.]\n${text}` : text);
+        return success(flaw ? `[${target.shown} ${flaw}. A command such as iconv can read it.]\n${text}` : text);
       },
     };
   },

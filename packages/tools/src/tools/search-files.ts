@@ -18,23 +18,23 @@ export const searchFiles = defineTool({
     path: optionalPath,
     glob: argument.optional().describe('Only files with such a name, as in "*.ts"'),
   },
-  plan({ pattern, path = ".", glob }, { territory }) {
-    const place = territory.locate(path);
+  plan({ pattern, path = ".", glob }, { paths }) {
+    const target = paths.locate(path);
     return {
-      need: { kind: "read", place },
+      need: { kind: "read", target },
       hasSideEffects: false,
-      summary: `Search ${place.shown} for ${pattern}`,
+      summary: `Search ${target.shown} for ${pattern}`,
       async run(): Promise<ToolOutcome> {
-        const stats = await stat(place.path);
-        if (!stats.isDirectory() && !stats.isFile()) throw new Error(`${place.shown} is not a file or a directory.`);
-        const [directory, target] = stats.isFile() ? [dirname(place.path), basename(place.path)] : [place.path, ""];
-        const filters = [...(glob ? [`--glob=${glob}`] : []), ...walkArguments(territory, directory)];
+        const stats = await stat(target.path);
+        if (!stats.isDirectory() && !stats.isFile()) throw new Error(`${target.shown} is not a file or a directory.`);
+        const [directory, name] = stats.isFile() ? [dirname(target.path), basename(target.path)] : [target.path, ""];
+        const filters = [...(glob ? [`--glob=${glob}`] : []), ...walkArguments(paths, directory)];
         const listing = new Listing();
         await ripgrep({
           directory,
-          stages: [[...format, ...lineCap, ...filters, "--no-mmap", `--regexp=${pattern}`, `./${target}`]],
+          stages: [[...format, ...lineCap, ...filters, "--no-mmap", `--regexp=${pattern}`, `./${name}`]],
           separator: "\n",
-          onItem: (item) => listing.add(territory.show(join(directory, item.split("\0", 1).join())) + matchIn(item)),
+          onItem: (item) => listing.add(paths.show(join(directory, item.split("\0", 1).join())) + matchIn(item)),
         });
         // ripgrep's threads finish files in any order. The sort is stable, so each file's lines stay in theirs.
         listing.lines.sort((a, b) => fileOf(a).localeCompare(fileOf(b)));

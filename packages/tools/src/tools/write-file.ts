@@ -10,19 +10,19 @@ export const writeFile = defineTool({
   name: "write_file",
   description: "Create a file, with any missing directories, or replace all its content. For a part, use edit_file.",
   input: { path: argument, content: z.string() },
-  plan({ path, content }, { territory }) {
-    const place = territory.locate(path);
+  plan({ path, content }, { paths }) {
+    const target = paths.locate(path);
     return {
-      need: { kind: "write", place },
+      need: { kind: "write", target },
       hasSideEffects: true,
-      summary: `Write ${place.shown} (${counted(Buffer.byteLength(content), "byte")})`,
+      summary: `Write ${target.shown} (${counted(Buffer.byteLength(content), "byte")})`,
       preview: (): string => previewLines("+", content),
       async run(): Promise<ToolOutcome> {
-        using file = new OpenFile(place, "create");
+        using file = new OpenFile(target, "create");
         // The model has written back what it could not read.
         if (content.includes("\ufffd") && !isUtf8(await file.read(0, Math.min(file.size, limits.maxEditBytes)))) {
           throw new Error(
-            `${place.shown} is not UTF-8, and each \ufffd would replace one of its characters. Use edit_file, or a command such as iconv.`,
+            `${target.shown} is not UTF-8, and each \ufffd would replace one of its characters. Use edit_file, or a command such as iconv.`,
           );
         }
         const after = Buffer.from(content);
@@ -31,9 +31,9 @@ export const writeFile = defineTool({
         await file.replace(after);
         return {
           status: "success",
-          output: `Wrote ${counted(after.length, "byte")} to ${place.shown}.`,
-          diff: before && diffOf(place.shown, before, after),
-          changed: changedBy(place),
+          output: `Wrote ${counted(after.length, "byte")} to ${target.shown}.`,
+          diff: before && diffOf(target.shown, before, after),
+          changed: changedBy(target),
         };
       },
     };

@@ -16,7 +16,7 @@ export type Zone =
   /** Outside the node's roots. */
   | "forbidden";
 
-export interface Place {
+export interface ResolvedPath {
   /** Absolute, with every link resolved. */
   path: string;
   /** Relative to the root if it lies under it. */
@@ -32,7 +32,7 @@ const keyPaths = `.ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .pypirc .p
 const executablePath = /(^|\/)\.git(\/|$)|^\.baton\/workspace\.yaml$/i;
 
 /** The directories that matter on a node, resolved once. */
-export class NodeLayout {
+export class NodePaths {
   readonly roots: readonly string[];
   readonly secrets: readonly string[];
   readonly #home: string;
@@ -53,7 +53,7 @@ export class NodeLayout {
     return this.roots.length === 0 || this.roots.some((root) => isWithin(root, path));
   }
 
-  territory(sessionId: string, directory: string): Territory {
+  pathsOf(sessionId: string, directory: string): SessionPaths {
     let root: string;
     try {
       root = realpathSync.native(`${directory}/`);
@@ -68,26 +68,26 @@ export class NodeLayout {
     }
     // A workspace that Baton made lies in its home, and is the one part of it that is no secret to this session.
     const secrets = isOwned ? this.secrets.filter((secret) => !isWithin(secret, root)) : this.secrets;
-    return new Territory(this, root, this.spillDirectory(sessionId), secrets);
+    return new SessionPaths(this, root, this.spillDirectory(sessionId), secrets);
   }
 }
 
 /** A node's files as one session sees them. */
-export class Territory {
-  readonly layout: NodeLayout;
+export class SessionPaths {
+  readonly node: NodePaths;
   readonly root: string;
   readonly spillDirectory: string;
   /** The secrets that stay so even where they overlap the workspace. */
-  readonly overridingSecrets: readonly string[];
+  readonly hiddenSecrets: readonly string[];
 
-  constructor(layout: NodeLayout, root: string, spillDirectory: string, overridingSecrets: readonly string[]) {
-    this.layout = layout;
+  constructor(node: NodePaths, root: string, spillDirectory: string, hiddenSecrets: readonly string[]) {
+    this.node = node;
     this.root = root;
     this.spillDirectory = spillDirectory;
-    this.overridingSecrets = overridingSecrets;
+    this.hiddenSecrets = hiddenSecrets;
   }
 
-  locate(given: string): Place {
+  locate(given: string): ResolvedPath {
     if (given.length > limits.maxPathChars) throw new Error(`A path has at most ${limits.maxPathChars} characters.`);
     const path = resolvePath(this.root, given.startsWith("~/") || given === "~" ? homedir() + given.slice(1) : given);
     const shown = this.show(path);
@@ -100,16 +100,16 @@ export class Territory {
 
   /** What a walk from `directory` must leave out. */
   secretsUnder(directory: string): string[] {
-    return this.layout.secrets.filter((secret) => secret !== directory && isWithin(directory, secret));
+    return this.node.secrets.filter((secret) => secret !== directory && isWithin(directory, secret));
   }
 
   #zoneOf(path: string, shown: string): Zone {
     const holdsPath = (directory: string): boolean => isWithin(directory, path);
     if (holdsPath(this.spillDirectory)) return "spill";
-    if (holdsPath(this.root) && !this.overridingSecrets.some(holdsPath)) {
+    if (holdsPath(this.root) && !this.hiddenSecrets.some(holdsPath)) {
       return executablePath.test(shown) ? "executable" : "workspace";
     }
-    if (!this.layout.isInRoots(path)) return "forbidden";
-    return this.layout.secrets.some(holdsPath) ? "secret" : "outside";
+    if (!this.node.isInRoots(path)) return "forbidden";
+    return this.node.secrets.some(holdsPath) ? "secret" : "outside";
   }
 }
