@@ -200,8 +200,10 @@ export const limits = {
   maxEditDiffChars: 500_000,
   /** What an approval shows of the text to be written. The call's input holds all of it. */
   previewBytes: 4 * KiB,
-  /** More than any provider takes. */
-  maxImageBytes: 20 * MiB,
+  /** An image or a PDF is held in memory whole. As large as an attachment. */
+  maxMediaBytes: 50 * MiB,
+  /** A larger image is scaled down to this, which every provider takes, also in a request with many images. */
+  fittedImage: { bytes: 3.75 * MiB, sidePixels: 2000 },
   commandTimeoutSeconds: 120,
   /** Longer work belongs in the background. */
   maxCommandTimeoutSeconds: 3600,
@@ -232,6 +234,14 @@ export const limits = {
   mcpDescriptionBytes: 2 * KiB,
   /** Of AGENTS.md, which does too. */
   instructionsBytes: 32 * KiB,
+  /** Of all the instruction files that are read at once, with their imports. */
+  allInstructionsBytes: 128 * KiB,
+  /** Imports of imports. Claude Code follows no more. */
+  maxImportDepth: 5,
+  /** A turn starts without `git status` if it takes longer, and the model sees only its first lines. */
+  gitStatus: { timeoutMs: 1000, lines: 20 },
+  /** Files that a command's patterns are compared with, before a rule gives up and the command asks. */
+  maxGlobEntries: 5000,
   /** Each is listed to the model, with its description, and so rides in every request. */
   maxSkills: 100,
   skillDescriptionChars: 1024,

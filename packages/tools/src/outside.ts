@@ -46,10 +46,10 @@ export function outsideTools(paths: SessionPaths, cap: PermissionLevel): Outside
   }
 
   /** A mount over the workspace, or over a directory that holds a secret, would undo the sandbox's own. */
-  function mounts(flag: string, paths: readonly string[]): string[] {
+  function mounts(flag: string, wanted: readonly string[]): string[] {
     const covers = (path: string): boolean =>
       isWithin(path, paths.root) || paths.node.secrets.some((each) => each !== path && isWithin(path, each));
-    return paths
+    return wanted
       .filter(existsSync)
       .map((path) => resolvePath("/", path))
       .flatMap((path) => (covers(path) ? [] : [flag, path, path]));

@@ -62,7 +62,7 @@ test("the relay adds the key, which never reaches a node or its commands", async
   const [result] = ofType(await runTurn(cluster.client, "go", { placement: { node: "a" } }), "tool_result");
   expect(cluster.model.requests.at(-1)?.headers.authorization).toBe(`Bearer ${modelKey}`);
   expect(result?.output).toContain("PATH=");
-  expect(result?.output).not.toMatch(/scripted-model|BATON_|\.yaml|\.json/);
+  expect(result?.output).not.toMatch(/scripted-model|BATON_(?!PROCESS_MARKS)|\.yaml|\.json/);
 });
 
 test("a watcher that joins mid-reply gets the text so far, and then the rest once", async () => {

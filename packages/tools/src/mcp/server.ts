@@ -122,7 +122,7 @@ function outcomeOf({ content, structuredContent, isError }: CallToolResult, name
       return "text" in block.resource ? block.resource.text : `[${block.resource.uri} is binary, and is not shown.]`;
     }
     const bytes = Buffer.from(block.data, "base64");
-    const fits = bytes.length <= limits.maxImageBytes && images.length < limits.maxAttachments;
+    const fits = bytes.length <= limits.maxMediaBytes && images.length < limits.maxAttachments;
     if (!isViewableImage(block.mimeType) || !fits) return `[${block.mimeType} content is not shown.]`;
     images.push({ name, mediaType: block.mimeType, bytes });
     return "[image]";

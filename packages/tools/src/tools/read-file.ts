@@ -46,7 +46,7 @@ async function describeBinary(file: OpenFile, name: string): Promise<ToolOutcome
   const facts = `${mediaType}, ${counted(file.size, "byte")}`;
   if (type === undefined) return success(`[${name} (${facts}) ${flawOf(decodeText(head))}. It is not shown.]`);
   if (!isViewableImage(mediaType)) return success(`[${name} is a binary file (${facts}), and is not shown.]`);
-  if (file.size > limits.maxImageBytes)
+  if (file.size > limits.maxMediaBytes)
     throw new Error(`${name} (${facts}) is too large to show. Make a smaller copy.`);
   const image = { name: basename(name), mediaType, bytes: await file.read(0, file.size) };
   return { ...success(`${name} is an image (${facts}).`), images: [image] };
