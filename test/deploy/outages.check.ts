@@ -12,7 +12,7 @@ const machines = useMachines();
 test("a full disk refuses new work with the cause, and all that was acknowledged is there afterwards", async () => {
   const data = `${machines.homeOf("hub")}/data`;
   mkdirSync(data, { recursive: true });
-  const mount = `mount -t tmpfs -o size=120m tmpfs '${data}' && exec "$@"`;
+  const mount = `mount -t tmpfs -o size=220m tmpfs '${data}' && exec "$@"`;
   const hub = await machines.start("hub", ["up", "--port", "0", "--no-node"], {
     under: ["unshare", "--mount", "sh", "-c", mount, "sh"],
   });
@@ -32,7 +32,7 @@ test("a full disk refuses new work with the cause, and all that was acknowledged
   };
   await expect(fill()).rejects.toMatchObject({ code: "unavailable" });
   expect(acknowledged.size).toBeGreaterThan(0);
-  await eventually(() => fill().catch(({ message }) => /disk .* is full/.test(message)));
+  await expect(fill()).rejects.toThrow(/disk .* is full/);
 
   resize("400m");
   await eventually(() => send().then(() => true));

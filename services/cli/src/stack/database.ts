@@ -4,6 +4,7 @@ import type { Logger } from "pino";
 import { holdLock } from "./lock.ts";
 import { distPath, privateDirectory } from "./paths.ts";
 import { startEmbeddedPostgres } from "./postgres/embedded.ts";
+import { Reserve } from "./postgres/reserve.ts";
 
 export interface Database {
   store: Store;
@@ -14,6 +15,7 @@ export interface Database {
 
 /** One process at a time may run a home's coordinator or open its embedded database. */
 export function holdHome(home: string): Promise<void> {
+  new Reserve(join(home, "data")).makeRoomToStart();
   return holdLock(
     join(privateDirectory(home, "run"), "up.lock"),
     (pid) => `Baton already runs in ${home} (process ${pid}). Stop it first, or set BATON_HOME to another directory.`,
@@ -33,6 +35,11 @@ export async function openDatabase(
     return { store, description: store.description, stop: () => store.close() };
   }
   const embedded = await startEmbeddedPostgres(home, log);
-  const store = await openStore({ socketPath: embedded.socketPath, migrationsDir, asItIs });
+  const store = await openStore({
+    socketPath: embedded.socketPath,
+    disk: embedded.disk,
+    migrationsDir,
+    asItIs,
+  });
   return { store, description: `embedded, in ${embedded.directory}`, stop: () => store.close().finally(embedded.stop) };
 }

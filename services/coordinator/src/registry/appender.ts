@@ -10,7 +10,7 @@ import { holdsSlot, isHeldBy } from "../session/state.ts";
 import { workspaceOwner } from "../session/transaction.ts";
 import { Batcher } from "../store/batcher.ts";
 import { appendChunks, type FencedChunk } from "../store/log.ts";
-import { isTransient, type Store } from "../store/store.ts";
+import { isDiskFull, isTransient, type Store } from "../store/store.ts";
 import { requireBlobs, type SqlTransaction, type Transactor } from "./transactor.ts";
 
 interface Options {
@@ -58,6 +58,7 @@ export class Appender {
   }
 
   async append(nodeId: string, append: Append): Promise<AppendResults_Result> {
+    if (isDiskFull(this.#options.store)) return "retry";
     try {
       const incoming = readAppend(nodeId, append);
       if (!incoming) throw new BatonError("invalid", "The holder gave up, or its records are malformed.");

@@ -8,13 +8,14 @@ import type { SessionEdit } from "../session/edit.ts";
 import type { Arrival } from "../session/inbox/messages.ts";
 import { mayChangeRules, perform } from "../session/inbox/perform.ts";
 import { changeSettings } from "../session/inbox/settings.ts";
+import { takeFromHolder } from "../session/placement/assign.ts";
 import { explain } from "../session/placement/place.ts";
 import { restoreSession, type SnapshotSource } from "../session/restore.ts";
-import { viewOf } from "../session/state.ts";
+import { hasItem, holderOf, viewOf } from "../session/state.ts";
 import { addSession } from "../session/transaction.ts";
 import { derivedId } from "../store/identity.ts";
 import { idsWithPrefix, readSessions } from "../store/sessions.ts";
-import type { Store } from "../store/store.ts";
+import { isDiskFull, requireRoom, type Store } from "../store/store.ts";
 import {
   idLength,
   lockChildren,
@@ -77,6 +78,7 @@ export class Registry {
   }
 
   async create(target: Target): Promise<Session> {
+    requireRoom(this.#store);
     const { tx } = await this.#transactor.commit({ ids: [target.id], decide: (tx) => open(tx, target) });
     return viewOf(tx.sessions.get(target.id) as SessionEdit);
   }
@@ -92,6 +94,7 @@ export class Registry {
     const kind = "action" in input ? input.action.kind : undefined;
     const hashes = kind?.$case === "say" ? kind.value.attachments.flatMap(({ chunks }) => chunks) : [];
     checkHashes(hashes);
+    const store = this.#store;
     const { result: receipt, tx } = await this.#transactor.commit({
       ids: [target.id],
       key,
@@ -101,8 +104,11 @@ export class Registry {
         const known = tx.receipts.get(key) ?? unsaved?.receipt;
         const edit = known ? requireSession(tx, target.id) : open(tx, target);
         if (known) return known;
+        if (kind?.$case === "say") requireRoom(store);
         if (hashes.length > 0) await requireBlobs(tx, edit, hashes);
         const receipt = perform(edit, input, tx, arrival);
+        // With the disk full the holder can store nothing, so the turn is ended without it.
+        if (hasItem(edit, "stop") && holderOf(edit.session) && isDiskFull(store)) takeFromHolder(edit, tx.nowMs);
         if (key) edit.effects.receipts.push({ key, receipt });
         return receipt;
       },

@@ -1,4 +1,5 @@
 // A backup holds the tables of whichever version made it, so they are read from the catalog and not from the schema.
+
 import { limits } from "@baton/protocol";
 import { gt, ne, sql as template } from "drizzle-orm";
 import { findSchema, tablesInPublic } from "./database/migrate.ts";
@@ -41,6 +42,10 @@ export async function listTables(sql: Sql): Promise<Table[]> {
   return tables.sort((a, b) => depth(a) - depth(b));
 }
 
+function sizeOf({ wide }: Pick<Table, "wide">): string {
+  return ["0", ...wide.map((column) => `coalesce(octet_length("${column}"), 0)`)].join(" + ");
+}
+
 interface Cursor {
   name: string;
   table: string;
@@ -50,9 +55,11 @@ interface Cursor {
 /** A fetch counts rows and not bytes, so a table has a cursor for each class of size. */
 async function declareCursors(sql: Sql, held: boolean): Promise<Cursor[]> {
   await liftTimeouts(sql);
+  // The rows of a fetch would otherwise pass through a temporary file, which a full disk refuses.
+  if (!held) await sql`set local work_mem = '1GB'`;
   const cursors: Cursor[] = [];
   for (const { schema, name: table, wide } of await listTables(sql)) {
-    const size = ["0", ...wide.map((column) => `coalesce(octet_length("${column}"), 0)`)].join(" + ");
+    const size = sizeOf({ wide });
     let above = -1;
     for (const upTo of [...limits.backup.rowClassBytes, 2 ** 31 - 1]) {
       const name = `backup_${randomId()}`;
@@ -78,10 +85,23 @@ async function* fetchAll(sql: Sql, cursors: Cursor[]): AsyncGenerator<Rows> {
 
 const oneMoment = "isolation level repeatable read read only";
 
+/** A copy takes two characters for each byte, and some for each row. Running out of room half way would end PGlite. */
+async function hasRoomForCopy({ sql, disk }: Store): Promise<boolean> {
+  if (!disk) return true;
+  let bytes = 0;
+  for (const table of await listTables(sql)) {
+    const [row] = await sql.unsafe(`
+      select coalesce(sum(2 * (${sizeOf(table)})::bigint + 256), 0)::float8 as bytes from ${table.schema}."${table.name}"`);
+    bytes += row?.bytes;
+  }
+  return disk.spareBytes() > bytes;
+}
+
 /** All rows, as they were at one moment. */
-export async function* dumpRows({ sql }: Store): AsyncGenerator<Rows> {
-  if (sql.options.max === 1) {
-    // The embedded database has one session, which a slow reader must not hold. Held cursors copy their rows to disk.
+export async function* dumpRows(store: Store): AsyncGenerator<Rows> {
+  const { sql } = store;
+  // The embedded database has one session, which a slow reader should not hold. Held cursors copy their rows to disk.
+  if (sql.options.max === 1 && (await hasRoomForCopy(store))) {
     const cursors = await sql.begin(oneMoment, (tx) => declareCursors(tx, true));
     try {
       yield* fetchAll(sql, cursors);

@@ -18,8 +18,16 @@ export {
   transaction,
 } from "./database/transaction.ts";
 
+/** The disk of an embedded database. */
+export interface Disk {
+  directory: string;
+  /** What new work may still take. At 0, the rest is kept for stopping turns and deleting sessions. */
+  spareBytes(): number;
+}
+
 export interface Store extends Connection {
   identity: Identity;
+  disk?: Disk;
   close(): Promise<void>;
 }
 
@@ -27,6 +35,7 @@ export type StoreOptions = Location & {
   migrationsDir: string;
   /** Leaves the schema at its version, and fails on a database that is not Baton's. */
   asItIs?: boolean;
+  disk?: Disk;
 };
 
 async function migrateAndLoadIdentity(sql: Sql, migrationsDir: string): Promise<Identity> {
@@ -53,11 +62,22 @@ export async function openStore(options: StoreOptions): Promise<Store> {
     const identity = await transaction(connection, (tx) =>
       options.asItIs ? loadIdentityAsItIs(tx) : migrateAndLoadIdentity(tx, options.migrationsDir),
     );
-    return { ...connection, identity, close: () => sql.end({ timeout: 2 }) };
+    return { ...connection, identity, disk: options.disk, close: () => sql.end({ timeout: 2 }) };
   } catch (cause) {
     await sql.end({ timeout: 0 });
     if (cause instanceof BatonError) throw cause;
     const message = `Can't use the database (${description}): ${describeDatabaseError(cause)}.`;
     throw new BatonError("unavailable", message, { cause });
   }
+}
+
+export function isDiskFull({ disk }: Store): boolean {
+  return disk?.spareBytes() === 0;
+}
+
+/** Refuses new work while the disk is full. */
+export function requireRoom(store: Store): void {
+  if (!isDiskFull(store)) return;
+  const cause = `No new work is taken, because the disk of ${store.disk?.directory} is full.`;
+  throw new BatonError("unavailable", `${cause} You can still stop turns, delete sessions and take a backup.`);
 }

@@ -5,10 +5,12 @@ import { plannerSettings } from "@baton/coordinator";
 import type { Logger } from "pino";
 import { distPath, privateDirectory } from "../paths.ts";
 import { supervise } from "../supervise.ts";
+import { Reserve } from "./reserve.ts";
 
 export interface EmbeddedPostgres {
   directory: string;
   socketPath: string;
+  disk: Reserve;
   stop(): Promise<void>;
 }
 
@@ -24,7 +26,8 @@ function temporarySocketPath(): string {
 
 /** The database has no passwords. What guards it is that only its owner may enter the socket's directory. */
 export async function startEmbeddedPostgres(home: string, log: Logger): Promise<EmbeddedPostgres> {
-  const directory = join(privateDirectory(home, "data"), "postgres");
+  const data = privateDirectory(home, "data");
+  const directory = join(data, "postgres");
   const inHome = join(privateDirectory(home, "run"), "postgres.sock");
   const socketPath = fits(inHome) ? inHome : temporarySocketPath();
 
@@ -33,5 +36,5 @@ export async function startEmbeddedPostgres(home: string, log: Logger): Promise<
   const settings = Object.entries(plannerSettings).map((setting) => setting.join("="));
   const command = [process.execPath, distPath("postgres.js"), directory, socketPath, ...settings];
   const { stop } = await supervise({ part: "postgres", command, ready: /^ready$/, stopMs: 10_000 }, log);
-  return { directory, socketPath, stop };
+  return { directory, socketPath, stop, disk: new Reserve(data) };
 }

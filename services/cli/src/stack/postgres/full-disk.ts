@@ -1,16 +1,14 @@
 import { once } from "node:events";
-import { rmSync, statfsSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Reserve } from "./reserve.ts";
 
 /** Postgres stops when it can't make the next 16 MiB segment of its log, and can't start again without one. */
 const neededBytes = 20 * 2 ** 20;
 const diskFullCode = "53100";
 
-function hasRoom(directory: string): boolean {
-  const { bavail, bsize } = statfsSync(directory);
-  return bavail * bsize >= neededBytes;
-}
+const hasRoom = (reserve: Reserve): boolean => reserve.freeBytes + reserve.bytes >= neededBytes;
 
 /** An ErrorResponse of Postgres's protocol. */
 function refusal(message: string): Buffer {
@@ -19,14 +17,14 @@ function refusal(message: string): Buffer {
   return frame;
 }
 
-/** Stands in for the database until there is room for it, so that callers hear the cause and not a refused connection. */
-export async function refuseWhileDiskIsFull(directory: string, socketPath: string): Promise<void> {
-  if (hasRoom(directory)) return;
-  const answer = refusal(`the disk of ${directory} is full; free some space`);
+/** Once the reserve is spent too, answers in place of the database, so that callers are told the cause. */
+export async function refuseWhileDiskIsFull(reserve: Reserve, socketPath: string): Promise<void> {
+  if (hasRoom(reserve)) return;
+  const answer = refusal(`the disk of ${reserve.directory} is full; free some space`);
   const server = createServer((socket) => socket.on("error", () => {}).once("data", () => socket.end(answer)));
   rmSync(socketPath, { force: true });
   await once(server.listen(socketPath), "listening");
   console.log("ready");
-  while (!hasRoom(directory)) await sleep(500);
+  while (!hasRoom(reserve)) await sleep(500);
   server.close();
 }

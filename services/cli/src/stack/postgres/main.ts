@@ -1,4 +1,5 @@
 // The embedded database's process: postgres.js DIRECTORY SOCKET [NAME=VALUE]…
+
 import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { dirname } from "node:path";
@@ -6,6 +7,7 @@ import { messageOf } from "@baton/protocol";
 import { holdLock } from "../lock.ts";
 import { refuseWhileDiskIsFull } from "./full-disk.ts";
 import { openDurable } from "./open.ts";
+import { Reserve } from "./reserve.ts";
 import { SessionServer } from "./server.ts";
 
 /** PGlite has no background workers. Without checkpoints its write-ahead log, and its crash recovery, grow forever. */
@@ -17,11 +19,19 @@ process.on("uncaughtException", (error) => {
 });
 
 const [directory = "", socketPath = "", ...settings] = process.argv.slice(2);
+const reserve = new Reserve(dirname(directory));
+reserve.makeRoomToStart();
 await holdLock(`${directory}.lock`, (pid) => `Process ${pid} still has ${directory} open. End it, and start again.`);
-await refuseWhileDiskIsFull(dirname(directory), socketPath);
-const db = await openDurable(directory, settings);
+await refuseWhileDiskIsFull(reserve, socketPath);
+const db = await openDurable(directory, { settings, reserve });
 const server = new SessionServer(db);
 for (const [statement, ms] of Object.entries(upkeepEveryMs)) setInterval(() => server.runAtRest(statement), ms);
+reserve.fill();
+setInterval(() => {
+  // On a full disk, what a delete has freed is wanted at once.
+  if (reserve.spareBytes() === 0) server.runAtRest("vacuum");
+  reserve.fill();
+}, upkeepEveryMs.checkpoint);
 
 process.once("SIGTERM", async () => {
   server.listener.close();

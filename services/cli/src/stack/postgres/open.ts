@@ -2,6 +2,7 @@ import { closeSync, existsSync, fsyncSync, openSync, readdirSync, renameSync, rm
 import { dirname, join } from "node:path";
 import { messageOf } from "@baton/protocol";
 import { type Extension, PGlite } from "@electric-sql/pglite";
+import type { Reserve } from "./reserve.ts";
 
 /** PGlite swallows whatever is thrown inside Postgres. Ending the process leads to a restart, with crash recovery. */
 function crash(reason: string): never {
@@ -18,19 +19,36 @@ function syncStream({ nfd }: { nfd: number }): number {
   }
 }
 
-/** PGlite's file system ignores fsync. This hook is internal to it, which is why its version is pinned. */
-const realFsync: Extension = {
-  name: "fsync",
-  setup: async (_, options) => ({
-    emscriptenOpts: {
-      ...options,
-      preRun: [
-        ...options.preRun,
-        (module: { NODEFS: { stream_ops: object } }) => Object.assign(module.NODEFS.stream_ops, { fsync: syncStream }),
-      ],
-    },
-  }),
-};
+type Write = (stream: { path: string }, bytes: Int8Array, offset: number, length: number, position: number) => number;
+
+/** ENOSPC, as Emscripten numbers it. */
+const noSpace = 51;
+
+/** Finishes a write that the disk has no room for, with space from the reserve. Temporary files get none. */
+function drawingOn(reserve: Reserve, write: Write): Write {
+  return (stream, bytes, offset, length, position) => {
+    for (let done = 0; ; ) {
+      try {
+        done += write(stream, bytes, offset + done, length - done, position + done);
+        if (done === length) return length;
+      } catch (error) {
+        const isFull = (error as { errno?: number }).errno === noSpace;
+        if (!isFull || stream.path.includes("/pgsql_tmp/") || !reserve.release()) throw error;
+      }
+    }
+  };
+}
+
+/** PGlite's file system ignores fsync. These hooks are internal to it, which is why its version is pinned. */
+function diskHooks(reserve: Reserve): Extension {
+  const hook = ({ NODEFS: { stream_ops: operations } }: { NODEFS: { stream_ops: { write: Write } } }): void => {
+    Object.assign(operations, { fsync: syncStream, write: drawingOn(reserve, operations.write) });
+  };
+  return {
+    name: "disk",
+    setup: async (_, options) => ({ emscriptenOpts: { ...options, preRun: [...options.preRun, hook] } }),
+  };
+}
 
 /** The default method, fdatasync, has no such hook. */
 const durableParams = [
@@ -44,18 +62,22 @@ function syncPath(path: string): void {
   closeSync(fd);
 }
 
-/** Builds the database beside its place and then moves it in, so a first start that is cut short leaves none. */
+/** Builds the database under another name and then renames it, so an interrupted first start leaves no half of one. */
 async function create(directory: string): Promise<void> {
-  const draft = `${directory}.new`;
-  rmSync(draft, { recursive: true, force: true });
-  await (await PGlite.create(draft)).close();
-  for (const name of [".", ...readdirSync(draft, { recursive: true, encoding: "utf8" })]) syncPath(join(draft, name));
-  renameSync(draft, directory);
+  const building = `${directory}.new`;
+  rmSync(building, { recursive: true, force: true });
+  await (await PGlite.create(building)).close();
+  for (const name of [".", ...readdirSync(building, { recursive: true, encoding: "utf8" })])
+    syncPath(join(building, name));
+  renameSync(building, directory);
   syncPath(dirname(directory));
 }
 
 /** The caller must hold the directory's lock: PGlite has none, and two processes would corrupt it silently. */
-export async function openDurable(directory: string, settings: readonly string[] = []): Promise<PGlite> {
+export async function openDurable(
+  directory: string,
+  { reserve, settings = [] }: { reserve: Reserve; settings?: readonly string[] },
+): Promise<PGlite> {
   if (!existsSync(directory)) await create(directory);
   // Without this file PGlite would make a new database over the old one.
   if (!existsSync(join(directory, "PG_VERSION"))) {
@@ -63,7 +85,7 @@ export async function openDurable(directory: string, settings: readonly string[]
   }
   return PGlite.create(directory, {
     startParams: [...durableParams, ...settings.flatMap((setting) => ["-c", setting])],
-    extensions: { realFsync },
+    extensions: { disk: diskHooks(reserve) },
     onStderr: (line) => (/^[^[]*\[\d+\] (PANIC|FATAL): /.test(line) ? crash(line) : false),
   });
 }

@@ -17,6 +17,7 @@ import type { PGlite } from "@electric-sql/pglite";
 import postgres from "postgres";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { openDurable } from "./open.ts";
+import { Reserve } from "./reserve.ts";
 import { SessionServer } from "./server.ts";
 
 vi.mock("node:fs", async (original) => {
@@ -38,7 +39,7 @@ function connect() {
 beforeAll(async () => {
   mkdirSync(`${directory}.new`);
   writeFileSync(join(`${directory}.new`, "PG_VERSION"), "left by a first start that was killed");
-  db = await openDurable(directory);
+  db = await openDurable(directory, { reserve: new Reserve(root) });
   await db.exec("create table notes (id int primary key, body bytea)");
   server = new SessionServer(db);
   await once(server.listener.listen(join(root, "socket")), "listening");
