@@ -128,9 +128,10 @@ export class Client {
   async archive(sessionId: string): Promise<Archive> {
     const session = await this.api.sessions.get({ sessionId });
     const records: Event[] = [];
-    for (let after = 0; after < session.head; after = records.at(-1)?.seq ?? session.head) {
+    for (let after = 0; after < session.head; ) {
       const page = await this.api.sessions.read({ sessionId: session.id, after });
       for (const record of fromWireEvents(page.events)) if (record.seq <= session.head) records.push(record);
+      after = page.events.at(-1)?.seq ?? session.head;
     }
     return { session, records };
   }

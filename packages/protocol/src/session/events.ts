@@ -1,3 +1,4 @@
+import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { Events, Event as WireEvent } from "../gen/baton/v1/events.ts";
 import { encode } from "../wire/encode.ts";
 
@@ -40,7 +41,31 @@ export function fromWireEvents(wire: readonly WireEvent[]): Event[] {
 
 /** Encodings can be concatenated, and the result decodes to all their events. */
 export function encodeEvents(events: readonly Event[]): Uint8Array {
-  return encode(Events, { events: events.map(toWireEvent) });
+  if (!events.some(isOpaque)) return encode(Events, { events: events.map(toWireEvent) });
+  const writer = new BinaryWriter();
+  for (const event of events) writer.raw(isOpaque(event) ? event.encoded : encodeEvents([event]));
+  return writer.finish();
+}
+
+/** A record of a type that a later version added. Its `type` matches no case, so code that reads records skips it. */
+type OpaqueRecord = Event & { encoded: Uint8Array };
+
+const isOpaque = (event: Event): event is OpaqueRecord => (event.type as string) === "opaque";
+
+/** `decodeEvents` for those who pass a log on: an unknown record keeps its `seq`, and is encoded again as it came. */
+export function decodeLog(bytes: Uint8Array): Event[] {
+  const { events } = Events.decode(bytes);
+  if (events.every(({ body }) => body)) return fromWireEvents(events);
+  const reader = new BinaryReader(bytes);
+  return events.map((wire) => {
+    // `Events` has one repeated field, so each tag begins the next record.
+    const start = reader.pos;
+    reader.skip(reader.tag()[1]);
+    const { body: _, ...envelope } = wire;
+    return (
+      fromWireEvents([wire])[0] ?? ({ ...envelope, type: "opaque", encoded: bytes.slice(start, reader.pos) } as never)
+    );
+  });
 }
 
 export function decodeEvents(bytes: Uint8Array): Event[] {

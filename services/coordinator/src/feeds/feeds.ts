@@ -180,9 +180,10 @@ export class Feeds {
     const read = async (): Promise<void> => {
       try {
         while (feed.committed > feed.head && entry.users > 0) {
-          const records = await readLog(this.#store.sql, id, { after: feed.head });
-          if (records.length === 0) return;
-          feed.addRecords(records);
+          const after = feed.head;
+          feed.addRecords(await readLog(this.#store.sql, id, { after }));
+          // Reading again at once would give the same. The next poll tries again.
+          if (feed.head === after) return;
         }
       } finally {
         entry.catchingUp = false;

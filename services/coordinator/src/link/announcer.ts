@@ -1,7 +1,7 @@
 import {
   Commits,
   type Commits_Commit,
-  decodeEvents,
+  decodeLog,
   encode,
   limits,
   NodeNotices,
@@ -94,7 +94,7 @@ export class Announcer {
           ...commit,
           news,
           bytes: records,
-          records: feeds.isWatched(commit.sessionId) ? decodeEvents(records) : [],
+          records: feeds.isWatched(commit.sessionId) ? decodeLog(records) : [],
         });
       }
     });

@@ -63,6 +63,8 @@ interface Options {
 }
 
 const maxBatch = 256;
+/** A clock that goes back by more than this was set, and will not catch up soon. */
+const clockStepMs = 1000;
 
 /** Applies changes to sessions: many in one transaction, which locks, decides in memory, and writes what differs. */
 export class Transactor {
@@ -121,9 +123,10 @@ export class Transactor {
     return outcomes.map((outcome) => ({ ...outcome, tx }));
   }
 
-  /** Strictly increasing, so that sessions wait in the order they came. */
+  /** Strictly increasing, so that sessions wait in the order they came. It follows a clock that is set back, or time would stand still. */
   #nextMs(): number {
-    this.#lastMs = Math.max(this.#options.clock.now(), this.#lastMs + 0.001);
+    const nowMs = this.#options.clock.now();
+    this.#lastMs = nowMs < this.#lastMs - clockStepMs ? nowMs : Math.max(nowMs, this.#lastMs + 0.001);
     return this.#lastMs;
   }
 
