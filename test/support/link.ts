@@ -1,6 +1,6 @@
 import { Append, BatonError, type Event, encodeEvents, type LinkDefinition, type RequestOf } from "@baton/protocol";
+import { callByHttp } from "../../services/executor/src/link/calls.ts";
 import { CoordinatorHttp } from "../../services/executor/src/link/http.ts";
-import { callByHttp } from "../../services/executor/src/link/link.ts";
 import { type NodeIdentity, readEnrolment } from "../../services/executor/src/node/enrolment.ts";
 import type { Cluster } from "./cluster.ts";
 

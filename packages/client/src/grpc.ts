@@ -1,5 +1,6 @@
 import { isIP } from "node:net";
 import { checkServerIdentity } from "node:tls";
+import { proxyFor } from "@baton/config/proxy";
 import {
   type Credential,
   type Endpoint,
@@ -11,6 +12,7 @@ import {
   unreachable,
 } from "@baton/protocol";
 import {
+  type ChannelOptions,
   Client,
   connectivityState,
   credentials,
@@ -19,7 +21,6 @@ import {
   status,
   type VerifyOptions,
 } from "@grpc/grpc-js";
-import { mapProxyName } from "@grpc/grpc-js/build/src/http_proxy.js";
 import type { CallOptions, Transport } from "./transport.ts";
 
 type Codecs = [path: string, encode: (request: unknown) => Buffer, decode: (bytes: Buffer) => unknown];
@@ -32,12 +33,10 @@ function codecs({ grpcPath, requestType, responseType }: Endpoint): Codecs {
   return [grpcPath, serialize, (bytes): unknown => responseType.decode(bytes)];
 }
 
-/** The proxy that gRPC finds in the environment. Its rules are not undici's, and files must go the way of calls. */
-function proxyFor(target: string): { uri: string; token?: string } | undefined {
-  const { target: proxy, extraOptions } = mapProxyName({ path: target }, {});
-  if (!extraOptions["grpc.http_connect_target"]) return undefined;
-  const login = extraOptions["grpc.http_connect_creds"];
-  return { uri: `http://${proxy.path}`, token: login && `Basic ${Buffer.from(login).toString("base64")}` };
+/** Has the channel dial `proxy`, and tunnel from there to `target`. */
+function tunnelOptions({ username, password }: URL, target: string): ChannelOptions {
+  const login = username ? { "grpc.http_connect_creds": decodeURIComponent(`${username}:${password}`) } : {};
+  return { ...login, "grpc.http_connect_target": `dns:${target}`, "grpc.default_authority": target };
 }
 
 export class GrpcTransport implements Transport {
@@ -45,7 +44,7 @@ export class GrpcTransport implements Transport {
   hasConnected = false;
   readonly #credential: Credential;
   readonly #client: Client;
-  readonly #proxy: ReturnType<typeof proxyFor>;
+  readonly #proxy?: URL;
 
   constructor(credential: Credential) {
     this.url = credential.url;
@@ -60,13 +59,14 @@ export class GrpcTransport implements Transport {
       checkServerIdentity: (_, certificate) => checkServerIdentity(address, certificate),
     };
     const target = `${hostname}:${port || (secure ? 443 : 80)}`;
-    // A plain connection would show its token to the proxy, and this machine's own address means another there.
-    this.#proxy = secure && !/^(localhost|127\.[\d.]+|::1)$/.test(address) ? proxyFor(target) : undefined;
+    const proxy = proxyFor(credential.url);
+    this.#proxy = proxy;
     this.#client = new Client(
-      target,
+      proxy ? `${proxy.hostname}:${proxy.port || 80}` : target,
       secure ? credentials.createSsl(ca, null, null, verify) : credentials.createInsecure(),
       {
         ...unnamed,
+        ...(proxy && tunnelOptions(proxy, target)),
         "grpc.max_receive_message_length": limits.maxMessageBytes,
         // Pings find a frozen coordinator, or a connection that died while the laptop slept.
         "grpc.keepalive_time_ms": 10_000,
@@ -76,7 +76,8 @@ export class GrpcTransport implements Transport {
         // Baton retries by key. Channelz and the library's own retries cost time on every call.
         "grpc.enable_retries": 0,
         "grpc.enable_channelz": 0,
-        "grpc.enable_http_proxy": this.#proxy ? 1 : 0,
+        // The library reads the environment by rules of its own, and files must go the same way as calls.
+        "grpc.enable_http_proxy": 0,
         "grpc.service_config_disable_resolution": 1,
         "grpc.use_local_subchannel_pool": 1,
       },
@@ -125,7 +126,9 @@ export class GrpcTransport implements Transport {
     // Once bundled, a CommonJS module that is imported this way has only a default export.
     const { Agent, ProxyAgent, request } = (await import("undici")).default;
     const tls = { ca: this.#credential.ca };
-    const dispatcher = this.#proxy ? new ProxyAgent({ ...this.#proxy, requestTls: tls }) : new Agent({ connect: tls });
+    const dispatcher = this.#proxy
+      ? new ProxyAgent({ uri: this.#proxy.href, requestTls: tls })
+      : new Agent({ connect: tls });
     try {
       const headers = { authorization: `Bearer ${this.#credential.secret}` };
       const response = await request(this.url + path, { method: "POST", headers, body, dispatcher });

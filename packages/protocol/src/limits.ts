@@ -17,6 +17,10 @@ export const limits = {
   maxLinkBytes: 256 * MiB,
   /** NATS carries 1 MiB a message by default, headers included. */
   maxNatsPayloadBytes: 900 * KiB,
+  /** A node sends anything larger by HTTP, so that on a slow uplink no heartbeat queues behind it. */
+  maxNatsRequestBytes: 192 * KiB,
+  /** A node's reply to a coordinator. It may cross NATS, which drops a client that falls 64 MiB behind. */
+  maxNodeReplyBytes: 16 * MiB,
   /** An error's text travels in a header, and most gRPC clients take only 8 KiB of those. */
   grpcErrorChars: 5000,
   /** A page of a log or a tree. Stays under the 4 MiB that gRPC clients accept by default. */

@@ -1,3 +1,4 @@
 export * from "./backoff.ts";
 export * from "./clock.ts";
+export * from "./lease.ts";
 export * from "./random.ts";

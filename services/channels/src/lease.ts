@@ -1,14 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import type { Client } from "@baton/client";
-import {
-  type ChannelCommit,
-  type ChannelLease,
-  hasCode,
-  isWithinLease,
-  type Loose,
-  type Moment,
-  now,
-} from "@baton/protocol";
+import { type ChannelCommit, type ChannelLease, hasCode, type Loose } from "@baton/protocol";
+import { isWithinLease, type Moment, momentOn, systemClock } from "@baton/runtime";
 import delay from "delay";
 
 export type Change = Omit<Loose<typeof ChannelCommit>, "lease">;
@@ -47,7 +40,7 @@ export class Lease {
 
   /** The platform can't fence a request, so each comes directly after this. A lapsed lease waits for its renewal. */
   async confirm(): Promise<void> {
-    while (!isWithinLease(this.#renewedAt, this.#leaseMs, now())) {
+    while (!isWithinLease(this.#renewedAt, this.#leaseMs, momentOn(systemClock))) {
       await once(this.#renewals, "renewed", { signal: this.signal });
     }
     this.signal.throwIfAborted();

@@ -1,5 +1,6 @@
 import type { Client } from "@baton/client";
-import { type ChannelLease, hasCode, now } from "@baton/protocol";
+import { type ChannelLease, hasCode } from "@baton/protocol";
+import { momentOn, systemClock } from "@baton/runtime";
 import delay, { clearDelay } from "delay";
 import type { Logger } from "pino";
 import { RunningChannel } from "./channel.ts";
@@ -56,7 +57,7 @@ export class ChannelRunner {
   }
 
   async #claim(starting: boolean): Promise<number> {
-    const sentAt = now();
+    const sentAt = momentOn(systemClock);
     const held = [...this.#running.keys()].filter(({ signal }) => !signal.aborted);
     const claim = { runner: this.#id, held: held.map(({ id }) => id), starting };
     const { leases, leaseMs } = await this.#client.api.channels.claim(claim);

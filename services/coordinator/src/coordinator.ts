@@ -11,7 +11,7 @@ import { Listener } from "./api/listener.ts";
 import { createInvite, createLoginLink, createToken, type Seeds, seedTokens, tokenFor } from "./auth/grants.ts";
 import { startCore } from "./core.ts";
 import { remove } from "./link/membership.ts";
-import { Wire } from "./link/wire.ts";
+import { ClusterNats } from "./link/nats.ts";
 import { Relay } from "./relay/relay.ts";
 import { findCredential } from "./store/credentials.ts";
 import { readNodes } from "./store/nodes.ts";
@@ -50,7 +50,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   const listener = new Listener(entrance.tls);
   const port = await listener.listen(host, options.port);
   const address = entrance.addressAt(port);
-  const wire = await Wire.open(store, options.natsUrls, log).catch((error) => {
+  const bus = await ClusterNats.open(store, options.natsUrls, log).catch((error) => {
     listener.close();
     throw error;
   });
@@ -58,10 +58,10 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   const telemetry = await startTelemetry({ role: "coordinator", instance: `${hostname()}:${port}` }, (problem) =>
     log.warn(problem),
   );
-  const core = await startCore({ ...options, wire, address, telemetry, clock: systemClock, random: systemRandom });
-  const { parts, api, link } = core;
+  const core = await startCore({ ...options, bus, address, telemetry, clock: systemClock, random: systemRandom });
+  const { parts, api } = core;
   const relay = new Relay(options.config.providers);
-  listener.serve(createHttpServer(parts, { api, link, relay, webDir: options.webDir }), createGrpcServer(api, log));
+  listener.serve(createHttpServer(parts, { api, relay, webDir: options.webDir }), createGrpcServer(api, log));
 
   const local = { ...address, url: address.localUrl, ca: address.localCa };
   return {
@@ -82,7 +82,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
       // Nodes and watchers turn to another coordinator, while replies that this one is relaying get time to end.
       listener.stopAccepting();
       log.info("The coordinator is stopping");
-      await Promise.all([core.stop(), wire.close(), relay.close()]);
+      await Promise.all([core.stop(), bus.close(), relay.close()]);
       listener.close();
     },
   };

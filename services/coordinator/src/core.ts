@@ -1,5 +1,5 @@
 import { type Config, noModelAdvice } from "@baton/config";
-import { BatonError, retentionTickMs } from "@baton/protocol";
+import { BatonError, fromWireEvents, retentionTickMs, subjects } from "@baton/protocol";
 import type { Clock, Random } from "@baton/runtime";
 import type { Telemetry } from "@baton/telemetry";
 import type { Logger } from "pino";
@@ -11,11 +11,11 @@ import { collectUnusedBlobs } from "./jobs/collect-blobs.ts";
 import { LeaseKeeper, leaseTickMs } from "./jobs/leases.ts";
 import { applyRetention } from "./jobs/retention.ts";
 import { Scheduler } from "./jobs/scheduler.ts";
-import { Announcer, askForHeartbeat, askForReplySoFar } from "./link/announcer.ts";
-import { type LinkHandlers, linkHandlers } from "./link/link.ts";
+import { Announcer } from "./link/announcer.ts";
+import { linkHandlers } from "./link/handlers.ts";
+import { Link } from "./link/link.ts";
 import { remove } from "./link/membership.ts";
-import { serveNats } from "./link/serve-nats.ts";
-import type { Wire } from "./link/wire.ts";
+import type { ClusterBus } from "./link/nats.ts";
 import { Monitor } from "./monitoring/monitor.ts";
 import { Appender } from "./registry/appender.ts";
 import { Dispatcher } from "./registry/dispatcher.ts";
@@ -28,7 +28,7 @@ import { endStalledTransactions, isTransient } from "./store/store.ts";
 /** All that a coordinator has of the world outside its process. A test can pass its own. */
 export interface CoreOptions {
   store: Store;
-  wire: Wire;
+  bus: ClusterBus;
   clock: Clock;
   random: Random;
   config: Config;
@@ -41,6 +41,8 @@ export interface CoreOptions {
 /** Only this file and `coordinator.ts` see all the parts. Each layer declares the few that it takes. */
 interface Parts extends CoreOptions {
   id: string;
+  link: Link;
+  announcer: Announcer;
   authenticator: Authenticator;
   transactor: Transactor;
   registry: Registry;
@@ -55,9 +57,7 @@ export interface Core {
   parts: Parts;
   /** What clients call. */
   api: Api;
-  /** What nodes call. */
-  link: LinkHandlers;
-  /** Ends the jobs and the open streams. The store and the wire are the caller's to close. */
+  /** Ends the jobs and the open streams. The store and the bus are the caller's to close. */
   stop(): Promise<void>;
 }
 
@@ -65,11 +65,18 @@ export interface Core {
 const backstopMs = 1000;
 
 function assemble(options: CoreOptions): Parts {
-  const { store, wire, clock, random, home, log } = options;
+  const { store, bus, clock, random, home, log } = options;
   const onError = (err: unknown): void => log.debug({ err }, "Left for the backstop");
-  const monitor = new Monitor(options.telemetry, store, wire, clock, log);
-  const feeds = new Feeds(store, clock, (holder, sessionId) => askForReplySoFar(wire, holder, sessionId), onError);
-  const announcer = new Announcer(wire, feeds);
+  const monitor = new Monitor(options.telemetry, store, bus, clock, log);
+  const id = newId(random);
+  const link = new Link(bus, id, clock, log);
+  const feeds = new Feeds(
+    store,
+    clock,
+    (holder, sessionId) => link.notify(holder, { resendLive: [sessionId] }),
+    onError,
+  );
+  const announcer = new Announcer(bus, link, feeds, id);
   const transactor = new Transactor({
     ...options,
     adviseOnModel: (model): string => noModelAdvice(home, model),
@@ -90,55 +97,68 @@ function assemble(options: CoreOptions): Parts {
   });
   const registry = new Registry(store, transactor, random);
   const authenticator = new Authenticator(store, clock);
-  return { ...options, id: newId(random), authenticator, transactor, registry, dispatcher, appender, feeds, monitor };
+  return { ...options, id, link, announcer, authenticator, transactor, registry, dispatcher, appender, feeds, monitor };
 }
 
 /** Starts all that a coordinator does unasked. */
 function startJobs(parts: Parts): Scheduler {
-  const { store, wire, clock, config, feeds, dispatcher, authenticator, transactor, log } = parts;
+  const { store, bus, clock, config, feeds, dispatcher, authenticator, transactor, log } = parts;
   const jobs = new Scheduler(clock, (err) =>
-    log[isTransient(err) || !wire.connected ? "debug" : "warn"]({ err }, "A job failed"),
+    log[isTransient(err) || !bus.connected ? "debug" : "warn"]({ err }, "A job failed"),
   );
   const leases = new LeaseKeeper({ ...parts, removeNode: (nodeId): Promise<void> => remove(parts, nodeId) });
-  wire.onGap = (): void => {
+  bus.onConnection((connected) => {
+    if (!connected) return;
     leases.distrust();
     feeds.interruptLists();
-  };
+  });
   const { sessionMs, checkpointMs } = config.retention;
   jobs.every(leaseTickMs(config.cluster.leaseMs), () => leases.tick());
-  jobs.every(backstopMs, () => wire.announce());
+  jobs.every(backstopMs, () => parts.announcer.announcePresence());
   jobs.every(backstopMs, () => feeds.poll());
   jobs.every(backstopMs, () => dispatcher.sweep());
   jobs.every(2 * backstopMs, () => endStalledTransactions(store.sql));
   jobs.every(2 * backstopMs, () => authenticator.recheck());
   jobs.every(2 * backstopMs, () => collectUnusedBlobs(store, transactor, clock));
-  jobs.every(5 * backstopMs, () => wire.supplyAccountIfStale());
+  jobs.every(5 * backstopMs, () => bus.supplyAccountIfStale());
   jobs.every(60_000, () => announceCoordinator(store, parts.address.url));
   jobs.every(60_000, () => leases.forgetEphemeralNodes());
   jobs.every(retentionTickMs(Math.min(sessionMs, checkpointMs)), () => applyRetention(parts));
   return jobs;
 }
 
-export async function startCore(options: CoreOptions): Promise<Core> {
-  const { store, wire, address } = options;
-  const parts = assemble(options);
-  const { authenticator, monitor } = parts;
-  const api = new Api(parts);
+function serveNodes(parts: Parts): void {
+  const { link, monitor, feeds } = parts;
   const handlers = linkHandlers(parts);
-  const link: LinkHandlers = { ...handlers, append: (...call) => monitor.timeAppend(() => handlers.append(...call)) };
+  const timed = { ...handlers };
+  timed.append = (...call): ReturnType<typeof handlers.append> => monitor.timeAppend(() => handlers.append(...call));
+  link.serve(timed, ({ items }, nodeId) => {
+    for (const { afterSeq, event: sent } of items) {
+      if (!sent || !feeds.isWatched(sent.sessionId)) continue;
+      for (const event of fromWireEvents([{ ...sent, seq: 0 }])) feeds.live({ nodeId, afterSeq, event });
+    }
+  });
+}
+
+export async function startCore(options: CoreOptions): Promise<Core> {
+  const { store, bus, address } = options;
+  const parts = assemble(options);
+  const { authenticator, monitor, link } = parts;
+  const api = new Api(parts);
   await announceCoordinator(store, address.url);
   const nodes = await readNodes(store.sql);
-  serveNats(parts, link);
-  await wire.roundTrip();
+  serveNodes(parts);
+  bus.subscribe(subjects.revocations, () => authenticator.forget());
+  await bus.roundTrip();
   // Nodes must know this address at once: in an upgrade, the coordinator that they use is about to stop.
-  for (const { id, standing } of nodes) if (standing === "live") askForHeartbeat(wire, id);
+  for (const { id, standing } of nodes) if (standing === "live") link.notify(id, { reconcile: true });
   const jobs = startJobs(parts);
   return {
     parts,
     api,
-    link,
     stop(): Promise<void> {
       jobs.stop();
+      link.stop();
       authenticator.abortAll(new BatonError("unavailable", "The coordinator is stopping."));
       return monitor.stop();
     },

@@ -49,7 +49,7 @@ test("every route refuses a caller with no token, on loopback too", async () => 
       expect([path, (await send(path, { method })).statusCode]).toEqual([path, 401]);
   }
   const upgrade = { connection: "upgrade", upgrade: "websocket" };
-  for (const path of [routes.nats, routes.appends, routes.api("sessions", "watch")]) {
+  for (const path of [routes.nats, routes.api("sessions", "watch")]) {
     expect((await send(path, { method: "GET", headers: upgrade })).statusCode).toBe(401);
   }
   const stranger = connect({ token: formatToken({ ...parseToken(cluster.token), secret: "wrong" }) });

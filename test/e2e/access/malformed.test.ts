@@ -9,6 +9,7 @@ import {
   errorCodeTrailer,
   LinkDefinition,
   limits,
+  linkProtocol,
   type Method,
   NodeProfile,
   parseToken,
@@ -34,7 +35,7 @@ let node: ReturnType<typeof linkAs>;
 let invite: string;
 /** It has one blob, and prompts in its queue. */
 let sessionId: string;
-const profile = { slots: 1000, maxPermissions: "read-only" };
+const profile = { slots: 1000, maxPermissions: "read-only", capabilities: [linkProtocol] };
 
 async function enrolled(name: string) {
   await enrol({ home: cluster.homeOf(name), token: (await cluster.client.api.nodes.invite({})).token, name });
@@ -46,7 +47,7 @@ beforeAll(async () => {
   cluster = await startCluster({ localNode: false, config: { cluster: { lease_seconds: 600 } } });
   grpc = new Client(new URL(cluster.url).host, credentials.createInsecure(), { "grpc.enable_http_proxy": 0 });
   node = await enrolled("n");
-  await node.call("hello", { boot: 1, profile: NodeProfile.create(profile) });
+  await node.call("startBoot", { boot: 1, profile: NodeProfile.create(profile) });
   invite = parseToken((await cluster.client.api.nodes.invite({})).token).secret;
   sessionId = (await cluster.client.create({})).id;
   await cluster.client.blobs(sessionId).put([blob]);
@@ -153,8 +154,8 @@ const sound: Record<string, (path: string[]) => unknown> = {
   "sessions.explain": session,
   "sessions.delete": async () => ({ sessionId: (await cluster.client.create({})).id }),
   "link.enrol": () => ({ name: "new", secret: "s".repeat(32), natsPublicKey: `U${"A".repeat(55)}` }),
-  "link.hello": () => ({ boot: 1, profile }),
-  "link.heartbeat": () => ({ boot: 1 }),
+  "link.startBoot": () => ({ boot: 1, profile }),
+  "link.heartbeat": () => ({ boot: 1, protocol: linkProtocol }),
   "link.claim": holding,
   "link.readLog": async () => ({ holding: await holding() }),
   "link.readTree": async () => ({ ...(await holding()), tree: "current" }),

@@ -1,6 +1,7 @@
 import { connect } from "@baton/client";
 import { enrol } from "@baton/executor";
-import { Blobs, formatToken, NodeProfile, routes, subjects } from "@baton/protocol";
+import { Blobs, formatToken, linkProtocol, NodeProfile, routes, subjects } from "@baton/protocol";
+import { systemClock } from "@baton/runtime";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { CoordinatorHttp } from "../../../services/executor/src/link/http.ts";
 import { dialNats } from "../../../services/executor/src/link/nats.ts";
@@ -21,14 +22,16 @@ async function member(name: string) {
   await enrol({ home: cluster.homeOf(name), token: (await cluster.client.api.nodes.invite({})).token, name });
   const link = linkAs(cluster, name);
   onTestFinished(link.close);
-  const profile = NodeProfile.create({ slots: 1, maxPermissions: "read-only" });
-  const { natsJwt } = await link.call("hello", { boot: 1, profile });
+  const profile = NodeProfile.create({ slots: 1, maxPermissions: "read-only", capabilities: [linkProtocol] });
+  const { natsJwt, natsJwtLifeMs } = await link.call("startBoot", { boot: 1, profile });
+  const credential = { jwt: natsJwt, lifeMs: natsJwtLifeMs };
+  const login = { identity: link.identity, credential, renew: async () => credential, clock: systemClock };
   const dial = async () => {
-    const nats = await dialNats(link.identity, natsJwt, link.http, cluster.proxiesOf("coordinator")[0]?.url);
+    const nats = await dialNats({ ...login, http: link.http, natsUrl: cluster.proxiesOf("coordinator")[0]?.url });
     onTestFinished(() => nats.close());
     return nats;
   };
-  return { ...link, natsJwt, dial };
+  return { ...link, login, dial };
 }
 
 test("a node reaches only the sessions that it holds", async () => {
@@ -86,16 +89,16 @@ test("a removed node stays out after NATS loses its state, before and after a co
   await eventually(kept.dial);
   await expect(removed.dial()).rejects.toThrow(/Authorization/i);
 
-  expect(await codeOf(removed.call("hello", { boot: 2, profile: NodeProfile.create() }))).toBe("forbidden");
+  expect(await codeOf(removed.call("startBoot", { boot: 2, profile: NodeProfile.create() }))).toBe("forbidden");
   cluster.model.script = () => "Done.";
   expect((await runTurn(cluster.client, "go")).at(-1)).toMatchObject({ reason: "completed", node: "a" });
 });
 
 test("a node drops a silent connection that has unsent bytes, and dials the next coordinator", async () => {
-  const { identity, natsJwt } = await member("roaming");
+  const { identity, login } = await member("roaming");
   const proxy = await startProxy([cluster.url]);
   const http = new CoordinatorHttp([proxy.url, cluster.url], identity);
-  const nats = await dialNats(identity, natsJwt, http);
+  const nats = await dialNats({ ...login, http });
   onTestFinished(() => nats.close().then(proxy.stop));
   proxy.cutOff();
   for (let n = 0; n < 40; n++) nats.publish(subjects.live(identity.nodeId), new Uint8Array(900_000));

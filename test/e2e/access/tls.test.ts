@@ -61,7 +61,7 @@ test("nodes' traffic takes TLS to a NATS server that only offers it", async () =
   expect(connections).toContainEqual(expect.objectContaining({ name: "far", tls_version: "1.3" }));
 });
 
-test("https_proxy carries a client's calls and its files, but not those to its own machine", async () => {
+test("HTTPS_PROXY carries all that a client or a node sends, but nothing for its own machine", async () => {
   const [port, pem] = [await freePort(), await machines.certificate("baton.test", "127.0.0.1")];
   const asked = new Set<string>();
   const proxy = createServer().on("connect", ({ url = "" }, socket) => {
@@ -72,16 +72,18 @@ test("https_proxy carries a client's calls and its files, but not those to its o
   await once(proxy.listen(0, "127.0.0.1"), "listening");
   machines.own({ stop: () => proxy.close() });
   const flags = ["--tls-cert", pem.cert, "--tls-key", pem.key, "--public-ca", pem.ca, "--port", String(port)];
-  await machines.start("walled", [
-    "up",
-    ...flags,
-    "--public-url",
-    "https://baton.test",
-    "--database-url",
-    await machines.database(),
-  ]);
+  await machines.start(
+    "walled",
+    ["up", ...flags, "--public-url", "https://baton.test", "--database-url", await machines.database()],
+    { config: { cluster: { lease_seconds: 3600 } } },
+  );
 
-  const env = { https_proxy: `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`, no_proxy: "" };
+  const env = {
+    https_proxy: "",
+    HTTPS_PROXY: `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`,
+    no_proxy: "",
+    NO_PROXY: "",
+  };
   const token = await machines.output("walled", ["token", "create", "ci"], { env });
   expect([...asked]).toEqual([]);
 
@@ -96,6 +98,15 @@ test("https_proxy carries a client's calls and its files, but not those to its o
   ];
   expect(await machines.output("desk", run, { env: { ...env, BATON_TOKEN: token } })).toContain("arrived");
   expect([...asked]).toEqual(["baton.test:443"]);
+
+  // The name resolves nowhere, so enrolment, NATS, files, the relay and the guardian's report all need the proxy.
+  const { nodes } = machines.client("walled").api;
+  const node = await machines.start("remote", ["join", (await nodes.invite({})).token, "--name", "remote"], { env });
+  const there = ["run", "--node", "remote", ...run.slice(1)];
+  expect(await machines.output("walled", there)).toContain("arrived");
+  const state = async () => (await nodes.list()).nodes.find(({ name }) => name === "remote")?.state;
+  await node.kill();
+  await expect.poll(state, { timeout: 30_000 }).toBe("offline");
 });
 
 test("a certificate for a public name serves this machine's node too, and tokens pin nothing", async () => {

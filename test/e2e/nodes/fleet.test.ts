@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { type Client, connect } from "@baton/client";
 import { openStore } from "@baton/coordinator";
 import { readEnrolment } from "@baton/executor";
-import { endpoints, HelloRequest, parseToken, routes, version } from "@baton/protocol";
+import { endpoints, parseToken, routes, StartBootRequest, version } from "@baton/protocol";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { deleteForgottenNodes, readRemovedKeys } from "../../../services/coordinator/src/store/nodes.ts";
 import { eventually } from "../../support/eventually.ts";
@@ -79,8 +79,10 @@ test("a viewer is refused every call but those that only read, and a pool token 
 
 test("a node newer than the coordinator is refused, with both versions", async () => {
   const { secret = "", boot = 0 } = readEnrolment(machines.homeOf("b")) ?? {};
-  const hello = HelloRequest.create({ boot: boot + 1, profile: { version: "99.0.0", maxPermissions: "full" } });
-  const { message } = await (await post(routes.link("hello"), secret, HelloRequest.encode(hello).finish())).json();
+  const hello = StartBootRequest.create({ boot: boot + 1, profile: { version: "99.0.0", maxPermissions: "full" } });
+  const { message } = await (
+    await post(routes.link("startBoot"), secret, StartBootRequest.encode(hello).finish())
+  ).json();
   expect(message).toContain(`Baton 99.0.0, and the coordinator ${version}`);
 });
 

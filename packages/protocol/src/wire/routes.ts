@@ -2,17 +2,18 @@
 export const subjects = {
   allUp: (nodeId: string): string => `baton.up.${nodeId}.>`,
   allDown: (nodeId: string): string => `baton.down.${nodeId}.>`,
-  heartbeat: (nodeId: string): string => `baton.up.${nodeId}.heartbeat`,
+  heartbeat: (nodeId: string): string => `baton.up.${nodeId}.call.all.heartbeat`,
   live: (nodeId: string): string => `baton.up.${nodeId}.live`,
   /** `method` is a key of `LinkDefinition.methods`. */
   call: (nodeId: string, coordinatorId: string, method: string): string =>
     `baton.up.${nodeId}.call.${coordinatorId}.${method}`,
   notices: (nodeId: string): string => `baton.down.${nodeId}.notices`,
-  snapshotWanted: (nodeId: string): string => `baton.down.${nodeId}.snapshot`,
-  /** The node's `inboxPrefix`. */
-  replies: (nodeId: string): string => `baton.down.${nodeId}.reply`,
-  /** Where a coordinator takes a node's answers. */
-  answer: (nodeId: string, id: string): string => `baton.up.${nodeId}.answer.${id}`,
+  /** `method` is a key of `NodeCallsDefinition.methods`. */
+  nodeCall: (nodeId: string, method: string): string => `baton.down.${nodeId}.call.${method}`,
+  /** Below this a node takes replies. */
+  nodeInbox: (nodeId: string): string => `baton.down.${nodeId}.reply`,
+  /** Below this a coordinator takes one node's replies. */
+  coordinatorInbox: (nodeId: string, coordinatorId: string): string => `baton.up.${nodeId}.reply.${coordinatorId}`,
   commits: "baton.coordinators.commits",
   channelsChanged: "baton.coordinators.channels",
   /** Asks every coordinator who is watching some sessions. */
@@ -40,8 +41,6 @@ export const routes = {
   relayedFacts: "/facts",
   /** NATS over WebSocket. */
   nats: "/nats",
-  /** A WebSocket of `Numbered` messages. */
-  appends: "/appends",
   /** POST JSON `{code}`, from the fragment of a login link, for a cookie. */
   login: "/login",
   logout: "/logout",

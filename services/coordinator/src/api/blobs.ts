@@ -2,7 +2,7 @@ import { BatonError, Blobs, encode, limits } from "@baton/protocol";
 import type { Principal } from "../auth/authenticator.ts";
 import { checkBlobs } from "../blobs/checks.ts";
 import { decodeRequest } from "../http/bodies.ts";
-import { requireHeld } from "../link/link.ts";
+import { requireHeld } from "../link/handlers.ts";
 import type { Registry } from "../registry/registry.ts";
 import type { Transactor } from "../registry/transactor.ts";
 import { requireSession } from "../registry/transactor.ts";

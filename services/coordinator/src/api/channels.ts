@@ -13,7 +13,7 @@ import {
   subjects,
 } from "@baton/protocol";
 import delay, { clearDelay } from "delay";
-import type { Wire } from "../link/wire.ts";
+import type { ClusterBus } from "../link/nats.ts";
 import type { Registry } from "../registry/registry.ts";
 import { checkName, invalid } from "../session/checks.ts";
 import { createSession } from "../session/create.ts";
@@ -32,7 +32,7 @@ import type { Handlers } from "./call.ts";
 
 export interface ChannelsParts {
   store: Store;
-  wire: Wire;
+  bus: ClusterBus;
   config: Config;
   registry: Registry;
 }
@@ -66,18 +66,18 @@ function checkLogin({ platform, account, token, apiUrl }: BotLogin): void {
   }
 }
 
-export function channelsApi({ store, wire, config, registry }: ChannelsParts): Handlers<"channels"> {
+export function channelsApi({ store, bus, config, registry }: ChannelsParts): Handlers<"channels"> {
   const { sql } = store;
   const { leaseMs } = config.cluster;
   const watchers = new Set<() => void>();
   const wakeWatchers = (): void => {
     for (const wake of watchers) wake();
   };
-  wire.subscribe(subjects.channelsChanged, wakeWatchers);
+  bus.subscribe(subjects.channelsChanged, wakeWatchers);
 
   function announce(): void {
     wakeWatchers();
-    wire.publish(subjects.channelsChanged);
+    bus.publish(subjects.channelsChanged);
   }
 
   async function find(name: string): Promise<Channel> {

@@ -4,7 +4,7 @@ import { type BackupPart, type ClusterStatus, type Health, type Node, version } 
 import pTimeout from "p-timeout";
 import type { Address } from "../address.ts";
 import { writeBackup } from "../backup/format.ts";
-import type { Wire } from "../link/wire.ts";
+import type { ClusterBus } from "../link/nats.ts";
 import { nodeView } from "../session/fleet.ts";
 import { readNodes } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
@@ -13,7 +13,7 @@ import type { Handlers } from "./call.ts";
 
 export interface ClusterParts {
   store: Store;
-  wire: Wire;
+  bus: ClusterBus;
   config: Config;
   address: Address;
   home: string;
@@ -27,7 +27,7 @@ async function probe(check: () => Promise<string>): Promise<Health> {
   }
 }
 
-export function clusterApi({ store, wire, config, home, address }: ClusterParts): Handlers<"cluster"> {
+export function clusterApi({ store, bus, config, home, address }: ClusterParts): Handlers<"cluster"> {
   return {
     async *backup(): AsyncGenerator<BackupPart> {
       for await (const bytes of writeBackup(store)) yield { bytes };
@@ -41,9 +41,9 @@ export function clusterApi({ store, wire, config, home, address }: ClusterParts)
           return `Postgres ${store.sql.parameters.server_version ?? ""}`.trim();
         }),
         probe(async () => {
-          if (!wire.connected) throw new Error("not connected");
-          await wire.roundTrip();
-          return `NATS ${wire.version}`;
+          if (!bus.connected) throw new Error("not connected");
+          await bus.roundTrip();
+          return `NATS ${bus.version}`;
         }),
       ]);
       const name = config.model ?? nodes.find((node) => node.model)?.model;

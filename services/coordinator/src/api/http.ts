@@ -6,10 +6,9 @@ import type { Proof } from "../auth/authenticator.ts";
 import { decodeRequest, readBody, sendJson } from "../http/bodies.ts";
 import { toFault } from "../http/faults.ts";
 import { bridgeToNats } from "../link/bridge.ts";
-import { callLink, type LinkHandlers } from "../link/link.ts";
+import type { Link } from "../link/link.ts";
 import type { MembershipParts } from "../link/membership.ts";
 import { announceRevocation, enrol } from "../link/membership.ts";
-import { serveAppends } from "../link/serve-appends.ts";
 import type { Monitor } from "../monitoring/monitor.ts";
 import type { Relay } from "../relay/relay.ts";
 import type { BlobsParts } from "./blobs.ts";
@@ -21,12 +20,12 @@ import { sendLiveness, sendMetrics, sendReadiness } from "./probes.ts";
 import { webApp } from "./web.ts";
 
 export interface HttpParts extends MembershipParts, BlobsParts {
+  link: Link;
   monitor: Monitor;
 }
 
 interface Services {
   api: Api;
-  link: LinkHandlers;
   relay: Relay;
   webDir?: string;
 }
@@ -40,8 +39,8 @@ function sendBytes(response: ServerResponse, bytes: Uint8Array): void {
 }
 
 /** Every HTTP entrance. Only the two probes, and signing in and enrolling with their one-time secrets, pass without a credential. */
-export function createHttpServer(parts: HttpParts, { api, link, relay, webDir }: Services): Server {
-  const { store, address, authenticator, wire, log } = parts;
+export function createHttpServer(parts: HttpParts, { api, relay, webDir }: Services): Server {
+  const { store, address, authenticator, bus, link, log } = parts;
   const json = new JsonApi(api, log);
   const web = webApp(webDir);
   const sockets = new WebSocketServer({ noServer: true, maxPayload: limits.maxMessageBytes });
@@ -75,7 +74,7 @@ export function createHttpServer(parts: HttpParts, { api, link, relay, webDir }:
     }
     if (area === "link") {
       const { nodeId } = await authenticator.node(proof);
-      return sendBytes(response, await callLink(link, name, nodeId, await readBody(request, limits.maxLinkBytes)));
+      return sendBytes(response, await link.answer(name, nodeId, await readBody(request, limits.maxLinkBytes)));
     }
     if (area === "relay") {
       await authenticator.node(proof);
@@ -113,13 +112,9 @@ export function createHttpServer(parts: HttpParts, { api, link, relay, webDir }:
     const proof = proofOf(request, store, address);
     const accept = (serve: (socket: WebSocket) => void): void =>
       sockets.handleUpgrade(request, connection, head, (socket) => serve(socket.on("error", () => socket.terminate())));
-    if (path === routes.nats || path === routes.appends) {
-      const { nodeId } = await authenticator.node(proof);
-      return accept((socket) => {
-        const signal = guarded(proof, socket);
-        if (path === routes.nats) bridgeToNats(socket, wire.server, signal);
-        else serveAppends(socket, { link, wire, nodeId, signal });
-      });
+    if (path === routes.nats) {
+      await authenticator.node(proof);
+      return accept((socket) => bridgeToNats(socket, bus.server, guarded(proof, socket)));
     }
     await authenticator.client(proof);
     const endpoint = endpointAt(path);

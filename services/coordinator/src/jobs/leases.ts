@@ -11,7 +11,7 @@ interface Parts {
   dispatcher: Dispatcher;
   log: Logger;
   /** What heartbeats arrive on. */
-  wire: { readonly connected: boolean; roundTrip(): Promise<void> };
+  bus: { readonly connected: boolean; roundTrip(): Promise<void> };
   removeNode(nodeId: string): Promise<void>;
 }
 
@@ -34,10 +34,10 @@ export class LeaseKeeper {
   }
 
   async tick(): Promise<void> {
-    const { store, wire, config, dispatcher, log } = this.#parts;
+    const { store, bus, config, dispatcher, log } = this.#parts;
     const { leaseMs } = config.cluster;
-    if (!wire.connected) return;
-    await wire.roundTrip();
+    if (!bus.connected) return;
+    await bus.roundTrip();
     const { nowMs, ids } = await readLapsed(store.sql, leaseMs);
     if (nowMs - this.#lastTickMs > leaseMs / 2) this.#hearingSinceMs = nowMs;
     this.#lastTickMs = nowMs;

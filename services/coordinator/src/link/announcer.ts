@@ -1,32 +1,17 @@
-import {
-  Commits,
-  type Commits_Commit,
-  decodeLog,
-  encode,
-  limits,
-  NodeNotices,
-  packBySize,
-  subjects,
-} from "@baton/protocol";
+import { type Bus, publishPacked } from "@baton/link";
+import { Commits, type Commits_Commit, decodeLog, encode, limits, type NodeNotices, subjects } from "@baton/protocol";
 import { type Committed, type Feeds, newsOf } from "../feeds/feeds.ts";
 import type { Chunk, SessionEdit } from "../session/edit.ts";
 import { assignmentOf, controlOf } from "../session/placement/control.ts";
 import { holderOf } from "../session/state.ts";
 import type { Transaction } from "../session/transaction.ts";
-import type { Wire } from "./wire.ts";
+import type { Link } from "./link.ts";
 
-/** Encodings of one message type can be concatenated, so a batch is its parts, packed under NATS's limit. */
-function publishAll(wire: Wire, subject: string, parts: readonly Uint8Array[]): void {
-  for (const batch of packBySize(parts, (part) => part.length, limits.maxNatsPayloadBytes)) {
-    wire.publish(subject, Buffer.concat(batch));
-  }
-}
+type Notice = Partial<NodeNotices>;
 
-const fits = (part: Uint8Array): boolean => part.length <= limits.maxNatsPayloadBytes;
-const notice = (notices: Partial<NodeNotices>): Uint8Array =>
-  encode(NodeNotices, { assignments: [], controls: [], resendLive: [], reconcile: false, ...notices });
-const reconcile = notice({ reconcile: true });
+const reconcile: Notice = { reconcile: true };
 
+/** A commit that is too large goes without its content, which readers then fetch from the database. */
 function encodeCommit({ sessionId, head, bytes, version, news, deleted = false }: Committed): Uint8Array {
   const bare: Commits_Commit = {
     sessionId,
@@ -39,7 +24,7 @@ function encodeCommit({ sessionId, head, bytes, version, news, deleted = false }
   };
   const whole = { ...bare, records: bytes ?? bare.records, session: news?.session, holder: news?.holder ?? "" };
   const part = encode(Commits, { commits: [whole] });
-  return fits(part) ? part : encode(Commits, { commits: [bare] });
+  return part.length <= limits.maxNatsPayloadBytes ? part : encode(Commits, { commits: [bare] });
 }
 
 function committedOf(edit: SessionEdit): Committed {
@@ -57,12 +42,12 @@ function committedOf(edit: SessionEdit): Committed {
 }
 
 /** What each node should hear of one session's change. */
-function noticesOf(edit: SessionEdit, tx: Transaction): [nodeId: string, notice: Uint8Array][] {
+function noticesOf(edit: SessionEdit, tx: Transaction): [nodeId: string, notice: Notice][] {
   const { session } = edit;
   const before = edit.before?.session;
   const { epoch, holder, lastRelease } = session.assignment;
   if (edit.effects.deleted) return session.location.visited.map((nodeId) => [nodeId, reconcile]);
-  const notices: [string, Uint8Array][] = [];
+  const notices: [string, Notice][] = [];
   const epochBefore = before?.assignment.epoch;
   const lostBy = epochBefore !== epoch && epochBefore !== lastRelease?.epoch ? holderOf(before) : undefined;
   const nodeBefore = before?.location.nodeId;
@@ -70,23 +55,39 @@ function noticesOf(edit: SessionEdit, tx: Transaction): [nodeId: string, notice:
   else if (nodeBefore && nodeBefore !== session.location.nodeId) notices.push([nodeBefore, reconcile]);
   if (!holder || !(edit.effects.assigned || edit.effects.controlChanged)) return notices;
   const holding = { sessionId: session.id, epoch };
-  const part = edit.effects.assigned
-    ? notice({ assignments: [assignmentOf(edit, tx)] })
-    : notice({ controls: [{ holding, control: controlOf(edit, tx) }] });
-  // A heartbeat's reply tells the node what to fetch.
-  notices.push([holder.nodeId, fits(part) ? part : reconcile]);
+  const notice = edit.effects.assigned
+    ? { assignments: [assignmentOf(edit, tx)] }
+    : { controls: [{ holding, control: controlOf(edit, tx) }] };
+  notices.push([holder.nodeId, notice]);
   return notices;
 }
 
 /** Tells watchers, other coordinators and nodes of what has been committed. */
 export class Announcer {
-  readonly #wire: Wire;
+  readonly #bus: Bus;
+  readonly #link: Link;
   readonly #feeds: Feeds;
+  readonly #presenceInbox: string;
+  /** The bus has said that no other coordinator subscribes. A silent or frozen one still does, so it misses nothing. */
+  #isAlone = false;
 
-  constructor(wire: Wire, feeds: Feeds) {
-    this.#wire = wire;
+  constructor(bus: Bus, link: Link, feeds: Feeds, coordinatorId: string) {
+    this.#bus = bus;
+    this.#link = link;
     this.#feeds = feeds;
-    wire.subscribe(subjects.commits, ({ data }) => {
+    this.#presenceInbox = `${subjects.presence}.${coordinatorId}`;
+    const assumePeers = (): void => {
+      this.#isAlone = false;
+    };
+    bus.subscribe(this.#presenceInbox, ({ noResponders = false }) => {
+      this.#isAlone = noResponders;
+    });
+    bus.subscribe(subjects.presence, assumePeers);
+    bus.onConnection(() => {
+      assumePeers();
+      this.announcePresence();
+    });
+    bus.subscribe(subjects.commits, ({ data }) => {
       for (const { records, session, holder, ...commit } of Commits.decode(data).commits) {
         if (!feeds.isWanted(commit.sessionId)) continue;
         const news = session && { version: commit.version, session, holder };
@@ -98,6 +99,12 @@ export class Announcer {
         });
       }
     });
+    this.announcePresence();
+  }
+
+  /** Tells other coordinators to publish their commits, and finds out if there are none. */
+  announcePresence(): void {
+    this.#bus.publish(subjects.presence, undefined, this.#presenceInbox);
   }
 
   appended(chunks: readonly Chunk[]): void {
@@ -106,11 +113,11 @@ export class Announcer {
 
   changed(tx: Transaction): void {
     const edits = tx.sessions.all();
-    const byNode = new Map<string, Uint8Array[]>();
-    for (const [nodeId, part] of edits.flatMap((edit) => noticesOf(edit, tx))) {
-      byNode.set(nodeId, [...(byNode.get(nodeId) ?? []), part]);
+    const byNode = new Map<string, Notice[]>();
+    for (const [nodeId, notice] of edits.flatMap((edit) => noticesOf(edit, tx))) {
+      byNode.set(nodeId, [...(byNode.get(nodeId) ?? []), notice]);
     }
-    for (const [nodeId, parts] of byNode) publishAll(this.#wire, subjects.notices(nodeId), parts);
+    for (const [nodeId, notices] of byNode) this.#link.notify(nodeId, ...notices);
     this.#committed(
       edits
         .filter(({ effects: { updated, deleted, chunks } }) => updated || deleted || chunks.length > 0)
@@ -120,14 +127,6 @@ export class Announcer {
 
   #committed(commits: readonly Committed[]): void {
     for (const commit of commits) this.#feeds.commit(commit);
-    if (this.#wire.hasPeers) publishAll(this.#wire, subjects.commits, commits.map(encodeCommit));
+    if (!this.#isAlone) publishPacked(this.#bus, subjects.commits, commits.map(encodeCommit));
   }
-}
-
-export function askForHeartbeat(wire: Wire, nodeId: string): void {
-  wire.publish(subjects.notices(nodeId), reconcile);
-}
-
-export function askForReplySoFar(wire: Wire, holder: string, sessionId: string): void {
-  wire.publish(subjects.notices(holder), notice({ resendLive: [sessionId] }));
 }

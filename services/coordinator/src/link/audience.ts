@@ -3,10 +3,10 @@ import type { Clock, Random } from "@baton/runtime";
 import { sleep } from "@baton/runtime";
 import type { Feeds } from "../feeds/feeds.ts";
 import { checkName, invalid } from "../session/checks.ts";
-import type { Wire } from "./wire.ts";
+import type { ClusterBus } from "./nats.ts";
 
 export interface AudienceParts {
-  wire: Wire;
+  bus: ClusterBus;
   feeds: Feeds;
   clock: Clock;
   random: Random;
@@ -17,13 +17,13 @@ const answerMs = 1000;
 
 /** Answers other coordinators' questions about who is watching, and returns the way to ask them all. */
 export function shareAudience({
-  wire,
+  bus,
   feeds,
   clock,
   random,
 }: AudienceParts): (request: SessionIds) => Promise<Audience> {
-  wire.subscribe(subjects.audienceWanted, ({ data, reply }) => {
-    if (reply) wire.publish(reply, Audience.encode(feeds.audienceOf(SessionIds.decode(data).sessionIds)).finish());
+  bus.subscribe(subjects.audienceWanted, ({ data, reply }) => {
+    if (reply) bus.publish(reply, Audience.encode(feeds.audienceOf(SessionIds.decode(data).sessionIds)).finish());
   });
 
   return async (request) => {
@@ -31,8 +31,8 @@ export function shareAudience({
     if (request.sessionIds.length > limits.maxListPage) throw invalid(`Name at most ${limits.maxListPage} sessions.`);
     const answers: Audience[] = [];
     const subject = subjects.audience(random.hex(10));
-    const unsubscribe = wire.subscribe(subject, ({ data }) => void answers.push(Audience.decode(data)));
-    wire.publish(subjects.audienceWanted, SessionIds.encode(request).finish(), subject);
+    const unsubscribe = bus.subscribe(subject, ({ data }) => void answers.push(Audience.decode(data)));
+    bus.publish(subjects.audienceWanted, SessionIds.encode(request).finish(), subject);
     await sleep(clock, answerMs);
     unsubscribe();
     answers.push(feeds.audienceOf(request.sessionIds));

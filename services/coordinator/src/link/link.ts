@@ -1,134 +1,136 @@
 import {
-  type AppendResults,
-  type Assignment,
+  type Bus,
+  failureMessage,
+  type Handlers,
+  type Message,
+  publishPacked,
+  Requests,
+  replyMessages,
+} from "@baton/link";
+import {
   BatonError,
-  checkArchive,
   type Empty,
   encode,
-  fromWireEvents,
-  type Holding,
+  type ForwardedReply,
   LinkDefinition,
-  type LogPage,
+  LiveBatch,
   limits,
   type Method,
+  NodeCallsDefinition,
+  NodeNotices,
   type RequestOf,
   type ResponseOf,
-  type Scratch,
-  Session,
-  type TreePage,
+  subjects,
+  version,
 } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
-import { ticketAllows } from "../auth/tickets.ts";
-import { decodeRequest, overLimit } from "../http/bodies.ts";
-import { releaseScratch } from "../jobs/retention.ts";
-import type { Appender } from "../registry/appender.ts";
-import type { Registry } from "../registry/registry.ts";
-import type { Transactor } from "../registry/transactor.ts";
-import { assignmentOf } from "../session/placement/control.ts";
-import { isHeldBy } from "../session/state.ts";
-import { readTree } from "../store/files.ts";
-import { maxSeq, readAppends } from "../store/log.ts";
-import { readSessions } from "../store/sessions.ts";
-import type { MembershipParts } from "./membership.ts";
-import { died, heartbeat, hello, renewCredential } from "./membership.ts";
-import { snapshotClaim } from "./snapshots.ts";
+import type { Logger } from "pino";
+import { decodeRequest } from "../http/bodies.ts";
+import { toFault } from "../http/faults.ts";
 
-export interface LinkParts extends MembershipParts {
-  transactor: Transactor;
-  registry: Registry;
-  appender: Appender;
-  clock: Clock;
-}
+/** What an enrolled node may ask. */
+export type LinkHandlers = Handlers<Omit<(typeof LinkDefinition)["methods"], "enrol">, [nodeId: string]>;
+type NodeCalls = (typeof NodeCallsDefinition)["methods"];
 
-type Methods = Omit<(typeof LinkDefinition)["methods"], "enrol">;
-export type LinkHandlers = {
-  [K in keyof Methods]: (request: RequestOf<Methods[K]>, nodeId: string) => Promise<ResponseOf<Methods[K]>>;
-};
+export const nodeTooOld = `This node's Baton is too old for the cluster, which runs ${version}. Upgrade it and start it again. Its sessions and files are kept.`;
 
-const notHeld = (): BatonError => new BatonError("not_held", "This node does not hold that session.");
-const noHolding = { sessionId: "", epoch: 0 };
+const encodeNotice = (notice: Partial<NodeNotices>): Uint8Array =>
+  encode(NodeNotices, { assignments: [], controls: [], resendLive: [], reconcile: false, ...notice });
 
-export async function requireHeld(
-  { store }: Pick<LinkParts, "store">,
-  nodeId: string,
-  sessionId: string,
-  epoch?: number,
-): Promise<void> {
-  const [loaded] = /^\w+$/.test(sessionId) ? await readSessions(store.sql, [sessionId]) : [];
-  if (!isHeldBy(loaded?.session, nodeId, epoch)) throw notHeld();
-}
+/** NATS lets a node publish only under its own id, so the subject says who is speaking. */
+const senderOf = (subject: string): string => subject.split(".", 3)[2] ?? "";
 
-function claim({ transactor }: LinkParts, nodeId: string, { sessionId, epoch }: Holding): Promise<Assignment> {
-  return transactor.change({
-    ids: [sessionId],
-    decide(tx) {
-      const edit = tx.sessions.get(sessionId);
-      if (!edit || !isHeldBy(edit.session, nodeId, epoch)) throw notHeld();
-      return assignmentOf(edit, tx);
-    },
-  });
-}
+/** A coordinator's end of the link: calls with a reply in both directions, and notices. Byte streams are HTTP routes. */
+export class Link {
+  readonly #bus: Bus;
+  readonly #coordinatorId: string;
+  readonly #log: Logger;
+  readonly #requests: Requests;
+  #handlers?: LinkHandlers;
 
-/** Runs one link call, from bytes to bytes. */
-export async function callLink(
-  handlers: LinkHandlers,
-  name: string,
-  nodeId: string,
-  body: Uint8Array,
-): Promise<Uint8Array> {
-  if (!Object.hasOwn(handlers, name))
-    throw new BatonError("not_found", `The coordinator has no call ${name.slice(0, 40)}.`);
-  const key = name as keyof LinkHandlers;
-  const { requestType, responseType }: Method = LinkDefinition.methods[key];
-  const maxParts = key === "append" || key === "restoreSnapshot" ? limits.maxTreeRequestParts : limits.maxRequestParts;
-  return encode(responseType, await handlers[key](decodeRequest(requestType, body, maxParts) as never, nodeId));
-}
+  constructor(bus: Bus, coordinatorId: string, clock: Clock, log: Logger) {
+    this.#bus = bus;
+    this.#coordinatorId = coordinatorId;
+    this.#log = log;
+    this.#requests = new Requests(bus, clock, subjects.coordinatorInbox("*", coordinatorId));
+  }
 
-/** What a node may ask, by whichever road. */
-export function linkHandlers(parts: LinkParts): LinkHandlers {
-  const { store, appender, registry } = parts;
-  return {
-    hello: (request, nodeId) => hello(parts, nodeId, request),
-    heartbeat: (request, nodeId) => heartbeat(parts, nodeId, request),
-    renewCredential: (_, nodeId) => renewCredential(parts, nodeId),
-    claim: (holding, nodeId) => claim(parts, nodeId, holding),
-    filesChanged: async ({ sessionId }, nodeId): Promise<Empty> => {
-      await registry.filesChanged(sessionId, nodeId);
-      return {};
-    },
-    died: async ({ boot }, nodeId): Promise<Empty> => {
-      await died(parts, nodeId, boot);
-      return {};
-    },
-    append: async ({ appends }, nodeId): Promise<AppendResults> => {
-      if (appends.length > limits.maxNodeSlots) throw overLimit(`${limits.maxNodeSlots} appends`);
-      return { results: await Promise.all(appends.map((append) => appender.append(nodeId, append))) };
-    },
-    readLog: async ({ holding = noHolding, after }, nodeId): Promise<LogPage> => {
-      await requireHeld(parts, nodeId, holding.sessionId, holding.epoch);
-      const appends = await readAppends(store.sql, holding.sessionId, { after: Math.min(after, maxSeq) });
-      return { records: Buffer.concat(appends.map(({ records }) => records)), lastSeq: appends.at(-1)?.lastSeq ?? 0 };
-    },
-    readTree: async ({ sessionId, tree }, nodeId): Promise<TreePage> => {
-      await requireHeld(parts, nodeId, sessionId);
-      return { entries: await readTree(store.sql, sessionId, tree) };
-    },
-    releaseScratch: async ({ sessionIds, keepMs }, nodeId): Promise<Scratch> => {
-      const ids = sessionIds.filter((id) => /^\w+$/.test(id)).slice(0, limits.maxListPage);
-      return { sessionIds: await releaseScratch(parts, nodeId, ids, keepMs), keepMs };
-    },
+  /** Begins to take nodes' calls and live events. */
+  serve(handlers: LinkHandlers, onLive: (batch: LiveBatch, nodeId: string) => void): void {
+    this.#handlers = handlers;
+    this.#bus.subscribe(subjects.heartbeat("*"), (message) => this.#answerOnBus(message));
+    this.#bus.subscribe(subjects.call("*", this.#coordinatorId, "*"), (message) => this.#answerOnBus(message));
+    this.#bus.subscribe(subjects.live("*"), ({ subject, data }) => onLive(LiveBatch.decode(data), senderOf(subject)));
+  }
 
-    restoreSnapshot: async (
-      { ticket, session = Session.create(), records, epoch, arrivalEpoch },
-      nodeId,
-    ): Promise<Empty> => {
-      if (!ticketAllows(store.identity, ticket, snapshotClaim(nodeId, session.id), parts.clock.now())) {
-        throw new BatonError("forbidden", "Nobody asked this node for that snapshot.");
-      }
-      const archive = { session, records: fromWireEvents(records?.events ?? []) };
-      checkArchive(archive);
-      await registry.restore(archive, { nodeId, epoch, arrivalEpoch });
-      return {};
-    },
-  };
+  /** Runs one call of a node, from bytes to bytes, whichever transport has brought it. */
+  async answer(name: string, nodeId: string, body: Uint8Array): Promise<Uint8Array> {
+    // Release 0.1.0 began with this call. It reports a `conflict` and exits, where it would retry or enrol again at others.
+    if (name === "hello") throw new BatonError("conflict", nodeTooOld);
+    if (!this.#handlers || !Object.hasOwn(this.#handlers, name))
+      throw new BatonError("not_found", `The coordinator has no call ${name.slice(0, 40)}.`);
+    const key = name as keyof LinkHandlers;
+    const { requestType, responseType }: Method = LinkDefinition.methods[key];
+    const maxParts =
+      key === "append" || key === "restoreSnapshot" ? limits.maxTreeRequestParts : limits.maxRequestParts;
+    return encode(responseType, await this.#handlers[key](decodeRequest(requestType, body, maxParts) as never, nodeId));
+  }
+
+  /** Asks a node, once. Rejects with the node's own error, or with `unavailable` if it doesn't answer in time. */
+  async call<Name extends keyof NodeCalls>(
+    nodeId: string,
+    name: Name,
+    request: RequestOf<NodeCalls[Name]>,
+    timeoutMs: number,
+  ): Promise<ResponseOf<NodeCalls[Name]>> {
+    const { requestType, responseType }: Method = NodeCallsDefinition.methods[name];
+    const body = encode(requestType, request);
+    if (body.length > limits.maxNatsPayloadBytes)
+      throw new BatonError("too_large", "That is too much to ask a node at once.");
+    const inbox = subjects.coordinatorInbox(nodeId, this.#coordinatorId);
+    const reply = await this.#requests.send(subjects.nodeCall(nodeId, name), body, inbox, timeoutMs);
+    if (!reply) throw new BatonError("unavailable", "The node did not answer.");
+    return decodeRequest(responseType, reply, limits.maxTreeRequestParts) as never;
+  }
+
+  /** Takes a node's large reply, which came by HTTP, to the coordinator that awaits it. That may be another one. */
+  async forwardReply({ replyTo, body }: ForwardedReply, nodeId: string): Promise<Empty> {
+    if (!new RegExp(`^${subjects.coordinatorInbox(nodeId, "\\w+")}.\\d+$`.replaceAll(".", "\\.")).test(replyTo))
+      throw new BatonError("invalid", "That is no address for a reply of this node.");
+    if (body.length > limits.maxNodeReplyBytes)
+      throw new BatonError("too_large", `A node's reply holds at most ${limits.maxNodeReplyBytes >> 20} MiB.`);
+    for (const data of replyMessages(body)) {
+      if (!this.#requests.receive({ subject: replyTo, data })) this.#bus.publish(replyTo, data);
+    }
+    return {};
+  }
+
+  /** Sends notices in as few messages as fit. Any may be lost, and the node's next heartbeat makes up for it. */
+  notify(nodeId: string, ...notices: Partial<NodeNotices>[]): void {
+    // One that is too large becomes a request for a heartbeat, whose reply tells the node what to fetch.
+    const parts = notices
+      .map(encodeNotice)
+      .map((part) => (part.length <= limits.maxNatsPayloadBytes ? part : encodeNotice({ reconcile: true })));
+    publishPacked(this.#bus, subjects.notices(nodeId), parts);
+  }
+
+  /** Ends the wait for nodes' replies. */
+  stop(): void {
+    this.#requests.abandon();
+  }
+
+  async #answerOnBus({ subject, data, reply = "" }: Message): Promise<void> {
+    const nodeId = senderOf(subject);
+    // A requester chooses its reply subject, and could aim the reply at another node.
+    if (!reply.startsWith(`${subjects.nodeInbox(nodeId)}.`)) return;
+    try {
+      const body = await this.answer(subject.slice(subject.lastIndexOf(".") + 1), nodeId, data);
+      if (body.length > limits.maxNatsPayloadBytes) throw new BatonError("reply_too_large", "Ask by HTTP.");
+      for (const message of replyMessages(body)) this.#bus.publish(reply, message);
+    } catch (error) {
+      const fault = toFault(error, this.#log);
+      // A node takes the first answer to a heartbeat, and a quick failure would beat another coordinator's renewal.
+      if (subject !== subjects.heartbeat(nodeId)) this.#bus.publish(reply, failureMessage(fault));
+    }
+  }
 }

@@ -6,15 +6,17 @@ import {
   type EnrolRequest,
   type HeartbeatReply,
   type HeartbeatRequest,
-  type HelloRequest,
   type Holding,
   limits,
+  linkProtocol,
   type NatsCredential,
   NodeProfile,
+  type StartBootRequest,
   subjects,
   version,
   type Welcome,
 } from "@baton/protocol";
+import type { Clock } from "@baton/runtime";
 import { compare, validate } from "compare-versions";
 import type { Logger } from "pino";
 import type { Address } from "../address.ts";
@@ -25,16 +27,18 @@ import { checkLabels, checkName, checkPermissions, checkWhole, invalid } from ".
 import { readNodeFacts, renewLease } from "../store/leases.ts";
 import { endBoot, enrolNode, readCoordinators, readNatsKey, removeNode, startBoot } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
+import { nodeTooOld } from "./link.ts";
+import type { ClusterBus } from "./nats.ts";
 import { nodeJwt } from "./nats-trust.ts";
-import type { Wire } from "./wire.ts";
 
 export interface MembershipParts {
   store: Store;
-  wire: Wire;
+  bus: ClusterBus;
   config: Config;
   address: Address;
   authenticator: Authenticator;
   dispatcher: Dispatcher;
+  clock: Clock;
   log: Logger;
   /** Of this coordinator. */
   id: string;
@@ -53,16 +57,17 @@ export function enrol(
   return authenticator.throttle.attempt(invite, () => enrolNode(store, invite, request));
 }
 
-export async function hello(
+export async function welcome(
   parts: MembershipParts,
   nodeId: string,
-  { boot, profile = NodeProfile.create() }: HelloRequest,
+  { boot, profile = NodeProfile.create() }: StartBootRequest,
 ): Promise<Welcome> {
   const { store, config } = parts;
   if (validate(profile.version) && compare(profile.version, version, ">")) {
     const message = `This node runs Baton ${profile.version}, and the coordinator ${version}. Upgrade the coordinators first.`;
     throw new BatonError("conflict", message);
   }
+  if (!profile.capabilities.includes(linkProtocol)) throw new BatonError("conflict", nodeTooOld);
   checkWhole("A boot's number", boot);
   checkWhole("A node's slots", profile.slots, limits.maxNodeSlots);
   checkLabels(profile.labels);
@@ -83,7 +88,7 @@ export async function hello(
     throw new BatonError("conflict", "A later start of this node has taken over. Is its home in use on two machines?");
   await parts.dispatcher.nodeChanged(nodeId);
   const { leaseMs, nodeCredentialMs: natsJwtLifeMs } = config.cluster;
-  const natsJwt = await nodeJwt(store.identity, nodeId, node.natsPublicKey, natsJwtLifeMs);
+  const natsJwt = await nodeJwt(store.identity, nodeId, node.natsPublicKey, parts.clock.now() + natsJwtLifeMs);
   parts.log.info({ node: node.name, nodeId }, "A node has started");
   return {
     name: node.name,
@@ -97,11 +102,14 @@ export async function hello(
   };
 }
 
-export async function renewCredential({ store, config }: MembershipParts, nodeId: string): Promise<NatsCredential> {
+export async function renewCredential(
+  { store, config, clock }: MembershipParts,
+  nodeId: string,
+): Promise<NatsCredential> {
   const key = await readNatsKey(store, nodeId);
   if (!key) throw new BatonError("forbidden", removedMessage);
   const lifeMs = config.cluster.nodeCredentialMs;
-  return { jwt: await nodeJwt(store.identity, nodeId, key, lifeMs), lifeMs };
+  return { jwt: await nodeJwt(store.identity, nodeId, key, clock.now() + lifeMs), lifeMs };
 }
 
 export async function died(parts: MembershipParts, nodeId: string, boot: number): Promise<void> {
@@ -110,11 +118,11 @@ export async function died(parts: MembershipParts, nodeId: string, boot: number)
   else await parts.dispatcher.nodeChanged(nodeId);
 }
 
-export type RevocationParts = Pick<MembershipParts, "wire" | "authenticator">;
+export type RevocationParts = Pick<MembershipParts, "bus" | "authenticator">;
 
 /** Has every coordinator check its callers' credentials again. */
-export async function announceRevocation({ wire, authenticator }: RevocationParts): Promise<void> {
-  wire.publish(subjects.revocations);
+export async function announceRevocation({ bus, authenticator }: RevocationParts): Promise<void> {
+  bus.publish(subjects.revocations);
   await authenticator.forget();
 }
 
@@ -124,7 +132,7 @@ export async function remove(parts: MembershipParts, nodeId: string): Promise<vo
     parts.dispatcher.nodeChanged(nodeId),
     announceRevocation(parts),
     // If NATS is down it learns when it returns, and the database already refuses the node.
-    parts.wire.supplyAccount().catch((err) => parts.log.warn({ err }, "NATS has not been told of the removal yet")),
+    parts.bus.supplyAccount().catch((err) => parts.log.warn({ err }, "NATS has not been told of the removal yet")),
   ]);
 }
 
@@ -133,6 +141,8 @@ export async function heartbeat(
   nodeId: string,
   request: HeartbeatRequest,
 ): Promise<HeartbeatReply> {
+  // A node that was running when its cluster was upgraded. This is the code at which it gives up.
+  if (request.protocol !== linkProtocol) throw new BatonError("forbidden", nodeTooOld);
   const { store, id: coordinatorId } = parts;
   const { leaseMs } = parts.config.cluster;
   const beat = { ...request, nodeId, leaseMs };

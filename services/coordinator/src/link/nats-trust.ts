@@ -48,13 +48,18 @@ export function accountJwt({ natsSeeds }: Identity, removedKeys: readonly string
 }
 
 /** It expires, so that a removed node's key need not be revoked for ever. */
-export function nodeJwt({ natsSeeds }: Identity, nodeId: string, publicKey: string, lifeMs: number): Promise<string> {
+export function nodeJwt(
+  { natsSeeds }: Identity,
+  nodeId: string,
+  publicKey: string,
+  expiresAtMs: number,
+): Promise<string> {
   const permissions: Partial<User> = {
     pub: { allow: [subjects.allUp(nodeId)] },
     sub: { allow: [subjects.allDown(nodeId)] },
   };
   return encodeUser(nodeId, publicKey, natsSeeds.account, permissions, {
-    exp: Math.ceil((Date.now() + lifeMs) / 1000),
+    exp: Math.ceil(expiresAtMs / 1000),
   });
 }
 

@@ -21,15 +21,12 @@ function answers(asked: Promise<unknown>): Promise<boolean> {
 }
 
 /** Anyone may ask whether a coordinator is ready, so callers share one check, and its result for a moment. */
-export function reachChecker(store: Store, wire: Connection): () => Promise<Reach> {
+export function reachChecker(store: Store, bus: Connection): () => Promise<Reach> {
   const latest = new LRUCache<"reach", Reach>({
     max: 1,
     ttl: freshMs,
     async fetchMethod(): Promise<Reach> {
-      const [database, nats] = await Promise.all([
-        answers(ping(store.sql)),
-        wire.connected && answers(wire.roundTrip()),
-      ]);
+      const [database, nats] = await Promise.all([answers(ping(store.sql)), bus.connected && answers(bus.roundTrip())]);
       return { database, nats };
     },
   });

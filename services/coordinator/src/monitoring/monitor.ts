@@ -27,10 +27,10 @@ export class Monitor {
   readonly #metrics?: ClusterMetrics;
   readonly #exporter?: TurnExporter;
 
-  constructor(telemetry: Telemetry | undefined, store: Store, wire: Connection, clock: Clock, log: Logger) {
+  constructor(telemetry: Telemetry | undefined, store: Store, bus: Connection, clock: Clock, log: Logger) {
     this.#clock = clock;
     this.telemetry = telemetry;
-    this.reach = reachChecker(store, wire);
+    this.reach = reachChecker(store, bus);
     this.#log = log;
     this.#metrics =
       telemetry?.metrics && new ClusterMetrics(telemetry.metrics.meter, () => readCensus(store), this.reach);

@@ -1,8 +1,8 @@
-import { type Append, type AppendResults_Result, BatonError } from "@baton/protocol";
+import { type Append, type AppendResults_Result, BatonError, reachOf } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import type { Logger } from "pino";
 import { checkBlobs } from "../blobs/checks.ts";
-import { accept, type Incoming, imageHashes, reachOf, readAppend, screen, showsProgress } from "../session/accept.ts";
+import { accept, type Incoming, imageHashes, readAppend, screen, showsProgress } from "../session/accept.ts";
 import { checkChanges } from "../session/checks.ts";
 import type { Chunk } from "../session/edit.ts";
 import { takeFromHolder } from "../session/placement/assign.ts";
@@ -73,7 +73,7 @@ export class Appender {
   async #store(append: Incoming): Promise<AppendResults_Result> {
     const { transactor } = this.#options;
     const { sessionId, nodeId: holder, epoch, records, bytes } = append;
-    const reach = reachOf(append);
+    const reach = reachOf(records, append);
     // The cheaper paths serve only a session that waits for nobody. The last one also says why they refused.
     if (
       reach === "log" &&

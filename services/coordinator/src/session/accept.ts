@@ -4,7 +4,7 @@ import {
   type AppendResults_Result,
   decodeEvents,
   type Event,
-  type EventType,
+  isHoldersRecord,
   Pending,
 } from "@baton/protocol";
 import type { SessionEdit } from "./edit.ts";
@@ -19,28 +19,6 @@ export interface Incoming extends Omit<Append, "records"> {
   bytes: Uint8Array;
   records: Event[];
 }
-
-/** What storing a record touches: only the log, the session's files too, or its state. Holders write no others. */
-const reaches: Partial<Record<EventType, "log" | "files" | "state">> = {
-  assistant_message: "log",
-  tool_use_start: "log",
-  call_started: "log",
-  tool_result: "log",
-  tasks_updated: "log",
-  retry: "log",
-  compacted: "log",
-  context: "log",
-  notice: "log",
-  error: "log",
-  checkpoint: "files",
-  user_message: "state",
-  approval_requested: "state",
-  question_asked: "state",
-  answered: "state",
-  subagent_started: "state",
-  agent_commands: "state",
-  done: "state",
-};
 
 /** Undefined if the append could never be stored, whatever the session's state. */
 export function readAppend(nodeId: string, append: Append): Incoming | undefined {
@@ -57,7 +35,7 @@ export function readAppend(nodeId: string, append: Append): Incoming | undefined
       record.epoch === append.epoch &&
       record.node === first?.node &&
       record.seq === first.seq + index &&
-      reaches[record.type] !== undefined &&
+      isHoldersRecord(record) &&
       (record.type !== "done" || index === records.length - 1),
   );
   return wellFormed && !append.gaveUp ? { ...append, nodeId, bytes: append.records, records } : undefined;
@@ -67,12 +45,6 @@ export function imageHashes(records: readonly Event[]): string[] {
   return records.flatMap((record) =>
     record.type === "tool_result" ? record.images.flatMap(({ chunks }) => chunks) : [],
   );
-}
-
-export function reachOf({ records, release, handledItemIds }: Incoming): "log" | "files" | "state" {
-  const all = records.map(({ type }) => reaches[type]);
-  if (release || handledItemIds.length > 0 || all.length === 0 || all.includes("state")) return "state";
-  return all.includes("files") || imageHashes(records).length > 0 ? "files" : "log";
 }
 
 export function showsProgress(records: readonly Event[]): boolean {

@@ -1,4 +1,4 @@
-import { BatonError, type Enrolment, type EnrolRequest, type HelloRequest, NodeProfile } from "@baton/protocol";
+import { BatonError, type Enrolment, type EnrolRequest, NodeProfile, type StartBootRequest } from "@baton/protocol";
 import { and, eq, gt, inArray, lt, ne, notInArray, or, sql as template } from "drizzle-orm";
 import type { NodeState } from "../session/fleet.ts";
 import { spendUse } from "./credentials.ts";
@@ -99,7 +99,7 @@ export async function changeNode<Row extends object>(sql: Sql, change: Query<Row
 export function startBoot(
   { sql }: Store,
   id: string,
-  { boot, profile }: HelloRequest,
+  { boot, profile }: StartBootRequest,
 ): Promise<{ name: string; natsPublicKey: string; seenAtMs: number } | undefined> {
   const isCurrent = or(lt(nodes.boot, boot), and(eq(nodes.boot, boot), ne(nodes.standing, "dead")));
   const start = db

@@ -1,4 +1,5 @@
-import { natsServers, routes, subjects } from "@baton/protocol";
+import { type NatsCredential, natsServers, routes, subjects } from "@baton/protocol";
+import type { Clock } from "@baton/runtime";
 import {
   type ConnectionOptions,
   connect,
@@ -7,20 +8,49 @@ import {
   wsconnect,
 } from "@nats-io/transport-node";
 import type WebSocket from "ws";
-import type { NodeIdentity } from "../node/enrolment.ts";
 import type { CoordinatorHttp } from "./http.ts";
 
-/** Dials NATS through a coordinator's port, or directly at `natsUrl`. Once connected it never gives up. */
-export function dialNats(
-  identity: NodeIdentity,
-  jwt: () => string,
-  http: CoordinatorHttp,
-  natsUrl?: string,
-): Promise<NatsConnection> {
+export interface NatsOptions {
+  identity: { name: string; nodeId: string; natsSeed: string };
+  credential: NatsCredential;
+  /** Fetches the next credential. */
+  renew(): Promise<NatsCredential>;
+  http: CoordinatorHttp;
+  /** Dial NATS here, instead of through the coordinator's port. */
+  natsUrl?: string;
+  clock: Clock;
+}
+
+/** A WebSocket to NATS through the coordinator in use, adjusted so that the NATS client notices failures at once. */
+function openBridge(http: CoordinatorHttp): { socket: WebSocket; encrypted: boolean } {
+  const { url } = http;
+  const socket = http.dial(routes.nats);
+  socket.on("error", () => http.giveUpOn(url));
+  // The client waits out its timeout on a socket that closes before NATS has spoken, unless that is an error.
+  const closedEarly = (): boolean => socket.emit("error", new Error("The coordinator has no connection to NATS."));
+  socket.once("close", closedEarly).once("message", () => socket.off("close", closedEarly));
+  // It dials again only once the old socket has closed, and on a dead network a graceful close takes 30 s.
+  socket.close = socket.terminate;
+  // Before closing it waits for unsent bytes to leave, which on a dead network they never do.
+  Object.defineProperty(socket, "bufferedAmount", { value: 0 });
+  return { socket, encrypted: url.startsWith("https:") };
+}
+
+/** Once connected it never gives up. NATS drops a connection whose credential expires, and a new one is fetched then. */
+export async function dialNats({
+  identity,
+  credential,
+  renew,
+  http,
+  natsUrl,
+  clock,
+}: NatsOptions): Promise<NatsConnection> {
+  // By the wall clock, which goes on while a laptop sleeps.
+  let current = { ...credential, receivedAtMs: clock.now() };
   const options: ConnectionOptions = {
     name: identity.name,
-    authenticator: jwtAuthenticator(jwt, new TextEncoder().encode(identity.natsSeed)),
-    inboxPrefix: subjects.replies(identity.nodeId),
+    authenticator: jwtAuthenticator(() => current.jwt, new TextEncoder().encode(identity.natsSeed)),
+    inboxPrefix: subjects.nodeInbox(identity.nodeId),
     maxReconnectAttempts: -1,
     reconnectTimeWait: 100,
     reconnectJitter: 100,
@@ -28,26 +58,22 @@ export function dialNats(
     ignoreAuthErrorAbort: true,
     timeout: 3000,
   };
-  if (natsUrl) return connect({ ...options, ...natsServers(natsUrl.split(",")) });
-
-  const wsFactory = async (): Promise<{ socket: WebSocket; encrypted: boolean }> => {
-    const { url } = http;
-    const socket = http.dial(routes.nats);
-    socket.on("error", () => http.giveUpOn(url));
-    // The client waits out its timeout on a socket that closes before NATS has spoken, unless that is an error.
-    const closedEarly = (): boolean => socket.emit("error", new Error("The coordinator has no connection to NATS."));
-    socket.once("close", closedEarly).once("message", () => socket.off("close", closedEarly));
-    // It also dials again only once the old socket has closed, and on a dead link a polite close takes 30 s.
-    socket.close = socket.terminate;
-    // Before closing it waits for unsent bytes to leave, which there they never do.
-    Object.defineProperty(socket, "bufferedAmount", { value: 0 });
-    return { socket, encrypted: url.startsWith("https:") };
-  };
+  const wsFactory = async (): Promise<ReturnType<typeof openBridge>> => openBridge(http);
   // The factory picks the coordinator at each attempt, so the server named here is never dialled.
-  return wsconnect({
-    ...options,
-    servers: "ws://coordinator",
-    ignoreClusterUpdates: true,
-    wsFactory,
-  } as ConnectionOptions);
+  const bridged = { servers: "ws://coordinator", ignoreClusterUpdates: true, wsFactory };
+  const nats = await (natsUrl
+    ? connect({ ...options, ...natsServers(natsUrl.split(",")) })
+    : wsconnect({ ...options, ...bridged }));
+
+  async function keepCredential(): Promise<void> {
+    for await (const { type } of nats.status()) {
+      const isReconnecting = type === "disconnect" || type === "reconnecting";
+      if (!isReconnecting || Math.abs(clock.now() - current.receivedAtMs) < current.lifeMs / 2) continue;
+      // If this fails, the next attempt to reconnect asks again.
+      const next = await renew().catch(() => undefined);
+      if (next) current = { ...next, receivedAtMs: clock.now() };
+    }
+  }
+  void keepCredential();
+  return nats;
 }

@@ -2,8 +2,9 @@ import { randomBytes } from "node:crypto";
 import { mkdirSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { replaceFileSync } from "@baton/config/replace-file";
-import { BatonError, Enrolment, EnrolRequest, encode, parseToken, routes } from "@baton/protocol";
+import { BatonError, parseToken } from "@baton/protocol";
 import { createUser, fromSeed } from "@nats-io/nkeys";
+import { callByHttp } from "../link/calls.ts";
 import { CoordinatorHttp } from "../link/http.ts";
 
 /** What a home keeps so that it can run its node again. */
@@ -44,6 +45,20 @@ export function saveEnrolment(home: string, identity: NodeIdentity): void {
   write(fileOf(home), identity);
 }
 
+/** Gives the home's node its next boot number. `name`, if given, must be the one that it enrolled under. */
+export function nextBoot(home: string, name: string | undefined, nowMs: number): NodeIdentity {
+  const enrolled = readEnrolment(home);
+  if (!enrolled)
+    throw new BatonError("invalid", "This home has no node. Get a command to paste from `baton node invite`.");
+  if (name !== undefined && name !== enrolled.name) {
+    const message = `This home's node is named ${enrolled.name}. For another name, remove that node and join with a new invite.`;
+    throw new BatonError("invalid", message);
+  }
+  const identity = { ...enrolled, boot: Math.max(enrolled.boot + 1, nowMs) };
+  saveEnrolment(home, identity);
+  return identity;
+}
+
 /** Trades an invite for a place in the cluster. If the reply is lost, calling again finishes the same enrolment. */
 export async function enrol({
   home,
@@ -73,8 +88,8 @@ export async function enrol({
   const http = new CoordinatorHttp([invite.url], invite);
   try {
     const natsPublicKey = fromSeed(new TextEncoder().encode(pending.natsSeed)).getPublicKey();
-    const request = encode(EnrolRequest, { name, secret: pending.secret, natsPublicKey });
-    const identity = { ...pending, ...Enrolment.decode(await http.post(routes.link("enrol"), request)) };
+    const request = { name, secret: pending.secret, natsPublicKey };
+    const identity = { ...pending, ...(await callByHttp(http, "enrol", request)) };
     write(pendingFile, identity);
     renameSync(pendingFile, fileOf(home));
     return identity;

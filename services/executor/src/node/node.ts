@@ -1,12 +1,77 @@
-import type { Config } from "@baton/config";
-import type { RelayRoad } from "../link/relay.ts";
+import { once, setMaxListeners } from "node:events";
+import { BatonError } from "@baton/protocol";
 import type { RunnerContext } from "../runner/context.ts";
-import type { Workspaces } from "../workspace/workspaces.ts";
+import { HistoryCache } from "../runner/history-cache.ts";
+import { Runners } from "../runner/runners.ts";
+import { nodeHandlers } from "./calls.ts";
+import { Heartbeat, type Report } from "./heartbeat.ts";
 
-/** What all sessions on one node share. */
-export interface Node extends RunnerContext {
-  home: string;
-  config: Config;
-  relay: RelayRoad;
-  workspaces: Workspaces;
+/** All that a node has of the world outside it. A test can pass its own. */
+export type NodeOptions = Omit<RunnerContext, "histories" | "closing" | "isCutOff" | "confirmLease">;
+
+export interface RunningNode {
+  /** Resolves at the first renewal of the lease. */
+  readonly ready: Promise<void>;
+  /** Aborted when the node stops. */
+  readonly closing: AbortSignal;
+  /** Settles once every session is abandoned. Rejects with a `BatonError` if the node was removed or superseded. */
+  readonly stopped: Promise<void>;
+  /** Called when a background command of the session has ended by itself. */
+  backgroundEnded(sessionId: string): void;
+  /** Hands every session off, then stops. After `deadlineMs`, running commands are ended instead of awaited. */
+  leave(deadlineMs: number): Promise<void>;
+}
+
+/** After the deadline of a leave: time for commands to die, and for the last checkpoints. */
+const graceMs = 10_000;
+
+/** Keeps a lease, and runs the sessions that it is assigned. What it was given is the caller's to close. */
+export function startNode(options: NodeOptions): RunningNode {
+  const { link, clock } = options;
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  const context: RunnerContext = {
+    ...options,
+    histories: new HistoryCache(clock),
+    closing: closing.signal,
+    isCutOff: () => !heartbeat.leaseIsGood,
+    confirmLease: (signal) => heartbeat.confirmLease(signal),
+  };
+  const runners = new Runners(context);
+  let leaving = false;
+  const heartbeat = new Heartbeat({
+    ...options,
+    report: (): Report => ({ present: runners.present, purged: runners.takePurged(), leaving }),
+    reconcile: (reply): void => runners.reconcile(reply),
+    onEnd: (reason): void => closing.abort(reason),
+  });
+  link.serve(
+    (notices) => {
+      runners.hear(notices);
+      if (notices.reconcile) heartbeat.beat();
+    },
+    nodeHandlers(context, runners),
+  );
+
+  const closed = once(closing.signal, "abort");
+  const stopped = closed.then(() => {
+    heartbeat.stop();
+    runners.abandonAll();
+    if (closing.signal.reason instanceof BatonError) throw closing.signal.reason;
+  });
+
+  async function leave(deadlineMs: number): Promise<void> {
+    leaving = true;
+    const hurry = clock.after(deadlineMs, () => runners.hurryAll());
+    const giveUp = clock.after(deadlineMs + graceMs, () => closing.abort());
+    const handedOff = heartbeat.exchanged(closing.signal).then(() => runners.idle());
+    await Promise.race([handedOff.catch(() => {}), closed]);
+    hurry.cancel();
+    giveUp.cancel();
+    closing.abort();
+  }
+
+  // If the node stops first, it never becomes ready.
+  const ready = new Promise<void>((resolve) => void heartbeat.confirmLease(closing.signal).then(resolve, () => {}));
+  return { ready, closing: closing.signal, stopped, leave, backgroundEnded: (id) => runners.backgroundEnded(id) };
 }

@@ -2,9 +2,7 @@ import type { Clock, Random } from "@baton/runtime";
 import type { NodeTools } from "@baton/tools";
 import type { Logger } from "pino";
 import type { Agents } from "../agents/agents.ts";
-import type { Appends } from "../link/appends.ts";
 import type { Link } from "../link/link.ts";
-import type { LivePublisher } from "../link/live.ts";
 import type { Snapshots } from "../snapshots/snapshots.ts";
 import type { NodeFiles } from "../workspace/session-files.ts";
 import type { HistoryCache } from "./history-cache.ts";
@@ -17,8 +15,6 @@ export interface RunnerContext {
   random: Random;
   log: Logger;
   link: Link;
-  appends: Appends;
-  live: LivePublisher;
   agents: Agents;
   tools: Pick<NodeTools, "open" | "hasBackground" | "endBackground" | "purge">;
   files: NodeFiles;

@@ -2,7 +2,7 @@ import { Conversation } from "@baton/agent";
 import { type Assignment, decodeEvents, type LogPage } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import { LRUCache } from "lru-cache";
-import { callByHttp, type Link, persist } from "../link/link.ts";
+import type { Link } from "../link/link.ts";
 
 /** A session's log as this node has folded it. */
 export interface LoadedLog {
@@ -14,7 +14,7 @@ export interface LoadedLog {
 /** Idle sessions are kept so that their next turn needs no read. Sizes count about four bytes a token. */
 const kept = { max: 256, maxSize: 16_000_000 };
 
-/** This many records likely exceed NATS's size limit, so they are read by HTTP at once. */
+/** This many records make a large reply. */
 const manyRecords = 500;
 
 /** The logs of sessions that were here lately. */
@@ -53,8 +53,7 @@ export class HistoryCache {
     };
     const read = (after: number): Promise<LogPage> => {
       const request = { holding: { sessionId, epoch }, after };
-      if (head - after < manyRecords) return link.call("readLog", request, signal);
-      return persist(() => callByHttp(link.http, "readLog", request), signal);
+      return link.call("readLog", request, signal, { expectLarge: head - after >= manyRecords });
     };
     fold(records);
     let page = conversation.head < head ? await read(conversation.head) : undefined;

@@ -10,7 +10,7 @@ import {
   type EventBody,
   Session,
 } from "@baton/protocol";
-import { type LiveBody, LiveStream } from "../link/live.ts";
+import type { LiveBody, LiveStream } from "../link/live.ts";
 import type { Taken } from "../workspace/workspace.ts";
 import type { RunnerContext } from "./context.ts";
 import type { LoadedLog } from "./history-cache.ts";
@@ -51,14 +51,14 @@ export class Journal implements Log {
       epoch: assignment.epoch,
       turn,
     });
-    this.live = new LiveStream(node.live, envelope);
+    this.live = node.link.liveStream(envelope);
     this.#writer = new LogWriter({
       clock: node.clock,
       envelope,
       lost,
       onFenced,
       head: loaded.conversation.head,
-      send: (append, isPlain): Promise<AppendResults_Result> => node.appends.send(append, isPlain, lost),
+      send: (append, reach): Promise<AppendResults_Result> => node.link.append(append, reach, lost),
       onStored: (records): void => this.#stored(records),
     });
   }

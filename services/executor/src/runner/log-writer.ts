@@ -6,6 +6,8 @@ import {
   type Event,
   type EventBody,
   encodeEvents,
+  type Reach,
+  reachOf,
 } from "@baton/protocol";
 import type { Clock, Timer } from "@baton/runtime";
 import { blankCheckpoint, type Taken } from "../workspace/workspace.ts";
@@ -27,7 +29,7 @@ interface Options {
   envelope(): Envelope;
   /** The `seq` before the first record. */
   head: number;
-  send(append: Append, isPlain: boolean): Promise<AppendResults_Result>;
+  send(append: Append, reach: Reach): Promise<AppendResults_Result>;
   /** Aborted when the session is lost. */
   lost: AbortSignal;
   onFenced(error: unknown): void;
@@ -36,8 +38,6 @@ interface Options {
 
 /** A result waits this long to share a commit with the next reply. Committed alone, it would delay that reply's commit. */
 const shareMs = 25;
-
-const changesState = /^(user_message|approval_requested|question_asked|answered|subagent_started|done)$/;
 
 /** Numbers one holder's records and stores them in order, with one append in flight. */
 export class LogWriter {
@@ -164,7 +164,7 @@ export class LogWriter {
     this.#sending = true;
     let result: AppendResults_Result;
     try {
-      result = await send(append, !taken && !append.release && !records.some(({ type }) => changesState.test(type)));
+      result = await send(append, reachOf(records, append));
       if (result === "fenced") throw new BatonError("not_held", "The session's epoch has passed.");
     } catch (error) {
       taken?.settle(false);

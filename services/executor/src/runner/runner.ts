@@ -181,10 +181,10 @@ export class Runner {
     const wasLost = this.#lost.signal.aborted || hasCode(error, "not_held");
     this.abandon(error);
     if (wasLost) return;
-    const { appends, log, closing } = this.#node;
+    const { link, log, closing } = this.#node;
     log.error({ err: error, sessionId: this.sessionId }, "A session can't go on here");
-    await appends
-      .send(Append.create({ sessionId: this.sessionId, epoch: this.epoch, gaveUp: true }), false, closing)
+    await link
+      .append(Append.create({ sessionId: this.sessionId, epoch: this.epoch, gaveUp: true }), "state", closing)
       .catch(() => {});
   }
 }

@@ -125,7 +125,7 @@ export class Runners {
     const runner = new Runner(this.#node, this.#background, assignment, earlier?.finished);
     this.#running.set(sessionId, runner);
     this.#started.set(sessionId, epoch);
-    this.#node.link.departures.sessions = this.#running.size;
+    this.#node.link.runningSessions = this.#running.size;
     void runner.finished.then(() => {
       if (this.#background.runInFilesOf(sessionId)) this.#withBackground.set(sessionId, epoch);
       if (this.#running.get(sessionId) === runner) {
@@ -133,7 +133,7 @@ export class Runners {
         this.#background.unshare(sessionId);
       }
       if (runner.inbox.wantsCheckpoint) this.#reportChangedFiles(sessionId);
-      this.#node.link.departures.sessions = this.#running.size;
+      this.#node.link.runningSessions = this.#running.size;
       this.#checkIdle();
     });
   }
@@ -142,7 +142,7 @@ export class Runners {
     if (this.#claiming.has(sessionId)) return;
     this.#claiming.add(sessionId);
     try {
-      this.#start(await this.#node.link.callOnce("claim", { sessionId, epoch }, 0));
+      this.#start(await this.#node.link.callOnce("claim", { sessionId, epoch }));
     } catch (error) {
       // The next heartbeat asks again if there is still cause.
       if (!hasCode(error, "not_held", "unavailable")) this.#node.log.warn({ err: error, sessionId }, "A claim failed");

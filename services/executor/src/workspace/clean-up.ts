@@ -1,8 +1,23 @@
 import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Config } from "@baton/config";
 import { limits, retentionTickMs } from "@baton/protocol";
-import type { Node } from "../node/node.ts";
+import type { NodeTools } from "@baton/tools";
+import type { Logger } from "pino";
+import type { Link } from "../link/link.ts";
+import type { Workspaces } from "./workspaces.ts";
+
+interface Node {
+  home: string;
+  config: Config;
+  link: Link;
+  tools: NodeTools;
+  workspaces: Workspaces;
+  /** Aborted when the executor stops. */
+  closing: AbortSignal;
+  log: Logger;
+}
 
 /** The names in `directory` that have not changed for `keepMs`. */
 async function staleIn(directory: string, keepMs: number): Promise<string[]> {

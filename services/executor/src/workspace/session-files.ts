@@ -10,9 +10,9 @@ import {
   type ToolOutcome,
 } from "@baton/protocol";
 import { type LeftBehind, leftBehind, readWorkspaceFile, type Tree } from "@baton/workspace";
-import { type Link, persist } from "../link/link.ts";
+import type { Link } from "../link/link.ts";
 import { saveAttachment } from "./attachments.ts";
-import type { Prepared, Storage, Taken } from "./workspace.ts";
+import { markedArrival, type Prepared, type Storage, type Taken } from "./workspace.ts";
 import type { Workspaces } from "./workspaces.ts";
 
 /** All that a runner does with its session's files. */
@@ -42,6 +42,8 @@ interface Holder {
 /** The files of all sessions on a node. */
 export interface NodeFiles {
   open(assignment: Assignment, holder: Holder): SessionFiles;
+  /** The epoch at which the session came to the directory that Baton owns for it here, or 0. */
+  arrivalEpoch(sessionId: string): number;
   /** Drops what is cached about a session's files. */
   forget(sessionId: string): void;
   /** Removes what Baton owns of a deleted session. */
@@ -49,7 +51,7 @@ export interface NodeFiles {
 }
 
 function blobsOf(link: Link, sessionId: string, lost: AbortSignal): BlobStore {
-  return blobStoreOver(sessionId, (path, body) => persist(() => link.http.post(path, body), lost));
+  return blobStoreOver(sessionId, (path, body) => link.transfer(path, body, lost));
 }
 
 function storageOf(link: Link, sessionId: string, { lost, onProgress }: Holder): Storage {
@@ -90,5 +92,10 @@ export function filesOnDisk(home: string, workspaces: Workspaces, link: Link): N
       },
     };
   }
-  return { open, forget: (id) => workspaces.forget(id), purge: (id) => workspaces.purge(id) };
+  return {
+    open,
+    arrivalEpoch: (id) => markedArrival(home, id),
+    forget: (id) => workspaces.forget(id),
+    purge: (id) => workspaces.purge(id),
+  };
 }

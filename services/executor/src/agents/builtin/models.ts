@@ -1,18 +1,17 @@
 import { type Config, noModelAdvice } from "@baton/config";
 import { createModel } from "@baton/models";
 import { type Control, type Model, ModelError, providerAuthHeaders, routes, splitModelName } from "@baton/protocol";
-import type { Dispatcher } from "undici";
+import type { Link } from "../../link/link.ts";
 
 /** How this node reaches models: by its own config, or through a coordinator's relay. */
 export interface ModelAccess {
   home: string;
   config: Config;
-  http: { readonly url: string; readonly authorization: string };
-  relay: { dispatcher: Pick<Dispatcher, "dispatch"> };
+  link: Pick<Link, "url" | "dispatcher" | "stream">;
 }
 
 /** A provider in the node's own config is called directly; any other through the coordinator, which has the key. */
-export function modelFor({ settings, relayedProviders }: Control, { config, home, http, relay }: ModelAccess): Model {
+export function modelFor({ settings, relayedProviders }: Control, { config, home, link }: ModelAccess): Model {
   const name = settings?.model ?? "";
   const { provider } = splitModelName(name);
   const relayedProvider = relayedProviders[provider];
@@ -31,10 +30,10 @@ export function modelFor({ settings, relayedProviders }: Control, { config, home
   return createModel({
     name,
     traits: JSON.parse(relayedProvider),
-    baseUrl: http.url + routes.relay(provider),
-    headers: { authorization: http.authorization },
+    baseUrl: link.url + routes.relay(provider),
+    headers: {},
     isRelayed: true,
     keySetting: `the key of the provider "${provider}" on the coordinator`,
-    dispatcher: relay.dispatcher,
+    dispatcher: link.dispatcher,
   });
 }

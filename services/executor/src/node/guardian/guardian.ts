@@ -1,5 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { proxyFor } from "@baton/config/proxy";
 import { BootRef, encode, routes } from "@baton/protocol";
+import type { Clock, Timer } from "@baton/runtime";
 import type { TreeId } from "@baton/tools/process-members";
 import type { Logger } from "pino";
 import type { CoordinatorHttp } from "../../link/http.ts";
@@ -10,14 +12,17 @@ const restartDelayMs = 500;
 /** Keeps a guardian process running, and tells it what to kill and whom to tell if this process dies. */
 export class Guardian {
   readonly #script: string;
+  readonly #clock: Clock;
   readonly #log: Logger;
   /** By mark. */
   readonly #trees = new Map<number, TreeId>();
   #report?: Order;
   #child?: ChildProcess;
+  #restartTimer?: Timer;
   #closed = false;
 
-  constructor(script: string, log: Logger) {
+  constructor(script: string, clock: Clock, log: Logger) {
+    this.#clock = clock;
     this.#script = script;
     this.#log = log;
     this.#start();
@@ -35,8 +40,9 @@ export class Guardian {
 
   reportTo({ urls, authorization, ca }: CoordinatorHttp, boot: number): void {
     const bodyBase64 = Buffer.from(encode(BootRef, { boot })).toString("base64");
+    const coordinators = urls.map((url) => ({ url, proxy: proxyFor(url)?.href }));
     this.#report = {
-      report: { urls, path: routes.link("died"), probePath: routes.liveness, authorization, ca, bodyBase64 },
+      report: { coordinators, path: routes.link("died"), probePath: routes.liveness, authorization, ca, bodyBase64 },
     };
     this.#send(this.#report);
   }
@@ -44,6 +50,7 @@ export class Guardian {
   /** Resolves when the guardian has done what it does at a death. */
   async close(): Promise<void> {
     this.#closed = true;
+    this.#restartTimer?.cancel();
     const child = this.#child;
     if (!child) return;
     child.ref();
@@ -64,7 +71,7 @@ export class Guardian {
     child.on("error", (err) => this.#log.error({ err }, "The guardian could not be started"));
     child.on("close", () => {
       this.#child = undefined;
-      if (!this.#closed) setTimeout(() => this.#start(), restartDelayMs).unref();
+      if (!this.#closed) this.#restartTimer = this.#clock.after(restartDelayMs, () => this.#start());
     });
     if (this.#report) this.#send(this.#report);
     for (const watch of this.#trees.values()) this.#send({ watch });

@@ -8,21 +8,22 @@ import type { Order, Report } from "./orders.ts";
 /** If no coordinator hears in this time, the lease expires as it does when a whole machine dies. */
 const reportTimeoutMs = 2000;
 
-function send(url: string, options: RequestOptions, body?: Buffer): void {
+async function send(url: string, proxy: string | undefined, options: RequestOptions, body?: Buffer): Promise<void> {
+  const agent = proxy ? new (await import("https-proxy-agent")).default.HttpsProxyAgent(proxy) : false;
   const request = url.startsWith("https:") ? requestHttps : requestHttp;
-  request(url, { ...options, agent: false }, (response) => response.resume())
+  request(url, { ...options, agent }, (response) => response.resume())
     .on("error", () => {})
     .end(body);
 }
 
 /** A process's first request spends longer loading code than all the rest of a failover takes. */
-function warmUp({ urls, probePath, ca }: Report): void {
-  for (const url of urls) send(url + probePath, { ca });
+function warmUp({ coordinators, probePath, ca }: Report): void {
+  for (const { url, proxy } of coordinators) void send(url + probePath, proxy, { ca });
 }
 
-function reportDeath({ urls, path, authorization, ca, bodyBase64 }: Report): void {
-  for (const url of urls)
-    send(url + path, { method: "POST", headers: { authorization }, ca }, Buffer.from(bodyBase64, "base64"));
+function reportDeath({ coordinators, path, authorization, ca, bodyBase64 }: Report): void {
+  for (const { url, proxy } of coordinators)
+    void send(url + path, proxy, { method: "POST", headers: { authorization }, ca }, Buffer.from(bodyBase64, "base64"));
 }
 
 // A service manager signals every process of a service at once.

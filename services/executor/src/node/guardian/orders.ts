@@ -1,8 +1,8 @@
 import type { TreeId } from "@baton/tools/process-members";
 
-/** Where to report the executor's death. With no URL, nowhere. */
+/** Where to report the executor's death. With no coordinator, nowhere. */
 export interface Report {
-  urls: readonly string[];
+  coordinators: readonly { url: string; proxy?: string }[];
   path: string;
   /** A path that answers a GET, and changes nothing. */
   probePath: string;

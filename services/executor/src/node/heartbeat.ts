@@ -1,25 +1,15 @@
 import { EventEmitter, once } from "node:events";
-import {
-  BatonError,
-  encode,
-  HeartbeatReply,
-  HeartbeatRequest,
-  hasCode,
-  isWithinLease,
-  type Moment,
-  now,
-  subjects,
-  type Welcome,
-} from "@baton/protocol";
+import { BatonError, type HeartbeatReply, type HeartbeatRequest, hasCode } from "@baton/protocol";
+import { type Clock, isWithinLease, type Moment, momentOn, type Timer } from "@baton/runtime";
 import type { Logger } from "pino";
-import { callByHttp, type Link } from "./link.ts";
+import type { Link } from "../link/link.ts";
 
 export type Report = Pick<HeartbeatRequest, "present" | "leaving" | "purged">;
 
 interface Options {
   link: Link;
   boot: number;
-  welcome: Welcome;
+  clock: Clock;
   log: Logger;
   report(): Report;
   /** Called before the lease counts as renewed, so that a session that was lost is ended before it can act. */
@@ -46,21 +36,22 @@ export class Heartbeat {
   #leaseMs: number;
   #echo: number;
   #renewedAt?: Moment;
-  #timer?: NodeJS.Timeout;
+  #timer?: Timer;
   #state: "resting" | "beating" | "beating_again" | "stopped" = "resting";
   #misses = 0;
-  #lastHeard = now();
+  #lastHeard: Moment;
 
   constructor(options: Options) {
     this.#options = options;
-    this.#leaseMs = options.welcome.leaseMs;
-    this.#echo = options.welcome.echo;
-    options.link.onDoubt = (): void => this.beat();
-    void this.#followConnection();
+    this.#leaseMs = options.link.welcome.leaseMs;
+    this.#echo = options.link.welcome.echo;
+    this.#lastHeard = this.#now();
+    options.link.onCoordinatorLost = (): void => this.beat();
+    options.link.onConnection((connected) => (connected ? this.#reconnected() : this.#askIfEnded()));
   }
 
   get leaseIsGood(): boolean {
-    return isWithinLease(this.#renewedAt, this.#leaseMs, now());
+    return isWithinLease(this.#renewedAt, this.#leaseMs, this.#now());
   }
 
   async confirmLease(signal: AbortSignal): Promise<void> {
@@ -83,47 +74,41 @@ export class Heartbeat {
   beat(): void {
     if (this.#state === "beating") this.#state = "beating_again";
     if (this.#state !== "resting") return;
-    clearTimeout(this.#timer);
+    this.#timer?.cancel();
     this.#state = "beating";
     void this.#exchange().then((restMs) => {
       if (this.#state === "stopped") return;
       const delayMs = this.#state === "beating_again" && this.#misses === 0 ? 0 : restMs;
       this.#state = "resting";
-      this.#timer = setTimeout(() => this.beat(), delayMs);
+      this.#timer = this.#options.clock.after(delayMs, () => this.beat());
       this.#events.emit("exchanged");
     });
   }
 
   stop(): void {
     this.#state = "stopped";
-    clearTimeout(this.#timer);
+    this.#timer?.cancel();
   }
 
-  async #followConnection(): Promise<void> {
-    for await (const status of this.#options.link.nats.status()) {
-      const { type } = status;
-      this.#options.log.debug(
-        { type, err: "error" in status ? status.error : undefined },
-        "The NATS connection changed",
-      );
-      if (type === "disconnect" && this.#state !== "stopped") this.#askIfEnded();
-      if (type !== "reconnect") continue;
-      // A heartbeat sent before now is lost, and must not count against this connection.
-      this.#lastHeard = now();
-      // So are notices, and a reply makes up for them.
-      this.beat();
-    }
+  #now(): Moment {
+    return momentOn(this.#options.clock);
+  }
+
+  /** Notices were lost with the old connection, and a heartbeat's reply makes up for them. */
+  #reconnected(): void {
+    // Heartbeats that were lost with it must not count against the new one.
+    this.#lastHeard = this.#now();
+    this.beat();
   }
 
   /** Returns how long to rest. */
   async #exchange(): Promise<number> {
     const { link, boot, report, reconcile, log } = this.#options;
-    const sent = now();
+    const sent = this.#now();
     const intervalMs = this.#leaseMs / beatsPerLease;
     let reply: HeartbeatReply;
     try {
-      const request = encode(HeartbeatRequest, { boot, echo: this.#echo, ...report() });
-      reply = HeartbeatReply.decode(await link.request(subjects.heartbeat(link.nodeId), request, intervalMs * 1.5));
+      reply = await link.heartbeat({ boot, echo: this.#echo, ...report() }, intervalMs * 1.5);
     } catch (err) {
       log.debug({ err }, "A heartbeat was not answered");
       this.#missed();
@@ -134,12 +119,9 @@ export class Heartbeat {
     this.#leaseMs = reply.leaseMs;
     this.#echo = reply.echo;
     this.#misses = 0;
-    this.#lastHeard = now();
-    link.coordinatorId ??= reply.coordinatorId;
-    link.http.learn(reply.coordinatorUrls, reply.url);
-    link.appendSocket.tend();
+    this.#lastHeard = this.#now();
     reconcile(reply);
-    if (reply.outcome !== "renewed") return 0;
+    if (reply.outcome !== "renewed") return reply.outcome === "stale" ? 0 : intervalMs;
     this.#renewedAt = sent;
     this.#events.emit("renewed");
     return intervalMs;
@@ -159,19 +141,17 @@ export class Heartbeat {
     const { link, log } = this.#options;
     if (++this.#misses === beatsPerLease + 1)
       log.warn("The cluster is out of reach; commands go on, and no new one starts");
-    if (this.#state === "stopped" || isWithinLease(this.#lastHeard, this.#leaseMs / 3, now())) return;
-    this.#lastHeard = now();
-    // The connection may be dead without having closed, or lead to a frozen coordinator.
-    link.http.giveUpOn(link.http.url);
-    link.appendSocket.drop();
-    link.nats.reconnect().catch(() => {});
+    if (this.#state === "stopped" || isWithinLease(this.#lastHeard, this.#leaseMs / 3, this.#now())) return;
+    this.#lastHeard = this.#now();
+    link.reconnect();
     this.#askIfEnded();
   }
 
-  /** NATS doesn't say why it refuses a node. With no echo this renews nothing, and tells if the node was removed. */
+  /** NATS doesn't say why it refuses a node, so the coordinator is asked whether the node was removed. */
   #askIfEnded(): void {
     const { link, boot, onEnd } = this.#options;
-    callByHttp(link.http, "heartbeat", HeartbeatRequest.create({ boot }), this.#leaseMs).then(
+    if (this.#state === "stopped") return;
+    link.askStanding(boot, this.#leaseMs).then(
       (reply) => this.#endsBoot(reply),
       (error) => hasCode(error, "forbidden") && onEnd(error),
     );

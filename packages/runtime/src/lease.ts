@@ -1,11 +1,13 @@
+import type { Clock } from "./clock.ts";
+
 /** A moment on both clocks: the monotonic one stands still while a laptop sleeps, and the wall clock can be set back. */
 export interface Moment {
   wallMs: number;
   monotonicMs: number;
 }
 
-export function now(): Moment {
-  return { wallMs: Date.now(), monotonicMs: performance.now() };
+export function momentOn(clock: Clock): Moment {
+  return { wallMs: clock.now(), monotonicMs: clock.monotonic() };
 }
 
 /** Whether a lease, asked for at `sent`, is still good at `at`. */

@@ -1,0 +1,3 @@
+export * from "./bus.ts";
+export * from "./nats-bus.ts";
+export * from "./requests.ts";

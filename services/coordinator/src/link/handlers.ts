@@ -1,0 +1,112 @@
+import {
+  type AppendResults,
+  type Assignment,
+  BatonError,
+  checkArchive,
+  type Empty,
+  fromWireEvents,
+  type Holding,
+  type LogPage,
+  limits,
+  type Scratch,
+  Session,
+  type TreePage,
+} from "@baton/protocol";
+import type { Clock } from "@baton/runtime";
+import { ticketAllows } from "../auth/tickets.ts";
+import { overLimit } from "../http/bodies.ts";
+import { releaseScratch } from "../jobs/retention.ts";
+import type { Appender } from "../registry/appender.ts";
+import type { Registry } from "../registry/registry.ts";
+import type { Transactor } from "../registry/transactor.ts";
+import { assignmentOf } from "../session/placement/control.ts";
+import { isHeldBy } from "../session/state.ts";
+import { readTree } from "../store/files.ts";
+import { maxSeq, readAppends } from "../store/log.ts";
+import { readSessions } from "../store/sessions.ts";
+import type { Link, LinkHandlers } from "./link.ts";
+import type { MembershipParts } from "./membership.ts";
+import { died, heartbeat, renewCredential, welcome } from "./membership.ts";
+import { snapshotClaim } from "./snapshots.ts";
+
+export interface LinkParts extends MembershipParts {
+  link: Link;
+  transactor: Transactor;
+  registry: Registry;
+  appender: Appender;
+  clock: Clock;
+}
+
+const notHeld = (): BatonError => new BatonError("not_held", "This node does not hold that session.");
+const noHolding = { sessionId: "", epoch: 0 };
+
+export async function requireHeld(
+  { store }: Pick<LinkParts, "store">,
+  nodeId: string,
+  sessionId: string,
+  epoch?: number,
+): Promise<void> {
+  const [loaded] = /^\w+$/.test(sessionId) ? await readSessions(store.sql, [sessionId]) : [];
+  if (!isHeldBy(loaded?.session, nodeId, epoch)) throw notHeld();
+}
+
+function claim({ transactor }: LinkParts, nodeId: string, { sessionId, epoch }: Holding): Promise<Assignment> {
+  return transactor.change({
+    ids: [sessionId],
+    decide(tx) {
+      const edit = tx.sessions.get(sessionId);
+      if (!edit || !isHeldBy(edit.session, nodeId, epoch)) throw notHeld();
+      return assignmentOf(edit, tx);
+    },
+  });
+}
+
+/** Answers nodes' calls. */
+export function linkHandlers(parts: LinkParts): LinkHandlers {
+  const { store, appender, registry } = parts;
+  return {
+    startBoot: (request, nodeId) => welcome(parts, nodeId, request),
+    forwardReply: (reply, nodeId) => parts.link.forwardReply(reply, nodeId),
+    heartbeat: (request, nodeId) => heartbeat(parts, nodeId, request),
+    renewCredential: (_, nodeId) => renewCredential(parts, nodeId),
+    claim: (holding, nodeId) => claim(parts, nodeId, holding),
+    filesChanged: async ({ sessionId }, nodeId): Promise<Empty> => {
+      await registry.filesChanged(sessionId, nodeId);
+      return {};
+    },
+    died: async ({ boot }, nodeId): Promise<Empty> => {
+      await died(parts, nodeId, boot);
+      return {};
+    },
+    append: async ({ appends }, nodeId): Promise<AppendResults> => {
+      if (appends.length > limits.maxNodeSlots) throw overLimit(`${limits.maxNodeSlots} appends`);
+      return { results: await Promise.all(appends.map((append) => appender.append(nodeId, append))) };
+    },
+    readLog: async ({ holding = noHolding, after }, nodeId): Promise<LogPage> => {
+      await requireHeld(parts, nodeId, holding.sessionId, holding.epoch);
+      const appends = await readAppends(store.sql, holding.sessionId, { after: Math.min(after, maxSeq) });
+      return { records: Buffer.concat(appends.map(({ records }) => records)), lastSeq: appends.at(-1)?.lastSeq ?? 0 };
+    },
+    readTree: async ({ sessionId, tree }, nodeId): Promise<TreePage> => {
+      await requireHeld(parts, nodeId, sessionId);
+      return { entries: await readTree(store.sql, sessionId, tree) };
+    },
+    releaseScratch: async ({ sessionIds, keepMs }, nodeId): Promise<Scratch> => {
+      const ids = sessionIds.filter((id) => /^\w+$/.test(id)).slice(0, limits.maxListPage);
+      return { sessionIds: await releaseScratch(parts, nodeId, ids, keepMs), keepMs };
+    },
+
+    restoreSnapshot: async (
+      { ticket, session = Session.create(), records, epoch, arrivalEpoch },
+      nodeId,
+    ): Promise<Empty> => {
+      if (!ticketAllows(store.identity, ticket, snapshotClaim(nodeId, session.id), parts.clock.now())) {
+        throw new BatonError("forbidden", "Nobody asked this node for that snapshot.");
+      }
+      const archive = { session, records: fromWireEvents(records?.events ?? []) };
+      checkArchive(archive);
+      await registry.restore(archive, { nodeId, epoch, arrivalEpoch });
+      return {};
+    },
+  };
+}

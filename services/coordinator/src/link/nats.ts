@@ -1,0 +1,110 @@
+import { type Bus, NatsBus } from "@baton/link";
+import { BatonError, messageOf, natsServers } from "@baton/protocol";
+import { connect, type NatsConnection } from "@nats-io/transport-node";
+import type { Logger } from "pino";
+import { readRemovedKeys } from "../store/nodes.ts";
+import type { Store } from "../store/store.ts";
+import { accountJwt, coordinatorLogin } from "./nats-trust.ts";
+
+const requestTimeoutMs = 2000;
+
+async function dial(store: Store, servers: string[], account: "system" | "account"): Promise<NatsConnection> {
+  try {
+    return await connect({
+      ...natsServers(servers),
+      name: "baton coordinator",
+      authenticator: await coordinatorLogin(store.identity, account),
+      // The bridge checks a certificate against the name of the server in use.
+      resolve: false,
+      noEcho: true,
+      noAsyncTraces: true,
+      maxReconnectAttempts: -1,
+      reconnectTimeWait: 100,
+      reconnectJitter: 50,
+      // After NATS loses its state, the account is unknown until it has been supplied again.
+      ignoreAuthErrorAbort: true,
+      pingInterval: 2000,
+      timeout: 5000,
+    });
+  } catch (cause) {
+    const where = servers.map((server) => server.replace(/\/\/.*@/, "//")).join(", ");
+    const message = `Can't use NATS at ${where}: ${messageOf(cause)}. It must be running with the config that \`baton nats-config\` prints.`;
+    throw new BatonError("unavailable", message, { cause });
+  }
+}
+
+/** The bus as a coordinator has it: with the right to say which nodes it admits. */
+export interface ClusterBus extends Bus {
+  /** `host:port` of the server in use. */
+  readonly server: string;
+  readonly version: string;
+  /** Tells the bus which nodes are removed. It disconnects them. */
+  supplyAccount(): Promise<void>;
+  /** The backstop for a failed attempt, and for two coordinators whose lists arrived out of order. */
+  supplyAccountIfStale(): Promise<void>;
+}
+
+/** Returns the removed nodes' keys that NATS now knows. */
+async function supplyAccount(store: Store, system: NatsConnection): Promise<string> {
+  const removedKeys = await readRemovedKeys(store);
+  const jwt = await accountJwt(store.identity, removedKeys);
+  const reply = await system.request("$SYS.REQ.CLAIMS.UPDATE", jwt, { timeout: requestTimeoutMs });
+  const { error } = reply.json<{ error?: { description: string } }>();
+  if (error) throw new BatonError("unavailable", `NATS refused Baton's account: ${error.description}`);
+  return removedKeys.join();
+}
+
+/** Two connections to NATS: one in the nodes' account for messages, and one in the system account to administer it. */
+export class ClusterNats extends NatsBus implements ClusterBus {
+  readonly #store: Store;
+  readonly #system: NatsConnection;
+  readonly #nats: NatsConnection;
+  #suppliedRemovals?: string;
+
+  static async open(store: Store, servers: string[], log: Logger): Promise<ClusterNats> {
+    const system = await dial(store, servers, "system");
+    try {
+      const supplied = await supplyAccount(store, system);
+      const bus = new ClusterNats(store, system, await dial(store, servers, "account"), log);
+      bus.#suppliedRemovals = supplied;
+      return bus;
+    } catch (error) {
+      await system.close();
+      throw error;
+    }
+  }
+
+  private constructor(store: Store, system: NatsConnection, nats: NatsConnection, log: Logger) {
+    super(nats, log);
+    this.#store = store;
+    this.#system = system;
+    this.#nats = nats;
+    this.onConnection((connected) =>
+      connected ? log.info("NATS is back") : log.warn("NATS is unreachable; reconnecting"),
+    );
+    new NatsBus(system, log).onConnection((connected) => {
+      if (connected) this.supplyAccount().catch((err) => log.warn({ err }, "NATS lacks the account"));
+    });
+  }
+
+  get server(): string {
+    return this.#nats.getServer();
+  }
+
+  get version(): string {
+    return this.#nats.info?.version ?? "";
+  }
+
+  async supplyAccount(): Promise<void> {
+    this.#suppliedRemovals = undefined;
+    this.#suppliedRemovals = await supplyAccount(this.#store, this.#system);
+  }
+
+  async supplyAccountIfStale(): Promise<void> {
+    if (this.#suppliedRemovals !== (await readRemovedKeys(this.#store)).join()) await this.supplyAccount();
+  }
+
+  override async close(): Promise<void> {
+    await Promise.all([super.close(), this.#system.close()]);
+  }
+}

@@ -1,0 +1,24 @@
+import { type SnapshotAnswer, type SnapshotWanted, toWireEvent } from "@baton/protocol";
+import type { NodeHandlers } from "../link/link.ts";
+import type { RunnerContext } from "../runner/context.ts";
+import type { Runners } from "../runner/runners.ts";
+
+/** Sends this node's snapshot, if it has one, to a coordinator that lacks the session. */
+async function offerSnapshot(
+  { link, snapshots, files, closing }: RunnerContext,
+  runners: Runners,
+  { sessionId, ticket }: SnapshotWanted,
+): Promise<SnapshotAnswer> {
+  const archive = /^\w+$/.test(sessionId) ? await snapshots?.read(sessionId) : undefined;
+  if (!archive) return { restored: false };
+  const epoch = await runners.forget(sessionId);
+  const records = { events: archive.records.map(toWireEvent) };
+  const request = { ticket, session: archive.session, records, epoch, arrivalEpoch: files.arrivalEpoch(sessionId) };
+  await link.call("restoreSnapshot", request, closing);
+  return { restored: true };
+}
+
+/** Answers coordinators' calls. */
+export function nodeHandlers(context: RunnerContext, runners: Runners): NodeHandlers {
+  return { offerSnapshot: (request) => offerSnapshot(context, runners, request) };
+}
