@@ -18,6 +18,8 @@ export interface SessionFlags {
   maxCost?: number;
   permissions?: string;
   allow?: string[];
+  /** No flag sets this. It stands for the current directory, where an editor names one for each session. */
+  here?: string;
 }
 
 /** The flags that say where and how a session runs. */

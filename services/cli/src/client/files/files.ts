@@ -97,12 +97,21 @@ function printReport(report: BringBackReport, root: string, dryRun: boolean): vo
     );
 }
 
-export async function pullFiles(
+interface Pulled {
+  session: Session;
+  root: string;
+  report: BringBackReport;
+  /** The session works in `root` itself. */
+  isInPlace?: boolean;
+}
+
+/** Merges a session's files into a directory, and writes nothing on stdout. */
+export async function pull(
+  client: Client,
   given: string,
   dir: string | undefined,
-  { dryRun = false, json }: JsonFlag & { dryRun?: boolean },
-): Promise<void> {
-  const client = connect();
+  { dryRun }: { dryRun: boolean },
+): Promise<Pulled> {
   const home = batonHome();
   const session = await withStoredFiles(client, given);
   const { id, workspace } = session;
@@ -118,9 +127,8 @@ export async function pullFiles(
   if (unlessMissing(() => statSync(root))?.isDirectory() === false)
     throw new BatonError("invalid", `${root} is not a directory.`);
   if (own && workspace?.inPlace) {
-    if (json)
-      printJson({ written: [], deleted: [], merged: [], conflicts: [], branches: [] } satisfies BringBackReport);
-    return note(`The session works in ${root} itself, so there is nothing to pull.`);
+    const report = { written: [], deleted: [], merged: [], conflicts: [], branches: [] };
+    return { session, root, report, isInPlace: true };
   }
 
   const [base, theirs] = await Promise.all([findBase(client, id, root, own), client.tree(id, "current")]);
@@ -138,8 +146,18 @@ export async function pullFiles(
     onProgress: (done, total): void => progress.show("fetching files", done, total),
   }).finally(() => progress.clear());
   if (!dryRun) await advanceBase(client, id, base, theirs);
+  return { session, root, report };
+}
+
+export async function pullFiles(
+  given: string,
+  dir: string | undefined,
+  { dryRun = false, json }: JsonFlag & { dryRun?: boolean },
+): Promise<void> {
+  const { session, root, report, isInPlace } = await pull(connect(), given, dir, { dryRun });
   if (json) printJson(report);
-  else printReport(report, root, dryRun);
+  if (isInPlace) return note(`The session works in ${root} itself, so there is nothing to pull.`);
+  if (!json) printReport(report, root, dryRun);
   if (session.state !== "idle") note("The turn is still going on: these are its files as of its last checkpoint.");
   if (report.conflicts.length > 0) process.exitCode = 1;
 }

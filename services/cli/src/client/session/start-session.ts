@@ -7,19 +7,20 @@ import { ownNode, unlessMissing } from "../local.ts";
 
 const onlyForNewSessions = ["node", "preferNode", "label", "cwd", "portable", "scratch", "send"] as const;
 
-function directoryHere(path: string): string {
+function directoryHere(given: string, { here = "." }: SessionFlags): string {
+  const path = resolve(here, given);
   if (unlessMissing(() => statSync(path))?.isDirectory()) return realpathSync(path);
-  throw new BatonError("invalid", `There is no directory ${resolve(path)}.`);
+  throw new BatonError("invalid", `There is no directory ${path}.`);
 }
 
 function workspaceFor(flags: SessionFlags, own: string | undefined): Partial<Workspace> {
-  if (flags.send !== undefined) return { kind: "scratch", dir: directoryHere(flags.send) };
+  if (flags.send !== undefined) return { kind: "scratch", dir: directoryHere(flags.send, flags) };
   const asked = flags.cwd !== undefined || flags.portable;
   if (!asked && (!own || flags.scratch || flags.node || flags.preferNode || flags.label)) return { kind: "scratch" };
 
   const kind = flags.portable ? "portable" : "fixed";
   const node = flags.node ?? (flags.cwd === undefined ? own : (flags.preferNode ?? own));
-  if (node && node === own) return { kind, node, dir: directoryHere(flags.cwd ?? ".") };
+  if (node && node === own) return { kind, node, dir: directoryHere(flags.cwd ?? ".", flags) };
   if (node && flags.cwd !== undefined) return { kind, node, dir: flags.cwd };
   const cause = node ? `The current directory is not on ${node}.` : "This home runs no node.";
   throw new BatonError("invalid", `${cause} Name a directory with --node NAME --cwd DIR, or copy one with --send DIR.`);
@@ -66,7 +67,7 @@ export async function startSession(
   const session = await client.create(request);
   // A retry by key may find its first turn under way.
   if (flags.send !== undefined && session.head === 0) {
-    await (await import("../files/seed.ts")).seed(client, session.id, directoryHere(flags.send), home);
+    await (await import("../files/seed.ts")).seed(client, session.id, directoryHere(flags.send, flags), home);
   }
   return session;
 }
