@@ -6,6 +6,7 @@ const entryPoints = {
   main: "services/cli/src/main.ts",
   guardian: "services/executor/src/node/guardian/main.ts",
   "file-thread": "packages/packs/src/threads/main.ts",
+  "codex-proxy": "services/executor/src/agents/acp/known/codex-proxy.ts",
   postgres: "services/cli/src/stack/postgres/main.ts",
   sdk: "packages/client/src/index.ts",
 };
