@@ -1,5 +1,6 @@
 import { version } from "@baton/protocol";
 import { Command } from "commander";
+import { registerAgents } from "./commands/agents.ts";
 import { registerChannels } from "./commands/channels.ts";
 import { registerChat } from "./commands/chat.ts";
 import { registerCluster } from "./commands/cluster.ts";
@@ -23,6 +24,7 @@ registerStack(program);
 registerTurns(program);
 registerSessions(program);
 registerWork(program);
+registerAgents(program);
 registerEditors(program);
 registerCluster(program);
 registerChannels(program);

@@ -1,5 +1,5 @@
 import { isLoopbackUrl, type Node, type Node_State } from "@baton/protocol";
-import { CircleCheck, CircleOff, CirclePause, Plus } from "lucide-react";
+import { Bot, CircleCheck, CircleOff, CirclePause, Plus } from "lucide-react";
 import type { ReactNode } from "react";
 import { SessionLink } from "../sessions/SessionList.tsx";
 import { attempt, client } from "../state/client.ts";
@@ -30,6 +30,8 @@ const states: Record<Node_State, ReactNode> = {
     </>
   ),
 };
+
+const logins = { yes: ", logged in", no: ", not logged in", unknown: "" };
 
 const change = (work: Promise<unknown>): Promise<void> => attempt(work).then(refreshCluster);
 
@@ -90,6 +92,12 @@ function NodeCard({ node }: { node: Node }): ReactNode {
         {Object.entries(labels).map(([key, value]) => (
           <span key={key} className="chip mono">
             {key}={value}
+          </span>
+        ))}
+        {node.agents.map(({ name, login }) => (
+          <span key={name} className="chip">
+            <Bot aria-label="Agent" /> {name}
+            {logins[login]}
           </span>
         ))}
       </div>

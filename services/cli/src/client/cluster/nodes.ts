@@ -59,7 +59,7 @@ export async function showNode(name: string, { json }: JsonFlag): Promise<void> 
     Sandbox: node.hasSandbox ? "yes" : "no",
     "Own providers": node.providers.join(", "),
     "Own model": node.model,
-    Agents: node.agents.map(({ name }) => name).join(", "),
+    Agents: node.agents.map(({ name, login }) => (login === "no" ? `${name} (not logged in)` : name)).join(", "),
     Version: `${node.version} on ${node.os}`,
     "Last seen": node.lastSeenMs > 0 && ago(node.lastSeenMs),
   });

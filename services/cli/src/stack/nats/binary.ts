@@ -1,5 +1,4 @@
 import { execFile } from "node:child_process";
-import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, mkdtemp, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
@@ -8,13 +7,13 @@ import { promisify } from "node:util";
 import { BatonError, messageOf } from "@baton/protocol";
 import type { Logger } from "pino";
 import which from "which";
+import { downloadChecked, downloadTimeoutMs } from "../../download.ts";
 
 const run = promisify(execFile);
 
 const release = "v2.10.29";
 const releases = "https://github.com/nats-io/nats-server/releases/download";
 const goArchitectures: Record<string, string> = { x64: "amd64", arm: "arm7", ia32: "386", ppc64: "ppc64le" };
-const downloadTimeoutMs = 5 * 60_000;
 
 /** Puts a nats-server somewhere in an empty directory, and returns its path. */
 export type Source = (directory: string) => Promise<string>;
@@ -32,26 +31,11 @@ const fromApt: Source = async (directory) => {
   return join(directory, "usr/sbin/nats-server");
 };
 
-async function download(url: string): Promise<Buffer> {
-  // Node's own fetch ignores HTTPS_PROXY.
-  const { EnvHttpProxyAgent, fetch } = (await import("undici")).default;
-  const dispatcher = new EnvHttpProxyAgent({ httpProxy: "" });
-  const response = await fetch(url, { dispatcher, signal: AbortSignal.timeout(downloadTimeoutMs) }).catch((error) => {
-    throw new Error(`${url}: ${messageOf(error.cause ?? error)}`);
-  });
-  if (!response.ok) throw new Error(`${url} answered ${response.status}`);
-  return Buffer.from(await response.arrayBuffer());
-}
-
 /** The NATS project's build, checked against the checksums of its release. */
 export function fromRelease(baseUrl: string): Source {
   return async (directory) => {
     const name = `nats-server-${release}-${process.platform}-${goArchitectures[process.arch] ?? process.arch}`;
-    const sums = String(await download(`${baseUrl}/${release}/SHA256SUMS`)).split(/\r?\n/);
-    const archive = await download(`${baseUrl}/${release}/${name}.tar.gz`);
-    if (!sums.includes(`${createHash("sha256").update(archive).digest("hex")}  ${name}.tar.gz`)) {
-      throw new Error(`${name}.tar.gz does not match its published checksum`);
-    }
+    const archive = await downloadChecked(`${baseUrl}/${release}`, `${name}.tar.gz`, "SHA256SUMS");
     await writeFile(join(directory, "archive.tar.gz"), archive);
     await run("tar", ["-xzf", "archive.tar.gz", `${name}/nats-server`], { cwd: directory });
     return join(directory, name, "nats-server");

@@ -1,0 +1,23 @@
+import type { Command } from "commander";
+
+/** The commands about Claude Code, Codex and the other outside agents. */
+export function registerAgents(program: Command): void {
+  const agent = program.command("agent").description("install and list outside agents, such as Claude Code and Codex");
+  agent
+    .command("install")
+    .description("fetch an agent into this home, for its node")
+    .argument("<name...>", "claude, codex, opencode or gemini")
+    .action(async (names) => (await import("../agents/install.ts")).install(names));
+  agent
+    .command("login")
+    .description("run an agent's own login on this machine")
+    .argument("<name>")
+    .argument("[args...]", "passed on to it")
+    .allowUnknownOption()
+    .action(async (name, args) => (await import("../agents/install.ts")).login(name, args));
+  agent
+    .command("list")
+    .description("which nodes have which agents, and whether each is logged in")
+    .option("--json", "print JSON")
+    .action(async (flags) => (await import("../client/cluster/agents.ts")).listAgents(flags));
+}
