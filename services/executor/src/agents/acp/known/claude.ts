@@ -26,7 +26,7 @@ const cloudVariables = ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CL
 /** An `ask` rule outranks every `allow`, whether in a settings file, a skill or a PreToolUse hook. */
 const toolsWithEffects = [
   ...["Bash", "PowerShell", "Monitor", "Edit", "Write", "NotebookEdit", "WebFetch", "mcp__*"],
-  ...["Workflow", "EnterWorktree", "ExitWorktree", "CronCreate", "RemoteTrigger"],
+  ...["Workflow", "EnterWorktree", "ExitWorktree", "CronCreate", "RemoteTrigger", "DesignSync"],
 ];
 
 export function claudeDir(machine: Machine): string {
