@@ -1,7 +1,24 @@
 import type { BusyMode_Value, PermissionLevel, Provider } from "@baton/protocol";
 
-export type McpServer =
-  { command: string; args: string[]; env: Record<string, string> } | { url: string; headers: Record<string, string> };
+interface AnyMcpServer {
+  /** A variable that its `env` or `headers` name, and that isn't set. The server is then not used. */
+  unsetEnv?: string;
+}
+
+export interface StdioMcpServer extends AnyMcpServer {
+  command: string;
+  args: string[];
+  env: Record<string, string>;
+}
+
+export interface HttpMcpServer extends AnyMcpServer {
+  url: string;
+  headers: Record<string, string>;
+  /** For a server that doesn't let clients register themselves. */
+  oauth?: { clientId?: string; clientSecret?: string; scope?: string; callbackPort?: number };
+}
+
+export type McpServer = StdioMcpServer | HttpMcpServer;
 
 /** A program that speaks the Agent Client Protocol. */
 export interface DeclaredAgent {

@@ -128,6 +128,18 @@ test.each(["api_key_env: sk-secret", 'api_key: "sk-secret'])("a fault in %j does
   expect(() => load(`providers:\n  openai:\n    ${line}`)).toThrow(expect.objectContaining({ message }));
 });
 
+test.each([
+  ["Bearer #{TOKEN}", "Bearer t", undefined],
+  ["#{NONE:-fallback} #{EMPTY:-other} #{EMPTY}.", "fallback other .", undefined],
+  ["$#{TOKEN} $TOKEN", "#{TOKEN} $TOKEN", undefined],
+  ["#{TOKEN}#{NONE}", "t", "NONE"],
+])("an MCP server's %j is expanded", (written, expanded, unsetEnv) => {
+  const [value, a] = [written, expanded].map((text) => text.replaceAll("#", "$"));
+  const servers = { p: { command: "p", env: { a: value } }, h: { url: "http://127.0.0.1:1", headers: { a: value } } };
+  const { mcpServers } = load(JSON.stringify({ mcp_servers: servers }), { TOKEN: "t\n", EMPTY: "" });
+  expect(mcpServers).toMatchObject({ p: { env: { a }, unsetEnv }, h: { headers: { a }, unsetEnv } });
+});
+
 describe("providers", () => {
   test.each([
     ["", { ANTHROPIC_API_KEY: "a", OPENAI_API_KEY: "o" }, "anthropic/claude-sonnet-5-6", ["anthropic", "openai"]],

@@ -1,5 +1,6 @@
-import type { Config, McpServer } from "./config.ts";
+import type { Config } from "./config.ts";
 import { configPath, type Env } from "./home.ts";
+import { resolveMcpServer } from "./mcp.ts";
 import { resolveModels } from "./providers.ts";
 import { configFile } from "./schema.ts";
 import { readYaml } from "./yaml-file.ts";
@@ -10,12 +11,7 @@ const daysToMs = (days = Number.POSITIVE_INFINITY): number => days * 86_400_000;
 export function loadConfig(home: string, env: Env = process.env): Config {
   const path = configPath(home);
   const file = readYaml(path, configFile);
-  const mcpServers = Object.entries(file.mcp_servers).map(
-    ([name, { command = "", args = [], env = {}, url, headers = {} }]): [string, McpServer] => [
-      name,
-      url ? { url, headers } : { command, args, env },
-    ],
-  );
+  const mcpServers = Object.entries(file.mcp_servers).map(([name, entry]) => [name, resolveMcpServer(entry, env)]);
   const agents = Object.entries(file.agents).map(([name, { state_env, stall_seconds, ...agent }]) => [
     name,
     { ...agent, stateEnv: state_env, stallMs: stall_seconds && stall_seconds * 1000 },

@@ -97,9 +97,16 @@ const mcpServer = section({
   env: mapOf(scalar).optional(),
   url: url.optional(),
   headers: mapOf(scalar).optional(),
+  oauth: section({
+    client_id: scalar.optional(),
+    client_secret: scalar.optional(),
+    scope: text.optional(),
+    callback_port: wholeNumber(1, 65_535).optional(),
+  }).optional(),
 }).refine(
-  (server) => (server.url ? !(server.command || server.args || server.env) : server.command && !server.headers),
-  "takes either command, with args and env, or url, with headers.",
+  (server) =>
+    server.url ? !(server.command || server.args || server.env) : server.command && !server.headers && !server.oauth,
+  "takes either command, with args and env, or url, with headers and oauth.",
 );
 
 const variable = text.regex(/^[A-Za-z_]\w*$/, "must be a variable's name, such as MY_AGENT_HOME.");

@@ -2,7 +2,7 @@ import { limits } from "@baton/protocol";
 import { Agent } from "undici";
 import { describe, expect, test, vi } from "vitest";
 import { startModel } from "../../../test/support/model/model.ts";
-import { events, useModel, wires } from "../../../test/support/model/model-client.ts";
+import { events, round, useModel, user, wires } from "../../../test/support/model/model-client.ts";
 
 const model = useModel();
 const never = new Promise(() => {});
@@ -129,6 +129,20 @@ test("429 is retried when the provider says, with the same request", async () =>
   await client.ask();
   expect(client.retries).toEqual([{ attempt: 1, delayMs: 50, message: "p/test answered 429: Slow down." }]);
   expect(model.last.body).toEqual(model.server.requests[0]?.body);
+});
+
+test.each([
+  "tools.1.custom.input_schema: JSON schema is invalid",
+  "Invalid schema for function 'mcp__s__image': In context=(), array schema missing items.",
+  "GenerateContentRequest.tools[0].function_declarations[1].parameters.properties[a].items: missing field",
+])("after %j the session goes on without that tool, and is told once", async (text) => {
+  model.answer({ status: 400, text }, "a");
+  const tools = ["bash", "mcp__s__image", "mcp__s__fine"].map((name) => ({ name, description: "", parameters: {} }));
+  const client = model.connect("openai");
+  const history = [user("hi")];
+  for (let turn = 0; turn < 3; turn++) history.push(...round(await client.ask(history, { tools })), user("more"));
+  expect(model.server.requests.slice(1).map(({ tools }) => tools)).toEqual(Array(3).fill(["bash", "mcp__s__fine"]));
+  expect(client.retries).toMatchObject([{ message: expect.stringContaining("without the tool mcp__s__image") }]);
 });
 
 test("an unset key variable is named, and nothing is sent", async () => {

@@ -21,6 +21,7 @@ import { checkFits, checkWasWhole } from "./facts/truncation.ts";
 import { Failure, retryDelayMs } from "./failure.ts";
 import { seal } from "./opaque.ts";
 import { openai } from "./openai/index.ts";
+import { blamedTool, markOf, refusedSoFar, without } from "./refused-tools.ts";
 import { announcementOf, isHistoryRepair, type Repairs, repairsFor } from "./repairs.ts";
 import { ReplyBuilder } from "./reply-builder.ts";
 import { responses } from "./responses/index.ts";
@@ -115,7 +116,9 @@ class HttpModel implements Model {
   }
 
   /** Asks until a reply arrives whole, repairing a request that is refused and waiting out a passing fault. */
-  async #complete(request: ModelRequest, announce: Announce): Promise<{ builder: ReplyBuilder; reply: ModelReply }> {
+  async #complete(whole: ModelRequest, announce: Announce): Promise<{ builder: ReplyBuilder; reply: ModelReply }> {
+    const refusedTools = refusedSoFar(whole.messages, this.#target);
+    let request = { ...whole, tools: without(whole.tools, refusedTools) };
     let repairs = learned.get(this.#target.key) ?? [];
     let body = await this.#wire.encode(request, this.#target, repairs);
     for (let retries = 0; ; ) {
@@ -126,10 +129,19 @@ class HttpModel implements Model {
         if (facts.truncatesAt) checkFits(request, facts.truncatesAt);
         await exchange(this.#endpoint, body, builder, reader, request.signal);
         if (facts.truncatesAt) checkWasWhole(request, facts.truncatesAt, builder.tokens?.inputTokens ?? 0);
-        return { builder, reply: builder.toReply(this.#target, this.#keep(reader.opaque(), repairs), facts) };
+        const opaque = this.#keep(reader.opaque(), repairs, refusedTools);
+        return { builder, reply: builder.toReply(this.#target, opaque, facts) };
       } catch (failure) {
         if (!(failure instanceof Failure)) throw failure;
         const message = this.#explain(failure);
+        const blamed = failure.mayBlameRequest && builder.size === 0 && blamedTool(failure.message, request.tools);
+        if (blamed) {
+          refusedTools.push(markOf(blamed));
+          request = { ...whole, tools: without(whole.tools, refusedTools) };
+          body = await this.#wire.encode(request, this.#target, repairs);
+          announce(`${message} Going on without the tool ${blamed.name}.`);
+          continue;
+        }
         const repaired = builder.size === 0 && (await this.#repair(request, failure, repairs, body));
         if (repaired) {
           ({ repairs, body } = repaired);
@@ -177,11 +189,15 @@ class HttpModel implements Model {
   }
 
   /** Remembers the repairs that worked: the endpoint's in this process, and the history's in the reply's opaque data. */
-  #keep(data: unknown, repairs: Repairs): string {
+  #keep(data: unknown, repairs: Repairs, refusedTools: string[]): string {
     const ofEndpoint = repairs.filter((repair) => !isHistoryRepair(repair));
     if (ofEndpoint.length > 0) learned.set(this.#target.key, ofEndpoint);
-    const ofHistory = repairs.filter(isHistoryRepair);
-    return seal(this.#target, { data, repairs: ofHistory.length > 0 ? ofHistory : undefined });
+    const unlessEmpty = <Item>(list: Item[]): Item[] | undefined => (list.length > 0 ? list : undefined);
+    return seal(this.#target, {
+      data,
+      repairs: unlessEmpty(repairs.filter(isHistoryRepair)),
+      refusedTools: unlessEmpty(refusedTools),
+    });
   }
 
   #explain(failure: Failure): string {

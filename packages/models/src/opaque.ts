@@ -8,10 +8,14 @@ export interface Opaque {
   data?: unknown;
   /** What the provider refused in the messages before this one. Being in the log, it holds on every node. */
   repairs?: HistoryRepair[];
+  /** The marks of the tools whose schemas the provider refused. */
+  refusedTools?: string[];
 }
 
-export function seal(target: Target, { data, repairs }: Opaque): string {
-  return data === undefined && !repairs ? "" : JSON.stringify({ from: target.key, data, repairs });
+export function seal(target: Target, opaque: Opaque): string {
+  return Object.values(opaque).every((value) => value === undefined)
+    ? ""
+    : JSON.stringify({ from: target.key, ...opaque });
 }
 
 /** Empty unless `target` made it. */

@@ -232,8 +232,17 @@ export const limits = {
   mcpConnectTimeoutMs: 15_000,
   /** An MCP server that is down is left alone this long, so that it doesn't delay every turn. */
   mcpRetryMs: 60_000,
-  /** A stop waits for the call. */
+  /** Without a result or a report of progress; and with such reports, in all. */
   mcpCallTimeoutMs: 120_000,
+  mcpLongestCallMs: 3_600_000,
+  mcpLoginMs: 600_000,
+  /** Past either, tools are offered through a search. OpenAI takes 128, and models choose worse well before that. */
+  mcpListedTools: { count: 64, bytes: 96 * KiB },
+  mcpSearchResults: 5,
+  /** Of one tool's input schema, once its references are written out. A search result must hold it whole. */
+  mcpSchemaBytes: 40 * KiB,
+  mcpSchemaNodes: 5000,
+  mcpInstructionsBytes: 8 * KiB,
   /** Of each MCP tool. They ride in every request. */
   mcpDescriptionBytes: 2 * KiB,
   /** Of AGENTS.md, which does too. */

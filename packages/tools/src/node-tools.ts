@@ -7,7 +7,8 @@ import { probeSandbox } from "./commands/sandbox.ts";
 import { type CommandHost, SessionCommands } from "./commands/session-commands.ts";
 import { NodePaths } from "./files/session-paths.ts";
 import { type Knowledge, projectKnowledge } from "./knowledge.ts";
-import { Server } from "./mcp/server.ts";
+import { unwrapCall } from "./mcp/search.ts";
+import { McpServers } from "./mcp/servers.ts";
 import { type OutsideTools, outsideTools } from "./outside.ts";
 import { type PipedProcess, type ProcessHooks, type ProcessOptions, startProcess } from "./processes/process-tree.ts";
 import { Catalog, judge, type ToolEnvironment } from "./toolbox.ts";
@@ -51,7 +52,7 @@ export class NodeTools {
   readonly #node: NodePaths;
   readonly #host: CommandHost;
   readonly #sessions = new Map<string, SessionCommands>();
-  readonly #servers: Server[];
+  readonly #mcp: McpServers;
   #catalog = new Catalog(builtIn);
   #sandboxProbe: Promise<boolean> | undefined;
 
@@ -59,7 +60,7 @@ export class NodeTools {
     this.#options = options;
     this.#node = new NodePaths(options.batonHome, options.roots ?? []);
     this.#host = { pipes: new PipePool(), secretEnv: options.secretEnv ?? [], hooks: options };
-    this.#servers = Object.entries(options.mcpServers ?? {}).map(([name, config]) => new Server(name, config, options));
+    this.#mcp = new McpServers(options.mcpServers ?? {}, options);
   }
 
   hasSandbox(): Promise<boolean> {
@@ -70,7 +71,9 @@ export class NodeTools {
   /** The tools for one turn. Rejects with a BatonError if `root` is missing, or outside the node's roots. */
   async open({ sessionId, root }: { sessionId: string; root: string }): Promise<SessionToolbox> {
     const paths = this.#node.pathsOf(sessionId, root);
-    if (this.#servers.length > 0) await this.#refreshServers();
+    const mcp = await this.#mcp.offer();
+    const listed = [...builtIn, ...mcp.listed];
+    if (!this.#catalog.consistsOf(listed)) this.#catalog = new Catalog(listed, mcp.searched);
     const environment: ToolEnvironment = {
       paths,
       catalog: this.#catalog,
@@ -81,10 +84,13 @@ export class NodeTools {
     };
     return {
       specs: environment.catalog.specs,
-      problems: this.#servers.flatMap(({ problem }) => problem ?? []),
-      judge: (name, input, policy): Promise<JudgedCall> => judge(environment, name, input, policy),
+      problems: mcp.problems,
+      judge: (name, input, policy): Promise<JudgedCall> => judge(environment, ...unwrapCall(name, input), policy),
       outside: (): OutsideTools => outsideTools(paths, environment.cap),
-      projectKnowledge: (): Promise<Knowledge> => projectKnowledge(paths),
+      async projectKnowledge(): Promise<Knowledge> {
+        const knowledge = await projectKnowledge(paths);
+        return { ...knowledge, text: [knowledge.text, mcp.instructions].filter(Boolean).join("\n\n") };
+      },
     };
   }
 
@@ -116,14 +122,8 @@ export class NodeTools {
 
   async close(): Promise<void> {
     const sessions = [...this.#sessions.keys()].map((sessionId) => this.endBackground(sessionId));
-    await Promise.all([...sessions, ...this.#servers.map((server) => server.close())]);
+    await Promise.all([...sessions, this.#mcp.close()]);
     this.#host.pipes.close();
-  }
-
-  async #refreshServers(): Promise<void> {
-    await Promise.all(this.#servers.map((server) => server.refresh()));
-    const tools = [...builtIn, ...this.#servers.flatMap((server) => server.tools)];
-    if (!this.#catalog.consistsOf(tools)) this.#catalog = new Catalog(tools);
   }
 
   #commandsOf(sessionId: string): SessionCommands {

@@ -20,11 +20,12 @@ export class Catalog {
   readonly byName: ReadonlyMap<string, Tool>;
   readonly #tools: readonly Tool[];
 
-  constructor(tools: readonly Tool[]) {
+  /** `unlisted` tools can be called, but the model has to search for them. */
+  constructor(tools: readonly Tool[], unlisted: readonly Tool[] = []) {
     this.#tools = tools;
-    this.byName = new Map(tools.map((tool) => [tool.spec.name, tool]));
-    // From the map, since providers refuse a name that comes twice.
-    this.specs = [...this.byName.values()].map(({ spec }) => spec);
+    this.byName = new Map([...unlisted, ...tools].map((tool) => [tool.spec.name, tool]));
+    // Through a map, since providers refuse a name that comes twice.
+    this.specs = [...new Map(tools.map(({ spec }) => [spec.name, spec])).values()];
   }
 
   consistsOf(tools: readonly Tool[]): boolean {

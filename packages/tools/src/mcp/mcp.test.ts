@@ -5,7 +5,7 @@ import { createRequire } from "node:module";
 import type { AddressInfo } from "node:net";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { fixture, sleeper } from "../testing.ts";
+import { fixture, quietly, sleeper } from "../testing.ts";
 import { toolName } from "./server.ts";
 
 const reference = (path: string) =>
@@ -15,9 +15,14 @@ const reference = (path: string) =>
 async function referenceOverHttp() {
   const { createServer: createReference } = await import(reference("server/index.js"));
   const sessions = new Map<string, StreamableHTTPServerTransport>();
-  const servers: { registerTool(name: string, config: object, run: () => object): void }[] = [];
+  const servers: {
+    registerTool(name: string, config: object, run: (extra: never) => object): void;
+    sendToolListChanged(): void;
+  }[] = [];
+  const faults: number[] = [];
   const http = createServer(async (request, response) => {
     if (request.headers.authorization !== "Bearer right") return void response.writeHead(401).end("bad token");
+    if (request.method === "POST" && faults.length > 0) return void response.writeHead(faults.pop() ?? 0).end();
     const id = request.headers["mcp-session-id"];
     if (id) return sessions.get(String(id))?.handleRequest(request, response) ?? void response.writeHead(404).end();
     const newId = randomUUID();
@@ -31,7 +36,7 @@ async function referenceOverHttp() {
   onTestFinished(() => http.close().closeAllConnections());
   await once(http, "listening");
   const url = `http://127.0.0.1:${(http.address() as AddressInfo).port}/mcp`;
-  return { config: { url, headers: { authorization: "Bearer right" } }, sessions, servers };
+  return { config: { url, headers: { authorization: "Bearer right" } }, sessions, servers, faults };
 }
 
 test("uses the reference server over stdio", async () => {
@@ -78,13 +83,48 @@ test("a stdio server may log to stdout, and what it started ends with it", async
   await expect.poll(() => [count(), ended], { timeout: 30_000 }).toEqual([0, started]);
 });
 
-test("over HTTP, never repeats a failed call, and connects again for the next", async () => {
+test("over HTTP, calls that meet a forgotten session are made in a new one", async () => {
   const { config, sessions } = await referenceOverHttp();
   const { run } = await fixture({ mcpServers: { ref: config } });
-  expect((await run("mcp__ref__echo", { message: "a" })).output).toBe("Echo: a");
+  const echo = async (message: string) => (await run("mcp__ref__echo", { message })).output;
+  expect(await echo("a")).toBe("Echo: a");
   sessions.clear();
-  expect(await run("mcp__ref__echo", { message: "b" })).toMatchObject({ status: "error" });
-  expect((await run("mcp__ref__echo", { message: "c" })).output).toBe("Echo: c");
+  expect(await Promise.all([echo("b"), echo("c")])).toEqual(["Echo: b", "Echo: c"]);
+  expect([...sessions.values()].filter(({ sessionId }) => sessionId)).toHaveLength(1);
+});
+
+test("over HTTP, a call that fails in any other way is never repeated, and the next connects again", async () => {
+  const { config, faults } = await referenceOverHttp();
+  const { run } = await fixture({ mcpServers: { ref: config } });
+  faults.push(502);
+  expect((await run("mcp__ref__echo", { message: "a" })).output).toMatch(/may have had effects.*502/);
+  expect((await run("mcp__ref__echo", { message: "b" })).output).toBe("Echo: b");
+});
+
+test("a stop sends the cancellation of earlier specifications", async () => {
+  const { config, servers } = await referenceOverHttp();
+  const { tools, root } = await fixture({ mcpServers: { ref: config } });
+  const stop = new AbortController();
+  let cancelled: AbortSignal | undefined;
+  const wait = ({ signal }: { signal: AbortSignal }) => {
+    cancelled = signal;
+    stop.abort();
+    return new Promise(() => {});
+  };
+  const server = servers.at(-1);
+  server?.registerTool("wait", {}, wait);
+  // The notice of a new tool is lost until the client's event stream is open.
+  const judged = await vi.waitUntil(async () => {
+    server?.sendToolListChanged();
+    const call = await (await tools.open({ sessionId: "s", root })).judge(
+      "mcp__ref__wait",
+      {},
+      { level: "full", allow: [] },
+    );
+    return "run" in call && call;
+  }, 30_000);
+  expect((await judged.run({ ...quietly(), stop: stop.signal })).status).toBe("cancelled");
+  await expect.poll(() => cancelled?.aborted, { timeout: 30_000 }).toBe(true);
 });
 
 test("a later turn gets the tools that a server adds", async () => {
@@ -93,7 +133,7 @@ test("a later turn gets the tools that a server adds", async () => {
   let added = 0;
   // A notice is lost until the client's event stream is open, so each try adds another.
   const addAndList = async () => {
-    servers[0]?.registerTool(`new${added++}`, {}, () => ({ content: [] }));
+    servers.at(-1)?.registerTool(`new${added++}`, {}, () => ({ content: [] }));
     return (await tools.open({ sessionId: "s1", root })).specs.map(({ name }) => name);
   };
   await expect.poll(addAndList, { timeout: 30_000 }).toContain("mcp__ref__new0");
@@ -105,7 +145,8 @@ test("servers that are down are problems, and the other tools work", async () =>
     mcpServers: {
       missing: { command: "/no/such/program", args: [], env: {} },
       crashing: { command: "sh", args: ["-c", "read request; echo needs a token >&2; exit 1"], env: {} },
-      refusing: { ...config, headers: {} },
+      refusing: { ...config, headers: { authorization: "Bearer wrong" } },
+      unset: { ...config, unsetEnv: "MY_TOKEN" },
       up: config,
     },
   });
@@ -113,6 +154,7 @@ test("servers that are down are problems, and the other tools work", async () =>
     expect.stringMatching(/"missing".*not found/),
     expect.stringMatching(/"crashing".*needs a token/),
     expect.stringMatching(/"refusing".*bad token/),
+    expect.stringMatching(/"unset".*MY_TOKEN is not set/),
   ]);
   expect((await run("mcp__up__echo", { message: "a" })).status).toBe("success");
   expect(await judge("mcp__missing__echo", {})).toEqual({

@@ -1,13 +1,18 @@
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import type { McpServer } from "@baton/config";
-import { limits, messageOf, type ToolOutcome } from "@baton/protocol";
-import type { CallToolResult, Tool as Listed } from "@modelcontextprotocol/sdk/types.js";
-import { isViewableImage } from "../files/content.ts";
+import { limits, messageOf, type RunOptions, type ToolOutcome } from "@baton/protocol";
 import type { ProcessHooks } from "../processes/process-tree.ts";
 import { clip } from "../text.ts";
 import type { Plan, Tool } from "../tool.ts";
 import type { Connection } from "./connection.ts";
+import { type ListedTool, LoginNeeded, SessionExpired } from "./listed.ts";
+import { outcomeOf } from "./outcome.ts";
+import { fitSchema } from "./schema.ts";
+
+export interface ServerHost extends ProcessHooks {
+  batonHome: string;
+}
 
 /** OpenAI's limit, which is the lower of the two providers'. */
 const maxNameChars = 64;
@@ -23,25 +28,36 @@ export function toolName(server: string, tool: string): string {
 
 /** A configured MCP server, shared by the node's sessions, and started again when it has gone. */
 export class Server {
+  readonly name: string;
   /** The same array for as long as the server lists the same tools. */
   tools: readonly Tool[] = [];
-  problem: string | undefined;
-  readonly #name: string;
+  instructions = "";
   readonly #config: McpServer;
-  readonly #hooks: ProcessHooks;
-  #listed: Listed[] = [];
+  readonly #host: ServerHost;
+  #listed: ListedTool[] = [];
+  /** Why the server can't be used. */
+  #fault: string | undefined;
+  /** Each tool that is left out, with the reason. */
+  #leftOut: string[] = [];
   #connection: Connection | undefined;
   #attempt: Promise<void> | undefined;
   #retryAt = 0;
   #isClosed = false;
 
-  constructor(name: string, config: McpServer, hooks: ProcessHooks) {
-    this.#name = name;
+  constructor(name: string, config: McpServer, host: ServerHost) {
+    this.name = name;
     this.#config = config;
-    this.#hooks = hooks;
+    this.#host = host;
   }
 
-  /** Brings `tools` and `problem` up to date. Never rejects. */
+  get problems(): string[] {
+    if (this.#fault) return [this.#fault];
+    if (this.#leftOut.length === 0) return [];
+    const list = clip(this.#leftOut.join("; "), limits.mcpDescriptionBytes);
+    return [`Of the tools of the MCP server "${this.name}", these are left out: ${list}.`];
+  }
+
+  /** Brings the tools, instructions and problems up to date. Never rejects. */
   async refresh(): Promise<void> {
     const isCurrent = this.#connection?.isClosed === false && !this.#connection.isStale;
     if (!isCurrent && performance.now() >= this.#retryAt) {
@@ -59,74 +75,95 @@ export class Server {
 
   async #connect(): Promise<void> {
     try {
-      const { Connection } = await import("./connection.ts");
-      if (this.#isClosed) throw new Error("the node is shutting down");
-      if (!this.#connection || this.#connection.isClosed) this.#connection = new Connection(this.#config, this.#hooks);
-      this.#adopt(await this.#connection.listTools());
-      this.problem = undefined;
+      const { unsetEnv } = this.#config;
+      if (unsetEnv) throw new Error(`the environment variable ${unsetEnv} is not set on this node`);
+      this.#adopt(
+        await this.#list().catch((error) => (error instanceof SessionExpired ? this.#list() : Promise.reject(error))),
+      );
+      this.instructions = clip(this.#connection?.instructions ?? "", limits.mcpInstructionsBytes);
+      this.#fault = undefined;
     } catch (error) {
       this.#adopt([]);
-      this.#retryAt = performance.now() + limits.mcpRetryMs;
+      this.instructions = "";
+      // A refusal is quick, and the first turn after a login should have the tools.
+      if (!(error instanceof LoginNeeded)) this.#retryAt = performance.now() + limits.mcpRetryMs;
       const reason = clip(messageOf(error), limits.mcpDescriptionBytes);
-      this.problem = `The MCP server "${this.#name}" is unavailable (${reason}). Check mcp_servers in the node's config.yaml.`;
+      this.#fault =
+        error instanceof LoginNeeded
+          ? this.#loginAdvice()
+          : `The MCP server "${this.name}" is unavailable (${reason}). Check mcp_servers in the node's config.yaml.`;
     }
   }
 
-  #adopt(listed: Listed[]): void {
-    if (isDeepStrictEqual(listed, this.#listed)) return;
-    this.#listed = listed;
-    // Tasks are an optional part of MCP, and a tool that demands them fails every plain call.
-    this.tools = listed
-      .filter(({ execution }) => execution?.taskSupport !== "required")
-      .map((tool) => this.#wrap(tool));
+  async #list(): Promise<ListedTool[]> {
+    const { Connection } = await import("./connection.ts");
+    if (this.#isClosed) throw new Error("the node is shutting down");
+    if (!this.#connection || this.#connection.isClosed)
+      this.#connection = new Connection(this.name, this.#config, this.#host);
+    return this.#connection.listTools();
   }
 
-  #wrap({ name, description = "", inputSchema }: Listed): Tool {
-    // Both providers refuse these at the top of a schema, and with it the whole request. The server checks its input.
-    const { $schema, anyOf, oneOf, allOf, not, ...schema } = inputSchema;
+  #loginAdvice(): string {
+    return `The MCP server "${this.name}" needs a login. Run \`baton mcp login ${this.name}\` on this node.`;
+  }
+
+  #adopt(listed: ListedTool[]): void {
+    if (isDeepStrictEqual(listed, this.#listed)) return;
+    this.#listed = listed;
+    this.#leftOut = [];
+    // Tasks are an optional part of MCP, and a tool that demands them fails every plain call.
+    const callable = listed.filter(({ execution }) => Object(execution).taskSupport !== "required");
+    this.tools = callable.flatMap((tool) => {
+      try {
+        return this.#wrap(tool);
+      } catch (error) {
+        this.#leftOut.push(`${tool.name}, since ${messageOf(error)}`);
+        return [];
+      }
+    });
+  }
+
+  #wrap(tool: ListedTool): Tool {
+    const { parameters, restore } = fitSchema(tool.inputSchema);
+    const description = typeof tool.description === "string" ? tool.description : "";
     return {
       spec: {
-        name: toolName(this.#name, name),
+        name: toolName(this.name, tool.name),
         description: clip(description, limits.mcpDescriptionBytes),
-        parameters: { ...schema, properties: schema.properties ?? {} },
+        parameters,
       },
-      plan: (input): Plan => ({
-        need: { kind: "external" },
-        // A server's own hint that a tool only reads is no guarantee.
-        hasSideEffects: true,
-        summary: `Call ${name} on ${this.#name} with ${JSON.stringify(input)}`,
-        run: (): Promise<ToolOutcome> => this.#call(name, input),
-      }),
+      plan: (given): Plan => {
+        const input = restore(given);
+        return {
+          need: { kind: "external" },
+          // A server's own hint that a tool only reads is no guarantee.
+          hasSideEffects: true,
+          summary: `Call ${tool.name} on ${this.name} with ${JSON.stringify(input)}`,
+          run: (options): Promise<ToolOutcome> => this.#call(tool, input, options),
+        };
+      },
     };
   }
 
-  async #call(name: string, input: Record<string, unknown>): Promise<ToolOutcome> {
+  async #call(
+    tool: ListedTool,
+    input: Record<string, unknown>,
+    options: RunOptions,
+    isRepeat = false,
+  ): Promise<ToolOutcome> {
     await this.refresh();
-    if (this.problem || !this.#connection) throw new Error(this.problem);
+    if (this.#fault || !this.#connection) throw new Error(this.#fault);
     try {
-      return outcomeOf(await this.#connection.call(name, input), name);
+      return outcomeOf(await this.#connection.call(tool, input, options), tool.name);
     } catch (error) {
+      if (options.stop.aborted)
+        return { status: "cancelled", output: "The server was told to cancel the call. It may have had effects." };
+      // The server did nothing with the first, so the call still runs at most once.
+      if (error instanceof SessionExpired && !isRepeat) return this.#call(tool, input, options, true);
+      if (error instanceof LoginNeeded) throw new Error(this.#loginAdvice());
       throw new Error(
-        `The call to the MCP server "${this.#name}" failed, but may have had effects: ${messageOf(error)}`,
+        `The call to the MCP server "${this.name}" failed, but may have had effects: ${messageOf(error)}`,
       );
     }
   }
-}
-
-function outcomeOf({ content, structuredContent, isError }: CallToolResult, name: string): ToolOutcome {
-  const images: NonNullable<ToolOutcome["images"]> = [];
-  const texts = content.map((block) => {
-    if (block.type === "text") return block.text;
-    if (block.type === "resource_link") return `[${block.name}: ${block.uri}]`;
-    if (block.type === "resource") {
-      return "text" in block.resource ? block.resource.text : `[${block.resource.uri} is binary, and is not shown.]`;
-    }
-    const bytes = Buffer.from(block.data, "base64");
-    const fits = bytes.length <= limits.maxMediaBytes && images.length < limits.maxAttachments;
-    if (!isViewableImage(block.mimeType) || !fits) return `[${block.mimeType} content is not shown.]`;
-    images.push({ name, mediaType: block.mimeType, bytes });
-    return "[image]";
-  });
-  const text = texts.join("\n") || (structuredContent ? JSON.stringify(structuredContent) : "[No output.]");
-  return { status: isError ? "error" : "success", output: clip(text), ...(images.length > 0 && { images }) };
 }

@@ -1,14 +1,10 @@
 import { homedir } from "node:os";
-import type { McpServer } from "@baton/config";
+import type { StdioMcpServer } from "@baton/config";
 import { limits } from "@baton/protocol";
-import { getDefaultEnvironment } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { ReadBuffer, serializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
-import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
-import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
+import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
+import { getDefaultEnvironment } from "@modelcontextprotocol/client/stdio";
 import { type PipedProcess, type ProcessHooks, startProcess } from "../processes/process-tree.ts";
 import { firstOf } from "../processes/wait.ts";
-
-type Program = Extract<McpServer, { command: string }>;
 
 /** Enough of a server's stderr to say why it didn't start. */
 const keptStderrChars = 500;
@@ -22,14 +18,19 @@ export class StdioTransport implements Transport {
   onerror?: (error: Error) => void;
   onmessage?: (message: JSONRPCMessage) => void;
   stderr = "";
-  readonly #program: Program;
+  readonly #program: StdioMcpServer;
   readonly #hooks: ProcessHooks;
   readonly #received = new ReadBuffer();
   #running?: PipedProcess;
 
-  constructor(program: Program, hooks: ProcessHooks) {
+  constructor(program: StdioMcpServer, hooks: ProcessHooks) {
     this.#program = program;
     this.#hooks = hooks;
+  }
+
+  /** The SDK knows a transport for a program by this and `stderr`. */
+  get pid(): number | undefined {
+    return this.#running?.child.pid;
   }
 
   async start(): Promise<void> {

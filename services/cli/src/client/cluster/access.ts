@@ -1,6 +1,7 @@
 import { connect, saveLogin } from "@baton/client";
 import { batonHome } from "@baton/config/home";
 import { isLoopbackUrl, type Token_Role } from "@baton/protocol";
+import { openIfTerminal } from "../output/browser.ts";
 import { type JsonFlag, note, print, printJson, printTable } from "../output/output.ts";
 import { ago, lifetime } from "../output/time.ts";
 import { readStdin } from "../turn/input.ts";
@@ -52,10 +53,5 @@ export async function openInBrowser({ qr }: { qr?: boolean }): Promise<void> {
   print(url);
   note(`The link works once, within ${lifetime(expiresAtMs)}.`);
   if (qr) return noteIfLoopback(url);
-  // With no browser here, the printed link is the way in.
-  if (process.stdout.isTTY)
-    await (await import("open")).default(url).then(
-      (child) => child.on("error", () => {}),
-      () => {},
-    );
+  await openIfTerminal(url);
 }
