@@ -1,4 +1,5 @@
 // Installs the programs that the tests drive, or says which are missing.
+import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { run } from "./run.js";
@@ -37,4 +38,11 @@ if (missing && process.getuid() === 0 && has("apt-get")) {
   const install = has("apt-get") ? "sudo apt-get install" : has("brew") ? "brew install" : "your package manager:";
   console.error(`The tests need programs that are not on PATH. Install them with\n  ${install} ${missing}`);
   process.exit(1);
+}
+
+// The reftable format needs git 2.45. Without one, and without micromamba, its test is skipped.
+const newerGit = "node_modules/.cache/git";
+const hasReftable = spawnSync("git", ["init", "-h"], { encoding: "utf8" }).stdout.includes("ref-format");
+if (!hasReftable && !existsSync(`${newerGit}/bin/git`) && has("micromamba")) {
+  run(`micromamba create --yes --quiet --prefix ./${newerGit} --override-channels --channel conda-forge "git>=2.45"`);
 }

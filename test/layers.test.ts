@@ -25,7 +25,7 @@ const layers: Record<string, string[]> = {
 };
 
 /** These still have cycles inside them. */
-const unchecked = /^(services\/executor|packages\/(models|protocol|telemetry|workspace))\/src\//;
+const unchecked = /^(services\/executor|packages\/(models|protocol|telemetry))\/src\//;
 
 type Import = [from: string, to: string];
 

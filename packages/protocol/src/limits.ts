@@ -56,6 +56,10 @@ export const limits = {
   fileWorkSliceMs: 8,
   /** Reads of a file that keeps changing, before a checkpoint gives up. */
   maxFileReads: 4,
+  /** How long a checkpoint waits for git to say what is ignored. Only a stuck git takes anything like it. */
+  gitAnswerMs: 30_000,
+  /** The newest commits of a repository that are searched for the history of a subdirectory that travels alone. */
+  maxSubdirectoryCommits: 100_000,
   /** Paths named to the user and the model as staying behind. */
   maxLeftBehindPaths: 50,
   /** A larger file is neither merged by line nor shown as a patch: all its versions would be in memory. */

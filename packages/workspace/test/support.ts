@@ -5,7 +5,16 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { type Blob, type BlobStore, limits } from "@baton/protocol";
 import { afterAll, expect, vi } from "vitest";
-import { applyChanges, type BringBackOptions, bringBack, restore, Tracker, type Tree } from "../src/index.ts";
+import {
+  applyChanges,
+  type BringBackOptions,
+  bringBack,
+  DirectoryRecord,
+  pull,
+  restore,
+  Tracker,
+  type Tree,
+} from "../src/index.ts";
 
 const sandbox = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "baton-workspace-")));
 afterAll(() => {
@@ -86,7 +95,10 @@ export class Session implements BlobStore {
   readonly stored = new Map<string, Uint8Array>();
   readonly current: Tree = new Map();
   base: Tree = new Map();
+  start: Tree = new Map();
+  origin?: string;
   fetchedBytes = 0;
+  #home?: string;
 
   async put(blobs: readonly Blob[]) {
     checkBatch(blobs.map((blob) => blob.bytes));
@@ -115,7 +127,9 @@ export class Session implements BlobStore {
     expect(checkBatch(checkpoint.blobs.map((blob) => blob.bytes))).toBeLessThanOrEqual(limits.inlineBlobBytes);
     await this.put(checkpoint.blobs);
     applyChanges(this.current, checkpoint.changes);
-    const named = new Set([...this.current.values(), ...this.base.values()].flatMap((entry) => entry.chunks));
+    const named = new Set(
+      [this.current, this.base, this.start].flatMap((tree) => [...tree.values()]).flatMap((entry) => entry.chunks),
+    );
     expect([...named].filter((hash) => !this.stored.has(hash))).toEqual([]);
     for (const hash of this.stored.keys()) if (!named.has(hash)) this.stored.delete(hash);
     return checkpoint;
@@ -125,6 +139,29 @@ export class Session implements BlobStore {
   pull(root: string, options: Partial<BringBackOptions> = {}) {
     const { base, current: theirs } = this;
     return bringBack({ root, base, theirs, blobs: this, sessionId: "s1", keepDir: newPath(), ...options });
+  }
+
+  /** Pulls as the command does: the base moves on, and conflicts are remembered. `origin` has the session's base. */
+  pullAgain(root: string, { isUntouched = true } = {}) {
+    const isOwn = root === this.origin;
+    this.#home ??= newPath();
+    return pull({
+      root,
+      home: this.#home,
+      sessionId: "s1",
+      base: isOwn ? this.base : new Map(),
+      theirs: this.current,
+      blobs: this,
+      start: async () => ({ tree: this.start, isUntouched }),
+      saveBase: isOwn ? async (base) => void Object.assign(this, { base: new Map(base) }) : undefined,
+    });
+  }
+
+  sentFrom(root: string) {
+    this.advanceBase();
+    [this.origin, this.start] = [root, this.base];
+    this.#home ??= newPath();
+    new DirectoryRecord(this.#home, "s1", root).save();
   }
 
   advanceBase() {
@@ -154,7 +191,7 @@ export async function capture(root: string, neverCopy?: string[]) {
 /** Takes a directory to another node. */
 export async function travel(root: string) {
   const { session } = await capture(root);
-  session.advanceBase();
+  session.sentFrom(root);
   const away = newPath();
   return { session, away, tracker: await session.restore(away) };
 }

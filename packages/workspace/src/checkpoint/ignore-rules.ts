@@ -4,8 +4,6 @@ import ignore, { type Ignore } from "ignore";
 export interface Layer {
   directory: string;
   patterns: Ignore;
-  /** It belongs to this machine, not to the workspace: global excludes, or a .gitignore above the root. */
-  local: boolean;
 }
 
 /** The layers that apply in a directory, the one with the last word first. */
@@ -20,14 +18,12 @@ function subject(layer: Layer, absolute: string, isDirectory: boolean): string {
   return isDirectory ? `${path}/` : path;
 }
 
-/** The layer that has a path ignored, if one does. */
-export function ignoredBy(rules: Rules, absolute: string, isDirectory: boolean): Layer | undefined {
+export function isIgnored(rules: Rules, absolute: string, isDirectory: boolean): boolean {
   for (const layer of rules) {
     const { ignored, unignored } = layer.patterns.test(subject(layer, absolute, isDirectory));
-    if (ignored) return layer;
-    if (unignored) return undefined;
+    if (ignored || unignored) return ignored;
   }
-  return undefined;
+  return false;
 }
 
 /**

@@ -23,6 +23,7 @@ export async function leftBehind(options: {
     await new Walker(options.root, options.neverCopy ?? [], new Map()).walk(
       {
         pacer: new Pacer(),
+        withoutGit: true,
         found: () => undefined,
         skipped: (path, stats) => skipped.set(path, stats?.isDirectory() ? `${path}/` : path),
       },

@@ -1,83 +1,149 @@
+import { hash } from "node:crypto";
 import { dirname, join } from "node:path";
 import type { Ignore } from "ignore";
 import { lstat, pathInside, readSettings } from "../disk/disk.ts";
-import type { Pacer } from "../disk/pacer.ts";
+import { Pacer } from "../disk/pacer.ts";
+import { IgnoreCheck } from "../git/check-ignore.ts";
 import { readGlobalExcludes, readUserFile, settingOf } from "../git/config.ts";
-import { openRepository, type Repository, readTracked, type Tracked } from "../git/repository.ts";
+import { type Repository, readTracked, repositoryAround, type Tracked } from "../git/repository.ts";
+import { Git } from "../git/run.ts";
 import { stepsTo } from "../tree.ts";
-import { compilePatterns, ignoredBy, type Layer, type Rules, rulesInside } from "./ignore-rules.ts";
+import { compilePatterns, isIgnored, type Rules, rulesInside } from "./ignore-rules.ts";
 
 /** What decides, in one directory, which names are ignored. */
 export interface Scope {
   rules: Rules;
-  repository?: Repository & { worktree: string };
-  /** What ignores the directory itself, if it was entered only for something tracked or carried inside. */
-  ignored?: Layer;
+  /** Changes when the rules do. */
+  signature: string;
+  repository?: Repository;
+  /** The directory itself is ignored. It was entered for something tracked, carried or following inside. */
+  ignored?: boolean;
 }
 
-/** Builds scopes from the files on disk. Compiled patterns and parsed indexes last from one scan to the next. */
+export interface Candidate {
+  absolute: string;
+  isDirectory: boolean;
+}
+
+export const noRules: Scope = { rules: [], signature: "" };
+
+/**
+ * Says what is ignored. In a repository git's own answer decides. Baton reads the rules itself only where there is no
+ * repository or no git, and to notice that git must be asked again.
+ */
 export class Scopes {
   #patterns = new Map<string, Ignore>();
   #lastPatterns = new Map<string, Ignore>();
   #tracked = new Map<string, Tracked>();
   #lastTracked = new Map<string, Tracked>();
+  /** What git said is ignored, with the rules that held then. It spares most scans starting git. */
+  #ignored = new Map<string, string>();
+  #lastIgnored = new Map<string, string>();
+  readonly #checks = new Map<string, IgnoreCheck>();
 
   /** Begins a scan, and forgets what the last one didn't use. */
   refresh(): void {
     [this.#lastPatterns, this.#patterns] = [this.#patterns, new Map()];
     [this.#lastTracked, this.#tracked] = [this.#tracked, new Map()];
+    [this.#lastIgnored, this.#ignored] = [this.#ignored, new Map()];
+  }
+
+  /** Ends the git processes that a walk started. */
+  close(): void {
+    for (const check of this.#checks.values()) check.close();
+    this.#checks.clear();
   }
 
   /** The scope that a root inherits from a repository around it. One that ignores the root has no say in it. */
-  above(root: string): Scope {
-    let top = root;
-    let repository = openRepository(top);
-    while (!repository && top !== dirname(top)) {
-      top = dirname(top);
-      repository = openRepository(top);
-    }
-    if (!repository || top === root) return { rules: [] };
-    let scope = this.ofRepository(top, repository, true);
-    let directory = top;
-    for (const step of stepsTo(pathInside(top, root) ?? "")) {
-      scope = this.withIgnoreFile(scope, directory, true);
-      directory = join(top, step);
-      if (ignoredBy(scope.rules, directory, true)) return { rules: [] };
-      scope = { ...scope, rules: rulesInside(scope.rules, directory) };
+  async above(root: string, pacer: Pacer): Promise<Scope> {
+    const repository = repositoryAround(root);
+    if (!repository || repository.worktree === root) return noRules;
+    let scope = this.ofRepository(repository);
+    for (const step of stepsTo(pathInside(repository.worktree, root) ?? "")) {
+      const directory = join(repository.worktree, step);
+      scope = this.withIgnoreFile(scope, dirname(directory));
+      if (directory === root && (await this.ignoredAmong(scope, [{ absolute: root, isDirectory: true }], pacer)).size) {
+        return noRules;
+      }
+      scope = this.inside(scope, directory);
     }
     return scope;
   }
 
   /** No outer rule reaches into a repository. */
-  ofRepository(worktree: string, repository: Repository, local = false): Scope {
-    const bare: Scope = { rules: [], repository: { ...repository, worktree } };
-    const global = this.#add(bare, worktree, readGlobalExcludes(worktree, repository.config), true);
-    return this.#add(global, worktree, readUserFile(join(repository.commonDir, "info/exclude")), local);
+  ofRepository(repository: Repository): Scope {
+    const { worktree, gitDir, commonDir, config } = repository;
+    // An `includeIf` may depend on the branch, or on a remote.
+    const bare = { rules: [], signature: readSettings(join(gitDir, "HEAD")) + JSON.stringify(config), repository };
+    const global = this.#add(bare, worktree, readGlobalExcludes(worktree, config));
+    return this.#add(global, worktree, readUserFile(join(commonDir, "info/exclude")));
   }
 
-  withIgnoreFile(scope: Scope, directory: string, local = false): Scope {
+  withIgnoreFile(scope: Scope, directory: string): Scope {
     const file = join(directory, ".gitignore");
     // Git doesn't follow a link here either.
-    return lstat(file)?.isFile() ? this.#add(scope, directory, readSettings(file), local) : scope;
+    return lstat(file)?.isFile() ? this.#add(scope, directory, readSettings(file)) : scope;
   }
 
-  /** Whether git tracks this path, or one inside it. */
-  async tracks({ repository }: Scope, absolute: string, pacer: Pacer): Promise<boolean> {
-    if (!repository) return false;
-    const { gitDir, worktree } = repository;
+  inside(scope: Scope, directory: string): Scope {
+    if (this.seemsIgnored(scope, { absolute: directory, isDirectory: true })) return { ...scope, ignored: true };
+    return { ...scope, rules: rulesInside(scope.rules, directory) };
+  }
+
+  /** By Baton's own reading of the rules, whether or not git tracks the path. */
+  seemsIgnored(scope: Scope, { absolute, isDirectory }: Candidate): boolean {
+    return scope.ignored || isIgnored(scope.rules, absolute, isDirectory);
+  }
+
+  /** Those of one directory's paths that are ignored. A tracked path never is. */
+  async ignoredAmong<Path extends Candidate>(scope: Scope, paths: Path[], pacer: Pacer): Promise<Set<Path>> {
+    const { repository, signature } = scope;
+    if (!repository || paths.length === 0) return new Set(paths.filter((path) => this.seemsIgnored(scope, path)));
+    const tracked = await this.#trackedIn(repository, pacer);
+    const keyOf = ({ absolute, isDirectory }: Path): string => (isDirectory ? `${absolute}/` : absolute);
+    const nameOf = ({ absolute }: Path): string => absolute.slice(repository.worktree.replace(/\/$/, "").length + 1);
+    const ignored = new Set<Path>();
+    const unknown: Path[] = [];
+    await pacer.each(paths, (path) => {
+      // On macOS the index holds composed accents, whatever the disk holds.
+      if (tracked.has(nameOf(path)) || tracked.has(nameOf(path).normalize())) return;
+      if ((this.#ignored.get(keyOf(path)) ?? this.#lastIgnored.get(keyOf(path))) === signature) ignored.add(path);
+      else unknown.push(path);
+    });
+    const answers = unknown.length > 0 ? await this.#checkIn(repository).ask(unknown.map(nameOf)) : [];
+    for (const [index, path] of unknown.entries()) {
+      if (answers?.[index] ?? this.seemsIgnored(scope, path)) ignored.add(path);
+    }
+    for (const path of ignored) this.#ignored.set(keyOf(path), signature);
+    return ignored;
+  }
+
+  async #trackedIn(repository: Repository, pacer: Pacer): Promise<ReadonlySet<string>> {
+    const { gitDir } = repository;
     const tracked = this.#tracked.get(gitDir) ?? (await readTracked(repository, this.#lastTracked.get(gitDir), pacer));
     this.#tracked.set(gitDir, tracked);
-    const path = pathInside(worktree, absolute) ?? "";
-    // On macOS the index holds composed accents, whatever the disk holds.
-    return tracked.paths.has(path) || tracked.paths.has(path.normalize());
+    return tracked.paths;
   }
 
-  #add(scope: Scope, directory: string, text: string, local: boolean): Scope {
+  #checkIn({ worktree, gitDir }: Repository): IgnoreCheck {
+    const check = this.#checks.get(worktree) ?? new IgnoreCheck(new Git(worktree, gitDir));
+    this.#checks.set(worktree, check);
+    return check;
+  }
+
+  #add(scope: Scope, directory: string, text: string): Scope {
     if (!/^[^#\r\n]/m.test(text)) return scope;
     const ignoreCase = settingOf(scope.repository?.config ?? [], "core.ignorecase") === "true";
     const key = `${ignoreCase}${text}`;
     const patterns = this.#patterns.get(key) ?? this.#lastPatterns.get(key) ?? compilePatterns(text, ignoreCase);
     this.#patterns.set(key, patterns);
-    return { ...scope, rules: [{ directory, patterns, local }, ...scope.rules] };
+    const signature = hash("sha1", `${scope.signature}\0${directory}\0${text}`);
+    return { ...scope, signature, rules: [{ directory, patterns }, ...scope.rules] };
   }
+}
+
+/** The repository that a directory is a part of, without being its top. */
+export async function enclosingRepository(root: string): Promise<Repository | undefined> {
+  const scopes = new Scopes();
+  return (await scopes.above(root, new Pacer()).finally(() => scopes.close())).repository;
 }

@@ -78,7 +78,7 @@ test("global excludes apply, but never drop what came from another machine", asy
 test("a subdirectory of a repository follows its rules, unless it is ignored as a whole", async () => {
   const top = repository({ "app/tracked.log": "1" });
   write(top, { ".gitignore": "*.log\n/app/out\nscratch/", "app/a.log": "", "app/out/b": "", "scratch/c.log": "" });
-  expect([...(await capture(join(top, "app"))).session.current.keys()]).toEqual(["tracked.log"]);
+  expect((await capture(join(top, "app"))).session.paths()).toEqual(["tracked.log"]);
   expect(await filesHeld(join(top, "scratch"))).toEqual(["c.log"]);
 });
 

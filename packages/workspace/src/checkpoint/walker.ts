@@ -1,47 +1,51 @@
-import { isUtf8 } from "node:buffer";
-import { readdirSync, readlinkSync, type Stats } from "node:fs";
-import { readdir } from "node:fs/promises";
-import { homedir } from "node:os";
-import { dirname, relative } from "node:path";
+import type { Stats } from "node:fs";
+import { homedir, tmpdir } from "node:os";
+import { basename } from "node:path";
 import { BatonError } from "@baton/protocol";
-import { lstat, pathInside, realPath, type Source, unlessGone } from "../disk/disk.ts";
-import type { Pacer } from "../disk/pacer.ts";
+import { lstat, pathInside, realPath, type Source } from "../disk/disk.ts";
 import { isDatabase } from "../disk/sqlite.ts";
-import { asStandalone, withoutCredentials } from "../git/config.ts";
-import { openRepository, parseGitFile, pointsBack, type Repository } from "../git/repository.ts";
-import { childOf, parentOf, type ReadonlyTree } from "../tree.ts";
-import { ignoredBy, rulesInside } from "./ignore-rules.ts";
-import { type Scope, Scopes } from "./scope.ts";
+import { withoutCredentials } from "../git/credentials.ts";
+import { Layouts } from "../git/export/layout.ts";
+import { openRepository, type Repository } from "../git/repository.ts";
+import { childOf, isGitInternal, parentOf, type ReadonlyTree } from "../tree.ts";
+import { GitWalker } from "./git-walker.ts";
+import { canTravel, list, type Visitor } from "./listing.ts";
+import { noRules, type Scope, Scopes } from "./scope.ts";
 import { type Carry, compileCarry } from "./workspace-file.ts";
 
-export interface Visitor {
-  pacer: Pacer;
-  /** A path that a checkpoint holds. */
-  found(source: Source, stats: Stats): void;
-  /** A top-most path that it doesn't. */
-  skipped?(path: string, stats: Stats | undefined): void;
-  /** A lock or half-written file of a git command, which would jam git on another machine. */
-  transient?(path: string): void;
+export type { Visitor };
+
+interface Child extends Source {
+  stats: Stats;
+  isDirectory: boolean;
 }
 
-/** A directory that takes this much room lists too many names for one slice of the event loop. */
-const largeDirectoryBytes = 128 * 1024;
-const transientInGit = /\.lock$|^tmp_(obj|pack|idx)_|^gc\.pid$/;
-const sharedByWorktrees = /^(objects|refs|packed-refs|config|info|hooks|shallow|lfs|reftable)$/;
-const ownedByWorktree = /^(?!commondir$|gitdir$|locked$|refs$|config\.worktree$)/;
+/** A directory as the last walk found it. */
+interface Listed {
+  scope: Scope;
+  /** False if it was entered only to look for what is carried. */
+  isHeld: boolean;
+  /** The path of the bare repository that it is, or is in. */
+  bare: string | undefined;
+}
+
+const sqliteSuffix = /-(journal|wal|shm)$/;
 
 /** Decides which paths under a root a checkpoint holds. It reads names and settings, and no content. */
 export class Walker {
   readonly root: string;
   readonly neverCopy: ReadonlySet<string>;
-  readonly #insideNeverCopy: boolean;
+  readonly #isOwned: boolean;
   readonly #tree: ReadonlyTree;
+  readonly #git: GitWalker;
   readonly #scopes = new Scopes();
-  readonly #directories = new Map<string, Scope>();
+  readonly #directories = new Map<string, Listed>();
+  /** Git directories that are not named `.git`, by path. */
+  readonly #gitDirs = new Map<string, Repository>();
   #carry: Carry | undefined;
 
   /** `tree` is the last checkpoint. No ignore rule drops what it holds, since that would pass for a deletion. */
-  constructor(root: string, neverCopy: readonly string[], tree: ReadonlyTree, _cacheDir?: string) {
+  constructor(root: string, neverCopy: readonly string[], tree: ReadonlyTree, cacheDir = tmpdir()) {
     this.root = realPath(root);
     refuseHome(this.root);
     const excluded = neverCopy.map(realPath);
@@ -49,8 +53,9 @@ export class Walker {
     if (this.neverCopy.has("")) {
       throw new BatonError("invalid", `${root} holds Baton's own data, which is never copied. Use another directory.`);
     }
-    this.#insideNeverCopy = excluded.some((path) => pathInside(path, this.root) !== undefined);
+    this.#isOwned = excluded.some((path) => pathInside(path, this.root) !== undefined);
     this.#tree = tree;
+    this.#git = new GitWalker(this.root, this.neverCopy, new Layouts(cacheDir, !this.#isOwned));
   }
 
   async walk(visitor: Visitor, carry: readonly string[]): Promise<void> {
@@ -61,8 +66,16 @@ export class Walker {
     this.#carry = await compileCarry(carry);
     this.#scopes.refresh();
     this.#directories.clear();
-    const scope = this.#insideNeverCopy ? { rules: [] } : this.#scopes.above(this.root);
-    await this.#enter(visitor, { path: "", absolute: this.root }, stats, scope);
+    this.#gitDirs.clear();
+    try {
+      // A repository around Baton's home has nothing to do with the workspaces in it.
+      const scope = this.#isOwned ? noRules : await this.#scopes.above(this.root, visitor.pacer);
+      if (scope.repository && !lstat(`${this.root}/.git`)) await this.#git.subdirectory(visitor, scope.repository);
+      const root = { path: "", absolute: this.root, stats, isDirectory: true };
+      await this.#enter(visitor, root, { scope, isHeld: true, bare: undefined }, true);
+    } finally {
+      this.#scopes.close();
+    }
   }
 
   /** Whether a walk has listed this directory. */
@@ -72,127 +85,99 @@ export class Walker {
 
   /** Walks one path of a known directory, by the rules that the last walk found there. */
   async revisit(visitor: Visitor, path: string, stats: Stats): Promise<void> {
-    const scope = this.#directories.get(parentOf(path));
-    if (scope) await this.#visit(visitor, { path, absolute: `${this.root}/${path}` }, stats, scope);
+    const listed = this.#directories.get(parentOf(path));
+    const child = { path, absolute: `${this.root}/${path}`, stats, isDirectory: stats.isDirectory() };
+    try {
+      if (listed) await this.#visitAll(visitor, [child], listed);
+    } finally {
+      this.#scopes.close();
+    }
   }
 
-  async #enter(visitor: Visitor, directory: Source, stats: Stats, outer: Scope): Promise<boolean> {
-    const { absolute } = directory;
-    const names = await list(absolute, stats);
-    const repository = names.includes(".git") ? openRepository(absolute) : undefined;
-    let scope = outer;
-    // An ignored repository counts only as a submodule, or if it came with the checkpoint.
-    if (repository && (!outer.ignored || (await this.#isKept(visitor, directory, outer)))) {
-      scope = this.#scopes.ofRepository(absolute, repository);
-    }
-    if (!scope.ignored && names.includes(".gitignore")) scope = this.#scopes.withIgnoreFile(scope, absolute);
-    this.#directories.set(directory.path, scope);
-    const bare = names.includes("HEAD") && names.includes("objects");
-    let holdsAny = false;
-    const held = new Set<string>();
+  /** Resolves to whether anything in the directory is held. */
+  async #enter(visitor: Visitor, directory: Child, outer: Listed, isHeld: boolean): Promise<boolean> {
+    const { path, absolute } = directory;
+    const names = await list(absolute, directory.stats);
+    const hasGit = names.includes(".git") && (await this.#holdsGitOf(visitor, directory, outer));
+    const repository = hasGit ? openRepository(absolute) : undefined;
+    let scope = repository ? this.#scopes.ofRepository(repository) : outer.scope;
+    if (!repository && path) scope = this.#scopes.inside(scope, absolute);
+    if (names.includes(".gitignore")) scope = this.#scopes.withIgnoreFile(scope, absolute);
+    const listed = { scope, isHeld, bare: names.includes("HEAD") && names.includes("objects") ? path : outer.bare };
+    this.#directories.set(path, listed);
+    const gitDir =
+      repository?.gitDir === repository?.commonDir && repository && pathInside(this.root, repository.gitDir);
+    if (gitDir && !isGitInternal(gitDir)) this.#gitDirs.set(gitDir, repository);
+
+    const children: Child[] = [];
     for (const name of names) {
       if (visitor.pacer.due) await visitor.pacer.rest();
-      const child = sourceIn(directory, name);
-      if (bare && name === "config") child.rewrite = withoutCredentials;
-      const childStats = lstat(child.absolute);
-      if (!childStats) {
-        // Node decodes a name that isn't UTF-8 into one that doesn't exist.
-        if (name.includes("\uFFFD")) visitor.skipped?.(child.path, undefined);
-      } else if (name === ".git" && (!scope.ignored || this.#carry?.covers(child.path))) {
-        await this.#visitDotGit(visitor, child, childStats, repository);
-        holdsAny = true;
-      } else if (/-(journal|wal|shm)$/.test(name) && isDatabase(child.absolute.replace(/-\w+$/, ""))) {
+      const source = { path: childOf(path, name), absolute: `${absolute}/${name}` };
+      const stats = lstat(source.absolute);
+      // Node decodes a name that isn't UTF-8 into one that doesn't exist.
+      if (!stats && name.includes("\uFFFD")) visitor.skipped?.(source.path, undefined);
+      if (!stats) continue;
+      if (name === ".git" && hasGit) await this.#git.dotGit(visitor, source, stats, repository);
+      else if (name === ".git" || this.neverCopy.has(source.path) || !canTravel(source.absolute, stats)) {
+        visitor.skipped?.(source.path, stats);
+      } else children.push({ path: source.path, absolute: source.absolute, stats, isDirectory: stats.isDirectory() });
+    }
+    return (await this.#visitAll(visitor, children, listed)) || hasGit;
+  }
+
+  /** An ignored repository counts only as a submodule, if it is carried, or if it was following. */
+  async #holdsGitOf(visitor: Visitor, directory: Child, outer: Listed): Promise<boolean> {
+    const path = childOf(directory.path, ".git");
+    if (path === ".git" || this.#tree.has(path) || this.#carry?.covers(path)) return true;
+    return outer.isHeld && (await this.#scopes.ignoredAmong(outer.scope, [directory], visitor.pacer)).size === 0;
+  }
+
+  /** Resolves to whether any of these paths of one directory is held. */
+  async #visitAll(visitor: Visitor, children: Child[], listed: Listed): Promise<boolean> {
+    const fresh = children.filter(({ path }) => !this.#tree.has(path) && !this.#carry?.covers(path));
+    const ignored = listed.isHeld
+      ? await this.#scopes.ignoredAmong(listed.scope, fresh, visitor.pacer)
+      : new Set(fresh);
+    let holdsAny = false;
+    for (const child of children) {
+      if (visitor.pacer.due) await visitor.pacer.rest();
+      const { path, absolute, stats } = child;
+      const repository = this.#gitDirs.get(path);
+      let isHeld = !ignored.has(child);
+      if (repository) await this.#git.gitDir(visitor, path, repository);
+      else if (child.isDirectory) {
+        if (isHeld || this.#carry?.reaches(path))
+          isHeld = (await this.#enter(visitor, child, listed, isHeld)) || isHeld;
+      } else if (sqliteSuffix.test(path) && isDatabase(absolute.replace(sqliteSuffix, ""))) {
         // A journal follows if its database does. SQLite rebuilds the index in `-shm`.
-        if (!name.endsWith("-shm") && held.has(name.replace(/-\w+$/, ""))) visitor.found(child, childStats);
-      } else if (await this.#visit(visitor, child, childStats, scope)) {
-        held.add(name);
-        holdsAny = true;
+        if (path.endsWith("-shm")) continue;
+        isHeld = !fresh.some((other) => other.path === path.replace(sqliteSuffix, "") && ignored.has(other));
       }
+      holdsAny ||= isHeld;
+      if (repository) continue;
+      if (isHeld) visitor.found(this.#sourceOf(child, listed), stats);
+      else visitor.skipped?.(path, stats);
     }
     return holdsAny;
   }
 
-  /** Resolves to whether the path is held. */
-  async #visit(visitor: Visitor, source: Source, stats: Stats, scope: Scope): Promise<boolean> {
-    const { path, absolute } = source;
-    const isDirectory = stats.isDirectory();
-    const ignored = scope.ignored ?? ignoredBy(scope.rules, absolute, isDirectory);
-    const allowed = !this.neverCopy.has(path) && canTravel(absolute, stats);
-    let held = allowed && (!ignored || this.#carry?.covers(path) || (await this.#isKept(visitor, source, scope)));
-    if (isDirectory && (held || (allowed && this.#carry?.reaches(path)))) {
-      const inner = ignored ? { ...scope, ignored } : { ...scope, rules: rulesInside(scope.rules, absolute) };
-      held = (await this.#enter(visitor, source, stats, inner)) || held;
-    }
-    if (held) visitor.found(ignored ? { ...source, ignored: true } : source, stats);
-    else visitor.skipped?.(path, stats);
-    return Boolean(held);
-  }
-
-  /** Whether an ignored path is held all the same. */
-  async #isKept(visitor: Visitor, { path, absolute }: Source, scope: Scope): Promise<boolean> {
-    return this.#tree.has(path) || this.#scopes.tracks(scope, absolute, visitor.pacer);
-  }
-
-  async #visitDotGit(
-    visitor: Visitor,
-    source: Source,
-    stats: Stats,
-    repository: Repository | undefined,
-  ): Promise<void> {
-    if (stats.isDirectory() || !repository) return this.#visitGit(visitor, source, stats);
-    const { gitDir, commonDir } = repository;
-    if (pathInside(this.root, commonDir) !== undefined) {
-      // A linked worktree names its git directory by an absolute path, which is wrong on any other machine.
-      const pointer = Buffer.from(`gitdir: ${relative(dirname(source.absolute), gitDir)}\n`).toString("latin1");
-      return visitor.found({ ...source, rewrite: (text) => (parseGitFile(text)?.[0] === "/" ? pointer : text) }, stats);
-    }
-    if (!pointsBack(repository, dirname(source.absolute))) return visitor.skipped?.(source.path, stats);
-    // The repository lies outside the root, so it travels as an ordinary .git directory.
-    const parts = new Map<string, string>();
-    for (const name of readdirSync(commonDir)) if (sharedByWorktrees.test(name)) parts.set(name, commonDir);
-    for (const name of readdirSync(gitDir)) if (ownedByWorktree.test(name) && !parts.has(name)) parts.set(name, gitDir);
-    for (const [name, absolute] of parts) {
-      const child = sourceIn({ path: source.path, absolute }, name);
-      if (name === "config") child.rewrite = asStandalone;
-      await this.#visitGit(visitor, child, lstat(child.absolute));
-    }
-    const gitDirStats = lstat(gitDir);
-    if (gitDirStats) visitor.found({ path: source.path, absolute: gitDir }, gitDirStats);
-  }
-
-  /** Nothing in a git directory is ignored. */
-  async #visitGit(visitor: Visitor, source: Source, stats: Stats | undefined): Promise<void> {
-    if (!stats || this.neverCopy.has(source.path) || !canTravel(source.absolute, stats)) return;
-    visitor.found(source, stats);
-    if (!stats.isDirectory()) return;
-    for (const name of await list(source.absolute, stats)) {
-      if (visitor.pacer.due) await visitor.pacer.rest();
-      const child = sourceIn(source, name);
-      const childStats = lstat(child.absolute);
-      child.rewrite = rewriteInGit(child.path);
-      if (childStats?.isFile() && transientInGit.test(name)) visitor.transient?.(child.path);
-      else await this.#visitGit(visitor, child, childStats);
-    }
+  #sourceOf(child: Child, { scope, bare }: Listed): Source {
+    const { path, absolute, stats } = child;
+    const known = this.#tree.get(path);
+    // It matters only for a file that has grown, or that can't be read any more.
+    const mayFail = known?.kind === "file" && (known.size < stats.size || !(stats.mode & 0o400));
+    const holdsUrls = bare !== undefined && (/^(config|FETCH_HEAD)$/.test(basename(path)) || isLogOf(bare, path));
+    return {
+      path,
+      absolute,
+      rewrite: holdsUrls ? withoutCredentials : undefined,
+      ignored: mayFail && this.#scopes.seemsIgnored(scope, child),
+    };
   }
 }
 
-export function rewriteInGit(path: string): Source["rewrite"] {
-  return /(^|\/)\.git\/(.+\/)?(config(\.worktree)?|FETCH_HEAD)$/.test(path) ? withoutCredentials : undefined;
-}
-
-function sourceIn(directory: Source, name: string): Source {
-  return { path: childOf(directory.path, name), absolute: `${directory.absolute}/${name}`, rewrite: undefined };
-}
-
-async function list(directory: string, stats: Stats): Promise<string[]> {
-  return stats.size > largeDirectoryBytes ? readdir(directory) : (unlessGone(() => readdirSync(directory)) ?? []);
-}
-
-/** Sockets, FIFOs and devices mean nothing on another machine, and a tree holds only UTF-8. */
-function canTravel(absolute: string, stats: Stats): boolean {
-  if (!stats.isSymbolicLink()) return stats.isFile() || stats.isDirectory();
-  const target = unlessGone(() => readlinkSync(absolute, "buffer"));
-  return target !== undefined && isUtf8(target);
+function isLogOf(gitDir: string, path: string): boolean {
+  return path.startsWith(childOf(gitDir, "logs/"));
 }
 
 function refuseHome(root: string): void {

@@ -1,4 +1,4 @@
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { explain, readSettings } from "../disk/disk.ts";
 
 export const workspaceFilePath = ".baton/workspace.yaml";
@@ -40,10 +40,16 @@ export interface Carry {
   reaches(directory: string): boolean;
 }
 
+/** The settings themselves always follow, though many projects ignore all of `.baton/`. */
+const ownSettings: Carry = {
+  covers: (path) => path === workspaceFilePath,
+  reaches: (directory) => directory === dirname(workspaceFilePath),
+};
+
 export async function compileCarry(globs: readonly string[]): Promise<Carry> {
-  if (globs.length === 0) return { covers: () => false, reaches: () => false };
+  if (globs.length === 0) return ownSettings;
   const { Minimatch } = await import("minimatch");
-  const matchers = globs
+  const matchers = [workspaceFilePath, ...globs]
     .map((glob) => glob.replace(/^\.?\/|\/$/g, ""))
     .flatMap((glob) => [glob, `${glob}/**`])
     .map((glob) => new Minimatch(glob, { dot: true, nonegate: true, nocomment: true }));

@@ -50,8 +50,12 @@ export async function* downloadWhole(
 }
 
 /** A small file of settings in a tree. Anything else at that path counts as empty. */
-export async function downloadText(entry: FileEntry | undefined, blobs: BlobStore): Promise<string> {
-  if (entry?.kind !== "file" || entry.size > limits.maxTextFileBytes) return "";
+export async function downloadText(
+  entry: FileEntry | undefined,
+  blobs: BlobStore,
+  maxBytes: number = limits.maxTextFileBytes,
+): Promise<string> {
+  if (entry?.kind !== "file" || entry.size > maxBytes) return "";
   for await (const [, bytes] of downloadWhole([entry], blobs)) return new TextDecoder().decode(bytes);
   return "";
 }

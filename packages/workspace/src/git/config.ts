@@ -60,19 +60,18 @@ export function readGlobalExcludes(worktree: string, local: readonly Setting[]):
   return readUserFile(file === undefined ? join(xdg, "ignore") : expandPath(worktree, file));
 }
 
-function withoutKeys(text: string, keys: string): string {
+export function formatConfig(settings: readonly Setting[]): string {
+  const quote = (text: string): string => `"${text.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
+  return settings
+    .map(({ name, value }) => {
+      const [section, ...middle] = name.split(".");
+      const key = middle.pop();
+      return `[${section}${middle.length > 0 ? ` ${quote(middle.join("."))}` : ""}]\n\t${key} = ${quote(value)}\n`;
+    })
+    .join("");
+}
+
+/** `keys` is a pattern. */
+export function withoutKeys(text: string, keys: string): string {
   return text.replace(new RegExp(String.raw`(?<=^|\])[ \t]*(?:${keys})[ \t]*=(?:\\\r?\n|.)*`, "gim"), "");
-}
-
-/** CI systems and `git clone https://TOKEN@host` leave secrets in a repository's config. They stay on their machine. */
-export function withoutCredentials(text: string): string {
-  return withoutKeys(text, String.raw`extraheader|helper|[\w-]*(?:pass|password|token|secret)`).replace(
-    /\b((?:https?|ftps?|socks\w*):\/\/)[^\s/"]*@/gi,
-    "$1",
-  );
-}
-
-/** For a repository whose git directory travels as a plain `.git`, away from where its config places it. */
-export function asStandalone(text: string): string {
-  return withoutKeys(withoutCredentials(text), "worktree|bare");
 }

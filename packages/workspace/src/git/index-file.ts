@@ -2,6 +2,7 @@ import type { Pacer } from "../disk/pacer.ts";
 import { parentOf } from "../tree.ts";
 
 const headerBytes = 12;
+const modeOffset = 24;
 const statBytes = 40;
 const extendedFlag = 0x4000;
 
@@ -12,12 +13,22 @@ export async function addTrackedPaths(
   hashBytes: number,
   pacer: Pacer,
 ): Promise<void> {
-  await pacer.each(namesIn(index, hashBytes), (name) => {
+  await pacer.each(entriesIn(index, hashBytes), ({ name }) => {
     for (let path = name; path && !paths.has(path); path = parentOf(path)) paths.add(path);
   });
 }
 
-function* namesIn(index: Buffer, hashBytes: number): Generator<string> {
+/** Whether two index files stage the same content. They also hold file times, which any `git status` may refresh. */
+export function stageAlike(a: Buffer, b: Buffer, hashBytes: number): boolean {
+  const staged = (index: Buffer): string =>
+    Array.from(entriesIn(index, hashBytes), ({ name, start }) => {
+      const mode = index.toString("hex", start + modeOffset, start + modeOffset + 4);
+      return mode + index.toString("hex", start + statBytes, start + statBytes + hashBytes) + name;
+    }).join("\0");
+  return staged(a) === staged(b);
+}
+
+function* entriesIn(index: Buffer, hashBytes: number): Generator<{ name: string; start: number }> {
   if (index.length < headerBytes || index.toString("latin1", 0, 4) !== "DIRC") return;
   const compressed = index.readUInt32BE(4) === 4;
   let name = index.subarray(0, 0);
@@ -37,7 +48,7 @@ function* namesIn(index: Buffer, hashBytes: number): Generator<string> {
     if (end < 0) return;
     const suffix = index.subarray(at, end);
     name = compressed ? Buffer.concat([name.subarray(0, name.length - cut), suffix]) : suffix;
+    yield { name: name.toString(), start };
     start = compressed ? end + 1 : start + ((end - start + 8) & ~7);
-    yield name.toString();
   }
 }

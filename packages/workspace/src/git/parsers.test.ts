@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Pacer } from "../disk/pacer.ts";
-import { parseConfig, withoutCredentials } from "./config.ts";
+import { parseConfig } from "./config.ts";
+import { withoutCredentials } from "./credentials.ts";
 import { addTrackedPaths } from "./index-file.ts";
 
 test("a quoted value in git's config is read as written, with either line ending", () => {

@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { lstat, readSettings, realPath, type Stamp, sameStamp, settledStamp } from "../disk/disk.ts";
 import type { Pacer } from "../disk/pacer.ts";
 import { readConfig, type Setting, settingOf } from "./config.ts";
@@ -13,6 +13,7 @@ export function parseGitFile(text: string): string | undefined {
 
 /** A repository on this machine, read without git. */
 export interface Repository {
+  worktree: string;
   /** Holds HEAD and the index. */
   gitDir: string;
   /** Holds objects, branches and config. It differs from `gitDir` in a linked worktree. */
@@ -24,22 +25,38 @@ export interface Repository {
 export function openRepository(worktree: string): Repository | undefined {
   const dotGit = join(worktree, ".git");
   if (!lstat(dotGit)) return undefined;
-  const gitDir = realPath(resolve(worktree, parseGitFile(readSettings(dotGit)) ?? ".git"));
+  return openGitDir(realPath(resolve(worktree, parseGitFile(readSettings(dotGit)) ?? ".git")), worktree);
+}
+
+export function openGitDir(gitDir: string, worktree = gitDir): Repository | undefined {
   if (!lstat(join(gitDir, "HEAD"))) return undefined;
   const commonDir = realPath(resolve(gitDir, readSettings(join(gitDir, "commondir")).trim()));
-  return { gitDir, commonDir, config: readConfig(join(commonDir, "config")) };
+  return { worktree, gitDir, commonDir, config: readConfig(join(commonDir, "config")) };
+}
+
+/** The nearest repository that begins at this directory or above it. */
+export function repositoryAround(directory: string): Repository | undefined {
+  const parent = dirname(directory);
+  return openRepository(directory) ?? (parent === directory ? undefined : repositoryAround(parent));
 }
 
 /**
- * Whether the repository names this directory as a worktree or submodule of its own. Anyone who can write a `.git` file
- * can point it anywhere, so that file alone is no leave to copy.
+ * Whether a git directory that lies elsewhere is this worktree's own. A `.git` file can point anywhere, so it gives no
+ * leave to copy a repository that has another worktree.
  */
-export function pointsBack({ gitDir, commonDir, config }: Repository, worktree: string): boolean {
-  const isHere = (path: string | undefined): boolean => !!path && realPath(resolve(gitDir, path)) === worktree;
-  if (gitDir === commonDir) return isHere(settingOf(config, "core.worktree"));
-  return (
-    dirname(gitDir) === join(commonDir, "worktrees") && isHere(dirname(readSettings(join(gitDir, "gitdir")).trim()))
-  );
+export function belongsToWorktree({ worktree, gitDir, commonDir, config }: Repository): boolean {
+  const isHere = (path: string): boolean => realPath(resolve(gitDir, path)) === worktree;
+  if (gitDir !== commonDir) {
+    const pointer = readSettings(join(gitDir, "gitdir")).trim();
+    return dirname(gitDir) === join(commonDir, "worktrees") && isHere(dirname(pointer));
+  }
+  const named = settingOf(config, "core.worktree");
+  // `--separate-git-dir` makes one that names no worktree.
+  return named ? isHere(named) : basename(gitDir) !== ".git" && settingOf(config, "core.bare") !== "true";
+}
+
+export function hashBytesOf(config: readonly Setting[]): number {
+  return settingOf(config, "extensions.objectformat") === "sha256" ? 32 : 20;
 }
 
 export interface Tracked {
@@ -55,13 +72,17 @@ export async function readTracked(repository: Repository, last: Tracked | undefi
   const paths = new Set<string>();
   if (!stats?.isFile()) return { stamp: undefined, paths };
   const stamp = settledStamp(stats, Date.now());
-  const hashBytes = settingOf(config, "extensions.objectformat") === "sha256" ? 32 : 20;
   // A split index keeps most of its names in a second file.
   const shared = readdirSync(gitDir, { withFileTypes: true }).filter(
     (file) => file.isFile() && file.name.startsWith("sharedindex."),
   );
   for (const name of ["index", ...shared.map((file) => file.name)]) {
-    await addTrackedPaths(paths, await readFile(join(gitDir, name)), hashBytes, pacer);
+    await addTrackedPaths(paths, await readFile(join(gitDir, name)), hashBytesOf(config), pacer);
   }
   return { stamp, paths };
+}
+
+/** Whether the repository may lack objects that a remote has promised. */
+export function isPartialClone({ config }: Repository): boolean {
+  return config.some(({ name }) => /^(extensions\.partialclone|remote\..+\.promisor)$/.test(name));
 }

@@ -1,16 +1,18 @@
 import { mkdirSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { BatonError, type BlobStore } from "@baton/protocol";
+import { Staging } from "../content/staging.ts";
 import { explain, lstat, pathInside, realPath } from "../disk/disk.ts";
 import { Keep } from "../disk/keep.ts";
 import { Pacer } from "../disk/pacer.ts";
-import { type Arrival, planArrival } from "../git/bring-commits.ts";
-import type { BranchReport } from "../git/deliver.ts";
 import { openRepository } from "../git/repository.ts";
-import { findRepositories } from "../git/stored.ts";
 import { checkEntry, differingPaths, isGitInternal, isWithin, type OnProgress, type ReadonlyTree } from "../tree.ts";
 import { Destination } from "./destination.ts";
-import { FileMerge, type FileReport } from "./files.ts";
+import { type Conflict, FileMerge, type FileReport } from "./files.ts";
+import { planArrival } from "./git/arrival.ts";
+import type { ArrivalContext } from "./git/deliver.ts";
+import type { Arrival, BranchReport, ExtraReport, GitReport } from "./git/report.ts";
+import { findRepositories } from "./git/stored.ts";
 
 export interface BringBackOptions {
   /** The user's own directory. */
@@ -26,6 +28,8 @@ export interface BringBackOptions {
   keepDir: string;
   /** Absolute paths that are never written, such as Baton's home. */
   neverCopy?: readonly string[] | undefined;
+  /** Those of earlier merges that the user has not resolved. */
+  openConflicts?: readonly Conflict[] | undefined;
   /** Report what would happen, and change nothing. */
   dryRun?: boolean | undefined;
   onProgress?: OnProgress | undefined;
@@ -34,6 +38,8 @@ export interface BringBackOptions {
 export interface BringBackReport extends FileReport {
   /** One for each branch with commits that the user lacked, and for each new repository. */
   branches: BranchReport[];
+  /** Tags, stashes, staged changes and Git LFS objects, if any arrived. */
+  extras?: ExtraReport[];
   /** Where the displaced versions are, if there are any. */
   keptIn?: string;
 }
@@ -56,30 +62,38 @@ export async function bringBack(options: BringBackOptions): Promise<BringBackRep
       branch: `baton/${options.sessionId}`,
     };
 
-    const baseRepositories = await findRepositories(base, blobs);
-    const repositories = await findRepositories(theirs, blobs);
-    const arrivals: Arrival[] = [];
-    for (const [worktree, stored] of repositories) {
-      const arrival = await planArrival(stored, baseRepositories.get(worktree), context);
-      if (arrival) arrivals.push(arrival);
-    }
-
-    // A git directory need not be named .git.
-    const ownGitDir = openRepository(root)?.commonDir ?? [];
-    const untouchable = [
-      ...[...baseRepositories.values(), ...repositories.values()].map(({ commonDir }) => commonDir),
-      ...[options.neverCopy ?? [], ownGitDir].flat().flatMap((path) => pathInside(root, realPath(path)) || []),
-    ].map((path) => path.toLowerCase());
-    const paths = differingPaths(base, theirs).filter(
-      (path) => !isGitInternal(path) && !untouchable.some((directory) => isWithin(directory, path.toLowerCase())),
-    );
-    const files = await new FileMerge(context).run(paths);
-
-    const branches: BranchReport[] = [];
-    const conflicts = files.conflicts.map(({ path }) => path);
-    for (const arrival of arrivals) branches.push(...(await arrival(conflicts)));
-    return { ...files, branches, ...(keep.directory ? { keptIn: keep.directory } : {}) };
+    const report = await Staging.with(context.scratchDir, blobs, (staging) => merge(context, staging));
+    return { ...report, ...(keep.directory ? { keptIn: keep.directory } : {}) };
   } catch (error) {
     throw explain(error, `Can't bring the files back into ${options.root}`);
   }
+}
+
+async function merge(context: ArrivalContext & BringBackOptions, staging: Staging): Promise<BringBackReport> {
+  const { base, theirs, blobs, destination } = context;
+  const { root } = destination;
+  const baseRepositories = await findRepositories(base, blobs);
+  const repositories = await findRepositories(theirs, blobs);
+  const arrivals: Arrival[] = [];
+  for (const [worktree, stored] of repositories) {
+    const part = staging.part(String(arrivals.length));
+    arrivals.push(await planArrival(stored, baseRepositories.get(worktree), context, part));
+  }
+
+  // A git directory need not be named .git.
+  const ownGitDir = openRepository(root)?.commonDir ?? [];
+  const untouchable = [
+    ...[...baseRepositories.values(), ...repositories.values()].map(({ commonDir }) => commonDir),
+    ...[context.neverCopy ?? [], ownGitDir].flat().flatMap((path) => pathInside(root, realPath(path)) || []),
+  ].map((path) => path.toLowerCase());
+  const paths = differingPaths(base, theirs).filter(
+    (path) => !isGitInternal(path) && !untouchable.some((directory) => isWithin(directory, path.toLowerCase())),
+  );
+
+  const git: GitReport = { branches: [], extras: [] };
+  for (const arrival of arrivals) await arrival.beforeFiles?.(git);
+  const files = await new FileMerge(context).run(paths);
+  const conflicts = [...files.conflicts, ...(context.openConflicts ?? [])].map(({ path }) => path);
+  for (const arrival of arrivals) await arrival.afterFiles?.(git, conflicts);
+  return { ...files, branches: git.branches, ...(git.extras.length > 0 ? { extras: git.extras } : {}) };
 }

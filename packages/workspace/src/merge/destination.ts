@@ -2,7 +2,8 @@ import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { type FileEntry, limits } from "@baton/protocol";
-import { hasErrno, lstat, readEntry, sameStamp } from "../disk/disk.ts";
+import { temporaryName } from "../content/staging.ts";
+import { hasErrno, KeepsChanging, lstat, readEntry, sameStamp } from "../disk/disk.ts";
 import type { Keep } from "../disk/keep.ts";
 import { Pacer } from "../disk/pacer.ts";
 import { childOf, fileEntry, parentOf, permissionBits, sameEntry, stepsTo } from "../tree.ts";
@@ -47,7 +48,7 @@ export class Destination {
     try {
       return (await readEntry({ path, absolute: this.at(path) }, this.#pacer))?.entry ?? opaque;
     } catch (error) {
-      if (hasErrno(error, "EACCES")) return opaque;
+      if (hasErrno(error, "EACCES") || error instanceof KeepsChanging) return opaque;
       throw error;
     }
   }
@@ -65,11 +66,22 @@ export class Destination {
     if (!this.dryRun) fs.chmodSync(this.at(path), mode & permissionBits);
   }
 
-  removeIfEmpty(path: string): void {
-    if (this.kindOf(path) !== "directory") return;
-    if (fs.readdirSync(this.at(path)).some((name) => this.kindOf(childOf(path, name)) !== "absent")) return;
-    if (this.dryRun) this.#pretended.set(path, "absent");
-    else fs.rmdirSync(this.at(path));
+  /** False if the directory stays, for something in it. */
+  removeIfEmpty(path: string): boolean {
+    if (this.kindOf(path) !== "directory") return true;
+    const stays = (name: string): boolean => this.#pretended.get(childOf(path, name)) !== "absent";
+    if (fs.readdirSync(this.at(path)).some(stays)) return false;
+    if (this.dryRun) {
+      this.#pretended.set(path, "absent");
+      return true;
+    }
+    try {
+      fs.rmdirSync(this.at(path));
+      return true;
+    } catch (error) {
+      if (hasErrno(error, "ENOTEMPTY", "EEXIST", "EBUSY")) return false;
+      throw error;
+    }
   }
 
   /** Replaces a path, or with no content removes it. False, with nothing done, if it no longer is as it was seen. */
@@ -79,8 +91,9 @@ export class Destination {
       return true;
     }
     const absolute = this.at(path);
-    const temporary = this.at(childOf(parentOf(path), `.baton-${randomUUID()}`));
+    const temporary = this.at(childOf(parentOf(path), temporaryName(path)));
     try {
+      fs.rmSync(temporary, { force: true });
       if (content) await create(temporary, content);
       const before = lstat(absolute);
       if (seen && before) await this.#keep.copy(absolute, path);

@@ -1,12 +1,23 @@
 import { readFileSync } from "node:fs";
 import { basename } from "node:path";
-import { type BlobStore, type FileEntry, limits } from "@baton/protocol";
+import { type BlobStore, type FileEntry, hasCode, limits } from "@baton/protocol";
 import { downloadWhole } from "../content/download.ts";
-import { childOf, type OnProgress, parentOf, type ReadonlyTree, sameContent, sameEntry, stepsTo } from "../tree.ts";
+import { Staging } from "../content/staging.ts";
+import { lstat } from "../disk/disk.ts";
+import { databaseOf, isDatabase, journalSuffixes } from "../disk/sqlite.ts";
+import {
+  childOf,
+  isWithin,
+  type OnProgress,
+  parentOf,
+  type ReadonlyTree,
+  sameContent,
+  sameEntry,
+  stepsTo,
+} from "../tree.ts";
 import { bothChanged, decide } from "./decide.ts";
 import type { Content, Destination } from "./destination.ts";
 import { mergeLines } from "./lines.ts";
-import { Staging } from "./staging.ts";
 
 export interface Conflict {
   path: string;
@@ -23,6 +34,8 @@ export interface FileReport {
   /** Now holding the edits of both sides. */
   merged: string[];
   conflicts: Conflict[];
+  /** Directories that the agent removed, and that stay for what else they hold. Absent if there are none. */
+  stayed?: string[];
 }
 
 export interface MergeContext {
@@ -32,6 +45,8 @@ export interface MergeContext {
   destination: Destination;
   /** Where temporary directories go. */
   scratchDir: string;
+  /** Those of earlier merges that the user has not resolved. */
+  openConflicts?: readonly Conflict[] | undefined;
   onProgress?: OnProgress | undefined;
 }
 
@@ -68,9 +83,10 @@ export class FileMerge {
         files.map((file, index) => ({ ...file, path: String(index) })),
         onProgress,
       );
+      const contested = await this.#putDatabasesBeside(paths);
       // Removals go next: on a disk that ignores case, a renamed file has its old name in its way.
-      for (const entry of leaving.reverse()) await this.#remove(entry);
-      for (const entry of arriving) {
+      for (const entry of leaving.reverse()) if (!contested.has(entry.path)) await this.#remove(entry);
+      for (const entry of arriving.filter(({ path }) => !contested.has(path))) {
         const before = leaves(entry.path) ? undefined : base.get(entry.path);
         await (isDirectory(entry) ? this.#bringDirectory(before, entry) : this.#bringFile(before, entry));
       }
@@ -81,13 +97,17 @@ export class FileMerge {
 
   async #remove(base: FileEntry): Promise<void> {
     const { path } = base;
-    if (base.kind === "directory") return this.#destination.removeIfEmpty(path);
+    if (base.kind === "directory") {
+      if (this.#destination.removeIfEmpty(path)) return;
+      this.#report.stayed = [path, ...(this.#report.stayed ?? []).filter((inner) => !isWithin(path, inner))];
+      return;
+    }
     const ours = await this.#destination.look(path);
     if (!ours) return;
     if (sameEntry(ours, base) && (await this.#destination.replace(path, ours, undefined))) {
       this.#report.deleted.push(path);
     } else if (!this.#context.theirs.has(path)) {
-      this.#report.conflicts.push({ path, reason: "you changed it and the agent deleted it" });
+      this.#report.conflicts.push({ path, reason: changedAndDeleted });
     }
   }
 
@@ -109,6 +129,9 @@ export class FileMerge {
       const decision = decide(base, ours, theirs);
       if (decision.action === "keep") return;
       if (decision.action === "conflict") return this.#putBeside(theirs, decision.reason);
+      // The base holds edits that never reached the user's file, so merging only the newer ones would hide them.
+      const open = this.#context.openConflicts?.find((conflict) => conflict.path === path && conflict.theirsPath);
+      if (open && decision.action === "merge") return this.#putBeside(theirs, open.reason);
       if (this.#makeWayTo(parentOf(path)) !== parentOf(path)) return this.#putBeside(theirs, inTheWay);
       const { action, mode } = decision;
       let content = action === "take" ? this.#contentOf(theirs, mode) : { mode, source: this.#destination.at(path) };
@@ -129,25 +152,78 @@ export class FileMerge {
 
   async #mergeText(base: FileEntry, ours: Buffer, theirs: FileEntry): Promise<Buffer | undefined> {
     const versions: Buffer[] = [];
-    for await (const [, bytes] of downloadWhole([base, theirs], this.#context.blobs)) versions.push(Buffer.from(bytes));
+    try {
+      for await (const [, bytes] of downloadWhole([base, theirs], this.#context.blobs))
+        versions.push(Buffer.from(bytes));
+    } catch (error) {
+      // The cluster doesn't keep the content of a base that only this machine remembers.
+      if (!hasCode(error, "not_found")) throw error;
+    }
     const [before, after] = versions;
     return before && after && mergeLines(before, ours, after);
   }
 
-  /** Puts the agent's version under the first name that is free, or that holds it already. */
-  async #putBeside(theirs: FileEntry, reason: string): Promise<void> {
+  /**
+   * A SQLite database and its journals count as one file, since a journal applied to another version destroys it. Where
+   * both sides changed one, the agent's goes beside the user's. Returns the paths that are settled.
+   */
+  async #putDatabasesBeside(paths: readonly string[]): Promise<Set<string>> {
+    const { base, theirs, blobs, scratchDir } = this.#context;
+    const settled = new Set<string>();
+    for (const path of new Set(paths.map((path) => databaseOf(path) ?? path))) {
+      const files = ["", ...journalSuffixes].map((suffix) => path + suffix);
+      const hasJournal = files.slice(1).some((file) => theirs.has(file) || lstat(this.#destination.at(file)));
+      if (!hasJournal || this.#destination.kindOf(path) !== "other" || !isDatabase(this.#destination.at(path)))
+        continue;
+      const ours = await Promise.all(files.map((file) => this.#destination.look(file)));
+      // An interrupted pull leaves some of the files at the agent's version.
+      const isTheirs = (file: string, at: number): boolean => sameContent(ours[at], theirs.get(file));
+      if (files.every((file, at) => sameContent(ours[at], base.get(file)) || (ours[at] && isTheirs(file, at))))
+        continue;
+      for (const file of files) settled.add(file);
+      if (files.every(isTheirs)) continue;
+      const entries = files.flatMap((file) => theirs.get(file) ?? []);
+      if (entries.length === 0) this.#report.conflicts.push({ path, reason: changedAndDeleted });
+      else {
+        await Staging.with(scratchDir, blobs, async (staging) => {
+          if (!this.#destination.dryRun) await staging.fetch(entries);
+          for (const entry of entries) this.#staged.set(entry.path, staging.at(entry.path));
+          await this.#putBeside(entries[0] as FileEntry, bothChanged, files.slice(1));
+        });
+      }
+    }
+    return settled;
+  }
+
+  /**
+   * Puts the agent's version under the first name that is free, or that holds this version or the last one pulled.
+   * `journals` go with it.
+   */
+  async #putBeside(theirs: FileEntry, reason: string, journals: readonly string[] = []): Promise<void> {
     const { path } = theirs;
     const wanted = childOf(this.#makeWayTo(parentOf(path)), basename(path));
     for (let attempt = wanted === path ? 1 : 0; ; attempt++) {
       const theirsPath = besideName(wanted, attempt);
-      const there = await this.#destination.look(theirsPath);
-      const placed = there
-        ? sameContent(there, theirs)
-        : await this.#destination.replace(theirsPath, undefined, this.#contentOf(theirs, theirs.mode));
-      if (!placed) continue;
+      let isPlaced = true;
+      for (const file of [path, ...journals])
+        isPlaced &&= await this.#place(file, theirsPath + file.slice(path.length));
+      if (!isPlaced) continue;
       this.#report.conflicts.push({ path, reason, theirsPath });
       return;
     }
+  }
+
+  /** Makes `place` the agent's version of `path`, unless it holds something of the user's. */
+  async #place(path: string, place: string): Promise<boolean> {
+    const { base, theirs, openConflicts } = this.#context;
+    const entry = theirs.get(path);
+    const there = await this.#destination.look(place);
+    if (sameContent(there, entry)) return true;
+    const isOutdated =
+      sameContent(there, base.get(path)) &&
+      openConflicts?.some(({ theirsPath }) => theirsPath && place.startsWith(theirsPath));
+    if (there && !isOutdated) return false;
+    return this.#destination.replace(place, there, entry && this.#contentOf(entry, entry.mode));
   }
 
   /** Makes a directory and those above it. Where a file or link of the user's is in the way, it goes on beside that. */
@@ -170,6 +246,7 @@ export class FileMerge {
   }
 }
 
+const changedAndDeleted = "you changed it and the agent deleted it";
 const inTheWay = "you have a file or link where the agent has a directory";
 
 function besideName(path: string, attempt: number): string {

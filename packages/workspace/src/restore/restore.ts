@@ -2,12 +2,13 @@ import { chmodSync, fstatSync, futimesSync, mkdirSync, symlinkSync } from "node:
 import { resolve } from "node:path";
 import { BatonError, type FileEntry, messageOf } from "@baton/protocol";
 import { changesRules, Tracker, type TrackerOptions } from "../checkpoint/tracker.ts";
-import { rewriteInGit, Walker } from "../checkpoint/walker.ts";
+import { Walker } from "../checkpoint/walker.ts";
 import { readWorkspaceFile, workspaceFilePath } from "../checkpoint/workspace-file.ts";
 import { writeFiles } from "../content/write-files.ts";
 import { coarseTickMs, explain, hasErrno, lstat, readEntry, type Stamp, stampOf } from "../disk/disk.ts";
 import { Keep } from "../disk/keep.ts";
 import { Pacer } from "../disk/pacer.ts";
+import { rewriteInGit } from "../git/credentials.ts";
 import { checkEntry, isWithin, parentOf, permissionBits, sameContent, sameEntry } from "../tree.ts";
 
 export interface RestoreOptions extends TrackerOptions {

@@ -1,9 +1,9 @@
 import { chmodSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
 import type { BlobStore } from "@baton/protocol";
-import { downloadText } from "../content/download.ts";
-import { Staging } from "../merge/staging.ts";
-import type { ReadonlyTree } from "../tree.ts";
-import { parseConfig, type Setting } from "./config.ts";
+import { downloadText } from "../../content/download.ts";
+import { Staging, temporaryName } from "../../content/staging.ts";
+import { formatConfig, parseConfig } from "../../git/config.ts";
+import type { ReadonlyTree } from "../../tree.ts";
 import { filesIn, indexFiles, objectFiles, type StoredRepository } from "./stored.ts";
 
 const historyFiles = /^(packed-refs|shallow|info\/exclude|(refs|reftable|logs\/refs|lfs\/objects)\/.+)$/;
@@ -22,27 +22,14 @@ export async function adopt(
 ): Promise<void> {
   const { gitDir, commonDir } = repository;
   const settings = parseConfig(await downloadText(tree.get(`${commonDir}/config`), blobs));
-  await Staging.with(worktree, blobs, async (staging) => {
+  await Staging.named(`${worktree}/${temporaryName(".git")}`, blobs, async (staging) => {
     await staging.fetch([
       ...[objectFiles, historyFiles].flatMap((pattern) => filesIn(tree, commonDir, pattern)),
       ...[indexFiles, /^(logs\/)?HEAD$/].flatMap((pattern) => filesIn(tree, gitDir, pattern)),
     ]);
     for (const name of ["objects", "refs"]) mkdirSync(staging.at(name), { recursive: true });
-    writeFileSync(
-      staging.at("config"),
-      settings
-        .filter(({ name }) => harmlessSettings.test(name))
-        .map(format)
-        .join(""),
-    );
+    writeFileSync(staging.at("config"), formatConfig(settings.filter(({ name }) => harmlessSettings.test(name))));
     chmodSync(staging.directory, ((tree.get(gitDir)?.mode ?? 0) & 0o755) | 0o700);
     renameSync(staging.directory, `${worktree}/.git`);
   });
-}
-
-function format({ name, value }: Setting): string {
-  const quote = (text: string): string => `"${text.replace(/["\\]/g, "\\$&")}"`;
-  const [section, ...middle] = name.split(".");
-  const key = middle.pop();
-  return `[${section}${middle.length > 0 ? ` ${quote(middle.join("."))}` : ""}]\n\t${key} = ${quote(value)}\n`;
 }

@@ -1,20 +1,26 @@
-import { mkdirSync, mkdtempSync, rmdirSync, unlinkSync } from "node:fs";
+import { hash, randomUUID } from "node:crypto";
+import { mkdirSync, rmdirSync, rmSync, unlinkSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { BlobStore, FileEntry } from "@baton/protocol";
-import { writeFiles } from "../content/write-files.ts";
 import { lstat } from "../disk/disk.ts";
 import { Pacer } from "../disk/pacer.ts";
 import type { OnProgress } from "../tree.ts";
+import { writeFiles } from "./write-files.ts";
+
+/** Always the same for one name, so that a pull that is run again finds what a killed one left. */
+export function temporaryName(name: string): string {
+  return `.baton-${hash("sha1", name).slice(0, 20)}`;
+}
 
 /** A temporary directory of plain files from a tree. It never holds a link, so no path leads out of it. */
 export class Staging {
   readonly directory: string;
   readonly #blobs: BlobStore;
 
-  private constructor(parent: string, blobs: BlobStore) {
-    mkdirSync(parent, { recursive: true });
-    this.directory = mkdtempSync(join(parent, ".baton-"));
+  private constructor(directory: string, blobs: BlobStore) {
+    mkdirSync(directory, { recursive: true, mode: 0o700 });
+    this.directory = directory;
     this.#blobs = blobs;
   }
 
@@ -32,8 +38,19 @@ export class Staging {
     return join(this.directory, path);
   }
 
-  static async with<T>(parent: string, blobs: BlobStore, work: (staging: Staging) => Promise<T>): Promise<T> {
-    const staging = new Staging(parent, blobs);
+  /** A staging directory inside this one, which goes with it. */
+  part(name: string): Staging {
+    return new Staging(this.at(name), this.#blobs);
+  }
+
+  static with<T>(parent: string, blobs: BlobStore, work: (staging: Staging) => Promise<T>): Promise<T> {
+    return Staging.named(join(parent, temporaryName(randomUUID())), blobs, work);
+  }
+
+  /** Replaces what an interrupted run left at that path. */
+  static async named<T>(directory: string, blobs: BlobStore, work: (staging: Staging) => Promise<T>): Promise<T> {
+    rmSync(directory, { recursive: true, force: true });
+    const staging = new Staging(directory, blobs);
     try {
       return await work(staging);
     } finally {

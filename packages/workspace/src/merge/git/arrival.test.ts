@@ -13,7 +13,7 @@ import {
   repository,
   workedOn,
   write,
-} from "../../test/support.ts";
+} from "../../../test/support.ts";
 
 const head = (root: string, ref = "HEAD") => git(root, "rev-parse", ref);
 const status = (root: string) => git(root, "status", "--short");
@@ -207,6 +207,7 @@ test("a worktree inside the root stays linked to the copy, not to the original",
 test("a repository that the agent began in a subdirectory of the user's becomes a branch", async () => {
   const top = repository({ "app/a": "1" });
   const { session, away } = await workedOn(join(top, "app"), (away) => [
+    fs.rmSync(join(away, ".git"), { recursive: true }),
     git(away, "init"),
     commit(away, "x", { a: "2" }),
   ]);

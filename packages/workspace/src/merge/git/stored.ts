@@ -1,8 +1,9 @@
 import { posix } from "node:path";
 import type { BlobStore, FileEntry } from "@baton/protocol";
-import { downloadText, downloadWhole } from "../content/download.ts";
-import { childOf, parentOf, type ReadonlyTree } from "../tree.ts";
-import { parseGitFile } from "./repository.ts";
+import { downloadText, downloadWhole } from "../../content/download.ts";
+import { type Origins, originsFile, parseOrigins, prefixFile } from "../../git/origins.ts";
+import { parseGitFile } from "../../git/repository.ts";
+import { childOf, parentOf, type ReadonlyTree } from "../../tree.ts";
 
 /** A repository inside a tree. It is only ever read as data: git is never run on its config or hooks. */
 export interface StoredRepository {
@@ -39,28 +40,53 @@ export function filesIn(tree: ReadonlyTree, directory: string, pattern: RegExp):
 export const objectFiles = /^objects\/([0-9a-f]{2}\/[0-9a-f]+|pack\/[\w-]+\.(pack|idx|promisor))$/;
 export const indexFiles = /^(index|sharedindex\.\w+)$/;
 
+export interface Stash {
+  commit: string;
+  message: string;
+}
+
+/** Where a repository's refs point. */
 export interface Tips {
   /** The branch checked out. Absent if HEAD is detached. */
   branch: string | undefined;
   /** Absent before the first commit. */
   head: string | undefined;
-  branches: Map<string, string>;
+  /** Branches, tags and notes, by full name. */
+  refs: Map<string, string>;
+  /** The oldest first. */
+  stashes: Stash[];
 }
 
 export async function readTips(tree: ReadonlyTree, repository: StoredRepository, blobs: BlobStore): Promise<Tips> {
-  const commitIn = (text: string): string | undefined => /^[0-9a-f]{40,64}$/m.exec(text)?.[0];
-  const branches = new Map<string, string>();
-  const files = filesIn(tree, repository.commonDir, /^(packed-refs$|refs\/heads\/)/);
+  const objectIn = (text: string): string | undefined => /^[0-9a-f]{40,64}$/m.exec(text)?.[0];
+  const refs = new Map<string, string>();
+  const files = filesIn(tree, repository.commonDir, /^(packed-refs$|refs\/(heads|tags|notes)\/)/);
   // Packed refs sort first, and loose ones override them.
   files.sort((a, b) => (a.path < b.path ? -1 : 1));
   for await (const [{ path }, bytes] of downloadWhole(files, blobs)) {
     const text = new TextDecoder().decode(bytes);
-    const lines = path === "packed-refs" ? text : `${commitIn(text)} ${path}`;
-    for (const [, commit, name] of lines.matchAll(/^([0-9a-f]{40,64}) refs\/heads\/(.+)$/gm)) {
-      if (commit && name) branches.set(name, commit);
+    const lines = path === "packed-refs" ? text : `${objectIn(text)} ${path}`;
+    for (const [, object, name] of lines.matchAll(/^([0-9a-f]{40,64}) (refs\/(?:heads|tags|notes)\/.+)$/gm)) {
+      if (object && name) refs.set(name, object);
     }
   }
   const head = await downloadText(tree.get(`${repository.gitDir}/HEAD`), blobs);
   const branch = /^ref: refs\/heads\/(.+)/.exec(head)?.[1];
-  return { branch, head: branch === undefined ? commitIn(head) : branches.get(branch), branches };
+  const log = await downloadText(tree.get(`${repository.commonDir}/logs/refs/stash`), blobs);
+  const stashes = Array.from(log.matchAll(/^\w+ ([0-9a-f]{40,64}) [^\t\n]*\t?(.*)/gm), ([, commit = "", message]) => ({
+    commit,
+    message: message || "stash",
+  }));
+  return { branch, head: branch === undefined ? objectIn(head) : refs.get(`refs/heads/${branch}`), refs, stashes };
+}
+
+/** Undefined unless the repository was made from the subdirectory `prefix` of a larger one. */
+export async function readOrigins(
+  tree: ReadonlyTree,
+  { gitDir }: StoredRepository,
+  blobs: BlobStore,
+  prefix: string,
+): Promise<Origins | undefined> {
+  if (!prefix || prefix !== (await downloadText(tree.get(`${gitDir}/${prefixFile}`), blobs))) return undefined;
+  return parseOrigins(await downloadText(tree.get(`${gitDir}/${originsFile}`), blobs, Number.POSITIVE_INFINITY));
 }

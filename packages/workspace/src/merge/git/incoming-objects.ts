@@ -1,0 +1,79 @@
+import { mkdirSync } from "node:fs";
+import { open } from "node:fs/promises";
+import type { FileEntry } from "@baton/protocol";
+import type { Staging } from "../../content/staging.ts";
+import { asLines } from "../../git/objects.ts";
+import type { Git } from "../../git/run.ts";
+import type { ReadonlyTree } from "../../tree.ts";
+import { filesIn, objectFiles, type StoredRepository } from "./stored.ts";
+
+/** The agent's objects, held beside the user's repository until git has checked them. */
+export class IncomingObjects {
+  /** The user's repository, which also sees these objects, and writes new ones among them. */
+  readonly git: Git;
+  readonly directory: string;
+  readonly #own: Git;
+  readonly #staging: Staging;
+  /** What is not fetched yet: first what is new since the base, then the rest. */
+  readonly #batches: FileEntry[][];
+
+  private constructor(own: Git, git: Git, staging: Staging, batches: FileEntry[][]) {
+    this.git = git;
+    this.directory = staging.at("objects");
+    this.#own = own;
+    this.#staging = staging;
+    this.#batches = batches;
+  }
+
+  static async open(
+    own: Git,
+    { commonDir }: StoredRepository,
+    { base, theirs }: { base: ReadonlyTree; theirs: ReadonlyTree },
+    staging: Staging,
+  ): Promise<IncomingObjects> {
+    mkdirSync(staging.at("objects"));
+    const files = filesIn(theirs, commonDir, objectFiles);
+    const isOld = ({ path }: FileEntry): boolean => base.has(`${commonDir}/${path}`);
+    const batches = [files.filter((file) => !isOld(file)), files.filter(isOld)];
+    return new IncomingObjects(own, await own.withObjectsIn(staging.at("objects")), staging, batches);
+  }
+
+  /** Fetches until all that these objects reach is here. False if the agent's repository lacks some of it too. */
+  async fetch(objects: readonly string[]): Promise<boolean> {
+    while (!(await isWhole(this.git, objects))) {
+      // The user's repository may lack what the base has: git pruned it, or an earlier pull had no use for it.
+      const batch = this.#batches.shift();
+      if (!batch) return false;
+      await this.#staging.fetch(batch);
+    }
+    return true;
+  }
+
+  /** Through a pack, so that git checks each object against its name before the user's repository has it. */
+  async keep(objects: readonly string[]): Promise<void> {
+    if (await isWhole(this.#own, objects)) return;
+    const known = [...(await this.#own.refs()).values()].map((object) => `^${object}`);
+    const input = asLines([...objects, ...known]);
+    const pack = this.#staging.at("pack");
+    await withFile(pack, "w", (stdout) =>
+      this.git.run(["pack-objects", "--revs", "--stdout", "-q"], { input, stdout }),
+    );
+    await withFile(pack, "r", (stdin) => this.#own.run(["index-pack", "--stdin", "--fsck-objects"], { stdin }));
+    await this.#own.run(connectivity, { input: asLines(objects) });
+  }
+}
+
+const connectivity = ["rev-list", "--objects", "--quiet", "--stdin", "--not", "--all"];
+
+async function isWhole(git: Git, objects: readonly string[]): Promise<boolean> {
+  return objects.length === 0 || (await git.ask(connectivity, { input: asLines(objects) })) !== undefined;
+}
+
+async function withFile(path: string, flags: string, use: (fd: number) => Promise<unknown>): Promise<void> {
+  const file = await open(path, flags);
+  try {
+    await use(file.fd);
+  } finally {
+    await file.close();
+  }
+}
