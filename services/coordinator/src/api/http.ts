@@ -1,8 +1,19 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
 import { BatonError, Enrolment, EnrolRequest, encode, errorStatuses, hasCode, limits, routes } from "@baton/protocol";
+import { getRequestListener, type HttpBindings } from "@hono/node-server";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import { type Context, Hono } from "hono";
+import type { Logger } from "pino";
 import { type WebSocket, WebSocketServer } from "ws";
-import type { Proof } from "../auth/authenticator.ts";
+import {
+  type Authenticator,
+  type Principal,
+  type Proof,
+  requireClient,
+  requireNode,
+  requireProof,
+} from "../auth/authenticator.ts";
 import { decodeRequest, readBody, sendJson } from "../http/bodies.ts";
 import { toFault } from "../http/faults.ts";
 import { bridgeToNats } from "../link/bridge.ts";
@@ -30,82 +41,125 @@ interface Services {
   webDir?: string;
 }
 
+type Env = { Bindings: HttpBindings; Variables: { proof: Proof; caller: Principal } };
+
 const pathOf = ({ url = "" }: IncomingMessage): string => url.split("?", 1)[0] ?? "";
 const noRoute = (): BatonError => new BatonError("not_found", "There is nothing at this path.");
+
+/** Handlers write to Node's own response, which spares streams a second copy of each chunk. */
+type Serve = (request: IncomingMessage, response: ServerResponse, c: Context<Env>) => unknown;
 
 function sendBytes(response: ServerResponse, bytes: Uint8Array): void {
   response.writeHead(200, { "content-type": "application/x-protobuf", "content-length": bytes.length });
   response.end(bytes);
 }
 
-/** Every HTTP entrance. Only the two probes, and signing in and enrolling with their one-time secrets, pass without a credential. */
-export function createHttpServer(parts: HttpParts, { api, relay, webDir }: Services): Server {
-  const { store, address, authenticator, bus, link, log } = parts;
-  const json = new JsonApi(api, log);
+function sendFault(response: ServerResponse, error: unknown, log: Logger): Response {
+  const { code, message } = toFault(error, log);
+  if (response.headersSent) response.destroy();
+  else sendJson(response, errorStatuses[code].http, { code, message });
+  return RESPONSE_ALREADY_SENT;
+}
+
+/** A signal that ends with the connection, or with the credential. */
+function guarded(
+  authenticator: Authenticator,
+  proof: Proof | undefined,
+  connection: ServerResponse | WebSocket,
+  lingers = false,
+): AbortSignal {
+  const controller = new AbortController();
+  const unguard = authenticator.guard(proof, controller, lingers);
+  connection.once("close", () => {
+    unguard();
+    controller.abort(clientGone);
+  });
+  return controller.signal;
+}
+
+/** Routes are tried in order, so every one after the check of credentials needs a credential. */
+function createRouter(parts: HttpParts, json: JsonApi, { relay, webDir }: Services): Hono<Env> {
+  const { store, address, authenticator, link, monitor, log } = parts;
   const web = webApp(webDir);
-  const sockets = new WebSocketServer({ noServer: true, maxPayload: limits.maxMessageBytes });
-
-  /** A signal that ends with the connection, or with the credential. */
-  function guarded(proof: Proof | undefined, connection: ServerResponse | WebSocket, lingers = false): AbortSignal {
-    const controller = new AbortController();
-    const unguard = authenticator.guard(proof, controller, lingers);
-    connection.once("close", () => {
-      unguard();
-      controller.abort(clientGone);
+  const app = new Hono<Env>();
+  const route = (methods: string[], path: string, serve: Serve): void => {
+    app.on(methods, path, async (c) => {
+      await serve(c.env.incoming, c.env.outgoing, c);
+      return RESPONSE_ALREADY_SENT;
     });
-    return controller.signal;
-  }
+  };
+  app.onError((error, c) => sendFault(c.env.outgoing, error, log));
+  app.notFound((c) => sendFault(c.env.outgoing, noRoute(), log));
 
-  async function post(request: IncomingMessage, response: ServerResponse, path: string): Promise<void> {
-    if (path === routes.login) return signIn(request, response, parts);
-    const proof = proofOf(request, store, address);
-    if (path === routes.link("enrol") && proof) {
-      const enrolment = await enrol(parts, proof.secret, decodeRequest(EnrolRequest, await readBody(request, 4096)));
-      return sendBytes(response, encode(Enrolment, enrolment));
-    }
-    const caller = await authenticator.identify(proof);
-    const [, area, name = "", ...rest] = path.split("/");
-    if (area === "api") return json.serve(endpointAt(path), request, response, proof);
-    if (area === "blobs" && /^(put|get)$/.test(rest.join("/"))) {
-      return sendBytes(
-        response,
-        await serveBlobs(parts, caller, name, rest.join(), await readBody(request, maxBlobRequestBytes)),
-      );
-    }
-    if (area === "link") {
-      const { nodeId } = await authenticator.node(proof);
-      return sendBytes(response, await link.answer(name, nodeId, await readBody(request, limits.maxLinkBytes)));
-    }
-    if (area === "relay") {
-      await authenticator.node(proof);
-      return relay.serve(path, request, response, guarded(proof, response, true));
-    }
-    if (path !== routes.logout || !proof) throw noRoute();
-    await signOut(response, proof, store, address);
-    await announceRevocation(parts);
-  }
+  // HAProxy probes with OPTIONS by default.
+  route(["GET", "OPTIONS"], routes.liveness, (_, response) => sendLiveness(response));
+  route(["GET", "OPTIONS"], routes.readiness, (_, response) => sendReadiness(response, monitor));
+  // Signing in and enrolling carry one-time secrets of their own.
+  route(["GET"], routes.login, (_, response) => sendSignInPage(response, 200));
+  route(["POST"], routes.login, (request, response) => signIn(request, response, parts));
+  route(["POST"], routes.link("enrol"), async (request, response) => {
+    const { secret } = requireProof(proofOf(request, store, address));
+    const enrolment = await enrol(parts, secret, decodeRequest(EnrolRequest, await readBody(request, 4096)));
+    sendBytes(response, encode(Enrolment, enrolment));
+  });
 
-  async function get(request: IncomingMessage, response: ServerResponse, path: string): Promise<void> {
-    if (path === routes.login) return sendSignInPage(response, 200);
-    if (path === routes.liveness) return sendLiveness(response);
-    if (path === routes.readiness) return sendReadiness(response, parts.monitor);
+  app.use(async (c, next) => {
+    const { incoming, outgoing } = c.env;
     try {
-      await authenticator.client(proofOf(request, store, address));
+      c.set("proof", requireProof(proofOf(incoming, store, address)));
+      c.set("caller", await authenticator.identify(c.var.proof));
     } catch (error) {
-      if (!hasCode(error, "unauthenticated") || !request.headers.accept?.includes("text/html")) throw error;
-      return sendSignInPage(response, 401);
+      const wantsPage = incoming.method !== "POST" && incoming.headers.accept?.includes("text/html");
+      if (!wantsPage || !hasCode(error, "unauthenticated")) throw error;
+      sendSignInPage(outgoing, 401);
+      return RESPONSE_ALREADY_SENT;
     }
-    if (path === routes.metrics) return sendMetrics(response, parts.monitor);
-    if (path.startsWith("/api/"))
-      throw new BatonError("invalid", "Calls of the API are POST requests with a JSON body.");
-    web(request, response, () => fail(response, noRoute()));
-  }
+    return next();
+  });
 
-  function fail(response: ServerResponse, error: unknown): void {
-    const { code, message } = toFault(error, log);
-    if (response.headersSent) response.destroy();
-    else sendJson(response, errorStatuses[code].http, { code, message });
-  }
+  route(["POST"], "/api/*", (request, response, c) =>
+    json.serve(endpointAt(c.req.path), request, response, c.var.proof),
+  );
+  route(["POST"], "/blobs/:id/:verb{put|get}", async (request, response, c) => {
+    const { id = "", verb = "" } = c.req.param();
+    sendBytes(response, await serveBlobs(parts, c.var.caller, id, verb, await readBody(request, maxBlobRequestBytes)));
+  });
+  route(["POST"], routes.link(":method"), async (request, response, c) => {
+    const { nodeId } = requireNode(c.var.caller);
+    const body = await readBody(request, limits.maxLinkBytes);
+    sendBytes(response, await link.answer(c.req.param("method") ?? "", nodeId, body));
+  });
+  route(["POST"], "/relay/*", (request, response, c) => {
+    requireNode(c.var.caller);
+    return relay.serve(pathOf(request), request, response, guarded(authenticator, c.var.proof, response, true));
+  });
+  route(["POST"], routes.logout, async (_, response, c) => {
+    await signOut(response, c.var.proof, store, address);
+    await announceRevocation(parts);
+  });
+
+  app.get("*", (c, next) => requireClient(c.var.caller) && next());
+  route(["GET"], routes.metrics, (_, response) => sendMetrics(response, monitor));
+  app.get("/api/*", () => {
+    throw new BatonError("invalid", "Calls of the API are POST requests with a JSON body.");
+  });
+  route(["GET"], "*", (request, response) => web(request, response, () => sendFault(response, noRoute(), log)));
+  return app;
+}
+
+/** Every HTTP and WebSocket entrance. */
+export function createHttpServer(parts: HttpParts, services: Services): Server {
+  const { store, address, authenticator, bus, log } = parts;
+  const json = new JsonApi(services.api, log);
+  const sockets = new WebSocketServer({ noServer: true, maxPayload: limits.maxMessageBytes });
+  const listener = getRequestListener(createRouter(parts, json, services).fetch, {
+    // For a probe that sends no Host.
+    hostname: "localhost",
+    // `baton up` runs a node in this process too, which needs the real `Response`.
+    overrideGlobalObjects: false,
+    // It would cut off a client that is still sending a refused body, before that has read the refusal.
+    autoCleanupIncoming: false,
+  });
 
   async function upgrade(request: IncomingMessage, connection: Duplex, head: Buffer): Promise<void> {
     const path = pathOf(request);
@@ -113,8 +167,8 @@ export function createHttpServer(parts: HttpParts, { api, relay, webDir }: Servi
     const accept = (serve: (socket: WebSocket) => void): void =>
       sockets.handleUpgrade(request, connection, head, (socket) => serve(socket.on("error", () => socket.terminate())));
     if (path === routes.nats) {
-      await authenticator.node(proof);
-      return accept((socket) => bridgeToNats(socket, bus.server, guarded(proof, socket)));
+      requireNode(await authenticator.identify(proof));
+      return accept((socket) => bridgeToNats(socket, bus.server, guarded(authenticator, proof, socket)));
     }
     await authenticator.client(proof);
     const endpoint = endpointAt(path);
@@ -123,9 +177,7 @@ export function createHttpServer(parts: HttpParts, { api, relay, webDir }: Servi
 
   const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => {
     response.setHeader("x-content-type-options", "nosniff");
-    (request.method === "POST" ? post : get)(request, response, pathOf(request)).catch((error) =>
-      fail(response, error),
-    );
+    void listener(request, response);
   });
   return server.on("upgrade", (request, connection, head) => {
     connection.on("error", () => connection.destroy());

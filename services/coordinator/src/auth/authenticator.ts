@@ -34,6 +34,22 @@ export function bearerProof(authorization: string | undefined): Proof | undefine
   return token ? { via: "bearer", secret: secretOf(token) } : undefined;
 }
 
+export function requireProof(proof: Proof | undefined): Proof {
+  if (proof) return proof;
+  const message = "This needs a token. Send `Authorization: Bearer TOKEN`, or sign a browser in with `baton open`.";
+  throw new BatonError("unauthenticated", message);
+}
+
+export function requireClient(principal: Principal): Client {
+  if (principal.kind === "client") return principal;
+  throw new BatonError("forbidden", "A node's token can't call the API. Make one with `baton token create`.");
+}
+
+export function requireNode(principal: Principal): NodePrincipal {
+  if (principal.kind === "node") return principal;
+  throw new BatonError("forbidden", "Only a node may call this.");
+}
+
 /** Says who a caller is, and cuts off open streams when that changes. */
 export class Authenticator {
   readonly throttle: Throttle;
@@ -53,11 +69,8 @@ export class Authenticator {
     });
   }
 
-  async identify(proof: Proof | undefined): Promise<Principal> {
-    if (!proof) {
-      const message = "This needs a token. Send `Authorization: Bearer TOKEN`, or sign a browser in with `baton open`.";
-      throw new BatonError("unauthenticated", message);
-    }
+  async identify(given: Proof | undefined): Promise<Principal> {
+    const proof = requireProof(given);
     const principal = await this.#known.fetch(`${this.#generation} ${proof.via} ${proof.secret}`, { context: proof });
     if (principal) return principal;
     const message =
@@ -68,15 +81,7 @@ export class Authenticator {
   }
 
   async client(proof: Proof | undefined): Promise<Client> {
-    const principal = await this.identify(proof);
-    if (principal.kind === "client") return principal;
-    throw new BatonError("forbidden", "A node's token can't call the API. Make one with `baton token create`.");
-  }
-
-  async node(proof: Proof | undefined): Promise<NodePrincipal> {
-    const principal = await this.identify(proof);
-    if (principal.kind === "node") return principal;
-    throw new BatonError("forbidden", "Only a node may call this.");
+    return requireClient(await this.identify(proof));
   }
 
   /** Aborts `controller` if the proof stops being good. One that `lingers` is spared by `abortAll`. Call the result when it is over. */

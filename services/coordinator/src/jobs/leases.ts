@@ -39,11 +39,12 @@ export class LeaseKeeper {
     if (!bus.connected) return;
     await bus.roundTrip();
     const { nowMs, ids } = await readLapsed(store.sql, leaseMs);
-    if (nowMs - this.#lastTickMs > leaseMs / 2) this.#hearingSinceMs = nowMs;
+    // After a pause heartbeats may have been missed. After the clock is set back, nodes need time to renew by it.
+    if (nowMs - this.#lastTickMs > leaseMs / 2 || nowMs < this.#lastTickMs) this.#hearingSinceMs = nowMs;
     this.#lastTickMs = nowMs;
     if (ids.length === 0 || nowMs - this.#hearingSinceMs < leaseMs) return;
-    // The time is the one just judged, so freezing between here and the update expires nobody more.
-    await silenceNodes(store, nowMs - leaseMs);
+    // It is given the time that was just read, so a freeze before its update expires no further node.
+    await silenceNodes(store, nowMs, leaseMs);
     log.warn({ nodeIds: ids }, "A node's lease has lapsed");
     for (const id of ids) dispatcher.nodeChanged(id).catch((err) => log.warn({ err }, "Placement failed"));
   }
@@ -56,10 +57,9 @@ export class LeaseKeeper {
   async forgetEphemeralNodes(): Promise<void> {
     const graceMs = ephemeralGraceLeases * this.#parts.config.cluster.leaseMs;
     for (const { id, profile, standing, seenAtMs } of await readNodes(this.#parts.store.sql)) {
-      const gone =
-        profile.ephemeral &&
-        standing === "silent" &&
-        this.#lastTickMs - Math.max(seenAtMs, this.#hearingSinceMs) > graceMs;
+      // A time in the future is from before the clock was set back.
+      const silentSinceMs = Math.max(seenAtMs > this.#lastTickMs ? 0 : seenAtMs, this.#hearingSinceMs);
+      const gone = profile.ephemeral && standing === "silent" && this.#lastTickMs - silentSinceMs > graceMs;
       if (gone) await this.#parts.removeNode(id);
     }
     await deleteForgottenNodes(this.#parts.store);

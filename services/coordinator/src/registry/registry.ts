@@ -137,7 +137,7 @@ export class Registry {
   }
 
   filesChanged(id: string, nodeId: string): Promise<void> {
-    return this.#transactor.change({ ids: [id], decide: (tx) => filesChanged(requireSession(tx, id), nodeId, tx) });
+    return this.#transactor.change({ ids: [id], decide: (tx) => filesChanged(tx, id, nodeId) });
   }
 
   /** Brings a session back from a snapshot, unless the registry has it or it was deleted. */

@@ -38,8 +38,9 @@ export function checkpoint(edit: SessionEdit, tx: Transaction): Pick<Receipt, "m
 }
 
 /** A node reports that a background command has ended. In a fixed directory, its errand only updates `hasBackground`. */
-export function filesChanged(edit: SessionEdit, nodeId: string, tx: Transaction): void {
-  if (edit.session.location.nodeId === nodeId) request(edit, tx);
+export function filesChanged(tx: Transaction, sessionId: string, nodeId: string): void {
+  const edit = tx.sessions.get(sessionId);
+  if (edit?.session.location.nodeId === nodeId) request(edit, tx);
 }
 
 /** Between turns, background commands may have written files that only the last node has. */

@@ -114,7 +114,9 @@ export class Scenario {
     const { session } = this.stored(sessionId);
     const { epoch } = session.assignment;
     const envelope = { sessionId, epoch, atMs: 0, node: session.location.node, turn: session.turn.number };
-    const records = bodies.map((body, n) => eventFromJson({ ...body, ...envelope, seq: session.log.head + n + 1 }));
+    const records = bodies.map((body, n) =>
+      eventFromJson({ ...body, ...envelope, seq: session.log.head + n + 1 } as Event),
+    );
     const append = Append.create({ sessionId, epoch, records: encodeEvents(records), ...flags });
     return readAppend(holderOf(session) ?? "", append) as Incoming;
   }

@@ -11,7 +11,7 @@ import {
   Outgoing,
   type RedeemRequest,
 } from "@baton/protocol";
-import { and, eq, isNotNull, isNull, lt, ne, or, sql as template } from "drizzle-orm";
+import { and, eq, gt, isNotNull, isNull, lt, ne, or, sql as template } from "drizzle-orm";
 import { type ChannelRow, nextEpoch, spendCode } from "./channels.ts";
 import { anyOf, db, listOf, nowMs, type Query, renamed, run, type Sql } from "./database/query.ts";
 import { transaction } from "./database/transaction.ts";
@@ -28,6 +28,8 @@ export function claimChannels(sql: Sql, claim: ChannelClaim, tokenId: string, le
   const isClaimable = or(
     eq(channels.runner, runner),
     lt(channels.leasedUntilMs, nowMs),
+    // No lease is this long, unless the clock was set back.
+    gt(channels.leasedUntilMs, template`${nowMs} + ${2 * leaseMs}`),
     starting ? eq(channels.runnerTokenId, tokenId) : undefined,
   );
   return run(

@@ -1,5 +1,5 @@
 import type { HeartbeatReply_Held } from "@baton/protocol";
-import { and, eq, gt, gte, lt, type SQL, sql as template } from "drizzle-orm";
+import { and, eq, gt, gte, lt, or, type SQL, sql as template } from "drizzle-orm";
 import type { NodeState } from "../session/fleet.ts";
 import { anyOf, db, nowMs, type Params, prepare, type Query, renamed, run, type Sql } from "./database/query.ts";
 import { changeNode, mayBeRunning, readCoordinators } from "./nodes.ts";
@@ -98,10 +98,16 @@ export async function readNodeFacts(
   };
 }
 
+/** A renewal that lies in the future was made before the clock was set back, and says nothing of the node since. */
+function hasLapsed(atMs: SQL, leaseMs: SQL): SQL | undefined {
+  const isOld = lt(nodes.seenAtMs, template`${atMs} - ${leaseMs}::float8`);
+  return and(isLive, or(isOld, gt(nodes.seenAtMs, template`${nowMs} + ${leaseMs}::float8 / 2`)));
+}
+
 const lapsed = prepare((p: Params<{ leaseMs: number }>) => {
-  const hasLapsed = and(isLive, lt(nodes.seenAtMs, template`clock.now_ms - ${p.leaseMs}`));
+  const isLapsed = hasLapsed(template`clock.now_ms`, p.leaseMs);
   return template<{ nowMs: number; ids: string[] }[]>`
-    select now_ms, array${db.select({ id: nodes.id }).from(nodes).where(hasLapsed)} as ids
+    select now_ms, array${db.select({ id: nodes.id }).from(nodes).where(isLapsed)} as ids
     from (select ${nowMs} as now_ms) clock`;
 });
 
@@ -111,7 +117,7 @@ export async function readLapsed(sql: Sql, leaseMs: number): Promise<{ nowMs: nu
   return row ?? { nowMs: 0, ids: [] };
 }
 
-export async function silenceNodes({ sql }: Store, unseenSinceMs: number): Promise<void> {
-  const hasLapsed = and(isLive, lt(nodes.seenAtMs, unseenSinceMs));
-  await changeNode(sql, run(sql, db.update(nodes).set({ standing: "silent" }).where(hasLapsed)));
+export async function silenceNodes({ sql }: Store, atMs: number, leaseMs: number): Promise<void> {
+  const isLapsed = hasLapsed(template`${atMs}::float8`, template`${leaseMs}`);
+  await changeNode(sql, run(sql, db.update(nodes).set({ standing: "silent" }).where(isLapsed)));
 }

@@ -98,7 +98,7 @@ export class Runners {
   #reportChangedFiles(sessionId: string): void {
     const { link, closing, log } = this.#node;
     link.call("filesChanged", { sessionId, epoch: 0 }, closing).catch((err) => {
-      if (!closing.aborted && !hasCode(err, "not_found")) log.warn({ err, sessionId }, "No checkpoint was asked for");
+      if (!closing.aborted) log.warn({ err, sessionId }, "No checkpoint was asked for");
     });
   }
 
