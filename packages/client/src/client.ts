@@ -2,19 +2,24 @@ import {
   type Action,
   type Archive,
   type Attachment,
+  BatonError,
   type BlobStore,
   blobStoreOver,
   type CreateRequest,
   type Event,
+  type EventOf,
   type FileEntry,
+  type ForkRequest,
   fromWireEvents,
   hasCode,
   type Loose,
   type Receipt,
+  type Rewind,
   type RunRequest,
   type Session,
   storeAttachment,
 } from "@baton/protocol";
+import { describeAside } from "@baton/transcript";
 
 import { backoff } from "./backoff.ts";
 import { type FollowOptions, follow } from "./follow.ts";
@@ -24,6 +29,18 @@ import type { CallOptions, Transport } from "./transport.ts";
 export interface KeyedOptions extends CallOptions {
   /** Repeating a call with the same key has no second effect. By default a new one is made. */
   key?: string;
+}
+
+export interface RewindOptions extends KeyedOptions, FollowOptions {
+  /** Called with what happens while the rewind waits for a node. */
+  onEvent?(event: Event): void;
+}
+
+export interface RewindOutcome {
+  /** What happened, for a person to read. */
+  message: string;
+  /** Some files were left as the user had edited them. */
+  conflicts: boolean;
 }
 
 export interface WatchOptions extends FollowOptions {
@@ -104,6 +121,41 @@ export class Client {
       if (session && !session.checkpointing && seq >= session.head) break;
     }
     return { taken, message, session: session ?? (await get()) };
+  }
+
+  /** Resolves once the rewind is done, which in a user's own directory waits for its node. It doesn't ask first. */
+  async rewind(
+    sessionId: string,
+    request: Loose<typeof Rewind> = {},
+    options: RewindOptions = {},
+  ): Promise<RewindOutcome> {
+    const value = { ...request, confirmed: true };
+    const { itemId, after, message } = await this.act(sessionId, { $case: "rewind", value }, options);
+    if (!itemId) return { message, conflicts: false };
+    const notices: EventOf<"notice">[] = [];
+    const text = (): string[] => notices.map((notice) => notice.message);
+    let [seq, head] = [after, Number.POSITIVE_INFINITY];
+    for await (const event of this.watch(sessionId, { ...options, after })) {
+      options.onEvent?.(event);
+      if (event.type === "notice") notices.push(event);
+      if (event.type === "rewound") {
+        const conflicts = notices.some(({ code }) => code === "rewind_conflicts");
+        return { message: [...text(), describeAside(event)].join("\n"), conflicts };
+      }
+      seq = Math.max(seq, event.seq);
+      // A stream may open with a state from before the request, so the registry has the last word.
+      if (event.type === "session_updated" && !event.session?.rewinding) {
+        const session = await this.#retry(() => this.api.sessions.get({ sessionId }, options), options);
+        if (!session.rewinding) head = session.head;
+      }
+      if (seq >= head) break;
+    }
+    throw new BatonError("conflict", ["The session was not rewound.", ...text()].join(" "));
+  }
+
+  fork(request: Loose<typeof ForkRequest>, options: CallOptions = {}): Promise<Session> {
+    const session = { ...request.session, key: request.session?.key || crypto.randomUUID() };
+    return this.#retry(() => this.api.sessions.fork({ ...request, session }, options), options);
   }
 
   /** Uploads a file for a later message of this session. */

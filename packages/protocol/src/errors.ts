@@ -8,6 +8,8 @@ export const errorStatuses = {
   conflict: { grpc: 9, http: 409 },
   /** Repeat the request with the user's consent. */
   needs_consent: { grpc: 9, http: 409 },
+  /** The files can't be rewound. The conversation alone may be. */
+  no_history: { grpc: 9, http: 409 },
   not_held: { grpc: 9, http: 409 },
   too_large: { grpc: 8, http: 413 },
   reply_too_large: { grpc: 8, http: 413 },

@@ -22,6 +22,7 @@ export * from "./session/node-named.ts";
 export * from "./session/reach.ts";
 export * from "./session/reply-cursor.ts";
 export * from "./session/retention.ts";
+export * from "./session/rewinds.ts";
 export * from "./session/usage.ts";
 export * from "./text/counted.ts";
 export { GrowingText } from "./text/growing-text.ts";

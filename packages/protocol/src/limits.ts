@@ -113,6 +113,8 @@ export const limits = {
   maxNameChars: 500,
   maxRules: 500,
   maxListPage: 1000,
+  /** Of one session. Each is noted in its row, which every turn rewrites. */
+  maxRewinds: 1000,
   /** Turns at once on one node, which runs them all on one event loop. */
   maxNodeSlots: 10_000,
   /** A watcher this far behind is cut off, and resumes by `seq`. */

@@ -1,7 +1,8 @@
 import type { EventOf } from "@baton/protocol";
+import { describeTarget } from "./rewind.ts";
 
 /** The same words in every client for what happens around the conversation. */
-export type Aside = EventOf<"node_changed" | "retry" | "compacted" | "notice" | "error" | "done">;
+export type Aside = EventOf<"node_changed" | "retry" | "compacted" | "rewound" | "notice" | "error" | "done">;
 
 const endings = {
   completed: "",
@@ -23,6 +24,8 @@ export function describeAside(event: Aside): string {
       return `${event.message} Trying again in ${Math.ceil(event.delayMs / 1000)} s.`;
     case "compacted":
       return "Earlier messages were summarised to free context.";
+    case "rewound":
+      return `Rewound ${describeTarget(event)}.`;
     case "done":
       return endings[event.reason];
     default:

@@ -84,6 +84,32 @@ function parseAnswer(text: string): Input {
   return act({ $case: "answer", value: { callId: "", decision: "reply", why: text, replies } });
 }
 
+/** A turn's number, if one is given, and the flags. */
+function turnAndFlags(text: string, allowed: readonly string[]): { turn?: number; flags: string[] } | undefined {
+  const words = text.toLowerCase().split(/\s+/).filter(Boolean);
+  const numbers = words.filter((word) => /^\d{1,9}$/.test(word));
+  // Phones turn two hyphens into a dash.
+  const flags = words.filter((word) => !numbers.includes(word)).map((word) => word.replace(/^(--|[—–])/, ""));
+  if (numbers.length > 1 || !flags.every((flag) => allowed.includes(flag))) return undefined;
+  return { turn: numbers.length > 0 ? Number(numbers[0]) : undefined, flags };
+}
+
+const rewindArgs = "[N | --undo] [--files | --conversation] [--yes]";
+
+function parseRewind(text: string): Input {
+  const { turn, flags } = turnAndFlags(text, ["undo", "files", "conversation", "yes"]) ?? {};
+  const [scope = "both", other] = (["files", "conversation"] as const).filter((word) => flags?.includes(word));
+  if (!flags || other) return { reply: `Usage: /rewind ${rewindArgs}` };
+  const [undo, confirmed] = [flags.includes("undo"), flags.includes("yes")];
+  return act({ $case: "rewind", value: { turn, scope, undo, confirmed, before: false, basis: 0 } });
+}
+
+function parseFork(text: string): Input {
+  const { turn, flags } = turnAndFlags(text, ["yes"]) ?? {};
+  if (!flags) return { reply: "Usage: /fork [N] [--yes]" };
+  return act({ $case: "fork", value: { turn, copyDirectory: flags.length > 0 } });
+}
+
 function bare(name: string, about: string, input: () => Input): SlashCommand {
   const parse = (rest: string): Input => {
     if (rest) throw new BatonError("invalid", `/${name} takes nothing after it.`);
@@ -179,6 +205,19 @@ export const slashCommands: readonly SlashCommand[] = [
     args: "[TEXT]",
     about: "Show or change the title",
     parse: (rest) => (rest ? update({ title: rest }) : { show: "title" }),
+  },
+  {
+    name: "rewind",
+    args: rewindArgs,
+    about: "Return the conversation and the files to the end of turn N, or take the last turn back",
+    words: ["--undo", "--files", "--conversation"],
+    parse: parseRewind,
+  },
+  {
+    name: "fork",
+    args: "[N] [--yes]",
+    about: "Go on in a copy of this session, from the end of turn N",
+    parse: parseFork,
   },
   bare("compact", "Summarise the conversation to free context", () => act({ $case: "compact", value: {} })),
   bare("snapshot", "Save the session to a file on its local node", () => act({ $case: "snapshot", value: {} })),

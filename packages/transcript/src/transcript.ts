@@ -1,5 +1,5 @@
 import type { Answer, Event, EventOf, Session, Task } from "@baton/protocol";
-import { limits } from "@baton/protocol";
+import { isHidden, limits } from "@baton/protocol";
 
 /** A call and all that has happened to it. */
 export interface CallItem extends Omit<EventOf<"tool_use_start">, "type"> {
@@ -17,14 +17,23 @@ export interface CallItem extends Omit<EventOf<"tool_use_start">, "type"> {
 export type TranscriptItem =
   | CallItem
   | EventOf<
-      "user_message" | "assistant_message" | "node_changed" | "retry" | "compacted" | "notice" | "error" | "done"
+      | "user_message"
+      | "assistant_message"
+      | "node_changed"
+      | "retry"
+      | "compacted"
+      | "rewound"
+      | "notice"
+      | "error"
+      | "done"
     >;
 
 const noDraft = { text: "", thinking: "" };
 
 /** The one fold from events to what a person reads. */
 export class Transcript {
-  readonly items: TranscriptItem[] = [];
+  /** Those of the conversation. A rewind replaces the array; otherwise it only grows. */
+  items: TranscriptItem[] = [];
   session?: Session;
   tasks: readonly Task[] = [];
   /** The reply being written. */
@@ -33,6 +42,9 @@ export class Transcript {
   /** The `seq` of the newest record. */
   head = 0;
   readonly #openCalls = new Map<string, number>();
+  /** Kept, because a later rewind may bring them back. */
+  #hiddenItems: TranscriptItem[] = [];
+  readonly #taskLists: EventOf<"tasks_updated">[] = [];
 
   apply(event: Event): void {
     if (event.seq > 0) {
@@ -56,6 +68,10 @@ export class Transcript {
         break;
       case "tasks_updated":
         this.tasks = event.tasks;
+        this.#taskLists.push(event);
+        break;
+      case "rewound":
+        this.#rewind(event);
         break;
       case "tool_use_start":
         this.#openCalls.set(event.callId, this.items.length);
@@ -92,6 +108,14 @@ export class Transcript {
       default:
         this.items.push(event);
     }
+  }
+
+  #rewind(record: EventOf<"rewound">): void {
+    const isShown = ({ seq }: { seq: number }): boolean => !isHidden(record.hidden, seq);
+    const all = [...this.#hiddenItems, ...this.items, record].sort((a, b) => a.seq - b.seq);
+    this.items = all.filter(isShown);
+    this.#hiddenItems = all.filter((item) => !isShown(item));
+    this.tasks = this.#taskLists.findLast(isShown)?.tasks ?? [];
   }
 
   #amend(callId: string, change: (call: CallItem) => Partial<CallItem>): void {

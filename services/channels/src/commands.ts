@@ -67,6 +67,15 @@ async function startNew(invocation: Invocation): Promise<Message[]> {
   return [{ text: `Started session ${sessionId}.` }];
 }
 
+async function fork(invocation: Invocation): Promise<Message[]> {
+  const { context, paired, rest, key } = invocation;
+  const session = await followed(invocation);
+  if (!session) return [{ text: "There are no messages yet." }];
+  const { sessionId, after, message } = await context.client.send(session.id, `/fork ${rest}`, { key });
+  if (sessionId !== session.id) paired.follow(sessionId, after);
+  return [{ text: message }];
+}
+
 function mute(muted: boolean): Command {
   return async ({ paired }) => {
     paired.chat.muted = muted;
@@ -81,5 +90,15 @@ async function help(): Promise<Message[]> {
 
 /** The commands that are about the chat. The coordinator executes all others. */
 export const chatCommands: ReadonlyMap<string, Command> = new Map(
-  Object.entries({ sessions, attach, last, help, start: help, new: startNew, mute: mute(true), unmute: mute(false) }),
+  Object.entries({
+    sessions,
+    attach,
+    last,
+    help,
+    start: help,
+    new: startNew,
+    fork,
+    mute: mute(true),
+    unmute: mute(false),
+  }),
 );

@@ -12,6 +12,7 @@ function textOf(event: Event): string {
     case "node_changed":
       return event.reason === "placed" ? "" : describeAside(event);
     case "compacted":
+    case "rewound":
     case "notice":
     case "error":
     case "done":

@@ -1,5 +1,5 @@
 import type { Client } from "@baton/client";
-import { fromWireEvents, type Session } from "@baton/protocol";
+import { fromWireEvents, isHidden, type Session } from "@baton/protocol";
 import { describeAside } from "@baton/transcript";
 
 export function shortId({ id }: Session): string {
@@ -11,11 +11,19 @@ export function nameOf(session: Session): string {
 }
 
 /** The newest reply or error among the last records of the log. */
-export async function lastWords(client: Client, { id, head }: Session): Promise<string> {
-  const { events } = await client.api.sessions.read({ sessionId: id, after: Math.max(head - 50, 0), before: head + 1 });
-  for (const record of fromWireEvents(events).reverse()) {
-    if (record.type === "error") return describeAside(record);
-    if (record.type === "assistant_message" && record.text.trim()) return record.text;
+export async function lastWords(client: Client, { id, head, hidden }: Session): Promise<string> {
+  // After a rewind, the last words may be those before what it took out.
+  for (const last of [head, ...hidden.map(({ after }) => after).reverse()]) {
+    const { events } = await client.api.sessions.read({
+      sessionId: id,
+      after: Math.max(last - 50, 0),
+      before: last + 1,
+    });
+    for (const record of fromWireEvents(events).reverse()) {
+      if (isHidden(hidden, record.seq)) break;
+      if (record.type === "error") return describeAside(record);
+      if (record.type === "assistant_message" && record.text.trim()) return record.text;
+    }
   }
   return "";
 }

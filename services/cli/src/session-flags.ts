@@ -22,20 +22,26 @@ export interface SessionFlags {
   here?: string;
 }
 
-/** The flags that say where and how a session runs. */
-export function addSessionFlags(command: Command, { offersSend = true } = {}): Command {
+function addFilesFlags(command: Command, offersSend: boolean): void {
   const copied = ["cwd", "portable"];
-  return command
-    .optionsGroup("Where it runs:")
-    .option("--session <id>", "continue that session")
-    .addOption(new Option("--node <name>", "that node and no other").conflicts("preferNode"))
-    .option("--prefer-node <name>", "start there, and fail over freely")
-    .option("--label <key=value>", "required of every node that it runs on; repeatable", labels)
+  command
     .optionsGroup("Its files (default: the current directory if this home runs a node, else scratch):")
     .option("--cwd <dir>", "work in this directory on the node")
     .option("--portable", "let the directory's files follow the session to other nodes")
     .addOption(new Option("--scratch", "work in a new, empty directory").conflicts(copied))
-    .addOption(new Option("--send <dir>", "work in a copy of this directory").conflicts(copied).hideHelp(!offersSend))
+    .addOption(new Option("--send <dir>", "work in a copy of this directory").conflicts(copied).hideHelp(!offersSend));
+}
+
+/** The flags that say where and how a session runs. */
+export function addSessionFlags(command: Command, { offersSend = true, isFork = false } = {}): Command {
+  command.optionsGroup("Where it runs:");
+  if (!isFork) command.option("--session <id>", "continue that session");
+  command
+    .addOption(new Option("--node <name>", "that node and no other").conflicts("preferNode"))
+    .option("--prefer-node <name>", "start there, and fail over freely")
+    .option("--label <key=value>", "required of every node that it runs on; repeatable", labels);
+  if (!isFork) addFilesFlags(command, offersSend);
+  return command
     .optionsGroup("The agent:")
     .option("--agent <name>", "baton, claude, codex, opencode, gemini, or one from a node's config")
     .option("--model <provider/model>", "instead of the cluster's default, or of the agent's own login")

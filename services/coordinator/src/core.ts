@@ -19,8 +19,11 @@ import type { ClusterBus } from "./link/nats.ts";
 import { Monitor } from "./monitoring/monitor.ts";
 import { Appender } from "./registry/appender.ts";
 import { Dispatcher } from "./registry/dispatcher.ts";
+import { fileHistory } from "./registry/file-history.ts";
+import { History } from "./registry/history.ts";
 import { Registry } from "./registry/registry.ts";
 import { newId, Transactor } from "./registry/transactor.ts";
+import { deleteAbandonedForks } from "./store/history.ts";
 import { announceCoordinator, readNodes } from "./store/nodes.ts";
 import type { Store } from "./store/store.ts";
 import { endStalledTransactions, isTransient } from "./store/store.ts";
@@ -46,6 +49,7 @@ interface Parts extends CoreOptions {
   authenticator: Authenticator;
   transactor: Transactor;
   registry: Registry;
+  history: History;
   dispatcher: Dispatcher;
   appender: Appender;
   feeds: Feeds;
@@ -96,8 +100,22 @@ function assemble(options: CoreOptions): Parts {
     },
   });
   const registry = new Registry(store, transactor, random);
+  const history = new History({ store, registry, transactor, files: fileHistory });
   const authenticator = new Authenticator(store, clock);
-  return { ...options, id, link, announcer, authenticator, transactor, registry, dispatcher, appender, feeds, monitor };
+  return {
+    ...options,
+    id,
+    link,
+    announcer,
+    authenticator,
+    transactor,
+    registry,
+    history,
+    dispatcher,
+    appender,
+    feeds,
+    monitor,
+  };
 }
 
 /** Starts all that a coordinator does unasked. */
@@ -123,6 +141,7 @@ function startJobs(parts: Parts): Scheduler {
   jobs.every(5 * backstopMs, () => bus.supplyAccountIfStale());
   jobs.every(60_000, () => announceCoordinator(store, parts.address.url));
   jobs.every(60_000, () => leases.forgetEphemeralNodes());
+  jobs.every(600_000, () => deleteAbandonedForks(store));
   jobs.every(retentionTickMs(Math.min(sessionMs, checkpointMs)), () => applyRetention(parts));
   return jobs;
 }

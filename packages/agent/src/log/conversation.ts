@@ -1,4 +1,4 @@
-import { type Attachment, addUsage, type Event, noUsage } from "@baton/protocol";
+import { type Attachment, addUsage, type Event, isHidden, noUsage, type SeqRange } from "@baton/protocol";
 import { Breaker } from "./breaker.ts";
 import { OpenCalls } from "./calls.ts";
 import { History, isImage } from "./history.ts";
@@ -23,10 +23,24 @@ export class Conversation {
   /** The epoch in which the model was last told where it is. */
   toldEpoch = 0;
 
+  /** The records that rewinds have taken out. When they change, the log must be folded afresh. */
+  readonly hidden: readonly SeqRange[];
+
+  constructor(hidden: readonly SeqRange[] = []) {
+    this.hidden = hidden;
+  }
+
+  isHidden(seq: number): boolean {
+    return isHidden(this.hidden, seq);
+  }
+
   apply(record: Event): void {
+    this.head = record.seq;
+    // What a rewound turn cost still counts against the session's limit.
+    if ("usage" in record) this.usage = addUsage(this.usage, record.usage);
+    if (this.isHidden(record.seq)) return;
     const call = this.open.apply(record);
     this.history.apply(record, call);
-    this.head = record.seq;
     switch (record.type) {
       case "user_message":
         if (record.kind === "prompt")
@@ -41,16 +55,11 @@ export class Conversation {
       case "assistant_message":
         this.rounds++;
         this.answered = record.finishReason !== "interrupted";
-        this.usage = addUsage(this.usage, record.usage);
-        break;
-      case "compacted":
-        this.usage = addUsage(this.usage, record.usage);
         break;
       case "tool_use_start":
         this.answered &&= record.setup;
         break;
       case "tool_result":
-        this.usage = addUsage(this.usage, record.usage);
         if (!call?.use.setup && this.history.calls.every(({ result }) => result))
           this.breaker.noteRound(this.history.calls);
         break;

@@ -16,6 +16,15 @@ interface Round {
   unit: Unit;
 }
 
+/** After these, the conversation and the files no longer tell the same story. */
+const partialRewinds = {
+  files:
+    "The user has returned the workspace's files to how they were at another point of this session. " +
+    "Changes described above may be gone, so read a file again before you rely on it.",
+  conversation:
+    "The user has rewound this conversation but not the workspace, so its files may differ from what is described above.",
+};
+
 const imageTokens = 1600;
 
 export const isImage = ({ mediaType }: Attachment): boolean => /^image\/(png|jpeg|gif|webp)$/.test(mediaType);
@@ -121,6 +130,12 @@ export class History {
         break;
       case "tasks_updated":
         this.#tasks = record.tasks;
+        break;
+      case "rewound":
+        if (record.files === record.conversation) break;
+        this.#units.push(
+          unitOf(record.seq, "context", [tagged("context", partialRewinds[record.files ? "files" : "conversation"])]),
+        );
         break;
       case "compacted":
         this.#compact(record);

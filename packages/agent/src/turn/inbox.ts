@@ -2,6 +2,7 @@ import {
   type Answer,
   type Control,
   type InboxItem,
+  type RewindInPlace,
   Settings,
   type ToolResult,
   type UserMessage,
@@ -117,8 +118,12 @@ export class Inbox {
     return this.#take((kind) => (kind.$case === "subagentResult" ? kind.value : undefined)).map(({ value }) => value);
   }
 
+  takeRewind(): { id: string; value: RewindInPlace } | undefined {
+    return this.#take((kind) => (kind.$case === "rewind" ? kind.value : undefined))[0];
+  }
+
   /** Returns the items' ids. */
-  takeErrands(errand: "compact" | "snapshot" | "checkpoint"): string[] {
+  takeErrands(errand: "compact" | "snapshot" | "checkpoint" | "rewind"): string[] {
     return this.#take((kind) => (kind.$case === errand ? kind.value : undefined)).map(({ id }) => id);
   }
 

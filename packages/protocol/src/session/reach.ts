@@ -23,6 +23,7 @@ const reaches: Partial<Record<EventType, Reach>> = {
   answered: "state",
   subagent_started: "state",
   agent_commands: "state",
+  rewound: "state",
   done: "state",
 };
 

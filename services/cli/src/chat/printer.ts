@@ -11,6 +11,8 @@ export class Printer {
   readonly #transcript: Transcript;
   /** The first item that is not printed yet. */
   #next: number;
+  /** The list that `#next` counts in. */
+  #items: readonly TranscriptItem[];
   /** The start of the reply being written, printed early because it outgrew the screen. */
   #early = "";
   #draft = { key: "", source: "", settled: "", lines: [] as string[] };
@@ -23,6 +25,7 @@ export class Printer {
     const open = items.findIndex((item) => item.type === "call" && !item.result);
     this.skipped = Math.max(0, (open < 0 ? items.length : open) - limits.chat.openingItems);
     this.#next = this.skipped;
+    this.#items = items;
     this.#transcript = transcript;
   }
 
@@ -31,6 +34,12 @@ export class Printer {
     const { columns, rows } = size;
     const { items, draft } = this.#transcript;
     const parts: string[][] = [];
+    if (items !== this.#items) {
+      // A rewind has replaced the list. What is printed stays, and only what is newer follows it.
+      const printedSeq = this.#items[this.#next - 1]?.seq ?? 0;
+      this.#next = items.findLastIndex(({ seq }) => seq <= printedSeq) + 1;
+      this.#items = items;
+    }
     for (let item = items[this.#next]; item && (item.type !== "call" || item.result); item = items[++this.#next]) {
       parts.push(this.#finish(item, columns));
     }

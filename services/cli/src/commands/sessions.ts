@@ -22,6 +22,9 @@ export function registerSessions(program: Command): void {
   about("show", "its state and queue, and where it could continue")
     .option("--json", "print JSON")
     .action(async (id, flags) => (await code()).showSession(id, flags));
+  about("turns", "its turns and their numbers, for rewind, fork and diff")
+    .option("--json", "print JSON")
+    .action(async (id, flags) => (await import("../client/session/history.ts")).listTurns(id, flags));
   about("rename", "change its title")
     .argument("<title...>")
     .action(async (id, words) => (await code()).updateSession(id, { title: words.join(" ") }, "Renamed."));

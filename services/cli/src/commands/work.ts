@@ -8,6 +8,7 @@ function registerFiles(program: Command): void {
     .description("print the changes since the session began, as a patch")
     .argument("<id>")
     .argument("[dir]", "only the changes not yet pulled into this directory")
+    .option("--turn <n>", "only what that turn changed", integer(1, 999_999_999))
     .option("--name-status", "list the files instead")
     .option("--json", "print JSON")
     .addOption(new Option("--dry-run").hideHelp())

@@ -1,12 +1,13 @@
 import {
   Action,
-  type CreateRequest,
+  CreateRequest,
   type Empty,
   hasCode,
   type ListRequest,
   limits,
   packBySize,
   type Receipt,
+  Rewind,
   type SendRequest,
   type Session,
   type SessionPage,
@@ -20,6 +21,7 @@ import type { AudienceParts } from "../link/audience.ts";
 import { shareAudience } from "../link/audience.ts";
 import type { SnapshotParts } from "../link/snapshots.ts";
 import { restoreFromSnapshot } from "../link/snapshots.ts";
+import type { History } from "../registry/history.ts";
 import type { Registry } from "../registry/registry.ts";
 import { checkName, invalid } from "../session/checks.ts";
 import { viewOf } from "../session/state.ts";
@@ -30,6 +32,7 @@ import type { Call, Handlers } from "./call.ts";
 
 export interface SessionsParts extends SnapshotParts, AudienceParts {
   registry: Registry;
+  history: History;
 }
 
 async function inputOf({ sessionId, text, attachments }: SendRequest, registry: Registry): Promise<Input> {
@@ -71,7 +74,7 @@ function checkTimeZone(timeZone: string): void {
 }
 
 export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
-  const { store, registry, feeds } = parts;
+  const { store, registry, history, feeds } = parts;
   const { sql } = store;
 
   /** Tries again after looking for a snapshot, if the session to resume is not in the registry. */
@@ -87,8 +90,13 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
   }
 
   async function submit(sessionId: string, key: string, input: Input, { traceparent }: Call): Promise<Receipt> {
-    const { receipt } = await registry.submit({ id: await registry.resolve(sessionId) }, key, input, { traceparent });
-    return receipt;
+    const id = await registry.resolve(sessionId);
+    const kind = "action" in input ? input.action.kind : undefined;
+    if (kind?.$case === "rewind") return history.rewind(id, key, kind.value);
+    if (kind?.$case !== "fork") return (await registry.submit({ id }, key, input, { traceparent })).receipt;
+    const fork = await history.fork(id, { ...kind.value, sessionId: id, session: CreateRequest.create({ key }) });
+    const message = `Forked session ${fork.id} from ${fork.turn === 0 ? "the start" : `the end of turn ${fork.turn}`}.`;
+    return { sessionId: fork.id, itemId: "", after: fork.head, message };
   }
 
   return {
@@ -97,6 +105,9 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
     act: ({ sessionId, key, action = Action.create() }, call) => submit(sessionId, key, { action }, call),
     get: ({ sessionId }) => registry.get(sessionId),
     explain: async ({ sessionId }) => registry.explain(await registry.resolve(sessionId)),
+    planRewind: async ({ sessionId, rewind = Rewind.create() }) =>
+      history.planRewind(await registry.resolve(sessionId), rewind),
+    fork: async (request) => history.fork(await registry.resolve(request.sessionId), request),
     list: (request) => list(parts, request),
     getAudience: shareAudience(parts),
     watchList: (_, { signal }) => feeds.watchList(signal),

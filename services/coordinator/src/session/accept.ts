@@ -8,6 +8,7 @@ import {
   Pending,
 } from "@baton/protocol";
 import type { SessionEdit } from "./edit.ts";
+import { noteRewound, wasAsked } from "./history/rewind.ts";
 import { release } from "./placement/assign.ts";
 import { spawn } from "./placement/subagents.ts";
 import { holderOf, steersOf } from "./state.ts";
@@ -78,6 +79,7 @@ export function screen(
     record.type === "subagent_started" &&
     (session.parentId !== null || record.childId !== childIdOf(session.id, record.callId));
   if (append.records.some(misnamed)) return "broken";
+  if (append.records.some((record) => record.type === "rewound" && !wasAsked(edit, record))) return "broken";
   if (last?.type === "done" && last.reason === "completed" && steers.length > delivered.length) return "steer_waiting";
   return undefined;
 }
@@ -139,6 +141,10 @@ function applyRecord(edit: SessionEdit, record: Event, tx: Transaction): void {
     case "agent_commands":
       session.log.agentCommands = record.commands;
       edit.effects.updated = true;
+      break;
+    case "rewound":
+      noteRewound(edit, record, tx.nowMs);
+      edit.removeWhere(({ kind }) => kind?.$case === "rewind");
       break;
     case "subagent_started":
       spawn(edit, record, tx);

@@ -1,6 +1,7 @@
 import { type Archive, builtinAgentName, CreateRequest, type Event } from "@baton/protocol";
 import { createSession } from "./create.ts";
 import { chunkOf } from "./edit.ts";
+import { pastRewindOf } from "./rewinds.ts";
 import { addSession, type Transaction } from "./transaction.ts";
 import { endTurn } from "./turns.ts";
 
@@ -43,6 +44,7 @@ export function restoreSession({ session: saved, records }: Archive, source: Sna
     edit.addChunk(chunkOf(saved.id, records.slice(start, start + recordsPerChunk)));
   }
   const last: Event | undefined = records.at(-1);
+  session.log.rewinds = records.filter((record) => record.type === "rewound").map(pastRewindOf);
   session.meta.createdAtMs = saved.createdAtMs;
   session.meta.pinned = saved.pinned;
   session.assignment.epoch = Math.max(last?.epoch ?? 0, source.epoch, arrivalEpoch);

@@ -3,6 +3,7 @@ import {
   type Assignment_Site,
   type BusyMode_Value,
   type DoneReason_Value,
+  type ForkOrigin,
   type InboxItem,
   isOutsideAgent,
   limits,
@@ -17,6 +18,7 @@ import {
   type UserMessage,
   type Workspace,
 } from "@baton/protocol";
+import { hiddenAt, type PastRewind, type Point } from "./rewinds.ts";
 
 /**
  * All that the coordinator knows of a session besides its log and its files. It is stored as JSON, so a field that is
@@ -32,7 +34,7 @@ export interface SessionState {
   status: Status;
   /** In order. A held prompt waits for `/queue resume`. */
   inbox: { id: string; held: boolean }[];
-  log: { head: number; usage: Usage; agentCommands?: AgentCommand[] };
+  log: { head: number; usage: Usage; rewinds?: PastRewind[]; agentCommands?: AgentCommand[] };
   turn: Turn;
   assignment: AssignmentState;
   location: Location;
@@ -48,6 +50,7 @@ export interface Meta {
   origin: Origin_Value;
   createdAtMs: number;
   updatedAtMs: number;
+  forkedFrom?: ForkOrigin;
 }
 
 /** What the user chose. */
@@ -117,6 +120,8 @@ export interface Location {
   nodeId: string;
   /** The epoch at which the session came to that node. */
   arrivalEpoch: number;
+  /** What `arrivalEpoch` was before a rewind raised it. */
+  movedEpoch?: number;
   /** The name of the node that a `move` is heading for, or empty. */
   moveTo: string;
   /** Ids of all nodes that may have files of the session. */
@@ -184,6 +189,14 @@ export function isHeldBy(session: SessionState | undefined, nodeId: string, epoc
   return holderOf(session) === nodeId && (epoch === undefined || epoch === session?.assignment.epoch);
 }
 
+export function headOf({ log, turn }: SessionState): Point {
+  return { seq: log.head, turn: turn.number };
+}
+
+export function rewindsOf({ log }: SessionState): PastRewind[] {
+  return log.rewinds ?? [];
+}
+
 export function workspaceOf(session: SessionState): Workspace {
   return { ...session.options.workspace, inPlace: session.files.site === "home" };
 }
@@ -222,6 +235,9 @@ export function viewOf(loaded: Loaded): Session {
     pending: turn.pending,
     steers: steersOf(loaded).map(preview),
     head: log.head,
+    hidden: hiddenAt(rewindsOf(session), headOf(session)),
+    forkedFrom: meta.forkedFrom,
+    rewinding: hasItem(loaded, "rewind"),
     turn: turn.number,
     lastDone: turn.lastDone,
     parentId: session.parentId ?? "",

@@ -199,6 +199,12 @@ export const blobs = baton.table(
   (table) => [primaryKey({ columns: [table.sessionId, table.hash] })],
 );
 
+/** The ids under which logs are being copied for forks. They are no session's. */
+export const unfinishedForks = baton.table("unfinished_forks", {
+  id: text().primaryKey(),
+  startedAtMs: doublePrecision().notNull(),
+});
+
 /** Rules approved `always`. */
 export const rules = baton.table("rules", { rule: text().primaryKey() });
 

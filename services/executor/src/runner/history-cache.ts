@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { Conversation } from "@baton/agent";
 import { type Assignment, decodeEvents, type LogPage } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
@@ -37,9 +38,11 @@ export class HistoryCache {
     withJson: boolean,
     signal: AbortSignal,
   ): Promise<LoadedLog> {
-    const { id: sessionId = "", head = 0 } = session ?? {};
-    const loaded = this.#idle.get(sessionId) ?? {
-      conversation: new Conversation(),
+    const { id: sessionId = "", head = 0, hidden = [] } = session ?? {};
+    const cached = this.#idle.get(sessionId);
+    const wasRewound = !isDeepStrictEqual(cached?.conversation.hidden, hidden);
+    const loaded = (wasRewound ? undefined : cached) ?? {
+      conversation: new Conversation(hidden),
       recordsJson: withJson ? [] : undefined,
     };
     this.#idle.delete(sessionId);

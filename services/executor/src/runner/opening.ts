@@ -54,7 +54,7 @@ async function setupCommand({ files, journal, assignment }: HeldSession): Promis
 export async function logOpening(held: HeldSession, workspace: ReadyWorkspace): Promise<void> {
   const { node, assignment, conversation, journal, files } = held;
   const { toolbox, restoreMs = 0, merge, maybeNewer } = workspace;
-  const { session, site, treeVersion, arrivalEpoch, control } = assignment;
+  const { session, site, treeVersion, movedEpoch, control } = assignment;
   const { root } = files;
   const ownsFiles = session?.workspace?.kind !== "shared";
   if (merge)
@@ -65,7 +65,7 @@ export async function logOpening(held: HeldSession, workspace: ReadyWorkspace): 
 
   // The agent is told of its machine after every arrival. If it was last told before this one, the files have moved.
   const { toldEpoch } = conversation;
-  const hasArrived = ownsFiles && toldEpoch < arrivalEpoch && (toldEpoch > 0 || (treeVersion > 0 && site === "owned"));
+  const hasArrived = ownsFiles && toldEpoch < movedEpoch && (toldEpoch > 0 || (treeVersion > 0 && site === "owned"));
   const project = await toolbox.projectKnowledge();
   const arrived = hasArrived ? arrival(restoreMs, await setupCommand(held), node.random) : [];
   const problems = toolbox.problems.map((problem) => notice("tools", problem));

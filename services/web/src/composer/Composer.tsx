@@ -5,9 +5,9 @@ import { type KeyboardEvent, type ReactNode, useEffect, useId, useRef, useState 
 import { useNodes } from "../state/cluster.ts";
 import { changeDraft, type Draft, draftOf, useDraft } from "../state/drafts.ts";
 import { IconButton } from "../ui/buttons.tsx";
+import { GrowingText, isComposing } from "../ui/GrowingText.tsx";
 import { completionsFor, isHalfTyped } from "./completions.ts";
 import { DraftFiles } from "./DraftFiles.tsx";
-import { GrowingText, isComposing } from "./GrowingText.tsx";
 
 interface ComposerProps {
   /** For its agent's own commands. */

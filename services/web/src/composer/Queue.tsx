@@ -5,7 +5,7 @@ import { act } from "../state/client.ts";
 import { useCanAct } from "../state/cluster.ts";
 import { restoreDraft } from "../state/drafts.ts";
 import { Button, IconButton } from "../ui/buttons.tsx";
-import { GrowingText, isComposing } from "./GrowingText.tsx";
+import { focusAtEnd, GrowingText, isComposing } from "../ui/GrowingText.tsx";
 
 interface Edit {
   itemId: string;
@@ -16,11 +16,6 @@ interface EditorProps {
   sessionId: string;
   edit: Edit;
   onChange(edit?: Edit): void;
-}
-
-function focusAtEnd(area: HTMLTextAreaElement | null): void {
-  area?.focus();
-  area?.setSelectionRange(area.value.length, area.value.length);
 }
 
 function Editor({ sessionId, edit: { itemId, text }, onChange }: EditorProps): ReactNode {

@@ -1,9 +1,11 @@
 import type { Session } from "@baton/protocol";
-import { ArrowDown, PanelRight } from "lucide-react";
+import { ArrowDown, GitFork, PanelRight } from "lucide-react";
 import { lazy, type ReactNode, Suspense, useState } from "react";
+import { Link } from "wouter";
 import { Composer } from "../composer/Composer.tsx";
 import { Queue } from "../composer/Queue.tsx";
 import { SessionSettings } from "../composer/settings.tsx";
+import { runHistoryCommand } from "../history/actions.tsx";
 import { MovePicker } from "../nodes/MovePicker.tsx";
 import { SessionMenu, titleOf } from "../sessions/SessionMenu.tsx";
 import { useCanAct, useCluster } from "../state/cluster.ts";
@@ -34,12 +36,20 @@ function SessionView({ session, log }: { session: Session; log: SessionLog }): R
   const { id, state, busyMode, parentId, head } = session;
   function submit(draft: Draft): void {
     resume();
-    void send(id, draft, log.store.getState().head, session);
+    if (!runHistoryCommand(id, draft)) void send(id, draft, log.store.getState().head, session);
   }
   return (
     <div className="conversation">
       <div className="stream" ref={scroller}>
         <section className="column" aria-label="Conversation">
+          {session.forkedFrom && (
+            <p className="aside">
+              <GitFork />
+              <Link href={`/s/${session.forkedFrom.sessionId}`}>
+                Forked from turn {session.forkedFrom.turn} of another session
+              </Link>
+            </p>
+          )}
           <Transcript log={log} />
           <Foot session={session} log={log} />
           {head === 0 && state === "idle" && <p className="empty unless-followed">Send a message to begin.</p>}

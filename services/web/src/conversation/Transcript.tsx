@@ -1,5 +1,6 @@
 import type { Pending } from "@baton/protocol";
 import { type ReactNode, useEffect, useMemo, useRef } from "react";
+import { TurnEnd } from "../history/TurnEnd.tsx";
 import { useCanAct } from "../state/cluster.ts";
 import { type SessionLog, useLog } from "../state/session-log.ts";
 import { Button } from "../ui/buttons.tsx";
@@ -27,8 +28,11 @@ function Earlier({ log }: { log: SessionLog }): ReactNode {
 /** A `nested` one is a subagent's. Its approvals and questions are put to the user on its parent's row. */
 export function Transcript({ log, nested }: { log: SessionLog; nested?: boolean }): ReactNode {
   const { items, draft, head, session, shownFrom } = useLog(log, (view) => view);
-  const canContinue = useCanAct() && session?.state === "idle" && !session.parentId;
+  const isOwn = session !== undefined && !session.parentId;
+  const canAct = useCanAct() && isOwn;
+  const canContinue = canAct && session.state === "idle";
   const logged = useMemo(() => rowsOf(items), [items]);
+  const latest = logged.findLast(({ kind }) => kind !== "turn-end");
   // The reply being written has the key of the record that it will become, and so keeps its place and state.
   const writing: Row[] =
     draft.text || draft.thinking ? [{ seq: head + 1, kind: "reply", ...draft, streaming: true }] : [];
@@ -36,11 +40,23 @@ export function Transcript({ log, nested }: { log: SessionLog; nested?: boolean 
   function draw(row: Row): ReactNode {
     switch (row.kind) {
       case "user":
-        return <UserMessage key={row.seq} message={row.message} />;
+        return <UserMessage key={row.seq} message={row.message} canEdit={canContinue} />;
       case "reply":
         return <Reply key={row.seq} text={row.text} thinking={row.thinking} streaming={row.streaming} />;
       case "aside":
-        return <AsideRow key={row.seq} event={row.event} latest={canContinue && row === logged.at(-1)} />;
+        return <AsideRow key={row.seq} event={row.event} latest={canContinue && row === latest} />;
+      case "turn-end":
+        return (
+          isOwn && (
+            <TurnEnd
+              key={`end ${row.seq}`}
+              sessionId={log.id}
+              turn={row.turn}
+              canFork={canAct}
+              canRewind={canContinue}
+            />
+          )
+        );
       case "calls": {
         const open = row.calls.some(({ result }) => !result);
         const pending = (open && !nested && session?.pending) || nothingPending;

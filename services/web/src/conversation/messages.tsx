@@ -7,14 +7,18 @@ import {
   CirclePause,
   CircleStop,
   FoldVertical,
+  History,
   Info,
   type LucideIcon,
+  Pencil,
   RefreshCw,
 } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
+import { rewind } from "../history/actions.tsx";
+import { PromptEditor } from "../history/PromptEditor.tsx";
 import { Markdown } from "../markdown/Markdown.tsx";
 import { attempt, client } from "../state/client.ts";
-import { Button, CopyButton } from "../ui/buttons.tsx";
+import { Button, CopyButton, IconButton } from "../ui/buttons.tsx";
 import { Disclosure } from "../ui/Disclosure.tsx";
 import { Unfold } from "../ui/Output.tsx";
 import { Attachments } from "./Attachments.tsx";
@@ -27,9 +31,10 @@ interface BubbleProps {
   caption?: string;
   /** The attachments. */
   children?: ReactNode;
+  onEdit?(): void;
 }
 
-export function Bubble({ text, caption, children }: BubbleProps): ReactNode {
+export function Bubble({ text, caption, children, onEdit }: BubbleProps): ReactNode {
   const [open, setOpen] = useState(false);
   const long = text.length > foldedChars;
   return (
@@ -42,15 +47,31 @@ export function Bubble({ text, caption, children }: BubbleProps): ReactNode {
         </div>
       )}
       {caption && <small>{caption}</small>}
+      {onEdit && (
+        <IconButton icon={Pencil} label="Edit this message and run again" className="edit-prompt" onClick={onEdit} />
+      )}
     </article>
   );
 }
 
-export const UserMessage = memo(({ message }: { message: EventOf<"user_message"> }) => (
-  <Bubble text={message.text} caption={captions[message.kind]}>
-    <Attachments sessionId={message.sessionId} list={message.attachments} />
-  </Bubble>
-));
+export const UserMessage = memo(({ message, canEdit }: { message: EventOf<"user_message">; canEdit: boolean }) => {
+  const [isEditing, setEditing] = useState(false);
+  const attachments = <Attachments sessionId={message.sessionId} list={message.attachments} />;
+  if (isEditing) {
+    return (
+      <Bubble text="">
+        {attachments}
+        <PromptEditor message={message} onClose={(): void => setEditing(false)} />
+      </Bubble>
+    );
+  }
+  const onEdit = canEdit && message.kind === "prompt" ? (): void => setEditing(true) : undefined;
+  return (
+    <Bubble text={message.text} caption={captions[message.kind]} onEdit={onEdit}>
+      {attachments}
+    </Bubble>
+  );
+});
 
 function Thinking({ text, active }: { text: string; active: boolean }): ReactNode {
   const summary = (
@@ -84,6 +105,7 @@ const asideIcons: Record<Aside["type"], LucideIcon> = {
   node_changed: ArrowRightLeft,
   retry: RefreshCw,
   compacted: FoldVertical,
+  rewound: History,
   notice: Info,
   error: CircleAlert,
   done: CirclePause,
@@ -97,6 +119,9 @@ export const AsideRow = memo(({ event, latest }: { event: Aside; latest: boolean
     <div className={`aside ${event.type}`}>
       <Icon />
       <p>{describeAside(event)}</p>
+      {latest && event.type === "rewound" && (
+        <Button onClick={(): unknown => attempt(rewind(event.sessionId, { undo: true }, "Undo"))}>Undo</Button>
+      )}
       {latest && event.type === "done" && !stopped && (
         <Button onClick={(): unknown => attempt(client.send(event.sessionId, "/continue"))}>Continue</Button>
       )}

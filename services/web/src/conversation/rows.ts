@@ -7,6 +7,7 @@ export type Row = { seq: number } & (
   | { kind: "reply"; text: string; thinking: string; streaming: boolean }
   | { kind: "calls"; calls: CallItem[] }
   | { kind: "aside"; event: Aside }
+  | { kind: "turn-end"; turn: number }
 );
 
 function rowOf(item: TranscriptItem): Row | undefined {
@@ -29,7 +30,9 @@ function rowOf(item: TranscriptItem): Row | undefined {
 /** Calls with nothing to read between them share a row. */
 export function rowsOf(items: readonly TranscriptItem[]): Row[] {
   const rows: Row[] = [];
-  for (const row of items.flatMap((item) => rowOf(item) ?? [])) {
+  const endOf = ({ type, seq, turn }: TranscriptItem): Row[] =>
+    type === "done" ? [{ seq, kind: "turn-end", turn }] : [];
+  for (const row of items.flatMap((item) => [rowOf(item) ?? [], endOf(item)].flat())) {
     const last = rows.at(-1);
     if (row.kind === "calls" && last?.kind === "calls") last.calls.push(...row.calls);
     else rows.push(row);

@@ -1,91 +1,25 @@
-import { counted, type Event, type Session, type ToolUseStart } from "@baton/protocol";
-import { keyArgument } from "@baton/transcript";
-import type { FileDiff } from "@baton/workspace/diff";
-import { FileDiff as FileChanged, FileMinus, FilePlus } from "lucide-react";
-import { type ReactNode, useMemo, useState } from "react";
-import { patchOf } from "../conversation/call-look.ts";
+import type { Event, Session } from "@baton/protocol";
+import type { ReactNode } from "react";
+import { ChangedFiles, compareTrees } from "../history/ChangedFiles.tsx";
 import { type SessionLog, useLog } from "../state/session-log.ts";
-import { Diff, DiffStat } from "../ui/Diff.tsx";
-import { Disclosure } from "../ui/Disclosure.tsx";
-import { type Loaded, useLoaded } from "../ui/hooks.ts";
-import { Mark } from "../ui/Mark.tsx";
-import { Command, Unfold } from "../ui/Output.tsx";
+import { useLoaded } from "../ui/hooks.ts";
+import { Command } from "../ui/Output.tsx";
 
-const filesPerStep = 200;
-const openedFiles = 5;
-const icons = { added: FilePlus, deleted: FileMinus, modified: FileChanged, mode: FileChanged };
+const empty = "No file has changed. Ask the agent to write or edit one.";
 
-function compareTrees(sessionId: string, signal: AbortSignal): Promise<FileDiff[]> {
-  const worker = new Worker(new URL("./diff-worker.ts", import.meta.url), { type: "module" });
-  signal.addEventListener("abort", () => worker.terminate());
-  worker.postMessage(sessionId);
-  return new Promise((resolve, reject) => {
-    worker.onmessage = ({ data }): void => (data.diffs ? resolve(data.diffs) : reject(new Error(data.failure)));
-    worker.onerror = (): void => reject(new Error("The files could not be compared. Reload the page."));
-  });
-}
-
-/** For each file, the hunks of all its edits, oldest first. */
-function editsIn(records: readonly Event[]): FileDiff[] {
-  const calls = new Map<string, ToolUseStart>();
-  const patches = new Map<string, string>();
-  for (const record of records) {
-    if (record.type === "tool_use_start") calls.set(record.callId, record);
-    if (record.type !== "tool_result") continue;
-    const call = calls.get(record.callId);
-    const patch = call && patchOf(call, record);
-    if (!patch) continue;
-    const path = keyArgument(call.input);
-    patches.set(path, (patches.get(path) ?? "") + patch.slice(patch.search(/^@@/m)).replace(/\n?$/, "\n"));
-  }
-  return [...patches].map(([path, patch]) => ({ path, patch, change: "modified" }));
-}
-
-function Files({ value: diffs, failure }: Loaded<FileDiff[]>): ReactNode {
-  const [shown, setShown] = useState(filesPerStep);
-  if (!diffs) return <p className="empty">{failure ?? "Comparing…"}</p>;
-  if (diffs.length === 0) return <p className="empty">No file has changed. Ask the agent to write or edit one.</p>;
-  return (
-    <>
-      <h2>{counted(diffs.length, "changed file")}</h2>
-      {diffs.slice(0, shown).map(({ path, change, patch }) => (
-        <Disclosure
-          key={path}
-          className="changed-file"
-          open={diffs.length <= openedFiles}
-          summary={
-            <>
-              <Mark icon={icons[change]} label={change} />
-              <span className="argument mono">{path}</span>
-              {patch && <DiffStat patch={patch} />}
-            </>
-          }
-        >
-          {patch && /^@@/m.test(patch) ? (
-            <Diff patch={patch} />
-          ) : (
-            <p className="output">
-              {change === "mode" ? "Only its permissions changed." : "Empty, not UTF-8 text, or too large to compare."}
-            </p>
-          )}
-        </Disclosure>
-      ))}
-      {diffs.length > shown && (
-        <Unfold open={false} label="Show more files" onToggle={(): void => setShown(shown + filesPerStep)} />
-      )}
-    </>
-  );
+function changesFiles(record: Event): boolean {
+  return (record.type === "checkpoint" && record.changedFiles > 0) || (record.type === "rewound" && record.files);
 }
 
 function Checkpointed({ log }: { log: SessionLog }): ReactNode {
-  const newest = useLog(
-    log,
-    ({ records }) => records.findLast((record) => record.type === "checkpoint" && record.changedFiles > 0)?.seq,
+  const newest = useLog(log, ({ records }) => records.findLast(changesFiles)?.seq);
+  const diffs = useLoaded(
+    (signal) => compareTrees({ sessionId: log.id, from: "start", to: "current" }, signal),
+    newest,
   );
-  const diffs = useLoaded((signal) => compareTrees(log.id, signal), newest);
   return (
     <>
-      <Files {...diffs} />
+      <ChangedFiles {...diffs} empty={empty} />
       {Boolean(diffs.value?.length) && (
         <>
           <small>To bring these changes into a directory of yours:</small>
@@ -96,25 +30,24 @@ function Checkpointed({ log }: { log: SessionLog }): ReactNode {
   );
 }
 
-function Edited({ log }: { log: SessionLog }): ReactNode {
-  const { failure } = useLoaded((signal) => log.readBack(() => signal.aborted), log);
-  const records = useLog(log, (view) => view.records);
-  const whole = (records[0]?.seq ?? 1) === 1;
-  const diffs = useMemo(() => (whole ? editsIn(records) : undefined), [whole, records]);
+/** A fixed directory has a checkpoint for each turn, on its node. */
+function Fixed({ session, log }: { session: Session; log: SessionLog }): ReactNode {
+  const last = useLog(log, ({ records }) =>
+    records.findLast((record) => record.type === "done" || changesFiles(record)),
+  );
+  const turn = last?.type === "rewound" ? last.toTurn : session.turn - (session.lastDone === undefined ? 1 : 0);
+  const trees = { sessionId: log.id, from: "before:1", to: `turn:${turn}` };
+  const diffs = useLoaded(async (signal) => (turn > 0 ? compareTrees(trees, signal) : []), turn);
   return (
     <>
-      <Files value={diffs} failure={failure} />
-      <small>
-        This directory is not copied, so only the agent's edits are listed, and not what its commands changed.
-      </small>
+      <ChangedFiles {...diffs} empty={session.state === "idle" ? empty : "Changes show here when the turn ends."} />
+      {turn > 0 && <small>From the start to the end of turn {turn}, with any edits of your own.</small>}
     </>
   );
 }
 
-export function Changes({ session: { workspace }, log }: { session: Session; log: SessionLog }): ReactNode {
-  return workspace?.kind === "fixed" || workspace?.kind === "shared" ? (
-    <Edited log={log} />
-  ) : (
-    <Checkpointed log={log} />
-  );
+export function Changes({ session, log }: { session: Session; log: SessionLog }): ReactNode {
+  const kind = session.workspace?.kind;
+  if (kind === "shared") return <p className="empty">This subagent works in its parent's files. Look there.</p>;
+  return kind === "fixed" ? <Fixed session={session} log={log} /> : <Checkpointed log={log} />;
 }

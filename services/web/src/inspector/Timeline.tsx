@@ -1,4 +1,4 @@
-import type { Session } from "@baton/protocol";
+import { type Event, isHidden, type SeqRange, type Session } from "@baton/protocol";
 import { type Span, timelineOf } from "@baton/transcript";
 import { ChevronLeft, ChevronRight } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
@@ -25,11 +25,24 @@ function SpanRow({ span, totalMs }: { span: Span; totalMs: number }): ReactNode 
   );
 }
 
+/** These types also come between turns, where they carry the number of a turn that may have been rewound. */
+function isOfTurn({ type, seq }: Event, hidden: readonly SeqRange[]): boolean {
+  return !isHidden(hidden, seq) && !["rewound", "checkpoint", "notice", "node_changed", "compacted"].includes(type);
+}
+
 export function Timeline({ session, log }: { session: Session; log: SessionLog }): ReactNode {
   const [chosen, choose] = useState<number>();
-  const turn = chosen ?? session.turn;
-  const { failure } = useLoaded((signal) => log.readBack((oldest) => signal.aborted || oldest.turn < turn), turn);
   const records = useLog(log, (view) => view.records);
+  const { hidden } = session;
+  const turns = useMemo(
+    () => [...new Set(records.filter((record) => isOfTurn(record, hidden)).map((record) => record.turn))],
+    [records, hidden],
+  );
+  const turn = chosen !== undefined && turns.includes(chosen) ? chosen : (turns.at(-1) ?? 0);
+  const [previous, next] = [turns.findLast((each) => each < turn), turns.find((each) => each > turn)];
+  // It reads until it has the whole turn, and knows which one came before.
+  const isEnough = (oldest: Event): boolean => isOfTurn(oldest, hidden) && (turn === 0 || oldest.turn < turn);
+  const { failure } = useLoaded((signal) => log.readBack((oldest) => signal.aborted || isEnough(oldest)), turn);
   const ofTurn = useMemo(() => records.filter((record) => record.turn === turn), [records, turn]);
   const { spans, durationMs } = useMemo(() => timelineOf(ofTurn), [ofTurn]);
   if (turn === 0) return <p className="empty">Send a message, and this shows where its time went.</p>;
@@ -43,14 +56,14 @@ export function Timeline({ session, log }: { session: Session; log: SessionLog }
         <IconButton
           icon={ChevronLeft}
           label="Previous turn"
-          disabled={turn === 1}
-          onClick={(): void => choose(turn - 1)}
+          disabled={previous === undefined}
+          onClick={(): void => choose(previous)}
         />
         <IconButton
           icon={ChevronRight}
           label="Next turn"
-          disabled={turn >= session.turn}
-          onClick={(): void => choose(turn + 1 < session.turn ? turn + 1 : undefined)}
+          disabled={next === undefined}
+          onClick={(): void => choose(next === turns.at(-1) ? undefined : next)}
         />
       </div>
       <small className="clip">{failure ?? prompt?.text.slice(0, 200)}</small>

@@ -61,7 +61,7 @@ export async function send(sessionId: string, draft: Draft, after: number, sessi
     if (entry) {
       replace(key, { ...entry, accepted: true });
       setTimeout(settle, lingerMs, key);
-    } else if (kind?.$case === "newSession") navigate(`/s/${receipt.sessionId}`);
+    } else if (receipt.sessionId !== sessionId) navigate(`/s/${receipt.sessionId}`);
     else changeDraft(sessionId, { note: { text: receipt.message, failed: false } });
   } catch (error) {
     if (hasCode(error, "unavailable")) unanswered = { key, sessionId, text: draft.text };

@@ -1,4 +1,4 @@
-import { type Event, fromWireEvents, hasCode, limits, type Session } from "@baton/protocol";
+import { type Event, fromWireEvents, hasCode, isHidden, limits, type Session } from "@baton/protocol";
 import { Transcript, type TranscriptItem } from "@baton/transcript";
 import delay from "delay";
 import pLimit from "p-limit";
@@ -51,6 +51,9 @@ export class SessionLog {
           this.#itemsChanged ||= event.seq > 0 || event.type === "tool_output";
           this.#transcript.apply(event);
           publishSoon();
+          // A rewind may take out all that is shown.
+          if (event.type === "session_updated" && isHidden(event.session?.hidden ?? [], this.#shownFrom - 1))
+            void this.showEarlier();
         }
       } catch (error) {
         if (signal.aborted) return;
@@ -76,7 +79,8 @@ export class SessionLog {
   }
 
   async showEarlier(): Promise<void> {
-    const from = Math.max(1, this.#shownFrom - limits.webPageRecords);
+    const rewound = this.#transcript.session?.hidden.find((range) => isHidden([range], this.#shownFrom - 1));
+    const from = Math.max(1, (rewound?.after ?? this.#shownFrom) - limits.webPageRecords);
     await attempt(this.readBack(({ seq }) => seq <= from, limits.webPageRecords));
     this.#shownFrom = Math.min(this.#shownFrom, Math.max(from, this.#records[0]?.seq ?? 1));
     this.#itemsChanged = true;

@@ -28,7 +28,7 @@ async function withStoredFiles(client: Client, sessionId: string): Promise<Sessi
   if (workspace?.kind === "shared")
     throw new BatonError("conflict", `This subagent works in the files of ${parentId}.`);
   if (workspace?.kind !== "fixed") return session;
-  const message = `This session edits ${workspace.dir} on ${workspace.node} in place, so Baton holds no copy of its files. Look there, with \`git diff\` for example.`;
+  const message = `This session edits ${workspace.dir} on ${workspace.node} in place, so Baton holds no copy of its files. \`baton files diff ${shortId(session.id)} --turn N\` shows what a turn changed.`;
   throw new BatonError("conflict", message);
 }
 
@@ -48,19 +48,39 @@ async function changedFiles(client: Client, id: string, fromTree?: ReadonlyTree)
   return diffTrees({ from, to, blobs: client.blobs(id) });
 }
 
+async function changesOfTurn(client: Client, sessionId: string, turn: number): Promise<FileDiff[]> {
+  const { id, turn: last, workspace, parentId } = await client.api.sessions.get({ sessionId });
+  if (workspace?.kind === "shared")
+    throw new BatonError("conflict", `This subagent works in the files of ${parentId}.`);
+  if (turn > last)
+    throw new BatonError("invalid", `There is no turn ${turn}: the session has had ${counted(last, "turn")}.`);
+  const [from, to] = await Promise.all([client.tree(id, `before:${turn}`), client.tree(id, `turn:${turn}`)]);
+  return diffTrees({ from, to, blobs: client.blobs(id) });
+}
+
 export async function diffFiles(
   given: string,
   dir: string | undefined,
-  flags: JsonFlag & { nameStatus?: boolean },
+  flags: JsonFlag & { nameStatus?: boolean; turn?: number },
 ): Promise<void> {
   const client = connect();
+  if (flags.turn !== undefined) {
+    if (dir !== undefined) throw new BatonError("invalid", "--turn takes no directory.");
+    return printDiffs(await changesOfTurn(client, given, flags.turn), flags);
+  }
   const session = await withStoredFiles(client, given);
   const base =
     dir === undefined
       ? undefined
       : await findBase(client, session.id, real(dir), await isOwn(client, session, real(dir)));
-  const diffs = await changedFiles(client, session.id, base?.tree);
-  if (flags.json) return printJson(diffs);
+  printDiffs(await changedFiles(client, session.id, base?.tree), flags);
+}
+
+function printDiffs(diffs: FileDiff[], flags: JsonFlag & { nameStatus?: boolean }): void {
+  if (flags.json) {
+    printJson(diffs);
+    return;
+  }
   if (diffs.length === 0) note("No file has changed.");
   for (const { path, change, patch } of diffs) {
     if (flags.nameStatus) print(`${change.padEnd(9)}${safeLine(path)}`);

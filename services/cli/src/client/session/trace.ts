@@ -1,5 +1,5 @@
 import { connect } from "@baton/client";
-import { BatonError, counted, safeLine } from "@baton/protocol";
+import { BatonError, counted, isHidden, safeLine } from "@baton/protocol";
 import { type Span, type SpanKind, type Timeline, timelineOf } from "@baton/transcript";
 import { columns, type JsonFlag, paint, print, printJson, type Style, shortId } from "../output/output.ts";
 import { duration } from "../output/time.ts";
@@ -46,7 +46,8 @@ function describeTotals({ spans }: Timeline): string {
 
 export async function trace(id: string, flags: JsonFlag & { turn?: number }): Promise<void> {
   const { session, records } = await connect().archive(id);
-  const { turn = session.turn } = flags;
+  const lastPrompt = records.findLast(({ type, seq }) => type === "user_message" && !isHidden(session.hidden, seq));
+  const { turn = lastPrompt?.turn ?? session.turn } = flags;
   const ofTurn = records.filter((record) => record.turn === turn);
   if (turn === 0 || ofTurn.length === 0) {
     throw new BatonError(
@@ -57,7 +58,10 @@ export async function trace(id: string, flags: JsonFlag & { turn?: number }): Pr
   const timeline = timelineOf(ofTurn);
   if (flags.json) return printJson({ sessionId: session.id, turn, ...timeline });
   const ending = ofTurn.find((record) => record.type === "done")?.reason ?? "still going on";
-  print(`Turn ${turn} of ${session.turn} in ${shortId(session.id)}: ${ending}, ${duration(timeline.durationMs)}\n`);
+  const rewound = isHidden(session.hidden, ofTurn[0]?.seq ?? 0) ? " (rewound)" : "";
+  print(
+    `Turn ${turn} of ${session.turn}${rewound} in ${shortId(session.id)}: ${ending}, ${duration(timeline.durationMs)}\n`,
+  );
   printWaterfall(timeline);
   print(`\nIn all: ${describeTotals(timeline)}`);
   if (timeline.spans.some(({ kind }) => kind === "failover")) {

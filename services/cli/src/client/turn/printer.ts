@@ -143,6 +143,7 @@ export class Printer {
         break;
       case "retry":
       case "compacted":
+      case "rewound":
       case "notice":
         this.note(describeAside(event), "yellow");
     }

@@ -71,6 +71,9 @@ function act(edit: SessionEdit, { kind }: Action, tx: Transaction, arrival: Arri
       return checkpoint(edit, tx);
     case "newSession":
       return startSibling(edit, tx);
+    case "rewind":
+    case "fork":
+      throw new Error("These read the log first, so they go through `History`.");
     case undefined:
       throw invalid("The request names no action.");
   }

@@ -41,7 +41,10 @@ export function assign(edit: SessionEdit, node: NodeState, tx: Transaction, erra
   const arrives = node.id !== location.nodeId;
   // The last checkpoint taken at home is the last state that both sides shared.
   if (files.site === "home" && site !== "home") edit.effects.treeCopies.push({ from: session.id, tree: "base" });
-  if (arrives || site !== files.site || location.arrivalEpoch === 0) location.arrivalEpoch = assignment.epoch + 1;
+  if (arrives || site !== files.site || location.arrivalEpoch === 0) {
+    location.arrivalEpoch = assignment.epoch + 1;
+    location.movedEpoch = undefined;
+  }
   if (location.moveTo === node.name) location.moveTo = "";
   if (!location.visited.includes(node.id)) location.visited.push(node.id);
   if (!meta.platform) meta.origin = node.profile.kind;

@@ -43,6 +43,7 @@ export function assignmentOf(edit: SessionEdit, tx: Transaction): Assignment {
     records: edit.effects.assigned?.bytes ?? new Uint8Array(),
     site: files.site,
     arrivalEpoch: location.arrivalEpoch,
+    movedEpoch: location.movedEpoch ?? location.arrivalEpoch,
     treeVersion: files.treeVersion,
     checkpointFailed: files.checkpointProblem !== "",
   };

@@ -102,7 +102,8 @@ function waitOrAssign(edit: SessionEdit, tx: Transaction): void {
   if (session.assignment.holder) takeFromHolder(edit, tx.nowMs);
   if (isPastRecoveryCap(session) && session.turn.open) return;
   // On its way to another node, a session first goes back to its last one to be checkpointed.
-  assign(edit, node, tx, location.moveTo !== "" && location.moveTo !== node.name);
+  const isPassingThrough = location.moveTo !== "" && location.moveTo !== node.name;
+  assign(edit, node, tx, isPassingThrough || hasItem(edit, "rewind"));
   keepHeld(edit, tx);
 }
 
@@ -135,6 +136,7 @@ function settle(edit: SessionEdit, tx: Transaction, readTurn: TurnReader): void 
   if (!open && !nextPrompt(edit)) promoteSteers(edit, false);
   const prompt = open ? undefined : nextPrompt(edit);
   const ending = assignment.holder ? undefined : endingOf(edit, tx);
+  if (ending || isPastRecoveryCap(session)) edit.removeWhere(({ kind }) => kind?.$case === "rewind");
   if (ending && (open || prompt)) {
     if (prompt) refusePrompt(edit, prompt, ending, tx.nowMs);
     else endTurn(edit, readTurn(edit), ending, tx.nowMs);
@@ -148,7 +150,7 @@ function settle(edit: SessionEdit, tx: Transaction, readTurn: TurnReader): void 
     assignment.recoveries = 0;
   }
 
-  const hasErrand = session.location.moveTo !== "" || hasItem(edit, "compact", "snapshot");
+  const hasErrand = session.location.moveTo !== "" || hasItem(edit, "compact", "snapshot", "rewind");
   if (open || prompt || hasErrand) {
     waitOrAssign(edit, tx);
     if (!assignment.holder && open && isPastRecoveryCap(session)) settle(edit, tx, readTurn);

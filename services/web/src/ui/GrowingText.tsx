@@ -6,6 +6,11 @@ const mirroredChars = 4000;
 /** Safari ends a composition before it sends the Enter that ended it, which it marks only by this code. */
 export const isComposing = (event: KeyboardEvent): boolean => event.nativeEvent.isComposing || event.keyCode === 229;
 
+export function focusAtEnd(area: HTMLTextAreaElement | null): void {
+  area?.focus();
+  area?.setSelectionRange(area.value.length, area.value.length);
+}
+
 /** A text area as tall as its text. An unseen copy gives the height, so typing never forces a layout. */
 export function GrowingText(props: ComponentProps<"textarea"> & { value: string }): ReactNode {
   return (

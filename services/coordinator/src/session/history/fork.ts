@@ -1,0 +1,70 @@
+import { BatonError, CreateRequest, type Event, type ForkRequest, limits, Placement } from "@baton/protocol";
+import { describeForkCopy } from "@baton/transcript";
+import { checkName, invalid } from "../checks.ts";
+import { blankSession, mergeSettings, resolvePlacement } from "../create.ts";
+import { type Point, turnsAt } from "../rewinds.ts";
+import { headOf, rewindsOf, type SessionState } from "../state.ts";
+import type { Transaction } from "../transaction.ts";
+import { checkTurn, requireOwnHistory } from "./rewind.ts";
+
+/** The turn at whose end the fork starts: the one asked for, or the conversation's last that has ended. */
+export function turnToFork(source: SessionState, { turn, copyDirectory, session }: ForkRequest): number {
+  requireOwnHistory(source);
+  const { workspace } = source.options;
+  if (session?.resumeSessionId || session?.workspace)
+    throw invalid("A fork has a copy of its source's files, and no others.");
+  const lastEnded = source.turn.number - (source.turn.open ? 1 : 0);
+  const ended = turnsAt(rewindsOf(source), headOf(source), "conversation").filter((each) => each <= lastEnded);
+  if (turn !== undefined) checkTurn(turn, lastEnded);
+  if (workspace.kind === "fixed" && !copyDirectory) {
+    throw new BatonError("needs_consent", `${describeForkCopy(workspace)} Add --yes to go ahead.`);
+  }
+  return turn ?? ended.at(-1) ?? 0;
+}
+
+/** A record as the fork has it. What it cost stays with the source, so that no total counts it twice. */
+export function recordFor(sessionId: string, record: Event): Event {
+  return "usage" in record ? { ...record, sessionId, usage: undefined } : { ...record, sessionId };
+}
+
+function titleOf({ meta: { title } }: SessionState): string {
+  const suffix = " (fork)";
+  if (!title || title.endsWith(suffix)) return title;
+  return `${title.slice(0, limits.maxTitleChars - suffix.length).toWellFormed()}${suffix}`;
+}
+
+/** `last` is the record at `point`. What `asked` leaves open is as in the source. */
+export function forkOf(
+  id: string,
+  source: SessionState,
+  { point, last }: { point: Point; last?: Event },
+  asked: CreateRequest = CreateRequest.create(),
+  { config, fleet, nowMs }: Pick<Transaction, "config" | "fleet" | "nowMs">,
+): SessionState {
+  const { node, preferNode, labels } = asked.placement ?? Placement.create();
+  const isPlaced = node || preferNode || Object.keys(labels).length > 0;
+  const options = {
+    settings: mergeSettings(source.options.settings, asked.settings, config),
+    placement: isPlaced ? resolvePlacement({ node, preferNode, labels }, fleet.nodes) : source.options.placement,
+    busyMode: asked.busyMode ?? source.options.busyMode,
+    workspace: { kind: "scratch" as const, node: "", dir: "" },
+  };
+  const platform = checkName("A platform's name", asked.platform) || source.meta.platform;
+  const fork = blankSession(id, options, nowMs, {
+    title: checkName("A title", asked.title.trim(), limits.maxTitleChars) || (point.turn > 0 ? titleOf(source) : ""),
+    folder: checkName("A folder's name", asked.folder.trim()) || source.meta.folder,
+    platform,
+    origin: platform ? "platform" : source.meta.origin,
+    forkedFrom: { sessionId: source.id, turn: point.turn },
+  });
+  const rewinds = rewindsOf(source).filter(({ from }) => from.seq < point.seq);
+  fork.log = { ...fork.log, head: point.seq, rewinds, agentCommands: source.log.agentCommands };
+  fork.turn = {
+    number: point.turn,
+    lastDone: last?.type === "done" ? last.reason : undefined,
+    pending: [],
+    children: [],
+  };
+  fork.assignment.epoch = last?.epoch ?? 0;
+  return fork;
+}
