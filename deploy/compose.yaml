@@ -3,7 +3,8 @@ name: baton
 
 x-baton: &baton
   image: baton
-  build: { context: .., dockerfile: deploy/Dockerfile }
+  # The name is not ours on Docker Hub. nats-config builds the image for all.
+  pull_policy: never
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
@@ -28,6 +29,7 @@ services:
   # NATS trusts keys that are in the database, so its config is generated at each start.
   nats-config:
     <<: *baton
+    build: { context: .., dockerfile: deploy/Dockerfile }
     command: [nats-config, --listen, "0.0.0.0:4222", --data-dir, /tmp/nats, --output, /var/lib/baton/nats.conf]
     environment: *database
     volumes: ["nats-config:/var/lib/baton"]

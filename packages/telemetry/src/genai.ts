@@ -48,7 +48,9 @@ export function usage(spent: Usage | undefined): Attributes {
     "gen_ai.usage.input_tokens": spent?.inputTokens,
     "gen_ai.usage.output_tokens": spent?.outputTokens,
     "gen_ai.usage.cache_read.input_tokens": spent?.cacheReadTokens,
+    // The name in v1.41, and the one that has replaced it since. Backends know one or the other.
     "gen_ai.usage.cache_creation.input_tokens": spent?.cacheWriteTokens,
+    "gen_ai.usage.cache_write.input_tokens": spent?.cacheWriteTokens,
   };
 }
 

@@ -35,6 +35,8 @@ test("the compose file's commands and variables make a working cluster, as plain
     .replace(/\/var\/lib\/baton|\/tmp(?=\/nats)/g, machines.root);
   const { services } = parse(text, { merge: true });
   const { coordinator, executor } = services;
+  // Builds of one tag run at once, and all but the first fail with "already exists".
+  expect(Object.keys(services).filter((name) => services[name].build)).toEqual(["nats-config"]);
 
   await machines.output("nats-config", services["nats-config"].command, { env: services["nats-config"].environment });
   await new Running("nats", natsServerPath(), services.nats.command).waitFor("Server is ready");

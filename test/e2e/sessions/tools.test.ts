@@ -9,6 +9,7 @@ import { probeSandbox } from "../../../packages/tools/src/commands/sandbox.ts";
 import { type Cluster, startCluster } from "../../support/cluster.ts";
 import { eventually } from "../../support/eventually.ts";
 import { steps } from "../../support/model/model.ts";
+import { startOAuthMcp } from "../../support/servers/oauth-mcp.ts";
 import { bash, begin, collect, gate, isRunning, ofType, read, runTurn, write } from "../../support/sessions.ts";
 
 const referenceServer = createRequire(import.meta.url).resolve("@modelcontextprotocol/server-everything/dist/index.js");
@@ -217,4 +218,25 @@ test("with no model configured, the first prompt says what to set", async () => 
     code: 1,
     stderr: expect.stringContaining("Set ANTHROPIC_API_KEY or OPENAI_API_KEY"),
   });
+});
+
+test("`baton mcp login` lets a running node use a server, and `logout` ends that", async () => {
+  const server = await startOAuthMcp();
+  onTestFinished(server.close);
+  cluster.options.config = { mcp_servers: { wiki: { url: server.url } } };
+  await cluster.join("c");
+  cluster.model.script = steps({ calls: [{ name: "mcp__wiki__whoami", input: {} }] }, ({ results }) => `${results}`);
+  const run = () => cluster.baton(["run", "--scratch", "--node", "c", "--permissions", "full", "Who am I?"]);
+  const mcp = (...args: string[]) => cluster.spawn(["mcp", ...args], { home: cluster.homeOf("c") });
+  expect((await run()).stderr).toContain("baton mcp login wiki");
+  expect(await mcp("login", "wikki").result).toMatchObject({ code: 2, stderr: expect.stringContaining("It has wiki") });
+
+  const login = mcp("login", "wiki");
+  await login.waitFor("Paste");
+  expect(await (await fetch(await eventually(() => login.stdout.trim()))).text()).toContain("close this page");
+  expect((await login.result).code).toBe(0);
+  expect((await run()).stdout).toBe("a member\n");
+
+  expect((await mcp("logout", "wiki").result).code).toBe(0);
+  expect((await run()).stdout).toContain("baton mcp login wiki");
 });

@@ -9,7 +9,7 @@ export interface Service {
 }
 
 /** Longer than a node's drain and last checkpoints, and then the coordinator's last replies, take by default. */
-const stopSeconds = 60;
+export const stopSeconds = 60;
 
 const withoutSpecifiers = (text: string): string => text.replaceAll("%", "%%");
 const quoted = (text: string): string => withoutSpecifiers(JSON.stringify(text));

@@ -3,12 +3,13 @@ import { createHash } from "node:crypto";
 import { appendFileSync, existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { homedir, userInfo } from "node:os";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { batonHome } from "@baton/config/home";
 import { BatonError, messageOf } from "@baton/protocol";
 import { note, print } from "../../client/output/output.ts";
 import { holdsSecret } from "../../flags.ts";
 import { distPath, privateDirectory } from "../paths.ts";
-import { launchdPlist, type Service, systemdUnit } from "./files.ts";
+import { launchdPlist, type Service, stopSeconds, systemdUnit } from "./files.ts";
 
 interface Flags {
   system?: boolean;
@@ -18,8 +19,8 @@ interface Flags {
 interface Manager {
   path: string;
   content(service: Service): string;
-  start(): void;
-  stop(): void;
+  start(): void | Promise<void>;
+  stop(): void | Promise<void>;
   advice: string;
 }
 
@@ -50,17 +51,27 @@ function systemd(name: string, system = false): Manager {
   };
 }
 
-function launchd(name: string, home: string): Manager {
+export function launchd(name: string, home: string): Manager {
   const path = join(homedir(), "Library/LaunchAgents", `${name}.plist`);
   const domain = `gui/${userInfo().uid}`;
   const logPath = join(home, `${name}.log`);
-  // It fails if the job is not loaded, which is the state wanted.
-  const stop = (): void => void spawnSync("launchctl", ["bootout", `${domain}/${name}`]);
+  const target = `${domain}/${name}`;
+  async function stop(): Promise<void> {
+    // It fails if the job is not loaded, which is the state wanted.
+    spawnSync("launchctl", ["bootout", target]);
+    // It returns while the job is still stopping, and until the job is gone `bootstrap` fails with an I/O error.
+    const deadline = performance.now() + (stopSeconds + 5) * 1000;
+    while (spawnSync("launchctl", ["print", target]).status === 0) {
+      if (performance.now() > deadline)
+        throw new BatonError("conflict", `${name} is still stopping. See \`launchctl print ${target}\`.`);
+      await sleep(200);
+    }
+  }
   return {
     path,
     content: (service): string => launchdPlist(service, logPath),
-    start(): void {
-      stop();
+    async start(): Promise<void> {
+      await stop();
       run("launchctl", "bootstrap", domain, path);
     },
     stop,
@@ -103,7 +114,7 @@ export async function install(role: Service["role"], args: string[], flags: Flag
   appendFileSync(envFile, "", { mode: 0o600 });
   mkdirSync(dirname(manager.path), { recursive: true });
   writeFileSync(manager.path, content);
-  manager.start();
+  await manager.start();
   print(`Started ${name}, from ${manager.path}`);
   note(`It has none of this shell's variables but PATH. Put keys in ${envFile}, as NAME=value.\n${manager.advice}`);
 }
@@ -112,7 +123,7 @@ export async function remove(role: Service["role"], flags: Flags): Promise<void>
   const [name, manager] = managerFor(role, batonHome(), flags);
   if (!existsSync(manager.path))
     throw new BatonError("not_found", `This home has no service for \`baton ${role}\` at ${manager.path}.`);
-  manager.stop();
+  await manager.stop();
   rmSync(manager.path);
   print(`Removed ${name}. The data stays in ${batonHome()}.`);
 }
