@@ -16,7 +16,7 @@ export interface BrowserParts {
 }
 
 const cookieLifeSeconds = 30 * 86_400;
-/** Signing in leads to the session that the browser was refused, if that was this recent. */
+/** After signing in, the browser returns to the session that it asked for within this time. */
 const wantedPageMs = 600_000;
 
 /** Browsers share cookies between the ports of a host, so each cluster has its own name. */

@@ -14,10 +14,13 @@ import type { Logger } from "pino";
 import { bearerProof } from "../auth/authenticator.ts";
 import { Page } from "../feeds/page.ts";
 import { toFault } from "../http/faults.ts";
-import { type Api, type Arriving, clientGone } from "./handlers.ts";
+import { type Api, clientGone, type IncomingCall } from "./handlers.ts";
 import { readProtobufRequest } from "./requests.ts";
 
-function arriving(endpoint: Endpoint, { metadata, request }: { metadata: Metadata; request: Buffer }): Arriving {
+function incomingCall(
+  endpoint: Endpoint,
+  { metadata, request }: { metadata: Metadata; request: Buffer },
+): IncomingCall {
   const header = (name: string): string | undefined => metadata.get(name)[0]?.toString();
   return {
     proof: bearerProof(header("authorization")),
@@ -44,7 +47,7 @@ export function createGrpcServer(api: Api, log: Logger): ConnectionInjector {
   });
   for (const endpoint of endpoints) {
     const unary = (call: ServerUnaryCall<Buffer, unknown>, respond: sendUnaryData<unknown>): void => {
-      api.unary(endpoint, arriving(endpoint, call)).then(
+      api.unary(endpoint, incomingCall(endpoint, call)).then(
         (response) => respond(null, response),
         (error) => respond(toStatus(error, log)),
       );
@@ -53,7 +56,7 @@ export function createGrpcServer(api: Api, log: Logger): ConnectionInjector {
       const controller = new AbortController();
       call.on("cancelled", () => controller.abort(clientGone));
       api
-        .stream(endpoint, arriving(endpoint, call), controller, (message) =>
+        .stream(endpoint, incomingCall(endpoint, call), controller, (message) =>
           call.write(message) ? undefined : once(call, "drain", controller),
         )
         .then(

@@ -21,8 +21,8 @@ const viewerCalls: { [S in keyof typeof services]?: readonly (keyof Methods<S>)[
   sessions: ["watch", "read", "get", "explain", "list", "watchList", "usage"],
 };
 
-/** A call as it arrives, by any transport. Its request is read only once its caller is known. */
-export interface Arriving {
+/** A call from any transport. Its body is read only after its caller is authenticated. */
+export interface IncomingCall {
   proof: Proof | undefined;
   traceparent: string | undefined;
   read(): unknown;
@@ -47,21 +47,21 @@ export class Api {
     } satisfies { [S in keyof typeof services]: Handlers<S> };
   }
 
-  unary(endpoint: Endpoint, arriving: Arriving): Promise<unknown> {
-    return this.#call(endpoint, arriving, neverAborted);
+  unary(endpoint: Endpoint, incoming: IncomingCall): Promise<unknown> {
+    return this.#call(endpoint, incoming, neverAborted);
   }
 
-  /** Passes each message to `write`, and waits for it if it says to. Abort `controller` when the client has gone. */
+  /** Passes each message to `write`, and awaits its result. Abort `controller` when the client disconnects. */
   async stream(
     endpoint: Endpoint,
-    arriving: Arriving,
+    incoming: IncomingCall,
     controller: AbortController,
     write: (message: unknown) => Promise<unknown> | undefined,
   ): Promise<void> {
     const { signal } = controller;
-    const unguard = this.#authenticator.guard(arriving.proof, controller);
+    const unguard = this.#authenticator.guard(incoming.proof, controller);
     try {
-      for await (const message of (await this.#call(endpoint, arriving, signal)) as AsyncIterable<unknown>) {
+      for await (const message of (await this.#call(endpoint, incoming, signal)) as AsyncIterable<unknown>) {
         signal.throwIfAborted();
         await write(message);
       }
@@ -74,7 +74,7 @@ export class Api {
 
   async #call(
     { service, key }: Endpoint,
-    { proof, traceparent = "", read }: Arriving,
+    { proof, traceparent = "", read }: IncomingCall,
     signal: AbortSignal,
   ): Promise<unknown> {
     const caller = await this.#authenticator.client(proof);
@@ -86,5 +86,5 @@ export class Api {
   }
 }
 
-/** Why a stream is aborted when nobody is left to tell. */
+/** The abort reason of a stream whose client has disconnected. */
 export const clientGone = new BatonError("unavailable", "The client has gone.");

@@ -6,7 +6,7 @@ import type { WebSocket } from "ws";
 import type { Proof } from "../auth/authenticator.ts";
 import { readBody, sendJson } from "../http/bodies.ts";
 import { toFault } from "../http/faults.ts";
-import { type Api, type Arriving, clientGone } from "./handlers.ts";
+import { type Api, clientGone, type IncomingCall } from "./handlers.ts";
 import { maxBytesOf, readJsonRequest } from "./requests.ts";
 
 /** Proxies close a connection that is quiet for a minute. */
@@ -23,12 +23,12 @@ export function endpointAt(path: string): Endpoint {
   throw new BatonError("not_found", `There is no such call. Did you mean ${routes.api(guess.service, guess.key)}?`);
 }
 
-function arriving(
+function incomingCall(
   endpoint: Endpoint,
   request: IncomingMessage,
   proof: Proof | undefined,
   body: () => Promise<Uint8Array>,
-): Arriving {
+): IncomingCall {
   const read = async (): Promise<unknown> => readJsonRequest(endpoint, await body());
   return { proof, traceparent: request.headers.traceparent?.toString(), read };
 }
@@ -51,7 +51,7 @@ export class JsonApi {
   }
 
   async serve(endpoint: Endpoint, request: IncomingMessage, response: ServerResponse, proof?: Proof): Promise<void> {
-    const call = arriving(endpoint, request, proof, () => readBody(request, maxBytesOf(endpoint)));
+    const call = incomingCall(endpoint, request, proof, () => readBody(request, maxBytesOf(endpoint)));
     if (!endpoint.responseStream) {
       sendJson(response, 200, messageToJson(endpoint.responseType, await this.#api.unary(endpoint, call)));
       return;
@@ -91,7 +91,7 @@ export class JsonApi {
     const first = new Promise<Buffer>((resolve) => {
       socket.once("message", resolve).once("close", () => resolve(Buffer.alloc(0)));
     });
-    const call = arriving(endpoint, request, proof, () => first);
+    const call = incomingCall(endpoint, request, proof, () => first);
     const send = (json: object): Promise<unknown> =>
       new Promise((resolve) => socket.send(JSON.stringify(json), resolve));
     // A laptop that has been closed answers no ping, and must stop counting as a watcher.

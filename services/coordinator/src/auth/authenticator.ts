@@ -50,13 +50,13 @@ export function requireNode(principal: Principal): NodePrincipal {
   throw new BatonError("forbidden", "Only a node may call this.");
 }
 
-/** Says who a caller is, and cuts off open streams when that changes. */
+/** Identifies callers, and ends their open streams when their credential is revoked. */
 export class Authenticator {
   readonly throttle: Throttle;
   readonly #known: LRUCache<string, Principal, Proof>;
-  readonly #lingering = new WeakSet<AbortController>();
+  readonly #survivors = new WeakSet<AbortController>();
   readonly #open = new Map<AbortController, Proof>();
-  /** Part of each key, so that a lookup which a revocation overtakes is never used again. */
+  /** Part of each cache key, and raised at each revocation, so a lookup that began before one is never reused. */
   #generation = 0;
 
   constructor(store: Store, clock: Clock) {
@@ -84,14 +84,17 @@ export class Authenticator {
     return requireClient(await this.identify(proof));
   }
 
-  /** Aborts `controller` if the proof stops being good. One that `lingers` is spared by `abortAll`. Call the result when it is over. */
-  guard(proof: Proof | undefined, controller: AbortController, lingers = false): () => void {
-    if (lingers) this.#lingering.add(controller);
+  /**
+   * Aborts `controller` if the credential is revoked. With `survivesShutdown`, `abortAll` leaves it running. Call the
+   * result when the stream ends.
+   */
+  guard(proof: Proof | undefined, controller: AbortController, survivesShutdown = false): () => void {
+    if (survivesShutdown) this.#survivors.add(controller);
     if (proof) this.#open.set(controller, proof);
     return (): void => void this.#open.delete(controller);
   }
 
-  /** Something was revoked. */
+  /** Drops the cache after a revocation, and checks the open streams again. */
   forget(): Promise<void> {
     this.#generation++;
     return this.recheck();
@@ -102,7 +105,7 @@ export class Authenticator {
       try {
         await this.identify(proof);
       } catch (error) {
-        // A database that is down has revoked nothing.
+        // Only a refusal ends a stream. A database error does not.
         if (error instanceof BatonError) controller.abort(error);
       }
     });
@@ -110,7 +113,7 @@ export class Authenticator {
   }
 
   abortAll(reason: BatonError): void {
-    for (const controller of this.#open.keys()) if (!this.#lingering.has(controller)) controller.abort(reason);
+    for (const controller of this.#open.keys()) if (!this.#survivors.has(controller)) controller.abort(reason);
   }
 }
 

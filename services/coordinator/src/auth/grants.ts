@@ -16,7 +16,7 @@ import type { Store } from "../store/store.ts";
 const inviteLifeSeconds = 600;
 const linkLifeMs = 600_000;
 
-/** A pool token is an invite without an end. */
+/** A `join` token is stored as an invite that never expires. */
 const kindOf = (role: Token_Role): "invite" | "token" => (role === "join" ? "invite" : "token");
 
 /** Secrets that the operator chose, by the role that each is to have. */

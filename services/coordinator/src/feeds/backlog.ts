@@ -1,6 +1,6 @@
 import type { Clock, Timer } from "@baton/runtime";
 
-/** A write to a client costs more than its content. Under the nodes' own interval, so a steady stream is not delayed. */
+/** Writes to a client are batched for this long. Nodes batch for longer, so a steady stream is not delayed. */
 const minGapMs = 40;
 
 /** What one reader has yet to take. Writing never waits; a reader that falls too far behind is dropped. */
@@ -19,7 +19,7 @@ export class Backlog<Item> {
     this.#maxWeight = maxWeight;
   }
 
-  /** An item that `canWait` is held back while the reader's last take is recent, to go out with the next ones. */
+  /** An item that `canWait` is delayed until `minGapMs` after the last `take`, to go out with later items. */
   push(item: Item, weight: number, canWait = false): void {
     if (this.#closed) return;
     // A reader that keeps up is given an item of any size.

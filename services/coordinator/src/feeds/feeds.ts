@@ -34,7 +34,7 @@ export function newsOf(loaded: Loaded): SessionNews {
 
 const maxListBacklog = 10_000;
 
-/** The feeds of the sessions watched through this coordinator. A message wakes them; the database is the truth. */
+/** The feeds of the sessions watched through this coordinator. Messages update them, and the database fills any gap. */
 export class Feeds {
   readonly #store: Store;
   readonly #clock: Clock;
@@ -79,7 +79,10 @@ export class Feeds {
     return this.#entries.has(sessionId) || this.#listWatchers.size > 0;
   }
 
-  /** A feed that is at least as new as this call, or as `known`. `justAssigned` says that no holder has written since. Close it after. */
+  /**
+   * Returns the session's feed, which the caller must `close`. `known` saves reading the session. `justAssigned` says
+   * that no holder has written since `known`.
+   */
   async open(id: string, known?: SessionNews, justAssigned = false): Promise<Feed> {
     const news = known ?? (await this.#reader.add(id));
     if (!news) throw noSuchSession(id);
@@ -121,7 +124,7 @@ export class Feeds {
     this.#entries.get(live.event.sessionId)?.feed.addLive(live);
   }
 
-  /** The backstop for a lost wake-up. */
+  /** Finds commits whose announcement was lost. */
   async poll(): Promise<void> {
     const ids = [...this.#entries.keys()];
     if (ids.length === 0) return;
@@ -133,7 +136,7 @@ export class Feeds {
     }
   }
 
-  /** Lists keep no cursor, so after a break in the news their watchers must list again. */
+  /** Ends the watchers of lists after announcements were lost. They have no cursor, so they must list again. */
   interruptLists(): void {
     for (const backlog of this.#listWatchers) backlog.close();
   }

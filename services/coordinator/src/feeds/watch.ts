@@ -25,7 +25,7 @@ export async function* watch({ sql, feed, after, signal, recent = [] }: Watch): 
   const opening = recent[0]?.seq === after + 1 ? recent : [];
   cursor = opening.at(-1)?.seq ?? cursor;
   yield new Page([...feed.statePage().flat, ...opening]);
-  // A watcher that falls behind loses its backlog, and comes round here to read what it missed at its own pace.
+  // A watcher that falls behind loses its backlog. The loop then repeats, and reads what it missed from the log.
   for (;;) {
     while (cursor < feed.head) {
       const records = await readLog(sql, id, { after: cursor, through: feed.head });

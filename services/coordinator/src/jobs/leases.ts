@@ -49,7 +49,7 @@ export class LeaseKeeper {
     for (const id of ids) dispatcher.nodeChanged(id).catch((err) => log.warn({ err }, "Placement failed"));
   }
 
-  /** Messages may have been missed. */
+  /** Starts the wait of a whole lease again, because heartbeats may have been missed. */
   distrust(): void {
     this.#lastTickMs = 0;
   }

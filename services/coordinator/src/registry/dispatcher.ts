@@ -4,10 +4,10 @@ import type { Store } from "../store/store.ts";
 import { readBackgroundIds, readHeldIds, readLineFronts } from "../store/waiting.ts";
 import type { Transactor } from "./transactor.ts";
 
-/** After a change among the nodes, the reasons of this many sessions of each line are brought up to date. */
+/** When a node changes, this many sessions of each line get their reason for waiting updated. */
 const maxRefreshed = 256;
 
-/** Decides when waiting and held sessions are worth looking at again. */
+/** Runs placement again for waiting and held sessions when slots or nodes change. */
 export class Dispatcher {
   readonly #store: Store;
   readonly #transactor: Transactor;
@@ -21,7 +21,7 @@ export class Dispatcher {
     this.#onError = onError;
   }
 
-  /** Lets the lines move if this transaction freed a slot, moved a line or joined one. */
+  /** Tries the front of each line if slots are free and this transaction changed a session. */
   afterCommit({ sessions, lineFronts, fleet }: Transaction): void {
     const free = fleet.nodes
       .filter(takesWork)
@@ -38,7 +38,7 @@ export class Dispatcher {
     return this.#reconsider(maxRefreshed, nodeId);
   }
 
-  /** The backstop, for whatever another coordinator died before doing. */
+  /** Run every second, for work that another coordinator died before doing. */
   sweep(): Promise<void> {
     return this.#reconsider(1);
   }

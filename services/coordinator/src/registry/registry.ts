@@ -137,6 +137,7 @@ export class Registry {
   }
 
   filesChanged(id: string, nodeId: string): Promise<void> {
+    checkName("A session's id", id);
     return this.#transactor.change({ ids: [id], decide: (tx) => filesChanged(tx, id, nodeId) });
   }
 

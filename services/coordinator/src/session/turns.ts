@@ -37,7 +37,7 @@ export function promoteSteers(edit: SessionEdit, held: boolean): void {
   edit.session.inbox = [...steers.map(({ id }) => ({ id, held })), ...others];
 }
 
-/** What follows from a `done`, whoever wrote it. */
+/** Updates the state and the inbox for a `done`, whether a holder or the coordinator wrote it. */
 export function closeTurn(edit: SessionEdit, reason: DoneReason_Value, nowMs: number): void {
   const { session } = edit;
   const { turn, location, log } = session;
@@ -70,7 +70,7 @@ export function endTurn(edit: SessionEdit, records: readonly Event[], ending: En
   writeEnding(edit, cancelOpenCalls(records), ending, nowMs);
 }
 
-/** Gives a prompt that no node will take a turn that ends at once, so that it is answered like any other. */
+/** Opens a turn for a prompt that no node will run, and ends it at once, so its sender still gets a `done`. */
 export function refusePrompt(edit: SessionEdit, prompt: InboxMessage, ending: Ending, nowMs: number): void {
   writeEnding(edit, [openTurn(edit, prompt)], ending, nowMs);
 }

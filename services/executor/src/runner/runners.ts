@@ -97,7 +97,7 @@ export class Runners {
 
   #reportChangedFiles(sessionId: string): void {
     const { link, closing, log } = this.#node;
-    link.call("filesChanged", { sessionId, epoch: 0 }, closing).catch((err) => {
+    link.call("filesChanged", { sessionId }, closing).catch((err) => {
       if (!closing.aborted) log.warn({ err, sessionId }, "No checkpoint was asked for");
     });
   }

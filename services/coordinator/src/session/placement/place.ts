@@ -127,7 +127,7 @@ export function isFull(node: NodeState): boolean {
   return node.running >= node.profile.slots;
 }
 
-/** Filters, ranks, and keeps the reasons. */
+/** The nodes that can take the session, best first, and why the others can't. */
 export function place(needs: Needs, fleet: Fleet): Choice {
   const judge = (node: NodeState): Misfit | undefined =>
     misfitOf(node, needs, fleet) ?? (isFull(node) ? is("full") : undefined);
