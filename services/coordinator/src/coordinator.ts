@@ -25,6 +25,8 @@ export interface CoordinatorOptions extends EntranceOptions {
   port: number;
   seeds?: Seeds;
   webDir?: string;
+  /** This machine's name, if NATS or the database runs in this process's care. */
+  soleHost?: string;
   log: Logger;
 }
 

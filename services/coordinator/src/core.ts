@@ -37,6 +37,7 @@ export interface CoreOptions {
   config: Config;
   home: string;
   address: Address;
+  soleHost?: string;
   log: Logger;
   telemetry?: Telemetry;
 }

@@ -148,6 +148,10 @@ const sound: Record<string, (path: string[]) => unknown> = {
   }),
   "sessions.send": () => ({ sessionId, text: "Hello", attachments }),
   "sessions.act": ([, kind = "say"]) => ({ sessionId, action: { [kind]: actions[kind] } }),
+  "sessions.import": async () => ({
+    sessionId: (await cluster.client.create({})).id,
+    turns: [{ prompt: "Hello", replies: [{ calls: [{ name: "bash", input: "{}" }] }] }],
+  }),
   "sessions.watch": session,
   "sessions.read": session,
   "sessions.get": session,
@@ -172,6 +176,7 @@ const awkward: Record<string, Record<string, unknown>> = {
 const taken = [
   // A message may hold anything.
   /^sessions\.\S+ (action\.\w+\.)?text /,
+  /^sessions\.import \S+\.(prompt|text|thinking|output) /,
   // A large count or time means "no limit".
   /[ .](maxRounds|uses|ttlSeconds|deadlineSeconds|after|before|limit) huge$|[ .](sinceMs|keepMs) /,
   // These are not read: a scratch workspace has no node, and a channel sets the other two itself.

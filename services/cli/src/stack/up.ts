@@ -55,6 +55,7 @@ export async function up(flags: UpFlags): Promise<void> {
     port,
     ...entrance,
     webDir,
+    soleHost: flags.natsUrl && flags.databaseUrl ? undefined : hostname(),
     log,
   });
   lastUpFile(home).write({

@@ -17,6 +17,7 @@ export interface ClusterParts {
   config: Config;
   address: Address;
   home: string;
+  soleHost?: string;
 }
 
 async function probe(check: () => Promise<string>): Promise<Health> {
@@ -27,7 +28,7 @@ async function probe(check: () => Promise<string>): Promise<Health> {
   }
 }
 
-export function clusterApi({ store, bus, config, home, address }: ClusterParts): Handlers<"cluster"> {
+export function clusterApi({ store, bus, config, home, address, soleHost = "" }: ClusterParts): Handlers<"cluster"> {
   return {
     async *backup(): AsyncGenerator<BackupPart> {
       for await (const bytes of writeBackup(store)) yield { bytes };
@@ -59,6 +60,7 @@ export function clusterApi({ store, bus, config, home, address }: ClusterParts):
         relayedProviders,
         agent: config.agent.name,
         role: caller.role,
+        soleHost,
       };
     },
   };

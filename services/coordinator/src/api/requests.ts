@@ -1,7 +1,14 @@
 import { type Endpoint, limits } from "@baton/protocol";
 import { decodeRequest, overLimit, parseJson, partCounter, requestFromJson } from "../http/bodies.ts";
 
-const largeCalls = new Set(["sessions.run", "sessions.send", "sessions.act", "channels.commit", "files.writeTree"]);
+const largeCalls = new Set([
+  "sessions.run",
+  "sessions.send",
+  "sessions.act",
+  "sessions.import",
+  "channels.commit",
+  "files.writeTree",
+]);
 
 export function maxBytesOf({ service, key }: Endpoint): number {
   return largeCalls.has(`${service}.${key}`) ? limits.maxMessageBytes : limits.maxSmallRequestBytes;

@@ -108,6 +108,7 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
     planRewind: async ({ sessionId, rewind = Rewind.create() }) =>
       history.planRewind(await registry.resolve(sessionId), rewind),
     fork: async (request) => history.fork(await registry.resolve(request.sessionId), request),
+    import: async (request) => registry.import(await registry.resolve(request.sessionId), request),
     list: (request) => list(parts, request),
     getAudience: shareAudience(parts),
     watchList: (_, { signal }) => feeds.watchList(signal),

@@ -1,10 +1,19 @@
-import { type Archive, BatonError, CreateRequest, type Explanation, type Receipt, type Session } from "@baton/protocol";
+import {
+  type Archive,
+  BatonError,
+  CreateRequest,
+  type Explanation,
+  type ImportRequest,
+  type Receipt,
+  type Session,
+} from "@baton/protocol";
 import type { Random } from "@baton/runtime";
 import type { Input } from "@baton/transcript";
 import { filesChanged } from "../session/checkpoints.ts";
 import { checkHashes, checkName } from "../session/checks.ts";
 import { createSession, noSuchSession, wasDeleted } from "../session/create.ts";
 import type { SessionEdit } from "../session/edit.ts";
+import { importTurns } from "../session/import.ts";
 import type { Arrival } from "../session/inbox/messages.ts";
 import { mayChangeRules, perform } from "../session/inbox/perform.ts";
 import { changeSettings } from "../session/inbox/settings.ts";
@@ -114,6 +123,14 @@ export class Registry {
       },
     });
     return { receipt, edit: tx.sessions.get(target.id) as SessionEdit };
+  }
+
+  async import(id: string, request: ImportRequest): Promise<Session> {
+    const { tx } = await this.#transactor.commit({
+      ids: [id],
+      decide: (tx) => importTurns(requireSession(tx, id), request),
+    });
+    return viewOf(tx.sessions.get(id) as SessionEdit);
   }
 
   explain(id: string): Promise<Explanation> {

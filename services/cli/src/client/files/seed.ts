@@ -16,15 +16,21 @@ async function noteLeftBehind(root: string, home: string): Promise<void> {
   note(`Staying behind: ${list}. To bring an ignored file, list it under \`carry\` in .baton/workspace.yaml.`);
 }
 
-/** Makes a directory's files those that a scratch session starts with. */
-export async function upload(client: Client, sessionId: string, root: string, home: string): Promise<Checkpoint> {
+/** Makes a directory's files those that a scratch session starts with, or else its agent's memory. */
+export async function upload(
+  client: Client,
+  sessionId: string,
+  root: string,
+  home: string,
+  tree: "start" | "agent" = "start",
+): Promise<Checkpoint> {
   const blobs = client.blobs(sessionId);
   const progress = new ProgressLine();
   const onProgress = (done: number, total: number): void => progress.show("sending files", done, total);
   const tracker = new Tracker({ root, tree: new Map(), blobs, neverCopy: [home], onProgress });
   const checkpoint = await tracker.checkpoint().finally(() => progress.clear());
   if (checkpoint.blobs.length > 0) await blobs.put(checkpoint.blobs);
-  await client.api.files.writeTree({ sessionId, tree: "start", changes: { ...checkpoint.changes, replace: true } });
+  await client.api.files.writeTree({ sessionId, tree, changes: { ...checkpoint.changes, replace: true } });
   return checkpoint;
 }
 

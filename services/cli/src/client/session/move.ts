@@ -1,6 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Client, connect } from "@baton/client";
+import { batonHome } from "@baton/config/home";
 import { BatonError, hasCode, nodeNamed, type Receipt, type Session } from "@baton/protocol";
+import { noteIfSoleCoordinator } from "../cluster/sole-coordinator.ts";
+import { ownNode } from "../local.ts";
 import { note, print } from "../output/output.ts";
 import { confirm } from "../turn/ask.ts";
 import { Printer } from "../turn/printer.ts";
@@ -75,9 +78,10 @@ export async function move(
   { yes, detach }: { yes?: boolean; detach?: boolean },
 ): Promise<void> {
   const client = connect();
-  const [session, { nodes }] = await Promise.all([client.api.sessions.get({ sessionId }), client.api.nodes.list()]);
-  const target = nodeNamed(nodes, given).name;
+  const [session, status] = await Promise.all([client.api.sessions.get({ sessionId }), client.api.cluster.status()]);
+  const target = nodeNamed(status.nodes, given).name;
   const receipt = await requestMove(client, session, target, yes);
+  if (target !== ownNode(batonHome())) noteIfSoleCoordinator(status);
   if (detach || isOn(session, target)) return print(receipt.message);
   note(receipt.message);
 

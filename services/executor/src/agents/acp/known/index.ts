@@ -7,7 +7,7 @@ import type { KnownAgent } from "./program.ts";
 export { claudeDir, claudeProject } from "./claude.ts";
 export { codexDir } from "./codex.ts";
 export { geminiChats, geminiDir } from "./gemini.ts";
-export { opencodeDatabase } from "./opencode.ts";
+export { opencodeDatabase, opencodeDir } from "./opencode.ts";
 export { fetchedNode, installDir, type KnownAgent, type Program, requireProgram } from "./program.ts";
 export { namesIn, put, readJson, readText } from "./state-dir.ts";
 

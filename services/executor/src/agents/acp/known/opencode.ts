@@ -35,7 +35,8 @@ function xdgDir(machine: Machine, kind: "CONFIG" | "DATA"): string {
   return join(machine.env[`XDG_${kind}_HOME`] || fallback, "opencode");
 }
 
-const loginFile = (machine: Machine): string => join(xdgDir(machine, "DATA"), "auth.json");
+export const opencodeDir = (machine: Machine): string => xdgDir(machine, "DATA");
+const loginFile = (machine: Machine): string => join(opencodeDir(machine), "auth.json");
 const keyVariables = ({ env }: Machine): string[] =>
   Object.keys(env).filter((name) => /^(?!BATON_)\w+_API_KEY$/.test(name));
 

@@ -1,0 +1,17 @@
+import { networkInterfaces } from "node:os";
+import { defineConfig } from "vitest/config";
+
+// Left to themselves, the agents call their makers' servers.
+if (Object.keys(networkInterfaces()).some((name) => name !== "lo")) {
+  throw new Error("Run these with `npm run test:agents`, which takes the network away.");
+}
+
+export default defineConfig({
+  test: {
+    include: ["test/agents/*.check.ts"],
+    setupFiles: "test/support/file-setup.ts",
+    fileParallelism: false,
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+  },
+});
