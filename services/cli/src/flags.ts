@@ -25,6 +25,12 @@ export function labels(text: string, earlier: Record<string, string> = {}): Reco
   return { ...earlier, [key]: value };
 }
 
+/** For a flag that names a place. Taking the last of two would drop the first without a word. */
+export function once(text: string, earlier: string | undefined): string {
+  if (earlier === undefined || earlier === text) return text;
+  throw new InvalidArgumentError(`It can be given only once, and was given as ${earlier} already.`);
+}
+
 /** Gathers a repeated flag. */
 export function list(text: string, earlier: string[] = []): string[] {
   return [...earlier, text];

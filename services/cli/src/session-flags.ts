@@ -1,6 +1,6 @@
 import { permissionLevels } from "@baton/protocol";
 import { type Command, Option } from "commander";
-import { dollars, integer, labels, list } from "./flags.ts";
+import { dollars, integer, labels, list, once } from "./flags.ts";
 
 export interface SessionFlags {
   session?: string;
@@ -26,19 +26,24 @@ function addFilesFlags(command: Command, offersSend: boolean): void {
   const copied = ["cwd", "portable"];
   command
     .optionsGroup("Its files (default: the current directory if this home runs a node, else scratch):")
-    .option("--cwd <dir>", "work in this directory on the node")
+    .option("--cwd <dir>", "work in this directory on the node", once)
     .option("--portable", "let the directory's files follow the session to other nodes")
     .addOption(new Option("--scratch", "work in a new, empty directory").conflicts(copied))
-    .addOption(new Option("--send <dir>", "work in a copy of this directory").conflicts(copied).hideHelp(!offersSend));
+    .addOption(
+      new Option("--send <dir>", "work in a copy of this directory")
+        .argParser(once)
+        .conflicts(copied)
+        .hideHelp(!offersSend),
+    );
 }
 
 /** The flags that say where and how a session runs. */
 export function addSessionFlags(command: Command, { offersSend = true, isFork = false } = {}): Command {
   command.optionsGroup("Where it runs:");
-  if (!isFork) command.option("--session <id>", "continue that session");
+  if (!isFork) command.option("--session <id>", "continue that session", once);
   command
-    .addOption(new Option("--node <name>", "that node and no other").conflicts("preferNode"))
-    .option("--prefer-node <name>", "start there, and fail over freely")
+    .addOption(new Option("--node <name>", "that node and no other").argParser(once).conflicts("preferNode"))
+    .option("--prefer-node <name>", "start there, and fail over freely", once)
     .option("--label <key=value>", "required of every node that it runs on; repeatable", labels);
   if (!isFork) addFilesFlags(command, offersSend);
   return command

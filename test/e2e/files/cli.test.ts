@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { type Cluster, startCluster } from "../../support/cluster.ts";
@@ -54,7 +54,11 @@ test("a sent directory is diffed and pulled, keeping the user's edits", async ()
     code: 1,
     stdout: expect.stringContaining("Conflict in f.txt"),
   });
-  // The base has advanced, so the conflict is reported once.
+  expect(await cluster.baton(["files", "pull", id])).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("Conflict in f.txt"),
+  });
+  rmSync(`${file}.baton-theirs`);
   expect(await cluster.baton(["files", "pull", id])).toMatchObject({ code: 0, stdout: "" });
   expect(text()).toBe("user\n");
 });

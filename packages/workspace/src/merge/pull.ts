@@ -48,9 +48,10 @@ export async function pull(options: PullOptions): Promise<BringBackReport> {
   return report;
 }
 
-async function baseOf(
+/** The last state that the directory shared with the session, and a store that has its content. */
+export async function baseOf(
   options: PullOptions,
-  record: DirectoryRecord,
+  record = new DirectoryRecord(options.home, options.sessionId, options.root),
 ): Promise<{ base: ReadonlyTree; blobs: BlobStore }> {
   const { root, theirs, blobs } = options;
   if (!unlessGone(() => readdirSync(root))?.length) return { base: new Map(), blobs };

@@ -12,7 +12,7 @@ function registerFiles(program: Command): void {
     .option("--name-status", "list the files instead")
     .option("--json", "print JSON")
     .addOption(new Option("--dry-run").hideHelp())
-    .action(async (id, dir, flags) => (await import("../client/files/files.ts")).diffFiles(id, dir, flags));
+    .action(async (id, dir, flags) => (await import("../client/files/diff.ts")).diffFiles(id, dir, flags));
   files
     .command("pull")
     .description("merge the session's files and commits into a directory, keeping your own edits")
@@ -20,7 +20,7 @@ function registerFiles(program: Command): void {
     .argument("[dir]", "by default, the one that they came from")
     .option("--dry-run", "say what would happen, and change nothing")
     .option("--json", "print JSON")
-    .action(async (id, dir, flags) => (await import("../client/files/files.ts")).pullFiles(id, dir, flags));
+    .action(async (id, dir, flags) => (await import("../client/files/pull.ts")).pullFiles(id, dir, flags));
 }
 
 /** The commands about a session's place, files, time and cost. */

@@ -1,17 +1,14 @@
 import { createHash } from "node:crypto";
-import { readdirSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { hostname } from "node:os";
+import { resolve } from "node:path";
 import type { Client } from "@baton/client";
-import type { Session } from "@baton/protocol";
-import { differingPaths, type ReadonlyTree } from "@baton/workspace";
+import { fromWireEvents, type Session } from "@baton/protocol";
+import { DirectoryRecord, differingPaths, type PullOptions, type ReadonlyTree } from "@baton/workspace";
 import { ownNode, unlessMissing } from "../local.ts";
 
-/** The last state that a directory shared with a session. */
-export interface Base {
-  name: string;
-  tree: ReadonlyTree;
-  /** False if `tree` only stands in for one that the directory doesn't have yet. */
-  isStored: boolean;
+export function real(path: string): string {
+  return unlessMissing(() => realpathSync(path)) ?? resolve(path);
 }
 
 function placeOf(root: string): string {
@@ -21,31 +18,59 @@ function placeOf(root: string): string {
 /** A sent workspace names its path but no node. This one-entry tree tells its machine from others with that path. */
 const sentFrom = (root: string): string => `base:sent:${placeOf(root)}`;
 
-export async function markSentFrom(client: Client, sessionId: string, root: string): Promise<void> {
+export async function markSentFrom(client: Client, sessionId: string, root: string, home: string): Promise<void> {
+  new DirectoryRecord(home, sessionId, root).save();
   const changes = { changed: [{ path: "sent", kind: "directory" as const }] };
   await client.api.files.writeTree({ sessionId, tree: sentFrom(root), changes });
 }
 
-/** Whether the directory that the session's files came from is on this machine. */
-export async function isFromHere(client: Client, { id, workspace }: Session, home: string): Promise<boolean> {
-  if (!workspace?.dir) return false;
+/** Whether this is the directory that the session's files came from. */
+export async function isOwn(client: Client, { id, workspace }: Session, root: string, home: string): Promise<boolean> {
+  if (!workspace?.dir || real(workspace.dir) !== root) return false;
   if (workspace.node) return workspace.node === ownNode(home);
   return (await client.tree(id, sentFrom(workspace.dir))).size > 0;
 }
 
-export async function findBase(client: Client, sessionId: string, root: string, isOwn: boolean): Promise<Base> {
-  if (isOwn) return { name: "base", tree: await client.tree(sessionId, "base"), isStored: true };
-  const name = `base:${placeOf(root)}`;
-  if (!unlessMissing(() => readdirSync(root))?.length) return { name, tree: new Map(), isStored: false };
-  const tree = await client.tree(sessionId, name);
-  return tree.size > 0
-    ? { name, tree, isStored: true }
-    : { name, tree: await client.tree(sessionId, "start"), isStored: false };
+/** Whether the session changed files before its first checkpoint, as one does that began in a fixed directory. */
+export async function workedBeforeStart(client: Client, { id, workspace }: Session): Promise<boolean> {
+  if (workspace?.kind !== "portable") return false;
+  for (let after = 0; ; ) {
+    const events = fromWireEvents((await client.api.sessions.read({ sessionId: id, after })).events);
+    const first = events.find(
+      (event) => event.type === "call_started" || (event.type === "checkpoint" && !event.problem),
+    );
+    if (first || events.length === 0) return first?.type === "call_started";
+    after = events.at(-1)?.seq ?? 0;
+  }
 }
 
-export async function advanceBase(client: Client, sessionId: string, base: Base, to: ReadonlyTree): Promise<void> {
-  const paths = differingPaths(base.isStored ? base.tree : new Map(), to);
-  const changed = paths.flatMap((path) => to.get(path) ?? []);
-  const changes = { changed, removed: paths.filter((path) => !to.has(path)), replace: !base.isStored };
-  await client.api.files.writeTree({ sessionId, tree: base.name, changes });
+/** What a pull into this directory starts from, and how its base moves on. */
+export async function pullOptionsFor(
+  client: Client,
+  session: Session,
+  { root, home, own }: { root: string; home: string; own: boolean },
+): Promise<PullOptions> {
+  const sessionId = session.id;
+  const name = own ? "base" : `base:${placeOf(root)}`;
+  const [base, theirs] = await Promise.all([client.tree(sessionId, name), client.tree(sessionId, "current")]);
+  return {
+    home,
+    sessionId,
+    root,
+    base,
+    theirs,
+    blobs: client.blobs(sessionId),
+    start: async () => ({
+      tree: await client.tree(sessionId, "start"),
+      isUntouched: !(await workedBeforeStart(client, session)),
+    }),
+    async saveBase(to: ReadonlyTree): Promise<void> {
+      const paths = differingPaths(base, to);
+      const changes = {
+        changed: paths.flatMap((path) => to.get(path) ?? []),
+        removed: paths.filter((path) => !to.has(path)),
+      };
+      if (paths.length > 0) await client.api.files.writeTree({ sessionId, tree: name, changes });
+    },
+  };
 }

@@ -1,5 +1,5 @@
 import type { Client } from "@baton/client";
-import { counted } from "@baton/protocol";
+import { counted, safeLine } from "@baton/protocol";
 import { type Checkpoint, leftBehind, Tracker } from "@baton/workspace";
 import prettyBytes from "pretty-bytes";
 import { note } from "../output/output.ts";
@@ -37,8 +37,9 @@ export async function upload(
 /** What --send does: uploads, and says what went and what stays behind. */
 export async function seed(client: Client, sessionId: string, root: string, home: string): Promise<void> {
   const checkpoint = await upload(client, sessionId, root, home);
-  await markSentFrom(client, sessionId, root);
+  await markSentFrom(client, sessionId, root, home);
   const files = checkpoint.changes.changed.filter(({ kind }) => kind !== "directory").length;
   note(`Sent ${counted(files, "file")} (${prettyBytes(checkpoint.sentBytes)}) from ${root}.`);
+  for (const path of checkpoint.stalePaths) note(`Not sent: ${safeLine(path)} keeps changing while it is read.`);
   await noteLeftBehind(root, home);
 }

@@ -5,7 +5,7 @@ import { BatonError, type CreateRequest, version } from "@baton/protocol";
 import { type CallToolResult, McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import { z } from "zod";
-import { pull } from "../../client/files/files.ts";
+import { pull } from "../../client/files/pull.ts";
 import { findSessions } from "../../client/output/listing.ts";
 import { sessionRequest, startSession } from "../../client/session/start-session.ts";
 import { exitAfterOutput } from "../../failure.ts";
