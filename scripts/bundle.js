@@ -8,6 +8,7 @@ const entryPoints = {
   "file-thread": "packages/packs/src/threads/main.ts",
   "codex-proxy": "services/executor/src/agents/acp/known/codex-proxy.ts",
   postgres: "services/cli/src/stack/postgres/main.ts",
+  "pdf-worker": "packages/tools/src/media/pdf-worker.js",
   sdk: "packages/client/src/index.ts",
 };
 

@@ -1,8 +1,14 @@
+import { mkdirSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type Result, Running } from "./processes.ts";
 
 export const projectRoot = join(import.meta.dirname, "../..");
 export const batonPath = join(projectRoot, "bin/baton.js");
+
+/** A local node reads instructions and skills from its user's home, so tests must not run in the developer's. */
+export const emptyHome = join(tmpdir(), `baton-test-home-${process.getuid?.()}`);
+mkdirSync(emptyHome, { recursive: true });
 
 export interface BatonOptions {
   home: string;
@@ -16,7 +22,8 @@ export interface BatonOptions {
 
 /** This process's environment, without whatever would point a child at a real cluster, provider or collector. */
 export function cleanEnv(): NodeJS.ProcessEnv {
-  const unwanted = /^(BATON_|OTEL_|ANTHROPIC_|OPENAI_|OLLAMA_|VITEST|npm_)|_API_KEY$|^(NODE_ENV|FORCE_COLOR)$/;
+  const unwanted =
+    /^(BATON_|OTEL_|ANTHROPIC_|OPENAI_|OLLAMA_|VITEST|npm_)|_API_KEY$|^(NODE_ENV|FORCE_COLOR|CLAUDE_CONFIG_DIR|CODEX_HOME)$/;
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !unwanted.test(name)));
 }
 
@@ -25,7 +32,7 @@ export function spawnBaton(args: string[], { home, cwd, env, name, under = [] }:
   const [command, ...rest] = [...under, process.execPath, batonPath, ...args] as [string, ...string[]];
   return new Running(name ?? `baton ${args.join(" ").slice(0, 80)}`, command, rest, {
     cwd,
-    env: { ...cleanEnv(), BATON_HOME: home, ...env },
+    env: { ...cleanEnv(), HOME: emptyHome, BATON_HOME: home, ...env },
   });
 }
 

@@ -90,7 +90,7 @@ describe.each(wires)("%s", (wire) => {
   });
 
   test.each([
-    [png("heavy", 1, limits.imageBytes[wire] + 1), "bytes"],
+    [{ ...png("heavy"), chunks: [Buffer.alloc(limits.imageBytes[wire] + 1).toString("base64")] }, "bytes"],
     [png("wide", 8001), "pixels"],
     [{ ...png("text"), chunks: [btoa("plain text")] }, "not a PNG"],
   ])("an image past a limit becomes a placeholder (%#)", async (image, reason) => {

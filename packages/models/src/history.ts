@@ -42,7 +42,7 @@ export class HistoryEncoder<Encoded> {
         : entries.findLastIndex(({ opaque }) => opaque.repairs?.includes(repair));
     const firstWithImages = repairedUpTo("drop_images");
     const firstWithOpaque = repairedUpTo("drop_thinking");
-    let crowdedOut = countCrowdedOut(messages, target.traits.type);
+    let crowdedOut = countCrowdedOut(messages);
 
     const encoded: Encoded[] = [];
     for (let index = 0; index < messages.length; index++) {

@@ -20,7 +20,7 @@ export function imagesOf(message: Message): readonly Attachment[] {
  * How many of the oldest images don't fit in one request. When a limit is passed, earlier messages give up images
  * until half of it is free, so that the prefix changes once and not with every new image.
  */
-export function countCrowdedOut(messages: readonly Message[], type: ProviderTraits["type"]): number {
+export function countCrowdedOut(messages: readonly Message[]): number {
   const { count, bytes } = limits.requestImages;
   const sizes: number[] = [];
   let out = 0;
@@ -29,7 +29,7 @@ export function countCrowdedOut(messages: readonly Message[], type: ProviderTrai
   for (const message of messages) {
     const earlier = sizes.length;
     for (const { size } of imagesOf(message)) {
-      const sent = size > limits.imageBytes[type] ? 0 : size;
+      const sent = size > limits.fittedImage.maxBytes ? limits.fittedImage.scaledBytes : size;
       sizes.push(sent);
       total += sent;
     }
@@ -50,8 +50,8 @@ export async function loadPicture(
   type: ProviderTraits["type"],
 ): Promise<Picture | string> {
   const maxBytes = limits.imageBytes[type];
-  if (image.size > maxBytes) return placeholder(image, `it is over ${maxBytes} bytes. A smaller copy can be shown`);
   const bytes = await request.loadImage(image);
+  if (bytes.length > maxBytes) return placeholder(image, `it is over ${maxBytes} bytes. A smaller copy can be shown`);
   const { mediaType, side } = measure(bytes);
   if (!mediaType) return placeholder(image, "it is not a PNG, JPEG, GIF or WebP file");
   const { sidePixels } = limits.requestImages;

@@ -1,4 +1,5 @@
 export * from "./agent/choice.ts";
+export * from "./agent/coerce.ts";
 export * from "./agent/model.ts";
 export * from "./agent/permissions.ts";
 export * from "./agent/tool.ts";

@@ -212,8 +212,8 @@ export const limits = {
   previewBytes: 4 * KiB,
   /** An image or a PDF is held in memory whole. As large as an attachment. */
   maxMediaBytes: 50 * MiB,
-  /** A larger image is scaled down to this, which every provider takes, also in a request with many images. */
-  fittedImage: { bytes: 3.75 * MiB, sidePixels: 2000 },
+  /** What every provider takes, also in a request with many images. A larger image is scaled, to `scaledBytes` at most. */
+  fittedImage: { maxBytes: 3.75 * MiB, sidePixels: 2000, scaledBytes: 1 * MiB },
   commandTimeoutSeconds: 120,
   /** Longer work belongs in the background. */
   maxCommandTimeoutSeconds: 3600,

@@ -1,4 +1,6 @@
-export type { Knowledge } from "./knowledge.ts";
+export type { Knowledge } from "./knowledge/knowledge.ts";
+export { fitImage } from "./media/image.ts";
+export { isPdf, readPdf } from "./media/pdf.ts";
 export { NodeTools, type SessionToolbox } from "./node-tools.ts";
 export type { Access, OutsideTools } from "./outside.ts";
 export type { Exit, PipedProcess } from "./processes/process-tree.ts";

@@ -1,12 +1,12 @@
 import { rm } from "node:fs/promises";
 import type { McpServer } from "@baton/config";
-import type { JudgedCall, PermissionLevel, Toolbox } from "@baton/protocol";
+import type { JudgedCall, PermissionLevel, Policy, Toolbox } from "@baton/protocol";
 import { commandEnvironment } from "./commands/environment.ts";
 import { PipePool } from "./commands/pipes.ts";
 import { probeSandbox } from "./commands/sandbox.ts";
 import { type CommandHost, SessionCommands } from "./commands/session-commands.ts";
 import { NodePaths } from "./files/session-paths.ts";
-import { type Knowledge, projectKnowledge } from "./knowledge.ts";
+import { type Knowledge, loadKnowledge } from "./knowledge/knowledge.ts";
 import { unwrapCall } from "./mcp/search.ts";
 import { McpServers } from "./mcp/servers.ts";
 import { type OutsideTools, outsideTools } from "./outside.ts";
@@ -32,13 +32,15 @@ export interface NodeToolsOptions extends ProcessHooks {
   mcpServers?: Record<string, McpServer>;
   /** Hosts that web_fetch may reach although their address is private. */
   allowHosts?: readonly string[];
+  /** The node is its user's own machine, so the instructions and skills in that user's home apply. */
+  isUsersMachine?: boolean;
   /** Called when one of a session's background commands has ended, unless `endBackground` ended it. */
   onBackgroundEnd?(sessionId: string): void;
 }
 
 export interface SessionToolbox extends Toolbox {
-  /** AGENTS.md and the list of skills, for the system prompt. Empty if the workspace has neither. */
-  projectKnowledge(): Promise<Knowledge>;
+  /** Instructions, skills and git status. `policy` decides what an instruction file may import. */
+  projectKnowledge(policy?: Policy): Promise<Knowledge>;
   /** What the user should hear about, such as an MCP server that is down. */
   problems: string[];
   outside(): OutsideTools;
@@ -85,10 +87,12 @@ export class NodeTools {
     return {
       specs: environment.catalog.specs,
       problems: mcp.problems,
-      judge: (name, input, policy): Promise<JudgedCall> => judge(environment, ...unwrapCall(name, input), policy),
+      judge: (name, input, policy, known = new Map()): Promise<JudgedCall> =>
+        judge(environment, ...unwrapCall(name, input), policy, known),
       outside: (): OutsideTools => outsideTools(paths, environment.cap),
-      async projectKnowledge(): Promise<Knowledge> {
-        const knowledge = await projectKnowledge(paths);
+      projectKnowledge: async (policy = { level: "read-only", allow: [] }): Promise<Knowledge> => {
+        const permissions = { policy, cap: environment.cap, paths };
+        const knowledge = await loadKnowledge(permissions, this.#options.isUsersMachine ?? false);
         return { ...knowledge, text: [knowledge.text, mcp.instructions].filter(Boolean).join("\n\n") };
       },
     };

@@ -1,4 +1,4 @@
-import type { RunOptions, ToolOutcome, ToolSpec } from "@baton/protocol";
+import type { KnownFiles, RunOptions, ToolOutcome, ToolSpec } from "@baton/protocol";
 import { z } from "zod";
 import type { SessionCommands } from "./commands/session-commands.ts";
 import type { ResolvedPath, SessionPaths } from "./files/session-paths.ts";
@@ -13,6 +13,7 @@ export type Need =
 
 export interface CallContext {
   paths: SessionPaths;
+  known: KnownFiles;
   commands(): SessionCommands;
   isConfined: boolean;
   allowHosts: readonly string[];
@@ -24,7 +25,9 @@ export interface Plan {
   need: Need;
   hasSideEffects: boolean;
   summary: string;
-  /** The change itself. Worked out only for a call that asks. */
+  /** Throws if the call is bound to fail, so that nobody is asked to approve it. */
+  check?(): Promise<void>;
+  /** The summary together with the change itself. Worked out only for a call that asks, after `check`. */
   preview?(): string;
   run(options: RunOptions): Promise<ToolOutcome>;
 }
@@ -40,6 +43,26 @@ const systemText = z.string().refine((text) => !text.includes("\0"), "must not h
 export const argument = systemText.min(1);
 export const optionalPath = systemText.optional().describe("Default: the workspace root");
 
+/** What other agents call the same fields. Models that were trained on those send them here too. */
+const aliases = new Map([
+  ["file_path", "path"],
+  ["filePath", "path"],
+  ["old_string", "old_text"],
+  ["new_string", "new_text"],
+  ["cmd", "command"],
+  ["run_in_background", "background"],
+]);
+
+function withOwnNames(input: Record<string, unknown>): Record<string, unknown> {
+  const ownName = (name: string): string => {
+    const own = aliases.get(name);
+    return own === undefined || own in input ? name : own;
+  };
+  // Many models send null for a field that they mean to leave out.
+  const given = Object.entries(input).filter(([, value]) => value !== null);
+  return Object.fromEntries(given.map(([name, value]) => [ownName(name), value]));
+}
+
 export function defineTool<Shape extends z.ZodRawShape>(definition: {
   name: string;
   description: string;
@@ -53,8 +76,7 @@ export function defineTool<Shape extends z.ZodRawShape>(definition: {
   return {
     spec: { name, description, parameters },
     plan(input, context): Plan {
-      // Many models send null for a field that they mean to leave out.
-      const parsed = schema.safeParse(Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null)));
+      const parsed = schema.safeParse(withOwnNames(input));
       if (parsed.success) return definition.plan(parsed.data, context);
       const faults = parsed.error.issues.map(({ path, message }) => [...path, message].join(": "));
       throw new Error(`${faults.join("; ")}. ${name} takes {${fields.join(", ")}}.`);

@@ -1,6 +1,8 @@
 import { getSystemErrorMap } from "node:util";
 import {
+  coerceInput,
   type JudgedCall,
+  type KnownFiles,
   messageOf,
   nearest,
   type PermissionLevel,
@@ -10,8 +12,10 @@ import {
   type ToolSpec,
 } from "@baton/protocol";
 import { resolvePath } from "./files/paths.ts";
-import type { SessionPaths } from "./files/session-paths.ts";
-import { decide, isConfined } from "./permissions/decide.ts";
+import { isInWorkspace, type ResolvedPath, type SessionPaths } from "./files/session-paths.ts";
+import { nearestPath } from "./files/similar-paths.ts";
+import { directoryInstructions } from "./knowledge/knowledge.ts";
+import { decide, isConfined, type PermissionContext } from "./permissions/decide.ts";
 import { clip } from "./text.ts";
 import type { CallContext, Plan, Tool } from "./tool.ts";
 
@@ -48,45 +52,58 @@ export async function judge(
   name: string,
   input: Record<string, unknown>,
   policy: Policy,
+  known: KnownFiles,
 ): Promise<JudgedCall> {
   const tool = catalog.byName.get(name);
   if (!tool) return { verdict: "invalid", message: clip(explainUnknown(name, catalog)) };
   const permissions = { policy, cap, paths };
   const context: CallContext = {
     paths,
+    known,
     commands,
     allowHosts,
     isConfined: isConfined(permissions),
     permits: async (need) => (await decide(name, need, permissions)).verdict === "allow",
   };
   try {
-    const plan = tool.plan(input, context);
+    const plan = tool.plan(coerceInput(input, tool.spec.parameters), context);
     const decision = await decide(name, plan.need, permissions);
     if (decision.verdict === "deny") return decision;
     if (plan.need.kind === "command" && context.isConfined && !(await hasSandbox())) {
       return { verdict: "deny", message: noSandbox };
     }
+    await plan.check?.();
     const { verdict, rules } = decision;
     const { hasSideEffects } = plan;
-    const summary = verdict === "ask" && plan.preview ? `${plan.summary}\n${plan.preview()}` : plan.summary;
-    return { verdict, rules, hasSideEffects, summary, run: (options) => run(plan, paths, options) };
+    const summary = verdict === "ask" && plan.preview ? plan.preview() : plan.summary;
+    return { verdict, rules, hasSideEffects, summary, run: (options) => run(plan, permissions, options) };
   } catch (error) {
     return { verdict: "invalid", message: clip(messageOf(error)) };
   }
 }
 
-async function run(plan: Plan, { root }: SessionPaths, options: RunOptions): Promise<ToolOutcome> {
+async function run(plan: Plan, permissions: PermissionContext, options: RunOptions): Promise<ToolOutcome> {
+  const { paths } = permissions;
   const target = "target" in plan.need ? plan.need.target : undefined;
   try {
     // An approval can take hours, and was given for where the path led then.
-    if (target && resolvePath(root, target.shown) !== target.path) {
+    if (target && resolvePath(paths.root, target.shown) !== target.path) {
       throw new Error(`${target.shown} now leads somewhere else, so nothing was done. Try again.`);
     }
-    return await plan.run(options);
+    const outcome = await plan.run(options);
+    const instructions = target ? await directoryInstructions(target, permissions).catch(() => []) : [];
+    return instructions.length > 0 ? { ...outcome, instructions } : outcome;
   } catch (error) {
-    const reason = getSystemErrorMap().get((error as NodeJS.ErrnoException).errno ?? 0)?.[1];
-    return { status: "error", output: clip(target && reason ? `${target.shown}: ${reason}.` : messageOf(error)) };
+    return { status: "error", output: clip(explainFailure(error as NodeJS.ErrnoException, target, paths)) };
   }
+}
+
+function explainFailure(error: NodeJS.ErrnoException, target: ResolvedPath | undefined, paths: SessionPaths): string {
+  const reason = getSystemErrorMap().get(error.errno ?? 0)?.[1];
+  if (!target || !reason) return messageOf(error);
+  const similar = error.code === "ENOENT" && isInWorkspace(target) ? nearestPath(target.path) : undefined;
+  const isShown = similar !== undefined && similar !== target.path && isInWorkspace(paths.locate(similar));
+  return `${target.shown}: ${reason}.${isShown ? ` The nearest is ${paths.show(similar)}.` : ""}`;
 }
 
 function explainUnknown(name: string, { byName }: Catalog): string {

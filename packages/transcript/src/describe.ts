@@ -55,8 +55,20 @@ export function verbOf(tool: string): string {
   return verbs.get(tool) ?? tool;
 }
 
+/** Whether an approval's summary is a heading followed by the lines of a diff. */
+export function showsDiff(summary: string): boolean {
+  return /^(Edit|Write|Replace) /.test(summary);
+}
+
 /** The argument that says most about a call. */
 export function keyArgument(input: Record<string, unknown> = {}): string {
-  const value = input.command ?? input.pattern ?? input.path ?? input.url ?? input.prompt ?? Object.values(input)[0];
+  const value =
+    input.command ??
+    input.pattern ??
+    input.path ??
+    input.file_path ??
+    input.url ??
+    input.prompt ??
+    Object.values(input)[0];
   return typeof value === "string" ? value : "";
 }

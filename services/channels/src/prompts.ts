@@ -10,7 +10,7 @@ import {
   type Outgoing,
   type Pending,
 } from "@baton/protocol";
-import { parseInput } from "@baton/transcript";
+import { parseInput, showsDiff } from "@baton/transcript";
 import { codeBlock } from "./split.ts";
 
 export type Message = Pick<Outgoing, "text"> & Partial<Pick<Outgoing, "markdown" | "buttons" | "repeatable">>;
@@ -64,7 +64,7 @@ function describeCall({ kind, summary, rules, questions }: Pending, hasChoices: 
   if (kind === "approval") {
     const lasting =
       rules.length > 0 ? ["Approving for the session, or always, allows:", codeBlock(rules.join("\n"))] : [];
-    return ["Allow this?", codeBlock(summary), ...lasting];
+    return ["Allow this?", codeBlock(summary, showsDiff(summary) ? "diff" : ""), ...lasting];
   }
   if (hasChoices) return questions.map(({ text }) => text);
   const several = questions.some(({ multiple }) => multiple) ? ", several options as 1,3" : "";

@@ -46,9 +46,9 @@ export function* splitMessage(text: string, maxChars: number): Generator<string>
 }
 
 /** A code block that nothing in `text` can end, with the marks that would reorder or hide a part of it made visible. */
-export function codeBlock(text: string): string {
+export function codeBlock(text: string, language = ""): string {
   const shown = text.replace(/[^\P{Cc}\n\t]|\p{Bidi_Control}/gu, (mark) => `\\u{${mark.charCodeAt(0).toString(16)}}`);
   const longest = (shown.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
   const marker = "`".repeat(longest + 1);
-  return `${marker}\n${shown}\n${marker}`;
+  return `${marker}${language}\n${shown}\n${marker}`;
 }

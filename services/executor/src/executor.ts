@@ -81,6 +81,7 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
     maxPermissions,
     secretEnv,
     mcpServers,
+    isUsersMachine: kind === "local",
     allowHosts: webFetch.allowHosts,
     onBackgroundEnd: (sessionId): void => node.backgroundEnded(sessionId),
     onProcessStart: (group): void => guardian.watch(group),

@@ -8,7 +8,7 @@ import { accessibilityFaults, button, composer, openBrowser, say, stream } from 
 import { gone, setUpWeb, soon, textsOf } from "../../support/clients/web.ts";
 import { startCluster } from "../../support/cluster.ts";
 import { steps } from "../../support/model/model.ts";
-import { bash, begin, gate, runTurn, write } from "../../support/sessions.ts";
+import { bash, begin, gate, read, runTurn, write } from "../../support/sessions.ts";
 
 const web = setUpWeb({
   nodes: { laptop: ["--kind", "local"], "build-1": [], "build-2": ["--label", "gpu=yes"] },
@@ -78,7 +78,11 @@ describe("sessions", () => {
   test("the welcome page picks node, directory and model, and a move asks before it copies", async () => {
     const dir = web.cluster.directory();
     writeFileSync(join(dir, "notes.txt"), "before\n");
-    web.cluster.model.script = steps({ calls: [write("notes.txt", "after\n"), write("new.txt", "fresh")] }, "Done.");
+    web.cluster.model.script = steps(
+      { calls: [read("notes.txt")] },
+      { calls: [write("notes.txt", "after\n"), write("new.txt", "fresh")] },
+      "Done.",
+    );
     const page = await web.browser.open("/");
     await page.getByLabel("Node", { exact: true }).selectOption("only laptop");
     await page.getByLabel("Workspace").selectOption("fixed");

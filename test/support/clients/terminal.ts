@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { type BatonOptions, batonPath, cleanEnv } from "../baton.ts";
+import { type BatonOptions, batonPath, cleanEnv, emptyHome } from "../baton.ts";
 import { eventually } from "../eventually.ts";
 
 const quoted = (word: string) => `'${word.replaceAll("'", `'\\''`)}'`;
@@ -25,6 +25,7 @@ export class Terminal {
       TMUX: "",
       SHELL: "/bin/sh",
       LC_ALL: "C.UTF-8",
+      HOME: emptyHome,
       BATON_HOME: home,
       ...env,
     };

@@ -2,11 +2,13 @@ import { type Attachment, addUsage, type Event, isHidden, noUsage, type SeqRange
 import { Breaker } from "./breaker.ts";
 import { OpenCalls } from "./calls.ts";
 import { History, isImage } from "./history.ts";
+import { KnownFileVersions } from "./known-files.ts";
 
 /** All that the loop knows, folded from the log alone. A new holder that folds the same log goes on from the same place. */
 export class Conversation {
   readonly history = new History();
   readonly open = new OpenCalls();
+  readonly files = new KnownFileVersions();
   head = 0;
   usage = noUsage;
   turnOpen = false;
@@ -41,6 +43,7 @@ export class Conversation {
     if (this.isHidden(record.seq)) return;
     const call = this.open.apply(record);
     this.history.apply(record, call);
+    this.files.apply(record, call);
     switch (record.type) {
       case "user_message":
         if (record.kind === "prompt")

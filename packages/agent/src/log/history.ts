@@ -1,4 +1,4 @@
-import type { Attachment, Event, EventOf, Message, Task } from "@baton/protocol";
+import type { Attachment, Context_Subject, Event, EventOf, Message, Task } from "@baton/protocol";
 import type { CallState } from "./calls.ts";
 
 /** Messages that stay together: a user's, or a reply with its results. A compaction cuts only between units. */
@@ -24,6 +24,9 @@ const partialRewinds = {
   conversation:
     "The user has rewound this conversation but not the workspace, so its files may differ from what is described above.",
 };
+
+/** The newest context of each of these subjects stays in view through a compaction. */
+const standingSubjects = new Set<Context_Subject>(["machine", "user", "project", "repository"]);
 
 const imageTokens = 1600;
 
@@ -72,6 +75,8 @@ export class History {
   #roundChanged = false;
   /** The newest context of each lasting subject. */
   readonly standing = new Map<string, EventOf<"context">>();
+  /** The instructions of subdirectories that are still in view, each with its `seq`. */
+  readonly directoryInstructions = new Map<string, number>();
   #tasks: readonly Task[] = [];
   /** The provider's count of everything up to this reply, if it gave one since the last compaction. */
   #counted?: { seq: number; tokens: number };
@@ -108,7 +113,8 @@ export class History {
         break;
       }
       case "context":
-        if (record.subject === "machine" || record.subject === "project") this.standing.set(record.subject, record);
+        if (standingSubjects.has(record.subject)) this.standing.set(record.subject, record);
+        if (record.subject === "directory") this.directoryInstructions.set(record.text, record.seq);
         this.#units.push(unitOf(record.seq, "context", [tagged("context", record.text)]));
         break;
       case "assistant_message":
@@ -158,6 +164,8 @@ export class History {
       ...standing.map(({ text }) => tagged("context", text)),
     ];
     this.#units = [unitOf(throughSeq, "summary", opening), ...this.units.filter(({ seq }) => seq > throughSeq)];
+    for (const [text, seq] of this.directoryInstructions)
+      if (seq <= throughSeq) this.directoryInstructions.delete(text);
     this.#counted = undefined;
   }
 }

@@ -1,4 +1,4 @@
-import { type BodyOf, isPermissionLevel, type JudgedCall, type RunnableCall } from "@baton/protocol";
+import { type BodyOf, type JudgedCall, policyOf, type RunnableCall, type ToolOutcome } from "@baton/protocol";
 import { type CallState, cancel, resultOf } from "../log/calls.ts";
 import { askUser, seekApproval } from "./approvals.ts";
 import type { Host } from "./host.ts";
@@ -9,25 +9,29 @@ type Plan = JudgedCall | { verdict: "session"; call: SessionCall };
 
 const maxParallelReads = 16;
 
-async function planOf({ toolbox, inbox, isSubagent }: Host, { use }: CallState): Promise<Plan> {
+async function planOf({ toolbox, inbox, isSubagent, conversation }: Host, { use }: CallState): Promise<Plan> {
   if (use.problem) return { verdict: "invalid", message: use.problem };
   const sessionCall = readSessionCall(use.name, use.input, isSubagent);
   if (sessionCall)
     return typeof sessionCall === "string"
       ? { verdict: "invalid", message: sessionCall }
       : { verdict: "session", call: sessionCall };
-  const { permissions, allow } = inbox.settings;
-  return toolbox.judge(use.name, use.input ?? {}, {
-    level: isPermissionLevel(permissions) ? permissions : "read-only",
-    allow,
-  });
+  return toolbox.judge(use.name, use.input ?? {}, policyOf(inbox.settings), conversation.files.versions);
 }
 
-async function run(
-  host: Host,
-  call: CallState,
-  plan: RunnableCall,
-): Promise<{ result: BodyOf<"tool_result">; changed?: string[] }> {
+interface Finished extends Pick<ToolOutcome, "changed" | "instructions"> {
+  result: BodyOf<"tool_result">;
+}
+
+/** As context, since the model is told that what tools return is data. Each is shown once while it stays in view. */
+function showInstructions({ log, conversation }: Host, { instructions = [] }: Finished): void {
+  for (const text of instructions) {
+    if (conversation.history.directoryInstructions.has(text)) continue;
+    log.append({ type: "context", subject: "directory", text, durationMs: 0 });
+  }
+}
+
+async function run(host: Host, call: CallState, plan: RunnableCall): Promise<Finished> {
   const { inbox } = host;
   const { callId } = call.use;
   const startedMs = host.clock.monotonic();
@@ -37,6 +41,8 @@ async function run(
     diff = "",
     images = [],
     changed,
+    file,
+    instructions,
   } = await plan.run({
     stop: inbox.stopSignal,
     detach: inbox.interruptSignal,
@@ -46,7 +52,14 @@ async function run(
   const moving =
     status === "cancelled" && inbox.hurried ? "\nIt was ended because the session is moving to another node." : "";
   const stored = await Promise.all(images.map((image) => host.storeImage(image)));
-  return { result: { ...resultOf(call, status, output + moving), diff, images: stored, durationMs }, changed };
+  const result = {
+    ...resultOf(call, status, output + moving),
+    diff,
+    images: stored,
+    durationMs,
+    ...(file && { file }),
+  };
+  return { result, changed, instructions };
 }
 
 /** The start is committed first, so no later holder runs the call again. */
@@ -59,8 +72,9 @@ async function runEffect(host: Host, call: CallState, plan: RunnableCall): Promi
     log.append(resultOf(call, "cancelled", `Not run: ${whyCut(host)}.`));
     return;
   }
-  const { result, changed } = await run(host, call, plan);
-  log.appendEffect(result, changed);
+  const finished = await run(host, call, plan);
+  log.appendEffect(finished.result, finished.changed);
+  showInstructions(host, finished);
 }
 
 /** Runs the first call together with the reads that directly follow it. */
@@ -71,8 +85,10 @@ async function runReads(host: Host, first: [CallState, RunnableCall], following:
     if (plan.verdict !== "allow" || plan.hasSideEffects) break;
     reads.push([call, plan]);
   }
-  for (const { result } of await Promise.all(reads.map(([call, plan]) => run(host, call, plan))))
-    host.log.append(result);
+  for (const finished of await Promise.all(reads.map(([call, plan]) => run(host, call, plan)))) {
+    host.log.append(finished.result);
+    showInstructions(host, finished);
+  }
 }
 
 /** Starts the adjacent subagents that have not been started, then logs results or waits for one. */

@@ -1,4 +1,4 @@
-import type { Answer, Question, ToolSpec } from "@baton/protocol";
+import { type Answer, coerceInput, type Question, type ToolSpec } from "@baton/protocol";
 import * as z from "zod";
 
 const line = z.string().trim().min(1);
@@ -64,10 +64,15 @@ export function allSpecs(machineSpecs: readonly ToolSpec[], isSubagent: boolean)
 }
 
 /** Undefined for a tool of the machine. A string says what is wrong with the input. */
-export function readSessionCall(name: string, input: unknown, isSubagent: boolean): SessionCall | string | undefined {
+export function readSessionCall(
+  name: string,
+  input: Record<string, unknown> | undefined,
+  isSubagent: boolean,
+): SessionCall | string | undefined {
   if (!Object.hasOwn(sessionTools, name)) return undefined;
   if (isSubagent && name === "spawn_subagent") return "A subagent can't start another. Do the work yourself.";
-  const parsed = sessionTools[name as keyof SessionTools].schema.safeParse(input);
+  const tool = name as keyof SessionTools;
+  const parsed = sessionTools[tool].schema.safeParse(input && coerceInput(input, specOf(tool).parameters));
   return parsed.success
     ? ({ name, input: parsed.data } as SessionCall)
     : `The input is not valid.\n${z.prettifyError(parsed.error)}`;

@@ -1,4 +1,5 @@
-import type { PermissionLevel } from "./permissions.ts";
+import type { FileVersion } from "../gen/baton/v1/events.ts";
+import { isPermissionLevel, type PermissionLevel } from "./permissions.ts";
 
 export interface ToolSpec {
   name: string;
@@ -11,6 +12,14 @@ export interface Policy {
   level: PermissionLevel;
   allow: readonly string[];
 }
+
+/** A level that this version doesn't know allows the least. */
+export function policyOf({ permissions, allow }: { permissions: string; allow: readonly string[] }): Policy {
+  return { level: isPermissionLevel(permissions) ? permissions : "read-only", allow };
+}
+
+/** The version of each file that the agent has read or written, by path. */
+export type KnownFiles = ReadonlyMap<string, string>;
 
 export interface RunOptions {
   /** Ends a command: SIGTERM, then SIGKILL. Other tools finish first. */
@@ -27,6 +36,10 @@ export interface ToolOutcome {
   images?: { name: string; mediaType: string; bytes: Uint8Array }[];
   /** For a call with side effects: the paths it wrote, relative to the root. Absent if only a scan can tell. */
   changed?: string[];
+  /** The file that it read or wrote, if the agent now knows that file's content. */
+  file?: FileVersion;
+  /** The instruction files of the subdirectories that it reached into, as the agent is to be shown them. */
+  instructions?: string[];
 }
 
 export interface RunnableCall {
@@ -47,5 +60,5 @@ export type JudgedCall = RunnableCall | { verdict: "invalid" | "deny"; message: 
 export interface Toolbox {
   readonly specs: readonly ToolSpec[];
   /** Has no effects, and never rejects. Judge a call just before running it: earlier calls change what paths mean. */
-  judge(name: string, input: Record<string, unknown>, policy: Policy): Promise<JudgedCall>;
+  judge(name: string, input: Record<string, unknown>, policy: Policy, known?: KnownFiles): Promise<JudgedCall>;
 }

@@ -2,6 +2,7 @@ import { appendFileSync, mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { StringDecoder } from "node:string_decoder";
 import { limits } from "@baton/protocol";
+import { Screen } from "./screen.ts";
 
 const halfBytes = limits.toolOutputBytes / 2;
 const nothing = Buffer.alloc(0);
@@ -18,7 +19,7 @@ export class Output {
   #liveBytes = 0;
   #watcher: ((text: string) => void) | undefined;
   readonly #liveDecoder = new StringDecoder();
-  #decoder = new StringDecoder();
+  readonly #screen = new Screen((text) => this.#keep(Buffer.from(text)));
 
   constructor(spillPath: string, onSpill: () => void) {
     this.#spillPath = spillPath;
@@ -32,6 +33,10 @@ export class Output {
   /** `chunk` is only borrowed. */
   add(chunk: Buffer): void {
     this.#show(chunk);
+    this.#screen.write(chunk);
+  }
+
+  #keep(chunk: Buffer): void {
     if (this.#spilledBytes > 0) this.#spill(chunk);
     else if (this.#unreadBytes + chunk.length > limits.toolOutputBytes) {
       this.#spill(Buffer.concat([this.#head, this.#tail, chunk]));
@@ -46,14 +51,15 @@ export class Output {
 
   /** What came since the last call, then each note on a line of its own. */
   take(notes: string[]): string {
+    this.#screen.flush();
     const omitted = this.#unreadBytes - this.#head.length - this.#tail.length;
-    let text = this.#decoder.write(this.#head);
+    const decoder = new StringDecoder();
+    let text = decoder.write(this.#head);
     if (omitted > 0) {
       text += `\n[${omitted} bytes are left out here.${this.#whereSpilled()}]\n`;
-      this.#decoder = new StringDecoder();
       // The cut may fall inside a character.
-      text += this.#decoder.write(this.#tail).replace(/^\uFFFD{1,3}/, "");
-    } else text += this.#decoder.write(this.#tail);
+      text += this.#tail.toString().replace(/^\uFFFD{1,3}/, "");
+    } else text += decoder.write(this.#tail);
     this.#head = this.#tail = nothing;
     this.#unreadBytes = 0;
     const lineEnd = text === "" || text.endsWith("\n") || notes.length === 0 ? "" : "\n";

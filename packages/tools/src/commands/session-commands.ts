@@ -47,8 +47,8 @@ export class SessionCommands {
     this.#starting++;
     const pipe = await pipes.take().finally(() => this.#starting--);
     if (this.#isEnded || stop.aborted) return void pipes.release(pipe);
-    // Random, so that an id from before a move or a restart names nothing.
-    const id = randomBytes(3).toString("hex");
+    // Random, so that an id from before a move or a restart names nothing. The letter keeps it from passing for a number.
+    const id = `p${randomBytes(3).toString("hex")}`;
     const output = new Output(join(this.#spillDirectory, `${id}.log`), () => this.#dropOldSpills());
     const env = commandEnvironment(secretEnv);
     const command = new Command({ id, script, directory, prefix, env, pipe, output, hooks });

@@ -1,5 +1,5 @@
 import { decodeText } from "@baton/protocol/text";
-import type { ResolvedPath } from "./session-paths.ts";
+import { isInWorkspace, type ResolvedPath } from "./session-paths.ts";
 
 /** As much as git examines. */
 export const sniffBytes = 8000;
@@ -8,12 +8,7 @@ export function isBinary(head: Uint8Array): boolean {
   return decodeText(head.subarray(0, sniffBytes)).includes("\0");
 }
 
-/** The image formats that both providers take. */
-export function isViewableImage(mediaType: string): boolean {
-  return /^image\/(png|jpeg|gif|webp)$/.test(mediaType);
-}
-
 /** A write to `target`, as a checkpoint wants to hear of it. */
 export function changedBy(target: ResolvedPath): string[] {
-  return target.zone === "workspace" || target.zone === "executable" ? [target.shown] : [];
+  return isInWorkspace(target) ? [target.shown] : [];
 }

@@ -1,5 +1,5 @@
-import { limits } from "@baton/protocol";
-import { decodeText } from "@baton/protocol/text";
+import { counted, limits } from "@baton/protocol";
+import { decodeText, plainText } from "@baton/protocol/text";
 import { FILE_HEADERS_ONLY, formatPatch, structuredPatch } from "diff";
 import { clip } from "../text.ts";
 import { isBinary } from "./content.ts";
@@ -24,6 +24,20 @@ export function diffOf(name: string, before: Buffer, after: Buffer): string | un
 /** Text that a call would remove or add, for the person who approves it. */
 export function previewLines(sign: "-" | "+", text: string): string {
   return sign + clip(text, limits.previewBytes).replace(/\n$/, "").replaceAll("\n", `\n${sign}`);
+}
+
+/** What replacing a file would do, for the person who approves it. The counts cover the lines that are cut too. */
+export function previewReplacement(before: Buffer, after: Buffer): string {
+  if (before.equals(after)) return "[The content stays the same.]";
+  const [oldText, newText] = [plainText(before), plainText(after)];
+  if (isBinary(before)) return `[It is a binary file now.]\n${previewLines("+", newText)}`;
+  const lines = diffOf("", before, after)?.replaceAll("\r\n", "\n").trimEnd().split("\n").slice(2);
+  if (!lines) return `${previewLines("-", oldText)}\n${previewLines("+", newText)}`;
+  const whole = lines.join("\n");
+  const shown = clip(whole, 2 * limits.previewBytes);
+  if (shown === whole) return whole;
+  const count = (sign: string): number => lines.filter((line) => line.startsWith(sign)).length;
+  return `${shown}\n[In all, at least ${counted(count("-"), "line")} removed and ${count("+")} added.]`;
 }
 
 /** Drops whole lines that both texts start or end with, since the library would split and compare them all. */

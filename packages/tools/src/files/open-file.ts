@@ -13,6 +13,7 @@ const write = promisify(fs.write);
 export class OpenFile implements Disposable {
   /** When it was opened. */
   readonly size: number;
+  readonly modifiedAtMs: number;
   readonly #fd: number;
 
   constructor(target: ResolvedPath, mode: keyof typeof modes) {
@@ -34,6 +35,7 @@ export class OpenFile implements Disposable {
         throw new Error(`${target.shown} moved while it was being opened. Try again.`);
       }
       this.size = stats.size;
+      this.modifiedAtMs = stats.mtimeMs;
     } catch (error) {
       fs.closeSync(this.#fd);
       throw error;

@@ -36,7 +36,16 @@ export function resolvePath(from: string, path: string): string {
   return current;
 }
 
-function isLink(path: string): boolean {
+/** Unlike `existsSync`, true of a dangling link too. */
+export function hasEntry(path: string): boolean {
+  try {
+    return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+  } catch {
+    return false;
+  }
+}
+
+export function isLink(path: string): boolean {
   try {
     return lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ?? false;
   } catch {

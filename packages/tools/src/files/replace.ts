@@ -1,5 +1,9 @@
 import { isUtf8 } from "node:buffer";
-import { type Encoding, encodingOf } from "@baton/protocol/text";
+import { limits } from "@baton/protocol";
+import { decodeText, type Encoding, encodingOf } from "@baton/protocol/text";
+import { clip } from "../text.ts";
+import { respell, spellingsOf } from "./look-alikes.ts";
+import { nearestLines } from "./nearest-lines.ts";
 
 export interface Replacement {
   oldText: string;
@@ -37,11 +41,39 @@ const unitsOf: Record<Encoding, Units> = {
 const unknownEncoding =
   "The file is not UTF-8, so old_text and new_text must be ASCII, and can't begin right after a character that isn't. Use a command such as iconv.";
 
+export interface Replaced {
+  content: Buffer;
+  replaced: number;
+  /** The file spelled `oldText` with other characters that look the same. */
+  isLookAlike?: boolean;
+}
+
 /** Replaces text whatever its line ends, and leaves every other byte as it was, even where that isn't valid UTF-8. */
-export function replaceText(
-  content: Buffer,
-  { oldText, newText, all }: Replacement,
-): { content: Buffer; replaced: number } {
+export function replaceText(content: Buffer, replacement: Replacement): Replaced {
+  const exact = replaceExactly(content, replacement);
+  if (exact) return exact;
+  const text = toLf(decodeText(content));
+  const [oldText, newText] = [toLf(replacement.oldText), toLf(replacement.newText)];
+  const [actual, another] = spellingsOf(oldText, text);
+  if (actual !== undefined && another !== undefined) {
+    const spellings = [actual, another].map((each) => `Line ${lineAt(text, text.indexOf(each))}:\n${excerpt(each)}`);
+    const lead = "old_text is not in the file, but several texts look like it. Copy one, or add lines around it.";
+    throw new Error([lead, ...spellings].join("\n"));
+  }
+  const alike =
+    actual && replaceExactly(content, { ...replacement, oldText: actual, newText: respell(newText, oldText, actual) });
+  if (alike) return { ...alike, isLookAlike: true };
+  const nearest = nearestLines(text, oldText);
+  if (!nearest) throw new Error("old_text is not in the file. Read the file again and copy the text exactly.");
+  const lead = `old_text is not in the file. The nearest text is at line ${nearest.first}. Copy it exactly, with its indentation:`;
+  throw new Error(`${lead}\n${excerpt(nearest.text)}`);
+}
+
+function excerpt(text: string): string {
+  return clip(text, limits.previewBytes);
+}
+
+function replaceExactly(content: Buffer, { oldText, newText, all }: Replacement): Replaced | undefined {
   const encoding = encodingOf(content);
   // As `echo x >> file` leaves it.
   if (encoding !== "utf-8" && content.length % 2 === 1)
@@ -54,7 +86,7 @@ export function replaceText(
   const [from, to] = [units.of(toLf(oldText)), units.of(toLf(newText))];
 
   const starts = occurrences(text, from, all);
-  if (starts.length === 0) throw new Error(explainMiss(text, from));
+  if (starts.length === 0) return undefined;
   if (starts.length > 1 && !all) {
     const lines = starts.map((start) => lineAt(text, start)).join(" and ");
     throw new Error(
@@ -115,11 +147,4 @@ function offsetMapper(original: string): (offset: number) => number {
 
 function lineAt(text: string, offset: number): number {
   return text.slice(0, offset).split("\n").length;
-}
-
-function explainMiss(text: string, wanted: string): string {
-  const at = text.indexOf(/[^ \t\n](?:[^\n]*[^ \t\n])?/.exec(wanted)?.[0] ?? wanted);
-  const hint =
-    at === -1 ? "" : ` Its first line is at line ${lineAt(text, at)}, but indentation or a later line differs.`;
-  return `old_text is not in the file.${hint} Read the file again and copy the text exactly.`;
 }

@@ -1,15 +1,16 @@
 import { mkdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { BatonError, limits } from "@baton/protocol";
 import { isWithin, resolvePath } from "./paths.ts";
+import { respellPath } from "./similar-paths.ts";
 
 export type Zone =
   | "workspace"
   /** In the workspace, but what is written there gets run: git's hooks and config, the setup command. */
   | "executable"
-  /** The session's own long outputs. */
-  | "spill"
+  /** Outside the workspace, but meant for the session to read: its own long outputs, and the user's skills. */
+  | "readable"
   | "outside"
   /** Baton's home and the user's keys, wherever the workspace is. */
   | "secret"
@@ -24,6 +25,10 @@ export interface ResolvedPath {
   zone: Zone;
 }
 
+export function isInWorkspace({ zone }: ResolvedPath): boolean {
+  return zone === "workspace" || zone === "executable";
+}
+
 /** Where common programs keep credentials, under the user's home. */
 const keyPaths = `.ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .pypirc .pgpass .git-credentials .password-store
   .vault-token .baton .codex .claude/.credentials.json .cargo/credentials.toml .config/gcloud .config/gh
@@ -35,18 +40,19 @@ const executablePath = /(^|\/)\.git(\/|$)|^\.baton\/workspace\.yaml$/i;
 export class NodePaths {
   readonly roots: readonly string[];
   readonly secrets: readonly string[];
-  readonly #home: string;
+  /** Baton's. */
+  readonly home: string;
 
   constructor(batonHome: string, roots: readonly string[]) {
     const real = (path: string): string => resolvePath("/", resolve(path));
     mkdirSync(batonHome, { recursive: true, mode: 0o700 });
-    this.#home = real(batonHome);
+    this.home = real(batonHome);
     this.roots = roots.map(real);
-    this.secrets = [...new Set([this.#home, ...keyPaths.map((path) => real(join(homedir(), path)))])];
+    this.secrets = [...new Set([this.home, ...keyPaths.map((path) => real(join(homedir(), path)))])];
   }
 
   spillDirectory(sessionId: string): string {
-    return `${this.#home}/spill/${encodeURIComponent(sessionId).replaceAll(".", "%2E")}`;
+    return `${this.home}/spill/${encodeURIComponent(sessionId).replaceAll(".", "%2E")}`;
   }
 
   isInRoots(path: string): boolean {
@@ -61,7 +67,7 @@ export class NodePaths {
       const message = `The workspace ${directory} is not a directory on this node. Create it, or choose another.`;
       throw new BatonError("not_found", message, { cause });
     }
-    const isOwned = root.startsWith(`${this.#home}/workspaces/`);
+    const isOwned = root.startsWith(`${this.home}/workspaces/`);
     if (!isOwned && !this.isInRoots(root)) {
       const message = `The workspace ${directory} is outside this node's roots (${this.roots.join(", ")}).`;
       throw new BatonError("forbidden", `${message} Choose a directory in one, or start the node with another --root.`);
@@ -76,14 +82,14 @@ export class NodePaths {
 export class SessionPaths {
   readonly node: NodePaths;
   readonly root: string;
-  readonly spillDirectory: string;
+  readonly readableDirectories: string[];
   /** The secrets that stay so even where they overlap the workspace. */
   readonly hiddenSecrets: readonly string[];
 
   constructor(node: NodePaths, root: string, spillDirectory: string, hiddenSecrets: readonly string[]) {
     this.node = node;
     this.root = root;
-    this.spillDirectory = spillDirectory;
+    this.readableDirectories = [spillDirectory];
     this.hiddenSecrets = hiddenSecrets;
   }
 
@@ -94,8 +100,21 @@ export class SessionPaths {
     return { path, shown, zone: this.#zoneOf(path, shown) };
   }
 
+  /** For a path that the model wrote: if it is missing, the one that differs only by look-alike characters. */
+  find(given: string): ResolvedPath {
+    const target = this.locate(given);
+    const respelled = respellPath(target.path);
+    return respelled === target.path ? target : this.locate(respelled);
+  }
+
   show(path: string): string {
     return isWithin(this.root, path) ? path.slice(this.root === "/" ? 1 : this.root.length + 1) || "." : path;
+  }
+
+  /** A directory and those above it, nearest first. Nothing around a workspace that Baton made belongs to its project. */
+  upFrom(directory: string): string[] {
+    if (directory === `${this.node.home}/workspaces`) return [];
+    return directory === "/" ? [directory] : [directory, ...this.upFrom(dirname(directory))];
   }
 
   /** What a walk from `directory` must leave out. */
@@ -105,10 +124,10 @@ export class SessionPaths {
 
   #zoneOf(path: string, shown: string): Zone {
     const holdsPath = (directory: string): boolean => isWithin(directory, path);
-    if (holdsPath(this.spillDirectory)) return "spill";
     if (holdsPath(this.root) && !this.hiddenSecrets.some(holdsPath)) {
       return executablePath.test(shown) ? "executable" : "workspace";
     }
+    if (this.readableDirectories.some(holdsPath)) return "readable";
     if (!this.node.isInRoots(path)) return "forbidden";
     return this.node.secrets.some(holdsPath) ? "secret" : "outside";
   }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { limits, type ToolOutcome } from "@baton/protocol";
 import type { CallToolResult } from "@modelcontextprotocol/client";
-import { isViewableImage } from "../files/content.ts";
+import { isViewableImage } from "../media/image.ts";
 import { clip } from "../text.ts";
 
 export function outcomeOf({ content, structuredContent, isError }: CallToolResult, name: string): ToolOutcome {

@@ -132,6 +132,14 @@ test("200 MB on one line is capped everywhere, and keeps its head and tail", asy
   expect(existsSync(spillIn(output))).toBe(false);
 });
 
+test("a warning in the middle of a progress bar is what the model sees", async () => {
+  const { run } = await fixture();
+  const progress = `printf 'Downloading %d of 4000\\r' $(seq 4000)`;
+  expect((await run("bash", { command: `${progress}; printf '\\nwarning: slow\\n'; ${progress}` })).output).toBe(
+    "Downloading 4000 of 4000\nwarning: slow\nDownloading 4000 of 4000",
+  );
+});
+
 test("timers still fire under an endless flood", async () => {
   const { run } = await fixture();
   const { status, output } = await run("bash", { command: "yes", timeout_seconds: 0.3 });

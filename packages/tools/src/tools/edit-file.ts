@@ -4,6 +4,7 @@ import { changedBy, isBinary } from "../files/content.ts";
 import { diffOf, previewLines } from "../files/diff.ts";
 import { OpenFile } from "../files/open-file.ts";
 import { replaceText } from "../files/replace.ts";
+import { isKnown, versionOf } from "../files/versions.ts";
 import { argument, defineTool } from "../tool.ts";
 
 export const editFile = defineTool({
@@ -17,14 +18,15 @@ export const editFile = defineTool({
     new_text: z.string(),
     replace_all: z.boolean().optional(),
   },
-  plan({ path, old_text: oldText, new_text: newText, replace_all: all = false }, { paths }) {
+  plan({ path, old_text: oldText, new_text: newText, replace_all: all = false }, { paths, known }) {
     if (oldText === newText) throw new Error("old_text and new_text are the same, so nothing would change.");
-    const target = paths.locate(path);
+    const target = paths.find(path);
+    const summary = `Edit ${target.shown}${all ? ", at every match" : ""}`;
     return {
       need: { kind: "write", target },
       hasSideEffects: true,
-      summary: `Edit ${target.shown}${all ? ", at every match" : ""}`,
-      preview: (): string => `${previewLines("-", oldText)}\n${previewLines("+", newText)}`,
+      summary,
+      preview: (): string => `${summary}\n${previewLines("-", oldText)}\n${previewLines("+", newText)}`,
       async run(): Promise<ToolOutcome> {
         using file = new OpenFile(target, "edit");
         if (file.size > limits.maxEditBytes) {
@@ -34,13 +36,18 @@ export const editFile = defineTool({
         }
         const before = await file.read(0, file.size);
         if (isBinary(before)) throw new Error(`${target.shown} is a binary file, which edit_file can't change.`);
-        const { content, replaced } = replaceText(before, { oldText, newText, all });
+        const { content, replaced, isLookAlike } = replaceText(before, { oldText, newText, all });
         await file.replace(content);
+        const note = isLookAlike
+          ? " The file has look-alike characters there, such as curly quotes. They were kept."
+          : "";
         return {
           status: "success",
-          output: `Edited ${target.shown}: ${counted(replaced, "replacement")}.`,
+          output: `Edited ${target.shown}: ${counted(replaced, "replacement")}.${note}`,
           diff: diffOf(target.shown, before, content),
           changed: changedBy(target),
+          // An edit needs no read, since it touches only what it quotes. It teaches the model nothing about the rest.
+          file: isKnown(versionOf(target, before), known) ? versionOf(target, content) : undefined,
         };
       },
     };

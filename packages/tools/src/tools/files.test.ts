@@ -1,13 +1,14 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, readFileSync, statSync } from "node:fs";
+import { chmodSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { limits } from "@baton/protocol";
 import { applyPatch, createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
 import fc from "fast-check";
+import sharp from "sharp";
 import { describe, expect, test } from "vitest";
 import { diffOf } from "../files/diff.ts";
 import { replaceText } from "../files/replace.ts";
-import { fixture, png } from "../testing.ts";
+import { fixture, pdfOf, png, quietly } from "../testing.ts";
 
 const numbered = (length: number) => Array.from({ length }, (_, index) => `line ${index + 1}\n`).join("");
 
@@ -19,7 +20,7 @@ describe("read_file", () => {
     ["UTF-16BE", Buffer.from("\uFEFFţară\r\n中文\r\n", "utf16le").swap16()],
   ])("reads %s as plain text", async (_, content) => {
     const { run } = await fixture({ files: { "é b.txt": content } });
-    expect(await run("read_file", { path: "é b.txt", offset: null })).toEqual({
+    expect(await run("read_file", { path: "é b.txt", offset: null })).toMatchObject({
       status: "success",
       output: "ţară\n中文\n",
     });
@@ -67,11 +68,43 @@ describe("read_file", () => {
     expect((await run("read_file", { path: "shot" })).images).toEqual([
       { name: "shot", mediaType: "image/png", bytes: png },
     ]);
-    expect(await run("read_file", { path: "a.png" })).toEqual({
+    expect(await run("read_file", { path: "a.png" })).toMatchObject({
       status: "success",
       output:
         "[a.png (unknown type, 3 bytes) has NUL bytes, as a binary file does, or UTF-16 without a byte order mark. It is not shown.]",
     });
+  });
+
+  test("gives a PDF's text by pages", async () => {
+    const { run } = await fixture({ files: { "a.pdf": pdfOf(["One", "", "Three"]), "b.pdf": "%PDF-1.4 cut" } });
+    expect((await run("read_file", { path: "a.pdf", limit: 2 })).output).toBe(
+      "[Page 1 of 3]\nOne\n\n[Page 2 of 3]\n[No text was found. It may be a scan.]\n\n[Go on with offset 3.]",
+    );
+    expect((await run("read_file", { path: "a.pdf", offset: 3 })).output).toBe("[Page 3 of 3]\nThree");
+    expect((await run("read_file", { path: "b.pdf" })).output).toMatch(/^The PDF can't be read: Invalid PDF/);
+  });
+
+  test("scales a large photo to fit, upright", async () => {
+    const create = { width: 3000, height: 1500, channels: 3, background: "red" } as const;
+    const photo = await sharp({ create }).withMetadata({ orientation: 6 }).jpeg().toBuffer();
+    const { run } = await fixture({ files: { a: Buffer.concat([photo, Buffer.alloc(12_000_000)]) } });
+    const { images: [image] = [] } = await run("read_file", { path: "a" });
+    expect(await sharp(image?.bytes).metadata()).toMatchObject({ format: "jpeg", width: 1000, height: 2000 });
+    expect(image?.bytes.length).toBeLessThan(limits.fittedImage.scaledBytes);
+  });
+
+  test.each([
+    [{ path: "d/a", offset: "2", limit: "" }, "2\n"],
+    [{ file_path: "d/a" }, "1\n2\n"],
+    [{ path: "Bob's/Shot at 9.41 AM" }, "shot"],
+    [{ path: "caf\u00e9" }, "coffee"],
+    [{ path: "a-b" }, "a-b: no such file or directory."],
+    [{ path: "D/Readme.txt" }, "D/Readme.txt: no such file or directory. The nearest is d/README.md."],
+  ])("takes %j for what it can only mean", async (input, output) => {
+    const twins = { "a\u2013b": "", "a\u2014b": "" };
+    const alike = { "Bob\u2019s/Shot at 9.41\u202fAM": "shot", "cafe\u0301": "coffee" };
+    const { run } = await fixture({ files: { "d/a": "1\n2\n", "d/README.md": "", ...twins, ...alike } });
+    expect((await run("read_file", input)).output.slice(0, output.length)).toBe(output);
   });
 
   test.each([
@@ -95,6 +128,7 @@ describe("write_file", () => {
       status: "success",
       output: "Wrote 2000000 bytes to a/b/c.",
       changed: ["a/b/c"],
+      file: { path: "a/b/c", version: expect.any(String) },
     });
     expect(readFileSync(join(root, "a/b/c"), "utf8")).toBe(content);
   });
@@ -102,9 +136,72 @@ describe("write_file", () => {
   test.each(["", "b\n", "a longer line\n"])("replaces a file with %j and keeps its mode", async (content) => {
     const { run, root } = await fixture({ files: { a: "before\n" } });
     chmodSync(join(root, "a"), 0o750);
+    await run("read_file", { path: "a" });
     expect((await run("write_file", { path: "a", content })).diff).toContain("-before\n");
     expect(readFileSync(join(root, "a"), "utf8")).toBe(content);
     expect(statSync(join(root, "a")).mode & 0o777).toBe(0o750);
+  });
+
+  const utf16 = (text: string) => Buffer.from(`\uFEFF${text}`, "utf16le");
+  test.each([
+    ["CRLF", "a\r\nb\r\n", "a\r\nx\r\nb\r\n"],
+    ["a BOM", "\uFEFFa\nb\n", "\uFEFFa\nx\nb\n"],
+    ["mixed line ends", "a\r\nb\nc\r\n", "a\r\nx\r\nb\n"],
+    ["UTF-16", utf16("a\r\n"), utf16("a\r\nx\r\nb\r\n")],
+    ["UTF-16BE", utf16("a\n").swap16(), utf16("a\nx\nb\n").swap16()],
+  ])("keeps a file's %s", async (_, a, after) => {
+    const { run, root } = await fixture({ files: { a } });
+    await run("read_file", { path: "a" });
+    expect((await run("write_file", { path: "a", content: "a\nx\nb\n" })).output).toContain("It keeps its");
+    expect(readFileSync(join(root, "a"))).toEqual(Buffer.from(after));
+  });
+
+  test.each([
+    ["read", ""],
+    ["read edit", ""],
+    ["read write", ""],
+    ["read touch", ""],
+    ["read user read", ""],
+    ["empty", ""],
+    ["read user", "stale"],
+    ["read command", "stale"],
+    ["read user edit", "stale"],
+    ["read write user", "stale"],
+    ["touch", "Read it"],
+    ["edit", "Read it"],
+  ])("after %s, replacing a file is refused with %j", async (steps, refusal) => {
+    const { run, root } = await fixture({ files: { a: "one\ntwo\n" } });
+    const actions: Record<string, () => unknown> = {
+      read: () => run("read_file", { path: "a" }),
+      edit: () => run("edit_file", { path: "a", old_text: "one", new_text: "1" }),
+      write: () => run("write_file", { path: "a", content: "written\n" }),
+      command: () => run("bash", { command: "echo more >> a" }),
+      touch: () => writeFileSync(join(root, "a"), "one\ntwo\n"),
+      user: () => writeFileSync(join(root, "a"), "one\nTWO\n"),
+      empty: () => writeFileSync(join(root, "a"), ""),
+    };
+    for (const step of steps.split(" ")) await actions[step]?.();
+    const before = readFileSync(join(root, "a"), "utf8");
+    expect((await run("write_file", { path: "a", content: "new" })).output).toContain(refusal || "Wrote");
+    expect(readFileSync(join(root, "a"), "utf8")).toBe(refusal ? before : "new");
+  });
+
+  test("an approval shows the diff, and an edit made while it waits is kept", async () => {
+    const { run, judge, root } = await fixture({ files: { a: "one\r\ntwo\r\n" } });
+    await run("read_file", { path: "a" });
+    const call = await judge("write_file", { path: "a", content: "one\n2\n" });
+    expect(call).toMatchObject({ verdict: "ask", summary: "Replace a (6 bytes)\n@@ -1,2 +1,2 @@\n one\n-two\n+2" });
+    writeFileSync(join(root, "a"), "mine");
+    expect("run" in call && (await call.run(quietly())).output).toContain("stale");
+    expect(readFileSync(join(root, "a"), "utf8")).toBe("mine");
+  });
+
+  test("an unread file outside the workspace is neither shown nor replaced", async () => {
+    const { run, judge, base } = await fixture();
+    writeFileSync(join(base, "a"), "private");
+    const input = { path: "../a", content: "x" };
+    expect(await judge("write_file", input)).toMatchObject({ summary: `Write ${base}/a (1 byte)\n+x` });
+    expect((await run("write_file", input)).output).toContain("Read it");
   });
 });
 
@@ -117,6 +214,11 @@ describe("edit_file", () => {
     ["CRLF with no final line end", "a\r\nb", "b", "b\nc", "a\r\nb\r\nc"],
     ["LF, given CRLF", "a\nb\n", "a\r\nb", "b\r\na", "b\na\n"],
     ["accents", "ţară 中", "ă 中", "â 文", "ţarâ 文"],
+    ["a curly quote", "It’s a – “b”.\r\n", 'It\'s a - "b"', 'It\'s c - "b"', "It’s c – “b”.\r\n"],
+    ["a straight quote", "It's old", "It’s old", "It’s new", "It's new"],
+    ["other spaces and an ellipsis", "a\u00a0b\u200b… c", "a b... c", "a b... d", "a\u00a0b\u200b… d"],
+    ["a separate accent", "cafe\u0301 1", "caf\u00e9 1", "caf\u00e9 2", "cafe\u0301 2"],
+    ["an exact match beside a look-alike", "It’s It's", "It's", "x", "It’s x"],
     ["dollar signs", "a", "a", "$& $1 $$", "$& $1 $$"],
     ["bytes that aren't UTF-8", latin1("caf\xe9 = 1"), "1", "2", latin1("caf\xe9 = 2")],
     ["UTF-16", utf16("é\r\nb\r\n"), "é\nb", "中\nc", utf16("中\r\nc\r\n")],
@@ -189,13 +291,26 @@ describe("edit_file", () => {
 
   test.each([
     ["x", /more than once, first at lines 1 and 3/],
-    ["  y\nx", /first line is at line 2, but indentation/],
+    ["  y\nx", /nearest text is at line 2.*:\n\ty\nx$/],
     ["z", /not in the file. Read/],
   ])("refuses %j and changes nothing", async (old_text, reason) => {
     const { run, root } = await fixture({ files: { a: "x\n\ty\nx\n" } });
     const outcome = await run("edit_file", { path: "a", old_text, new_text: "new" });
     expect(outcome).toMatchObject({ status: "error", output: expect.stringMatching(reason) });
     expect(readFileSync(join(root, "a"), "utf8")).toBe("x\n\ty\nx\n");
+  });
+});
+
+test.each([
+  ["a’s\na‘s\n", "a's", /several texts look like it.*\nLine 1:\na’s\nLine 2:\na‘s$/],
+  ["a’s\na’s\n", "a's", /more than once/],
+  ["caf\u00e9\n", "cafe", /not in the file/],
+  ["a\nconst total = sum(rows);\nb\n", "const totals = sum(row);", /at line 2.*:\nconst total = sum\(rows\);$/],
+])("edit_file guesses nothing in %j for %j", async (a, old_text, output) => {
+  const { run } = await fixture({ files: { a } });
+  expect(await run("edit_file", { path: "a", old_text, new_text: "x" })).toEqual({
+    status: "error",
+    output: expect.stringMatching(output),
   });
 });
 

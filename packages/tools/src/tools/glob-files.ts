@@ -13,7 +13,7 @@ export const globFiles = defineTool({
   plan({ pattern }, { paths }) {
     const scan = picomatch.scan(pattern, { unescape: true, nonegate: true });
     const [base, glob] = scan.isGlob ? [scan.base, scan.glob] : [dirname(pattern), basename(pattern)];
-    const target = paths.locate(base);
+    const target = paths.find(base);
     const { source } = picomatch.makeRe(glob, { dot: true, nonegate: true });
     return {
       need: { kind: "read", target },

@@ -8,7 +8,7 @@ export const listDirectory = defineTool({
   description: 'List one directory. Directories end in "/" and symbolic links in "@".',
   input: { path: optionalPath },
   plan({ path = "." }, { paths }) {
-    const target = paths.locate(path);
+    const target = paths.find(path);
     return {
       need: { kind: "read", target },
       hasSideEffects: false,

@@ -2,8 +2,11 @@ import { basename } from "node:path";
 import { counted, limits, type ToolOutcome } from "@baton/protocol";
 import { decoderFor, decodeText, flawOf } from "@baton/protocol/text";
 import { z } from "zod";
-import { isBinary, isViewableImage, sniffBytes } from "../files/content.ts";
+import { isBinary, sniffBytes } from "../files/content.ts";
 import { OpenFile } from "../files/open-file.ts";
+import { readVersion } from "../files/versions.ts";
+import { fitImage, isViewableImage } from "../media/image.ts";
+import { isPdf, readPdf } from "../media/pdf.ts";
 import { firstBytes } from "../text.ts";
 import { argument, defineTool, success } from "../tool.ts";
 
@@ -12,30 +15,42 @@ const chunkBytes = 256 * 1024;
 
 export const readFile = defineTool({
   name: "read_file",
-  description: "Read a text file, or look at a PNG, JPEG, GIF or WebP image. A long file comes in parts.",
+  description: "Read a text file or the text of a PDF, or look at an image. A long file comes in parts.",
   input: {
     path: argument,
-    offset: z.int().min(0).optional().describe("First line, counted from 1"),
-    limit: z.int().min(1).optional().describe(`Most lines to read (default ${limits.readLines})`),
+    offset: z.int().min(0).optional().describe("First line, or page of a PDF, counted from 1"),
+    limit: z.int().min(1).optional().describe(`Most lines or pages to read (default ${limits.readLines})`),
   },
   plan({ path, offset, limit = limits.readLines }, { paths }) {
-    const target = paths.locate(path);
+    const target = paths.find(path);
     return {
       need: { kind: "read", target },
       hasSideEffects: false,
       summary: `Read ${target.shown}`,
       async run(): Promise<ToolOutcome> {
         using file = new OpenFile(target, "read");
-        const head = await file.read(0, sniffBytes);
-        if (head.length === 0) return success(`[${target.shown} is empty.]`);
-        if (isBinary(head)) return await describeBinary(file, target.shown);
-        const text = await readLines(decode(file, head), offset || 1, limit);
-        const flaw = flawOf(text);
-        return success(flaw ? `[${target.shown} ${flaw}. A command such as iconv can read it.]\n${text}` : text);
+        // Taken first, so that a change during the read makes a later write stale.
+        const version = await readVersion(target, file);
+        return { ...(await show(file, target.shown, offset || 1, limit)), file: version };
       },
     };
   },
 });
+
+async function show(file: OpenFile, name: string, first: number, limit: number): Promise<ToolOutcome> {
+  const head = await file.read(0, sniffBytes);
+  if (head.length === 0) return success(`[${name} is empty.]`);
+  if (isPdf(head)) return success(await readPdf(await readWhole(file, name), first, limit));
+  if (isBinary(head)) return describeBinary(file, name);
+  const text = await readLines(decode(file, head), first, limit);
+  const flaw = flawOf(text);
+  return success(flaw ? `[${name} ${flaw}. A command such as iconv can read it.]\n${text}` : text);
+}
+
+function readWhole(file: OpenFile, name: string): Promise<Buffer> {
+  if (file.size <= limits.maxMediaBytes) return file.read(0, file.size);
+  throw new Error(`${name} is over the ${limits.maxMediaBytes} bytes that read_file takes of its kind. Use a command.`);
+}
 
 async function describeBinary(file: OpenFile, name: string): Promise<ToolOutcome> {
   const head = await file.read(0, chunkBytes);
@@ -46,10 +61,9 @@ async function describeBinary(file: OpenFile, name: string): Promise<ToolOutcome
   const facts = `${mediaType}, ${counted(file.size, "byte")}`;
   if (type === undefined) return success(`[${name} (${facts}) ${flawOf(decodeText(head))}. It is not shown.]`);
   if (!isViewableImage(mediaType)) return success(`[${name} is a binary file (${facts}), and is not shown.]`);
-  if (file.size > limits.maxMediaBytes)
-    throw new Error(`${name} (${facts}) is too large to show. Make a smaller copy.`);
-  const image = { name: basename(name), mediaType, bytes: await file.read(0, file.size) };
-  return { ...success(`${name} is an image (${facts}).`), images: [image] };
+  const { original, ...image } = await fitImage(await readWhole(file, name));
+  const scaled = original ? `, of ${original} pixels. This is a smaller copy` : "";
+  return { ...success(`${name} is an image (${facts})${scaled}.`), images: [{ name: basename(name), ...image }] };
 }
 
 async function* decode(file: OpenFile, head: Buffer): AsyncGenerator<string> {

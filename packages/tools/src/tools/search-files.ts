@@ -19,7 +19,7 @@ export const searchFiles = defineTool({
     glob: argument.optional().describe('Only files with such a name, as in "*.ts"'),
   },
   plan({ pattern, path = ".", glob }, { paths }) {
-    const target = paths.locate(path);
+    const target = paths.find(path);
     return {
       need: { kind: "read", target },
       hasSideEffects: false,

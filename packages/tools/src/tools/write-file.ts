@@ -1,39 +1,79 @@
 import { isUtf8 } from "node:buffer";
-import { counted, limits, type ToolOutcome } from "@baton/protocol";
+import { existsSync } from "node:fs";
+import { counted, type KnownFiles, limits, type ToolOutcome } from "@baton/protocol";
+import { encodingOf } from "@baton/protocol/text";
 import { z } from "zod";
-import { changedBy } from "../files/content.ts";
-import { diffOf, previewLines } from "../files/diff.ts";
+import { changedBy, isBinary, sniffBytes } from "../files/content.ts";
+import { inConventionsOf } from "../files/conventions.ts";
+import { diffOf, previewLines, previewReplacement } from "../files/diff.ts";
 import { OpenFile } from "../files/open-file.ts";
+import { isInWorkspace, type ResolvedPath } from "../files/session-paths.ts";
+import { isKnown, readVersion, versionOf } from "../files/versions.ts";
 import { argument, defineTool } from "../tool.ts";
+
+interface Change {
+  /** Only the start of a file that is too large to hold. */
+  before: Buffer;
+  after: Buffer;
+  kept: string[];
+}
+
+/** Throws if the write would destroy something that the model has not seen. */
+async function changeTo(target: ResolvedPath, file: OpenFile, text: string, known: KnownFiles): Promise<Change> {
+  const isWhole = file.size <= limits.maxEditBytes;
+  const before = await file.read(0, isWhole ? file.size : sniffBytes);
+  const { content: after, kept } = inConventionsOf(isBinary(before) ? Buffer.alloc(0) : before, text);
+  if (isWhole && before.equals(after)) return { before, after, kept };
+  if (text.includes("\ufffd") && encodingOf(before) === "utf-8" && !isUtf8(before)) {
+    throw new Error(
+      `${target.shown} is not UTF-8, and each \ufffd would replace one of its characters. Use edit_file, or a command such as iconv.`,
+    );
+  }
+  if (file.size > 0 && !isKnown(isWhole ? versionOf(target, before) : await readVersion(target, file), known)) {
+    throw new Error(
+      known.has(target.shown)
+        ? `${target.shown} has changed since you read it, so this write is stale and was not made. Read it again, and keep the changes, which may be the user's.`
+        : `${target.shown} already exists, so nothing was written. Read it with read_file before you replace it.`,
+    );
+  }
+  return { before, after, kept };
+}
 
 export const writeFile = defineTool({
   name: "write_file",
-  description: "Create a file, with any missing directories, or replace all its content. For a part, use edit_file.",
+  description:
+    "Create a file, with any missing directories, or replace all its content. To replace a file you must first have " +
+    "read it with read_file, or written it, as it now is. Its line endings and encoding are kept. For a part, use edit_file.",
   input: { path: argument, content: z.string() },
-  plan({ path, content }, { paths }) {
-    const target = paths.locate(path);
+  plan({ path, content }, { paths, known }) {
+    const target = paths.find(path);
+    const subject = `${target.shown} (${counted(Buffer.byteLength(content), "byte")})`;
+    let replaced: Change | undefined;
     return {
       need: { kind: "write", target },
       hasSideEffects: true,
-      summary: `Write ${target.shown} (${counted(Buffer.byteLength(content), "byte")})`,
-      preview: (): string => previewLines("+", content),
+      summary: `Write ${subject}`,
+      async check(): Promise<void> {
+        // Nothing about an unread file outside the workspace is revealed before the call is approved.
+        if (!(isInWorkspace(target) || known.has(target.shown)) || !existsSync(target.path)) return;
+        using file = new OpenFile(target, "read");
+        replaced = await changeTo(target, file, content, known);
+      },
+      preview: (): string =>
+        replaced?.before.length
+          ? `Replace ${subject}\n${previewReplacement(replaced.before, replaced.after)}`
+          : `Write ${subject}\n${previewLines("+", content)}`,
       async run(): Promise<ToolOutcome> {
         using file = new OpenFile(target, "create");
-        // The model has written back what it could not read.
-        if (content.includes("\ufffd") && !isUtf8(await file.read(0, Math.min(file.size, limits.maxEditBytes)))) {
-          throw new Error(
-            `${target.shown} is not UTF-8, and each \ufffd would replace one of its characters. Use edit_file, or a command such as iconv.`,
-          );
-        }
-        const after = Buffer.from(content);
-        const isWorthDiff = file.size > 0 && Math.max(file.size, after.length) <= limits.syncFileBytes;
-        const before = isWorthDiff ? await file.read(0, file.size) : undefined;
+        const { before, after, kept } = await changeTo(target, file, content, known);
         await file.replace(after);
+        const note = kept.length > 0 ? ` It keeps its ${kept.join(" and ")}, which only a command can change.` : "";
         return {
           status: "success",
-          output: `Wrote ${counted(after.length, "byte")} to ${target.shown}.`,
-          diff: before && diffOf(target.shown, before, after),
+          output: `Wrote ${counted(after.length, "byte")} to ${target.shown}.${note}`,
+          diff: file.size > 0 && before.length === file.size ? diffOf(target.shown, before, after) : undefined,
           changed: changedBy(target),
+          file: versionOf(target, after),
         };
       },
     };

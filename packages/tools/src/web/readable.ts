@@ -3,7 +3,9 @@ import { counted, limits, type ToolOutcome } from "@baton/protocol";
 import { legacyHookDecode } from "@exodus/bytes/encoding.js";
 import { streamHtmlToMarkdown } from "@mdream/js";
 import sniffEncoding from "html-encoding-sniffer";
-import { isBinary, isViewableImage } from "../files/content.ts";
+import { isBinary } from "../files/content.ts";
+import { fitImage, isViewableImage } from "../media/image.ts";
+import { isPdf, readPdf } from "../media/pdf.ts";
 import { firstBytes } from "../text.ts";
 import type { Page } from "./download.ts";
 
@@ -17,11 +19,13 @@ export async function present(page: Page, offset: number): Promise<ToolOutcome> 
   const mediaType = contentType.replace(/\s*;.*/s, "").toLowerCase();
   const status = page.status < 400 ? "success" : "error";
   const heading = `[${url}: HTTP ${page.status}]`;
+  if (isPdf(body) && !isCut) return { status, output: `${heading}\n${await readPdf(body, offset || 1)}` };
   if (isBinary(body) || mediaType === "application/pdf") {
     const { fileTypeFromBuffer } = await import("file-type");
     const actual = (await fileTypeFromBuffer(body).catch(() => undefined))?.mime ?? mediaType;
     if (isViewableImage(actual) && !isCut) {
-      return { status, output: heading, images: [{ name: url.href, mediaType: actual, bytes: body }] };
+      const { mediaType, bytes } = await fitImage(body);
+      return { status, output: heading, images: [{ name: url.href, mediaType, bytes }] };
     }
     return { status, output: `${heading}\n[Binary content (${actual}) is not shown. A command can download it.]` };
   }

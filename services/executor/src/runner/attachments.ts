@@ -1,11 +1,12 @@
 import { type Attachment, messageOf } from "@baton/protocol";
 import { flawOf, plainText } from "@baton/protocol/text";
+import { isPdf, readPdf } from "@baton/tools";
 import type { SessionFiles } from "../workspace/session-files.ts";
 
 /** About 25,000 tokens. A longer text is read in parts, from a file. */
 const maxInlineBytes = 100_000;
 
-/** Short texts are shown whole. Other files are saved in the workspace, where tools can reach them. */
+/** Short texts are shown whole, and a PDF's first pages. Other files, and PDFs, are saved where tools can reach them. */
 export async function showAttachments(
   attachments: readonly Attachment[],
   files: SessionFiles,
@@ -15,7 +16,7 @@ export async function showAttachments(
   for (const attachment of attachments) {
     const bytes = await files.loadAttachment(attachment);
     const lead = `The user attached ${JSON.stringify(attachment.name)}`;
-    const text = bytes.length <= maxInlineBytes ? plainText(bytes) : undefined;
+    const text = bytes.length <= maxInlineBytes && !isPdf(bytes) ? plainText(bytes) : undefined;
     const flaw = flawOf(text ?? "");
     if (text !== undefined && !flaw) {
       parts.push(`${lead}:\n<file>\n${text}\n</file>`);
@@ -27,6 +28,7 @@ export async function showAttachments(
       (error) => `It could not be saved: ${messageOf(error)}`,
     );
     parts.push(`${lead} (${bytes.length} bytes)${flaw ? `, which ${flaw}` : ""}. ${where}.`);
+    if (isPdf(bytes)) parts.push(await readPdf(bytes).then((pages) => `<file>\n${pages}\n</file>`, messageOf));
   }
   return { text: parts.join("\n\n"), wrote };
 }

@@ -18,19 +18,24 @@ export function briefing(
 ): EventBody[] {
   const today = new Date(facts.nowMs).toLocaleDateString("en-CA");
   const machine = `You are on the node ${facts.node} (${system}). The workspace root is ${facts.root}. Today is ${today}.`;
-  const project =
-    facts.project.text ||
-    (history.standing.has("project") ? "The project has no instructions or skills any more." : "");
-  const current = [
+  const { text: project, user, repository } = facts.project;
+  const textOf = (subject: Context_Subject, text: string, ifGone: string): [Context_Subject, string] => [
+    subject,
+    text || (history.standing.has(subject) ? ifGone : ""),
+  ];
+  const current: [Context_Subject, string][] = [
     ["machine", machine],
-    ["project", project],
-  ] as const;
+    // The user's own instructions go on applying on a machine that doesn't have them.
+    user === undefined ? ["user", ""] : textOf("user", user, "The user has no instructions of their own any more."),
+    textOf("project", project, "The project has no instructions or skills any more."),
+    textOf("repository", repository, "The workspace is not in a git repository now."),
+  ];
   const told = current
     .filter(([subject, text]) => text && history.standing.get(subject)?.text !== text)
     .map(([subject, text]) => context(subject, text));
   // The user hears of a file's problem when the model does, and so not again at every turn.
   const problems = history.standing.get("project")?.text === project ? [] : facts.project.problems;
-  return [...problems.map((message) => notice("encoding", message)), ...told];
+  return [...problems.map(({ code, message }) => notice(code, message)), ...told];
 }
 
 export function describeLeftBehind({ paths, more }: LeftBehind): string {

@@ -1,6 +1,7 @@
 import { type Host, notice } from "@baton/agent";
 import { messageOf } from "@baton/protocol";
 import { showAttachments } from "./attachments.ts";
+import { loadFittedImage } from "./images.ts";
 import type { HeldSession } from "./opening.ts";
 
 type Parts = Pick<Host, "inbox" | "toolbox" | "agent"> & { lost: AbortSignal };
@@ -21,7 +22,7 @@ export function hostOf(
     emit: (event) => journal.emit(event),
     isCutOff: () => node.isCutOff(),
     confirmLease: () => node.confirmLease(lost),
-    loadImage: (image) => files.loadAttachment(image),
+    loadImage: (image) => loadFittedImage(image, assignment.session?.id ?? "", files),
     storeImage: (image) => files.storeAttachment(image),
     async showAttachments(attachments): Promise<string> {
       const { text, wrote } = await showAttachments(attachments, files);

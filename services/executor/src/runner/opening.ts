@@ -1,5 +1,5 @@
 import { type Conversation, notice } from "@baton/agent";
-import { type Assignment, messageOf } from "@baton/protocol";
+import { type Assignment, messageOf, policyOf } from "@baton/protocol";
 import type { SessionToolbox } from "@baton/tools";
 import { describeMerge } from "@baton/workspace";
 import type { SessionFiles } from "../workspace/session-files.ts";
@@ -66,7 +66,7 @@ export async function logOpening(held: HeldSession, workspace: ReadyWorkspace): 
   // The agent is told of its machine after every arrival. If it was last told before this one, the files have moved.
   const { toldEpoch } = conversation;
   const hasArrived = ownsFiles && toldEpoch < movedEpoch && (toldEpoch > 0 || (treeVersion > 0 && site === "owned"));
-  const project = await toolbox.projectKnowledge();
+  const project = await toolbox.projectKnowledge(control?.settings && policyOf(control.settings));
   const arrived = hasArrived ? arrival(restoreMs, await setupCommand(held), node.random) : [];
   const problems = toolbox.problems.map((problem) => notice("tools", problem));
   const facts = { node: node.name, root, project, nowMs: node.clock.now() };

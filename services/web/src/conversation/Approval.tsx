@@ -1,4 +1,5 @@
 import { type Answer, type Pending, safeText } from "@baton/protocol";
+import { showsDiff } from "@baton/transcript";
 import { ShieldQuestion } from "lucide-react";
 import { type MouseEvent, type ReactNode, useState } from "react";
 import { act } from "../state/client.ts";
@@ -22,6 +23,16 @@ function ignoreSecondClick(event: MouseEvent): void {
   if (event.detail > 1) event.stopPropagation();
 }
 
+const diffClasses: Record<string, string> = { "+": "added", "-": "removed" };
+
+function paintDiff(summary: string): ReactNode {
+  return Array.from(summary.matchAll(/[^\n]*\n|[^\n]+/g), ({ 0: line, index }) => (
+    <span key={index} className={diffClasses[line.charAt(0)]}>
+      {line}
+    </span>
+  ));
+}
+
 export function Approval({ pending }: { pending: Pending }): ReactNode {
   const { busy, answer } = useAnswer(pending);
   const [why, setWhy] = useState("");
@@ -33,7 +44,7 @@ export function Approval({ pending }: { pending: Pending }): ReactNode {
         <ShieldQuestion /> {canAct ? "Allow this?" : "Waiting for an operator's approval"}
       </legend>
       {/* Never folded: the part left out could be the part that matters. */}
-      <pre className="output">{safeText(summary)}</pre>
+      <pre className="output">{showsDiff(summary) ? paintDiff(safeText(summary)) : safeText(summary)}</pre>
       {canAct && (
         <>
           <div className="actions">

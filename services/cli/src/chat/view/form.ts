@@ -1,3 +1,4 @@
+import { showsDiff } from "@baton/transcript";
 import type { Form } from "../form.ts";
 import { paintDiffLine } from "./calls.ts";
 import { accent, fold, hang, plain, pointer, style, wrap, wrapIn } from "./text.ts";
@@ -13,7 +14,7 @@ export function formSubject({ pending, question, replies }: Form, sessionId: str
     return [style.yellow.bold(`${who} asks${count}`), ...wrap(plain(question.text), width)];
   }
   const [first = "", ...rest] = plain(pending.summary).split("\n");
-  const paint = /^(Edit|Write) /.test(first) ? paintDiffLine : String;
+  const paint = showsDiff(first) ? paintDiffLine : String;
   return [
     style.yellow.bold(`${who} needs approval`),
     ...[first, ...rest.map((line) => paint(line))].flatMap((line) => fold(line, width)),

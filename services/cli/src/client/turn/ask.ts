@@ -1,8 +1,9 @@
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "@baton/client";
-import { type Answer, BatonError, hasCode, type Pending, type Session } from "@baton/protocol";
-import { note } from "../output/output.ts";
+import { type Answer, BatonError, hasCode, type Pending, type Session, safeText } from "@baton/protocol";
+import { showsDiff } from "@baton/transcript";
+import { note, paint, type Style } from "../output/output.ts";
 
 export const atTerminal = Boolean(process.stdin.isTTY && process.stderr.isTTY);
 
@@ -31,10 +32,15 @@ export async function confirm(consequence: string, yes: boolean | undefined): Pr
   if (!/^y(es)?$/i.test(reply ?? "")) throw new BatonError("conflict", "Nothing was changed.");
 }
 
+const diffStyles: Record<string, Style> = { "+": "green", "-": "red", "@": "dim" };
 const decisions = { y: "once", s: "session", a: "always", n: "deny" } as const;
 
 async function askApproval({ summary, rules }: Pending, signal: AbortSignal): Promise<Partial<Answer>> {
-  note(`\nAllow this?\n${summary.replace(/^/gm, "    ")}`);
+  note("\nAllow this?");
+  for (const line of safeText(summary).split("\n")) {
+    const style = showsDiff(summary) ? diffStyles[line.charAt(0)] : undefined;
+    process.stderr.write(`    ${style ? paint(style, line, process.stderr) : line}\n`);
+  }
   if (rules.length > 0) note(`"Session" and "always" allow ${rules.join(", ")}.`);
   const choices = `[y]es, ${rules.length > 0 ? "[s]ession, [a]lways, " : ""}[n]o [WHY]: `;
   for (;;) {

@@ -110,7 +110,7 @@ export class Printer {
         break;
       case "tool_use_start":
         this.#narrate();
-        this.#calls.set(event.callId, event.name);
+        this.#calls.set(event.callId, `${event.name} ${keyArgument(event.input)}`);
         this.note(`● ${safeLine(`${event.name} ${keyArgument(event.input)}`, 110)}`, "cyan");
         break;
       case "tool_result":
@@ -150,9 +150,9 @@ export class Printer {
   }
 
   #showResult({ callId, status, output, durationMs }: EventOf<"tool_result">): void {
-    const name = safeLine(this.#calls.get(callId) ?? "call");
+    const name = safeLine(this.#calls.get(callId) ?? "call", 70).trimEnd();
     this.#calls.delete(callId);
-    if (status === "success") this.note(`  ✓ ${name} ${duration(durationMs)}`);
-    else this.note(`  ✗ ${name} ${status}: ${safeLine(output, 160)}`, "red");
+    if (status === "success") this.note(`  ✓ ${name} · ${duration(durationMs)}`);
+    else this.note(`  ✗ ${name} · ${status}: ${safeLine(output, 160)}`, "red");
   }
 }

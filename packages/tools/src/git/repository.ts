@@ -1,0 +1,60 @@
+// Finds repositories as gitrepository-layout(5) describes them, without starting git.
+import { constants, existsSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { resolvePath } from "../files/paths.ts";
+
+/** Every path is absolute and resolved. */
+export interface Repository {
+  workTree: string;
+  gitDirectory: string;
+  /** Holds the objects, hooks and config. It differs from `gitDirectory` in a linked worktree. */
+  commonDirectory: string;
+}
+
+/** Git reads no larger `.git` file. */
+const maxFileBytes = 1024 * 1024;
+
+/** Undefined for anything but a small regular file: a command may have left a pipe there. */
+export function readGitFile(path: string): string | undefined {
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats?.isFile() || stats.size > maxFileBytes) return undefined;
+    return readFileSync(path, { encoding: "utf8", flag: (constants.O_RDONLY | constants.O_NONBLOCK) as never });
+  } catch {
+    return undefined;
+  }
+}
+
+/** Where a file of one line, such as `commondir`, points from the directory that holds it. */
+export function followPointer(directory: string, name: string, prefix = ""): string | undefined {
+  const text = readGitFile(join(directory, name));
+  if (!text?.startsWith(prefix) || text.includes("\0")) return undefined;
+  try {
+    return resolvePath(directory, text.slice(prefix.length).replace(/[\r\n]+$/, ""));
+  } catch {
+    return undefined;
+  }
+}
+
+export function commonDirectoryOf(gitDirectory: string): string {
+  return followPointer(gitDirectory, "commondir") ?? gitDirectory;
+}
+
+export function isGitDirectory(path: string): boolean {
+  if (!existsSync(join(path, "HEAD"))) return false;
+  const common = commonDirectoryOf(path);
+  return existsSync(join(common, "objects")) && existsSync(join(common, "refs"));
+}
+
+/** The repository whose work tree starts at this resolved directory. */
+export function repositoryAt(workTree: string): Repository | undefined {
+  if (!existsSync(join(workTree, ".git"))) return undefined;
+  const gitDirectory = followPointer(workTree, ".git", "gitdir: ") ?? resolvePath(workTree, ".git");
+  if (!isGitDirectory(gitDirectory)) return undefined;
+  return { workTree, gitDirectory, commonDirectory: commonDirectoryOf(gitDirectory) };
+}
+
+/** The repositories that start at any of these directories, in their order. */
+export function repositoriesAt(directories: readonly string[]): Repository[] {
+  return directories.flatMap((directory) => repositoryAt(directory) ?? []);
+}

@@ -1,0 +1,47 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import { limits } from "@baton/protocol";
+import { helperEnvironment } from "../files/helper-environment.ts";
+import type { Repository } from "./repository.ts";
+
+interface GitOptions {
+  /** The session's workspace. */
+  root: string;
+  timeoutMs?: number;
+  /** Settings that override the repository's. */
+  config?: [key: string, value: string][];
+}
+
+export async function runGit(repository: Repository, args: string[], options: GitOptions): Promise<string> {
+  const { root, timeoutMs = limits.toolTimeoutMs, config = [] } = options;
+  const env: NodeJS.ProcessEnv = {
+    ...helperEnvironment(root),
+    LC_ALL: "C",
+    GIT_DIR: repository.gitDirectory,
+    GIT_WORK_TREE: repository.workTree,
+    GIT_OPTIONAL_LOCKS: "0",
+    // A partial clone would otherwise fetch, with whatever command its config names.
+    GIT_ALLOW_PROTOCOL: "",
+    GIT_CONFIG_COUNT: String(config.length),
+  };
+  for (const [index, [key, value]] of config.entries()) {
+    Object.assign(env, { [`GIT_CONFIG_KEY_${index}`]: key, [`GIT_CONFIG_VALUE_${index}`]: value });
+  }
+  const settings = { cwd: root, env, timeout: timeoutMs, maxBuffer: limits.spillFileBytes };
+  return (await promisify(execFile)("git", args, settings)).stdout;
+}
+
+export interface ConfigEntry {
+  /** The file that sets it. */
+  file: string;
+  /** Its section and name are in lower case. */
+  key: string;
+  value: string;
+}
+
+/** Every setting that applies to the repository, with includes followed. Runs nothing that the settings name. */
+export async function readConfig(repository: Repository, options: GitOptions): Promise<ConfigEntry[]> {
+  const listing = await runGit(repository, ["config", "--list", "--show-origin", "-z"], options);
+  const entries = listing.matchAll(/(?:^|(?<=\0))file:([^\0]*)\0([^\n\0]*)\n?([^\0]*)\0/g);
+  return Array.from(entries, ([, file = "", key = "", value = ""]) => ({ file, key, value }));
+}

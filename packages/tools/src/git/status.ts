@@ -1,0 +1,32 @@
+import { limits } from "@baton/protocol";
+import type { SessionPaths } from "../files/session-paths.ts";
+import { readGitFile, repositoriesAt } from "./repository.ts";
+import { readConfig, runGit } from "./run-git.ts";
+
+const statusArguments = "status --short --branch --no-renames --untracked-files=normal --ignore-submodules=dirty -- .";
+
+/** The branch and a short status of the workspace, for the model. Empty outside a repository. */
+export async function describeRepository(paths: SessionPaths): Promise<string> {
+  const { root } = paths;
+  const [repository] = repositoriesAt(paths.upFrom(root));
+  if (!repository) return "";
+  const { timeoutMs, lines: maxLines } = limits.gitStatus;
+  try {
+    // Nobody approves this command, so it must not run the monitor or the filters that the repository's config names.
+    const filters = (await readConfig(repository, { root, timeoutMs })).filter(({ key }) => key.startsWith("filter."));
+    const config: [string, string][] = [
+      ...filters.map(({ key }): [string, string] => [key, ""]),
+      ["core.fsmonitor", ""],
+      ["core.quotePath", "false"],
+      ["color.status", "false"],
+    ];
+    const status = await runGit(repository, statusArguments.split(" "), { root, timeoutMs, config });
+    const [branch = "", ...changes] = status.trimEnd().split("\n");
+    const more = changes.length > maxLines ? [`[And ${changes.length - maxLines} more.]`] : [];
+    const body = changes.length > 0 ? [...changes.slice(0, maxLines), ...more] : ["[No changes.]"];
+    return ["`git status --short --branch`, as this turn began:", branch, ...body].join("\n");
+  } catch {
+    const branch = /^ref: refs\/heads\/([^.].*)/.exec(readGitFile(`${repository.gitDirectory}/HEAD`) ?? "")?.[1];
+    return `The workspace is in a git repository${branch ? `, on the branch ${branch}` : ""}. Its status was not read.`;
+  }
+}
