@@ -83,7 +83,7 @@ export class Fixture {
     if (model !== "test" || !body.includes(`"name":"${this.profile.command("").name}"`)) return { text: "A title" };
     this.requests.push({ body, key, atMs: performance.now() });
     const call = this.#calls.shift();
-    return call ? { calls: [call] } : { text: "All done." };
+    return call ? { calls: [{ ...call, id: `call_${crypto.randomUUID().slice(0, 8)}` }] } : { text: "All done." };
   }
 
   async #start() {

@@ -46,11 +46,15 @@ function imagesIn(content: Content) {
 }
 
 /** Throws what a strict provider would answer with 400. */
-export function readHistory(wire: Wire, json: string): History & { body: Record<string, unknown> } {
+export function readHistory(wire: Wire, json: string, betas = ""): History & { body: Record<string, unknown> } {
   demand(!/(?<!\\)(\\\\)*\\ud[89a-f]/i.test(json), "the body holds a lone surrogate");
   const body = JSON.parse(json);
   demand(body.model && body.stream === true, "model and stream are required");
-  const history = { openai: readOpenAi, "openai-responses": readResponses, anthropic: readAnthropic }[wire](body, json);
+  const history = { openai: readOpenAi, "openai-responses": readResponses, anthropic: readAnthropic }[wire](
+    body,
+    json,
+    betas,
+  );
   checkOrder(history.messages);
   for (const name of history.tools) demand(/^[\w-]{1,64}$/.test(name), `illegal tool name ${name}`);
   demand(new Set(history.tools).size === history.tools.length, "tool names must be unique");
@@ -155,7 +159,7 @@ function readResponses(body: ResponseCreateParams): History {
   return { system: system.join("\n"), messages, tools: tools.map((tool) => ("name" in tool ? tool.name : tool.type)) };
 }
 
-function readAnthropic(body: MessageCreateParams, json: string): History {
+function readAnthropic(body: MessageCreateParams, json: string, betas: string): History {
   demand(body.max_tokens > 0, "max_tokens is required");
   demand(json.split('"cache_control":{').length - 1 <= 4, "at most 4 blocks may have cache_control");
   if (body.thinking?.type === "enabled") {
@@ -164,7 +168,10 @@ function readAnthropic(body: MessageCreateParams, json: string): History {
   }
   const messages: SeenMessage[] = [];
   for (const [index, { role, content }] of body.messages.entries()) {
-    demand(role === (index % 2 ? "assistant" : "user"), "roles must alternate, starting with user");
+    // Under this beta, which Claude Code uses, system messages may stand between the others.
+    if (!betas.includes("mid-conversation-system")) {
+      demand(role === (index % 2 ? "assistant" : "user"), "roles must alternate, starting with user");
+    } else if (String(role) === "system") continue;
     const blocks = typeof content === "string" ? [{ type: "text" as const, text: content }] : content;
     demand(blocks.length > 0, "empty message");
     if (role === "assistant") {

@@ -5,8 +5,8 @@ export interface Reply {
   /** A string is streamed word by word, an array one item a chunk. */
   text?: string | string[];
   thinking?: string;
-  /** A string as `input` is sent as it is, for arguments that are not valid JSON. */
-  calls?: { name: string; input: unknown }[];
+  /** A string as `input` is sent as it is, for arguments that are not valid JSON. Without `id`, each reply repeats the same ids. */
+  calls?: { name: string; input: unknown; id?: string }[];
   /** `inputTokens` includes the cached ones. By default 100 in and 10 out. */
   usage?: { inputTokens?: number; outputTokens?: number; cacheReadTokens?: number; cacheWriteTokens?: number };
   /** Ends as a reply that ran into the output limit does. */
@@ -46,7 +46,16 @@ export function openAiFrames(reply: Reply, model: string): Frames {
     tail: [
       // These ids repeat in every reply and are illegal elsewhere, as some servers' are.
       ...calls.flatMap(({ name, input }, index) => [
-        delta({ tool_calls: [{ index, id: `${name}:${index}`, type: "function", function: { name, arguments: "" } }] }),
+        delta({
+          tool_calls: [
+            {
+              index,
+              id: reply.calls?.[index]?.id ?? `${name}:${index}`,
+              type: "function",
+              function: { name, arguments: "" },
+            },
+          ],
+        }),
         ...halves(input).map((part) => delta({ tool_calls: [{ index, function: { arguments: part } }] })),
       ]),
       delta({}, reply.cutOff ? "length" : calls.length ? "tool_calls" : "stop"),
@@ -161,7 +170,7 @@ export function anthropicFrames(reply: Reply, model: string): Frames {
     tail: [
       ...calls.flatMap(({ name, input }, index) =>
         block(
-          { type: "tool_use", id: `toolu_${index}`, name, input: {} },
+          { type: "tool_use", id: reply.calls?.[index]?.id ?? `toolu_${index}`, name, input: {} },
           halves(input).map((partial_json) => ({ type: "input_json_delta", partial_json })),
         ),
       ),

@@ -124,7 +124,7 @@ function readRequest({ url, headers }: IncomingMessage, json: string, signal: Ab
   const wire = wireAt[url?.split("?")[0] ?? ""];
   if (!wire) throw new Error(`unknown path ${url}`);
   if (wire === "anthropic" && !headers["anthropic-version"]) throw new Error("anthropic-version header is required");
-  const history = readHistory(wire, json);
+  const history = readHistory(wire, json, String(headers["anthropic-beta"]));
   const { messages } = history;
   const promptAt = messages.findLastIndex(({ role, text }) => role === "user" && !/^<(context|summary)>/.test(text));
   const replyAt = messages.findLastIndex(({ role }) => role === "assistant");
