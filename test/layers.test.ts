@@ -17,7 +17,7 @@ const layers: Record<string, string[]> = {
     "monitoring",
     "feeds",
     "registry",
-    "auth blobs",
+    "auth storage",
     "http",
     "store",
     "session address.ts",

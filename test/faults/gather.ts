@@ -58,7 +58,7 @@ export async function trespass(cluster: Cluster, { log: { session, records } }: 
       const holding = { sessionId, epoch };
       await attempt(`${node}'s read of the log`, "not_held", () => codeOf(link.call("readLog", { holding, after: 0 })));
       await attempt(`${node}'s read of the files`, "not_held", () =>
-        codeOf(link.call("readTree", { sessionId, tree: "current" })),
+        codeOf(link.call("readRoot", { sessionId, tree: "current" })),
       );
       await link.close();
     }

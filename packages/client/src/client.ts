@@ -3,8 +3,8 @@ import {
   type Archive,
   type Attachment,
   BatonError,
-  type BlobStore,
   blobStoreOver,
+  type ContentStore,
   type CreateRequest,
   type Event,
   type EventOf,
@@ -163,7 +163,7 @@ export class Client {
     return storeAttachment(this.blobs(sessionId), file);
   }
 
-  blobs(sessionId: string): BlobStore {
+  blobs(sessionId: string): ContentStore {
     return blobStoreOver(sessionId, (path, body) => this.#retry(() => this.#transport.post(path, body), {}));
   }
 

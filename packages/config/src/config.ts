@@ -51,6 +51,8 @@ export interface Config {
   display: { busyInputMode: BusyMode_Value };
   snapshots: { strategy: "every_tool_round" | "every_round" | "manual" };
   cluster: { leaseMs: number; nodeCredentialMs: number };
+  /** Without a URL, packs are kept beside the embedded database, or in an external one. */
+  storage: { url?: string };
   /** How long each is kept after its session was last active. Infinite by default, but for `scratchMs`. */
   retention: { sessionMs: number; checkpointMs: number; scratchMs: number };
   mcpServers: Record<string, McpServer>;

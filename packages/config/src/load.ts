@@ -17,8 +17,13 @@ export function loadConfig(home: string, env: Env = process.env): Config {
     { ...agent, stateEnv: state_env, stallMs: stall_seconds && stall_seconds * 1000 },
   ]);
   const { max_rounds, ...agent } = file.agent;
+  const models = resolveModels(file, path, env);
+  // The bucket holds every session's files, so a command must not find its key.
+  const storageKeys = file.storage.url ? ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"] : [];
   return {
-    ...resolveModels(file, path, env),
+    ...models,
+    secretEnv: [...models.secretEnv, ...storageKeys],
+    storage: file.storage,
     agents: Object.fromEntries(agents),
     // Outside agents are made for long turns, and have no round limit of their own.
     agent: { ...agent, maxRounds: max_rounds ?? 25, maxOutsideRounds: max_rounds ?? 1000 },

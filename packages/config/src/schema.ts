@@ -146,6 +146,12 @@ export const configFile = section({
     lease_seconds: z.number("must be a number of seconds from 0.5 to 3600.").min(0.5).max(3600).default(10),
     node_credential_seconds: wholeNumber(2, 2_592_000).default(21_600),
   }).prefault({}),
+  storage: section({
+    url: text
+      .regex(/^s3:\/\/[a-z0-9][a-z0-9.-]+(\/[^\s/]+)*\/?$/, "must look like s3://bucket/prefix.")
+      .transform((url) => url.replace(/\/$/, ""))
+      .optional(),
+  }).prefault({}),
   retention: section({
     session_days: days.optional(),
     checkpoint_days: days.optional(),

@@ -4,22 +4,26 @@ import { runJob, threadCount } from "./threads/pool.ts";
 
 /** Sends the new chunks of one checkpoint in packs, a few at a time, while its caller reads on. */
 export class Upload {
-  /** What the store lacked, before compression. */
+  /** The content that the store lacked, before compression. */
   sentBytes = 0;
-  readonly #store: PackStore;
+  readonly #store: Pick<PackStore, "missing" | "putPack">;
   readonly #sending: Promise<void>[] = [];
-  #cuts = new Map<string, Cut>();
+  readonly #added = new Set<string>();
+  readonly #pages = new Set<string>();
+  #cuts: Cut[] = [];
   #buffer = Buffer.alloc(0);
   #used = 0;
 
-  constructor(store: PackStore) {
+  constructor(store: Pick<PackStore, "missing" | "putPack">) {
     this.#store = store;
   }
 
   /** Copies the chunk. Wait for each call before the next. */
   async add({ hash, bytes }: Blob): Promise<void> {
-    if (this.#cuts.has(hash)) return;
-    if (this.#used + bytes.length > limits.packBytes || this.#cuts.size === limits.blobBatchCount) await this.#flush();
+    if (this.#added.has(hash)) return;
+    this.#added.add(hash);
+    if (this.#used + bytes.length > limits.packBytes || this.#cuts.length === limits.blobBatchCount)
+      await this.#flush();
     if (this.#used + bytes.length > this.#buffer.length) {
       // Most checkpoints are small, so only one that has filled a pack starts with room for a whole one.
       const room = this.#sending.length > 0 ? limits.packBytes : Math.min(limits.packBytes, 4 * this.#used);
@@ -29,7 +33,13 @@ export class Upload {
     }
     this.#buffer.set(bytes, this.#used);
     this.#used += bytes.length;
-    this.#cuts.set(hash, { hash, size: bytes.length });
+    this.#cuts.push({ hash, size: bytes.length });
+  }
+
+  /** The same for a page of a tree, which is not counted as content. */
+  addPage(page: Blob): Promise<void> {
+    this.#pages.add(page.hash);
+    return this.add(page);
   }
 
   /** Waits until all is stored, but for a rest of up to `inlineBytes`, which it gives as a pack to ride in the append. */
@@ -41,13 +51,13 @@ export class Upload {
   }
 
   #take(): { bytes: Buffer; cuts: Cut[] } {
-    const batch = { bytes: this.#buffer.subarray(0, this.#used), cuts: [...this.#cuts.values()] };
-    [this.#buffer, this.#used, this.#cuts] = [Buffer.alloc(0), 0, new Map()];
+    const batch = { bytes: this.#buffer.subarray(0, this.#used), cuts: this.#cuts };
+    [this.#buffer, this.#used, this.#cuts] = [Buffer.alloc(0), 0, []];
     return batch;
   }
 
   async #flush(): Promise<void> {
-    if (this.#cuts.size === 0) return;
+    if (this.#cuts.length === 0) return;
     if (this.#sending.length > threadCount) await this.#sending.shift();
     const sending = this.#send(this.#take());
     // Its failure is thrown when its turn comes to be waited for.
@@ -68,7 +78,7 @@ export class Upload {
   async #pack(bytes: Buffer, cuts: Cut[], isWanted: (hash: string) => boolean): Promise<Uint8Array> {
     const wanted = cuts.map(({ hash }) => isWanted(hash));
     const size = cuts.reduce((sum, cut, at) => sum + (wanted[at] ? cut.size : 0), 0);
-    this.sentBytes += size;
+    for (const [at, cut] of cuts.entries()) if (wanted[at] && !this.#pages.has(cut.hash)) this.sentBytes += cut.size;
     return (await runJob("pack", { bytes, cuts, wanted }, size)).bytes;
   }
 }

@@ -41,6 +41,27 @@ export const limits = {
   pageCacheBytes: 16 * MiB,
   /** Each thread takes about 25 MB. Work on fewer bytes than `fromBytes` is done before a thread would have it. */
   fileThreads: { max: 3, idleMs: 5000, fromBytes: 512 * KiB },
+  /** Enough for the largest workspace as one file in the smallest chunks. Their list must fit in one page. */
+  maxFileChunks: 40_000,
+  storage: {
+    /** How long content that nothing names yet is kept, so that an upload has time to finish. */
+    graceMs: 3_600_000,
+    /** How long a checkpoint that is not its turn's last is kept. */
+    historyMs: 86_400_000,
+    /** A backup renews its hold on the packs three times in this long. */
+    backupHoldMs: 300_000,
+    s3TimeoutMs: 60_000,
+    packsPerSweep: 500,
+    /** Each holds up to a pack in memory. */
+    concurrentReads: 8,
+    /** What a coordinator keeps of packs' indexes, about 500,000 chunks, and of sessions' grants. */
+    indexCacheBytes: 24 * MiB,
+    grantCacheBytes: 8 * MiB,
+    /** Pages of a tree that are read at once: room for the list of chunks of the largest workspace. */
+    maxPagesBytes: 16 * MiB,
+    /** The packs that a node keeps on its disk. */
+    nodeCacheBytes: 2048 * MiB,
+  },
   maxAttachmentBytes: 50 * MiB,
   maxAttachments: 20,
 

@@ -1,5 +1,5 @@
 export { type LeftBehind, leftBehind } from "./checkpoint/left-behind.ts";
-export { type Checkpoint, Tracker } from "./checkpoint/tracker.ts";
+export { type Checkpoint, Tracker, type TrackerOptions } from "./checkpoint/tracker.ts";
 export { readWorkspaceFile } from "./checkpoint/workspace-file.ts";
 export { diffTrees, type FileDiff } from "./diff.ts";
 export { type BringBackOptions, type BringBackReport, bringBack } from "./merge/bring-back.ts";

@@ -3,7 +3,8 @@ import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { type Blob, type BlobStore, limits } from "@baton/protocol";
+import { buildPack, chunkOf, emptyRoot, recordsOf, TreeReader } from "@baton/packs";
+import { type Blob, type ContentStore, limits } from "@baton/protocol";
 import { afterAll, expect, vi } from "vitest";
 import {
   applyChanges,
@@ -91,9 +92,10 @@ export function repository(files: Files, ...initArgs: string[]) {
 }
 
 /** A session's stored files, as strict as a coordinator may be: it drops a blob once no tree names it. */
-export class Session implements BlobStore {
+export class Session implements ContentStore {
   readonly stored = new Map<string, Uint8Array>();
   readonly current: Tree = new Map();
+  treeRoot = emptyRoot;
   base: Tree = new Map();
   start: Tree = new Map();
   origin?: string;
@@ -114,22 +116,45 @@ export class Session implements BlobStore {
     return blobs;
   }
 
+  async missing(hashes: readonly string[]) {
+    return hashes.filter((hash) => !this.stored.has(hash));
+  }
+
+  putPack(pack: Uint8Array) {
+    return this.put(recordsOf(pack).map((record) => ({ hash: record.hash, bytes: chunkOf(record) })));
+  }
+
+  async getPack(hashes: readonly string[]) {
+    const blobs = await this.get(hashes);
+    return buildPack(hashes.map((hash, at) => ({ hash, bytes: blobs[at] as Uint8Array })));
+  }
+
+  /** Pages are not counted as fetched. */
+  readonly reader = () => new TreeReader(async (hashes) => hashes.map((hash) => this.stored.get(hash) as Uint8Array));
+
+  get options() {
+    return { tree: this.current, treeRoot: this.treeRoot, blobs: this, reader: this.reader() };
+  }
+
   track(root: string, neverCopy?: string[]) {
-    return new Tracker({ root, tree: this.current, blobs: this, neverCopy });
+    return new Tracker({ root, ...this.options, neverCopy });
   }
 
   restore(root: string, asideDir?: string) {
-    return restore({ root, tree: this.current, blobs: this, asideDir });
+    return restore({ root, ...this.options, asideDir });
   }
 
   async commit(tracker: Tracker, changed?: string[]) {
     const checkpoint = await tracker.checkpoint(changed);
-    expect(checkBatch(checkpoint.blobs.map((blob) => blob.bytes))).toBeLessThanOrEqual(limits.inlineBlobBytes);
-    await this.put(checkpoint.blobs);
+    expect(checkBatch(recordsOf(checkpoint.pack).map(chunkOf))).toBeLessThanOrEqual(limits.inlineBlobBytes);
+    await this.putPack(checkpoint.pack);
     applyChanges(this.current, checkpoint.changes);
     const named = new Set(
       [this.current, this.base, this.start].flatMap((tree) => [...tree.values()]).flatMap((entry) => entry.chunks),
     );
+    this.treeRoot = checkpoint.root;
+    await this.reader().mark(this.treeRoot, named, new Set());
+    expect(await this.reader().tree(this.treeRoot)).toEqual(this.current);
     expect([...named].filter((hash) => !this.stored.has(hash))).toEqual([]);
     for (const hash of this.stored.keys()) if (!named.has(hash)) this.stored.delete(hash);
     return checkpoint;

@@ -7,7 +7,6 @@ import type { Address } from "./address.ts";
 import { Api } from "./api/handlers.ts";
 import { Authenticator } from "./auth/authenticator.ts";
 import { Feeds } from "./feeds/feeds.ts";
-import { collectUnusedBlobs } from "./jobs/collect-blobs.ts";
 import { LeaseKeeper, leaseTickMs } from "./jobs/leases.ts";
 import { applyRetention } from "./jobs/retention.ts";
 import { Scheduler } from "./jobs/scheduler.ts";
@@ -23,6 +22,8 @@ import { fileHistory } from "./registry/file-history.ts";
 import { History } from "./registry/history.ts";
 import { Registry } from "./registry/registry.ts";
 import { newId, Transactor } from "./registry/transactor.ts";
+import { Places } from "./storage/places/places.ts";
+import { Storage } from "./storage/storage.ts";
 import { deleteAbandonedForks } from "./store/history.ts";
 import { announceCoordinator, readNodes } from "./store/nodes.ts";
 import type { Store } from "./store/store.ts";
@@ -40,12 +41,15 @@ export interface CoreOptions {
   soleHost?: string;
   log: Logger;
   telemetry?: Telemetry;
+  /** By default, the place that the config and the kind of database call for. */
+  places?: Places;
 }
 
 /** Only this file and `coordinator.ts` see all the parts. Each layer declares the few that it takes. */
 interface Parts extends CoreOptions {
   id: string;
   link: Link;
+  storage: Storage;
   announcer: Announcer;
   authenticator: Authenticator;
   transactor: Transactor;
@@ -92,21 +96,26 @@ function assemble(options: CoreOptions): Parts {
     },
   });
   const dispatcher = new Dispatcher(store, transactor, onError);
+  const places =
+    options.places ?? new Places(store, { home, storageUrl: options.config.storage.url, env: process.env });
+  const storage = new Storage({ ...options, places });
   const appender = new Appender({
     ...options,
+    storage,
     transactor,
     onCommit(chunks): void {
       announcer.appended(chunks);
       monitor.appended(chunks);
     },
   });
-  const registry = new Registry(store, transactor, random);
+  const registry = new Registry(store, transactor, random, storage.content);
   const history = new History({ store, registry, transactor, files: fileHistory });
   const authenticator = new Authenticator(store, clock);
   return {
     ...options,
     id,
     link,
+    storage,
     announcer,
     authenticator,
     transactor,
@@ -121,7 +130,7 @@ function assemble(options: CoreOptions): Parts {
 
 /** Starts all that a coordinator does unasked. */
 function startJobs(parts: Parts): Scheduler {
-  const { store, bus, clock, config, feeds, dispatcher, authenticator, transactor, log } = parts;
+  const { store, bus, clock, config, feeds, dispatcher, authenticator, log } = parts;
   const jobs = new Scheduler(clock, (err) =>
     log[isTransient(err) || !bus.connected ? "debug" : "warn"]({ err }, "A job failed"),
   );
@@ -138,7 +147,7 @@ function startJobs(parts: Parts): Scheduler {
   jobs.every(backstopMs, () => dispatcher.sweep());
   jobs.every(2 * backstopMs, () => endStalledTransactions(store.sql));
   jobs.every(2 * backstopMs, () => authenticator.recheck());
-  jobs.every(2 * backstopMs, () => collectUnusedBlobs(store, transactor, clock));
+  jobs.every(2 * backstopMs, () => parts.storage.tidy());
   jobs.every(5 * backstopMs, () => bus.supplyAccountIfStale());
   jobs.every(60_000, () => announceCoordinator(store, parts.address.url));
   jobs.every(60_000, () => leases.forgetEphemeralNodes());
@@ -165,6 +174,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const parts = assemble(options);
   const { authenticator, monitor, link } = parts;
   const api = new Api(parts);
+  await parts.storage.start();
   await announceCoordinator(store, address.url);
   const nodes = await readNodes(store.sql);
   serveNodes(parts);

@@ -120,7 +120,7 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
   const snapshots = kind === "local" ? new Snapshots(home, config.snapshots.strategy) : undefined;
   await snapshots?.keepFromBefore(link.welcome.restoredAtMs);
   const agents = nodeAgents({ home, config, link });
-  const files = filesOnDisk(home, workspaces, link);
+  const files = filesOnDisk({ home, workspaces, link, log });
   const node: RunningNode = startNode({ name, boot, link, tools, files, agents, snapshots, clock, random, log });
   void keepClean({ home, config, link, tools, workspaces, closing: node.closing, log });
 

@@ -162,7 +162,7 @@ const sound: Record<string, (path: string[]) => unknown> = {
   "link.heartbeat": () => ({ boot: 1, protocol: linkProtocol }),
   "link.claim": holding,
   "link.readLog": async () => ({ holding: await holding() }),
-  "link.readTree": async () => ({ ...(await holding()), tree: "current" }),
+  "link.readRoot": async () => ({ ...(await holding()), tree: "current" }),
 };
 
 /** Values that the field's type allows. The long text can't be compressed to fit an index. */
@@ -182,7 +182,7 @@ const taken = [
   // These are not read: a scratch workspace has no node, and a channel sets the other two itself.
   /[ .]workspace\.node |^channels\.add session\.(key|platform) /,
   // These name nothing, and the reply says so.
-  /^sessions\.act action\.stop\.|^channels\.claim held|^channels\.redeem code|^link\.(died|heartbeat|releaseScratch|append) |^link\.readTree tree /,
+  /^sessions\.act action\.stop\.|^channels\.claim held|^channels\.redeem code|^link\.(died|heartbeat|releaseScratch|append) |^link\.readRoot tree /,
   // A channel's state is kept for its runner as it comes.
   /^channels\.commit (?!lease)|^channels\.redeem chat\.(?!id)/,
 ];

@@ -47,7 +47,7 @@ test("a node reaches only the sessions that it holds", async () => {
       [
         call("claim", { sessionId, epoch }),
         call("readLog", { holding: { sessionId, epoch }, after: 0 }),
-        call("readTree", { sessionId, tree: "current" }),
+        call("readRoot", { sessionId, tree: "current" }),
         http.post(routes.getBlobs(sessionId), noBlobs),
         http.post(routes.putBlobs(sessionId), noBlobs),
       ].map(codeOf),

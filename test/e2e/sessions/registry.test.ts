@@ -92,28 +92,10 @@ test("a delete removes everything for good, on a node that was offline too", asy
   await eventually(async () => (await sql`select from purges where session_id = ${id}`).length === 0);
   const tables = await sql`select table_name from information_schema.columns where column_name = 'session_id'`;
   for (const { table_name } of tables)
-    expect(await sql`select from ${sql(table_name)} where session_id = ${id}`).toHaveLength(0);
+    await eventually(async () => (await sql`select from ${sql(table_name)} where session_id = ${id}`).length === 0);
 
   writeFileSync(snapshotPath(id), kept);
   await expect(cluster.client.create({ resumeSessionId: id })).rejects.toThrow("deleted");
-});
-
-test("blobs that no tree names are collected, and the checkpoint stays whole", async () => {
-  cluster.model.script = steps(
-    { calls: [write("f", "old")] },
-    { calls: [write("f", "new"), write("g", "kept")] },
-    "ok",
-  );
-  const sessionId = (await runTurn(cluster.client, "go"))[0]?.sessionId as string;
-  const contents = async () =>
-    (await sql`select bytes from blobs where session_id = ${sessionId}`).map(({ bytes }) => `${bytes}`).sort();
-  expect(await contents()).toEqual(["kept", "new", "old"]);
-  // Stands in for the hour between collections.
-  await eventually(async () => {
-    await sql`update sessions set collect_at_ms = 0 where id = ${sessionId} and collect_at_ms is not null`;
-    return (await contents()).length === 2;
-  });
-  expect(await contents()).toEqual(["kept", "new"]);
 });
 
 test("usage is kept by session and by day, and a cost limit ends the turn", async () => {
@@ -136,7 +118,7 @@ test("usage is kept by session and by day, and a cost limit ends the turn", asyn
 describe("snapshots", () => {
   /** As if the registry had been lost, or restored from an older backup. */
   async function forget(id: string) {
-    for (const table of ["log", "receipts", "files", "blobs"])
+    for (const table of ["log", "receipts", "trees", "grants"])
       await sql`delete from ${sql(table)} where session_id = ${id}`;
     await sql`delete from sessions where id = ${id}`;
   }

@@ -4,8 +4,9 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { gunzipSync, gzipSync } from "node:zlib";
-import { openStore, restoreBackup, writeBackup } from "@baton/coordinator";
+import { openStore, Places, restoreBackup, type Store, writeBackup } from "@baton/coordinator";
 import { version } from "@baton/protocol";
+import { systemClock } from "@baton/runtime";
 import { expect, onTestFinished, test } from "vitest";
 import { connect } from "../../../services/coordinator/src/store/database/connect.ts";
 import { migrate } from "../../../services/coordinator/src/store/database/migrate.ts";
@@ -71,6 +72,13 @@ test("a running cluster goes to an embedded database and back, and its node's ne
   expect(await machines.output("third", run)).toContain("3000000");
 }, 120_000);
 
+const placeOptions = () => ({ home: machines.root, storageUrl: undefined, env: {} });
+
+async function* backupOf(store: Store) {
+  const places = new Places(store, placeOptions());
+  for await (const { bytes } of writeBackup({ store, places, clock: systemClock })) yield bytes;
+}
+
 async function filledStore() {
   const store = await openStore({ url: await machines.database(), migrationsDir });
   onTestFinished(store.close);
@@ -91,11 +99,11 @@ test("every row comes back exactly, as of one moment", async () => {
     Promise.all(tables.map((name) => sql`select t::text from baton.${sql(name)} t order by 1`));
   const before = (await read(source)).flat();
   const parts = [];
-  for await (const part of writeBackup(source)) {
+  for await (const part of backupOf(source)) {
     if (parts.push(part) === 3) await source.sql`delete from baton.rules`;
   }
   const options = { url: await machines.database(), migrationsDir };
-  await restoreBackup(options, Readable.from(parts));
+  await restoreBackup({ ...options, ...placeOptions() }, Readable.from(parts));
   const target = await openStore(options);
   onTestFinished(target.close);
   expect((await read(target)).flat()).toEqual(before);
@@ -122,7 +130,7 @@ test("a backup of an older schema is migrated as it is restored", async () => {
 });
 
 test("a damaged or newer backup restores nothing, and nothing is replaced", async () => {
-  const whole = await buffer(writeBackup(await filledStore()));
+  const whole = await buffer(backupOf(await filledStore()));
   const text = gunzipSync(whole).toString();
   const database = ["--database-url", await machines.database()];
   const refusals = [

@@ -31,6 +31,8 @@ function readInto(bytes: Buffer, path: string): FileStats | undefined {
 
 export interface NewFile {
   path: string;
+  /** For messages. */
+  name: string;
   mode: number;
   /** Of its one chunk. An empty file has none. */
   hash: string | undefined;
@@ -48,12 +50,16 @@ export function finishFile(fd: number, mode: number, dateMs: number | undefined)
   return statsOf(fs.fstatSync(fd));
 }
 
-function chunkReader(pack: Uint8Array): (hash: string) => Buffer {
+function chunkReader(pack: Uint8Array): (hash: string, fileName: string) => Buffer {
   const records = new Map<string, PackRecord>(recordsOf(pack).map((record) => [record.hash, record]));
-  return (hash): Buffer => {
+  return (hash, fileName): Buffer => {
     const record = records.get(hash);
-    if (!record) throw new BatonError("internal", `The chunk ${hash} was asked for and not sent.`);
-    return chunkOf(record);
+    if (!record) throw new BatonError("internal", `The content of ${fileName} was asked for and not sent.`);
+    try {
+      return chunkOf(record);
+    } catch {
+      throw new BatonError("internal", `The stored content of ${fileName} is damaged: it doesn't match its hash.`);
+    }
   };
 }
 
@@ -105,8 +111,8 @@ export const jobs = {
     files: FileStats[];
   } {
     const read = chunkReader(bytes);
-    const write = ({ path, mode, hash }: NewFile): FileStats => {
-      const content = hash && read(hash);
+    const write = ({ path, name, mode, hash }: NewFile): FileStats => {
+      const content = hash && read(hash, name);
       const fd = createFile(path);
       try {
         if (content) fs.writeFileSync(fd, content);
@@ -119,11 +125,13 @@ export const jobs = {
   },
 
   /** Adds chunks from the pack in `bytes` to an open file. */
-  writeChunks({ bytes, fd, hashes }: { bytes: Uint8Array; fd: number; hashes: string[] }): { size: number } {
+  writeChunks({ bytes, fd, name, hashes }: { bytes: Uint8Array; fd: number; name: string; hashes: string[] }): {
+    size: number;
+  } {
     const read = chunkReader(bytes);
     let size = 0;
     for (const hash of hashes) {
-      const chunk = read(hash);
+      const chunk = read(hash, name);
       fs.writeFileSync(fd, chunk);
       size += chunk.length;
     }

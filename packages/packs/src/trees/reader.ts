@@ -37,6 +37,11 @@ export class TreeReader {
     this.#scope = scope;
   }
 
+  /** A reader with the same cache, for another way to the same chunks. */
+  through(read: (hashes: string[]) => Promise<Uint8Array[]>): TreeReader {
+    return new TreeReader(read, this.#cache, this.#scope);
+  }
+
   /** Spares a later read of a page that was just made. */
   remember({ hash, bytes }: Blob, page: Page = parsePage(hash, bytes)): Page {
     // Parsed, a page takes about three times the size of its text.

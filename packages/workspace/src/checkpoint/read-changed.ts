@@ -1,5 +1,7 @@
+import { wholeFileBytes } from "@baton/packs";
 import { hasErrno, KeepsChanging, type OnChunk, type Reading, readFile, type Source } from "../disk/disk.ts";
 import type { Pacer } from "../disk/pacer.ts";
+import { readSmallFiles } from "../disk/read-small.ts";
 import { databaseOf, isDatabase, journalSuffixes, readDatabase } from "../disk/sqlite.ts";
 
 export interface Readings {
@@ -8,6 +10,9 @@ export interface Readings {
   /** Files that could not be read, and keep their earlier version. */
   stale: string[];
 }
+
+/** Fewer files than this are read one by one. */
+const minBatchedFiles = 32;
 
 /** Reads the files that may have changed. `sizes` has every path that the checkpoint holds, or at least these. */
 export async function readChanged(
@@ -18,6 +23,11 @@ export async function readChanged(
 ): Promise<Readings> {
   const byPath = new Map<string, Reading | undefined>();
   const stale = new Set<string>();
+  const sizeOf = ({ path }: Source): number => sizes.get(path) ?? 0;
+  const small = sources.filter(
+    (source) => sizeOf(source) <= wholeFileBytes && !source.rewrite && !databaseOf(source.path),
+  );
+  if (small.length >= minBatchedFiles) await readSmallFiles(small, sizeOf, byPath, onChunk);
   for (const source of sources) {
     if (pacer.due) await pacer.rest();
     if (byPath.has(source.path) || stale.has(source.path)) continue;

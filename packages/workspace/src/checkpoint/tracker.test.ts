@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
+import { chunkOf, recordsOf } from "@baton/packs";
 import { limits } from "@baton/protocol";
 import { expect, onTestFinished, test, vi } from "vitest";
 import {
@@ -45,13 +46,16 @@ test("only what changed is sent, and small content rides in the append", async (
 
   big[limits.blobBytes + 1] ^= 1;
   write(root, { big });
-  expect(await session.commit(tracker)).toMatchObject({ blobs: [], sentBytes: limits.blobBytes });
+  const { sentBytes } = await session.commit(tracker);
+  expect(sentBytes).toBeGreaterThan(0);
+  expect(sentBytes).toBeLessThanOrEqual(limits.blobBytes);
 
   fs.renameSync(join(root, "big"), join(root, "moved"));
   write(root, { small: "22", twin: "22" });
   const checkpoint = await session.commit(tracker);
   expect(summary(checkpoint)).toEqual(["+moved", "+small", "+twin", "-big"]);
-  expect(checkpoint).toMatchObject({ blobs: [{ bytes: Buffer.from("22") }], sentBytes: 2 });
+  expect(checkpoint.sentBytes).toBe(2);
+  expect(recordsOf(checkpoint.pack).map(chunkOf)).toContainEqual(Buffer.from("22"));
 });
 
 test("content that returns is sent again, since the store may have dropped it", async () => {

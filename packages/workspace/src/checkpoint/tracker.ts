@@ -1,7 +1,8 @@
+import assert from "node:assert";
 import type { Stats } from "node:fs";
 import { resolve } from "node:path";
-import { type Blob, type BlobStore, type FileEntry, limits, type TreeChanges } from "@baton/protocol";
-import { Upload } from "../content/upload.ts";
+import { emptyRoot, readChunks, TreeReader, Upload, updateTree } from "@baton/packs";
+import { type FileEntry, limits, type PackStore, type TreeChanges } from "@baton/protocol";
 import { explain, lstat, pathInside, readOther, type Source, type Stamp, sameStamp } from "../disk/disk.ts";
 import { Pacer } from "../disk/pacer.ts";
 import {
@@ -13,6 +14,7 @@ import {
   stepsTo,
   type Tree,
 } from "../tree.ts";
+import { type Filter, FilterWalker } from "./filter-walker.ts";
 import { readChanged } from "./read-changed.ts";
 import { checkPathLength, tooLarge } from "./size-limit.ts";
 import { type Visitor, Walker } from "./walker.ts";
@@ -22,7 +24,13 @@ export interface TrackerOptions {
   root: string;
   /** The last committed checkpoint, or an empty tree. It is not modified. */
   tree: ReadonlyTree;
-  blobs: BlobStore;
+  /** The root under which `tree` is stored. An empty tree needs none. */
+  treeRoot?: string | undefined;
+  blobs: PackStore;
+  /** Reads the pages of trees from `blobs`. Pass one to share its cache. */
+  reader?: TreeReader | undefined;
+  /** Decides what is held, in place of git's rules and the workspace's file. */
+  include?: Filter | undefined;
   /** Absolute paths that no checkpoint holds, such as Baton's home. */
   neverCopy?: readonly string[] | undefined;
   /** Where repositories that can't travel as they are get rebuilt. The default is a temporary directory. */
@@ -31,9 +39,12 @@ export interface TrackerOptions {
 }
 
 export interface Checkpoint {
+  /** The roots of the tree before and after the changes. */
+  base: string;
+  root: string;
   changes: TreeChanges;
-  /** New blobs that were not uploaded, and must be stored with the changes. */
-  blobs: Blob[];
+  /** New chunks that were not uploaded, and must be stored with the root. */
+  pack: Uint8Array;
   /** All new content, uploaded or not. */
   sentBytes: number;
   /** Files that are stored in an earlier version, or not at all: they never held still, or are ignored and unreadable. */
@@ -56,18 +67,32 @@ export class Tracker {
   readonly #options: Omit<TrackerOptions, "tree">;
   readonly #tree: Tree;
   readonly #stamps: Map<string, Stamp>;
-  /** How many times the tree names each blob. The store may have dropped any other. */
-  readonly #uses = new Map<string, number>();
+  readonly #reader: TreeReader;
+  #root: string;
   #bytes = 0;
-  #walker: Walker | undefined;
+  #walker: Walker | FilterWalker | undefined;
   #mustScan = true;
-  #queue: Promise<unknown> | undefined;
+  #queue: Promise<unknown> = Promise.resolve();
 
   /** `stamps` vouch for files that are known to match the tree. */
   constructor({ tree, ...options }: TrackerOptions, stamps = new Map<string, Stamp>()) {
     this.#options = options;
     this.#tree = new Map(tree);
     this.#stamps = stamps;
+    this.#reader = options.reader ?? new TreeReader((hashes) => readChunks(options.blobs, hashes));
+    this.#root = options.treeRoot ?? emptyRoot;
+    assert(this.#root !== emptyRoot || tree.size === 0, "A tree that has entries comes with its root.");
+    for (const { size } of tree.values()) this.#bytes += size;
+  }
+
+  /** What the files that match the tree looked like. */
+  get stamps(): ReadonlyMap<string, Stamp> {
+    return this.#stamps;
+  }
+
+  /** The size of the tree's files together. */
+  get bytes(): number {
+    return this.#bytes;
   }
 
   get tree(): ReadonlyTree {
@@ -76,7 +101,6 @@ export class Tracker {
 
   /** `changed` lists the only paths written since the last checkpoint. Without it, the whole workspace is scanned. */
   checkpoint(changed?: readonly string[]): Promise<Checkpoint> {
-    this.#queue ??= new Pacer().each(this.#tree.values(), (entry) => this.#count(entry, 1));
     const result = this.#queue.then(() => this.#take(changed));
     this.#queue = result.then(
       () => undefined,
@@ -86,14 +110,14 @@ export class Tracker {
   }
 
   async #take(changed: readonly string[] | undefined): Promise<Checkpoint> {
-    const { root, neverCopy = [], cacheDir } = this.#options;
     const reported = this.#mustScan ? undefined : changed;
     const pacer = new Pacer();
     this.#mustScan = true;
     try {
-      const walker = this.#walker ?? new Walker(root, neverCopy, this.#tree, cacheDir);
+      const walker = this.#walker ?? walkerFor({ ...this.#options, tree: this.#tree });
       this.#walker = walker;
-      const survey = (reported && (await this.#revisit(walker, reported, pacer))) ?? (await this.#scan(walker, pacer));
+      const revisited = reported && walker instanceof Walker ? await this.#revisit(walker, reported, pacer) : undefined;
+      const survey = revisited ?? (await this.#scan(walker, pacer));
       const checkpoint = await this.#read(survey, pacer);
       this.#mustScan = checkpoint.stalePaths.length > 0;
       return checkpoint;
@@ -102,10 +126,10 @@ export class Tracker {
     }
   }
 
-  async #scan(walker: Walker, pacer: Pacer): Promise<Survey> {
+  async #scan(walker: Walker | FilterWalker, pacer: Pacer): Promise<Survey> {
     const { survey, visitor } = this.#survey(pacer, true);
     try {
-      await walker.walk(visitor, (await readWorkspaceFile(walker.root)).carry);
+      await walker.walk(visitor, this.#options.include ? [] : (await readWorkspaceFile(walker.root)).carry);
     } catch (error) {
       throw error instanceof TooManyFiles ? await tooLarge(survey.sizes, pacer) : error;
     }
@@ -178,8 +202,13 @@ export class Tracker {
     const upload = new Upload(this.#options.blobs);
     const totalBytes = toRead.reduce((sum, { path }) => sum + (sizes.get(path) ?? 0), 0);
     let doneBytes = 0;
+    // The store has whatever the tree names. The earlier versions of these paths are where to look for it.
+    const stored = new Set<string>();
+    for (const path of [...changes.removed, ...toRead.map((source) => source.path)]) {
+      for (const hash of this.#tree.get(path)?.chunks ?? []) stored.add(hash);
+    }
     const onChunk = async (hash: string, bytes: Uint8Array): Promise<void> => {
-      if (!this.#uses.has(hash)) await upload.add(hash, bytes);
+      if (!stored.has(hash)) await upload.add({ hash, bytes });
       doneBytes += bytes.length;
       if (doneBytes < totalBytes) this.#options.onProgress?.(doneBytes, totalBytes);
     };
@@ -192,35 +221,35 @@ export class Tracker {
       if (reading && !sameEntry(known, reading.entry)) changes.changed.push(reading.entry);
       if (!reading && known) changes.removed.push(path);
     });
-    const blobs = await upload.finish();
+    const base = this.#root;
+    const root = await updateTree(this.#reader, base, changes, async (page) => {
+      await upload.addPage(page);
+      if (pacer.due) await pacer.rest();
+    });
+    const pack = await upload.finish(limits.inlineBlobBytes);
     if (totalBytes > 0) this.#options.onProgress?.(totalBytes, totalBytes);
 
     // Nothing can fail from here on.
+    this.#root = root;
     await pacer.each(changes.removed, (path) => this.#set(path, undefined));
     await pacer.each(changes.changed, (entry) => this.#set(entry.path, entry));
     await pacer.each(readings.byPath, ([path, reading]) =>
       reading?.stamp ? this.#stamps.set(path, reading.stamp) : this.#stamps.delete(path),
     );
-    return { changes, blobs, sentBytes: upload.sentBytes, stalePaths: stale.filter((path) => sizes.has(path)) };
+    const stalePaths = stale.filter((path) => sizes.has(path));
+    return { base, root, changes, pack, sentBytes: upload.sentBytes, stalePaths };
   }
 
   #set(path: string, entry: FileEntry | undefined): void {
-    this.#count(this.#tree.get(path), -1);
-    this.#count(entry, 1);
+    this.#bytes += (entry?.size ?? 0) - (this.#tree.get(path)?.size ?? 0);
     this.#stamps.delete(path);
     if (entry) this.#tree.set(path, entry);
     else this.#tree.delete(path);
   }
+}
 
-  #count(entry: FileEntry | undefined, step: 1 | -1): void {
-    if (!entry) return;
-    this.#bytes += step * entry.size;
-    for (const hash of entry.chunks) {
-      const uses = (this.#uses.get(hash) ?? 0) + step;
-      if (uses > 0) this.#uses.set(hash, uses);
-      else this.#uses.delete(hash);
-    }
-  }
+export function walkerFor({ root, tree, include, neverCopy = [], cacheDir }: TrackerOptions): Walker | FilterWalker {
+  return include ? new FilterWalker(root, include) : new Walker(root, neverCopy, tree, cacheDir);
 }
 
 function fits({ sizes }: Survey): boolean {

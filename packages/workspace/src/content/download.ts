@@ -23,8 +23,9 @@ export async function* download(entries: Iterable<FileEntry>, blobs: BlobStore):
   for (const entry of entries) {
     const count = Math.max(1, entry.chunks.length);
     for (let index = 0; index < count; index++) {
-      const size = Math.min(limits.blobBytes, entry.size - index * limits.blobBytes);
-      if (batchBytes + size > limits.blobBatchBytes || batch.length === limits.blobBatchCount) yield* flush();
+      // The sizes of single chunks aren't known, so the average stands in.
+      const size = Math.ceil(entry.size / count);
+      if (batchBytes + size > limits.packBytes || batch.length === limits.blobBatchCount) yield* flush();
       batch.push({ entry, hash: entry.chunks[index], last: index === count - 1 });
       batchBytes += size;
     }

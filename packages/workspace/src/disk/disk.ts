@@ -1,13 +1,18 @@
-import { hash } from "node:crypto";
 import * as fs from "node:fs";
 import { relative, resolve } from "node:path";
+import {
+  asBuffer,
+  type Cut,
+  chunksAt,
+  cutWhole,
+  type FileStats,
+  readFlags,
+  runJob,
+  wholeFileBytes,
+} from "@baton/packs";
 import { BatonError, type FileEntry, limits, messageOf } from "@baton/protocol";
 import { directoryEntry, fileEntry, sameEntry, symlinkEntry } from "../tree.ts";
 import type { Pacer } from "./pacer.ts";
-
-export function sha256(bytes: Uint8Array): string {
-  return hash("sha256", bytes);
-}
 
 export function hasErrno(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && "code" in error && codes.includes(String(error.code));
@@ -58,7 +63,7 @@ export interface Stamp {
   ctimeMs: number;
 }
 
-export function stampOf({ ino, mtimeMs, ctimeMs }: fs.Stats): Stamp {
+export function stampOf({ ino, mtimeMs, ctimeMs }: FileStats): Stamp {
   return { ino, mtimeMs, ctimeMs };
 }
 
@@ -71,7 +76,7 @@ export const coarseTickMs = 2000;
 const fineTickMs = 25;
 
 /** A file changed in the present tick of its clock can change again and keep its stamp, so it gets none. */
-export function settledStamp(stats: fs.Stats, nowMs: number): Stamp | undefined {
+export function settledStamp(stats: FileStats, nowMs: number): Stamp | undefined {
   const tickMs = stats.ctimeMs % 1000 === 0 ? coarseTickMs : fineTickMs;
   return nowMs - stats.ctimeMs > tickMs ? stampOf(stats) : undefined;
 }
@@ -104,9 +109,6 @@ export function readOther({ path, absolute }: Source, stats: fs.Stats): Reading 
   const target = stats.isSymbolicLink() ? unlessGone(() => fs.readlinkSync(absolute)) : undefined;
   return target === undefined ? undefined : { entry: symlinkEntry(path, target) };
 }
-
-// What was a file a moment ago may be a link or a FIFO by now.
-const readFlags = fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK;
 
 /** No state that the file was in could be read whole. */
 export class KeepsChanging extends BatonError {
@@ -144,13 +146,14 @@ export async function readOnce(
     if (!before.isFile()) return readOther(source, before);
     const entry = fileEntry(source.path, before.mode, 0, []);
     let isText = true;
-    for (const bytes of chunksOf(fd, Math.min(before.size, maxBytes), source.rewrite)) {
-      const name = sha256(bytes);
+    for await (const { bytes, cuts } of stretchesOf(fd, Math.min(before.size, maxBytes), source.rewrite)) {
       // Unlike push, concat reserves no spare room, which adds up over a large tree.
-      entry.chunks = entry.chunks.concat(name);
-      entry.size += bytes.length;
-      isText &&= !bytes.includes(0);
-      await onChunk?.(name, bytes);
+      entry.chunks = entry.chunks.concat(cuts.map(({ hash }) => hash));
+      for (const chunk of chunksAt(bytes, cuts)) {
+        entry.size += chunk.bytes.length;
+        isText &&= !asBuffer(chunk.bytes).includes(0);
+        await onChunk?.(chunk.hash, chunk.bytes);
+      }
       if (pacer.due) await pacer.rest();
     }
     const after = fs.fstatSync(fd);
@@ -172,14 +175,32 @@ export function readStart(absolute: string, length: number): Buffer {
   }
 }
 
-function* chunksOf(fd: number, size: number, rewrite: Source["rewrite"]): Generator<Buffer> {
-  // What a rewrite looks for could span two chunks, so it gets the whole text.
-  const whole = rewrite && Buffer.from(rewrite(fs.readFileSync(fd, "latin1")), "latin1");
-  for (let offset = 0; offset < (whole?.length ?? size); offset += limits.blobBytes) {
-    if (whole) yield whole.subarray(offset, offset + limits.blobBytes);
-    else {
-      const buffer = Buffer.allocUnsafe(Math.min(limits.blobBytes, size - offset));
-      yield buffer.subarray(0, fs.readSync(fd, buffer, 0, buffer.length, offset));
+interface Stretch {
+  bytes: Uint8Array;
+  cuts: Cut[];
+}
+
+async function* stretchesOf(fd: number, size: number, rewrite: Source["rewrite"]): AsyncGenerator<Stretch> {
+  if (rewrite || size <= wholeFileBytes) {
+    // What a rewrite looks for could span two chunks, so it gets the whole text.
+    let bytes = rewrite ? Buffer.from(rewrite(fs.readFileSync(fd, "latin1")), "latin1") : Buffer.allocUnsafe(size);
+    if (!rewrite) bytes = bytes.subarray(0, fs.readSync(fd, bytes, 0, size, 0));
+    yield { bytes, cuts: cutWhole(bytes) };
+    return;
+  }
+  // A thread reads each stretch while the one before it is sent.
+  let offset = 0;
+  let next: Promise<Stretch> | undefined = runJob("readStretch", { fd, offset, size }, size);
+  try {
+    while (next) {
+      const stretch: Stretch = await next;
+      for (const cut of stretch.cuts) offset += cut.size;
+      next = offset < size && stretch.cuts.length > 0 ? runJob("readStretch", { fd, offset, size }, size) : undefined;
+      next?.catch(() => {});
+      yield stretch;
     }
+  } finally {
+    // The caller is about to close the file.
+    await next?.catch(() => {});
   }
 }

@@ -3,7 +3,7 @@ import { sameEntry } from "../tree.ts";
 import { KeepsChanging, lstat, type OnChunk, type Reading, readOnce, readStart, type Source } from "./disk.ts";
 import type { Pacer } from "./pacer.ts";
 
-const magic = "SQLite format 3\0";
+const magic = Buffer.from("SQLite format 3\0");
 const smallestPageBytes = 512;
 
 /** A database is whole only together with the files of these suffixes, all from one instant. */
@@ -15,7 +15,11 @@ export function databaseOf(path: string): string | undefined {
 }
 
 export function isDatabase(absolute: string, size = sizeOfFile(absolute)): boolean {
-  return size > 0 && size % smallestPageBytes === 0 && readStart(absolute, magic.length).toString("latin1") === magic;
+  return size > 0 && size % smallestPageBytes === 0 && startsDatabase(readStart(absolute, magic.length));
+}
+
+export function startsDatabase(bytes: Uint8Array): boolean {
+  return bytes[0] === magic[0] && magic.equals(bytes.subarray(0, magic.length));
 }
 
 function sizeOfFile(absolute: string): number {

@@ -1,30 +1,31 @@
-import { chmodSync, fstatSync, futimesSync, mkdirSync, symlinkSync } from "node:fs";
+import { chmodSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { resolve } from "node:path";
 import { BatonError, type FileEntry, messageOf } from "@baton/protocol";
-import { changesRules, Tracker, type TrackerOptions } from "../checkpoint/tracker.ts";
-import { Walker } from "../checkpoint/walker.ts";
+import { changesRules, Tracker, type TrackerOptions, walkerFor } from "../checkpoint/tracker.ts";
 import { readWorkspaceFile, workspaceFilePath } from "../checkpoint/workspace-file.ts";
 import { writeFiles } from "../content/write-files.ts";
-import { coarseTickMs, explain, hasErrno, lstat, readEntry, type Stamp, stampOf } from "../disk/disk.ts";
+import { coarseTickMs, explain, hasErrno, lstat, readEntry, type Stamp, sameStamp, stampOf } from "../disk/disk.ts";
 import { Keep } from "../disk/keep.ts";
 import { Pacer } from "../disk/pacer.ts";
 import { rewriteInGit } from "../git/credentials.ts";
-import { checkEntry, isWithin, parentOf, permissionBits, sameContent, sameEntry } from "../tree.ts";
+import { checkEntry, isWithin, parentOf, permissionBits, type ReadonlyTree, sameContent, sameEntry } from "../tree.ts";
 
 export interface RestoreOptions extends TrackerOptions {
   /** Outside the root. What the tree displaces goes into a new directory here. The default is `<root>.aside`. */
   asideDir?: string | undefined;
+  /** The tracker of an earlier restore into this directory, where nothing has run since. Only what differs is touched. */
+  earlier?: Pick<Tracker, "tree" | "stamps"> | undefined;
 }
 
 /** Resets a directory that Baton owns to a tree. Ignored files stay, and nothing is destroyed. */
-export async function restore(options: RestoreOptions): Promise<Tracker> {
+export async function restore({ earlier, ...options }: RestoreOptions): Promise<Tracker> {
   const { root, tree } = options;
   const pacer = new Pacer();
   await pacer.each(tree, ([path, entry]) => checkEntry(tree, path, entry));
   try {
     const isNew = mkdirSync(root, { recursive: true }) !== undefined;
     if (isNew && tree.size === 0) return new Tracker(options);
-    return new Tracker(options, await new Restoration(options, pacer).run(isNew));
+    return new Tracker(options, await new Restoration({ ...options, earlier }, pacer).run(isNew));
   } catch (error) {
     if (!hasErrno(error, "EEXIST")) throw explain(error, `Can't restore the workspace in ${root}`);
     throw new BatonError(
@@ -42,7 +43,7 @@ const ownerAccess = 0o700;
 class Restoration {
   readonly #options: RestoreOptions;
   readonly #pacer: Pacer;
-  readonly #walker: Walker;
+  readonly #walker: ReturnType<typeof walkerFor>;
   readonly #aside: Keep;
   readonly #stamps = new Map<string, Stamp>();
   readonly #missing: FileEntry[] = [];
@@ -52,18 +53,31 @@ class Restoration {
   constructor(options: RestoreOptions, pacer: Pacer) {
     this.#options = options;
     this.#pacer = pacer;
-    this.#walker = new Walker(options.root, options.neverCopy ?? [], options.tree);
+    this.#walker = walkerFor(options);
     this.#aside = new Keep(options.asideDir ?? `${resolve(options.root)}.aside`);
   }
 
   async run(isNew: boolean): Promise<Map<string, Stamp>> {
+    const { earlier } = this.#options;
+    if (earlier) await this.#removeOutdated(earlier.tree);
     await this.#clear(isNew);
     await this.#create();
-    if (!isNew) await this.#sweep();
+    if (!isNew && !earlier) await this.#sweep();
     await this.#pacer.each(this.#unsealed.reverse(), ({ path, mode }) =>
       chmodSync(this.#at(path), mode & permissionBits),
     );
     return this.#stamps;
+  }
+
+  /** What an earlier restore wrote is stored, so it need not be set aside. */
+  async #removeOutdated(earlier: ReadonlyTree): Promise<void> {
+    await this.#pacer.each(earlier, ([path, entry]) => {
+      const wanted = this.#options.tree.get(path);
+      const parent = parentOf(path);
+      // A path under what is no directory any more went with it.
+      if (sameContent(entry, wanted) || (parent && this.#options.tree.get(parent)?.kind !== "directory")) return;
+      rmSync(this.#at(path), { recursive: true, force: true });
+    });
   }
 
   /** Keeps what matches, sets aside what is in the way, and lists what is missing, parents first. */
@@ -97,7 +111,13 @@ class Restoration {
       if (!usable || (stats.mode & permissionBits) !== entry.mode) this.#unsealed.push(entry);
       return true;
     }
-    const rewrite = rewriteInGit(path);
+    const { earlier, include } = this.#options;
+    const stamp = earlier?.stamps.get(path);
+    if (stamp && sameStamp(stamp, stats) && sameEntry(earlier?.tree.get(path), entry)) {
+      this.#stamps.set(path, stamp);
+      return true;
+    }
+    const rewrite = include ? undefined : rewriteInGit(path);
     const mayMatch = !stats.isFile() || (stats.mode & 0o400 && (stats.size === entry.size || rewrite));
     const reading = mayMatch ? await readEntry({ path, absolute, rewrite }, this.#pacer) : undefined;
     if (sameEntry(reading?.entry, entry)) {
@@ -121,7 +141,7 @@ class Restoration {
       this.#unsealed.push(entry);
     });
     // Dated a tick back, a file can't be written again and keep its stamp, so the stamp can be trusted at once.
-    const date = new Date(Date.now() - coarseTickMs);
+    const dateMs = Date.now() - coarseTickMs;
     await writeFiles(
       this.#missing.filter((entry) => entry.kind === "file"),
       {
@@ -129,10 +149,8 @@ class Restoration {
         onProgress: this.#options.onProgress,
         pacer: this.#pacer,
         placeOf: (entry) => this.#at(entry.path),
-        onWritten: (entry, fd) => {
-          futimesSync(fd, date, date);
-          this.#stamps.set(entry.path, stampOf(fstatSync(fd)));
-        },
+        dateMs,
+        onWritten: (entry, stats) => this.#stamps.set(entry.path, stampOf(stats)),
       },
     );
   }

@@ -4,9 +4,10 @@ import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { connect } from "@baton/client";
-import { batonHome } from "@baton/config/home";
-import { restoreBackup, writeBackup } from "@baton/coordinator";
-import { BatonError, counted, hasCode, messageOf } from "@baton/protocol";
+import { batonHome, loadConfig } from "@baton/config";
+import { type PlaceOptions, Places, restoreBackup, writeBackup } from "@baton/coordinator";
+import { type BackupPart, BatonError, counted, hasCode, messageOf } from "@baton/protocol";
+import { systemClock } from "@baton/runtime";
 import { note, print } from "../client/output/output.ts";
 import { holdHome, openDatabase } from "./database.ts";
 import { createLog } from "./log.ts";
@@ -18,10 +19,27 @@ interface Flags {
   offline?: boolean;
 }
 
-async function* fromCoordinator(): AsyncGenerator<Uint8Array> {
+function placeOptions(home: string): PlaceOptions {
+  return { home, storageUrl: loadConfig(home).storage.url, env: process.env };
+}
+
+/** The rest of the backup is sound, so it is kept, and the command fails only by its exit code. */
+function reportDamage(problem: string): void {
+  note(`${problem}. The sessions that need it can't get all their files back.`);
+  process.exitCode = 1;
+}
+
+async function* bytesOf(parts: AsyncIterable<BackupPart>): AsyncGenerator<Uint8Array> {
+  for await (const { bytes, problem } of parts) {
+    if (problem) reportDamage(problem);
+    else yield bytes;
+  }
+}
+
+async function* fromCoordinator(): AsyncGenerator<BackupPart> {
   const client = connect();
   try {
-    for await (const { bytes } of client.api.cluster.backup()) yield bytes;
+    yield* client.api.cluster.backup();
   } catch (cause) {
     if (!hasCode(cause, "unavailable")) throw cause;
     const message = `${cause.message} To back up a stopped cluster, pass --offline, or its --database-url.`;
@@ -31,14 +49,15 @@ async function* fromCoordinator(): AsyncGenerator<Uint8Array> {
   }
 }
 
-async function* fromDatabase(url: string | undefined): AsyncGenerator<Uint8Array> {
+async function* fromDatabase(url: string | undefined): AsyncGenerator<BackupPart> {
   const home = batonHome();
   if (!url && !existsSync(join(home, "data/postgres"))) throw new BatonError("not_found", `${home} holds no database.`);
   if (!url) await holdHome(home);
   // A backup before an upgrade must not be what upgrades the database.
   const database = await openDatabase(home, url, await createLog(), { asItIs: true });
   try {
-    yield* writeBackup(database.store);
+    const { store } = database;
+    yield* writeBackup({ store, places: new Places(store, placeOptions(home)), clock: systemClock });
   } finally {
     await database.stop();
   }
@@ -61,7 +80,7 @@ async function save(path: string, bytes: AsyncIterable<Uint8Array>): Promise<voi
 export async function backup(file: string | undefined, { databaseUrl, offline }: Flags): Promise<void> {
   if (file === "-" && process.stdout.isTTY)
     throw new BatonError("invalid", "A backup is binary. Redirect it, or name a file.");
-  const bytes = databaseUrl || offline ? fromDatabase(databaseUrl) : fromCoordinator();
+  const bytes = bytesOf(databaseUrl || offline ? fromDatabase(databaseUrl) : fromCoordinator());
   if (file === "-") return pipeline(bytes, process.stdout);
   const path = file ?? `baton-${new Date().toISOString().replace(/[-:]|\.\d+/g, "")}.backup.gz`;
   await save(path, bytes);
@@ -80,14 +99,16 @@ async function openInput(file: string): Promise<Readable> {
 export async function restore(file: string, { databaseUrl }: Flags): Promise<void> {
   const input = await openInput(file);
   const home = batonHome();
+  const packs = placeOptions(home);
   if (!databaseUrl) await holdHome(home);
   const embedded = databaseUrl ? undefined : await startEmbeddedPostgres(home, await createLog());
   const place = embedded ? { socketPath: embedded.socketPath } : { url: databaseUrl ?? "" };
-  const restored = await restoreBackup({ ...place, migrationsDir: distPath("migrations") }, input).finally(
+  const restored = await restoreBackup({ ...place, ...packs, migrationsDir: distPath("migrations") }, input).finally(
     embedded?.stop,
   );
   const { sessions, takenAtMs, failedTurns, heldQueues } = restored;
   print(`Restored ${counted(sessions, "session")} as of ${new Date(takenAtMs).toISOString()}.`);
+  for (const problem of restored.problems) reportDamage(problem);
   if (failedTurns > 0) print(`Ended ${counted(failedTurns, "open turn")} as failed.`);
   if (heldQueues > 0) print(`Held ${counted(heldQueues, "queue")} until /queue resume.`);
   note(

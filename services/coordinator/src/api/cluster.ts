@@ -1,11 +1,13 @@
 import type { Config } from "@baton/config";
 import { noModelAdvice } from "@baton/config";
-import { type BackupPart, type ClusterStatus, type Health, type Node, version } from "@baton/protocol";
+import { type ClusterStatus, type Health, type Node, version } from "@baton/protocol";
+import type { Clock } from "@baton/runtime";
 import pTimeout from "p-timeout";
 import type { Address } from "../address.ts";
 import { writeBackup } from "../backup/format.ts";
 import type { ClusterBus } from "../link/nats.ts";
 import { nodeView } from "../session/fleet.ts";
+import type { Storage } from "../storage/storage.ts";
 import { readNodes } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
 import { describeDatabaseError } from "../store/store.ts";
@@ -13,6 +15,8 @@ import type { Handlers } from "./call.ts";
 
 export interface ClusterParts {
   store: Store;
+  storage: Storage;
+  clock: Clock;
   bus: ClusterBus;
   config: Config;
   address: Address;
@@ -28,17 +32,26 @@ async function probe(check: () => Promise<string>): Promise<Health> {
   }
 }
 
-export function clusterApi({ store, bus, config, home, address, soleHost = "" }: ClusterParts): Handlers<"cluster"> {
+export function clusterApi({
+  store,
+  storage,
+  clock,
+  bus,
+  config,
+  home,
+  address,
+  soleHost = "",
+}: ClusterParts): Handlers<"cluster"> {
   return {
-    async *backup(): AsyncGenerator<BackupPart> {
-      for await (const bytes of writeBackup(store)) yield { bytes };
-    },
+    backup: () => writeBackup({ store, places: storage.places, clock }),
 
     status: async (_, { caller }): Promise<ClusterStatus> => {
       let nodes: Node[] = [];
+      let stored: ClusterStatus["storage"];
       const [database, nats] = await Promise.all([
         probe(async () => {
           nodes = (await readNodes(store.sql)).map(nodeView);
+          stored = await storage.status();
           return `Postgres ${store.sql.parameters.server_version ?? ""}`.trim();
         }),
         probe(async () => {
@@ -58,6 +71,7 @@ export function clusterApi({ store, bus, config, home, address, soleHost = "" }:
         model,
         nodes,
         relayedProviders,
+        storage: stored,
         agent: config.agent.name,
         role: caller.role,
         soleHost,

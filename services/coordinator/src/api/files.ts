@@ -1,22 +1,25 @@
+import { emptyRoot } from "@baton/packs";
 import {
   BatonError,
   type Empty,
   type FileEntry,
   limits,
-  packBySize,
   TreeChanges,
   type TreePage,
+  type WriteTreeRequest,
 } from "@baton/protocol";
 import type { Registry } from "../registry/registry.ts";
-import type { Transactor } from "../registry/transactor.ts";
-import { requireBlobs, requireSession } from "../registry/transactor.ts";
+import { requireSession, type Transactor } from "../registry/transactor.ts";
 import { checkChanges, checkName, invalid } from "../session/checks.ts";
-import { readTree } from "../store/files.ts";
-import type { Store } from "../store/store.ts";
+import type { SessionEdit } from "../session/edit.ts";
+import { changeFiles } from "../session/files.ts";
+import { type Scope, scopeOf } from "../storage/content.ts";
+import type { Storage } from "../storage/storage.ts";
+import { readRoot } from "../store/files/trees.ts";
 import type { Handlers } from "./call.ts";
 
 export interface FilesParts {
-  store: Store;
+  storage: Storage;
   registry: Registry;
   transactor: Transactor;
 }
@@ -24,44 +27,97 @@ export interface FilesParts {
 const roughSize = ({ path, target, chunks }: FileEntry): number =>
   (path.length + target.length) * 3 + chunks.length * 66 + 24;
 
-export function filesApi({ store, registry, transactor }: FilesParts): Handlers<"files"> {
+/** Joins small leaves into pages of a useful size. */
+async function* inPages(leaves: AsyncIterable<FileEntry[]>): AsyncGenerator<TreePage> {
+  let entries: FileEntry[] = [];
+  let bytes = 0;
+  for await (const leaf of leaves) {
+    for (const entry of leaf) {
+      bytes += roughSize(entry);
+      if (bytes > limits.pageBytes && entries.length > 0) {
+        yield { entries };
+        [entries, bytes] = [[], roughSize(entry)];
+      }
+      entries.push(entry);
+    }
+  }
+  if (entries.length > 0) yield { entries };
+}
+
+function checkWrite({ tree, root, changes = TreeChanges.create() }: WriteTreeRequest): void {
+  if (!/^(start|agent|base(:.+)?)$/.test(checkName("A tree's name", tree))) {
+    throw invalid("Only `start`, `agent`, `base` and `base:NAME` can be written.");
+  }
+  if (Math.max(changes.changed.length, changes.removed.length) > limits.maxWorkspaceFiles) {
+    throw new BatonError("too_large", `A tree may hold ${limits.maxWorkspaceFiles} paths.`);
+  }
+  if (root !== undefined && changes.changed.length + changes.removed.length > 0) {
+    throw invalid("Give either changes or a root.");
+  }
+  checkChanges(changes);
+}
+
+async function newRoot(
+  { trees, content }: Storage,
+  scope: Scope,
+  base: string,
+  request: WriteTreeRequest,
+): Promise<string> {
+  const { root, changes = TreeChanges.create() } = request;
+  if (root !== undefined) {
+    await trees.verify(scope, base, root);
+    return root;
+  }
+  await content.require(
+    scope,
+    changes.changed.flatMap(({ chunks }) => chunks),
+  );
+  return trees.apply(scope, base, changes);
+}
+
+function setTree(edit: SessionEdit, tree: string, root: string): void {
+  const { options, assignment, files } = edit.session;
+  if (tree === "start" && (options.workspace.kind !== "scratch" || assignment.epoch > 0)) {
+    throw new BatonError("conflict", "Only a scratch workspace can be seeded, and only before its first turn.");
+  }
+  if (tree === "agent" && assignment.epoch > 0) {
+    throw new BatonError("conflict", "An agent's state can be written only before the session's first turn.");
+  }
+  const names = tree === "start" ? ["current", "start", "base"] : [tree];
+  for (const name of names) changeFiles(edit, { kind: "set", tree: name, root });
+  if (tree === "start") files.treeVersion++;
+}
+
+export function filesApi({ storage, registry, transactor }: FilesParts): Handlers<"files"> {
+  const { trees } = storage;
   return {
     async *readTree({ sessionId, tree }): AsyncGenerator<TreePage> {
       const { id } = await registry.get(sessionId);
-      const all = await readTree(store.sql, id, checkName("A tree's name", tree));
-      for (const entries of packBySize(all, roughSize, limits.pageBytes)) yield { entries };
+      const root = await trees.root(id, checkName("A tree's name", tree));
+      yield* inPages(trees.reader(scopeOf(id)).entries(root ?? emptyRoot));
     },
 
-    writeTree: async ({ sessionId, tree, changes = TreeChanges.create() }): Promise<Empty> => {
-      if (!/^(start|base(:.+)?)$/.test(checkName("A tree's name", tree))) {
-        throw invalid("Only `start`, `base` and `base:NAME` can be written.");
+    writeTree: async (request): Promise<Empty> => {
+      checkWrite(request);
+      const { tree } = request;
+      const { id } = await registry.get(request.sessionId);
+      // The tree is built outside the session's lock, and built again if another writer got there first.
+      for (let isWritten = false; !isWritten; ) {
+        const base = await trees.root(id, tree);
+        const [root, requireFresh] = await storage.preparing(() =>
+          newRoot(storage, scopeOf(id), base ?? emptyRoot, request),
+        );
+        isWritten = await transactor.store({
+          ids: [id],
+          async decide(tx) {
+            const edit = requireSession(tx, id);
+            requireFresh();
+            if (edit.effects.files.length > 0 || (await readRoot(tx.sql, id, { tree })) !== base) return false;
+            setTree(edit, tree, root);
+            return true;
+          },
+        });
       }
-      if (Math.max(changes.changed.length, changes.removed.length) > limits.maxWorkspaceFiles) {
-        throw new BatonError("too_large", `A tree may hold ${limits.maxWorkspaceFiles} paths.`);
-      }
-      checkChanges(changes);
-      const id = await registry.resolve(sessionId);
-      await transactor.store({
-        ids: [id],
-        async decide(tx) {
-          const edit = requireSession(tx, id);
-          const { session } = edit;
-          const seeds = tree === "start";
-          if (seeds && (session.options.workspace.kind !== "scratch" || session.assignment.epoch > 0)) {
-            throw new BatonError("conflict", "Only a scratch workspace can be seeded, and only before its first turn.");
-          }
-          await requireBlobs(
-            tx,
-            edit,
-            changes.changed.flatMap(({ chunks }) => chunks),
-          );
-          edit.effects.treeChanges.push({ tree: seeds ? "current" : tree, changes });
-          session.files.collectAtMs ??= tx.nowMs;
-          if (!seeds) return;
-          edit.effects.treeCopies.push({ from: id, tree: "start" }, { from: id, tree: "base" });
-          session.files.treeVersion++;
-        },
-      });
       return {};
     },
   };

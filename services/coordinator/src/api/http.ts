@@ -120,7 +120,7 @@ function createRouter(parts: HttpParts, json: JsonApi, { relay, webDir }: Servic
   route(["POST"], "/api/*", (request, response, c) =>
     json.serve(endpointAt(c.req.path), request, response, c.var.proof),
   );
-  route(["POST"], "/blobs/:id/:verb{put|get}", async (request, response, c) => {
+  route(["POST"], "/blobs/:id/:verb{(?:put|get)(?:-pack)?|missing}", async (request, response, c) => {
     const { id = "", verb = "" } = c.req.param();
     sendBytes(response, await serveBlobs(parts, c.var.caller, id, verb, await readBody(request, maxBlobRequestBytes)));
   });

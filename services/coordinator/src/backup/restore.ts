@@ -3,6 +3,7 @@ import { BatonError } from "@baton/protocol";
 import { SessionEdit } from "../session/edit.ts";
 import { release } from "../session/placement/assign.ts";
 import { endTurn, holdQueue, promoteSteers } from "../session/turns.ts";
+import { type PlaceOptions, Places } from "../storage/places/places.ts";
 import { connect } from "../store/database/connect.ts";
 import { migrate } from "../store/database/migrate.ts";
 import {
@@ -13,17 +14,21 @@ import {
   readIdsAfter,
   readSchemaNumber,
 } from "../store/dump.ts";
+import { readUsage } from "../store/files/packs.ts";
 import { saveInboxes } from "../store/inbox.ts";
 import { saveChunks } from "../store/log.ts";
 import { readLastTurn, readSessions, saveSessions } from "../store/sessions.ts";
 import { describeDatabaseError, type Sql, type StoreOptions, transaction } from "../store/store.ts";
-import { readBackup, tooNew } from "./format.ts";
+import { damaged, readBackup, tooNew } from "./format.ts";
+import { PackRestoration } from "./packs.ts";
 
 export interface Restored {
   takenAtMs: number;
   sessions: number;
   failedTurns: number;
   heldQueues: number;
+  /** Names the packs that were damaged or missing when the backup was taken. */
+  problems: string[];
 }
 
 /**
@@ -55,7 +60,7 @@ async function bringToRest(sql: Sql, edit: SessionEdit, nowMs: number): Promise<
   session.version++;
 }
 
-async function settleSessions(sql: Sql, nowMs: number): Promise<Omit<Restored, "takenAtMs">> {
+async function settleSessions(sql: Sql, nowMs: number): Promise<Omit<Restored, "takenAtMs" | "problems">> {
   const counts = { sessions: 0, failedTurns: 0, heldQueues: 0 };
   for (let ids = await readIdsAfter(sql, ""); ids.length > 0; ids = await readIdsAfter(sql, ids.at(-1) as string)) {
     const edits = (await readSessions(sql, ids)).map((loaded) => SessionEdit.of(loaded));
@@ -84,9 +89,11 @@ async function settleSessions(sql: Sql, nowMs: number): Promise<Omit<Restored, "
 }
 
 /** Fills an empty database, in one transaction. An older backup is loaded into its own schema, and then migrated. */
-export async function restoreBackup(options: StoreOptions, input: Readable): Promise<Restored> {
+export async function restoreBackup(options: StoreOptions & PlaceOptions, input: Readable): Promise<Restored> {
   const { header, batches } = await readBackup(input);
   const connection = await connect(options);
+  let packs: PackRestoration | undefined;
+  let isCommitting = false;
   try {
     return await transaction(connection, async (tx) => {
       if ((await listTables(tx)).length > 0) {
@@ -96,14 +103,24 @@ export async function restoreBackup(options: StoreOptions, input: Readable): Pro
       }
       await migrate(tx, options.migrationsDir, header.schema);
       if ((await readSchemaNumber(tx)) !== header.schema) throw tooNew(header);
-      for await (const rows of batches) await insertRows(tx, rows);
+      let line = await batches.next();
+      for (; !line.done && "rows" in line.value; line = await batches.next()) await insertRows(tx, line.value);
       await advanceSequences(tx);
       await migrate(tx, options.migrationsDir);
+      packs = new PackRestoration(tx, new Places({ ...connection, sql: tx }, options));
+      for (; !line.done; line = await batches.next()) {
+        if (!("pack" in line.value && (await packs.add(line.value)))) throw damaged("a line is out of place");
+      }
+      if (packs.count !== (await readUsage(tx)).packs) throw damaged("it lacks a pack");
       const nowMs = Date.now();
       await endAllBoots(tx, nowMs);
-      return { takenAtMs: header.atMs, ...(await settleSessions(tx, nowMs)) };
+      const counts = await settleSessions(tx, nowMs);
+      isCommitting = true;
+      return { takenAtMs: header.atMs, problems: packs.problems, ...counts };
     });
   } catch (cause) {
+    // A commit whose answer was lost may have happened.
+    if (!isCommitting) await packs?.undo().catch(() => {});
     if (cause instanceof BatonError) throw cause;
     throw new BatonError("unavailable", `The database failed: ${describeDatabaseError(cause)}. Nothing was restored.`, {
       cause,

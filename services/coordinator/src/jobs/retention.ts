@@ -3,8 +3,9 @@ import type { Clock } from "@baton/runtime";
 import type { Transactor } from "../registry/transactor.ts";
 import { lockChildren, type SqlTransaction } from "../registry/transactor.ts";
 import type { SessionEdit } from "../session/edit.ts";
+import { changeFiles } from "../session/files.ts";
 import type { SessionState } from "../session/state.ts";
-import { deleteCheckpoint, hasUnpulledFiles, readInactive } from "../store/retention.ts";
+import { hasUnpulledFiles, readInactive } from "../store/retention.ts";
 import type { Store } from "../store/store.ts";
 
 export interface RetentionParts {
@@ -35,9 +36,9 @@ async function dispensableFamily(tx: SqlTransaction, id: string, keepMs: number)
   return family;
 }
 
-async function dropFiles(tx: SqlTransaction, edit: SessionEdit): Promise<void> {
+function dropFiles(tx: SqlTransaction, edit: SessionEdit): void {
   const { session } = edit;
-  await deleteCheckpoint(tx.sql, session.id);
+  changeFiles(edit, { kind: "drop" });
   if (session.files.treeVersion === 0) return;
   const { kind, node, dir } = session.options.workspace;
   const next = kind === "portable" ? `in ${dir} on ${node}` : "in an empty directory";
@@ -64,7 +65,7 @@ export async function applyRetention({ store, transactor, config, clock }: Reten
           ids: [id],
           async decide(tx) {
             for (const member of await dispensableFamily(tx, id, keepMs)) {
-              if (filesOnly) await dropFiles(tx, member);
+              if (filesOnly) dropFiles(tx, member);
               else member.effects.deleted = true;
             }
           },

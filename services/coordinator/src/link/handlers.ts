@@ -10,7 +10,7 @@ import {
   limits,
   type Scratch,
   Session,
-  type TreePage,
+  type TreeRoot,
 } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import { ticketAllows } from "../auth/tickets.ts";
@@ -21,7 +21,7 @@ import type { Registry } from "../registry/registry.ts";
 import type { Transactor } from "../registry/transactor.ts";
 import { assignmentOf } from "../session/placement/control.ts";
 import { isHeldBy } from "../session/state.ts";
-import { readTree } from "../store/files.ts";
+import type { Storage } from "../storage/storage.ts";
 import { maxSeq, readAppends } from "../store/log.ts";
 import { readSessions } from "../store/sessions.ts";
 import type { Link, LinkHandlers } from "./link.ts";
@@ -31,6 +31,7 @@ import { snapshotClaim } from "./snapshots.ts";
 
 export interface LinkParts extends MembershipParts {
   link: Link;
+  storage: Storage;
   transactor: Transactor;
   registry: Registry;
   appender: Appender;
@@ -87,9 +88,9 @@ export function linkHandlers(parts: LinkParts): LinkHandlers {
       const appends = await readAppends(store.sql, holding.sessionId, { after: Math.min(after, maxSeq) });
       return { records: Buffer.concat(appends.map(({ records }) => records)), lastSeq: appends.at(-1)?.lastSeq ?? 0 };
     },
-    readTree: async ({ sessionId, tree }, nodeId): Promise<TreePage> => {
+    readRoot: async ({ sessionId, tree }, nodeId): Promise<TreeRoot> => {
       await requireHeld(parts, nodeId, sessionId);
-      return { entries: await readTree(store.sql, sessionId, tree) };
+      return { root: (await parts.storage.trees.root(sessionId, tree)) ?? "" };
     },
     releaseScratch: async ({ sessionIds, keepMs }, nodeId): Promise<Scratch> => {
       const ids = sessionIds.filter((id) => /^\w+$/.test(id)).slice(0, limits.maxListPage);

@@ -1,20 +1,22 @@
-import { type Append, type AppendResults_Result, BatonError, reachOf } from "@baton/protocol";
+import { type Append, type AppendResults_Result, BatonError, hasCode, reachOf } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import type { Logger } from "pino";
-import { checkBlobs } from "../blobs/checks.ts";
 import { accept, type Incoming, imageHashes, readAppend, screen, showsProgress } from "../session/accept.ts";
-import { checkChanges } from "../session/checks.ts";
 import type { Chunk } from "../session/edit.ts";
+import { changeFiles, type FileEffect } from "../session/files.ts";
 import { takeFromHolder } from "../session/placement/assign.ts";
 import { holdsSlot, isHeldBy } from "../session/state.ts";
 import { workspaceOwner } from "../session/transaction.ts";
+import { scopeOf } from "../storage/content.ts";
+import type { Storage } from "../storage/storage.ts";
 import { Batcher } from "../store/batcher.ts";
 import { appendChunks, type FencedChunk } from "../store/log.ts";
 import { isDiskFull, isTransient, type Store } from "../store/store.ts";
-import { requireBlobs, type SqlTransaction, type Transactor } from "./transactor.ts";
+import type { SqlTransaction, Transactor } from "./transactor.ts";
 
 interface Options {
   store: Store;
+  storage: Storage;
   transactor: Transactor;
   clock: Clock;
   log: Logger;
@@ -22,18 +24,40 @@ interface Options {
   onCommit(chunks: Chunk[]): void;
 }
 
-async function decide(tx: SqlTransaction, append: Incoming): Promise<AppendResults_Result> {
+/** Gives the effects that an append's files need, or throws what is wrong with them. */
+type CheckedFiles = () => FileEffect[];
+
+/**
+ * Checks the content that an append names. That may read packs, so it comes before the transaction. A fault is held
+ * back until the append is known to be neither stale nor a repeat.
+ */
+async function checkFiles(storage: Storage, { sessionId, records, files }: Incoming): Promise<CheckedFiles> {
+  try {
+    const [effects, requireFresh] = await storage.preparing(async () => {
+      await storage.content.require(scopeOf(sessionId), imageHashes(records), { attach: true });
+      return files ? storage.trees.check(files) : [];
+    });
+    return (): FileEffect[] => {
+      requireFresh();
+      return effects;
+    };
+  } catch (error) {
+    if (isTransient(error)) throw error;
+    return (): never => {
+      throw error instanceof BatonError
+        ? error
+        : new BatonError("invalid", "Its files can't be read.", { cause: error });
+    };
+  }
+}
+
+function decide(tx: SqlTransaction, append: Incoming, files: CheckedFiles): AppendResults_Result {
   const edit = tx.sessions.get(append.sessionId);
   if (!edit || edit.effects.deleted) return "fenced";
   const verdict = screen(edit, append, tx);
   if (verdict === "broken") throw new BatonError("invalid", "The append does not follow from the log.");
   if (verdict) return verdict;
-  const owner = workspaceOwner(edit, tx);
-  checkBlobs(append.blobs);
-  if (append.changes) checkChanges(append.changes);
-  owner.effects.blobs.push(...append.blobs);
-  await requireBlobs(tx, owner, append.changes?.changed.flatMap(({ chunks }) => chunks) ?? []);
-  await requireBlobs(tx, edit, imageHashes(append.records));
+  for (const effect of files()) changeFiles(workspaceOwner(edit, tx), effect);
   accept(edit, append, tx);
   return "stored";
 }
@@ -64,7 +88,7 @@ export class Appender {
       if (!incoming) throw new BatonError("invalid", "The holder gave up, or its records are malformed.");
       return await this.#store(incoming);
     } catch (error) {
-      if (isTransient(error)) return "retry";
+      if (isTransient(error) || hasCode(error, "unavailable")) return "retry";
       this.#options.log.error({ err: error, sessionId: append.sessionId }, "An append can't be stored");
       return this.#recover(nodeId, append).catch(() => "retry" as const);
     }
@@ -82,17 +106,20 @@ export class Appender {
       return "stored";
     }
     const ids = [sessionId];
+    const files = await checkFiles(this.#options.storage, append);
     if (reach === "files") {
       const result = await transactor.store({
         ids,
         decide(tx) {
           const edit = tx.sessions.get(sessionId);
-          return edit && holdsSlot(edit.session) && !edit.session.location.moveTo ? decide(tx, append) : undefined;
+          return edit && holdsSlot(edit.session) && !edit.session.location.moveTo
+            ? decide(tx, append, files)
+            : undefined;
         },
       });
       if (result) return result;
     }
-    return transactor.change({ ids, decide: (tx) => decide(tx, append) });
+    return transactor.change({ ids, decide: (tx) => decide(tx, append, files) });
   }
 
   /** The holder's state has parted from the log, so it is treated as lost. The recovery cap bounds this. */

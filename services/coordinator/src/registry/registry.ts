@@ -3,6 +3,7 @@ import {
   BatonError,
   CreateRequest,
   type Explanation,
+  hasCode,
   type ImportRequest,
   type Receipt,
   type Session,
@@ -22,18 +23,11 @@ import { explain } from "../session/placement/place.ts";
 import { restoreSession, type SnapshotSource } from "../session/restore.ts";
 import { hasItem, holderOf, viewOf } from "../session/state.ts";
 import { addSession } from "../session/transaction.ts";
+import { type Content, scopeOf } from "../storage/content.ts";
 import { derivedId } from "../store/identity.ts";
 import { idsWithPrefix, readSessions } from "../store/sessions.ts";
 import { isDiskFull, requireRoom, type Store } from "../store/store.ts";
-import {
-  idLength,
-  lockChildren,
-  newId,
-  requireBlobs,
-  requireSession,
-  type SqlTransaction,
-  type Transactor,
-} from "./transactor.ts";
+import { idLength, lockChildren, newId, requireSession, type SqlTransaction, type Transactor } from "./transactor.ts";
 
 /** A session to act on: one that exists, or one to make. */
 export interface Target {
@@ -44,10 +38,12 @@ export interface Target {
 /** What clients may do with sessions, each as one transaction. */
 export class Registry {
   readonly #store: Store;
+  readonly #content: Content;
   readonly #transactor: Transactor;
   readonly #random: Random;
 
-  constructor(store: Store, transactor: Transactor, random: Random) {
+  constructor(store: Store, transactor: Transactor, random: Random, content: Content) {
+    this.#content = content;
     this.#random = random;
     this.#store = store;
     this.#transactor = transactor;
@@ -103,18 +99,23 @@ export class Registry {
     const kind = "action" in input ? input.action.kind : undefined;
     const hashes = kind?.$case === "say" ? kind.value.attachments.flatMap(({ chunks }) => chunks) : [];
     checkHashes(hashes);
+    // A repeated request must get its receipt, and one for an unknown session must say so, whatever this finds.
+    const lacking = await this.#content.require(scopeOf(target.id), hashes, { attach: true }).catch((error) => {
+      if (hasCode(error, "invalid")) return error;
+      throw error;
+    });
     const store = this.#store;
     const { result: receipt, tx } = await this.#transactor.commit({
       ids: [target.id],
       key,
       withHeld: mayChangeRules(input),
-      async decide(tx) {
+      decide(tx) {
         const unsaved = tx.sessions.get(target.id)?.effects.receipts.find((entry) => entry.key === key);
         const known = tx.receipts.get(key) ?? unsaved?.receipt;
         const edit = known ? requireSession(tx, target.id) : open(tx, target);
         if (known) return known;
         if (kind?.$case === "say") requireRoom(store);
-        if (hashes.length > 0) await requireBlobs(tx, edit, hashes);
+        if (lacking) throw lacking;
         const receipt = perform(edit, input, tx, arrival);
         // With the disk full the holder can store nothing, so the turn is ended without it.
         if (hasItem(edit, "stop") && holderOf(edit.session) && isDiskFull(store)) takeFromHolder(edit, tx.nowMs);

@@ -7,7 +7,7 @@ import { settleAll } from "../session/placement/settle.ts";
 import type { SessionState } from "../session/state.ts";
 import { copyOf, Sessions, type Transaction } from "../session/transaction.ts";
 import { Batcher } from "../store/batcher.ts";
-import { findMissingBlob, saveFiles } from "../store/files.ts";
+import { saveFiles } from "../store/files/trees.ts";
 import { readReceipts, saveInboxes, saveReceipts } from "../store/inbox.ts";
 import { saveChunks } from "../store/log.ts";
 import { readNodes } from "../store/nodes.ts";
@@ -198,7 +198,7 @@ function writesOf({ sql, sessions, rules }: SqlTransaction, rulesBefore: Transac
     ...saveChunks(sql, chunks),
     ...saveInboxes(sql, kept),
     ...saveReceipts(sql, kept),
-    ...saveFiles(sql, kept),
+    ...saveFiles(sql, all),
     ...deleteSessions(sql, deleted),
     ...(rules === rulesBefore ? [] : saveRules(sql, [...rules])),
   ];
@@ -226,15 +226,4 @@ export async function lockChildren(tx: SqlTransaction, parentId: string): Promis
     if (!tx.sessions.has(child.session.id)) tx.sessions.add(SessionEdit.of(child));
   }
   return tx.sessions.all().filter(({ session }) => session.parentId === parentId);
-}
-
-/** Throws unless the session has every one of these blobs. Collection takes the same lock, so it can't race this. */
-export async function requireBlobs(tx: SqlTransaction, edit: SessionEdit, hashes: readonly string[]): Promise<void> {
-  const arriving = new Set(edit.effects.blobs.map(({ hash }) => hash));
-  const missing = await findMissingBlob(
-    tx.sql,
-    edit.session.id,
-    [...new Set(hashes)].filter((hash) => !arriving.has(hash)),
-  );
-  if (missing) throw new BatonError("invalid", `The session has no blob ${missing}. Upload it first.`);
 }

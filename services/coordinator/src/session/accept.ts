@@ -8,6 +8,7 @@ import {
   Pending,
 } from "@baton/protocol";
 import type { SessionEdit } from "./edit.ts";
+import { changeFiles } from "./files.ts";
 import { noteRewound, wasAsked } from "./history/rewind.ts";
 import { release } from "./placement/assign.ts";
 import { spawn } from "./placement/subagents.ts";
@@ -72,6 +73,8 @@ export function screen(
   if (first && first.seq <= session.log.head) return "stored";
   if (first && (first.seq !== session.log.head + 1 || first.node !== session.location.node)) return "broken";
 
+  if (append.files && append.files.sessionId !== workspaceOwner(edit, tx).session.id) return "broken";
+
   const delivered = append.records.flatMap((record) => (record.type === "user_message" ? [record.itemId] : []));
   const steers = steersOf(edit).map(({ id }) => id);
   if (!delivered.every((id) => steers.includes(id))) return "broken";
@@ -101,16 +104,20 @@ function noteBackground({ session, effects }: SessionEdit, { hasBackground }: In
   session.files.hasBackground = hasBackground;
 }
 
-function applyCheckpoint(owner: SessionEdit, append: Incoming, problem: string, nowMs: number): void {
+function applyCheckpoint(owner: SessionEdit, append: Incoming, problem: string): void {
   const { session } = owner;
   owner.effects.updated ||= problem !== session.files.checkpointProblem;
   session.files.checkpointProblem = problem;
   noteBackground(owner, append);
-  if (!append.changes) return;
-  owner.effects.treeChanges.push({ tree: "current", changes: append.changes });
-  if (session.files.treeVersion++ === 0 && session.options.workspace.kind === "portable")
-    owner.effects.treeCopies.push({ from: session.id, tree: "start" });
-  session.files.collectAtMs ??= nowMs;
+  if (!append.files) return;
+  const { trees, opensTurn } = append.files;
+  const at = opensTurn ? { turn: session.turn.number - 0.5 } : {};
+  for (const { name, base, root } of trees) {
+    const isFirst = name === "current" && session.files.treeVersion++ === 0;
+    if (root !== base || isFirst) changeFiles(owner, { kind: "set", tree: name, root }, at);
+    if (isFirst && session.options.workspace.kind === "portable")
+      changeFiles(owner, { kind: "set", tree: "start", root });
+  }
   if (append.mergedHome && session.files.site === "merge_home") {
     session.files.site = "home";
     owner.effects.updated = true;
@@ -160,10 +167,9 @@ export function accept(edit: SessionEdit, append: Incoming, tx: Transaction): vo
   const { session } = edit;
   const { records } = append;
   edit.addChunk({ sessionId: session.id, records, bytes: append.bytes });
-  edit.effects.attachedHashes.push(...imageHashes(records));
   if (showsProgress(records)) session.assignment.recoveries = 0;
   const checkpoint = records.findLast((record) => record.type === "checkpoint");
-  if (checkpoint) applyCheckpoint(workspaceOwner(edit, tx), append, checkpoint.problem, tx.nowMs);
+  if (checkpoint) applyCheckpoint(workspaceOwner(edit, tx), append, checkpoint.problem);
   for (const record of records) applyRecord(edit, record, tx);
   edit.removeWhere(({ id, kind }) => kind?.$case !== "message" && append.handledItemIds.includes(id));
 

@@ -2,6 +2,7 @@ import {
   type Attachment,
   agentNamePattern,
   BatonError,
+  type FileEntry,
   isPermissionLevel,
   limits,
   parseRule,
@@ -72,7 +73,8 @@ export function checkWhole(what: string, value: number, max: number = Number.MAX
 }
 
 export function checkHashes(hashes: readonly string[]): void {
-  if (!hashes.every((hash) => /^[0-9a-f]{64}$/.test(hash))) throw invalid("A blob's name is its SHA-256 in hex.");
+  if (!hashes.every((hash) => typeof hash === "string" && /^[0-9a-f]{64}$/.test(hash)))
+    throw invalid("A blob's name is its SHA-256 in hex.");
 }
 
 export function checkMessage(text: string, attachments: readonly Attachment[]): void {
@@ -95,20 +97,25 @@ export function checkMessage(text: string, attachments: readonly Attachment[]): 
   }
 }
 
+function checkPath(path: string): void {
+  if (Buffer.byteLength(path) > limits.maxTreePathBytes)
+    throw invalid(`A path may have at most ${limits.maxTreePathBytes} bytes.`);
+  if (/\0|(^|\/)\.{0,2}(\/|$)/.test(path))
+    throw invalid(`${JSON.stringify(path.slice(0, 200))} is not a path inside a workspace.`);
+}
+
+export function checkEntry({ path, mode, size, chunks, target }: FileEntry): void {
+  checkPath(path);
+  checkWhole("A file's mode", mode, 0o7777);
+  checkWhole("A file's size", size);
+  checkHashes(chunks);
+  if (chunks.length > limits.maxFileChunks) throw invalid(`A file may have at most ${limits.maxFileChunks} blobs.`);
+  if (target.length > limits.maxPathChars)
+    throw invalid(`A link's target may have at most ${limits.maxPathChars} characters.`);
+}
+
 export function checkChanges({ changed, removed }: TreeChanges): void {
-  const paths = changed.map(({ path }) => path);
-  if (new Set(paths).size < paths.length) throw invalid("A tree names each path once.");
-  for (const path of [...paths, ...removed]) {
-    if (Buffer.byteLength(path) > limits.maxTreePathBytes)
-      throw invalid(`A path may have at most ${limits.maxTreePathBytes} bytes.`);
-    if (/\0|(^|\/)\.{0,2}(\/|$)/.test(path))
-      throw invalid(`${JSON.stringify(path.slice(0, 200))} is not a path inside a workspace.`);
-  }
-  for (const { mode, size, chunks, target } of changed) {
-    checkWhole("A file's mode", mode, 0o7777);
-    checkWhole("A file's size", size);
-    checkHashes(chunks);
-    if (target.length > limits.maxPathChars)
-      throw invalid(`A link's target may have at most ${limits.maxPathChars} characters.`);
-  }
+  if (new Set(changed.map(({ path }) => path)).size < changed.length) throw invalid("A tree names each path once.");
+  for (const path of removed) checkPath(path);
+  for (const entry of changed) checkEntry(entry);
 }

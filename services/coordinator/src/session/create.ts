@@ -47,7 +47,6 @@ export function blankSession(id: string, options: Options, nowMs: number, meta: 
       checkpointProblem: "",
       hasBackground: false,
       handedOff: false,
-      collectAtMs: null,
     },
   };
 }

@@ -1,6 +1,5 @@
 import {
   addUsage,
-  type Blob,
   type DoneReason_Value,
   type Event,
   type EventBody,
@@ -8,9 +7,9 @@ import {
   type InboxItem,
   noUsage,
   type Receipt,
-  type TreeChanges,
   type Usage,
 } from "@baton/protocol";
+import type { FileEffect, Moment } from "./files.ts";
 import type { Loaded, OpenTurn, SessionState } from "./state.ts";
 
 /** Consecutive records, as they are stored. */
@@ -47,11 +46,8 @@ export function spendingOf(records: readonly Event[]): { model: string | null; u
 export interface Effects {
   chunks: Chunk[];
   receipts: { key: string; receipt: Receipt }[];
-  blobs: Blob[];
-  attachedHashes: string[];
-  treeChanges: { tree: string; changes: TreeChanges }[];
-  /** Made after the changes. `from` is the session whose `current` tree is copied. */
-  treeCopies: { from: string; tree: string }[];
+  /** In the order in which they apply. `changeFiles` adds one. */
+  files: (FileEffect & Moment)[];
   endedTurns: EndedTurn[];
   /** A client can see the change. */
   updated: boolean;
@@ -66,10 +62,7 @@ function noEffects(): Effects {
   return {
     chunks: [],
     receipts: [],
-    blobs: [],
-    attachedHashes: [],
-    treeChanges: [],
-    treeCopies: [],
+    files: [],
     endedTurns: [],
     updated: false,
     controlChanged: false,

@@ -138,8 +138,6 @@ export interface FilesState {
   hasBackground: boolean;
   /** The last holder ended its commands and took a checkpoint, so the stored files are as new as its own. */
   handedOff: boolean;
-  /** Since when stored content may be unused. */
-  collectAtMs: number | null;
 }
 
 /** A session with the content of its inbox. */

@@ -1,12 +1,14 @@
 // A backup holds the tables of whichever version made it, so they are read from the catalog and not from the schema.
 
 import { limits } from "@baton/protocol";
-import { gt, ne, sql as template } from "drizzle-orm";
+import { getTableName, gt, ne, sql as template } from "drizzle-orm";
 import { findSchema, tablesInPublic } from "./database/migrate.ts";
 import { db, run, type Sql } from "./database/query.ts";
 import { liftTimeouts } from "./database/transaction.ts";
+import type { PackRow } from "./files/packs.ts";
 import { randomId } from "./identity.ts";
 import { coordinators, identity, nodes, sessions } from "./schema.ts";
+import { backupHolds, looseFiles, packFiles } from "./schema-files.ts";
 import type { Store } from "./store.ts";
 
 /** Rows of one table, each in Postgres's own text form, which holds every type exactly. */
@@ -14,6 +16,12 @@ export interface Rows {
   table: string;
   rows: string[];
 }
+
+/** Where a pack lay at the moment of the rows. */
+export type DumpedPack = Pick<PackRow, "id" | "place" | "file" | "index">;
+
+/** A backup holds packs in a form of its own, and nothing of the files that they lay in. */
+const skippedTables: string[] = [packFiles, looseFiles, backupHolds].map(getTableName);
 
 interface Table {
   schema: string;
@@ -48,7 +56,8 @@ function sizeOf({ wide }: Pick<Table, "wide">): string {
 
 interface Cursor {
   name: string;
-  table: string;
+  /** Absent for the list of packs. */
+  table?: string;
   rowsPerFetch: number;
 }
 
@@ -59,6 +68,7 @@ async function declareCursors(sql: Sql, held: boolean): Promise<Cursor[]> {
   if (!held) await sql`set local work_mem = '1GB'`;
   const cursors: Cursor[] = [];
   for (const { schema, name: table, wide } of await listTables(sql)) {
+    if (skippedTables.includes(table)) continue;
     const size = sizeOf({ wide });
     let above = -1;
     for (const upTo of [...limits.backup.rowClassBytes, 2 ** 31 - 1]) {
@@ -70,15 +80,29 @@ async function declareCursors(sql: Sql, held: boolean): Promise<Cursor[]> {
       above = upTo;
     }
   }
+  if (await hasPacks(sql)) {
+    const name = `backup_${randomId()}`;
+    await sql.unsafe(
+      `declare ${name} no scroll cursor ${held ? "with hold" : ""} for select id, place, file, index from baton.packs`,
+    );
+    cursors.push({ name, rowsPerFetch: 16 });
+  }
   return cursors;
 }
 
-async function* fetchAll(sql: Sql, cursors: Cursor[]): AsyncGenerator<Rows> {
+/** Release 0.1.0 had none, and a backup before an upgrade leaves its database as it is. */
+export async function hasPacks(sql: Sql): Promise<boolean> {
+  const [row] = await sql`select to_regclass('baton.packs') is not null as found`;
+  return row?.found;
+}
+
+async function* fetchAll(sql: Sql, cursors: Cursor[]): AsyncGenerator<Rows | DumpedPack> {
   for (const { name, table, rowsPerFetch } of cursors) {
     for (let count = rowsPerFetch; count === rowsPerFetch; ) {
       const fetched = await sql.unsafe(`fetch ${rowsPerFetch} from ${name}`);
       count = fetched.length;
-      if (count > 0) yield { table, rows: fetched.map(({ row }) => row) };
+      if (table === undefined) yield* fetched as unknown as DumpedPack[];
+      else if (count > 0) yield { table, rows: fetched.map(({ row }) => row) };
     }
   }
 }
@@ -97,8 +121,8 @@ async function hasRoomForCopy({ sql, disk }: Store): Promise<boolean> {
   return disk.spareBytes() > bytes;
 }
 
-/** All rows, as they were at one moment. */
-export async function* dumpRows(store: Store): AsyncGenerator<Rows> {
+/** All rows as they were at one moment, and then the packs that they name. */
+export async function* dumpRows(store: Store): AsyncGenerator<Rows | DumpedPack> {
   const { sql } = store;
   // The embedded database has one session, which a slow reader should not hold. Held cursors copy their rows to disk.
   if (sql.options.max === 1 && (await hasRoomForCopy(store))) {

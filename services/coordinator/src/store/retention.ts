@@ -1,4 +1,8 @@
-import type { Query, Sql } from "./store.ts";
+import { and, eq, exists, isNull, lt, ne, not, sql as template } from "drizzle-orm";
+import { db, type Query, run, type Sql } from "./database/query.ts";
+import { readRoots } from "./files/trees.ts";
+import { sessions } from "./schema.ts";
+import { trees } from "./schema-files.ts";
 
 /** One page of sessions that were last active before `beforeMs`. With `withFiles`, only those that have a checkpoint. */
 export function readInactive(
@@ -7,32 +11,24 @@ export function readInactive(
   withFiles: boolean,
   after: { id: string; updatedAtMs: number },
 ): Query<typeof after> {
-  return sql`
-    select id, updated_at_ms from sessions s
-    where parent_id is null and not pinned and updated_at_ms < ${beforeMs}
-      and (updated_at_ms, id) > (${after.updatedAtMs}, ${after.id})
-      ${withFiles ? sql`and exists (select from files where session_id = s.id)` : sql``}
-    order by updated_at_ms, id limit 100`;
+  const { id, updatedAtMs, parentId, pinned } = sessions;
+  const stored = db
+    .select({ root: trees.root })
+    .from(trees)
+    .where(and(eq(trees.sessionId, id), ne(trees.root, "")));
+  const isInactive = and(
+    isNull(parentId),
+    not(pinned),
+    lt(updatedAtMs, beforeMs),
+    template`(${updatedAtMs}, ${id}) > (${after.updatedAtMs}, ${after.id})`,
+    withFiles ? exists(stored) : undefined,
+  );
+  return run(sql, db.select({ id, updatedAtMs }).from(sessions).where(isInactive).orderBy(updatedAtMs, id).limit(100));
 }
 
 /** Whether the session's files are neither those that it began with nor those that some directory last pulled. */
 export async function hasUnpulledFiles(sql: Sql, sessionId: string): Promise<boolean> {
-  const [row] = await sql`
-    with trees as (
-      select tree, count(*) as size, sum(hashtextextended((path, kind, mode, chunks, target)::text, 0)) as digest
-      from files where session_id = ${sessionId} group by tree
-    )
-    select exists (
-      select from trees now where tree = 'current' and not exists (
-        select from trees where tree <> 'current' and (size, digest) = (now.size, now.digest))
-    ) as unpulled`;
-  return row?.unpulled;
-}
-
-/** Attachments and images stay: they belong to the conversation. */
-export async function deleteCheckpoint(sql: Sql, sessionId: string): Promise<void> {
-  await sql.batch([
-    sql`delete from files where session_id = ${sessionId}`,
-    sql`delete from blobs where session_id = ${sessionId} and not attached`,
-  ]);
+  const roots = await readRoots(sql, sessionId);
+  const current = roots.find(({ name }) => name === "current")?.root;
+  return Boolean(current) && !roots.some(({ name, root }) => name !== "current" && root === current);
 }

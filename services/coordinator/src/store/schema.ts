@@ -103,7 +103,6 @@ export const sessions = baton.table(
     cacheWriteTokens: doublePrecision().notNull(),
     costUsd: doublePrecision(),
     updatedAtMs: doublePrecision().notNull(),
-    collectAtMs: doublePrecision(),
     /** JSON of all that no query filters on. Not `jsonb`, which refuses the NUL that a command may hold. */
     detail: text().notNull(),
   },
@@ -118,7 +117,6 @@ export const sessions = baton.table(
     index("sessions_background").on(table.backgroundNode).where(sql`${table.backgroundNode} is not null`),
     index("sessions_waiting").on(table.line, table.waitingSinceMs).where(sql`${table.line} is not null`),
     index("sessions_children").on(table.parentId).where(sql`${table.parentId} is not null`),
-    index("sessions_collectable").on(table.collectAtMs).where(sql`${table.collectAtMs} is not null`),
   ],
 );
 
@@ -168,35 +166,6 @@ export const receipts = baton.table(
   "receipts",
   { sessionId: text().notNull(), key: text().notNull(), receipt: bytea().notNull() },
   (table) => [primaryKey({ columns: [table.sessionId, table.key] })],
-);
-
-export const files = baton.table(
-  "files",
-  {
-    sessionId: text().notNull(),
-    tree: text().notNull(),
-    path: text().notNull(),
-    kind: text().notNull(),
-    mode: integer().notNull(),
-    size: doublePrecision().notNull(),
-    chunks: text().array().notNull(),
-    target: text().notNull(),
-  },
-  (table) => [primaryKey({ columns: [table.sessionId, table.tree, table.path] })],
-);
-
-export const blobs = baton.table(
-  "blobs",
-  {
-    sessionId: text().notNull(),
-    hash: text().notNull(),
-    bytes: bytea().notNull(),
-    /** A message or a result names it, so it lasts as long as the session. */
-    attached: boolean().notNull().default(false),
-    /** Nothing named it at the last collection. It goes at the next, unless something does by then. */
-    unused: boolean().notNull().default(false),
-  },
-  (table) => [primaryKey({ columns: [table.sessionId, table.hash] })],
 );
 
 /** The ids under which logs are being copied for forks. They are no session's. */

@@ -23,10 +23,10 @@ export function toRow(session: SessionState): SessionRow {
   const { head, usage, ...log } = session.log;
   const { epoch, controlVersion, recoveries, ...assignment } = session.assignment;
   const { node, ...location } = session.location;
-  const { collectAtMs, ...files } = session.files;
+  const { files } = session;
   return {
     ...{ id, parentId, version, folder, pinned, origin, updatedAtMs, state, waitingSinceMs },
-    ...{ head, ...usage, epoch, controlVersion, recoveries, node, collectAtMs },
+    ...{ head, ...usage, epoch, controlVersion, recoveries, node },
     costUsd: usage.costUsd ?? null,
     line: line ?? null,
     searchTitle: foldCase(meta.title),
@@ -39,7 +39,7 @@ export function toRow(session: SessionState): SessionRow {
 
 export function fromRow(row: SessionRow): SessionState {
   const { id, parentId, version, folder, pinned, origin, updatedAtMs, state, waitingSinceMs } = row;
-  const { head, epoch, controlVersion, recoveries, node, collectAtMs } = row;
+  const { head, epoch, controlVersion, recoveries, node } = row;
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = row;
   const usage = { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd: row.costUsd ?? undefined };
   const detail = parseDetail(row);
@@ -50,7 +50,7 @@ export function fromRow(row: SessionRow): SessionState {
     log: { ...detail.log, head, usage },
     assignment: { ...detail.assignment, epoch, controlVersion, recoveries },
     location: { ...detail.location, node },
-    files: { ...detail.files, collectAtMs },
+    files: detail.files,
   } as SessionState;
 }
 

@@ -17,7 +17,7 @@ import type { Loaded, SessionState } from "../session/state.ts";
 import { anyOf, db, type Params, prepare, type Query, run, type Sql } from "./database/query.ts";
 import { prepareInsert } from "./database/recordset.ts";
 import { readLog } from "./log.ts";
-import { blobs, deletedSessions, files, inbox, log, purges, receipts, sessions } from "./schema.ts";
+import { deletedSessions, inbox, log, purges, receipts, sessions } from "./schema.ts";
 import { foldCase, fromRow, type SessionRow, toRow } from "./session-row.ts";
 import { keepUsage } from "./usage.ts";
 
@@ -188,9 +188,7 @@ export function deleteSessions(sql: Sql, deleted: readonly SessionState[]): Quer
   const visits = deleted.flatMap(({ id, location }) => location.visited.map((nodeId) => ({ nodeId, sessionId: id })));
   return [
     keepUsage(sql, ids),
-    ...[log, inbox, receipts, files, blobs].map((table) =>
-      run(sql, db.delete(table).where(anyOf(table.sessionId, ids))),
-    ),
+    ...[log, inbox, receipts].map((table) => run(sql, db.delete(table).where(anyOf(table.sessionId, ids)))),
     run(sql, db.delete(sessions).where(anyOf(sessions.id, ids))),
     ...insertDeleted(
       sql,

@@ -22,9 +22,8 @@ interface Senders {
   live(parts: Uint8Array[]): void;
 }
 
-function roughSize({ append: { records, blobs, changes } }: PendingAppend): number {
-  const entries = (changes?.changed.length ?? 0) + (changes?.removed.length ?? 0);
-  return blobs.reduce((sum, { bytes }) => sum + bytes.length + 80, records.length + entries * 200 + 50);
+function roughSize({ append: { records, files } }: PendingAppend): number {
+  return records.length + (files ? files.pack.length + 400 : 0) + 50;
 }
 
 /** Batches what all the sessions of a node send: appends and live events. */

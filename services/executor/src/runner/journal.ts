@@ -11,7 +11,7 @@ import {
   Session,
 } from "@baton/protocol";
 import type { LiveBody, LiveStream } from "../link/live.ts";
-import type { Taken } from "../workspace/workspace.ts";
+import type { Extent, Taken } from "../workspace/workspace.ts";
 import type { RunnerContext } from "./context.ts";
 import type { LoadedLog } from "./history-cache.ts";
 import { LogWriter } from "./log-writer.ts";
@@ -25,7 +25,7 @@ interface Options {
   lost: AbortSignal;
   onFenced(error: unknown): void;
   /** Undefined while the workspace's files don't follow the session. */
-  checkpoint(changed?: string[]): (() => Promise<Taken>) | undefined;
+  checkpoint(changed?: Extent): (() => Promise<Taken>) | undefined;
   refreshControl(): Promise<void>;
 }
 
@@ -76,7 +76,7 @@ export class Journal implements Log {
   }
 
   /** Appends `bodies` together with a checkpoint, where files follow. */
-  appendWithFiles(bodies: EventBody[], changed?: string[]): void {
+  appendWithFiles(bodies: EventBody[], changed?: Extent): void {
     const { inbox, checkpoint, hasBackground } = this.#options;
     const take = checkpoint(inbox.wantsCheckpoint ? undefined : changed);
     const handledItemIds = inbox.takeCheckpointRequests();

@@ -146,7 +146,7 @@ export class LogWriter {
     const { taken, flags: ofCheckpoint } = segments.find((segment) => segment.taken) ?? {};
     const { sessionId, epoch } = envelope();
     const handledItemIds = this.#handled.splice(0);
-    const { changes, blobs = [], mergedHome = false } = taken ?? {};
+    const { files, mergedHome = false } = taken ?? {};
     const append = {
       ...noAppend,
       sessionId,
@@ -154,8 +154,7 @@ export class LogWriter {
       records: encodeEvents(records),
       handledItemIds: [...handledItemIds, ...(ofCheckpoint?.handledItemIds ?? [])],
       hasBackground: ofCheckpoint?.hasBackground ?? false,
-      changes,
-      blobs,
+      files,
       mergedHome,
       ...flags,
     };

@@ -60,7 +60,9 @@ export async function logOpening(held: HeldSession, workspace: ReadyWorkspace): 
   if (merge)
     journal.append(notice("merged", [`The files were merged into ${root}.`, ...describeMerge(merge)].join("\n")));
   if (ownsFiles && control?.workspace?.kind === "portable" && treeVersion === 0) await announceLeftBehind(held);
-  if (ownsFiles && (maybeNewer || assignment.checkpointFailed)) journal.appendWithFiles([]);
+  const opensTurn = conversation.turnOpen && conversation.rounds === 0;
+  if (ownsFiles && (maybeNewer || assignment.checkpointFailed))
+    journal.appendWithFiles([], opensTurn ? "opening" : undefined);
   if (!conversation.turnOpen) return;
 
   // The agent is told of its machine after every arrival. If it was last told before this one, the files have moved.

@@ -12,7 +12,7 @@ import {
 } from "@baton/protocol";
 import type { Timer } from "@baton/runtime";
 import type { SessionFiles } from "../workspace/session-files.ts";
-import { blankCheckpoint, type Taken } from "../workspace/workspace.ts";
+import { blankCheckpoint, type Extent, type Taken } from "../workspace/workspace.ts";
 import type { BackgroundCommands } from "./background.ts";
 import type { RunnerContext } from "./context.ts";
 import type { LoadedLog } from "./history-cache.ts";
@@ -128,8 +128,7 @@ export class Runner {
       inbox: this.inbox,
       hasBackground: (): boolean => this.#background.runInFilesOf(this.sessionId),
       onFenced: (error): void => void this.#giveUp(error),
-      checkpoint: (changed): (() => Promise<Taken>) | undefined =>
-        this.#control.workspace?.kind === "fixed" ? undefined : (): Promise<Taken> => files.checkpoint(changed),
+      checkpoint: (changed): (() => Promise<Taken>) | undefined => this.#checkpointOf(files, changed),
       refreshControl: (): Promise<void> => this.refreshControl(),
     });
     this.journal = journal;
@@ -148,6 +147,12 @@ export class Runner {
       if (lost.aborted || hasCode(error, "not_held")) throw error;
       await this.#fail(held, error);
     }
+  }
+
+  /** Of a fixed workspace, only an outside agent's state is stored. */
+  #checkpointOf(files: SessionFiles, extent: Extent | undefined): (() => Promise<Taken>) | undefined {
+    if (this.#control.workspace?.kind !== "fixed") return (): Promise<Taken> => files.checkpoint(extent);
+    return files.tracksAgent() ? (): Promise<Taken> => files.checkpoint("agent") : undefined;
   }
 
   /** Ends the background commands first, so that the last checkpoint holds all that they wrote. */

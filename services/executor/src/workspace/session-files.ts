@@ -1,18 +1,22 @@
+import { join } from "node:path";
+import { createPageCache, readChunks, TreeReader } from "@baton/packs";
 import {
   type Assignment,
   type Attachment,
-  type BlobStore,
   type BodyOf,
   blobStoreOver,
+  type ContentStore,
   limits,
   loadAttachment,
   storeAttachment,
   type ToolOutcome,
 } from "@baton/protocol";
-import { type LeftBehind, leftBehind, readWorkspaceFile, type Tree } from "@baton/workspace";
+import { type LeftBehind, leftBehind, readWorkspaceFile } from "@baton/workspace";
+import type { Logger } from "pino";
 import type { Link } from "../link/link.ts";
 import { saveAttachment } from "./attachments.ts";
-import { markedArrival, type Prepared, type Storage, type Taken } from "./workspace.ts";
+import { PackCache } from "./pack-cache.ts";
+import { type AgentState, type Extent, markedArrival, type Prepared, type Storage, type Taken } from "./workspace.ts";
 import type { Workspaces } from "./workspaces.ts";
 
 /** All that a runner does with its session's files. */
@@ -20,8 +24,11 @@ export interface SessionFiles {
   readonly root: string;
   /** Makes the directory match the log, if it doesn't yet. */
   prepare(): Promise<Prepared>;
-  /** `changed` lists the paths that were written, if they are known. */
-  checkpoint(changed?: string[]): Promise<Taken>;
+  /** Without an extent, any file may have changed. */
+  checkpoint(extent?: Extent): Promise<Taken>;
+  /** Makes an outside agent's state directory match the log, if it doesn't yet, and adds it to every checkpoint. */
+  trackAgent(state: AgentState): Promise<void>;
+  tracksAgent(): boolean;
   /** What a checkpoint leaves out. */
   leftBehind(): Promise<LeftBehind>;
   /** The command that the workspace wants run after a restore. */
@@ -50,37 +57,49 @@ export interface NodeFiles {
   purge(sessionId: string): Promise<void>;
 }
 
-function blobsOf(link: Link, sessionId: string, lost: AbortSignal): BlobStore {
-  return blobStoreOver(sessionId, (path, body) => link.transfer(path, body, lost));
-}
-
-function storageOf(link: Link, sessionId: string, { lost, onProgress }: Holder): Storage {
-  return {
-    lost,
-    blobs: blobsOf(link, sessionId, lost),
-    onProgress: (activity, doneBytes, totalBytes): void => {
-      if (totalBytes > limits.blobBytes) onProgress({ type: "progress", activity, doneBytes, totalBytes });
-    },
-    readTree: async (tree): Promise<Tree> => {
-      const { entries } = await link.call("readTree", { sessionId, tree }, lost);
-      return new Map(entries.map((entry) => [entry.path, entry]));
-    },
-  };
+export interface DiskParts {
+  home: string;
+  workspaces: Workspaces;
+  link: Link;
+  log: Logger;
 }
 
 /** Files on this machine's disk, with their checkpoints at the coordinator. */
-export function filesOnDisk(home: string, workspaces: Workspaces, link: Link): NodeFiles {
+export function filesOnDisk({ home, workspaces, link, log }: DiskParts): NodeFiles {
+  const cache = new PackCache(join(home, "cache/packs"), (err) => log.warn({ err }, "The cache of packs failed"));
+  const pages = createPageCache();
+
+  function blobsOf(sessionId: string, lost: AbortSignal): ContentStore {
+    return blobStoreOver(sessionId, (path, body) => link.transfer(path, body, lost));
+  }
+
+  function storageOf(sessionId: string, { lost, onProgress }: Holder): Storage {
+    const blobs = cache.around(sessionId, blobsOf(sessionId, lost));
+    return {
+      lost,
+      blobs,
+      reader: new TreeReader((hashes) => readChunks(blobs, hashes), pages),
+      readRoot: async (tree) => (await link.call("readRoot", { sessionId, tree }, lost)).root,
+      onProgress: (activity, doneBytes, totalBytes): void => {
+        if (totalBytes > limits.blobBytes) onProgress({ type: "progress", activity, doneBytes, totalBytes });
+      },
+    };
+  }
+
   function open(assignment: Assignment, holder: Holder): SessionFiles {
     const { id = "", parentId = "", workspace: { kind } = {} } = assignment.session ?? {};
     const ownerId = kind === "shared" ? parentId : id;
     const { workspace, close } = workspaces.open(ownerId, assignment);
     const { root } = workspace;
-    const storage = storageOf(link, ownerId, holder);
-    const blobs = blobsOf(link, id, holder.lost);
+    const storage = storageOf(ownerId, holder);
+    const blobs = blobsOf(id, holder.lost);
     return {
       root,
       prepare: () => workspace.prepare(assignment, storage),
-      checkpoint: (changed) => workspace.checkpoint(storage, changed),
+      checkpoint: (extent) => workspace.checkpoint(storage, extent),
+      // A subagent that shares its parent's files has no trees of its own.
+      trackAgent: async (state) => (ownerId === id ? workspace.trackAgent(assignment, storage, state) : undefined),
+      tracksAgent: () => workspace.tracksAgent,
       leftBehind: () => leftBehind({ root, neverCopy: [home] }),
       setupCommand: async () => (await readWorkspaceFile(root)).setup,
       loadAttachment: (attachment) => loadAttachment(blobs, attachment),
@@ -96,6 +115,6 @@ export function filesOnDisk(home: string, workspaces: Workspaces, link: Link): N
     open,
     arrivalEpoch: (id) => markedArrival(home, id),
     forget: (id) => workspaces.forget(id),
-    purge: (id) => workspaces.purge(id),
+    purge: async (id) => void (await Promise.all([workspaces.purge(id), cache.purge(id)])),
   };
 }

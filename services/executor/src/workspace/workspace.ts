@@ -1,11 +1,34 @@
-import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { uptime } from "node:os";
-import { join } from "node:path";
-import { type Append, type Assignment, type BlobStore, type BodyOf, hasCode, messageOf } from "@baton/protocol";
-import { type BringBackReport, bringBack, restore, Tracker, type Tree } from "@baton/workspace";
+import { dirname, join } from "node:path";
+import { emptyRoot, readChunks, type TreeReader } from "@baton/packs";
+import { type Append, type Assignment, type BodyOf, type ContentStore, hasCode, messageOf } from "@baton/protocol";
+import {
+  type BringBackReport,
+  bringBack,
+  type Checkpoint,
+  restore,
+  Tracker,
+  type TrackerOptions,
+} from "@baton/workspace";
+
+/**
+ * What a checkpoint looks at: only the paths that were written, only an outside agent's state, or everything as a turn
+ * opens, before any of its calls.
+ */
+export type Extent = string[] | "agent" | "opening";
+
+/** The directory in which an outside agent keeps its memory. */
+export interface AgentState {
+  dir: string;
+  /** Is asked about each file and directory, by its path from `dir`. */
+  include(path: string): boolean;
+  /** Called before the directory is rewritten. */
+  beforeRestore?(): Promise<void>;
+}
 
 /** A checkpoint on its way into the log. */
-export interface Taken extends Pick<Append, "changes" | "blobs" | "mergedHome"> {
+export interface Taken extends Pick<Append, "files" | "mergedHome"> {
   record: BodyOf<"checkpoint">;
   /** Must be called once: with true if it was stored. The workspace's next checkpoint waits for this. */
   settle(stored: boolean): void;
@@ -20,10 +43,14 @@ export const blankCheckpoint: Taken["record"] = {
   problem: "",
 };
 
+type TreeName = "current" | "base" | "agent";
+type StoredTree = Pick<TrackerOptions, "tree" | "treeRoot">;
+
 /** The stored files of a workspace, as one of its runners reaches them. */
 export interface Storage {
-  blobs: BlobStore;
-  readTree(name: "current" | "base"): Promise<Tree>;
+  blobs: ContentStore;
+  reader: TreeReader;
+  readRoot(name: TreeName): Promise<string>;
   onProgress(activity: string, doneBytes: number, totalBytes: number): void;
   lost: AbortSignal;
 }
@@ -36,18 +63,25 @@ export interface Prepared {
   maybeNewer: boolean;
 }
 
-export function ownedPaths(home: string, sessionId: string): { root: string; marker: string; aside: string } {
+export function ownedPaths(
+  home: string,
+  sessionId: string,
+): Record<"root" | "marker" | "agentMarker" | "aside", string> {
   const root = join(home, "workspaces", sessionId);
-  return { root, marker: `${root}.arrival`, aside: `${root}.aside` };
+  return { root, marker: `${root}.arrival`, agentMarker: `${root}.agent-arrival`, aside: `${root}.aside` };
+}
+
+function readMarker(root: string, marker: string): number {
+  return existsSync(root) && existsSync(marker) ? Number(readFileSync(marker, "utf8")) || 0 : 0;
 }
 
 /** The arrival for which the owned directory was last made ready, or 0. */
 export function markedArrival(home: string, sessionId: string): number {
   const { root, marker } = ownedPaths(home, sessionId);
-  return existsSync(root) && existsSync(marker) ? Number(readFileSync(marker, "utf8")) || 0 : 0;
+  return readMarker(root, marker);
 }
 
-/** One stay of a session's files on this node. A session and the subagents that share its files have one between them. */
+/** A session's files, from its arrival on this node until it leaves. Subagents that share the files share this too. */
 export class Workspace {
   readonly root: string;
   readonly arrivalEpoch: number;
@@ -56,10 +90,13 @@ export class Workspace {
   /** That of the runner whose checkpoint or restore is under way. */
   #storage?: Storage;
   #tracker?: Tracker;
+  #agent?: { state: AgentState; tracker?: Tracker };
+  /** A checkpoint of the agent alone would clear the problem that keeps the session here. */
+  #filesFailed = false;
   #hasTree: boolean;
   #unstoredMerge = false;
   #ready = false;
-  #turn: Promise<unknown> = Promise.resolve();
+  #lock: Promise<unknown> = Promise.resolve();
 
   constructor(home: string, id: string, { site, control, arrivalEpoch, treeVersion }: Assignment) {
     this.root = site === "owned" ? ownedPaths(home, id).root : (control?.workspace?.dir ?? "");
@@ -73,7 +110,7 @@ export class Workspace {
   async prepare(assignment: Assignment, storage: Storage): Promise<Prepared> {
     const { site } = assignment;
     if (site === "home") return { maybeNewer: true };
-    const release = await this.#takeTurn(storage);
+    const release = await this.#acquire(storage);
     try {
       if (this.#ready && existsSync(this.root)) return { maybeNewer: this.#tracker === undefined };
       const startedMs = performance.now();
@@ -85,44 +122,95 @@ export class Workspace {
     }
   }
 
+  get tracksAgent(): boolean {
+    return this.#agent !== undefined;
+  }
+
+  async trackAgent(assignment: Assignment, storage: Storage, state: AgentState): Promise<void> {
+    const release = await this.#acquire(storage);
+    try {
+      const { agentMarker, aside } = ownedPaths(this.#home, this.#id);
+      let tracker = this.#agent?.state.dir === state.dir ? this.#agent.tracker : undefined;
+      if (!this.#isAsNewAsLog(state.dir, agentMarker, assignment)) {
+        await state.beforeRestore?.();
+        tracker = await restore({ ...(await this.#agentOptions(storage, state)), asideDir: aside });
+        storage.lost.throwIfAborted();
+        mkdirSync(dirname(agentMarker), { recursive: true });
+        writeFileSync(agentMarker, `${this.arrivalEpoch}`);
+      }
+      this.#agent = { state, tracker };
+    } finally {
+      release();
+    }
+  }
+
   /** Never fails for a fault of the files: the record then says why, and the session stays on this node. */
-  async checkpoint(storage: Storage, changed?: string[]): Promise<Taken> {
-    const release = await this.#takeTurn(storage);
+  async checkpoint(storage: Storage, extent?: Extent): Promise<Taken> {
+    const release = await this.#acquire(storage);
     const startedMs = performance.now();
     const record = { ...blankCheckpoint };
+    const withFiles = extent !== "agent" || this.#filesFailed;
     const settle = (stored: boolean): void => {
-      // The tracker has moved on to a tree that the registry doesn't have.
-      if (!stored) this.#tracker = undefined;
-      else if (!record.problem) this.#unstoredMerge = false;
-      this.#hasTree = true;
+      // The trackers have moved on to trees that the coordinator doesn't have.
+      if (!stored) this.distrust();
+      else if (withFiles && !record.problem) this.#unstoredMerge = false;
+      this.#hasTree ||= withFiles;
       release();
     };
+    let agent: Checkpoint | undefined;
     try {
-      this.#tracker ??= new Tracker(this.#trackerOptions(await this.#currentTree(storage), "uploading files"));
-      const { changes, blobs, sentBytes, stalePaths } = await this.#tracker.checkpoint(changed);
-      const changedFiles = changes.changed.length + changes.removed.length;
-      Object.assign(record, { changedFiles, sentBytes, stalePaths, durationMs: performance.now() - startedMs });
-      return { record, changes, blobs, mergedHome: this.#unstoredMerge, settle };
+      agent = await this.#checkpointAgent(storage);
+      const current = withFiles ? await this.#checkpointFiles(storage, extent) : undefined;
+      const taken = Object.entries({ current, agent }).flatMap(([name, tree]) => (tree ? [{ name, ...tree }] : []));
+      const files = {
+        sessionId: this.#id,
+        trees: taken.map(({ name, base, root }) => ({ name, base, root })),
+        pack: Buffer.concat(taken.map(({ pack }) => pack)),
+        opensTurn: extent === "opening",
+      };
+      Object.assign(record, {
+        changedFiles: current ? current.changes.changed.length + current.changes.removed.length : 0,
+        sentBytes: (current?.sentBytes ?? 0) + (agent?.sentBytes ?? 0),
+        stalePaths: current?.stalePaths ?? [],
+        durationMs: performance.now() - startedMs,
+      });
+      this.#filesFailed = false;
+      return { record, files, mergedHome: withFiles && this.#unstoredMerge, settle };
     } catch (error) {
       if (storage.lost.aborted || hasCode(error, "not_held")) {
         settle(false);
         throw error;
       }
+      if (agent && this.#agent) this.#agent.tracker = undefined;
+      this.#filesFailed = withFiles;
       Object.assign(record, { problem: messageOf(error), durationMs: performance.now() - startedMs });
-      return { record, changes: undefined, blobs: [], mergedHome: false, settle };
+      return { record, files: undefined, mergedHome: false, settle };
     }
   }
 
   /** A call may have changed files with no checkpoint after it, so the next one must look at them all. */
   distrust(): void {
     this.#tracker = undefined;
+    if (this.#agent) this.#agent.tracker = undefined;
+  }
+
+  async #checkpointFiles(storage: Storage, extent: Extent | undefined): Promise<Checkpoint> {
+    this.#tracker ??= new Tracker({ ...this.#options("uploading files"), ...(await this.#read(storage, "current")) });
+    return this.#tracker.checkpoint(Array.isArray(extent) && !this.#filesFailed ? extent : undefined);
+  }
+
+  async #checkpointAgent(storage: Storage): Promise<Checkpoint | undefined> {
+    const agent = this.#agent;
+    if (!agent) return undefined;
+    agent.tracker ??= new Tracker(await this.#agentOptions(storage, agent.state));
+    return agent.tracker.checkpoint();
   }
 
   /** Checkpoints are differences, so each waits until the one before it is stored. */
-  async #takeTurn(storage: Storage): Promise<() => void> {
-    const earlier = this.#turn;
+  async #acquire(storage: Storage): Promise<() => void> {
+    const earlier = this.#lock;
     let release = (): void => {};
-    this.#turn = new Promise<void>((resolve) => {
+    this.#lock = new Promise<void>((resolve) => {
       release = resolve;
     });
     await earlier;
@@ -130,42 +218,66 @@ export class Workspace {
     return release;
   }
 
-  #currentTree(storage: Storage): Promise<Tree> | Tree {
-    return this.#hasTree ? storage.readTree("current") : new Map();
+  async #read({ readRoot, reader }: Storage, name: TreeName): Promise<StoredTree> {
+    const treeRoot = name === "current" && !this.#hasTree ? emptyRoot : await readRoot(name);
+    return { treeRoot, tree: await reader.tree(treeRoot) };
   }
 
-  #trackerOptions(tree: Tree, activity: string): ConstructorParameters<typeof Tracker>[0] {
+  /** A tracker outlives its runner, so it reaches the store through whichever one is using it. */
+  #options(activity: string): Omit<TrackerOptions, keyof StoredTree> & { blobs: ContentStore } {
     const storage = (): Storage => this.#storage as Storage;
+    const blobs: ContentStore = {
+      put: (blobs) => storage().blobs.put(blobs),
+      get: (hashes) => storage().blobs.get(hashes),
+      missing: (hashes) => storage().blobs.missing(hashes),
+      putPack: (pack) => storage().blobs.putPack(pack),
+      getPack: (hashes) => storage().blobs.getPack(hashes),
+    };
     return {
+      blobs,
       root: this.root,
-      tree,
       neverCopy: [this.#home],
-      blobs: {
-        put: (blobs): Promise<void> => storage().blobs.put(blobs),
-        get: (hashes): Promise<Uint8Array[]> => storage().blobs.get(hashes),
-      },
+      cacheDir: join(this.#home, "cache/git"),
+      reader: storage().reader.through((hashes) => readChunks(blobs, hashes)),
       onProgress: (done, total): void => storage().onProgress(this.#ready ? "uploading files" : activity, done, total),
     };
   }
 
-  /** The marker is written last, so a restore that was cut short is done again. */
-  async #reset({ checkpointFailed }: Assignment, storage: Storage): Promise<Prepared | undefined> {
-    const { marker, aside } = ownedPaths(this.#home, this.#id);
-    const isSameStay = markedArrival(this.#home, this.#id) === this.arrivalEpoch;
+  async #agentOptions(storage: Storage, { dir, include }: AgentState): Promise<TrackerOptions> {
+    const { blobs, reader } = this.#options("");
+    return {
+      blobs,
+      reader,
+      root: dir,
+      // A session can change its agent, and with it the filter.
+      include: (path): boolean => (this.#agent?.state.include ?? include)(path),
+      ...(await this.#read(storage, "agent")),
+    };
+  }
+
+  /** Whether a directory was made ready for this arrival. Its marker is written last, so a cut-off restore has none. */
+  #isAsNewAsLog(directory: string, marker: string, { checkpointFailed }: Assignment): boolean {
+    if (readMarker(directory, marker) !== this.arrivalEpoch) return false;
     // A machine that lost power may have lost writes that the log has, so after a reboot the checkpoint is trusted more.
-    if (isSameStay && (checkpointFailed || statSync(marker).mtimeMs > Date.now() - uptime() * 1000)) return undefined;
-    this.#tracker = await restore({
-      ...this.#trackerOptions(await this.#currentTree(storage), "restoring files"),
-      asideDir: aside,
-    });
+    return checkpointFailed || statSync(marker).mtimeMs > Date.now() - uptime() * 1000;
+  }
+
+  async #reset(assignment: Assignment, storage: Storage): Promise<Prepared | undefined> {
+    const { marker, aside } = ownedPaths(this.#home, this.#id);
+    if (this.#isAsNewAsLog(this.root, marker, assignment)) return undefined;
+    const stored = await this.#read(storage, "current");
+    this.#tracker = await restore({ ...this.#options("restoring files"), ...stored, asideDir: aside });
     storage.lost.throwIfAborted();
     writeFileSync(marker, `${this.arrivalEpoch}`);
     return { maybeNewer: false };
   }
 
   async #mergeHome(storage: Storage): Promise<Prepared> {
-    const [base, theirs] = await Promise.all([storage.readTree("base"), storage.readTree("current")]);
-    const { tree: _, ...options } = this.#trackerOptions(theirs, "merging files");
+    const [{ tree: base }, { tree: theirs }] = await Promise.all([
+      this.#read(storage, "base"),
+      this.#read(storage, "current"),
+    ]);
+    const options = this.#options("merging files");
     const merge = await bringBack({
       ...options,
       base,

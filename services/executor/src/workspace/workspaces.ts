@@ -51,8 +51,8 @@ export class Workspaces {
   /** Removes the files of a session that may come back at any moment, so they leave their place in one step. */
   async discard(id: string): Promise<void> {
     this.#idle.delete(id);
-    const { root, marker, aside } = ownedPaths(this.#home, id);
-    rmSync(marker, { force: true });
+    const { root, marker, agentMarker, aside } = ownedPaths(this.#home, id);
+    for (const path of [marker, agentMarker]) rmSync(path, { force: true });
     mkdirSync(aside, { recursive: true });
     if (existsSync(root)) renameSync(root, join(aside, randomUUID()));
     await rm(aside, { recursive: true, force: true, maxRetries: 3 });

@@ -1,5 +1,6 @@
 import { connect } from "@baton/client";
-import { BatonError, type ClusterStatus, type Health } from "@baton/protocol";
+import { BatonError, type ClusterStatus, counted, type Health, type StorageStatus } from "@baton/protocol";
+import prettyBytes from "pretty-bytes";
 import { type JsonFlag, print, printJson } from "../output/output.ts";
 import { healthOf } from "./channels.ts";
 import { printNodes } from "./nodes.ts";
@@ -18,6 +19,11 @@ export async function fetchStatus(client = connect()): Promise<ClusterStatus> {
   });
 }
 
+function storageHealth({ place, packs, bytes, problems }: StorageStatus): Health {
+  const usage = `${prettyBytes(bytes)} in ${counted(packs, "pack")}, in ${place}`;
+  return { ok: problems.length === 0, detail: [usage, ...problems].join("\n") };
+}
+
 export async function status({ json }: JsonFlag): Promise<void> {
   const client = connect();
   const cluster = await fetchStatus(client);
@@ -29,6 +35,7 @@ export async function status({ json }: JsonFlag): Promise<void> {
   const parts: Record<string, Health | undefined> = {
     Coordinator: { ok: true, detail: `Baton ${version} at ${url}` },
     Database: database,
+    ...(cluster.storage && { Storage: storageHealth(cluster.storage) }),
     NATS: nats,
     Model: model,
     Nodes: { ok: online > 0, detail: database?.ok ? `${online} of ${nodes.length} online` : "unknown" },

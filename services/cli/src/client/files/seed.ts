@@ -29,8 +29,8 @@ export async function upload(
   const onProgress = (done: number, total: number): void => progress.show("sending files", done, total);
   const tracker = new Tracker({ root, tree: new Map(), blobs, neverCopy: [home], onProgress });
   const checkpoint = await tracker.checkpoint().finally(() => progress.clear());
-  if (checkpoint.blobs.length > 0) await blobs.put(checkpoint.blobs);
-  await client.api.files.writeTree({ sessionId, tree, changes: { ...checkpoint.changes, replace: true } });
+  if (checkpoint.pack.length > 0) await blobs.putPack(checkpoint.pack);
+  await client.api.files.writeTree({ sessionId, tree, root: checkpoint.root });
   return checkpoint;
 }
 

@@ -39,7 +39,6 @@ export function say(
   const itemId = tx.newId();
   const value = { text, attachments, kind, itemId, unattended, traceparent, acceptedAtMs: nowMs };
   edit.put({ id: itemId, kind: { $case: "message", value } }, held);
-  edit.effects.attachedHashes.push(...attachments.flatMap(({ chunks }) => chunks));
   session.meta.title ||= titleFrom(text.trim() || (attachments[0]?.name ?? ""));
   session.meta.updatedAtMs = nowMs;
 

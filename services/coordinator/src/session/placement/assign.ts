@@ -1,5 +1,6 @@
 import type { EventBody, NodeChanged_Reason } from "@baton/protocol";
 import type { SessionEdit } from "../edit.ts";
+import { changeFiles } from "../files.ts";
 import { type Fleet, type NodeState, nodeById, takesWork } from "../fleet.ts";
 import { type FilesState, holdsSlot, type SessionState } from "../state.ts";
 import type { Transaction } from "../transaction.ts";
@@ -40,7 +41,7 @@ export function assign(edit: SessionEdit, node: NodeState, tx: Transaction, erra
   const site = siteOn(session, node);
   const arrives = node.id !== location.nodeId;
   // The last checkpoint taken at home is the last state that both sides shared.
-  if (files.site === "home" && site !== "home") edit.effects.treeCopies.push({ from: session.id, tree: "base" });
+  if (files.site === "home" && site !== "home") changeFiles(edit, { kind: "copy", tree: "base" });
   if (arrives || site !== files.site || location.arrivalEpoch === 0) {
     location.arrivalEpoch = assignment.epoch + 1;
     location.movedEpoch = undefined;

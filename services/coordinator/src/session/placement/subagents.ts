@@ -13,6 +13,7 @@ import {
 } from "@baton/protocol";
 import { blankSession, resolvePlacement, titleFrom } from "../create.ts";
 import type { SessionEdit } from "../edit.ts";
+import { changeFiles } from "../files.ts";
 import { hasItem } from "../state.ts";
 import { addSession, type Transaction } from "../transaction.ts";
 import type { TurnReader } from "../turns.ts";
@@ -65,7 +66,7 @@ export function spawn(parent: SessionEdit, record: EventOf<"subagent_started">, 
     parentId: parent.session.id,
   });
   if (!shares && files.treeVersion > 0 && workspace.kind !== "fixed" && !onlyNodeWithFiles(parent.session)) {
-    for (const tree of ["current", "start"]) child.effects.treeCopies.push({ from: parent.session.id, tree });
+    for (const tree of ["current", "start"]) changeFiles(child, { kind: "copy", tree, from: parent.session.id });
     child.session.files.treeVersion = 1;
   }
   const itemId = tx.newId();

@@ -11,6 +11,8 @@ export interface Connection {
   sql: postgres.Sql;
   /** Behind a pooler such as PgBouncer, no setting or prepared statement outlives its transaction. */
   isPooled: boolean;
+  /** It is this home's own, and no other coordinator can reach it. */
+  isEmbedded: boolean;
   /** For people. It holds no password. */
   description: string;
 }
@@ -78,7 +80,7 @@ async function connectToServer(target: Target): Promise<Connection> {
   for (const ssl of target.tls) {
     try {
       const isPooled = await isBehindPooler(target, ssl);
-      return { sql: openPool(target, ssl, isPooled), isPooled, description: target.description };
+      return { sql: openPool(target, ssl, isPooled), isPooled, isEmbedded: false, description: target.description };
     } catch (error) {
       failures.push(error);
       if (!wasRefused(error)) break;
@@ -95,5 +97,5 @@ export async function connect(location: Location): Promise<Connection> {
   if ("url" in location) return connectToServer(parseDatabaseUrl(location.url));
   const place = "socketPath" in location ? { path: location.socketPath } : { socket: location.openStream };
   const sql = postgres({ ...common, ...place, user: "postgres", ssl: false, max: 1, max_lifetime: null });
-  return { sql, isPooled: false, description: "embedded" };
+  return { sql, isPooled: false, isEmbedded: true, description: "embedded" };
 }

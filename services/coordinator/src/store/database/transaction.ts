@@ -61,10 +61,10 @@ export async function liftTimeouts(sql: Sql): Promise<void> {
 }
 
 /** Advisory locks are shared by all users of a database, so these start with "baton" in ASCII. */
-const lockIds = { migration: 0x6261_746f_6e01, placement: 0x6261_746f_6e02 };
+const lockIds = { migration: 0x6261_746f_6e01, placement: 0x6261_746f_6e02, packs: 0x6261_746f_6e03 };
 
-function advisoryLock(id: number): (sql: Sql) => Query {
-  const lock = prepare(() => template.raw(`select pg_advisory_xact_lock(${id})`));
+function advisoryLock(id: number, mode: "" | "_shared" = ""): (sql: Sql) => Query {
+  const lock = prepare(() => template.raw(`select pg_advisory_xact_lock${mode}(${id})`));
   return (sql) => lock(sql, {});
 }
 
@@ -72,6 +72,10 @@ export const lockMigration = advisoryLock(lockIds.migration);
 
 /** Taken by every transaction that assigns sessions, or changes which nodes may hold them. */
 export const lockPlacement = advisoryLock(lockIds.placement);
+
+/** Taken to remove a pack, and shared to change which chunks a session has. */
+export const lockPacks = advisoryLock(lockIds.packs);
+export const sharePacks = advisoryLock(lockIds.packs, "_shared");
 
 /**
  * Postgres times out an idle transaction, but not one whose coordinator fell silent half way through sending a

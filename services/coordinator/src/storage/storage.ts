@@ -1,0 +1,69 @@
+import { BatonError, limits, type StorageStatus } from "@baton/protocol";
+import type { Clock } from "@baton/runtime";
+import { readUsage, requestMove } from "../store/files/packs.ts";
+import { collectDue } from "./collect.ts";
+import { Content } from "./content.ts";
+import { Packs, type PacksParts } from "./packs.ts";
+import type { Places } from "./places/places.ts";
+import { sweepDue } from "./sweep.ts";
+import { Trees } from "./trees.ts";
+import { convertOldFiles } from "./upgrade.ts";
+
+interface StorageParts extends PacksParts {
+  clock: Clock;
+}
+
+/** All stored files. */
+export class Storage {
+  readonly places: Places;
+  readonly content: Content;
+  readonly trees: Trees;
+  readonly #parts: StorageParts & { packs: Packs; content: Content; trees: Trees };
+
+  constructor(parts: StorageParts) {
+    const packs = new Packs(parts);
+    this.places = parts.places;
+    this.content = new Content(parts.store, packs);
+    this.trees = new Trees(parts.store, packs, this.content);
+    this.#parts = { ...parts, packs, content: this.content, trees: this.trees };
+  }
+
+  /** Call it once, before anything else. */
+  async start(): Promise<void> {
+    const { store, random } = this.#parts;
+    const { current } = this.places;
+    if (current.name.startsWith("s3:")) {
+      // A wrong bucket or key should stop the start, and not the first checkpoint.
+      const probe = `probe-${random.hex(8)}`;
+      await current.write(probe, Uint8Array.of(0));
+      await current.read(probe, 0, 1).finally(() => current.remove(probe));
+    }
+    await convertOldFiles(this.#parts);
+    await requestMove(store.sql, current.name);
+  }
+
+  /**
+   * Runs checks that keep chunks from collection for the grace period. The transaction that then names those chunks
+   * must call the function that comes with the result, which throws if this process has stood still for too long.
+   */
+  async preparing<Result>(checks: () => Promise<Result>): Promise<[Result, requireFresh: () => void]> {
+    const { clock } = this.#parts;
+    const startedMs = clock.now();
+    const requireFresh = (): void => {
+      if (clock.now() - startedMs < limits.storage.graceMs / 2) return;
+      throw new BatonError("unavailable", "Storing the files took too long. Try again.");
+    };
+    return [await checks(), requireFresh];
+  }
+
+  /** Frees what is no longer named. Any number of coordinators may do it at once. */
+  async tidy(): Promise<void> {
+    const onError = (err: unknown): void => this.#parts.log.warn({ err }, "Stored files could not be tidied");
+    await collectDue(this.#parts, onError);
+    await sweepDue(this.#parts, onError);
+  }
+
+  async status(): Promise<StorageStatus> {
+    return { place: this.places.description, ...(await readUsage(this.#parts.store.sql)) };
+  }
+}
