@@ -53,6 +53,7 @@ test("a job that ends after its turn causes a checkpoint", async () => {
   await finish();
   await window.becomes(({ hasBackground, state }) => !hasBackground && state === "idle");
   expect(await stored(window)).toEqual(["result"]);
+  expect((await cluster.baton(["send", window.id, "/checkpoint"])).stdout).toBe("The stored files are up to date.\n");
 });
 
 test("so does one that ends while the turn waits for a person", async () => {

@@ -12,7 +12,7 @@ import {
   type PairingCode,
   subjects,
 } from "@baton/protocol";
-import delay, { clearDelay } from "delay";
+import { type Clock, sleep } from "@baton/runtime";
 import type { ClusterBus } from "../link/nats.ts";
 import type { Registry } from "../registry/registry.ts";
 import { checkName, invalid } from "../session/checks.ts";
@@ -35,6 +35,7 @@ export interface ChannelsParts {
   bus: ClusterBus;
   config: Config;
   registry: Registry;
+  clock: Clock;
 }
 
 const platforms = ["telegram", "wechat"];
@@ -66,7 +67,7 @@ function checkLogin({ platform, account, token, apiUrl }: BotLogin): void {
   }
 }
 
-export function channelsApi({ store, bus, config, registry }: ChannelsParts): Handlers<"channels"> {
+export function channelsApi({ store, bus, config, registry, clock }: ChannelsParts): Handlers<"channels"> {
   const { sql } = store;
   const { leaseMs } = config.cluster;
   const watchers = new Set<() => void>();
@@ -110,15 +111,17 @@ export function channelsApi({ store, bus, config, registry }: ChannelsParts): Ha
 
     async *watch(_, { signal }): AsyncGenerator<ChannelList> {
       for (;;) {
-        const pause = delay(backstopMs, { signal });
-        const wake = (): void => clearDelay(pause);
-        pause.catch(() => {});
+        signal.throwIfAborted();
+        const woken = new AbortController();
+        const wake = (): void => woken.abort();
         watchers.add(wake);
+        signal.addEventListener("abort", wake);
         try {
           yield { channels: await listChannels(sql) };
-          await pause;
+          await sleep(clock, backstopMs, woken.signal).catch(() => {});
         } finally {
           watchers.delete(wake);
+          signal.removeEventListener("abort", wake);
         }
       }
     },

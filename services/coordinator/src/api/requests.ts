@@ -24,7 +24,7 @@ export function readProtobufRequest(endpoint: Endpoint, bytes: Uint8Array): unkn
   return decodeRequest(endpoint.requestType, bytes, maxParts);
 }
 
-/** Even an empty object is given all of its fields, and is then checked field by field. */
+/** An object counts as several parts, because even an empty one is filled with defaults and then checked. */
 const partsPerObject = 8;
 const [quote, backslash, comma, brace, bracket] = Buffer.from('"\\,{[');
 

@@ -64,6 +64,8 @@ export class Authenticator {
     this.#known = new LRUCache({
       max: 10_000,
       ttl: recheckMs,
+      ttlResolution: 0,
+      perf: { now: (): number => clock.monotonic() },
       fetchMethod: (_key, _stale, { context }): Promise<Principal | undefined> =>
         this.throttle.attempt(context.secret, () => lookUp(store, context)),
     });
