@@ -1,15 +1,17 @@
 import { encode, InboxItem, Receipt } from "@baton/protocol";
 import { and, eq, sql as template } from "drizzle-orm";
 import type { SessionEdit } from "../session/edit.ts";
-import { db, type Params, prepare, type Query, type Sql } from "./database/query.ts";
+import { anyOf, db, type Params, prepare, type Query, type Sql } from "./database/query.ts";
 import { hexOf, type JsonRow, prepareInsert, recordset } from "./database/recordset.ts";
 import { inbox, receipts } from "./schema.ts";
 
 const upsertItems = prepareInsert(inbox, [inbox.sessionId, inbox.id]);
 
-const deleteItems = prepare((p: Params<{ json: string }>) => {
+const deleteItems = prepare((p: Params<{ sessionIds: string[]; json: string }>) => {
   const { relation } = recordset(p.json, { sessionId: inbox.sessionId, id: inbox.id });
-  return db.delete(inbox).where(template`(${inbox.sessionId}, ${inbox.id}) in (select * from ${relation})`);
+  const isListed = template`(${inbox.sessionId}, ${inbox.id}) in (select * from ${relation})`;
+  // Without the sessions' ids, a plan made while the table was small would read all of it.
+  return db.delete(inbox).where(and(anyOf(inbox.sessionId, p.sessionIds), isListed));
 });
 
 export function saveInboxes(sql: Sql, edits: readonly SessionEdit[]): Query[] {
@@ -22,7 +24,9 @@ export function saveInboxes(sql: Sql, edits: readonly SessionEdit[]): Query[] {
     }
     for (const id of before?.items.keys() ?? []) if (!items.has(id)) gone.push({ sessionId, id });
   }
-  return [...upsertItems(sql, put), ...(gone.length > 0 ? [deleteItems(sql, { json: JSON.stringify(gone) })] : [])];
+  const queries = upsertItems(sql, put);
+  if (gone.length === 0) return queries;
+  return [...queries, deleteItems(sql, { sessionIds: gone.map((row) => row.sessionId), json: JSON.stringify(gone) })];
 }
 
 const findReceipts = prepare((p: Params<{ json: string }>) => {

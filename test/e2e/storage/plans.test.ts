@@ -1,0 +1,99 @@
+import { type Event, ListRequest, Placement, Settings } from "@baton/protocol";
+import { expect, onTestFinished, test } from "vitest";
+import { blankSession } from "../../../services/coordinator/src/session/create.ts";
+import { chunkOf, SessionEdit } from "../../../services/coordinator/src/session/edit.ts";
+import { countBusySessions } from "../../../services/coordinator/src/store/census.ts";
+import { readReceipts, saveInboxes } from "../../../services/coordinator/src/store/inbox.ts";
+import { appendChunks, readLog } from "../../../services/coordinator/src/store/log.ts";
+import { readNodes } from "../../../services/coordinator/src/store/nodes.ts";
+import {
+  idsWithPrefix,
+  listSessions,
+  lockSessions,
+  readDeleted,
+  readHeads,
+  readSessions,
+  saveSessions,
+} from "../../../services/coordinator/src/store/sessions.ts";
+import { openStore, type Sql } from "../../../services/coordinator/src/store/store.ts";
+import { readUsage } from "../../../services/coordinator/src/store/usage.ts";
+import { readHeldIds, readLineFronts } from "../../../services/coordinator/src/store/waiting.ts";
+import { migrationsDir } from "../../support/machines.ts";
+import { createDatabase } from "../../support/servers/postgres.ts";
+
+const id = "a".repeat(20);
+const workspace = { kind: "scratch", node: "", dir: "" } as const;
+const session = blankSession(
+  id,
+  { settings: Settings.create(), placement: Placement.create(), busyMode: "queue", workspace },
+  1,
+);
+const record = {
+  type: "notice",
+  code: "",
+  message: "",
+  sessionId: id,
+  seq: 1,
+  atMs: 0,
+  node: "",
+  epoch: 0,
+  turn: 0,
+} as Event;
+
+function emptiedInbox() {
+  const edit = SessionEdit.of({ session, items: new Map([["item", { id: "item" }]]) });
+  edit.removeWhere(() => true);
+  return edit;
+}
+
+const statements: Record<string, (sql: Sql) => Promise<unknown>> = {
+  save: (sql) => sql.batch(saveSessions(sql, [session])),
+  lock: (sql) => sql.batch(lockSessions(sql, [id])),
+  read: (sql) => readSessions(sql, [id]),
+  list: (sql) => listSessions(sql, ListRequest.create(), 10),
+  prefix: (sql) => idsWithPrefix(sql, "aaaaaa", 6),
+  heads: (sql) => readHeads(sql, [id]),
+  deleted: (sql) => readDeleted(sql, [id]),
+  receipts: (sql) => readReceipts(sql, [{ id, key: "key" }]),
+  inbox: (sql) => sql.batch(saveInboxes(sql, [emptiedInbox()])),
+  append: (sql) => appendChunks(sql, [{ ...chunkOf(id, [record]), holder: "node", epoch: 0, progress: false }]),
+  log: (sql) => readLog(sql, id, { after: 0 }),
+  usage: (sql) => readUsage(sql, { sessionId: id, sinceMs: 0, timeZone: "" }),
+  nodes: readNodes,
+  held: (sql) => readHeldIds(sql),
+  lines: (sql) => readLineFronts(sql, 1),
+  census: countBusySessions,
+};
+
+test("a plan that was made on empty tables reads few rows once they are large", async () => {
+  const database = await createDatabase();
+  const store = await openStore({ url: database.url, migrationsDir });
+  const sql = await store.sql.reserve();
+  onTestFinished(() => store.close().then(database.stop));
+  onTestFinished(() => sql.release());
+  await sql`analyze`;
+  for (const statement of Object.values(statements)) await statement(sql);
+
+  await sql`begin`;
+  const others = sql`(select left(md5(n::text), 20) as id from generate_series(1, 3000) n) others`;
+  await sql`
+    insert into baton.sessions select (json_populate_record(s, json_build_object('id', others.id))).*
+    from baton.sessions s, ${others}`;
+  await sql`insert into baton.log select id, 1, '', 0, '', 'model', 0, 0, 0, 0, 0 from ${others}`;
+  await sql`insert into baton.inbox select id, 'item', '' from ${others}`;
+  await sql`insert into baton.receipts select id, 'key', '' from ${others}`;
+  await sql`insert into baton.deleted_sessions select id from ${others}`;
+  const rowsRead = async () => {
+    const [row] = await sql`
+      select sum(pg_stat_get_xact_tuples_returned(oid))::int as rows from pg_class where relnamespace = 'baton'::regnamespace`;
+    return row?.rows as number;
+  };
+  const wasteful: string[] = [];
+  for (const [name, statement] of Object.entries(statements)) {
+    const before = await rowsRead();
+    await statement(sql);
+    if ((await rowsRead()) - before > 50) wasteful.push(name);
+  }
+  expect(wasteful).toEqual([]);
+  await sql`rollback`;
+});
