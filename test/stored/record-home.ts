@@ -17,7 +17,9 @@ mkdirSync(home, { mode: 0o700 });
 const model = await startModel(
   steps(
     { calls: [{ name: "write_file", input: { path: "notes/ț.txt", content: "kept 保留" } }] },
-    { calls: [{ name: "bash", input: { command: "echo ignored.txt > .gitignore; printf 'only here' > ignored.txt" } }] },
+    {
+      calls: [{ name: "bash", input: { command: "echo ignored.txt > .gitignore; printf 'only here' > ignored.txt" } }],
+    },
     "Done.",
   ),
 );

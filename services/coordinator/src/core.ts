@@ -1,5 +1,5 @@
 import { type Config, noModelAdvice } from "@baton/config";
-import { BatonError, fromWireEvents, retentionTickMs, subjects } from "@baton/protocol";
+import { BatonError, fromWireEvent, retentionTickMs, subjects } from "@baton/protocol";
 import type { Clock, Random } from "@baton/runtime";
 import type { Telemetry } from "@baton/telemetry";
 import type { Logger } from "pino";
@@ -163,8 +163,8 @@ function serveNodes(parts: Parts): void {
   timed.append = (...call): ReturnType<typeof handlers.append> => monitor.timeAppend(() => handlers.append(...call));
   link.serve(timed, ({ items }, nodeId) => {
     for (const { afterSeq, event: sent } of items) {
-      if (!sent || !feeds.isWatched(sent.sessionId)) continue;
-      for (const event of fromWireEvents([{ ...sent, seq: 0 }])) feeds.live({ nodeId, afterSeq, event });
+      if (sent && feeds.isWatched(sent.sessionId))
+        feeds.live({ nodeId, afterSeq, event: fromWireEvent({ ...sent, seq: 0 }) });
     }
   });
 }

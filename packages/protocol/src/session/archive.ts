@@ -1,6 +1,6 @@
 import { BatonError, messageOf } from "../errors.ts";
 import { Session } from "../gen/baton/v1/session.ts";
-import { type Event, eventFromJson } from "./events.ts";
+import { type Event, eventFromJson, hasBody } from "./events.ts";
 
 /** A session as one JSON file: what `session export` prints and what a snapshot holds. */
 export interface Archive {
@@ -21,6 +21,9 @@ export function archiveText(session: Session, recordsJson: readonly string[]): s
 export function checkArchive({ session, records }: Archive): void {
   const misplaced = records.findIndex((record, index) => record.seq !== index + 1 || record.sessionId !== session.id);
   if (misplaced >= 0) throw new BatonError("invalid", `record ${misplaced + 1} is missing`);
+  const unreadable = records.findIndex((record) => !hasBody(record));
+  if (unreadable >= 0)
+    throw new BatonError("invalid", `record ${unreadable + 1} is of a type that this Baton doesn't know`);
   if (records.length !== session.head)
     throw new BatonError("invalid", `it holds ${records.length} of ${session.head} records`);
 }

@@ -1,4 +1,3 @@
-import { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { Events, Event as WireEvent } from "../gen/baton/v1/events.ts";
 import { encode } from "../wire/encode.ts";
 
@@ -24,48 +23,47 @@ function memoized(convert: (name: string) => string): (name: string) => string {
 const typeOfCase = memoized((name) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`));
 const caseOfType = memoized((name) => name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase()));
 
-export function toWireEvent(event: Event): WireEvent {
-  const { sessionId, seq, atMs, node, epoch, turn } = event;
-  return { sessionId, seq, atMs, node, epoch, turn, body: { $case: caseOfType(event.type), value: event } as WireBody };
+/** Where the codec keeps the envelope's unknown fields. The body of an unknown type of event is one of them. */
+interface Kept {
+  unknownInEvent?: string[];
 }
 
-/** Skips events of a type that this version doesn't know. */
+/** The `type` of an event that a later release added. It matches no case, so folds skip it, and it keeps its `seq`. */
+const unrecognized = "unrecognized";
+
+export function isUnrecognized(event: Event): boolean {
+  return (event.type as string) === unrecognized && (event as Kept).unknownInEvent !== undefined;
+}
+
+export function toWireEvent(event: Event): WireEvent {
+  const { sessionId, seq, atMs, node, epoch, turn, unknownInEvent } = event as Event & Kept;
+  const body = { $case: caseOfType(event.type), value: event } as WireBody;
+  const wire = { sessionId, seq, atMs, node, epoch, turn, body };
+  return unknownInEvent ? Object.assign(wire, { unknownInEvent }) : wire;
+}
+
+export function fromWireEvent({
+  sessionId,
+  seq,
+  atMs,
+  node,
+  epoch,
+  turn,
+  body,
+  unknownInEvent,
+}: WireEvent & Kept): Event {
+  const type = body ? typeOfCase(body.$case) : unrecognized;
+  const event = { type, sessionId, seq, atMs, node, epoch, turn, ...body?.value } as Event;
+  return unknownInEvent ? Object.assign(event, { unknownInEvent }) : event;
+}
+
 export function fromWireEvents(wire: readonly WireEvent[]): Event[] {
-  const events: Event[] = [];
-  for (const { sessionId, seq, atMs, node, epoch, turn, body } of wire) {
-    if (!body) continue;
-    events.push({ type: typeOfCase(body.$case), sessionId, seq, atMs, node, epoch, turn, ...body.value } as Event);
-  }
-  return events;
+  return wire.map(fromWireEvent);
 }
 
 /** Encodings can be concatenated, and the result decodes to all their events. */
 export function encodeEvents(events: readonly Event[]): Uint8Array {
-  if (!events.some(isOpaque)) return encode(Events, { events: events.map(toWireEvent) });
-  const writer = new BinaryWriter();
-  for (const event of events) writer.raw(isOpaque(event) ? event.encoded : encodeEvents([event]));
-  return writer.finish();
-}
-
-/** A record of a type that a later version added. Its `type` matches no case, so code that reads records skips it. */
-type OpaqueRecord = Event & { encoded: Uint8Array };
-
-const isOpaque = (event: Event): event is OpaqueRecord => (event.type as string) === "opaque";
-
-/** `decodeEvents` for those who pass a log on: an unknown record keeps its `seq`, and is encoded again as it came. */
-export function decodeLog(bytes: Uint8Array): Event[] {
-  const { events } = Events.decode(bytes);
-  if (events.every(({ body }) => body)) return fromWireEvents(events);
-  const reader = new BinaryReader(bytes);
-  return events.map((wire) => {
-    // `Events` has one repeated field, so each tag begins the next record.
-    const start = reader.pos;
-    reader.skip(reader.tag()[1]);
-    const { body: _, ...envelope } = wire;
-    return (
-      fromWireEvents([wire])[0] ?? ({ ...envelope, type: "opaque", encoded: bytes.slice(start, reader.pos) } as never)
-    );
-  });
+  return encode(Events, { events: events.map(toWireEvent) });
 }
 
 export function decodeEvents(bytes: Uint8Array): Event[] {
@@ -77,11 +75,14 @@ export function eventToJson(event: Event): object {
   return event.seq === 0 ? { ...event, seq: undefined } : event;
 }
 
-/** Reads what `eventToJson` wrote. Throws if it is not an event. */
+/** Reads what `eventToJson` wrote. A type that only a later release knows by name becomes a bare `unrecognized` event. */
 export function eventFromJson(json: { type?: unknown }): Event {
-  const { sessionId, seq, atMs, node, epoch, turn } = json as Partial<Envelope>;
-  const wire = WireEvent.fromJSON({ sessionId, seq, atMs, node, epoch, turn, [caseOfType(String(json.type))]: json });
-  const [event] = fromWireEvents([wire]);
-  if (!event) throw new TypeError(`Unknown event type ${JSON.stringify(json.type)}`);
-  return event;
+  const { sessionId, seq, atMs, node, epoch, turn, unknownInEvent } = json as Partial<Envelope> & Kept;
+  const envelope = { sessionId, seq, atMs, node, epoch, turn, unknownInEvent };
+  return fromWireEvent(WireEvent.fromJSON({ ...envelope, [caseOfType(String(json.type))]: json }));
+}
+
+/** False for a bare `unrecognized` event, which can be shown as a gap but must never be stored. */
+export function hasBody(event: Event): boolean {
+  return (event.type as string) !== unrecognized || isUnrecognized(event);
 }

@@ -1,5 +1,5 @@
 import type { Append } from "../gen/baton/v1/link.ts";
-import type { Event, EventType } from "./events.ts";
+import { type Event, type EventType, isUnrecognized } from "./events.ts";
 
 /** What storing an append touches: only the log, the session's files too, or its state. Each costs more than the last. */
 export type Reach = "log" | "files" | "state";
@@ -27,8 +27,9 @@ const reaches: Partial<Record<EventType, Reach>> = {
   done: "state",
 };
 
-export function isHoldersRecord({ type }: Event): boolean {
-  return reaches[type] !== undefined;
+/** A record of a later release goes into the log as it is, and means nothing more until a coordinator knows it. */
+export function isHoldersRecord(record: Event): boolean {
+  return reaches[record.type] !== undefined || isUnrecognized(record);
 }
 
 /** The node batches appends by this, and the coordinator picks the cheapest way to store them. */

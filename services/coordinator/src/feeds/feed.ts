@@ -1,4 +1,4 @@
-import { type DeltaEvent, type Event, limits, ReplyCursor, type Session } from "@baton/protocol";
+import { type DeltaEvent, type Event, isUnrecognized, limits, ReplyCursor, type Session } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import { Backlog } from "./backlog.ts";
 import { Page } from "./page.ts";
@@ -107,7 +107,7 @@ export class Feed {
     if (nodeId !== this.newest.holder) return undefined;
     if (event.type === "progress") return event;
     if (afterSeq !== this.head) return undefined;
-    if (event.type === "tool_output") return event;
+    if (event.type === "tool_output" || isUnrecognized(event)) return event;
     if (event.type !== "text_delta" && event.type !== "thinking") return undefined;
     const fresh = this.#reply.take(event);
     if (fresh === "gap") {

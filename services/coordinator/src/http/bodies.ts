@@ -1,6 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { BatonError, type Codec, encode, limits, messageOf, nearest } from "@baton/protocol";
-import { BinaryReader } from "@bufbuild/protobuf/wire";
+import { BatonError, type Codec, encode, limits, messageOf, nearest, StrictReader } from "@baton/protocol";
 import getRawBody from "raw-body";
 
 export function overLimit(limit: string): BatonError {
@@ -49,9 +48,9 @@ export function sendJson(response: ServerResponse, status: number, json: unknown
 }
 
 /** Generated decoders also take a reader, and read every tag and length with its `uint32`. */
-function countingReader(bytes: Uint8Array, maxParts: number): BinaryReader {
+function countingReader(bytes: Uint8Array, maxParts: number): StrictReader {
   const count = partCounter(maxParts);
-  const reader = new BinaryReader(bytes);
+  const reader = new StrictReader(bytes);
   const read = reader.uint32.bind(reader);
   reader.uint32 = (): number => {
     count();
@@ -66,7 +65,7 @@ export function decodeRequest<Message>(
   maxParts: number = limits.maxRequestParts,
 ): Message {
   try {
-    return codec.decode(bytes.length > maxParts ? countingReader(bytes, maxParts) : bytes);
+    return codec.decode(bytes.length > maxParts ? countingReader(bytes, maxParts) : new StrictReader(bytes));
   } catch (cause) {
     if (cause instanceof BatonError) throw cause;
     throw new BatonError(
@@ -104,7 +103,7 @@ export function requestFromJson(codec: Codec, json: object): unknown {
   let request: unknown;
   try {
     // Through the wire format, which checks the range of each number.
-    request = codec.decode(encode(codec, codec.fromJSON(json)));
+    request = codec.decode(new StrictReader(encode(codec, codec.fromJSON(json))));
   } catch (cause) {
     throw new BatonError("invalid", `The request holds a wrong value: ${messageOf(cause).slice(0, 200)}.`, { cause });
   }

@@ -1,5 +1,13 @@
 import { type Bus, publishPacked } from "@baton/link";
-import { Commits, type Commits_Commit, decodeLog, encode, limits, type NodeNotices, subjects } from "@baton/protocol";
+import {
+  Commits,
+  type Commits_Commit,
+  decodeEvents,
+  encode,
+  limits,
+  type NodeNotices,
+  subjects,
+} from "@baton/protocol";
 import { type Committed, type Feeds, newsOf } from "../feeds/feeds.ts";
 import type { Chunk, SessionEdit } from "../session/edit.ts";
 import { assignmentOf, controlOf } from "../session/placement/control.ts";
@@ -95,7 +103,7 @@ export class Announcer {
           ...commit,
           news,
           bytes: records,
-          records: feeds.isWatched(commit.sessionId) ? decodeLog(records) : [],
+          records: feeds.isWatched(commit.sessionId) ? decodeEvents(records) : [],
         });
       }
     });

@@ -3,8 +3,8 @@ import {
   type Assignment,
   BatonError,
   checkArchive,
+  decodeEvents,
   type Empty,
-  fromWireEvents,
   type Holding,
   type LogPage,
   limits,
@@ -104,7 +104,7 @@ export function linkHandlers(parts: LinkParts): LinkHandlers {
       if (!ticketAllows(store.identity, ticket, snapshotClaim(nodeId, session.id), parts.clock.now())) {
         throw new BatonError("forbidden", "Nobody asked this node for that snapshot.");
       }
-      const archive = { session, records: fromWireEvents(records?.events ?? []) };
+      const archive = { session, records: decodeEvents(records) };
       checkArchive(archive);
       await registry.restore(archive, { nodeId, epoch, arrivalEpoch });
       return {};

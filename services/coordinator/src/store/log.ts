@@ -1,4 +1,4 @@
-import { decodeLog, type Event, type LogPage, limits } from "@baton/protocol";
+import { decodeEvents, type Event, type LogPage, limits } from "@baton/protocol";
 import { and, asc, desc, eq, getTableColumns, gt, gte, lte, min, or, type SQL, sql as template } from "drizzle-orm";
 import { type Chunk, spendingOf } from "../session/edit.ts";
 import { db, type Params, prepare, type Query, type Sql } from "./database/query.ts";
@@ -164,5 +164,5 @@ export function readAppends(sql: Sql, sessionId: string, { after, through = maxS
 export async function readLog(sql: Sql, sessionId: string, range: Range): Promise<Event[]> {
   const { after, through = maxSeq } = range;
   const rows = await readAppends(sql, sessionId, range);
-  return rows.flatMap((row) => decodeLog(row.records)).filter(({ seq }) => seq > after && seq <= through);
+  return rows.flatMap((row) => decodeEvents(row.records)).filter(({ seq }) => seq > after && seq <= through);
 }

@@ -113,7 +113,8 @@ export class Link {
     return persist(this.#options, signal, async (failures) => {
       const result = await this.#outbox.addAppend(append, reach, failures);
       if (result === "retry") throw new BatonError("unavailable", "The database did not take the append.");
-      return result;
+      // After a verdict that this release doesn't know, it is safe only to stop.
+      return result === "stored" || result === "steer_waiting" ? result : "fenced";
     });
   }
 

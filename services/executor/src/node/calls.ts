@@ -1,4 +1,4 @@
-import { type SnapshotAnswer, type SnapshotWanted, toWireEvent } from "@baton/protocol";
+import { encodeEvents, type SnapshotAnswer, type SnapshotWanted } from "@baton/protocol";
 import type { NodeHandlers } from "../link/link.ts";
 import type { RunnerContext } from "../runner/context.ts";
 import type { Runners } from "../runner/runners.ts";
@@ -12,7 +12,7 @@ async function offerSnapshot(
   const archive = /^\w+$/.test(sessionId) ? await snapshots?.read(sessionId) : undefined;
   if (!archive) return { restored: false };
   const epoch = await runners.forget(sessionId);
-  const records = { events: archive.records.map(toWireEvent) };
+  const records = encodeEvents(archive.records);
   const request = { ticket, session: archive.session, records, epoch, arrivalEpoch: files.arrivalEpoch(sessionId) };
   await link.call("restoreSnapshot", request, closing);
   return { restored: true };

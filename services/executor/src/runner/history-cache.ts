@@ -69,8 +69,7 @@ export class HistoryCache {
         new Promise<void>((resolve) => this.#clock.soon(resolve)).then(() => fold(records)),
       ]);
     }
-    if (conversation.head < head)
-      throw new Error(`Record ${conversation.head + 1} is of a kind that this node's version can't read.`);
+    if (conversation.head < head) throw new Error(`The log lacks record ${conversation.head + 1}.`);
     return loaded;
   }
 

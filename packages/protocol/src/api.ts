@@ -1,12 +1,12 @@
 import type { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
-import { AccessDefinition } from "../gen/baton/v1/access.ts";
-import { ChannelsDefinition } from "../gen/baton/v1/channels.ts";
-import { ClusterDefinition } from "../gen/baton/v1/cluster.ts";
-import { Events } from "../gen/baton/v1/events.ts";
-import { FilesDefinition } from "../gen/baton/v1/files.ts";
-import { NodesDefinition } from "../gen/baton/v1/nodes.ts";
-import { SessionsDefinition } from "../gen/baton/v1/sessions.ts";
-import { eventFromJson, eventToJson, fromWireEvents, toWireEvent } from "../session/events.ts";
+import { AccessDefinition } from "./gen/baton/v1/access.ts";
+import { ChannelsDefinition } from "./gen/baton/v1/channels.ts";
+import { ClusterDefinition } from "./gen/baton/v1/cluster.ts";
+import { Events } from "./gen/baton/v1/events.ts";
+import { FilesDefinition } from "./gen/baton/v1/files.ts";
+import { NodesDefinition } from "./gen/baton/v1/nodes.ts";
+import { SessionsDefinition } from "./gen/baton/v1/sessions.ts";
+import { eventFromJson, eventToJson, fromWireEvents, toWireEvent } from "./session/events.ts";
 
 /** The public API. Servers and clients are derived from this, for gRPC and for HTTP. */
 export const services = {
