@@ -22,10 +22,11 @@ const layers: Record<string, string[]> = {
     "store",
     "session address.ts",
   ],
+  "services/executor/src": ["index.ts", "executor.ts", "node", "runner", "agents", "workspace snapshots", "link"],
 };
 
 /** These still have cycles inside them. */
-const unchecked = /^(services\/executor|packages\/(models|protocol|telemetry))\/src\//;
+const unchecked = /^(packages\/(models|telemetry))\/src\//;
 
 type Import = [from: string, to: string];
 

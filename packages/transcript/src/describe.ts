@@ -27,7 +27,7 @@ export function describeAside(event: Aside): string {
     case "rewound":
       return `Rewound ${describeTarget(event)}.`;
     case "done":
-      return endings[event.reason];
+      return endings[event.reason] ?? "The turn ended for a reason that only a later Baton knows.";
     default:
       return event.message;
   }

@@ -13,8 +13,9 @@ const numberField = (number: number, value: number) => new BinaryWriter().tag(nu
 const text = Buffer.from("from a later release");
 
 /** An encoded `Events` with one record, as a later release might write it. */
-const record = (...fields: Uint8Array[]) => bytesField(1, bytesField(1, Buffer.from("s")), numberField(2, 1), ...fields);
-const [done, assistantMessage, usage] = [19, 13, 4];
+const record = (...fields: Uint8Array[]) =>
+  bytesField(1, bytesField(1, Buffer.from("s")), numberField(2, 1), ...fields);
+const [done, assistantMessage, usage] = [19, 13, 3];
 
 test.each([
   ["a type of record", record(bytesField(900, text)), { type: "unrecognized", seq: 1 }],

@@ -28,7 +28,7 @@ export function TaskPanel({ tasks }: { tasks: readonly Task[] }): ReactNode {
       <ol aria-label="Tasks">
         {[...tasks.entries()].map(([position, { text, status }]) => (
           <li key={position} className={status}>
-            <Mark {...marks[status]} />
+            <Mark {...(marks[status] ?? marks.pending)} />
             {text}
           </li>
         ))}

@@ -57,7 +57,7 @@ const outcomes: Record<ToolResult_Status, MarkProps> = {
 
 /** `working` is whether the session is running, as opposed to waiting for a person or a node. */
 export function statusOf({ result }: CallItem, working: boolean): MarkProps {
-  if (result) return outcomes[result.status];
+  if (result) return outcomes[result.status] ?? { ...outcomes.cancelled, label: result.status };
   return working ? running : { icon: Clock, label: "Waiting" };
 }
 

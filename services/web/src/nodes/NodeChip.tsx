@@ -5,7 +5,9 @@ import { useCluster } from "../state/cluster.ts";
 export const kindIcons = { local: Laptop, server: Server };
 
 export function useNodeIcon(name: string): LucideIcon {
-  return kindIcons[useCluster(({ status }) => status?.nodes.find((node) => node.name === name)?.kind ?? "server")];
+  return (
+    kindIcons[useCluster(({ status }) => status?.nodes.find((node) => node.name === name)?.kind ?? "server")] ?? Server
+  );
 }
 
 export function NodeChip({ name }: { name: string }): ReactNode {

@@ -66,7 +66,7 @@ function NodeCard({ node }: { node: Node }): ReactNode {
   const sessions = useSessionList((list) => list.sessions).filter(
     (each) => each.node === name && each.state !== "idle",
   );
-  const Icon = kindIcons[kind];
+  const Icon = kindIcons[kind] ?? kindIcons.server;
   const { drain, undrain } = client.api.nodes;
   const seen =
     state === "offline" &&
@@ -80,7 +80,7 @@ function NodeCard({ node }: { node: Node }): ReactNode {
           <h2 className="clip">{name}</h2>
           <small>{[kind, os, `v${version}`].filter(Boolean).join(" · ")}</small>
         </div>
-        <span className="chip">{states[state]}</span>
+        <span className="chip">{states[state] ?? state}</span>
       </header>
       <div className="load">
         <progress aria-label="Slots in use" value={running} max={slots} />

@@ -14,7 +14,7 @@ export function OriginIcon({ session: { origin, platform, node } }: { session: S
   const [icon, name] =
     origin === "platform"
       ? (platforms.get(platform) ?? [MessagesSquare, platform])
-      : [kindIcons[origin], origin === "local" ? "Local" : "Remote"];
+      : [kindIcons[origin] ?? kindIcons.server, origin === "local" ? "Local" : "Remote"];
   return <Mark icon={icon} label={node ? `${name}, on ${node}` : name} />;
 }
 

@@ -8,7 +8,7 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFracti
 
 export function placeOf({ origin, node, workspace, placement }: Session): string {
   const name = node || workspace?.node || placement?.node || placement?.preferNode || "any node";
-  return `${originMarks[origin]} ${oneLine(name, 24)}`;
+  return `${originMarks[origin] ?? "·"} ${oneLine(name, 24)}`;
 }
 
 /** In a narrow window the model loses its provider, and then the line breaks in two. */

@@ -26,7 +26,7 @@ const screenful = 30;
 export const originMarks = { local: "⌂", server: "☁", platform: "✉" } as const;
 
 function describeOrigin({ origin, platform }: Session): string {
-  return `${originMarks[origin]} ${platform || origin}`;
+  return `${originMarks[origin] ?? "·"} ${platform || origin}`;
 }
 
 export async function listSessions({ json, limit, ...filter }: JsonFlag & Partial<ListRequest>): Promise<void> {
