@@ -1,6 +1,6 @@
 import { defineConfig } from "vitest/config";
 
-const needServers = ["test/!(support)/**/*.test.ts"];
+const needServers = ["test/!(support|simulation)/**/*.test.ts"];
 const timeouts = { testTimeout: 60_000, hookTimeout: 60_000 };
 
 export default defineConfig({
@@ -12,7 +12,11 @@ export default defineConfig({
         test: {
           ...timeouts,
           name: "unit",
-          include: ["{packages,services}/*/src/**/*.test.{ts,tsx}", "test/support/**/*.test.ts", "test/*.test.ts"],
+          include: [
+            "{packages,services}/*/src/**/*.test.{ts,tsx}",
+            "test/{support,simulation}/**/*.test.ts",
+            "test/*.test.ts",
+          ],
           exclude: needServers,
         },
       },

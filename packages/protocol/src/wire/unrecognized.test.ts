@@ -10,7 +10,7 @@ import { StrictReader } from "./unrecognized.ts";
 const bytesField = (number: number, ...parts: Uint8Array[]) =>
   new BinaryWriter().tag(number, 2).bytes(Buffer.concat(parts)).finish();
 const numberField = (number: number, value: number) => new BinaryWriter().tag(number, 0).int32(value).finish();
-const text = Buffer.from("from a later release");
+const text = Buffer.from("from a later release ".repeat(1000));
 
 /** An encoded `Events` with one record, as a later release might write it. */
 const record = (...fields: Uint8Array[]) =>

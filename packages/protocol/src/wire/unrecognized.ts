@@ -1,11 +1,20 @@
 // The generated codecs call these, so that what a later release has added is kept and passed on. See generate.js.
-import { BinaryReader, type BinaryWriter, base64Decode, base64Encode } from "@bufbuild/protobuf/wire";
+import { BinaryReader, type BinaryWriter, base64Decode } from "@bufbuild/protobuf/wire";
 
 /**
  * For requests, which are acted on and not passed on: unknown fields are dropped, so that nothing is stored unchecked,
  * and an unknown enum value throws.
  */
 export class StrictReader extends BinaryReader {}
+
+/** The library's encoder adds one character at a time, which takes seconds for a large record. */
+function toBase64(bytes: Uint8Array): string {
+  const sliceBytes = 3 * 4096;
+  let text = "";
+  for (let start = 0; start < bytes.length; start += sliceBytes)
+    text += btoa(Reflect.apply(String.fromCharCode, null, bytes.subarray(start, start + sliceBytes)));
+  return text;
+}
 
 /**
  * Keeps a field as text, so that it survives JSON too. `key` names the message's type, so a message that is spread into
@@ -16,7 +25,7 @@ export function keepField(message: object, key: string, reader: BinaryReader, ta
   if (reader instanceof StrictReader) return;
   const fields = message as Record<string, string[] | undefined>;
   fields[key] ??= [];
-  fields[key].push(`${tag} ${base64Encode(value)}`);
+  fields[key].push(`${tag} ${toBase64(value)}`);
 }
 
 export function writeKeptFields(fields: readonly string[], writer: BinaryWriter): void {

@@ -29,7 +29,6 @@ import { endBoot, enrolNode, readCoordinators, readNatsKey, removeNode, startBoo
 import type { Store } from "../store/store.ts";
 import { nodeTooOld } from "./link.ts";
 import type { ClusterBus } from "./nats.ts";
-import { nodeJwt } from "./nats-trust.ts";
 
 export interface MembershipParts {
   store: Store;
@@ -88,7 +87,7 @@ export async function welcome(
     throw new BatonError("conflict", "A later start of this node has taken over. Is its home in use on two machines?");
   await parts.dispatcher.nodeChanged(nodeId);
   const { leaseMs, nodeCredentialMs: natsJwtLifeMs } = config.cluster;
-  const natsJwt = await nodeJwt(store.identity, nodeId, node.natsPublicKey, parts.clock.now() + natsJwtLifeMs);
+  const natsJwt = await parts.bus.credentialFor(nodeId, node.natsPublicKey, parts.clock.now() + natsJwtLifeMs);
   parts.log.info({ node: node.name, nodeId }, "A node has started");
   return {
     name: node.name,
@@ -103,13 +102,13 @@ export async function welcome(
 }
 
 export async function renewCredential(
-  { store, config, clock }: MembershipParts,
+  { store, bus, config, clock }: MembershipParts,
   nodeId: string,
 ): Promise<NatsCredential> {
   const key = await readNatsKey(store, nodeId);
   if (!key) throw new BatonError("forbidden", removedMessage);
   const lifeMs = config.cluster.nodeCredentialMs;
-  return { jwt: await nodeJwt(store.identity, nodeId, key, clock.now() + lifeMs), lifeMs };
+  return { jwt: await bus.credentialFor(nodeId, key, clock.now() + lifeMs), lifeMs };
 }
 
 export async function died(parts: MembershipParts, nodeId: string, boot: number): Promise<void> {

@@ -4,7 +4,7 @@ import { connect, type NatsConnection } from "@nats-io/transport-node";
 import type { Logger } from "pino";
 import { readRemovedKeys } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
-import { accountJwt, coordinatorLogin } from "./nats-trust.ts";
+import { accountJwt, coordinatorLogin, nodeJwt } from "./nats-trust.ts";
 
 const requestTimeoutMs = 2000;
 
@@ -38,6 +38,8 @@ export interface ClusterBus extends Bus {
   /** `host:port` of the server in use. */
   readonly server: string;
   readonly version: string;
+  /** What admits a node to its own subjects until then. */
+  credentialFor(nodeId: string, publicKey: string, expiresAtMs: number): Promise<string>;
   /** Tells the bus which nodes are removed. It disconnects them. */
   supplyAccount(): Promise<void>;
   /** The backstop for a failed attempt, and for two coordinators whose lists arrived out of order. */
@@ -93,6 +95,10 @@ export class ClusterNats extends NatsBus implements ClusterBus {
 
   get version(): string {
     return this.#nats.info?.version ?? "";
+  }
+
+  credentialFor(nodeId: string, publicKey: string, expiresAtMs: number): Promise<string> {
+    return nodeJwt(this.#store.identity, nodeId, publicKey, expiresAtMs);
   }
 
   async supplyAccount(): Promise<void> {
