@@ -14,6 +14,7 @@ import {
   NodeProfile,
   parseToken,
   routes,
+  subjects,
 } from "@baton/protocol";
 import { Client, credentials, Metadata, type ServiceError } from "@grpc/grpc-js";
 import fc from "fast-check";
@@ -161,6 +162,8 @@ const sound: Record<string, (path: string[]) => unknown> = {
   "link.startBoot": () => ({ boot: 1, profile }),
   "link.heartbeat": () => ({ boot: 1, protocol: linkProtocol }),
   "link.claim": holding,
+  "link.filesChanged": holding,
+  "link.forwardReply": () => ({ replyTo: `${subjects.coordinatorInbox(node.identity.nodeId, "any")}.1` }),
   "link.readLog": async () => ({ holding: await holding() }),
   "link.readRoot": async () => ({ ...(await holding()), tree: "current" }),
 };

@@ -95,7 +95,9 @@ export class Link {
 
   /** Takes a node's large reply, which came by HTTP, to the coordinator that awaits it. That may be another one. */
   async forwardReply({ replyTo, body }: ForwardedReply, nodeId: string): Promise<Empty> {
-    if (!new RegExp(`^${subjects.coordinatorInbox(nodeId, "\\w+")}.\\d+$`.replaceAll(".", "\\.")).test(replyTo))
+    if (
+      !new RegExp(`^${subjects.coordinatorInbox(nodeId, "\\w{1,40}")}.\\d{1,16}$`.replaceAll(".", "\\.")).test(replyTo)
+    )
       throw new BatonError("invalid", "That is no address for a reply of this node.");
     if (body.length > limits.maxNodeReplyBytes)
       throw new BatonError("too_large", `A node's reply holds at most ${limits.maxNodeReplyBytes >> 20} MiB.`);
