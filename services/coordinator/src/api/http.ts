@@ -66,10 +66,10 @@ function guarded(
   authenticator: Authenticator,
   proof: Proof | undefined,
   connection: ServerResponse | WebSocket,
-  lingers = false,
+  survivesShutdown = false,
 ): AbortSignal {
   const controller = new AbortController();
-  const unguard = authenticator.guard(proof, controller, lingers);
+  const unguard = authenticator.guard(proof, controller, survivesShutdown);
   connection.once("close", () => {
     unguard();
     controller.abort(clientGone);

@@ -44,7 +44,7 @@ function dropFiles(tx: SqlTransaction, edit: SessionEdit): void {
   const next = kind === "portable" ? `in ${dir} on ${node}` : "in an empty directory";
   const message = `Retention deleted this session's stored files. It goes on ${next}.`;
   edit.raiseEpoch([{ type: "notice", code: "retention", message }], tx.nowMs);
-  // A new arrival, so that no node sends a difference from the tree that is gone.
+  // Counts as a new arrival, so that no node sends a difference from the deleted tree.
   session.location.arrivalEpoch = session.assignment.epoch;
   session.files.treeVersion = 0;
   if (kind === "portable") session.files.site = "home";

@@ -98,7 +98,7 @@ export class Appender {
     const { transactor } = this.#options;
     const { sessionId, nodeId: holder, epoch, records, bytes } = append;
     const reach = reachOf(records, append);
-    // The cheaper paths serve only a session that waits for nobody. The last one also says why they refused.
+    // The cheaper paths take only a session that waits for no person or subagent. The full path takes the rest, and gives any refusal.
     if (
       reach === "log" &&
       (await this.#plain.add({ sessionId, holder, epoch, records, bytes, progress: showsProgress(records) }))
@@ -122,7 +122,7 @@ export class Appender {
     return transactor.change({ ids, decide: (tx) => decide(tx, append, files) });
   }
 
-  /** The holder's state has parted from the log, so it is treated as lost. The recovery cap bounds this. */
+  /** Takes the session from a holder whose append can never be stored. The recovery cap bounds how often. */
   #recover(nodeId: string, { sessionId, epoch }: Append): Promise<AppendResults_Result> {
     return this.#options.transactor.change({
       ids: /^\w+$/.test(sessionId) ? [sessionId] : [],

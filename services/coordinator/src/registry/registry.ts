@@ -49,7 +49,7 @@ export class Registry {
     this.#transactor = transactor;
   }
 
-  /** Completes a prefix. A whole id is returned as it is, unchecked. */
+  /** Completes the prefix of an id. A whole id is returned as it is, unchecked. */
   async resolve(given: string): Promise<string> {
     const prefix = given.trim().toLowerCase();
     if (!prefix) throw new BatonError("invalid", "Name a session. `baton session list` shows them all.");

@@ -94,7 +94,7 @@ export class Transactor {
     return unwrap<Result>(await this.#storing.add(change)).result;
   }
 
-  /** Has the sessions looked at again, after something around them has changed. */
+  /** Runs placement for the sessions, after a node or a line has changed. */
   async reconsider(ids: readonly string[]): Promise<void> {
     await Promise.all(ids.map((id) => this.change({ ids: [id], decide: () => undefined })));
   }

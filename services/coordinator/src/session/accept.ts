@@ -55,7 +55,7 @@ export function showsProgress(records: readonly Event[]): boolean {
   );
 }
 
-/** The result of an append that is not to be stored now. `broken` is one that never can be. */
+/** Undefined if the append should be stored now. Otherwise the answer for its sender, or `broken` if it is invalid. */
 export function screen(
   edit: SessionEdit,
   append: Incoming,

@@ -13,7 +13,7 @@ export interface Arrival {
   skipsHold?: boolean;
 }
 
-/** What a message becomes, given what the session is doing. */
+/** Whether a message becomes a prompt, a steer or an interrupt. */
 function kindOf(edit: SessionEdit, { mode }: Say): UserMessage_Kind {
   const busy = (edit.session.turn.open || nextPrompt(edit)) && !hasItem(edit, "stop");
   const chosen = mode ?? edit.session.options.busyMode;
@@ -62,7 +62,7 @@ export function stop(edit: SessionEdit, { turn, itemId }: Stop, tx: Transaction)
   if (hasItem(edit, "stop")) return "Stopping.";
 
   holdQueue(edit);
-  // A prompt that is waiting for a node is the turn to end.
+  // If the next prompt still waits for a node, the stop ends its turn, so that prompt is not held.
   for (const entry of session.inbox) entry.held &&= entry.id !== next?.id;
   edit.put({ id: tx.newId(), kind: { $case: "stop", value: {} } });
   const held = session.inbox.filter((entry) => entry.held).length;

@@ -100,7 +100,7 @@ function outcomeOf(records: readonly Event[]): [ToolResult["status"], string] {
   return ["error", [`The subagent ended early (${reason}).`, error, answer].filter(Boolean).join("\n\n")];
 }
 
-/** Shows in the parent what the child waits for, and hands it the child's answer. */
+/** Copies the child's pending calls to its parent, and puts the child's answer in the parent's inbox. */
 export function reportToParent(child: SessionEdit, parent: SessionEdit, readTurn: TurnReader): void {
   const { session } = child;
   const entry = parent.session.turn.children.find(({ id }) => id === session.id);
