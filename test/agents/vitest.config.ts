@@ -6,12 +6,12 @@ if (Object.keys(networkInterfaces()).some((name) => name !== "lo")) {
   throw new Error("Run these with `npm run test:agents`, which takes the network away.");
 }
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
-    include: ["test/agents/*.check.ts"],
+    include: [mode === "bench" ? "test/agents/*.bench.ts" : "test/agents/*.check.ts"],
     setupFiles: "test/support/file-setup.ts",
     fileParallelism: false,
     testTimeout: 120_000,
     hookTimeout: 120_000,
   },
-});
+}));

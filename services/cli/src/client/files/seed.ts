@@ -27,7 +27,9 @@ export async function upload(
   const blobs = client.blobs(sessionId);
   const progress = new ProgressLine();
   const onProgress = (done: number, total: number): void => progress.show("sending files", done, total);
-  const tracker = new Tracker({ root, tree: new Map(), blobs, neverCopy: [home], onProgress });
+  // What git would ignore means nothing in an agent's memory.
+  const include = tree === "agent" ? (): boolean => true : undefined;
+  const tracker = new Tracker({ root, tree: new Map(), blobs, include, neverCopy: [home], onProgress });
   const checkpoint = await tracker.checkpoint().finally(() => progress.clear());
   if (checkpoint.pack.length > 0) await blobs.putPack(checkpoint.pack);
   await client.api.files.writeTree({ sessionId, tree, root: checkpoint.root });
