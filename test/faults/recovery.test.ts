@@ -87,7 +87,8 @@ class Holder {
       saveSnapshot: unused,
       log: {
         append,
-        appendEffect: (result) => append(result),
+        appendWithFiles: (bodies) => append(...bodies),
+        appendWithMemory: append,
         commit: () => this.#commit(),
         finish: async (...bodies) => Boolean(append(...bodies)),
         markHandled: () => {},

@@ -1,2 +1,2 @@
 export { serverFacts } from "./facts/facts.ts";
-export { createModel, type ModelOptions } from "./model.ts";
+export { createModel, type ModelOptions, sharedDispatcher } from "./model.ts";

@@ -46,7 +46,7 @@ type Announce = (message: string, delayMs?: number) => void;
 
 const wires: Record<ProviderTraits["type"], Wire> = { anthropic, openai, "openai-responses": responses };
 /** HTTPS_PROXY applies. A local model is plain HTTP, and is never sent to a proxy. */
-const sharedDispatcher = new EnvHttpProxyAgent({ httpProxy: "" });
+export const sharedDispatcher = new EnvHttpProxyAgent({ httpProxy: "" });
 /** By target: the repairs that its endpoint has turned out to need. */
 const learned = new Map<string, Repairs>();
 

@@ -2,6 +2,7 @@ export * from "./agent/choice.ts";
 export * from "./agent/coerce.ts";
 export * from "./agent/model.ts";
 export * from "./agent/permissions.ts";
+export * from "./agent/relayed.ts";
 export * from "./agent/tool.ts";
 export * from "./api.ts";
 export * from "./errors.ts";

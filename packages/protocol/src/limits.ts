@@ -174,13 +174,19 @@ export const limits = {
     /** Idle processes on one node. Each takes some hundred MB. */
     maxIdle: 8,
     /** One message on its stdout: several images, or a large file twice for a diff. */
-    maxMessageBytes: 32 * MiB,
+    maxMessageChars: 32 * MiB,
     /** Lines on its stdout that are not ACP. A banner or a stray warning is let pass. */
     maxStrayLines: 100,
     /** Updates, and their size, with no call ending in between. The longest reply has a tenth as many. */
     maxUpdates: 2_000_000,
     maxUpdateChars: 512 * MiB,
+    /** Plans and notices with no call ending in between. */
+    maxAsides: 1000,
+    /** Calls at once, and in one prompt. */
     maxOpenCalls: 1000,
+    maxCalls: 50_000,
+    /** Of one call. */
+    maxDiffFiles: 50,
     /** Records that wait for their commit, at which its stdout is no longer read. */
     maxUncommitted: 200,
     /** A call's input, as JSON. Of a larger one only the command or path is logged. */

@@ -12,7 +12,8 @@ import {
 import { systemClock as clock, systemRandom as random } from "@baton/runtime";
 import { NodeTools } from "@baton/tools";
 import type { Logger } from "pino";
-import { nodeAgents } from "./agents/agents.ts";
+import { NodeAgents } from "./agents/agents.ts";
+import { Catalog } from "./agents/catalog.ts";
 import { type ConnectOptions, connectLink } from "./link/connect.ts";
 import { CoordinatorHttp } from "./link/http.ts";
 import { dialNats } from "./link/nats.ts";
@@ -87,6 +88,7 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
     onProcessStart: (group): void => guardian.watch(group),
     onProcessEnd: (group): void => guardian.forget(group),
   });
+  const catalog = new Catalog(config, { home, env: process.env });
   const profile: NodeProfile = {
     kind,
     labels,
@@ -99,7 +101,7 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
     os: `${process.platform} ${process.arch}`,
     providers: Object.keys(config.providers),
     model: config.model ?? "",
-    agents: [],
+    agents: await catalog.offers(),
     hasSandbox: await tools.hasSandbox(),
   };
   guardian.reportTo(http, boot);
@@ -117,15 +119,15 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
   });
 
   const workspaces = new Workspaces(home);
-  const snapshots = kind === "local" ? new Snapshots(home, config.snapshots.strategy) : undefined;
-  await snapshots?.keepFromBefore(link.welcome.restoredAtMs);
-  const agents = nodeAgents({ home, config, link });
+  const snapshots = kind === "local" ? new Snapshots(home, config.snapshots.strategy, clock) : undefined;
+  await snapshots?.prepare(link.welcome.restoredAtMs);
+  const agents = new NodeAgents({ name, home, config, link, catalog, tools, clock });
   const files = filesOnDisk({ home, workspaces, link, log });
   const node: RunningNode = startNode({ name, boot, link, tools, files, agents, snapshots, clock, random, log });
   void keepClean({ home, config, link, tools, workspaces, closing: node.closing, log });
 
   const ended = node.stopped.finally(async () => {
-    await Promise.all([tools.close(), snapshots?.close()]);
+    await Promise.all([tools.close(), agents.close(), snapshots?.close()]);
     // The guardian reports the end of this boot, as it would a death.
     await Promise.all([guardian.close(), link.close()]);
   });

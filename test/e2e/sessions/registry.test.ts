@@ -173,7 +173,10 @@ describe("snapshots", () => {
     expect(readFileSync(snapshotPath(id), "utf8")).toBe(saved);
     const pipe = await open(temporary);
     rmSync(temporary, { force: true });
-    expect(await pipe.readFile("utf8").finally(() => pipe.close())).toContain('"baton-session"');
+    await pipe.readFile().finally(() => pipe.close());
+    // That save has failed, so the next turn writes the file afresh.
+    const { seq } = (await runTurn(cluster.client, "once more", { resumeSessionId: id })).at(-1) ?? {};
+    await eventually(() => snapshotOf(id).records.length === seq);
   });
 
   test("a damaged snapshot is named, and nothing is overwritten", async () => {

@@ -20,6 +20,10 @@ export class OpenCalls {
     return [...this.#calls.values()];
   }
 
+  get(callId: string): CallState | undefined {
+    return this.#calls.get(callId);
+  }
+
   /** Returns the call that the record is about, if any. */
   apply(record: Event): CallState | undefined {
     if (record.type === "tool_use_start") {
@@ -58,9 +62,12 @@ export function resultOf({ use }: CallState, status: ToolResult_Status, output: 
 export function cancel(calls: readonly CallState[], why: string): BodyOf<"tool_result">[] {
   return calls.map((call) => {
     if (call.spawned) return resultOf(call, "cancelled", `The subagent was stopped, perhaps half way: ${why}.`);
-    if (call.startedOn === undefined) return resultOf(call, "cancelled", `Not run: ${why}.`);
+    // An outside agent runs some calls without asking. Only one that waited for a person is known not to have begun.
+    const unasked = call.use.agent && !call.approval && !call.asked ? call.use.node : undefined;
+    const node = call.startedOn ?? unasked;
+    if (node === undefined) return resultOf(call, "cancelled", `Not run: ${why}.`);
     const output =
-      `The node ${call.startedOn} was lost after this call was started. It may have run fully or in part, and may ` +
+      `The node ${node} was lost after this call was started. It may have run fully or in part, and may ` +
       "still be running there. It was not run again. Check what it did before you repeat it.";
     return resultOf(call, "unknown", output);
   });

@@ -1,4 +1,12 @@
-import { type Attachment, addUsage, type Event, isHidden, noUsage, type SeqRange } from "@baton/protocol";
+import {
+  type AgentCommand,
+  type Attachment,
+  addUsage,
+  type Event,
+  isHidden,
+  noUsage,
+  type SeqRange,
+} from "@baton/protocol";
 import { Breaker } from "./breaker.ts";
 import { OpenCalls } from "./calls.ts";
 import { History, isImage } from "./history.ts";
@@ -24,6 +32,9 @@ export class Conversation {
   unshown: Attachment[] = [];
   /** The epoch in which the model was last told where it is. */
   toldEpoch = 0;
+  /** The agents and models that have failed in the open turn. */
+  failed: string[] = [];
+  agentCommands: AgentCommand[] = [];
 
   /** The records that rewinds have taken out. When they change, the log must be folded afresh. */
   readonly hidden: readonly SeqRange[];
@@ -57,16 +68,23 @@ export class Conversation {
         break;
       case "assistant_message":
         this.rounds++;
-        this.answered = record.finishReason !== "interrupted";
+        this.answered = record.finishReason !== "interrupted" && record.finishReason !== "continued";
         break;
       case "tool_use_start":
         this.answered &&= record.setup;
         break;
       case "tool_result":
-        if (!call?.use.setup && this.history.calls.every(({ result }) => result))
+        if (call && this.history.calls.includes(call) && this.history.calls.every(({ result }) => result))
           this.breaker.noteRound(this.history.calls);
         break;
+      case "notice":
+        if (record.failed) this.failed.push(record.failed);
+        break;
+      case "agent_commands":
+        this.agentCommands = record.commands;
+        break;
       case "done":
+        this.failed = [];
         this.turnOpen = false;
         break;
     }

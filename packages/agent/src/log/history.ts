@@ -6,6 +6,7 @@ export interface Unit {
   /** Of the record that began it. */
   seq: number;
   kind: "user" | "context" | "round" | "summary";
+  subject?: Context_Subject;
   messages: Message[];
   tokens: number;
 }
@@ -29,6 +30,7 @@ const partialRewinds = {
 const standingSubjects = new Set<Context_Subject>(["machine", "user", "project", "repository"]);
 
 const imageTokens = 1600;
+const takeOver = "The agent or model that was at work has failed, and you take over. Go on with the user's request.";
 
 export const isImage = ({ mediaType }: Attachment): boolean => /^image\/(png|jpeg|gif|webp)$/.test(mediaType);
 
@@ -53,7 +55,9 @@ const tagged = (tag: string, text: string): Message => ({
   images: [],
 });
 
-function messagesOf({ reply: { text, thinking, opaque }, calls }: Round): Message[] {
+function messagesOf({ reply: { text, thinking, opaque, agent }, calls }: Round): Message[] {
+  // An outside agent's last reply may hold only its usage.
+  if (agent && !text.trim() && calls.length === 0) return [];
   const made = calls.map(({ use: { callId, name, input = {}, problem, opaque } }) => ({
     callId,
     name,
@@ -68,11 +72,17 @@ function messagesOf({ reply: { text, thinking, opaque }, calls }: Round): Messag
   return [{ role: "assistant", text, thinking, opaque, calls: made }, ...results];
 }
 
+function refresh(round: Round | undefined): void {
+  if (round) Object.assign(round.unit, unitOf(round.reply.seq, "round", messagesOf(round)));
+}
+
 /** What the model is sent, folded from the log one record at a time. Every prefix gives a well-formed request. */
 export class History {
   #units: Unit[] = [];
   #round?: Round;
   #roundChanged = false;
+  /** An outside agent may reply again while a call runs, so a result may belong to an earlier round. */
+  readonly #roundOf = new WeakMap<CallState, Round>();
   /** The newest context of each lasting subject. */
   readonly standing = new Map<string, EventOf<"context">>();
   /** The instructions of subdirectories that are still in view, each with its `seq`. */
@@ -100,6 +110,10 @@ export class History {
     return sum;
   }
 
+  get taskList(): string {
+    return this.#tasks.map(({ status, text }) => `- [${status}] ${text}`).join("\n");
+  }
+
   /** The calls of the newest reply. */
   get calls(): readonly CallState[] {
     return this.#round?.calls ?? [];
@@ -115,24 +129,37 @@ export class History {
       case "context":
         if (standingSubjects.has(record.subject)) this.standing.set(record.subject, record);
         if (record.subject === "directory") this.directoryInstructions.set(record.text, record.seq);
-        this.#units.push(unitOf(record.seq, "context", [tagged("context", record.text)]));
+        this.#units.push({
+          ...unitOf(record.seq, "context", [tagged("context", record.text)]),
+          subject: record.subject,
+        });
+        break;
+      case "notice":
+        if (record.failed) this.#units.push(unitOf(record.seq, "context", [tagged("context", takeOver)]));
         break;
       case "assistant_message":
         this.#refreshRound();
         this.#round = { reply: record, calls: [], unit: unitOf(record.seq, "round", []) };
         this.#roundChanged = true;
         this.#units.push(this.#round.unit);
-        if (record.usage?.inputTokens) this.#counted = { seq: record.seq, tokens: record.usage.inputTokens };
+        // An outside agent reports the sum of many requests.
+        if (record.usage?.inputTokens && !record.agent)
+          this.#counted = { seq: record.seq, tokens: record.usage.inputTokens };
         break;
       case "tool_use_start":
-        if (call && !record.setup) this.#round?.calls.push(call);
-        this.#roundChanged ||= !record.setup;
+        if (!call || record.setup || !this.#round) break;
+        this.#round.calls.push(call);
+        if (record.agent) this.#roundOf.set(call, this.#round);
+        this.#roundChanged = true;
         break;
       case "tool_result":
         if (call?.use.setup) {
           const text = `The workspace's setup command, \`${call.use.input?.command}\`, ended with status ${record.status}:\n${record.output.slice(-2000)}`;
           this.#units.push(unitOf(record.seq, "context", [tagged("context", text)]));
-        } else this.#roundChanged = true;
+          break;
+        }
+        this.#roundChanged = true;
+        refresh(call && this.#roundOf.get(call));
         break;
       case "tasks_updated":
         this.#tasks = record.tasks;
@@ -151,13 +178,12 @@ export class History {
 
   /** A round keeps its place, so whatever was logged while its calls ran comes after their results. */
   #refreshRound(): void {
-    if (!this.#round || !this.#roundChanged) return;
-    Object.assign(this.#round.unit, unitOf(this.#round.reply.seq, "round", messagesOf(this.#round)));
+    if (this.#roundChanged) refresh(this.#round);
     this.#roundChanged = false;
   }
 
   #compact({ summary, throughSeq }: EventOf<"compacted">): void {
-    const tasks = this.#tasks.map(({ status, text }) => `- [${status}] ${text}`).join("\n");
+    const tasks = this.taskList;
     const standing = [...this.standing.values()].filter(({ seq }) => seq <= throughSeq);
     const opening = [
       tagged("summary", tasks ? `${summary}\n\nYour task list:\n${tasks}` : summary),

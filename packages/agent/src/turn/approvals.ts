@@ -1,4 +1,4 @@
-import type { Answer, BodyOf, Question } from "@baton/protocol";
+import type { Answer, BodyOf, Question, RunnableCall } from "@baton/protocol";
 import { type CallState, resultOf } from "../log/calls.ts";
 import type { Host } from "./host.ts";
 import { describeReplies } from "./session-tools.ts";
@@ -23,7 +23,7 @@ function denial(call: CallState, lead: string): BodyOf<"tool_result"> {
 }
 
 /** One step toward an approval. True once the call, as it now stands, is approved. */
-export async function seekApproval(host: Host, call: CallState, summary: string, rules: string[]): Promise<boolean> {
+async function seekApproval(host: Host, call: CallState, summary: string, rules: string[]): Promise<boolean> {
   const { log, conversation } = host;
   if (call.answer?.decision === "deny") {
     log.append(denial(call, "The call was not approved, and did not run."));
@@ -37,6 +37,23 @@ export async function seekApproval(host: Host, call: CallState, summary: string,
   if (conversation.unattended) declineUnattended(host, call);
   else await awaitAnswer(host, call);
   return false;
+}
+
+/**
+ * Takes a call that has been judged one step toward running. After "again" the caller looks whether the call has been
+ * denied, and otherwise judges it anew. "hand_off" means that it would have to wait, and the session is leaving.
+ */
+export async function approve(
+  host: Host,
+  call: CallState,
+  { verdict, summary, rules }: Pick<RunnableCall, "verdict" | "summary" | "rules">,
+): Promise<"approved" | "again" | "hand_off"> {
+  const { inbox } = host;
+  // An answer counts, and is logged, even if a new rule or level has made the question needless.
+  const asks = verdict === "ask" || call.answer?.decision === "deny" || inbox.hasAnswer(call.use.callId);
+  if (!asks) return "approved";
+  if (!call.answer && inbox.handOff) return "hand_off";
+  return (await seekApproval(host, call, summary, rules)) ? "approved" : "again";
 }
 
 /** One step toward the result of `ask_user`. */

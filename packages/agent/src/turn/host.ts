@@ -1,4 +1,4 @@
-import type { Attachment, BodyOf, EventBody, Toolbox, ToolOutcome } from "@baton/protocol";
+import type { AgentChoice, Attachment, BodyOf, EventBody, Toolbox, ToolOutcome } from "@baton/protocol";
 import type { Clock, Random } from "@baton/runtime";
 import type { Conversation } from "../log/conversation.ts";
 import type { Inbox } from "./inbox.ts";
@@ -7,8 +7,10 @@ import type { Inbox } from "./inbox.ts";
 export interface Log {
   /** Numbers the records and folds them into the conversation at once. They are stored soon, and together. */
   append(...bodies: EventBody[]): void;
-  /** The same for the result of a call with side effects, which is stored together with the files it leaves. */
-  appendEffect(result: BodyOf<"tool_result">, changed: ToolOutcome["changed"]): void;
+  /** The same, together with a checkpoint. `changed` lists the paths that were written, if they are known. */
+  appendWithFiles(bodies: EventBody[], changed?: string[]): void;
+  /** The same, together with a checkpoint of an outside agent's memory alone. */
+  appendWithMemory(...bodies: EventBody[]): void;
   /**
    * Appends a checkpoint if the inbox wants one. Call it only between steps: a checkpoint during a call would store
    * half of its work, and a record during a reply would end the reply for its watchers.
@@ -46,8 +48,8 @@ export interface Host {
   toolbox: Toolbox;
   clock: Clock;
   random: Random;
-  /** The agent that answers the session as of now. */
-  agent(): AgentDriver;
+  /** Throws a `ModelError` if this node lacks that agent or model. */
+  agent(choice: AgentChoice): AgentDriver;
   emit(event: BodyOf<"text_delta" | "thinking" | "tool_output">): void;
   /** This node has been out of touch with the cluster for a whole lease. */
   isCutOff(): boolean;

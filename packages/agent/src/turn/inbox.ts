@@ -48,6 +48,11 @@ export class Inbox {
     return this.#waiting().some(({ kind }) => kind?.$case === "stop");
   }
 
+  /** A message or an errand waits for the turn's loop. */
+  get hasInput(): boolean {
+    return this.#waiting().some(({ kind }) => ["message", "compact", "snapshot"].includes(kind?.$case ?? ""));
+  }
+
   /** Aborted when a running command must end: by a stop, or by `hurry`. */
   get stopSignal(): AbortSignal {
     return this.#stop.signal;

@@ -1,5 +1,13 @@
-import { type DoneReason_Value, describeCost, type EventBody, ModelError, type Settings } from "@baton/protocol";
+import {
+  type AgentChoice,
+  type DoneReason_Value,
+  describeCost,
+  type EventBody,
+  ModelError,
+  type Settings,
+} from "@baton/protocol";
 import type { Conversation } from "../log/conversation.ts";
+import { choiceOf, fallBack } from "./fallback.ts";
 import type { Host } from "./host.ts";
 import { runCalls } from "./run-calls.ts";
 
@@ -14,7 +22,10 @@ export function failure(code: string, message: string): EventBody[] {
 }
 
 /** The records that end the turn, if it should end before another round. */
-function endingOf({ answered, breaker, rounds, usage }: Conversation, settings: Settings): EventBody[] | undefined {
+export function endingOf(
+  { answered, breaker, rounds, usage }: Conversation,
+  settings: Settings,
+): EventBody[] | undefined {
   if (answered) return done("completed");
   if (breaker.tripped) return done("circuit_breaker");
   if (rounds >= settings.maxRounds) return done("max_rounds");
@@ -35,7 +46,7 @@ export async function runErrands(host: Host): Promise<void> {
   const { inbox, log } = host;
   log.checkpointIfWanted();
   const compactions = inbox.takeErrands("compact");
-  if (compactions.length > 0) await host.agent().compact(host);
+  if (compactions.length > 0) await host.agent(choiceOf(host)).compact(host);
   log.markHandled(compactions);
   const snapshots = inbox.takeErrands("snapshot");
   if (snapshots.length > 0) await host.saveSnapshot();
@@ -49,6 +60,19 @@ async function deliverMessages({ inbox, log }: Host): Promise<void> {
   await log.commit();
 }
 
+/** Returns the turn's ending, unless it can go on. */
+async function recover(host: Host, choice: AgentChoice, error: ModelError): Promise<EventBody[] | undefined> {
+  // If this node is cut off, the failure says nothing about the model. The request is repeated once the node is back.
+  if ((error.code === "model_unavailable" || error.code === "agent_failed") && host.isCutOff()) {
+    await host.confirmLease();
+    return undefined;
+  }
+  const handOver = fallBack(host, choice, error);
+  if (!handOver) return failure(error.code, error.message);
+  host.log.append(handOver);
+  return undefined;
+}
+
 async function askAgent(host: Host): Promise<EventBody[] | undefined> {
   const { conversation, inbox, log } = host;
   if (conversation.unshown.length > 0) {
@@ -59,13 +83,12 @@ async function askAgent(host: Host): Promise<EventBody[] | undefined> {
       durationMs: 0,
     });
   }
+  const choice = choiceOf(host);
   try {
-    await host.agent().advance(host);
+    await host.agent(choice).advance(host);
   } catch (error) {
-    // If this node is cut off, the failure says nothing about the model. The request is repeated once the node is back.
-    if (error instanceof ModelError && error.code === "model_unavailable" && host.isCutOff()) await host.confirmLease();
-    else if (error instanceof ModelError) return failure(error.code, error.message);
-    else if (!inbox.stopSignal.aborted) throw error;
+    if (error instanceof ModelError) return recover(host, choice, error);
+    if (!inbox.stopSignal.aborted) throw error;
   }
   return undefined;
 }

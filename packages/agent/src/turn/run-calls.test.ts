@@ -30,7 +30,7 @@ async function trace(names: string[]) {
   };
   const log = {
     append,
-    appendEffect: (result: EventBody) => append(result),
+    appendWithFiles: (bodies: EventBody[]) => append(...bodies),
     commit: async () => void happened.push("commit"),
   };
   const confirmLease = async () => void happened.push("lease");

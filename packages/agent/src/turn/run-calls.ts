@@ -1,6 +1,6 @@
 import { type BodyOf, type JudgedCall, policyOf, type RunnableCall, type ToolOutcome } from "@baton/protocol";
 import { type CallState, cancel, resultOf } from "../log/calls.ts";
-import { askUser, seekApproval } from "./approvals.ts";
+import { approve, askUser } from "./approvals.ts";
 import type { Host } from "./host.ts";
 import { childIdOf } from "./ids.ts";
 import { readSessionCall, type SessionCall } from "./session-tools.ts";
@@ -62,18 +62,24 @@ async function run(host: Host, call: CallState, plan: RunnableCall): Promise<Fin
   return { result, changed, instructions };
 }
 
-/** The start is committed first, so no later holder runs the call again. */
+/** Resolves when a call with side effects may run. Its start is stored by then, so no later holder runs it again. */
+export async function startCall({ log, confirmLease }: Host, { use, startedOn }: CallState): Promise<void> {
+  const start = { type: "call_started", callId: use.callId } as const;
+  if (!use.agent) log.append(start);
+  else if (startedOn === undefined) log.appendWithMemory(start);
+  await log.commit();
+  await confirmLease();
+}
+
 async function runEffect(host: Host, call: CallState, plan: RunnableCall): Promise<void> {
   const { log, inbox } = host;
-  log.append({ type: "call_started", callId: call.use.callId });
-  await log.commit();
-  await host.confirmLease();
+  await startCall(host, call);
   if (inbox.cutSignal.aborted) {
     log.append(resultOf(call, "cancelled", `Not run: ${whyCut(host)}.`));
     return;
   }
   const finished = await run(host, call, plan);
-  log.appendEffect(finished.result, finished.changed);
+  log.appendWithFiles([finished.result], finished.changed);
   showInstructions(host, finished);
 }
 
@@ -120,7 +126,7 @@ async function runSubagents(host: Host, calls: readonly CallState[]): Promise<vo
   if (results.length === 0) await changed;
 }
 
-function whyCut({ inbox }: Host): string {
+export function whyCut({ inbox }: Host): string {
   if (inbox.stopped) return "the user stopped the turn";
   return inbox.hurried ? "the session is moving to another node" : "the user sent a new message";
 }
@@ -134,10 +140,8 @@ async function advance(host: Host, call: CallState, following: readonly CallStat
   if ("message" in plan) {
     log.append(resultOf(call, plan.verdict === "deny" ? "denied" : "error", plan.message));
   } else if (plan.verdict !== "session") {
-    // An answer counts, and is logged, even if a new rule or level has made the question needless.
-    const asks = plan.verdict === "ask" || call.answer?.decision === "deny" || inbox.hasAnswer(call.use.callId);
-    if (asks && !call.answer && inbox.handOff) return false;
-    if (asks && !(await seekApproval(host, call, plan.summary, plan.rules))) return true;
+    const step = await approve(host, call, plan);
+    if (step !== "approved") return step === "again";
     await (plan.hasSideEffects ? runEffect(host, call, plan) : runReads(host, [call, plan], following));
   } else if (plan.call.name === "update_tasks") {
     log.append(
@@ -166,6 +170,11 @@ export async function runCalls(host: Host): Promise<void> {
     const made = open.filter((call) => !setup.includes(call));
     if (made.some(({ startedOn }) => startedOn !== undefined)) {
       log.append(...cancel(made, "the outcome of an earlier call is unknown"));
+      continue;
+    }
+    // Only the process of the outside agent that made a call could run it.
+    if (made.some(({ use }) => use.agent)) {
+      log.append(...cancel(made, "the session lost its node first"));
       continue;
     }
     const [call, ...following] = [...setup, ...made];

@@ -117,7 +117,10 @@ export type ModelErrorCode =
   | "model_out_of_credit"
   /** A quota, spending cap or rate limit that outlasts the retries. */
   | "model_usage_limit"
-  | "context_overflow";
+  | "context_overflow"
+  /** An outside agent crashed, hung or failed its prompt. ACP has no code that would say why. */
+  | "agent_failed"
+  | "agent_auth";
 
 export class ModelError extends Error {
   override name = "ModelError";

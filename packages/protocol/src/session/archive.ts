@@ -18,6 +18,13 @@ export function archiveText(session: Session, recordsJson: readonly string[]): s
   return `${opening},"records":[\n${recordsJson.join(",\n")}\n]}\n`;
 }
 
+/** The same in parts, with the session last, so that a file grows at its end. */
+export const archiveParts = {
+  opening: `${JSON.stringify({ format, version: formatVersion }).slice(0, -1)},"records":[`,
+  record: (record: Event, place: number): string => `${place === 1 ? "" : ","}\n${JSON.stringify(record)}`,
+  closing: (session: Session): string => `\n],"session":${JSON.stringify(session)}}\n`,
+};
+
 export function checkArchive({ session, records }: Archive): void {
   const misplaced = records.findIndex((record, index) => record.seq !== index + 1 || record.sessionId !== session.id);
   if (misplaced >= 0) throw new BatonError("invalid", `record ${misplaced + 1} is missing`);

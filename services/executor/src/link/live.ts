@@ -10,6 +10,8 @@ interface Item {
 /** UTF-8 takes at most three bytes for each. */
 const maxItemChars = Math.floor(limits.maxNatsPayloadBytes / 4);
 
+const callOf = (body: LiveBody): string => ("callId" in body ? body.callId : "");
+
 /** One session's live events that are not yet published. */
 export class LiveStream {
   readonly #envelope: () => Envelope;
@@ -30,7 +32,8 @@ export class LiveStream {
     if (isDelta) this.#reply?.[body.type].add(body.text);
 
     const last = this.#unsent.at(-1);
-    if (last?.afterSeq !== afterSeq || last.body.type !== body.type) this.#unsent.push({ afterSeq, body });
+    if (last?.afterSeq !== afterSeq || last.body.type !== body.type || callOf(last.body) !== callOf(body))
+      this.#unsent.push({ afterSeq, body });
     else if (last.body.type === "progress" || body.type === "progress") last.body = body;
     else last.body.text += body.text;
     this.#schedule(opensReply);

@@ -32,7 +32,7 @@ export function startNode(options: NodeOptions): RunningNode {
   setMaxListeners(0, closing.signal);
   const context: RunnerContext = {
     ...options,
-    histories: new HistoryCache(clock),
+    histories: new HistoryCache(),
     closing: closing.signal,
     isCutOff: () => !heartbeat.leaseIsGood,
     confirmLease: (signal) => heartbeat.confirmLease(signal),

@@ -3,10 +3,12 @@ import type { RunnerContext } from "./context.ts";
 /** Background commands by workspace. Those of a subagent that shares its parent's files count as the parent's. */
 export class BackgroundCommands {
   readonly #tools: RunnerContext["tools"];
+  readonly #agents: RunnerContext["agents"];
   /** By subagent, its parent. */
   readonly #parents = new Map<string, string>();
 
-  constructor(tools: RunnerContext["tools"]) {
+  constructor({ tools, agents }: RunnerContext) {
+    this.#agents = agents;
     this.#tools = tools;
   }
 
@@ -28,10 +30,15 @@ export class BackgroundCommands {
     return this.#withSubagents(this.ownerOf(sessionId)).some((id) => this.#tools.hasBackground(id));
   }
 
-  /** Ends the commands of the session and of the subagents that share its files. */
+  /** Something of the session still runs here: a command, or the idle process of an outside agent. */
+  hasProcesses(sessionId: string): boolean {
+    return this.runInFilesOf(sessionId) || this.#agents.isRunning(sessionId);
+  }
+
+  /** Ends the session's outside agent, and its commands and those of the subagents that share its files. */
   async end(sessionId: string): Promise<void> {
     const ids = this.#withSubagents(sessionId);
-    await Promise.all(ids.map((id) => this.#tools.endBackground(id)));
+    await Promise.all([this.#agents.end(sessionId), ...ids.map((id) => this.#tools.endBackground(id))]);
     for (const id of ids.slice(1)) this.unshare(id);
   }
 

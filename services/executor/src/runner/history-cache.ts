@@ -1,15 +1,21 @@
 import { isDeepStrictEqual } from "node:util";
 import { Conversation } from "@baton/agent";
-import { type Assignment, decodeEvents, type LogPage } from "@baton/protocol";
+import { type Assignment, decodeEvents, type Event, type LogPage } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import { LRUCache } from "lru-cache";
 import type { Link } from "../link/link.ts";
+import type { SessionSnapshot, Snapshots } from "../snapshots/snapshots.ts";
 
 /** A session's log as this node has folded it. */
 export interface LoadedLog {
   conversation: Conversation;
-  /** Each committed record as JSON, on nodes that write snapshots. */
-  recordsJson?: string[];
+  snapshot?: SessionSnapshot;
+}
+
+interface Source {
+  link: Link;
+  clock: Clock;
+  snapshots?: Snapshots;
 }
 
 /** Idle sessions are kept so that their next turn needs no read. Sizes count about four bytes a token. */
@@ -18,59 +24,69 @@ const kept = { max: 256, maxSize: 16_000_000 };
 /** This many records make a large reply. */
 const manyRecords = 500;
 
+/** The log from `after` to `through`, in pages that may begin earlier. Each is read while the one before is used. */
+export async function* readLog(
+  { link, clock }: Source,
+  { session, epoch }: Assignment,
+  after: number,
+  through: number,
+  signal: AbortSignal,
+): AsyncGenerator<Event[]> {
+  const read = (after: number): Promise<LogPage> | undefined => {
+    if (after >= through) return undefined;
+    const request = { holding: { sessionId: session?.id ?? "", epoch }, after };
+    const page = link.call("readLog", request, signal, { expectLarge: through - after >= manyRecords });
+    // It may fail before it is awaited.
+    page.catch(() => {});
+    return page;
+  };
+  for (let next = read(after); next; ) {
+    const { records, lastSeq }: LogPage = await next;
+    next = lastSeq > 0 ? read(lastSeq) : undefined;
+    // Lets that request leave.
+    await new Promise<void>((resolve) => clock.soon(resolve));
+    yield decodeEvents(records);
+  }
+}
+
 /** The logs of sessions that were here lately. */
 export class HistoryCache {
-  readonly #clock: Clock;
   readonly #idle = new LRUCache<string, LoadedLog>({
     ...kept,
-    sizeCalculation: ({ conversation, recordsJson }): number =>
-      1 + conversation.history.tokens + (recordsJson?.length ?? 0) * 250,
+    // A log larger than the cache gets all of it, since reading that one again would cost the most.
+    sizeCalculation: ({ conversation }): number => Math.min(1 + conversation.history.tokens, kept.maxSize),
+    dispose: ({ snapshot }, _, reason): void => void (reason === "delete" || snapshot?.release()),
   });
 
-  constructor(clock: Clock) {
-    this.#clock = clock;
-  }
-
   /** The log up to the assignment's head, reading only what this node lacks. */
-  async load(
-    link: Link,
-    { session, epoch, records }: Assignment,
-    withJson: boolean,
-    signal: AbortSignal,
-  ): Promise<LoadedLog> {
-    const { id: sessionId = "", head = 0, hidden = [] } = session ?? {};
+  async load(source: Source, assignment: Assignment, signal: AbortSignal): Promise<LoadedLog> {
+    const { id: sessionId = "", head = 0, parentId, hidden = [] } = assignment.session ?? {};
     const cached = this.#idle.get(sessionId);
-    const wasRewound = !isDeepStrictEqual(cached?.conversation.hidden, hidden);
-    const loaded = (wasRewound ? undefined : cached) ?? {
-      conversation: new Conversation(hidden),
-      recordsJson: withJson ? [] : undefined,
-    };
+    // After a rewind the log is folded afresh. The snapshot holds all of it either way.
+    const isCurrent = cached && isDeepStrictEqual(cached.conversation.hidden, hidden);
+    const loaded = isCurrent ? cached : { conversation: new Conversation(hidden), snapshot: cached?.snapshot };
     this.#idle.delete(sessionId);
     const { conversation } = loaded;
-    const fold = (page: Uint8Array): void => {
-      for (const record of decodeEvents(page)) {
-        if (record.seq !== conversation.head + 1) continue;
-        conversation.apply(record);
-        loaded.recordsJson?.push(JSON.stringify(record));
-      }
-    };
-    const read = (after: number): Promise<LogPage> => {
-      const request = { holding: { sessionId, epoch }, after };
-      return link.call("readLog", request, signal, { expectLarge: head - after >= manyRecords });
-    };
-    fold(records);
-    let page = conversation.head < head ? await read(conversation.head) : undefined;
-    while (page) {
-      const { records, lastSeq } = page;
-      // The next page is read while this one is folded.
-      const next = lastSeq > 0 && lastSeq < head ? read(lastSeq) : undefined;
-      [page] = await Promise.all([
-        next,
-        new Promise<void>((resolve) => this.#clock.soon(resolve)).then(() => fold(records)),
-      ]);
+    const snapshots = !parentId && source.snapshots?.isAutomatic ? source.snapshots : undefined;
+    if (snapshots && !loaded.snapshot?.isUsable) {
+      loaded.snapshot?.release();
+      loaded.snapshot = snapshots.start(sessionId);
     }
-    if (conversation.head < head) throw new Error(`The log lacks record ${conversation.head + 1}.`);
-    return loaded;
+    const snapshot = snapshots && loaded.snapshot;
+    const take = (records: Event[]): Promise<void> | undefined => {
+      for (const record of records) if (record.seq === conversation.head + 1) conversation.apply(record);
+      return snapshot?.add(records);
+    };
+    try {
+      await take(decodeEvents(assignment.records));
+      const after = Math.min(conversation.head, snapshot?.head ?? head);
+      for await (const records of readLog(source, assignment, after, head, signal)) await take(records);
+      if (conversation.head < head) throw new Error(`The log lacks record ${conversation.head + 1}.`);
+      return loaded;
+    } catch (error) {
+      loaded.snapshot?.release();
+      throw error;
+    }
   }
 
   /** Only for a log all of whose records are committed. */
@@ -79,6 +95,7 @@ export class HistoryCache {
   }
 
   forget(sessionId: string): void {
+    this.#idle.get(sessionId)?.snapshot?.release();
     this.#idle.delete(sessionId);
   }
 }

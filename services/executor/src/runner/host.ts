@@ -1,20 +1,29 @@
-import { type Host, notice } from "@baton/agent";
-import { messageOf } from "@baton/protocol";
+import { type AgentDriver, type Host, notice } from "@baton/agent";
+import { type AgentChoice, type Control, messageOf } from "@baton/protocol";
+import type { SessionToolbox } from "@baton/tools";
 import { showAttachments } from "./attachments.ts";
 import { loadFittedImage } from "./images.ts";
 import type { HeldSession } from "./opening.ts";
 
-type Parts = Pick<Host, "inbox" | "toolbox" | "agent"> & { lost: AbortSignal };
+type Parts = Pick<Host, "inbox"> & { toolbox: SessionToolbox; control(): Control; lost: AbortSignal };
 
 /** Gives a turn what it needs of this node. */
 export function hostOf(
   { node, assignment, conversation, journal, files }: HeldSession,
-  { lost, ...parts }: Parts,
+  { inbox, toolbox, control, lost }: Parts,
 ): Host {
+  const id = assignment.session?.id ?? "";
+  let last: { choice: AgentChoice; driver: AgentDriver } | undefined;
   return {
-    ...parts,
+    inbox,
+    toolbox,
     conversation,
-    sessionId: assignment.session?.id ?? "",
+    sessionId: id,
+    agent(choice): AgentDriver {
+      if (last?.choice.agent !== choice.agent || last.choice.model !== choice.model)
+        last = { choice, driver: node.agents.driverFor(choice, { id, control: control(), files, toolbox, lost }) };
+      return last.driver;
+    },
     isSubagent: !!assignment.session?.parentId,
     log: journal,
     clock: node.clock,

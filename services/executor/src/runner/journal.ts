@@ -3,8 +3,6 @@ import {
   type Append,
   type AppendResults_Result,
   type Assignment,
-  archiveText,
-  type BodyOf,
   type Envelope,
   type Event,
   type EventBody,
@@ -13,7 +11,7 @@ import {
 import type { LiveBody, LiveStream } from "../link/live.ts";
 import type { Extent, Taken } from "../workspace/workspace.ts";
 import type { RunnerContext } from "./context.ts";
-import type { LoadedLog } from "./history-cache.ts";
+import { type LoadedLog, readLog } from "./history-cache.ts";
 import { LogWriter } from "./log-writer.ts";
 
 interface Options {
@@ -71,8 +69,8 @@ export class Journal implements Log {
     if (bodies.length > 0) this.#fold(this.#writer.append(bodies));
   }
 
-  appendEffect(result: BodyOf<"tool_result">, changed: string[] | undefined): void {
-    this.appendWithFiles([result], changed);
+  appendWithMemory(...bodies: EventBody[]): void {
+    this.appendWithFiles(bodies, "agent");
   }
 
   /** Appends `bodies` together with a checkpoint, where files follow. */
@@ -117,22 +115,29 @@ export class Journal implements Log {
     await this.#end([], { release: true, handedOff });
   }
 
-  /** Returns where the snapshot is, or undefined on a node that keeps none. */
+  /** For `/snapshot`. Returns where the file is, or undefined on a node that keeps none. */
   async saveSnapshot(): Promise<string | undefined> {
-    const { node, loaded } = this.#options;
-    const { recordsJson } = loaded;
-    if (!node.snapshots || !recordsJson) return undefined;
-    // By the time it is written the next turn may have added records, so the head is taken then too.
-    const text = (): string => {
-      const { usage, turnOpen } = this.#conversation;
-      const state = turnOpen ? "running" : "idle";
-      return archiveText(
-        { ...this.#session, state, usage, head: recordsJson.length, updatedAtMs: node.clock.now() },
-        recordsJson,
-      );
+    const { node, loaded, assignment, lost } = this.#options;
+    if (!node.snapshots) return undefined;
+    if (!loaded.snapshot?.isUsable) {
+      loaded.snapshot?.release();
+      loaded.snapshot = node.snapshots.start(this.#session.id);
+    }
+    const { snapshot } = loaded;
+    for await (const records of readLog(node, assignment, snapshot.head, this.#writer.head, lost))
+      await snapshot.add(records);
+    await snapshot.save(() => this.#sessionNow());
+    return snapshot.path;
+  }
+
+  #sessionNow(): Session {
+    const { usage, turnOpen } = this.#conversation;
+    return {
+      ...this.#session,
+      state: turnOpen ? "running" : "idle",
+      usage,
+      updatedAtMs: this.#options.node.clock.now(),
     };
-    await node.snapshots.save(this.#session.id, text);
-    return node.snapshots.pathOf(this.#session.id);
   }
 
   async #end(bodies: EventBody[], flags: Partial<Append>): Promise<boolean> {
@@ -149,10 +154,13 @@ export class Journal implements Log {
 
   #stored(records: readonly Event[]): void {
     const { node, loaded } = this.#options;
-    if (!loaded.recordsJson) return;
-    for (const record of records) loaded.recordsJson.push(JSON.stringify(record));
-    if (!node.snapshots?.isDue(records)) return;
+    const { snapshot } = loaded;
+    if (!snapshot || !node.snapshots?.isAutomatic) return;
+    void snapshot.add(records);
+    if (!node.snapshots.isDue(records)) return;
     // After the ending has been folded, and never awaited by the loop.
-    node.clock.soon(() => this.saveSnapshot().catch((err) => node.log.warn({ err }, "A snapshot could not be saved")));
+    node.clock.soon(() =>
+      snapshot.save(() => this.#sessionNow()).catch((err) => node.log.warn({ err }, "A snapshot could not be saved")),
+    );
   }
 }

@@ -1,4 +1,4 @@
-import { type AgentDriver, cancel, failure, Inbox, notice, runErrands, runTurn } from "@baton/agent";
+import { cancel, failure, Inbox, notice, runErrands, runTurn } from "@baton/agent";
 import {
   Append,
   type Assignment,
@@ -34,7 +34,6 @@ export class Runner {
   readonly #session: Session;
   readonly #lost = new AbortController();
   #control: Control;
-  #driver?: AgentDriver;
   #handOffTimer?: Timer;
 
   /** It starts once `earlier`, the runner of the session's last epoch here, has finished. */
@@ -52,7 +51,6 @@ export class Runner {
 
   update(control: Control): void {
     if (control.version <= this.#control.version) return;
-    if (control.settings?.model !== this.#control.settings?.model) this.#driver = undefined;
     // The default deadline counts from the first request to hand off. A deadline that a drain names replaces it.
     const isDefault = control.handOffWithinMs === limits.handOffDeadlineMs;
     if (!control.handOff || !this.#control.handOff || !isDefault) {
@@ -104,11 +102,14 @@ export class Runner {
     const preparing = prepareWorkspace(node, this.#assignment, files);
     // `#serve` logs a failure to prepare, once there is a log.
     const settled = preparing.catch(() => {});
+    let loaded: LoadedLog | undefined;
     try {
-      const withJson = !!node.snapshots && !this.#session.parentId;
-      const loaded = await node.histories.load(node.link, this.#assignment, withJson, signal);
+      loaded = await node.histories.load(node, this.#assignment, signal);
       await this.#serve(loaded, files, preparing);
       node.histories.keep(this.sessionId, loaded);
+    } catch (error) {
+      loaded?.snapshot?.release();
+      throw error;
     } finally {
       await settled;
       files.close();
@@ -136,8 +137,8 @@ export class Runner {
     try {
       const workspace = await preparing;
       await logOpening(held, workspace);
-      const agent = (): AgentDriver => (this.#driver ??= node.agents.driverFor(this.#control));
-      const host = hostOf(held, { inbox: this.inbox, toolbox: workspace.toolbox, agent, lost });
+      const control = (): Control => this.#control;
+      const host = hostOf(held, { inbox: this.inbox, toolbox: workspace.toolbox, control, lost });
       if (!conversation.turnOpen) await runErrands(host);
       else if ((await runTurn(host)) === "done") return;
       const { handOff } = this.inbox;
@@ -155,7 +156,7 @@ export class Runner {
     return files.tracksAgent() ? (): Promise<Taken> => files.checkpoint("agent") : undefined;
   }
 
-  /** Ends the background commands first, so that the last checkpoint holds all that they wrote. */
+  /** Ends the background commands and the agent first, so that the last checkpoint holds all that they wrote. */
   async #prepareHandOff(held: HeldSession): Promise<void> {
     await this.#background.end(this.sessionId);
     const becamePortable = this.#session.workspace?.kind === "fixed" && this.#control.workspace?.kind === "portable";

@@ -10,8 +10,8 @@ export class Runners {
   readonly #running = new Map<string, Runner>();
   /** By session, the newest epoch that has had a runner. A notice or a claim may bring the same one again. */
   readonly #started = new LRUCache<string, number>({ max: 20_000 });
-  /** Sessions between turns whose background commands still run, with their last epoch. */
-  readonly #withBackground = new Map<string, number>();
+  /** Sessions between turns that still have processes here, with their last epoch. */
+  readonly #withProcesses = new Map<string, number>();
   readonly #background: BackgroundCommands;
   readonly #claiming = new Set<string>();
   readonly #purges = new Map<string, "under way" | "done">();
@@ -19,14 +19,13 @@ export class Runners {
 
   constructor(node: RunnerContext) {
     this.#node = node;
-    this.#background = new BackgroundCommands(node.tools);
+    this.#background = new BackgroundCommands(node);
   }
 
   get present(): Holding[] {
-    for (const id of this.#withBackground.keys())
-      if (!this.#background.runInFilesOf(id)) this.#withBackground.delete(id);
+    for (const id of this.#withProcesses.keys()) if (!this.#background.hasProcesses(id)) this.#withProcesses.delete(id);
     const epochs = new Map([
-      ...this.#withBackground,
+      ...this.#withProcesses,
       ...[...this.#running].map(([id, { epoch }]) => [id, epoch] as const),
     ]);
     return [...epochs].map(([sessionId, epoch]) => ({ sessionId, epoch }));
@@ -127,7 +126,7 @@ export class Runners {
     this.#started.set(sessionId, epoch);
     this.#node.link.runningSessions = this.#running.size;
     void runner.finished.then(() => {
-      if (this.#background.runInFilesOf(sessionId)) this.#withBackground.set(sessionId, epoch);
+      if (this.#background.hasProcesses(sessionId)) this.#withProcesses.set(sessionId, epoch);
       if (this.#running.get(sessionId) === runner) {
         this.#running.delete(sessionId);
         this.#background.unshare(sessionId);
@@ -153,11 +152,11 @@ export class Runners {
   }
 
   async #purge(sessionId: string): Promise<void> {
-    const { tools, files, snapshots, log } = this.#node;
+    const { tools, agents, files, snapshots, log } = this.#node;
     this.#purges.set(sessionId, "under way");
     try {
       await this.forget(sessionId);
-      await tools.purge(sessionId);
+      await Promise.all([tools.purge(sessionId), agents.purge(sessionId)]);
       await Promise.all([files.purge(sessionId), snapshots?.purge(sessionId)]);
       this.#purges.set(sessionId, "done");
     } catch (err) {

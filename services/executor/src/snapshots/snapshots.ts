@@ -1,11 +1,11 @@
-import { mkdir, readdir, readFile, rm } from "node:fs/promises";
+import { readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Config } from "@baton/config";
-import { replaceFile } from "@baton/config/replace-file";
-import { type Archive, BatonError, type Event, parseArchive } from "@baton/protocol";
+import { type Archive, BatonError, type Event, parseArchive, type Session } from "@baton/protocol";
 import { decodeText } from "@baton/protocol/text";
+import { type Clock, sleep } from "@baton/runtime";
 import { keepSnapshotsFromBefore } from "./before-restore.ts";
+import { SnapshotFile } from "./snapshot-file.ts";
 
 type Strategy = Config["snapshots"]["strategy"];
 
@@ -15,21 +15,42 @@ const savedAfter: Record<Strategy, readonly Event["type"][]> = {
   manual: [],
 };
 
-/** Each save rewrites the file, so a long session rests between saves for this many times as long as one took. */
+/** Each save waits for the disk, so a busy session rests between saves for this many times as long as one took. */
 const restFactor = 10;
 const maxRestMs = 2000;
+
+/** One session's snapshot, which is given every record of the log from the first. */
+export interface SessionSnapshot {
+  readonly path: string;
+  /** The `seq` of the last record that it has been given. */
+  readonly head: number;
+  /** If not, another must be started. */
+  readonly isUsable: boolean;
+  /** Never rejects. Awaiting it keeps a long log from gathering in memory. */
+  add(records: readonly Event[]): Promise<void> | undefined;
+  /** Resolves when the file holds all that has been added. */
+  save(session: () => Session): Promise<void>;
+  /** Removes its working file, once what is under way is written. */
+  release(): void;
+}
 
 /** A local node's JSON copies of its sessions. */
 export class Snapshots {
   readonly #dir: string;
   readonly #strategy: Strategy;
-  /** By session: the write under way, and the newest text that waits for it. */
-  readonly #writing = new Map<string, { written: Promise<void>; next?: Promise<void>; text?: () => string }>();
+  readonly #clock: Clock;
+  /** By session: the end of the writes that are under way or waiting. */
+  readonly #queues = new Map<string, Promise<unknown>>();
   readonly #closing = new AbortController();
 
-  constructor(home: string, strategy: Strategy) {
+  constructor(home: string, strategy: Strategy, clock: Clock) {
     this.#dir = join(home, "snapshots");
     this.#strategy = strategy;
+    this.#clock = clock;
+  }
+
+  get isAutomatic(): boolean {
+    return this.#strategy !== "manual";
   }
 
   pathOf(sessionId: string): string {
@@ -40,13 +61,40 @@ export class Snapshots {
     return committed.some(({ type }) => savedAfter[this.#strategy].includes(type));
   }
 
-  /** Resolves when the file holds this text or a newer one. */
-  save(sessionId: string, text: () => string): Promise<void> {
-    const current = this.#writing.get(sessionId);
-    if (!current) return this.#start(sessionId, text);
-    current.text = text;
-    current.next ??= current.written.then(() => this.#start(sessionId, current.text ?? text));
-    return current.next;
+  /** The present file stays until the first save. An earlier one for the session must have been released. */
+  start(sessionId: string): SessionSnapshot {
+    const path = this.pathOf(sessionId);
+    const file = new SnapshotFile(path, `${path}.tmp`);
+    const enqueue = (work: () => Promise<void>): Promise<void> => this.#enqueue(sessionId, work);
+    let waiting: { saved: Promise<void>; session: () => Session } | undefined;
+    let restUntilMs = 0;
+    const publish = async (): Promise<void> => {
+      const startedMs = this.#clock.monotonic();
+      const { session } = waiting as NonNullable<typeof waiting>;
+      waiting = undefined;
+      await file.publish(session);
+      restUntilMs = this.#clock.monotonic() + Math.min((this.#clock.monotonic() - startedMs) * restFactor, maxRestMs);
+    };
+    const rest = async (): Promise<void> => {
+      const leftMs = restUntilMs - this.#clock.monotonic();
+      if (leftMs > 0) await sleep(this.#clock, leftMs, this.#closing.signal).catch(() => {});
+    };
+    return {
+      path,
+      get head(): number {
+        return file.head;
+      },
+      get isUsable(): boolean {
+        return file.isUsable;
+      },
+      add: (records): Promise<void> | undefined =>
+        file.add(records) ? enqueue(() => file.flush()).catch(() => {}) : undefined,
+      save(session): Promise<void> {
+        waiting = { session, saved: waiting?.saved ?? enqueue(() => rest().then(publish)) };
+        return waiting.saved;
+      },
+      release: (): void => void enqueue(() => file.discardSpare()).catch(() => {}),
+    };
   }
 
   /** Undefined if there is none. Throws a `BatonError` that names a damaged one. */
@@ -66,44 +114,33 @@ export class Snapshots {
   }
 
   async purge(sessionId: string): Promise<void> {
-    await this.#settled(sessionId);
-    for (const name of await readdir(this.#dir).catch(() => [])) {
-      if (name.startsWith(`${sessionId}.`)) await rm(join(this.#dir, name), { force: true });
-    }
+    await this.#enqueue(sessionId, () => this.#remove((name) => name.startsWith(`${sessionId}.`)));
   }
 
-  keepFromBefore(restoredAtMs: number): Promise<void> {
-    return keepSnapshotsFromBefore(this.#dir, restoredAtMs);
+  /** Removes the working files of the node's last run, and keeps what a restore of the cluster puts at risk. */
+  async prepare(restoredAtMs: number): Promise<void> {
+    await this.#remove((name) => name.endsWith(".tmp"));
+    await keepSnapshotsFromBefore(this.#dir, restoredAtMs);
   }
 
   async close(): Promise<void> {
     this.#closing.abort();
-    await Promise.all([...this.#writing.keys()].map((sessionId) => this.#settled(sessionId)));
+    while (this.#queues.size > 0) await Promise.all(this.#queues.values());
+    await this.#remove((name) => name.endsWith(".tmp"));
   }
 
-  async #settled(sessionId: string): Promise<void> {
-    for (let entry = this.#writing.get(sessionId); entry; entry = this.#writing.get(sessionId)) {
-      await (entry.next ?? entry.written).catch(() => {});
+  async #remove(matches: (name: string) => boolean): Promise<void> {
+    for (const name of await readdir(this.#dir).catch(() => [])) {
+      if (matches(name)) await rm(join(this.#dir, name), { force: true });
     }
   }
 
-  #start(sessionId: string, text: () => string): Promise<void> {
-    const startedMs = performance.now();
-    const saved = this.#write(this.pathOf(sessionId), text());
-    const rest = (): Promise<void> =>
-      sleep(Math.min((performance.now() - startedMs) * restFactor, maxRestMs), undefined, this.#closing);
-    const entry: { written: Promise<void>; next?: Promise<void> } = {
-      written: saved
-        .then(rest)
-        .catch(() => {})
-        .then(() => void (entry.next || this.#writing.delete(sessionId))),
-    };
-    this.#writing.set(sessionId, entry);
-    return saved;
-  }
-
-  async #write(path: string, text: string): Promise<void> {
-    await mkdir(this.#dir, { recursive: true, mode: 0o700 });
-    await replaceFile(path, text);
+  #enqueue(sessionId: string, work: () => Promise<void>): Promise<void> {
+    const done = (this.#queues.get(sessionId) ?? Promise.resolve()).then(work);
+    const end: Promise<unknown> = done
+      .catch(() => {})
+      .then(() => this.#queues.get(sessionId) === end && this.#queues.delete(sessionId));
+    this.#queues.set(sessionId, end);
+    return done;
   }
 }

@@ -6,6 +6,8 @@ import type { AgentSpec, RelayedModel } from "./spec.ts";
 const loginOrCache =
   /(^|\/)\.?(caches?|tmp|env|netrc|(\w+[._-])*(o?auth|credentials?|creds|logins?|tokens?|secrets?|(api_?)?keys?|cookies)([._-][\w.-]+)?|[^/]*\.pem)(\/|$)/i;
 
+export const isNoLoginOrCache = (path: string): boolean => !loginOrCache.test(path);
+
 /** The variables that the vendors' SDKs read. */
 function modelEnv({ id, type, baseUrl, token }: RelayedModel): Record<string, string> {
   const vendor = type === "anthropic" ? "ANTHROPIC" : "OPENAI";
@@ -21,7 +23,7 @@ export function declaredAgent(name: string, declared: DeclaredAgent): AgentSpec 
     name,
     stallMs,
     asksFirst: true,
-    carries: (path) => !loginOrCache.test(path),
+    carries: isNoLoginOrCache,
     detect: async (machine) => ((await find(machine.env)) ? { login: "unknown" } : undefined),
     launch: async (context) => ({
       command: (await find(context.env)) ?? command,

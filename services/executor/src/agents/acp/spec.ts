@@ -1,3 +1,4 @@
+import type { ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
 import type { PermissionLevel, ProviderTraits } from "@baton/protocol";
 
 /** The machine that an agent runs on. */
@@ -69,6 +70,8 @@ export interface AgentSpec {
   carries(path: string): boolean;
   /** It asks before every call with side effects. If not, a call counts as started once it is announced. */
   asksFirst: boolean;
+  /** Puts what it says of a call where Baton looks for it, such as a command into `rawInput.command`. */
+  reviseCall?(call: ToolCallUpdate): ToolCallUpdate;
   /** What to tell a user whose agent is not logged in. */
   loginAdvice?: string;
   /** The cost that it reports starts from zero in each process, and not once in a conversation. */

@@ -1,7 +1,7 @@
 import { type Config, noModelAdvice } from "@baton/config";
-import { createModel } from "@baton/models";
-import { type Control, type Model, ModelError, providerAuthHeaders, routes, splitModelName } from "@baton/protocol";
-import type { Link } from "../../link/link.ts";
+import type { ModelOptions } from "@baton/models";
+import { type Control, ModelError, providerAuthHeaders, routes, splitModelName } from "@baton/protocol";
+import type { Link } from "../link/link.ts";
 
 /** How this node reaches models: by its own config, or through a coordinator's relay. */
 export interface ModelAccess {
@@ -11,23 +11,26 @@ export interface ModelAccess {
 }
 
 /** A provider in the node's own config is called directly; any other through the coordinator, which has the key. */
-export function modelFor({ settings, relayedProviders }: Control, { config, home, link }: ModelAccess): Model {
-  const name = settings?.model ?? "";
+export function modelOptions(
+  name: string,
+  { relayedProviders }: Control,
+  { config, home, link }: ModelAccess,
+): ModelOptions {
   const { provider } = splitModelName(name);
-  const relayedProvider = relayedProviders[provider];
+  const relayedProvider = Object.hasOwn(relayedProviders, provider) ? relayedProviders[provider] : undefined;
   const own = Object.hasOwn(config.providers, provider) ? config.providers[provider] : undefined;
   // A config shared between machines may name a key that only the coordinator has.
   if (own && !(own.unsetKeyEnv && relayedProvider)) {
-    return createModel({
+    return {
       name,
       traits: own,
       baseUrl: own.baseUrl,
       headers: providerAuthHeaders(own),
       keySetting: own.keySetting,
-    });
+    };
   }
   if (!relayedProvider) throw new ModelError("model_unavailable", noModelAdvice(home, name || undefined));
-  return createModel({
+  return {
     name,
     traits: JSON.parse(relayedProvider),
     baseUrl: link.url + routes.relay(provider),
@@ -35,5 +38,5 @@ export function modelFor({ settings, relayedProviders }: Control, { config, home
     isRelayed: true,
     keySetting: `the key of the provider "${provider}" on the coordinator`,
     dispatcher: link.dispatcher,
-  });
+  };
 }
