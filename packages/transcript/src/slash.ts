@@ -1,7 +1,7 @@
 import type { Action, AgentCommand, QueueTarget, Session, Update } from "@baton/protocol";
-import { BatonError, BusyMode_Value, isOutsideAgent, nearest, permissionLevels } from "@baton/protocol";
+import { BatonError, BusyMode_Value, efforts, isOutsideAgent, nearest, permissionLevels } from "@baton/protocol";
 
-export type Topic = "agent" | "busy" | "model" | "permissions" | "title" | "usage";
+export type Topic = "agent" | "busy" | "effort" | "model" | "permissions" | "title" | "usage";
 
 /** What typed text asks for: an action, a fact about the session, or a fixed reply. */
 export type Input = { action: Action } | { show: Topic } | { reply: string };
@@ -192,6 +192,13 @@ export const slashCommands: readonly SlashCommand[] = [
     args: "[PROVIDER/MODEL]",
     about: "Show or change the model",
     parse: (rest) => (rest ? update({ model: rest }) : { show: "model" }),
+  },
+  {
+    name: "effort",
+    args: "[LEVEL]",
+    about: "Show or change how hard the model reasons",
+    words: [...efforts, "default"],
+    parse: (rest) => (rest ? update({ effort: rest }) : { show: "effort" }),
   },
   {
     name: "permissions",

@@ -1,4 +1,4 @@
-import { permissionLevels } from "@baton/protocol";
+import { efforts, permissionLevels } from "@baton/protocol";
 import { type Command, Option } from "commander";
 import { dollars, integer, labels, list, once } from "./flags.ts";
 
@@ -14,6 +14,7 @@ export interface SessionFlags {
   agent?: string;
   fallback?: string[];
   model?: string;
+  effort?: string;
   maxRounds?: number;
   maxCost?: number;
   permissions?: string;
@@ -50,6 +51,7 @@ export function addSessionFlags(command: Command, { offersSend = true, isFork = 
     .optionsGroup("The agent:")
     .option("--agent <name>", "baton, claude, codex, opencode, gemini, or one from a node's config")
     .option("--model <provider/model>", "instead of the cluster's default, or of the agent's own login")
+    .addOption(new Option("--effort <level>", "how hard the model reasons").choices([...efforts, "default"]))
     .option("--fallback <agent or model>", "takes the turn over if the one before fails; repeatable", list)
     .addOption(new Option("--permissions <level>", "what it may do unasked").choices(permissionLevels))
     .option("--allow <rule>", "also allow calls like 'bash(npm test*)'; repeatable", list)

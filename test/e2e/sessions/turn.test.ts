@@ -164,6 +164,24 @@ test("/model changes the model of the next turn, /continue starts one, and /titl
   expect((await window.session()).title).toBe("New Name");
 });
 
+test("--effort and /effort reach the model, and reasoning goes with a session to another node", async () => {
+  cluster.model.script = ({ body }) => ({ thinking: "Hm.", text: `${(body.reasoning as { effort?: string }).effort}` });
+  const flags = ["--scratch", "--prefer-node", "a", "--model", "scripted-responses/test", "--effort", "high"];
+  const id = (await cluster.baton(["run", "--detach", ...flags, "go"])).stdout.trim();
+  const window = new Window(cluster.client, id);
+  await window.seen("done");
+  await expect(window.send("/effort great")).rejects.toThrow("minimal, low");
+  expect((await window.send("/effort LOW")).message).toBe("Effort: low");
+  for (const text of ["/move b", "again"]) await window.send(text);
+  await window.seen("done", 2);
+  expect(cluster.model.requests.at(-1)?.messages).toContainEqual(expect.objectContaining({ thinking: "Hm." }));
+  for (const text of ["/effort default", "again"]) await window.send(text);
+  await window.seen("done", 3);
+  const replies = window.all("assistant_message").map(({ node, text }) => `${node} ${text}`);
+  expect(replies.slice(0, 2)).toEqual(["a high", "b low"]);
+  expect(replies[2]).toContain("undefined");
+});
+
 test("malformed input and unknown tools go back to the model as errors", async () => {
   const calls = [
     { name: "read_file", input: { file: 1 } },

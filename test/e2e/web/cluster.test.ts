@@ -87,6 +87,7 @@ describe("sessions", () => {
     await page.getByLabel("Node", { exact: true }).selectOption("only laptop");
     await page.getByLabel("Workspace").selectOption("fixed");
     await page.getByLabel("Permissions").selectOption("edit");
+    await page.getByLabel("Effort").selectOption("high");
     await page.getByLabel("Model").selectOption("other");
     await dialog(page).getByRole("combobox").fill("scripted-anthropic/test");
     await button(dialog(page), "Use").click();
@@ -99,7 +100,7 @@ describe("sessions", () => {
     expect(await web.cluster.client.api.sessions.get({ sessionId: page.url().split("/").at(-1) })).toMatchObject({
       node: "laptop",
       workspace: { kind: "fixed", dir },
-      settings: { model: "scripted-anthropic/test", permissions: "edit" },
+      settings: { model: "scripted-anthropic/test", effort: "high", permissions: "edit" },
     });
     await inspect(page);
     await textsOf(page.locator(".diff .removed, .diff .added")).toEqual(["1−before", "1+after", "1+fresh"]);

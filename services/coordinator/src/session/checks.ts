@@ -2,6 +2,8 @@ import {
   type Attachment,
   agentNamePattern,
   BatonError,
+  type Effort,
+  efforts,
   type FileEntry,
   isPermissionLevel,
   limits,
@@ -32,6 +34,13 @@ export function checkModel(name: string): string {
   const { provider, id } = splitModelName(checkName("A model's name", name));
   if (!provider || !id) throw invalid(`Name the model as PROVIDER/MODEL, such as ollama/qwen3, not "${name}".`);
   return name;
+}
+
+/** Undefined for "default". */
+export function checkEffort(text: string): Effort | undefined {
+  const effort = efforts.find((level) => level === text.toLowerCase());
+  if (effort || text.toLowerCase() === "default") return effort;
+  throw invalid(`There is no effort "${text.slice(0, 40)}". Choose one of: ${efforts.join(", ")}, default.`);
 }
 
 export function checkAgent(text: string): string {

@@ -15,6 +15,7 @@ import {
 import {
   checkAgent,
   checkCost,
+  checkEffort,
   checkFallback,
   checkLabels,
   checkModel,
@@ -77,6 +78,7 @@ export function mergeSettings(current: Settings, asked: Settings = Settings.crea
     agent: base.agent,
     fallback: asked.fallback.length > 0 ? checkFallback(asked.fallback) : base.fallback,
     model: asked.model ? checkModel(asked.model) : base.model,
+    effort: asked.effort ? checkEffort(asked.effort) : base.effort,
     permissions: asked.permissions ? checkPermissions(asked.permissions) : base.permissions,
     allow: checkRules([...base.allow, ...asked.allow]),
     maxRounds: asked.maxRounds || base.maxRounds,

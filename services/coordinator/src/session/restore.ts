@@ -23,7 +23,7 @@ export function restoreSession({ session: saved, records }: Archive, source: Sna
   const { fleet, config, nowMs } = tx;
   const node = fleet.nodes.find(({ id }) => id === nodeId);
   const { title, folder, busyMode, platform } = saved;
-  const { agent, fallback = [], model, maxRounds } = saved.settings ?? {};
+  const { agent, fallback = [], model, effort, maxRounds } = saved.settings ?? {};
   const request = CreateRequest.create({
     title,
     folder,
@@ -33,6 +33,7 @@ export function restoreSession({ session: saved, records }: Archive, source: Sna
       agent: agent || builtinAgentName,
       fallback: fallback.length > 0 ? fallback : ["none"],
       model,
+      effort,
       maxRounds,
     },
     placement: { preferNode: node?.name },

@@ -1,6 +1,14 @@
 import { type Config, noModelAdvice } from "@baton/config";
 import type { ModelOptions } from "@baton/models";
-import { type Control, ModelError, providerAuthHeaders, routes, splitModelName } from "@baton/protocol";
+import {
+  type Control,
+  efforts,
+  ModelError,
+  type ProviderTraits,
+  providerAuthHeaders,
+  routes,
+  splitModelName,
+} from "@baton/protocol";
 import type { Link } from "../link/link.ts";
 
 /** How this node reaches models: by its own config, or through a coordinator's relay. */
@@ -13,17 +21,19 @@ export interface ModelAccess {
 /** A provider in the node's own config is called directly; any other through the coordinator, which has the key. */
 export function modelOptions(
   name: string,
-  { relayedProviders }: Control,
+  { settings, relayedProviders }: Control,
   { config, home, link }: ModelAccess,
 ): ModelOptions {
   const { provider } = splitModelName(name);
   const relayedProvider = Object.hasOwn(relayedProviders, provider) ? relayedProviders[provider] : undefined;
   const own = Object.hasOwn(config.providers, provider) ? config.providers[provider] : undefined;
+  const effort = efforts.find((level) => level === settings?.effort);
+  const withEffort = (traits: ProviderTraits): ProviderTraits => (effort ? { ...traits, effort } : traits);
   // A config shared between machines may name a key that only the coordinator has.
   if (own && !(own.unsetKeyEnv && relayedProvider)) {
     return {
       name,
-      traits: own,
+      traits: withEffort(own),
       baseUrl: own.baseUrl,
       headers: providerAuthHeaders(own),
       keySetting: own.keySetting,
@@ -32,7 +42,7 @@ export function modelOptions(
   if (!relayedProvider) throw new ModelError("model_unavailable", noModelAdvice(home, name || undefined));
   return {
     name,
-    traits: JSON.parse(relayedProvider),
+    traits: withEffort(JSON.parse(relayedProvider)),
     baseUrl: link.url + routes.relay(provider),
     headers: {},
     isRelayed: true,

@@ -1,13 +1,14 @@
 import {
   type BusyMode_Value,
   builtinAgentName,
+  efforts,
   isOutsideAgent,
   type PermissionLevel,
   permissionLevels,
   type Session,
   type Update,
 } from "@baton/protocol";
-import { Bot, Shield, Sparkles, Split } from "lucide-react";
+import { Bot, Gauge, Shield, Sparkles, Split } from "lucide-react";
 import type { ReactNode } from "react";
 import { act } from "../state/client.ts";
 import { useCluster, useNodes } from "../state/cluster.ts";
@@ -105,6 +106,24 @@ export function ModelPicker({ agent, value, onPick }: SettingProps & { agent: st
   );
 }
 
+/** Outside agents have their own setting. */
+export function EffortPicker({ agent, value, onPick }: SettingProps & { agent: string }): ReactNode {
+  if (isOutsideAgent(agent)) return null;
+  const current = value || "default";
+  const shown = current === "default" ? "Effort" : capitalised(current);
+  return (
+    <Picker icon={Gauge} label="Effort" shown={shown} value={current} onPick={onPick}>
+      <optgroup label="How hard it reasons">
+        {["default", ...efforts].map((level) => (
+          <option key={level} value={level}>
+            {capitalised(level)}
+          </option>
+        ))}
+      </optgroup>
+    </Picker>
+  );
+}
+
 export function SessionSettings({ session: { id, settings, busyMode } }: { session: Session }): ReactNode {
   const update = (value: Partial<Update>): unknown => act(id, { $case: "update", value });
   return (
@@ -133,6 +152,11 @@ export function SessionSettings({ session: { id, settings, busyMode } }: { sessi
         agent={settings?.agent ?? ""}
         value={settings?.model ?? ""}
         onPick={(model): unknown => update({ model })}
+      />
+      <EffortPicker
+        agent={settings?.agent ?? ""}
+        value={settings?.effort ?? ""}
+        onPick={(effort): unknown => update({ effort })}
       />
     </>
   );

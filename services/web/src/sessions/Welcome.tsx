@@ -5,7 +5,7 @@ import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
 import { Composer } from "../composer/Composer.tsx";
-import { AgentPicker, ModelPicker, PermissionPicker } from "../composer/settings.tsx";
+import { AgentPicker, EffortPicker, ModelPicker, PermissionPicker } from "../composer/settings.tsx";
 import { Bubble } from "../conversation/messages.tsx";
 import { client, explain } from "../state/client.ts";
 import { useCluster, useNodes } from "../state/cluster.ts";
@@ -32,12 +32,13 @@ interface Choices {
   dir: string;
   agent: string;
   model: string;
+  effort: string;
   permissions: string;
 }
 
-function requestOf({ node, only, kind, dir, agent, model, permissions }: Choices): Loose<typeof CreateRequest> {
+function requestOf({ node, only, kind, dir, agent, model, effort, permissions }: Choices): Loose<typeof CreateRequest> {
   return {
-    settings: { agent, model, permissions },
+    settings: { agent, model, effort, permissions },
     placement: only ? { node } : { preferNode: node },
     workspace: kind === "scratch" ? {} : { kind, node, dir: dir.trim() },
   };
@@ -127,6 +128,7 @@ export function Welcome(): ReactNode {
     dir: "",
     agent: "",
     model: "",
+    effort: "",
     permissions: "",
   });
   const [starting, setStarting] = useState<Draft>();
@@ -180,6 +182,7 @@ export function Welcome(): ReactNode {
             <PermissionPicker value={choices.permissions} onPick={(permissions): void => choose({ permissions })} />
             <AgentPicker value={agent} onPick={(agent): void => choose({ agent, model: "" })} />
             <ModelPicker agent={agent} value={choices.model} onPick={(model): void => choose({ model })} />
+            <EffortPicker agent={agent} value={choices.effort} onPick={(effort): void => choose({ effort })} />
           </Composer>
           <Place choices={choices} choose={choose} />
         </div>

@@ -77,6 +77,7 @@ export async function showSession(sessionId: string, { json }: JsonFlag): Promis
       nodes.length > 0 ? `could continue on ${nodes.join(", ")}` : `none: ${reason || "there is no other node"}`,
     Agent: settings?.agent,
     Model: settings?.model,
+    Effort: settings?.effort,
     Fallback: settings?.fallback.join(", "),
     Permissions: settings && [settings.permissions, ...settings.allow].join(", "),
     "Busy mode": session.busyMode,

@@ -29,7 +29,7 @@ function workspaceFor(flags: SessionFlags, own: string | undefined): Partial<Wor
 /** Throws if the flags contradict each other. A request with `--send` needs `startSession`, which uploads the files. */
 export function sessionRequest(flags: SessionFlags, home: string): CreateRequest {
   const { agent, fallback, model, permissions, allow, maxRounds, maxCost: maxCostUsd, node, preferNode, label } = flags;
-  const settings = { agent, fallback, model, permissions, allow, maxRounds, maxCostUsd };
+  const settings = { agent, fallback, model, effort: flags.effort, permissions, allow, maxRounds, maxCostUsd };
   if (flags.session === undefined) {
     const workspace = workspaceFor(flags, ownNode(home));
     return CreateRequest.create({ settings, placement: { node, preferNode, labels: label }, workspace });

@@ -2,10 +2,12 @@ import {
   BatonError,
   describeAgent,
   describeUsage,
+  isOutsideAgent,
   limits,
   type Move,
   nodeNamed,
   Settings,
+  splitModelName,
   type Update,
   usesOwnLogin,
 } from "@baton/protocol";
@@ -35,6 +37,11 @@ export function show({ session }: SessionEdit, topic: Topic, { config, rules }: 
     case "model":
       if (usesOwnLogin(settings)) return `Model: ${settings.agent}'s own`;
       return `Model: ${settings.model || config.model || "its node's own"}`;
+    case "effort": {
+      const configured = config.providers[splitModelName(settings.model).provider]?.effort;
+      const effort = settings.effort ?? `default${configured ? ` (${configured})` : ""}`;
+      return `Effort: ${effort}${isOutsideAgent(settings.agent) ? `. ${settings.agent} uses its own setting.` : ""}`;
+    }
     case "title":
       return `Title: ${session.meta.title}`;
     case "usage":
@@ -83,6 +90,7 @@ export function update(edit: SessionEdit, request: Update, tx: Transaction): str
 
   if (request.busyMode) return show(edit, "busy", tx);
   if (request.agent || request.fallback.length > 0) return show(edit, "agent", tx);
+  if (request.effort) return show(edit, "effort", tx);
   if (request.model) return show(edit, "model", tx);
   if (request.permissions || request.allow.length > 0) return show(edit, "permissions", tx);
   return request.title ? show(edit, "title", tx) : "Changed.";
