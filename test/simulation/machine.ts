@@ -68,15 +68,22 @@ function files(): NodeOptions["files"] {
     prepare: async () => ({ maybeNewer: false }),
     checkpoint: async () => ({
       record: blankCheckpoint,
-      changes: undefined,
-      blobs: [],
+      files: undefined,
       mergedHome: false,
       settle() {},
     }),
+    history: { beginTurn() {}, ready: async () => undefined } as never,
+    tracksAgent: () => false,
     setupCommand: async () => undefined,
     close() {},
   };
-  return { open: () => workspace as SessionFiles, arrivalEpoch: () => 0, forget() {}, purge: async () => {} };
+  const node: Partial<NodeOptions["files"]> = {
+    open: () => workspace as SessionFiles,
+    arrivalEpoch: () => 0,
+    forget() {},
+    purge: async () => {},
+  };
+  return node as NodeOptions["files"];
 }
 
 export function simulatedMachine(node: string, clock: Clock, script: Script, started: Work[]) {

@@ -26,6 +26,7 @@ export * from "./session/reach.ts";
 export * from "./session/reply-cursor.ts";
 export * from "./session/retention.ts";
 export * from "./session/rewinds.ts";
+export * from "./session/tree-name.ts";
 export * from "./session/usage.ts";
 export * from "./text/counted.ts";
 export { GrowingText } from "./text/growing-text.ts";

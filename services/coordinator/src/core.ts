@@ -1,5 +1,5 @@
 import { type Config, noModelAdvice } from "@baton/config";
-import { BatonError, fromWireEvent, retentionTickMs, subjects } from "@baton/protocol";
+import { BatonError, fromWireEvent, type HistoryReply, limits, retentionTickMs, subjects } from "@baton/protocol";
 import type { Clock, Random } from "@baton/runtime";
 import type { Telemetry } from "@baton/telemetry";
 import type { Logger } from "pino";
@@ -22,6 +22,7 @@ import { fileHistory } from "./registry/file-history.ts";
 import { History } from "./registry/history.ts";
 import { Registry } from "./registry/registry.ts";
 import { newId, Transactor } from "./registry/transactor.ts";
+import { FileReader } from "./storage/file-reader.ts";
 import { Places } from "./storage/places/places.ts";
 import { Storage } from "./storage/storage.ts";
 import { deleteAbandonedForks } from "./store/history.ts";
@@ -50,6 +51,7 @@ interface Parts extends CoreOptions {
   id: string;
   link: Link;
   storage: Storage;
+  fileReader: FileReader;
   announcer: Announcer;
   authenticator: Authenticator;
   transactor: Transactor;
@@ -99,6 +101,12 @@ function assemble(options: CoreOptions): Parts {
   const places =
     options.places ?? new Places(store, { home, storageUrl: options.config.storage.url, env: process.env });
   const storage = new Storage({ ...options, places });
+  const fileReader = new FileReader({
+    store,
+    storage,
+    askNode: (nodeId, request): Promise<HistoryReply> =>
+      link.call(nodeId, "readHistory", request, limits.fixedHistory.replyMs),
+  });
   const appender = new Appender({
     ...options,
     storage,
@@ -116,6 +124,7 @@ function assemble(options: CoreOptions): Parts {
     id,
     link,
     storage,
+    fileReader,
     announcer,
     authenticator,
     transactor,

@@ -22,6 +22,7 @@ import { Guardian } from "./node/guardian/guardian.ts";
 import { type RunningNode, startNode } from "./node/node.ts";
 import { Snapshots } from "./snapshots/snapshots.ts";
 import { keepClean } from "./workspace/clean-up.ts";
+import { FixedHistory } from "./workspace/fixed-history.ts";
 import { filesOnDisk } from "./workspace/session-files.ts";
 import { Workspaces } from "./workspace/workspaces.ts";
 
@@ -122,9 +123,10 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
   const snapshots = kind === "local" ? new Snapshots(home, config.snapshots.strategy, clock) : undefined;
   await snapshots?.prepare(link.welcome.restoredAtMs);
   const agents = new NodeAgents({ name, home, config, link, catalog, tools, clock });
-  const files = filesOnDisk({ home, workspaces, link, log });
+  const history = new FixedHistory(home, clock);
+  const files = filesOnDisk({ home, workspaces, history, link, clock, log });
   const node: RunningNode = startNode({ name, boot, link, tools, files, agents, snapshots, clock, random, log });
-  void keepClean({ home, config, link, tools, workspaces, closing: node.closing, log });
+  void keepClean({ home, config, link, tools, workspaces, history, closing: node.closing, log });
 
   const ended = node.stopped.finally(async () => {
     await Promise.all([tools.close(), agents.close(), snapshots?.close()]);

@@ -163,6 +163,7 @@ const sound: Record<string, (path: string[]) => unknown> = {
   "link.heartbeat": () => ({ boot: 1, protocol: linkProtocol }),
   "link.claim": holding,
   "link.filesChanged": holding,
+  "link.warmSuccessor": holding,
   "link.forwardReply": () => ({ replyTo: `${subjects.coordinatorInbox(node.identity.nodeId, "any")}.1` }),
   "link.readLog": async () => ({ holding: await holding() }),
   "link.readRoot": async () => ({ ...(await holding()), tree: "current" }),

@@ -31,6 +31,11 @@ export interface TrackerOptions {
   reader?: TreeReader | undefined;
   /** Decides what is held, in place of git's rules and the workspace's file. */
   include?: Filter | undefined;
+  /** Git directories are passed over. */
+  withoutGit?: boolean | undefined;
+  /** Limits below those of a workspace. */
+  maxBytes?: number | undefined;
+  maxFiles?: number | undefined;
   /** Absolute paths that no checkpoint holds, such as Baton's home. */
   neverCopy?: readonly string[] | undefined;
   /** Where repositories that can't travel as they are get rebuilt. The default is a temporary directory. */
@@ -68,6 +73,8 @@ export class Tracker {
   readonly #tree: Tree;
   readonly #stamps: Map<string, Stamp>;
   readonly #reader: TreeReader;
+  readonly #maxBytes: number;
+  readonly #maxFiles: number;
   #root: string;
   #bytes = 0;
   #walker: Walker | FilterWalker | undefined;
@@ -80,9 +87,15 @@ export class Tracker {
     this.#tree = new Map(tree);
     this.#stamps = stamps;
     this.#reader = options.reader ?? new TreeReader((hashes) => readChunks(options.blobs, hashes));
+    this.#maxBytes = options.maxBytes ?? limits.maxWorkspaceBytes;
+    this.#maxFiles = options.maxFiles ?? limits.maxWorkspaceFiles;
     this.#root = options.treeRoot ?? emptyRoot;
     assert(this.#root !== emptyRoot || tree.size === 0, "A tree that has entries comes with its root.");
     for (const { size } of tree.values()) this.#bytes += size;
+  }
+
+  get treeRoot(): string {
+    return this.#root;
   }
 
   /** What the files that match the tree looked like. */
@@ -133,8 +146,8 @@ export class Tracker {
     } catch (error) {
       throw error instanceof TooManyFiles ? await tooLarge(survey.sizes, pacer) : error;
     }
-    if (!fits(survey)) this.#passOverIgnored(survey);
-    if (!fits(survey)) throw await tooLarge(survey.sizes, pacer);
+    if (!fits(survey, this.#maxBytes)) this.#passOverIgnored(survey);
+    if (!fits(survey, this.#maxBytes)) throw await tooLarge(survey.sizes, pacer);
     await pacer.each(this.#tree.keys(), (path) => {
       if (!survey.sizes.has(path)) survey.changes.removed.push(path);
     });
@@ -170,7 +183,7 @@ export class Tracker {
     let bytes = this.#bytes;
     for (const [path, size] of survey.sizes) bytes += size - (this.#tree.get(path)?.size ?? 0);
     const paths = this.#tree.size + survey.sizes.size;
-    return bytes <= limits.maxWorkspaceBytes && paths <= limits.maxWorkspaceFiles ? survey : undefined;
+    return bytes <= this.#maxBytes && paths <= this.#maxFiles ? survey : undefined;
   }
 
   #survey(pacer: Pacer, trustStamps: boolean): { survey: Survey; visitor: Visitor } {
@@ -185,7 +198,7 @@ export class Tracker {
       if (!known) checkPathLength(source.path);
       const isFile = stats.isFile();
       survey.sizes.set(source.path, isFile ? stats.size : 0);
-      if (trustStamps && survey.sizes.size > limits.maxWorkspaceFiles) throw new TooManyFiles();
+      if (trustStamps && survey.sizes.size > this.#maxFiles) throw new TooManyFiles();
       if (isFile) {
         const alike = known?.size === stats.size && known.mode === (stats.mode & permissionBits);
         if (!(trustStamps && alike && sameStamp(this.#stamps.get(source.path), stats))) survey.toRead.push(source);
@@ -195,7 +208,7 @@ export class Tracker {
       if (!entry) survey.sizes.delete(source.path);
       else if (!sameEntry(known, entry)) survey.changes.changed.push(entry);
     };
-    return { survey, visitor: { pacer, found } };
+    return { survey, visitor: { pacer, found, withoutGit: this.#options.withoutGit } };
   }
 
   async #read({ changes, sizes, toRead, stale }: Survey, pacer: Pacer): Promise<Checkpoint> {
@@ -252,10 +265,10 @@ export function walkerFor({ root, tree, include, neverCopy = [], cacheDir }: Tra
   return include ? new FilterWalker(root, include) : new Walker(root, neverCopy, tree, cacheDir);
 }
 
-function fits({ sizes }: Survey): boolean {
+function fits({ sizes }: Survey, maxBytes: number): boolean {
   let bytes = 0;
   for (const size of sizes.values()) bytes += size;
-  return bytes <= limits.maxWorkspaceBytes;
+  return bytes <= maxBytes;
 }
 
 /** Whether this path has a say in which others a checkpoint holds. */

@@ -2,31 +2,44 @@ import { buildPack, chunkOf, chunkSize, joinRecords, type PackRecord, recordsOf,
 import { BatonError, type Blob, Blobs, decodeHashes, encode, encodeHashes, limits } from "@baton/protocol";
 import type { Principal } from "../auth/authenticator.ts";
 import { decodeRequest } from "../http/bodies.ts";
-import { requireHeld } from "../link/handlers.ts";
+import { notHeld } from "../link/handlers.ts";
 import type { Registry } from "../registry/registry.ts";
 import { checkHashes } from "../session/checks.ts";
-import { type Scope, scopeOf, verifiedRecords } from "../storage/content.ts";
+import { isSuccessor } from "../session/placement/successor.ts";
+import { isHeldBy, type SessionState } from "../session/state.ts";
+import { scopeOf, verifiedRecords } from "../storage/content.ts";
+import type { FileReader } from "../storage/file-reader.ts";
 import type { Storage } from "../storage/storage.ts";
+import { readSessions } from "../store/sessions.ts";
 import type { Store } from "../store/store.ts";
 
 export interface BlobsParts {
   store: Store;
   storage: Storage;
   registry: Registry;
+  fileReader: FileReader;
 }
 
 /** The content, and about a hundred bytes around each blob. */
 export const maxBlobRequestBytes = limits.blobBatchBytes + limits.blobBytes + limits.blobBatchCount * 100;
 
-async function authorise(parts: BlobsParts, caller: Principal, given: string, verb: string): Promise<Scope> {
+async function authorise(
+  { store, registry }: BlobsParts,
+  caller: Principal,
+  given: string,
+  verb: string,
+): Promise<SessionState> {
   if (caller.kind === "node") {
-    await requireHeld(parts, caller.nodeId, given);
-    return scopeOf(given);
+    const [loaded] = /^\w+$/.test(given) ? await readSessions(store.sql, [given]) : [];
+    const { nodeId } = caller;
+    const session = loaded?.session;
+    if (session && (isHeldBy(session, nodeId) || (verb === "get-pack" && isSuccessor(session, nodeId)))) return session;
+    throw notHeld();
   }
   if (!verb.startsWith("get") && caller.role !== "operator") {
     throw new BatonError("forbidden", "A viewer's token can't upload.");
   }
-  return scopeOf((await parts.registry.get(given)).id);
+  return registry.state(given);
 }
 
 function checkCount<Item>(items: Item[]): Item[] {
@@ -50,10 +63,10 @@ function recordsFor(blobs: Blob[]): PackRecord[] {
   return recordsOf(buildPack(new Map(blobs.map((blob) => [blob.hash, blob])).values()));
 }
 
-async function readRecords({ storage }: BlobsParts, scope: Scope, hashes: string[]): Promise<PackRecord[]> {
+async function readRecords(batches: AsyncIterable<PackRecord[]>): Promise<PackRecord[]> {
   const all: PackRecord[] = [];
   let bytes = 0;
-  for await (const records of storage.content.read(scope, checkedHashes(hashes))) {
+  for await (const records of batches) {
     for (const record of records) bytes += chunkSize(record);
     if (bytes > limits.maxPackBytes) {
       throw new BatonError("too_large", `One call gives ${limits.maxPackBytes >> 20} MiB. Ask for fewer blobs.`);
@@ -70,15 +83,20 @@ export async function serveBlobs(
   verb: string,
   body: Uint8Array,
 ): Promise<Uint8Array> {
-  const scope = await authorise(parts, caller, given, verb);
+  const session = await authorise(parts, caller, given, verb);
+  const scope = scopeOf(session.id);
+  // An operator could read a user's directory with a command anyway. Nobody else gets at its history.
+  const askNode = caller.kind !== "node" && caller.role === "operator";
+  const read = (hashes: string[]): Promise<PackRecord[]> =>
+    readRecords(parts.fileReader.records(session, checkedHashes(hashes), askNode));
   const { content } = parts.storage;
   if (verb === "missing") {
     return encodeHashes(await content.missing(scope, checkedHashes(decodeHashes(body)), caller.kind !== "node"));
   }
-  if (verb === "get-pack") return joinRecords(await readRecords(parts, scope, decodeHashes(body)));
+  if (verb === "get-pack") return joinRecords(await read(decodeHashes(body)));
   if (verb === "get") {
     const hashes = decodeRequest(Blobs, body).blobs.map(({ hash }) => hash);
-    const records = await readRecords(parts, scope, hashes);
+    const records = await read(hashes);
     return encode(Blobs, { blobs: records.map((record) => ({ hash: record.hash, bytes: chunkOf(record) })) });
   }
   await content.put(scope, verb === "put" ? recordsFor(decodeRequest(Blobs, body).blobs) : await verifiedRecords(body));

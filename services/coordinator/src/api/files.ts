@@ -14,12 +14,14 @@ import { checkChanges, checkName, invalid } from "../session/checks.ts";
 import type { SessionEdit } from "../session/edit.ts";
 import { changeFiles } from "../session/files.ts";
 import { type Scope, scopeOf } from "../storage/content.ts";
+import type { FileReader } from "../storage/file-reader.ts";
 import type { Storage } from "../storage/storage.ts";
 import { readRoot } from "../store/files/trees.ts";
 import type { Handlers } from "./call.ts";
 
 export interface FilesParts {
   storage: Storage;
+  fileReader: FileReader;
   registry: Registry;
   transactor: Transactor;
 }
@@ -88,13 +90,17 @@ function setTree(edit: SessionEdit, tree: string, root: string): void {
   if (tree === "start") files.treeVersion++;
 }
 
-export function filesApi({ storage, registry, transactor }: FilesParts): Handlers<"files"> {
+export function filesApi({ storage, fileReader, registry, transactor }: FilesParts): Handlers<"files"> {
   const { trees } = storage;
   return {
-    async *readTree({ sessionId, tree }): AsyncGenerator<TreePage> {
-      const { id } = await registry.get(sessionId);
-      const root = await trees.root(id, checkName("A tree's name", tree));
-      yield* inPages(trees.reader(scopeOf(id)).entries(root ?? emptyRoot));
+    async *readTree({ sessionId, tree }, { caller }): AsyncGenerator<TreePage> {
+      const session = await registry.state(sessionId);
+      const { root, reader } = await fileReader.open(
+        session,
+        checkName("A tree's name", tree),
+        caller.role === "operator",
+      );
+      yield* inPages(reader.entries(root));
     },
 
     writeTree: async (request): Promise<Empty> => {

@@ -20,6 +20,7 @@ import type { Appender } from "../registry/appender.ts";
 import type { Registry } from "../registry/registry.ts";
 import type { Transactor } from "../registry/transactor.ts";
 import { assignmentOf } from "../session/placement/control.ts";
+import { nameSuccessor } from "../session/placement/successor.ts";
 import { isHeldBy } from "../session/state.ts";
 import type { Storage } from "../storage/storage.ts";
 import { maxSeq, readAppends } from "../store/log.ts";
@@ -38,10 +39,10 @@ export interface LinkParts extends MembershipParts {
   clock: Clock;
 }
 
-const notHeld = (): BatonError => new BatonError("not_held", "This node does not hold that session.");
+export const notHeld = (): BatonError => new BatonError("not_held", "This node does not hold that session.");
 const noHolding = { sessionId: "", epoch: 0 };
 
-export async function requireHeld(
+async function requireHeld(
   { store }: Pick<LinkParts, "store">,
   nodeId: string,
   sessionId: string,
@@ -60,6 +61,23 @@ function claim({ transactor }: LinkParts, nodeId: string, { sessionId, epoch }: 
       return assignmentOf(edit, tx);
     },
   });
+}
+
+async function warmSuccessor(parts: LinkParts, nodeId: string, sessionId: string): Promise<Empty> {
+  await requireHeld(parts, nodeId, sessionId);
+  const { successorId, epoch } = await parts.transactor.change({
+    ids: [sessionId],
+    decide(tx) {
+      const edit = tx.sessions.get(sessionId);
+      if (!edit || !isHeldBy(edit.session, nodeId)) throw notHeld();
+      return { successorId: nameSuccessor(edit, tx.fleet), epoch: edit.session.assignment.epoch };
+    },
+  });
+  const root = successorId && (await parts.storage.trees.root(sessionId, "current"));
+  // Fetching ahead only saves time, so a node that doesn't answer is no fault.
+  if (root)
+    parts.link.call(successorId, "prefetch", { sessionId, root, epoch }, limits.prefetch.everyMs).catch(() => {});
+  return {};
 }
 
 /** Answers nodes' calls. */
@@ -90,8 +108,9 @@ export function linkHandlers(parts: LinkParts): LinkHandlers {
     },
     readRoot: async ({ sessionId, tree }, nodeId): Promise<TreeRoot> => {
       await requireHeld(parts, nodeId, sessionId);
-      return { root: (await parts.storage.trees.root(sessionId, tree)) ?? "" };
+      return { root: await parts.storage.trees.root(sessionId, tree) };
     },
+    warmSuccessor: ({ sessionId }, nodeId) => warmSuccessor(parts, nodeId, sessionId),
     releaseScratch: async ({ sessionIds, keepMs }, nodeId): Promise<Scratch> => {
       const ids = sessionIds.filter((id) => /^\w+$/.test(id)).slice(0, limits.maxListPage);
       return { sessionIds: await releaseScratch(parts, nodeId, ids, keepMs), keepMs };

@@ -21,7 +21,7 @@ import { changeSettings } from "../session/inbox/settings.ts";
 import { takeFromHolder } from "../session/placement/assign.ts";
 import { explain } from "../session/placement/place.ts";
 import { restoreSession, type SnapshotSource } from "../session/restore.ts";
-import { hasItem, holderOf, viewOf } from "../session/state.ts";
+import { hasItem, holderOf, type SessionState, viewOf } from "../session/state.ts";
 import { addSession } from "../session/transaction.ts";
 import { type Content, scopeOf } from "../storage/content.ts";
 import { derivedId } from "../store/identity.ts";
@@ -67,6 +67,12 @@ export class Registry {
   async find(given: string): Promise<Session | undefined> {
     const [loaded] = await readSessions(this.#store.sql, [await this.resolve(given)]);
     return loaded && viewOf(loaded);
+  }
+
+  async state(given: string): Promise<SessionState> {
+    const [loaded] = await readSessions(this.#store.sql, [await this.resolve(given)]);
+    if (!loaded) throw noSuchSession(given);
+    return loaded.session;
   }
 
   async get(given: string): Promise<Session> {

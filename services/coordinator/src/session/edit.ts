@@ -5,11 +5,12 @@ import {
   type EventBody,
   encodeEvents,
   type InboxItem,
+  type Moment,
   noUsage,
   type Receipt,
   type Usage,
 } from "@baton/protocol";
-import type { FileEffect, Moment } from "./files.ts";
+import type { FileEffect } from "./files.ts";
 import type { Loaded, OpenTurn, SessionState } from "./state.ts";
 
 /** Consecutive records, as they are stored. */

@@ -1,19 +1,8 @@
-import { BatonError } from "@baton/protocol";
+import type { Moment } from "@baton/protocol";
 import type { SessionState } from "./state.ts";
 
 /** The trees that a holder checkpoints, and whose history is kept: the workspace, and an outside agent's state. */
 export const checkpointTrees = ["current", "agent"];
-
-/** A point in a session's history. Between two turns, `turn` is halfway from one to the next. */
-export interface Moment {
-  turn: number;
-  seq: number;
-}
-
-/** A tree as it is, or as it was at a moment. */
-export interface TreeName extends Partial<Moment> {
-  tree: string;
-}
 
 /** A change to a session's stored files. None copies content. */
 export type FileEffect =
@@ -41,15 +30,4 @@ interface Edit {
 /** Adds an effect, at the session's present moment unless another is given. */
 export function changeFiles({ session, effects }: Edit, effect: FileEffect, at: Partial<Moment> = {}): void {
   effects.files.push({ ...effect, ...momentOf(session), ...at });
-}
-
-/** `turn:N` is the workspace at the end of turn N, `before:N` as that turn began, and `seq:N` at that record. */
-export function parseTreeName(name: string): TreeName {
-  const [, kind, digits] = /^(turn|before|seq):(.*)$/s.exec(name) ?? [];
-  if (digits === undefined) return { tree: name };
-  if (!/^\d{1,9}$/.test(digits)) throw new BatonError("invalid", `In a tree's name, ${kind}: takes a whole number.`);
-  const number = Number(digits);
-  if (kind === "seq") return { tree: "current", seq: number };
-  // Turn 0 ends when turn 1 begins.
-  return { tree: "current", turn: Math.max(0.5, kind === "turn" ? number : number - 0.5) };
 }

@@ -126,6 +126,8 @@ export interface Location {
   moveTo: string;
   /** Ids of all nodes that may have files of the session. */
   visited: string[];
+  /** The node that was last asked to fetch the files ahead. */
+  successorId?: string;
 }
 
 export interface FilesState {

@@ -5,7 +5,7 @@ import { checkpointTrees } from "../session/files.ts";
 import { type Claim, claimCollection, finishCollection } from "../store/files/collections.ts";
 import { deleteGrants, readGrants, type Selection, trimGrants } from "../store/files/grants.ts";
 import { deleteTreeRows, readTreeRows, type TreeRow } from "../store/files/trees.ts";
-import { readSessions } from "../store/sessions.ts";
+import { readDeleted, readSessions } from "../store/sessions.ts";
 import type { Store } from "../store/store.ts";
 import { bitsAt } from "./catalog.ts";
 import { scopeOf } from "./content.ts";
@@ -20,10 +20,13 @@ interface Parts {
 
 const { graceMs, historyMs } = limits.storage;
 
-/** The present root of each tree lasts, and so does each turn's last checkpoint. Any other lasts a day past its use. */
+/**
+ * The present root of each tree lasts. So do each turn's last checkpoint and those between turns, which undoing a
+ * rewind needs. Any other lasts for a day after it was replaced.
+ */
 export function expiryOf(row: TreeRow, next: TreeRow | undefined): number {
   if (next?.name !== row.name) return Number.POSITIVE_INFINITY;
-  return checkpointTrees.includes(row.name) && next.turn !== row.turn
+  return checkpointTrees.includes(row.name) && (next.turn !== row.turn || !Number.isInteger(row.turn))
     ? Number.POSITIVE_INFINITY
     : next.atMs + historyMs;
 }
@@ -33,6 +36,9 @@ async function collect({ store, packs, trees }: Parts, { sessionId, nowMs }: Cla
   const { sql } = store;
   let nextAtMs = Number.POSITIVE_INFINITY;
   if ((await readSessions(sql, [sessionId])).length === 0) {
+    // A fork is given its content before it is made.
+    const usedAtMs = (await readGrants(sql, { sessionId })).reduce((last, grant) => Math.max(last, grant.usedAtMs), 0);
+    if (usedAtMs > nowMs - graceMs && (await readDeleted(sql, [sessionId])).length === 0) return usedAtMs + graceMs;
     await deleteGrants(store, sessionId);
     return nextAtMs;
   }

@@ -83,6 +83,10 @@ export class Content {
     throw new PackMoved();
   }
 
+  async lacking(scope: Scope, hashes: readonly string[]): Promise<Set<string>> {
+    return (await this.#locate(scope, hashes)).unfound;
+  }
+
   /** The records, in the order asked and a pack's worth at a time. A chunk that the session lacks fails before any. */
   async *read(scope: Scope, hashes: readonly string[]): AsyncGenerator<PackRecord[]> {
     let found = await this.#locateAll(scope, hashes);

@@ -12,9 +12,17 @@ import {
   updateTree,
   wholeFileBytes,
 } from "@baton/packs";
-import { BatonError, type FileEntry, limits, type TreeChanges, type TreeUpdate } from "@baton/protocol";
+import {
+  BatonError,
+  type FileEntry,
+  limits,
+  notKept,
+  parseTreeName,
+  type TreeChanges,
+  type TreeUpdate,
+} from "@baton/protocol";
 import { checkEntry, checkHashes } from "../session/checks.ts";
-import { checkpointTrees, type FileEffect, parseTreeName } from "../session/files.ts";
+import { checkpointTrees, type FileEffect } from "../session/files.ts";
 import { readRoot } from "../store/files/trees.ts";
 import type { Store } from "../store/store.ts";
 import { type Content, type Scope, scopeOf, verifiedRecords } from "./content.ts";
@@ -43,7 +51,7 @@ export class Trees {
   /** Undefined if the tree has never been set, or had not been by the moment that its name gives. */
   async root(sessionId: string, name: string): Promise<string | undefined> {
     const root = await readRoot(this.#store.sql, sessionId, parseTreeName(name));
-    if (root === null) throw new BatonError("not_found", `The session's files as of ${name} were not kept.`);
+    if (root === null) throw notKept(name);
     return root;
   }
 

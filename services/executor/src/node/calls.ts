@@ -1,4 +1,4 @@
-import { encodeEvents, type SnapshotAnswer, type SnapshotWanted } from "@baton/protocol";
+import { type Empty, encodeEvents, type SnapshotAnswer, type SnapshotWanted } from "@baton/protocol";
 import type { NodeHandlers } from "../link/link.ts";
 import type { RunnerContext } from "../runner/context.ts";
 import type { Runners } from "../runner/runners.ts";
@@ -20,5 +20,12 @@ async function offerSnapshot(
 
 /** Answers coordinators' calls. */
 export function nodeHandlers(context: RunnerContext, runners: Runners): NodeHandlers {
-  return { offerSnapshot: (request) => offerSnapshot(context, runners, request) };
+  return {
+    offerSnapshot: (request) => offerSnapshot(context, runners, request),
+    prefetch: async (request): Promise<Empty> => {
+      context.files.prefetch(request, context.closing);
+      return {};
+    },
+    readHistory: (request) => context.files.readHistory(request),
+  };
 }

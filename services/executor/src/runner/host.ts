@@ -30,7 +30,12 @@ export function hostOf(
     random: node.random,
     emit: (event) => journal.emit(event),
     isCutOff: () => node.isCutOff(),
-    confirmLease: () => node.confirmLease(lost),
+    async confirmLease(): Promise<void> {
+      // This comes before each side effect, and a fixed directory's history must have seen the files by then.
+      const problem = await files.history.ready();
+      if (problem) journal.append(notice("history", problem));
+      await node.confirmLease(lost);
+    },
     loadImage: (image) => loadFittedImage(image, assignment.session?.id ?? "", files),
     storeImage: (image) => files.storeAttachment(image),
     async showAttachments(attachments): Promise<string> {

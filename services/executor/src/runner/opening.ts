@@ -64,6 +64,7 @@ export async function logOpening(held: HeldSession, workspace: ReadyWorkspace): 
   if (ownsFiles && (maybeNewer || assignment.checkpointFailed))
     journal.appendWithFiles([], opensTurn ? "opening" : undefined);
   if (!conversation.turnOpen) return;
+  files.history.beginTurn(opensTurn);
 
   // The agent is told of its machine after every arrival. If it was last told before this one, the files have moved.
   const { toldEpoch } = conversation;

@@ -6,6 +6,7 @@ import { limits, retentionTickMs } from "@baton/protocol";
 import type { NodeTools } from "@baton/tools";
 import type { Logger } from "pino";
 import type { Link } from "../link/link.ts";
+import type { FixedHistory } from "./fixed-history.ts";
 import type { Workspaces } from "./workspaces.ts";
 
 interface Node {
@@ -14,6 +15,7 @@ interface Node {
   link: Link;
   tools: NodeTools;
   workspaces: Workspaces;
+  history: FixedHistory;
   /** Aborted when the executor stops. */
   closing: AbortSignal;
   log: Logger;
@@ -29,8 +31,9 @@ async function staleIn(directory: string, keepMs: number): Promise<string[]> {
   return stale;
 }
 
-async function cleanUp({ home, config, link, tools, workspaces, closing }: Node): Promise<void> {
+async function cleanUp({ home, config, link, tools, workspaces, history, closing }: Node): Promise<void> {
   const keepMs = config.retention.scratchMs;
+  await history.expire(keepMs);
   for (const name of await staleIn(join(home, "displaced"), keepMs)) {
     await rm(join(home, "displaced", name), { recursive: true, force: true });
   }
@@ -46,7 +49,7 @@ async function cleanUp({ home, config, link, tools, workspaces, closing }: Node)
   }
 }
 
-/** Removes old scratch directories, what restores and merges set aside, and spill files, until the node closes. */
+/** Removes old scratch directories, what restores and merges set aside, spill files and histories, until the node closes. */
 export async function keepClean(node: Node): Promise<void> {
   const { config, closing, log } = node;
   const tickMs = retentionTickMs(config.retention.scratchMs);

@@ -3,25 +3,47 @@ import { createPageCache, readChunks, TreeReader } from "@baton/packs";
 import {
   type Assignment,
   type Attachment,
+  BatonError,
+  type BlobStore,
   type BodyOf,
   blobStoreOver,
   type ContentStore,
+  type HistoryReply,
+  type HistoryRequest,
   limits,
   loadAttachment,
+  type PrefetchRequest,
   storeAttachment,
   type ToolOutcome,
 } from "@baton/protocol";
-import { type LeftBehind, leftBehind, readWorkspaceFile } from "@baton/workspace";
+import type { Clock } from "@baton/runtime";
+import { type LeftBehind, leftBehind, readWorkspaceFile, type Tree } from "@baton/workspace";
 import type { Logger } from "pino";
 import type { Link } from "../link/link.ts";
 import { saveAttachment } from "./attachments.ts";
+import type { FixedHistory } from "./fixed-history.ts";
 import { PackCache } from "./pack-cache.ts";
 import { type AgentState, type Extent, markedArrival, type Prepared, type Storage, type Taken } from "./workspace.ts";
 import type { Workspaces } from "./workspaces.ts";
 
+/** The workspace as it was at earlier moments. Only a fixed directory's history is taken here, and kept here. */
+export interface SessionHistory {
+  /** `isFresh` says that no call of the open turn has run. The turn's end is captured when the files are closed. */
+  beginTurn(isFresh: boolean): void;
+  /** Wait for this before a side effect. It resolves to a notice if no history can be kept. */
+  ready(): Promise<string | undefined>;
+  /** Captures a fixed directory between two turns, as of that record. */
+  record(seq: number): Promise<void>;
+  /** By a name such as `turn:3`, wherever it is kept. */
+  tree(name: string): Promise<Tree>;
+  /** The content of those trees. */
+  blobs: BlobStore;
+}
+
 /** All that a runner does with its session's files. */
 export interface SessionFiles {
   readonly root: string;
+  readonly history: SessionHistory;
   /** Makes the directory match the log, if it doesn't yet. */
   prepare(): Promise<Prepared>;
   /** Without an extent, any file may have changed. */
@@ -51,21 +73,32 @@ export interface NodeFiles {
   open(assignment: Assignment, holder: Holder): SessionFiles;
   /** The epoch at which the session came to the directory that Baton owns for it here, or 0. */
   arrivalEpoch(sessionId: string): number;
+  /** Starts to restore the files of a session that runs elsewhere. */
+  prefetch(request: PrefetchRequest, closing: AbortSignal): void;
+  readHistory(request: HistoryRequest): Promise<HistoryReply>;
   /** Drops what is cached about a session's files. */
   forget(sessionId: string): void;
   /** Removes what Baton owns of a deleted session. */
   purge(sessionId: string): Promise<void>;
 }
 
+/** An id becomes part of a path. */
+function checkId(sessionId: string): string {
+  if (/^\w+$/.test(sessionId)) return sessionId;
+  throw new BatonError("invalid", "That is no session's id.");
+}
+
 export interface DiskParts {
   home: string;
   workspaces: Workspaces;
+  history: FixedHistory;
   link: Link;
+  clock: Clock;
   log: Logger;
 }
 
 /** Files on this machine's disk, with their checkpoints at the coordinator. */
-export function filesOnDisk({ home, workspaces, link, log }: DiskParts): NodeFiles {
+export function filesOnDisk({ home, workspaces, history, link, clock, log }: DiskParts): NodeFiles {
   const cache = new PackCache(join(home, "cache/packs"), (err) => log.warn({ err }, "The cache of packs failed"));
   const pages = createPageCache();
 
@@ -75,14 +108,57 @@ export function filesOnDisk({ home, workspaces, link, log }: DiskParts): NodeFil
 
   function storageOf(sessionId: string, { lost, onProgress }: Holder): Storage {
     const blobs = cache.around(sessionId, blobsOf(sessionId, lost));
+    let warming = false;
     return {
       lost,
       blobs,
       reader: new TreeReader((hashes) => readChunks(blobs, hashes), pages),
       readRoot: async (tree) => (await link.call("readRoot", { sessionId, tree }, lost)).root,
+      warmSuccessor(): void {
+        if (warming) return;
+        // A turn that ends sooner than this is not worth it.
+        warming = true;
+        clock.after(limits.prefetch.everyMs, () => {
+          warming = false;
+          if (!lost.aborted) link.callOnce("warmSuccessor", { sessionId }).catch(() => {});
+        });
+      },
       onProgress: (activity, doneBytes, totalBytes): void => {
         if (totalBytes > limits.blobBytes) onProgress({ type: "progress", activity, doneBytes, totalBytes });
       },
+    };
+  }
+
+  function historyOf(
+    { session, control }: Assignment,
+    ownerId: string,
+    storage: Storage,
+  ): SessionHistory & { close(): void } {
+    const { id, turn = 0, head = 0 } = session ?? {};
+    const fixed = { sessionId: ownerId, dir: control?.workspace?.dir ?? "" };
+    const isKeptHere = ownerId === id && control?.workspace?.kind === "fixed";
+    const get = async (hashes: readonly string[]): Promise<Uint8Array[]> => {
+      const stored = new Set(await history.missing(fixed, hashes));
+      const getPack = async (): Promise<Uint8Array> => {
+        const here = [...new Set(hashes)].filter((hash) => !stored.has(hash));
+        const parts = [
+          here.length > 0 && history.read(fixed, here),
+          stored.size > 0 && storage.blobs.getPack([...stored]),
+        ];
+        return Buffer.concat((await Promise.all(parts)).filter((pack) => pack !== false));
+      };
+      return readChunks({ getPack }, hashes);
+    };
+    return {
+      beginTurn: (isFresh) => (isKeptHere ? history.beginTurn(fixed, { turn, seq: head }, isFresh) : undefined),
+      ready: () => history.ready(ownerId),
+      record: async (seq) => (isKeptHere ? history.record(fixed, { turn: turn + 0.5, seq }) : undefined),
+      async tree(name): Promise<Tree> {
+        const root = await storage.readRoot(name);
+        return root === undefined ? history.tree(fixed, name) : storage.reader.tree(root);
+      },
+      blobs: { get, put: (blobs) => storage.blobs.put(blobs) },
+      close: () => (isKeptHere ? history.endTurn(fixed) : undefined),
     };
   }
 
@@ -93,8 +169,10 @@ export function filesOnDisk({ home, workspaces, link, log }: DiskParts): NodeFil
     const { root } = workspace;
     const storage = storageOf(ownerId, holder);
     const blobs = blobsOf(id, holder.lost);
+    const sessionHistory = historyOf(assignment, ownerId, storage);
     return {
       root,
+      history: sessionHistory,
       prepare: () => workspace.prepare(assignment, storage),
       checkpoint: (extent) => workspace.checkpoint(storage, extent),
       // A subagent that shares its parent's files has no trees of its own.
@@ -107,6 +185,7 @@ export function filesOnDisk({ home, workspaces, link, log }: DiskParts): NodeFil
       saveAttachment: (attachment, bytes) => saveAttachment(root, attachment, bytes),
       close(): void {
         if (holder.lost.aborted) workspace.distrust();
+        sessionHistory.close();
         close();
       },
     };
@@ -114,7 +193,20 @@ export function filesOnDisk({ home, workspaces, link, log }: DiskParts): NodeFil
   return {
     open,
     arrivalEpoch: (id) => markedArrival(home, id),
+    prefetch({ sessionId, root, epoch }, closing): void {
+      // The request was delayed, and the session has come here since.
+      if (markedArrival(home, checkId(sessionId)) > epoch) return;
+      const storage = storageOf(sessionId, { lost: closing, onProgress: (): void => {} });
+      workspaces
+        .prefetch(sessionId, root, storage)
+        .catch((err) => log.debug({ err, sessionId }, "Files were not fetched ahead"));
+    },
+    async readHistory({ sessionId, dir, tree, hashes }): Promise<HistoryReply> {
+      const fixed = { sessionId: checkId(sessionId), dir };
+      if (tree) return { root: await history.root(fixed, tree), pack: new Uint8Array() };
+      return { root: "", pack: await history.read(fixed, hashes) };
+    },
     forget: (id) => workspaces.forget(id),
-    purge: async (id) => void (await Promise.all([workspaces.purge(id), cache.purge(id)])),
+    purge: async (id) => void (await Promise.all([workspaces.purge(id), cache.purge(id), history.purge(id)])),
   };
 }

@@ -2,7 +2,15 @@ import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "no
 import { uptime } from "node:os";
 import { dirname, join } from "node:path";
 import { emptyRoot, readChunks, type TreeReader } from "@baton/packs";
-import { type Append, type Assignment, type BodyOf, type ContentStore, hasCode, messageOf } from "@baton/protocol";
+import {
+  type Append,
+  type Assignment,
+  type BodyOf,
+  type ContentStore,
+  hasCode,
+  limits,
+  messageOf,
+} from "@baton/protocol";
 import {
   type BringBackReport,
   bringBack,
@@ -50,7 +58,10 @@ type StoredTree = Pick<TrackerOptions, "tree" | "treeRoot">;
 export interface Storage {
   blobs: ContentStore;
   reader: TreeReader;
-  readRoot(name: TreeName): Promise<string>;
+  /** Undefined for a tree that was never set. */
+  readRoot(name: string): Promise<string | undefined>;
+  /** Has the node that would take the session next fetch its files, a little later. */
+  warmSuccessor(): void;
   onProgress(activity: string, doneBytes: number, totalBytes: number): void;
   lost: AbortSignal;
 }
@@ -89,6 +100,8 @@ export class Workspace {
   readonly #id: string;
   /** That of the runner whose checkpoint or restore is under way. */
   #storage?: Storage;
+  /** What was fetched ahead into the directory, before the session came here. */
+  #prefetched?: Promise<Tracker | undefined>;
   #tracker?: Tracker;
   #agent?: { state: AgentState; tracker?: Tracker };
   /** A checkpoint of the agent alone would clear the problem that keeps the session here. */
@@ -96,9 +109,17 @@ export class Workspace {
   #hasTree: boolean;
   #unstoredMerge = false;
   #ready = false;
+  /** The root that the successor was last told of in this turn. */
+  #warmedRoot?: string;
   #lock: Promise<unknown> = Promise.resolve();
 
-  constructor(home: string, id: string, { site, control, arrivalEpoch, treeVersion }: Assignment) {
+  constructor(
+    home: string,
+    id: string,
+    { site, control, arrivalEpoch, treeVersion }: Assignment,
+    prefetched?: Promise<Tracker | undefined>,
+  ) {
+    this.#prefetched = prefetched;
     this.root = site === "owned" ? ownedPaths(home, id).root : (control?.workspace?.dir ?? "");
     this.arrivalEpoch = arrivalEpoch;
     this.#home = home;
@@ -109,6 +130,7 @@ export class Workspace {
   /** Makes the directory match the log, if it doesn't yet. */
   async prepare(assignment: Assignment, storage: Storage): Promise<Prepared> {
     const { site } = assignment;
+    this.#warmedRoot = undefined;
     if (site === "home") return { maybeNewer: true };
     const release = await this.#acquire(storage);
     try {
@@ -118,6 +140,7 @@ export class Workspace {
       this.#ready = true;
       return prepared ? { ...prepared, restoreMs: performance.now() - startedMs } : { maybeNewer: true };
     } finally {
+      if (this.#tracker) this.#warmSuccessor(storage, this.#tracker.treeRoot);
       release();
     }
   }
@@ -175,6 +198,7 @@ export class Workspace {
         durationMs: performance.now() - startedMs,
       });
       this.#filesFailed = false;
+      if (current) this.#warmSuccessor(storage, current.root);
       return { record, files, mergedHome: withFiles && this.#unstoredMerge, settle };
     } catch (error) {
       if (storage.lost.aborted || hasCode(error, "not_held")) {
@@ -192,6 +216,13 @@ export class Workspace {
   distrust(): void {
     this.#tracker = undefined;
     if (this.#agent) this.#agent.tracker = undefined;
+  }
+
+  #warmSuccessor(storage: Storage, root: string): void {
+    const { fromFiles, fromBytes } = limits.prefetch;
+    const isLarge = this.#tracker && (this.#tracker.tree.size >= fromFiles || this.#tracker.bytes >= fromBytes);
+    if (isLarge && root !== this.#warmedRoot) storage.warmSuccessor();
+    this.#warmedRoot = root;
   }
 
   async #checkpointFiles(storage: Storage, extent: Extent | undefined): Promise<Checkpoint> {
@@ -219,7 +250,7 @@ export class Workspace {
   }
 
   async #read({ readRoot, reader }: Storage, name: TreeName): Promise<StoredTree> {
-    const treeRoot = name === "current" && !this.#hasTree ? emptyRoot : await readRoot(name);
+    const treeRoot = name === "current" && !this.#hasTree ? emptyRoot : ((await readRoot(name)) ?? emptyRoot);
     return { treeRoot, tree: await reader.tree(treeRoot) };
   }
 
@@ -264,9 +295,11 @@ export class Workspace {
 
   async #reset(assignment: Assignment, storage: Storage): Promise<Prepared | undefined> {
     const { marker, aside } = ownedPaths(this.#home, this.#id);
-    if (this.#isAsNewAsLog(this.root, marker, assignment)) return undefined;
-    const stored = await this.#read(storage, "current");
-    this.#tracker = await restore({ ...this.#options("restoring files"), ...stored, asideDir: aside });
+    const prefetched = this.#prefetched;
+    this.#prefetched = undefined;
+    if (!prefetched && this.#isAsNewAsLog(this.root, marker, assignment)) return undefined;
+    const [stored, earlier] = await Promise.all([this.#read(storage, "current"), prefetched]);
+    this.#tracker = await restore({ ...this.#options("restoring files"), ...stored, earlier, asideDir: aside });
     storage.lost.throwIfAborted();
     writeFileSync(marker, `${this.arrivalEpoch}`);
     return { maybeNewer: false };

@@ -3,17 +3,27 @@ import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Assignment } from "@baton/protocol";
+import { restore, type Tracker } from "@baton/workspace";
 import { LRUCache } from "lru-cache";
-import { ownedPaths, Workspace } from "./workspace.ts";
+import { ownedPaths, type Storage, Workspace } from "./workspace.ts";
 
 /** An idle workspace is kept for its knowledge of the files, which spares its next checkpoint reading them all. */
 const maxIdle = 32;
+const maxPrefetched = 8;
+
+interface Prefetch {
+  /** Never rejects. */
+  done: Promise<Tracker | undefined>;
+  wantedRoot: string;
+}
 
 /** The workspaces on this node, by the id of the session that owns each. */
 export class Workspaces {
   readonly #home: string;
   readonly #inUse = new Map<string, { workspace: Workspace; users: number }>();
   readonly #idle = new LRUCache<string, Workspace>({ max: maxIdle });
+  /** Restores of sessions that run elsewhere: the last one begun, and the root that it has yet to catch up with. */
+  readonly #prefetches = new LRUCache<string, Prefetch>({ max: maxPrefetched });
 
   constructor(home: string) {
     this.#home = home;
@@ -24,8 +34,10 @@ export class Workspaces {
     let entry = this.#inUse.get(id);
     if (entry?.workspace.arrivalEpoch !== assignment.arrivalEpoch) {
       const idle = this.#idle.get(id);
+      const prefetched = this.#prefetches.get(id)?.done;
+      this.#prefetches.delete(id);
       const workspace =
-        idle?.arrivalEpoch === assignment.arrivalEpoch ? idle : new Workspace(this.#home, id, assignment);
+        idle?.arrivalEpoch === assignment.arrivalEpoch ? idle : new Workspace(this.#home, id, assignment, prefetched);
       entry = { workspace, users: 0 };
       this.#inUse.set(id, entry);
       this.#idle.delete(id);
@@ -40,6 +52,25 @@ export class Workspaces {
     return { workspace: used.workspace, close };
   }
 
+  /** Brings the directory that the session would get here up to a root. */
+  async prefetch(id: string, treeRoot: string, { blobs, reader }: Storage): Promise<void> {
+    const { root, marker, aside } = ownedPaths(this.#home, id);
+    if (this.isInUse(id)) return;
+    // Whatever the session left here when it last ran is outdated.
+    this.#idle.delete(id);
+    rmSync(marker, { force: true });
+    const prefetch = this.#prefetches.get(id) ?? { done: Promise.resolve(undefined), wantedRoot: treeRoot };
+    prefetch.wantedRoot = treeRoot;
+    const restoring = prefetch.done.then(async (earlier) => {
+      if (prefetch.wantedRoot !== treeRoot || earlier?.treeRoot === treeRoot || this.isInUse(id)) return earlier;
+      const tree = await reader.tree(treeRoot);
+      return restore({ root, tree, treeRoot, blobs, reader, earlier, neverCopy: [this.#home], asideDir: aside });
+    });
+    prefetch.done = restoring.catch(() => undefined);
+    this.#prefetches.set(id, prefetch);
+    await restoring;
+  }
+
   forget(id: string): void {
     this.#idle.delete(id);
   }
@@ -51,6 +82,7 @@ export class Workspaces {
   /** Removes the files of a session that may come back at any moment, so they leave their place in one step. */
   async discard(id: string): Promise<void> {
     this.#idle.delete(id);
+    this.#prefetches.delete(id);
     const { root, marker, agentMarker, aside } = ownedPaths(this.#home, id);
     for (const path of [marker, agentMarker]) rmSync(path, { force: true });
     mkdirSync(aside, { recursive: true });
@@ -60,6 +92,8 @@ export class Workspaces {
 
   /** Removes what Baton owns of a deleted session. A user's own directory is never touched. */
   async purge(id: string): Promise<void> {
+    await this.#prefetches.get(id)?.done;
+    this.#prefetches.delete(id);
     for (const path of Object.values(ownedPaths(this.#home, id)))
       await rm(path, { recursive: true, force: true, maxRetries: 3 });
   }

@@ -153,6 +153,9 @@ export function place(needs: Needs, fleet: Fleet): Choice {
   const missingFallbacks = (node: NodeState): number =>
     settings.fallback.filter((agent) => !agent.includes("/") && agentMisfit(node, { ...settings, agent, model: "" }))
       .length;
+  const { successorId, visited } = needs.location;
+  const filesToFetch = ({ id }: NodeState): number =>
+    needs.files.treeVersion === 0 || id === successorId ? 0 : visited.includes(id) ? 1 : 2;
   const isLaptop = (node: NodeState): number => Number(node.profile.kind === "local");
   const load = (node: NodeState): number => node.running / node.profile.slots;
   nodes.sort(
@@ -160,6 +163,7 @@ export function place(needs: Needs, fleet: Fleet): Choice {
       affinity(a) - affinity(b) ||
       missingFallbacks(a) - missingFallbacks(b) ||
       isLaptop(a) - isLaptop(b) ||
+      filesToFetch(a) - filesToFetch(b) ||
       load(a) - load(b),
   );
   return { nodes, reason: summarise(fleet.nodes.length, misfits) };
@@ -176,10 +180,16 @@ export function lineOf(needs: Needs, fleet: Fleet): string {
 /** Where the session could go on if its node were lost. */
 export function explain(needs: Needs, fleet: Fleet): Explanation {
   const { nodeId } = needs.location;
-  const silenced = fleet.nodes.map((node) => (node.id === nodeId ? { ...node, standing: "silent" as const } : node));
-  const { nodes, bound } = place(needs, { ...fleet, nodes: silenced });
+  const { nodes, bound } = successorsOf(needs, fleet);
   const others = fleet.nodes.filter(({ id }) => id !== nodeId);
   const isAlone = fleet.nodes.length === 1 && nodeId !== "";
   const reason = bound ?? (isAlone ? "no other node has joined" : place(needs, { ...fleet, nodes: others }).reason);
   return { nodes: nodes.map(({ name }) => name), reason };
+}
+
+/** Where the session would go if its node fell silent. */
+export function successorsOf(needs: Needs, fleet: Fleet): Choice {
+  const { nodeId } = needs.location;
+  const nodes = fleet.nodes.map((node) => (node.id === nodeId ? { ...node, standing: "silent" as const } : node));
+  return place(needs, { ...fleet, nodes });
 }

@@ -1,7 +1,7 @@
-import { limits } from "@baton/protocol";
+import { limits, type Moment, type TreeName } from "@baton/protocol";
 import { and, desc, eq, lte, type SQL, sql as template } from "drizzle-orm";
 import type { SessionEdit } from "../../session/edit.ts";
-import { checkpointTrees, type FileEffect, type Moment, type TreeName } from "../../session/files.ts";
+import { checkpointTrees, type FileEffect } from "../../session/files.ts";
 import { anyOf, db, nowMs, type Params, prepare, type Query, run, type Sql } from "../database/query.ts";
 import { recordset } from "../database/recordset.ts";
 import { sharePacks } from "../database/transaction.ts";

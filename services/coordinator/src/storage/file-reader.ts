@@ -1,0 +1,116 @@
+import { chunkOf, emptyRoot, type PackRecord, readChunks, recordsOf, TreeReader, Upload } from "@baton/packs";
+import {
+  BatonError,
+  type FileEntry,
+  type HistoryReply,
+  type HistoryRequest,
+  hasCode,
+  limits,
+  notKept,
+  packBySize,
+  parseTreeName,
+} from "@baton/protocol";
+import type { SessionState } from "../session/state.ts";
+import { readNodes } from "../store/nodes.ts";
+import type { Store } from "../store/store.ts";
+import { scopeOf } from "./content.ts";
+import type { Storage } from "./storage.ts";
+
+interface Parts {
+  store: Store;
+  storage: Storage;
+  askNode(nodeId: string, request: HistoryRequest): Promise<HistoryReply>;
+}
+
+interface OpenTree {
+  root: string;
+  reader: TreeReader;
+  isStored: boolean;
+}
+
+/** Stands in for the size of a tree's page, which nothing states. */
+const pageBytes = 32 * 1024;
+
+/** Reads a session's files wherever their history is: in the store, or on the node of a directory that was fixed. */
+export class FileReader {
+  readonly #parts: Parts;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  /** A caller that may not `askNode` sees only what is stored. */
+  async open(session: SessionState, name: string, askNode = true): Promise<OpenTree> {
+    const { trees } = this.#parts.storage;
+    const stored = await trees.root(session.id, name);
+    const { turn, seq } = parseTreeName(name);
+    if (stored !== undefined || (turn ?? seq) === undefined || !session.options.workspace.node) {
+      return { root: stored ?? emptyRoot, reader: trees.reader(scopeOf(session.id)), isStored: true };
+    }
+    if (!askNode) throw new BatonError("forbidden", "A viewer's token can't read the history of a user's directory.");
+    if (session.turn.number === 0) throw notKept(name);
+    const { root } = await this.#ask(session, { tree: name, hashes: [] });
+    const getPack = async (hashes: readonly string[]): Promise<Uint8Array> =>
+      (await this.#ask(session, { tree: "", hashes: [...hashes] })).pack;
+    return { root, reader: new TreeReader((hashes) => readChunks({ getPack }, hashes)), isStored: false };
+  }
+
+  async tree(session: SessionState, name: string): Promise<Map<string, FileEntry>> {
+    const { root, reader } = await this.open(session, name);
+    return reader.tree(root);
+  }
+
+  /** In the order asked, a pack's worth at a time. */
+  async *records(session: SessionState, hashes: readonly string[], askNode: boolean): AsyncGenerator<PackRecord[]> {
+    const { content } = this.#parts.storage;
+    const scope = scopeOf(session.id);
+    const unstored =
+      askNode && session.options.workspace.node ? await content.lacking(scope, hashes) : new Set<string>();
+    if (unstored.size === 0) return yield* content.read(scope, hashes);
+    const { pack } = await this.#ask(session, { tree: "", hashes: [...unstored] });
+    const found = new Map(recordsOf(pack).map((record) => [record.hash, record]));
+    const stored = hashes.filter((hash) => !unstored.has(hash));
+    for await (const records of content.read(scope, stored))
+      for (const record of records) found.set(record.hash, record);
+    yield hashes.flatMap((hash) => found.get(hash) ?? []);
+  }
+
+  /**
+   * Copies a tree out of a node's history into the store, for another session, and resolves to its root. That session
+   * must be made, and name the root, within half the grace period.
+   */
+  async copyTo(session: SessionState, name: string, targetId: string): Promise<string> {
+    const { content, trees } = this.#parts.storage;
+    const { root, reader } = await this.open(session, name);
+    const named = new Set<string>();
+    await reader.mark(root, named, new Set());
+    const sizes = new Map<string, number>();
+    for await (const entries of reader.entries(root)) {
+      for (const { size, chunks } of entries) for (const hash of chunks) sizes.set(hash, size / chunks.length);
+    }
+    const target = scopeOf(targetId);
+    const upload = new Upload(content.packStore(target));
+    for (const all = [...named]; all.length > 0; ) {
+      const missing = await content.missing(target, all.splice(0, limits.blobBatchCount), true);
+      for (const batch of packBySize(missing, (hash) => sizes.get(hash) ?? pageBytes, limits.packBytes)) {
+        for await (const records of this.records(session, batch, true)) {
+          for (const record of records) await upload.add({ hash: record.hash, bytes: chunkOf(record) });
+        }
+      }
+    }
+    await upload.finish();
+    await trees.verify(target, emptyRoot, root);
+    return root;
+  }
+
+  async #ask({ id, options }: SessionState, request: Pick<HistoryRequest, "tree" | "hashes">): Promise<HistoryReply> {
+    const { node: name, dir } = options.workspace;
+    const node = (await readNodes(this.#parts.store.sql)).find((node) => node.name === name);
+    // Not `unavailable`, which a client would go on retrying.
+    const away = new BatonError("conflict", `This history of ${dir} is kept only on ${name}, which is offline.`);
+    if (node?.standing !== "live") throw away;
+    return this.#parts.askNode(node.id, { ...request, sessionId: id, dir }).catch((error) => {
+      throw hasCode(error, "unavailable") ? away : error;
+    });
+  }
+}
