@@ -54,7 +54,7 @@ export interface Config {
   /** Without a URL, packs are kept beside the embedded database, or in an external one. */
   storage: { url?: string };
   /** How long each is kept after its session was last active. Infinite by default, but for `scratchMs`. */
-  retention: { sessionMs: number; checkpointMs: number; scratchMs: number };
+  retention: { sessionMs: number; checkpointMs: number; scratchMs: number; leftoverMs: number };
   mcpServers: Record<string, McpServer>;
   webFetch: { allowHosts: string[] };
   /** Environment variables that hold provider keys, and so are kept from commands. */

@@ -37,6 +37,7 @@ export function loadConfig(home: string, env: Env = process.env): Config {
       sessionMs: daysToMs(file.retention.session_days),
       checkpointMs: daysToMs(file.retention.checkpoint_days),
       scratchMs: daysToMs(file.retention.scratch_days),
+      leftoverMs: daysToMs(file.retention.leftover_days),
     },
     mcpServers: Object.fromEntries(mcpServers),
     webFetch: { allowHosts: file.web_fetch.allow_hosts },

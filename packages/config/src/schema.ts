@@ -156,6 +156,7 @@ export const configFile = section({
     session_days: days.optional(),
     checkpoint_days: days.optional(),
     scratch_days: days.default(30),
+    leftover_days: days.optional(),
   }).prefault({}),
   mcp_servers: mapOf(mcpServer, name).default({}),
   web_fetch: section({

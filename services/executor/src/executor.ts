@@ -126,7 +126,7 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
   const history = new FixedHistory(home, clock);
   const files = filesOnDisk({ home, workspaces, history, link, clock, log });
   const node: RunningNode = startNode({ name, boot, link, tools, files, agents, snapshots, clock, random, log });
-  void keepClean({ home, config, link, tools, workspaces, history, closing: node.closing, log });
+  void keepClean({ home, config, clock, link, tools, workspaces, history, closing: node.closing, log });
 
   const ended = node.stopped.finally(async () => {
     await Promise.all([tools.close(), agents.close(), snapshots?.close()]);

@@ -1,5 +1,5 @@
-import { existsSync, mkdirSync, readdirSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import type { Client } from "@baton/client";
 import { expect, test } from "vitest";
 import { eventually } from "../../support/eventually.ts";
@@ -35,10 +35,9 @@ test("old sessions are deleted, but not pinned ones nor those whose files were n
 test("an old scratch directory is removed and comes back; a pulled checkpoint goes, and the conversation stays", async () => {
   const client = await start("files", { scratch_days: seconds(1), checkpoint_days: seconds(1) });
   const home = machines.homeOf("files");
-  mkdirSync(join(home, "displaced/old"), { recursive: true });
   const failed = await idAfter(client, "truncate -s 5G huge");
   const id = await idAfter(client, "echo work > result; seq 100000");
-  const left = () => ["workspaces", "spill", "displaced"].flatMap((name) => readdirSync(join(home, name)));
+  const left = () => ["workspaces", "spill"].flatMap((name) => readdirSync(join(home, name)));
   await eventually(() => left().every((name) => name.startsWith(failed)));
   expect(existsSync(join(home, "workspaces", failed, "huge"))).toBe(true);
 
@@ -50,4 +49,33 @@ test("an old scratch directory is removed and comes back; a pulled checkpoint go
   expect((await client.archive(id)).records.at(-1)).toMatchObject({ type: "notice", code: "retention" });
   expect(await outputOf("touch new; ls")).not.toContain("result");
   expect([...(await client.tree(id, "current")).keys()]).toEqual(["new"]);
+});
+
+test("what exists nowhere else outlasts scratch_days, and goes with leftover_days", async () => {
+  const args = ["up", "--port", "0", "--database-url", await machines.database()];
+  const up = await machines.start("only", args, { config: { retention: { scratch_days: seconds(1) } } });
+  const client = machines.client("only");
+  const at = (...path: string[]) => join(machines.homeOf("only"), ...path);
+  const ignored = await idAfter(client, "echo out > .gitignore; echo work > out");
+  const plain = await idAfter(client, "echo stored > file");
+  const unstored = await idAfter(client, "echo stored > file");
+  const kept = [
+    at("displaced/old/file"),
+    at("workspaces", `${plain}.aside/old/file`),
+    at("workspaces", unstored, "later"),
+  ];
+  for (const file of kept) {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, "the only copy");
+  }
+  kept.push(at("workspaces", ignored, "out"));
+  const last = await idAfter(client, "true");
+  await eventually(() => [plain, last].every((id) => !existsSync(at("workspaces", id))));
+  expect(kept.filter((file) => !existsSync(file))).toEqual([]);
+
+  await up.stop();
+  await machines.start("only", args, {
+    config: { retention: { scratch_days: seconds(1), leftover_days: seconds(1) } },
+  });
+  await eventually(() => !kept.some((file) => existsSync(file)));
 });

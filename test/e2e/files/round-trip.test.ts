@@ -87,6 +87,38 @@ test("work done in a fixed directory before the first move reaches another clone
   });
 });
 
+test("after a move home the agent is told of a conflict and of its branch, and a pull goes on reporting", async () => {
+  const dir = repository();
+  const id = await agent("true", ["--portable"], dir);
+  await cluster.baton(["move", id, "far"]);
+  await agent("git switch -c side; echo agent > f; git commit -am agent; git tag v1", ["--session", id]);
+  writeFileSync(join(dir, "f"), "user\n");
+  expect((await cluster.baton(["move", id, "local"])).stderr).toContain("Conflict in f");
+  await agent("true", ["--session", id]);
+  expect(JSON.stringify(cluster.model.requests.at(-1)?.body)).toMatch(
+    /user's own directory.*Conflict in f.*f\.baton-theirs.*committed on side, and you are on main.*tag v1/,
+  );
+  expect(await pull(id)).toMatchObject({ code: 1, stdout: expect.stringContaining("Conflict in f") });
+});
+
+test("a move home keeps a copy of commits that have no repository to go to", async () => {
+  const dir = repository();
+  const id = await agent("true", ["--portable"], dir);
+  await cluster.baton(["move", id, "far"]);
+  await agent("git commit --allow-empty -m agent", ["--session", id]);
+  rmSync(join(dir, ".git"), { recursive: true });
+  const [, copy = ""] = /They are in (.+)\./.exec((await cluster.baton(["move", id, "local"])).stderr) ?? [];
+  expect(sh(copy, "git log --format=%s")).toBe("agent\nfirst\n");
+});
+
+test("a clone that replaces a directory which the session works in gets the work", async () => {
+  const [origin, dir] = [repository(), cluster.directory()];
+  sh(origin, `git clone . ${dir}`);
+  const id = await agent("echo 2 > f", ["--portable"], dir);
+  sh(origin, `rm -rf ${dir}; git clone . ${dir}`);
+  expect([(await pull(id)).code, read(dir, "f")]).toEqual([0, "2\n"]);
+});
+
 test("a viewer can pull, and pull again", async () => {
   const id = await agent("echo 1 > f", ["--scratch"]);
   const { token } = await cluster.client.api.access.createToken({ name: "viewer", role: "viewer" });

@@ -1,5 +1,6 @@
+import type { Stats } from "node:fs";
 import { limits } from "@baton/protocol";
-import { explain } from "../disk/disk.ts";
+import { explain, lstat } from "../disk/disk.ts";
 import { Pacer } from "../disk/pacer.ts";
 import { parentOf } from "../tree.ts";
 import { Walker } from "./walker.ts";
@@ -39,4 +40,26 @@ export async function leftBehind(options: {
     .map(({ shown }) => shown);
   const more = paths.splice(limits.maxLeftBehindPaths).length;
   return { paths, more };
+}
+
+/** Whether a checkpoint taken at `storedAtMs` holds all that is in a directory. In doubt it doesn't. */
+export async function holdsOnlyCopies(
+  root: string,
+  storedAtMs: number,
+  neverCopy: readonly string[],
+): Promise<boolean> {
+  const skipped = (): never => {
+    throw new Error("A path is in no checkpoint.");
+  };
+  // Only the kernel sets this time, so no command can hide a change from it.
+  const found = (_: unknown, stats: Stats): void => {
+    if (!stats.isDirectory() && stats.ctimeMs > storedAtMs) skipped();
+  };
+  try {
+    const { carry } = await readWorkspaceFile(root);
+    await new Walker(root, neverCopy, new Map()).walk({ pacer: new Pacer(), found, skipped }, carry);
+    return true;
+  } catch {
+    return !lstat(root);
+  }
 }

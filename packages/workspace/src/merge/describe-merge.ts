@@ -12,9 +12,12 @@ function describeConflict({ path, reason, theirsPath }: Conflict): string {
   return `Conflict in ${path}. Kept your version: ${reason}. ${next}`;
 }
 
-function describeBranch({ repository, outcome, branch, reason }: BranchReport): string {
+function describeBranch({ repository, outcome, branch, reason, copyAt }: BranchReport): string {
   if (outcome === "created") return `New repository${where(repository)}.`;
-  if (outcome === "skipped") return `Commits${where(repository)} were not brought: ${reason}.`;
+  if (outcome === "skipped") {
+    const next = copyAt ? `They are in ${copyAt}.` : "Pull into a new directory to get them.";
+    return `Commits${where(repository)} were not brought: ${reason}. ${next}`;
+  }
   if (outcome === "fast_forwarded") return `Commits${where(repository)} are on your branch, and on ${branch}.`;
   return `Commits${where(repository)} are on the branch ${branch} alone: ${reason}.`;
 }

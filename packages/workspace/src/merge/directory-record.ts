@@ -53,6 +53,11 @@ export class DirectoryRecord {
       .map(({ savedAtMs: _, ...conflict }) => conflict);
   }
 
+  /** `save`, unless this very directory is remembered already. */
+  remember(): void {
+    if (this.#stored?.identity.join() !== identityOf(this.#root).join()) this.save();
+  }
+
   /** Notes that the directory, as it is now, holds the session's files. */
   save(conflicts: readonly Conflict[] = this.openConflicts, base?: FileEntry[]): void {
     const stored: Stored = {

@@ -3,7 +3,7 @@ import { type Conversation, newCallId, notice } from "@baton/agent";
 import type { Context_Subject, EventBody } from "@baton/protocol";
 import type { Random } from "@baton/runtime";
 import type { Knowledge } from "@baton/tools";
-import type { LeftBehind } from "@baton/workspace";
+import { type BringBackReport, describeMerge, type LeftBehind } from "@baton/workspace";
 
 const system = `${type()} ${arch()}`;
 
@@ -56,4 +56,14 @@ export function arrival(restoreMs: number, setup: string | undefined, random: Ra
     note,
     { type: "tool_use_start", callId: newCallId(random), name: "bash", input, problem: "", opaque: "", setup: true },
   ];
+}
+
+/** Tells the user and the agent how the session's files were merged into the user's own directory. */
+export function homecoming(root: string, merge: BringBackReport, restoreMs: number): EventBody[] {
+  const outcome = [`The files were merged into ${root}.`, ...describeMerge(merge)].join("\n");
+  const text =
+    "You now work in the user's own directory, which may hold edits and commits of theirs. Its checked-out branch is " +
+    "the user's, and need not be the one that you were on: check it before you commit. Background processes stayed " +
+    `behind. The user was told this, where "you" is the user and "the agent" is you:\n\n${outcome}`;
+  return [notice("merged", outcome), context("arrival", text, restoreMs)];
 }

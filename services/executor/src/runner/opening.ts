@@ -1,10 +1,9 @@
 import { type Conversation, notice } from "@baton/agent";
 import { type Assignment, messageOf, policyOf } from "@baton/protocol";
 import type { SessionToolbox } from "@baton/tools";
-import { describeMerge } from "@baton/workspace";
 import type { SessionFiles } from "../workspace/session-files.ts";
 import type { Prepared } from "../workspace/workspace.ts";
-import { arrival, briefing, describeLeftBehind } from "./briefing.ts";
+import { arrival, briefing, describeLeftBehind, homecoming } from "./briefing.ts";
 import type { RunnerContext } from "./context.ts";
 import type { Journal } from "./journal.ts";
 
@@ -57,8 +56,7 @@ export async function logOpening(held: HeldSession, workspace: ReadyWorkspace): 
   const { session, site, treeVersion, movedEpoch, control } = assignment;
   const { root } = files;
   const ownsFiles = session?.workspace?.kind !== "shared";
-  if (merge)
-    journal.append(notice("merged", [`The files were merged into ${root}.`, ...describeMerge(merge)].join("\n")));
+  if (merge) journal.append(...homecoming(root, merge, restoreMs));
   if (ownsFiles && control?.workspace?.kind === "portable" && treeVersion === 0) await announceLeftBehind(held);
   const opensTurn = conversation.turnOpen && conversation.rounds === 0;
   if (ownsFiles && (maybeNewer || assignment.checkpointFailed))

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { uptime } from "node:os";
 import { dirname, join } from "node:path";
 import { emptyRoot, readChunks, type TreeReader } from "@baton/packs";
@@ -13,12 +13,13 @@ import {
 } from "@baton/protocol";
 import {
   type BringBackReport,
-  bringBack,
   type Checkpoint,
+  DirectoryRecord,
   restore,
   Tracker,
   type TrackerOptions,
 } from "@baton/workspace";
+import { mergeHome } from "./merge-home.ts";
 
 /**
  * What a checkpoint looks at: only the paths that were written, only an outside agent's state, or everything as a turn
@@ -77,9 +78,15 @@ export interface Prepared {
 export function ownedPaths(
   home: string,
   sessionId: string,
-): Record<"root" | "marker" | "agentMarker" | "aside", string> {
+): Record<"root" | "marker" | "agentMarker" | "aside" | "discarded", string> {
   const root = join(home, "workspaces", sessionId);
-  return { root, marker: `${root}.arrival`, agentMarker: `${root}.agent-arrival`, aside: `${root}.aside` };
+  return {
+    root,
+    marker: `${root}.arrival`,
+    agentMarker: `${root}.agent-arrival`,
+    aside: `${root}.aside`,
+    discarded: `${root}.discarded`,
+  };
 }
 
 function readMarker(root: string, marker: string): number {
@@ -108,6 +115,8 @@ export class Workspace {
   #filesFailed = false;
   #hasTree: boolean;
   #unstoredMerge = false;
+  /** When the newest checkpoint began that is stored and holds every file, until `noteStored` writes it down. */
+  #storedAtMs?: number;
   #ready = false;
   /** The root that the successor was last told of in this turn. */
   #warmedRoot?: string;
@@ -171,12 +180,17 @@ export class Workspace {
   async checkpoint(storage: Storage, extent?: Extent): Promise<Taken> {
     const release = await this.#acquire(storage);
     const startedMs = performance.now();
+    // Rounded up, since the times of files have fractions.
+    const beganAtMs = Date.now() + 1;
     const record = { ...blankCheckpoint };
     const withFiles = extent !== "agent" || this.#filesFailed;
     const settle = (stored: boolean): void => {
       // The trackers have moved on to trees that the coordinator doesn't have.
       if (!stored) this.distrust();
-      else if (withFiles && !record.problem) this.#unstoredMerge = false;
+      else if (withFiles && !record.problem) {
+        this.#unstoredMerge = false;
+        if (record.stalePaths.length === 0) this.#storedAtMs = beganAtMs;
+      }
       this.#hasTree ||= withFiles;
       release();
     };
@@ -209,6 +223,23 @@ export class Workspace {
       this.#filesFailed = withFiles;
       Object.assign(record, { problem: messageOf(error), durationMs: performance.now() - startedMs });
       return { record, files: undefined, mergedHome: false, settle };
+    }
+  }
+
+  /**
+   * Writes down what the stored files are a copy of. For Baton's own directory that is a time, so that retention removes
+   * nothing newer. For a user's it is which directory, so that a fresh clone at its path isn't taken for it.
+   */
+  noteStored(): void {
+    const storedAtMs = this.#storedAtMs;
+    if (storedAtMs === undefined) return;
+    this.#storedAtMs = undefined;
+    const { root, marker } = ownedPaths(this.#home, this.#id);
+    try {
+      if (this.root === root) utimesSync(marker, storedAtMs / 1000, storedAtMs / 1000);
+      else new DirectoryRecord(this.#home, this.#id, this.root).remember();
+    } catch {
+      // Without the note, as on a full disk, retention keeps more and a pull trusts the stored base.
     }
   }
 
@@ -310,14 +341,8 @@ export class Workspace {
       this.#read(storage, "base"),
       this.#read(storage, "current"),
     ]);
-    const options = this.#options("merging files");
-    const merge = await bringBack({
-      ...options,
-      base,
-      theirs,
-      sessionId: this.#id,
-      keepDir: join(this.#home, "displaced"),
-    });
+    const { root, blobs, onProgress } = this.#options("merging files");
+    const merge = await mergeHome({ home: this.#home, sessionId: this.#id, root, base, theirs, blobs, onProgress });
     this.#unstoredMerge = true;
     return { merge, maybeNewer: true };
   }

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Assignment } from "@baton/protocol";
-import { restore, type Tracker } from "@baton/workspace";
+import { recordsOf, restore, type Tracker } from "@baton/workspace";
 import { LRUCache } from "lru-cache";
 import { ownedPaths, type Storage, Workspace } from "./workspace.ts";
 
@@ -45,6 +45,7 @@ export class Workspaces {
     const used = entry;
     used.users++;
     const close = (): void => {
+      used.workspace.noteStored();
       if (--used.users > 0 || this.#inUse.get(id) !== used) return;
       this.#inUse.delete(id);
       this.#idle.set(id, used.workspace);
@@ -83,18 +84,18 @@ export class Workspaces {
   async discard(id: string): Promise<void> {
     this.#idle.delete(id);
     this.#prefetches.delete(id);
-    const { root, marker, agentMarker, aside } = ownedPaths(this.#home, id);
+    const { root, marker, agentMarker, discarded } = ownedPaths(this.#home, id);
     for (const path of [marker, agentMarker]) rmSync(path, { force: true });
-    mkdirSync(aside, { recursive: true });
-    if (existsSync(root)) renameSync(root, join(aside, randomUUID()));
-    await rm(aside, { recursive: true, force: true, maxRetries: 3 });
+    mkdirSync(discarded, { recursive: true });
+    if (existsSync(root)) renameSync(root, join(discarded, randomUUID()));
+    await rm(discarded, { recursive: true, force: true, maxRetries: 3 });
   }
 
   /** Removes what Baton owns of a deleted session. A user's own directory is never touched. */
   async purge(id: string): Promise<void> {
     await this.#prefetches.get(id)?.done;
     this.#prefetches.delete(id);
-    for (const path of Object.values(ownedPaths(this.#home, id)))
+    for (const path of [...Object.values(ownedPaths(this.#home, id)), recordsOf(this.#home, id)])
       await rm(path, { recursive: true, force: true, maxRetries: 3 });
   }
 }

@@ -13,8 +13,6 @@ import { bringLargeFiles } from "./large-files.ts";
 import type { Arrival } from "./report.ts";
 import { filesIn, readOrigins, readTips, type StoredRepository } from "./stored.ts";
 
-const elsewhere = "Pull into a new directory to get them";
-
 /** Decides what one of the agent's repositories brings. It changes nothing, so a missing git is found in time. */
 export async function planArrival(
   stored: StoredRepository,
@@ -27,7 +25,7 @@ export async function planArrival(
   if (isGitInternal(worktree)) return {};
   const skipped = (why: string): Arrival => ({
     afterFiles: async ({ branches }): Promise<void> =>
-      void branches.push({ repository: worktree, outcome: "skipped", reason: `${why}. ${elsewhere}` }),
+      void branches.push({ repository: worktree, outcome: "skipped", reason: why }),
   });
   const absolute = destination.at(worktree);
   const own = destination.kindOf(worktree) === "directory" ? openRepository(absolute) : undefined;

@@ -11,6 +11,8 @@ export interface BranchReport {
   branch?: string;
   commit?: string;
   reason?: string;
+  /** Where a copy of a skipped repository was put. */
+  copyAt?: string;
 }
 
 /** What else of a repository came home. */
