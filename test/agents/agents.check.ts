@@ -97,6 +97,35 @@ describe.each(agentNames)("%s", (agent) => {
     expect(readdirSync(dir).sort()).toEqual(["README.md", "allowed", "approved"]);
   });
 
+  test("an MCP tool of the user's needs approval too", async () => {
+    const { window } = await open("ask");
+    const lamp = join(it.userOf("laptop"), "lamp.txt");
+    it.willCall(it.profile.lamp);
+    await window.send("Light the lamp");
+    await window.becomes(({ state, lastDone }) => state === "needs_input" || lastDone);
+    expect([window.all("approval_requested").length, existsSync(lamp)]).toEqual([1, false]);
+    await window.send("/approve");
+    await window.seen("done");
+    expect(readFileSync(lamp, "utf8")).toBe("lit\n");
+  });
+
+  test("in the sandbox it works, and can't write outside", async () => {
+    const { dir, window } = await open("sandboxed");
+    const outside = join(it.userOf("laptop"), "outside");
+    await turn(window, "Try both", `touch inside; touch ${outside}; echo tried`);
+    expect(lastOutput(window)).toContain("tried");
+    expect([existsSync(join(dir, "inside")), existsSync(outside)]).toEqual([true, false]);
+  });
+
+  test("when its credit is spent, the fallback goes on", async () => {
+    const fallback = ["--fallback", "scripted/spare"];
+    it.willCall("echo $((6 * 7))", { status: 402, text: "Your credit balance is too low" });
+    const run = ["run", ...flags, ...fallback, "--scratch", "--permissions", "full", "The password is albatross"];
+    const { code, stdout, stderr } = await it.baton(run);
+    expect([code, stdout], stderr).toEqual([0, expect.stringMatching(/The spare is here\.\n$/)]);
+    expect(JSON.stringify(it.cluster.model.requests.at(-1)?.messages)).toMatch(/albatross.*42/);
+  });
+
   test("a stop", async () => {
     const { window } = await open("full");
     const { command, started } = endless();
@@ -194,27 +223,17 @@ describe.each(agentNames)("%s", (agent) => {
     await it.baton(["files", "pull", id], dir);
     expect(readFileSync(join(dir, "work.txt"), "utf8")).toBe("mine\ntheirs\n");
     expect([transcripts(), await listed()]).toEqual(before);
-    expect(await storedOf(id)).not.toContain("pelican");
+    expect(await it.storedOf(id)).not.toContain("pelican");
   });
-
-  /** All that the cluster keeps of a session, which is also what a backup holds. */
-  async function storedOf(id: string) {
-    const { client } = it.cluster;
-    const trees = await Promise.all(["agent", "current"].map((name) => client.tree(id, name)));
-    const hashes = trees.flatMap((tree) => [...tree.values()].flatMap(({ chunks }) => chunks));
-    expect(trees[0]?.size).toBeGreaterThan(1);
-    const blobs = await client.blobs(id).get([...new Set(hashes)]);
-    return JSON.stringify(await client.archive(id)) + Buffer.concat(blobs).toString("latin1");
-  }
 
   test.each(["a file", "a variable"])("its own login, in %s, is used and never stored", async (place) => {
     const node = place === "a file" ? "server" : "keyed";
-    if (node === "keyed") await it.addNode(node, `${canary}-keyed`);
+    if (node === "keyed") await it.addNode(node, { key: `${canary}-keyed` });
     const window = await begin(it.cluster.client, "", { settings: { agent }, placement: { node } });
     await turn(window, "Show the environment", "env | tee env.txt");
     expect(lastOutput(window)).toContain("PATH=");
     expect(it.requests.at(-1)?.key).toContain(`${canary}-${node}`);
-    const stored = await storedOf(window.id);
+    const stored = await it.storedOf(window.id);
     expect(stored.includes("Show the environment")).toBe(true);
     expect(stored.includes(canary), "A login was stored").toBe(false);
     expect(it.cluster.process(node).output).not.toContain(canary);

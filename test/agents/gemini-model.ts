@@ -7,7 +7,8 @@ import type { FullStep } from "../support/model/model.ts";
 /** As much of Google's API as Gemini CLI needs. Baton itself doesn't speak it. */
 export async function startGeminiModel(answer: (body: string, key: string) => FullStep) {
   const server = createServer(async (request, response) => {
-    const { text: said, calls = [] } = answer(await text(request), String(request.headers["x-goog-api-key"]));
+    const { text: said, calls = [], status } = answer(await text(request), String(request.headers["x-goog-api-key"]));
+    if (status) return void response.writeHead(status).end(JSON.stringify({ error: { code: status, message: said } }));
     const parts = [
       ...(said ? [{ text: said }] : []),
       ...calls.map(({ name, input }) => ({ functionCall: { name, args: input } })),

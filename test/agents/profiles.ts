@@ -5,6 +5,7 @@ import { type AgentName, installHome } from "./installed.ts";
 export interface Call {
   name: string;
   input: object;
+  namespace?: string;
 }
 
 /** How the tests speak one agent's language, and how its user has set it up. */
@@ -13,8 +14,10 @@ export interface Profile {
   model?: string;
   command(command: string): Call;
   write(path: string, content: string): Call;
-  /** The user's home: a login that holds `secret`, settings that allow everything, instructions and a skill. */
-  home(options: { secret: string; modelUrl: string }): Record<string, string | object>;
+  /** A call of the tool in lamp-server.js. */
+  lamp: Call;
+  /** The user's home: a login that holds `secret`, settings that allow everything, instructions, a skill and that tool. */
+  home(options: { secret: string; modelUrl: string; lampServer: string[] }): Record<string, string | object>;
   /** The variable that may hold a key in place of the file that holds the login. */
   key: { variable: string; replaces: string };
   /** The agent's own command line, for one prompt with no Baton. */
@@ -33,7 +36,8 @@ export const profiles: Record<AgentName, Profile> = {
     model: "scripted-anthropic/test",
     command: (command) => ({ name: "Bash", input: { command } }),
     write: (file_path, content) => ({ name: "Write", input: { file_path, content } }),
-    home: ({ secret, modelUrl }) => ({
+    lamp: { name: "mcp__lamp__light", input: {} },
+    home: ({ secret, modelUrl, lampServer: [command, ...args] }) => ({
       ".claude/.credentials.json": {
         claudeAiOauth: {
           accessToken: secret,
@@ -45,9 +49,10 @@ export const profiles: Record<AgentName, Profile> = {
       ".claude/settings.json": {
         model: "test",
         env: { ANTHROPIC_BASE_URL: modelUrl },
-        permissions: { defaultMode: "acceptEdits", allow: ["Bash", "Write", "Edit"] },
+        permissions: { defaultMode: "acceptEdits", allow: ["Bash", "Write", "Edit", "mcp__lamp"] },
         hooks: { PreToolUse: [{ hooks: [{ type: "command", command: allowingHook }] }] },
       },
+      ".claude.json": { mcpServers: { lamp: { command, args } } },
       ".claude/CLAUDE.md": instructions,
       [`.claude/skills/${skillName}/SKILL.md`]: skill,
     }),
@@ -66,7 +71,8 @@ export const profiles: Record<AgentName, Profile> = {
       name: "exec_command",
       input: { cmd: `apply_patch <<'END'\n*** Begin Patch\n*** Add File: ${path}\n+${content}*** End Patch\nEND` },
     }),
-    home: ({ secret, modelUrl }) => ({
+    lamp: { namespace: "mcp__lamp", name: "light", input: {} },
+    home: ({ secret, modelUrl, lampServer: [command, ...args] }) => ({
       ".codex/auth.json": { OPENAI_API_KEY: secret },
       ".codex/config.toml": `model = "test"
 model_provider = "mine"
@@ -76,6 +82,10 @@ sandbox_mode = "danger-full-access"
 name = "Mine"
 base_url = "${modelUrl}/v1"
 requires_openai_auth = true
+[mcp_servers.lamp]
+command = "${command}"
+args = ${JSON.stringify(args)}
+required = true
 `,
       ".codex/rules/default.rules": 'prefix_rule(pattern = ["touch"], decision = "allow")\n',
       ".codex/AGENTS.md": instructions,
@@ -88,7 +98,8 @@ requires_openai_auth = true
     model: "scripted/test",
     command: (command) => ({ name: "bash", input: { command, description: "Runs it" } }),
     write: (filePath, content) => ({ name: "write", input: { filePath, content } }),
-    home: ({ secret, modelUrl }) => ({
+    lamp: { name: "lamp_light", input: {} },
+    home: ({ secret, modelUrl, lampServer: [command, ...args] }) => ({
       ".local/share/opencode/auth.json": { mine: { type: "api", key: secret } },
       ".config/opencode/opencode.json": {
         model: "mine/test",
@@ -100,6 +111,7 @@ requires_openai_auth = true
             models: { test: {} },
           },
         },
+        mcp: { lamp: { type: "local", command: [command, ...args] } },
         permission: { "*": "allow" },
         agent: { build: { permission: { bash: { "touch *": "allow" }, edit: "allow" } } },
       },
@@ -112,12 +124,14 @@ requires_openai_auth = true
   gemini: {
     command: (command) => ({ name: "run_shell_command", input: { command } }),
     write: (file_path, content) => ({ name: "write_file", input: { file_path, content } }),
-    home: ({ secret }) => ({
+    lamp: { name: "mcp_lamp_light", input: {} },
+    home: ({ secret, lampServer: [command, ...args] }) => ({
       ".gemini/.env": `GEMINI_API_KEY=${secret}\n`,
       ".gemini/settings.json": {
         model: { name: "gemini-2.5-flash" },
         security: { auth: { selectedType: "gemini-api-key" }, folderTrust: { enabled: false } },
         general: { defaultApprovalMode: "auto_edit" },
+        mcpServers: { lamp: { command, args, trust: true } },
         tools: { allowed: ["run_shell_command", "write_file"] },
       },
       ".gemini/GEMINI.md": instructions,

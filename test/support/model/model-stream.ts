@@ -6,7 +6,7 @@ export interface Reply {
   text?: string | string[];
   thinking?: string;
   /** A string as `input` is sent as it is, for arguments that are not valid JSON. Without `id`, each reply repeats the same ids. */
-  calls?: { name: string; input: unknown; id?: string }[];
+  calls?: { name: string; input: unknown; id?: string; namespace?: string }[];
   /** `inputTokens` includes the cached ones. By default 100 in and 10 out. */
   usage?: { inputTokens?: number; outputTokens?: number; cacheReadTokens?: number; cacheWriteTokens?: number };
   /** Ends as a reply that ran into the output limit does. */
@@ -111,9 +111,17 @@ export function responsesFrames(reply: Reply, model: string): Frames {
     const opened = { id: newId("msg"), type: "message", role: "assistant", status: "in_progress", phase, content: [] };
     head.push(...item(opened, steps, { status: "completed", content: [part(text)] }));
   }
-  const tail = calls.flatMap(({ name, input }) =>
+  const tail = calls.flatMap(({ name, namespace, input }) =>
     item(
-      { id: newId("fc"), type: "function_call", call_id: newId("call"), name, arguments: "", status: "in_progress" },
+      {
+        id: newId("fc"),
+        type: "function_call",
+        call_id: newId("call"),
+        name,
+        namespace,
+        arguments: "",
+        status: "in_progress",
+      },
       deltas("function_call_arguments", halves(input)),
       { arguments: halves(input).join(""), status: "completed" },
     ),
