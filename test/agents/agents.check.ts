@@ -33,13 +33,17 @@ describe.each(agentNames)("%s", (agent) => {
   }
 
   /** A command that counts its starts and never ends. */
-  function endless() {
+  function endless(window: Window) {
     const file = join(it.cluster.directory(), "pids");
     const pids = () => (existsSync(file) ? readFileSync(file, "utf8").split("\n").filter(Boolean).map(Number) : []);
     return {
       command: `sh -c 'echo $$ >> ${file}; exec sleep 600'`,
       pids,
-      started: () => eventually(() => pids()[0], 60_000),
+      started: () =>
+        eventually(() => pids()[0] || window.all("done")[0]).then(() => {
+          expect(window.all("error")).toEqual([]);
+          return pids()[0] as number;
+        }),
     };
   }
 
@@ -128,7 +132,7 @@ describe.each(agentNames)("%s", (agent) => {
 
   test("a stop", async () => {
     const { window } = await open("full");
-    const { command, started } = endless();
+    const { command, started } = endless(window);
     it.willCall(command);
     await window.send("Wait for the tide");
     const pid = await started();
@@ -152,7 +156,7 @@ describe.each(agentNames)("%s", (agent) => {
 
   test.each(["first", "second"])("a kill during a turn's %s call, where the old path is gone", async (which) => {
     const { dir, window } = await open("full", "portable");
-    const { command, pids, started } = endless();
+    const { command, pids, started } = endless(window);
     const earlier = which === "first" ? [] : ["echo earlier >> README.md"];
     it.willCall(...earlier, command, "cat README.md; pwd; true > here");
     await window.send("The password is albatross");

@@ -168,8 +168,8 @@ function readAnthropic(body: MessageCreateParams, json: string, betas: string): 
   }
   const messages: SeenMessage[] = [];
   for (const [index, { role, content }] of body.messages.entries()) {
-    // Under this beta, which Claude Code uses, system messages may stand between the others.
-    if (!betas.includes("mid-conversation-system")) {
+    // Claude Code puts system messages between the others.
+    if (!betas.includes("claude-code-")) {
       demand(role === (index % 2 ? "assistant" : "user"), "roles must alternate, starting with user");
     } else if (String(role) === "system") continue;
     const blocks = typeof content === "string" ? [{ type: "text" as const, text: content }] : content;

@@ -81,7 +81,7 @@ async function detect(machine: Machine): ReturnType<KnownAgent["detect"]> {
 async function launch(context: LaunchContext): Promise<Launch> {
   const { stateDir, model, env } = context;
   const relayed = model && relayEnv(model);
-  const [{ command, args, directories }, login] = await Promise.all([
+  const [{ command, args, programFiles }, login] = await Promise.all([
     requireProgram(program, context),
     readLogin(context),
   ]);
@@ -112,7 +112,7 @@ async function launch(context: LaunchContext): Promise<Launch> {
     meta: { claudeCode: { options: { settings, allowDangerouslySkipPermissions: false } } },
     secrets: login.secrets,
     sandbox: {
-      readable: [...directories, claudeDir(context), accountFile(context)],
+      readable: [...programFiles, claudeDir(context), accountFile(context)],
       hosts: model ? [] : ["api.anthropic.com"],
     },
   };

@@ -73,7 +73,7 @@ async function detect(machine: Machine): ReturnType<KnownAgent["detect"]> {
 async function launch(context: LaunchContext): Promise<Launch> {
   const { stateDir, model, env } = context;
   const relayed = model && relayConfig(model);
-  const { command, args, file, directories } = await requireProgram(program, context);
+  const { command, args, file, programFiles } = await requireProgram(program, context);
   const loginFile = join(codexDir(context), "auth.json");
   const secrets = secretsIn(await readJson(loginFile));
   const keys = model ? { [relayVariable]: model.token } : pick(env, keyVariables);
@@ -105,7 +105,7 @@ async function launch(context: LaunchContext): Promise<Launch> {
     },
     secrets,
     sandbox: {
-      readable: [...directories, import.meta.dirname, dirname(process.execPath), codexDir(context)],
+      readable: [...programFiles, import.meta.dirname, dirname(process.execPath), codexDir(context)],
       writable: secrets.length > 0 && !model ? [loginFile] : [],
       hosts: model ? [] : ["api.openai.com", "auth.openai.com", "chatgpt.com"],
     },

@@ -48,7 +48,7 @@ async function launch(context: LaunchContext): Promise<Launch> {
       "invalid",
       "Gemini CLI speaks only Google's API, which Baton doesn't relay. Leave out --model.",
     );
-  const { command, args, directories } = await requireProgram(program, context);
+  const { command, args, programFiles } = await requireProgram(program, context);
   await keepOnly(stateDir, carries);
   await linkEntries(geminiDir(context), join(stateDir, ".gemini"), shared);
   await linkEntries(userHome(context), stateDir, /^\.agents$/);
@@ -69,7 +69,7 @@ async function launch(context: LaunchContext): Promise<Launch> {
     },
     mode: "default",
     secrets: secretsIn(await readJson(join(geminiDir(context), "oauth_creds.json"))),
-    sandbox: { readable: [...directories, geminiDir(context)], hosts: ["*.googleapis.com"] },
+    sandbox: { readable: [...programFiles, geminiDir(context)], hosts: ["*.googleapis.com"] },
   };
 }
 
@@ -80,5 +80,7 @@ export const gemini: KnownAgent = {
   launch,
   carries,
   asksFirst: true,
+  // It sends no input, and a command's title is the whole command.
+  reviseCall: (call) => (call.kind === "execute" && call.title ? { ...call, rawInput: { command: call.title } } : call),
   loginAdvice: "Run `baton agent login gemini` on that node, or set GEMINI_API_KEY there.",
 };

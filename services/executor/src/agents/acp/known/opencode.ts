@@ -90,7 +90,7 @@ async function detect(machine: Machine): ReturnType<KnownAgent["detect"]> {
 
 async function launch(context: LaunchContext): Promise<Launch> {
   const { stateDir, model, env, resume, root, level, confined } = context;
-  const [{ command, directories }, configs] = await Promise.all([
+  const [{ command, programFiles }, configs] = await Promise.all([
     requireProgram(program, context),
     readConfigs(context),
   ]);
@@ -134,7 +134,7 @@ async function launch(context: LaunchContext): Promise<Launch> {
     mode: "build",
     secrets,
     sandbox: {
-      readable: [...directories, xdgDir(context, "CONFIG")],
+      readable: [...programFiles, xdgDir(context, "CONFIG")],
       writable: secrets.length > 0 && !model ? [loginFile(context)] : [],
       hosts: model
         ? []

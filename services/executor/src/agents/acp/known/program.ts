@@ -28,8 +28,8 @@ export interface FoundProgram {
   args: string[];
   /** The program's own file, with links followed. */
   file: string;
-  /** The directories that hold it, its libraries and its Node. */
-  directories: string[];
+  /** What it needs to read in order to start: its files, and its Node with that one's libraries. */
+  programFiles: string[];
 }
 
 export function installDir(home: string, name: string): string {
@@ -52,10 +52,10 @@ export async function findProgram(program: Program, { home, env }: Machine): Pro
   const path = isInstalled ? installed : await which(program.command, { path: env.PATH, nothrow: true });
   if (!path) return undefined;
   const file = realpathSync(path);
-  const node = existsSync(fetchedNode(home)) ? fetchedNode(home) : process.execPath;
-  const directories = [directoryOf(file), dirname(dirname(node))];
-  if (isInstalled && program.node) return { command: node, args: [file], file, directories };
-  return { command: file, args: [], file, directories };
+  const node = existsSync(fetchedNode(home)) ? realpathSync(fetchedNode(home)) : process.execPath;
+  const programFiles = [directoryOf(file), node, join(node, "../../lib")];
+  if (isInstalled && program.node) return { command: node, args: [file], file, programFiles };
+  return { command: file, args: [], file, programFiles };
 }
 
 export async function requireProgram(program: Program, machine: Machine): Promise<FoundProgram> {
