@@ -4,3 +4,4 @@ export { isPdf, readPdf } from "./media/pdf.ts";
 export { NodeTools, type SessionToolbox } from "./node-tools.ts";
 export type { Access, OutsideTools } from "./outside.ts";
 export type { Exit, PipedProcess } from "./processes/process-tree.ts";
+export type { Confinement } from "./sandbox/sandbox.ts";

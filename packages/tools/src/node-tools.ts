@@ -3,7 +3,6 @@ import type { McpServer } from "@baton/config";
 import type { JudgedCall, PermissionLevel, Policy, Toolbox } from "@baton/protocol";
 import { commandEnvironment } from "./commands/environment.ts";
 import { PipePool } from "./commands/pipes.ts";
-import { probeSandbox } from "./commands/sandbox.ts";
 import { type CommandHost, SessionCommands } from "./commands/session-commands.ts";
 import { NodePaths } from "./files/session-paths.ts";
 import { type Knowledge, loadKnowledge } from "./knowledge/knowledge.ts";
@@ -11,6 +10,8 @@ import { unwrapCall } from "./mcp/search.ts";
 import { McpServers } from "./mcp/servers.ts";
 import { type OutsideTools, outsideTools } from "./outside.ts";
 import { type PipedProcess, type ProcessHooks, type ProcessOptions, startProcess } from "./processes/process-tree.ts";
+import { probeSandbox } from "./sandbox/bubblewrap.ts";
+import { Sandbox } from "./sandbox/sandbox.ts";
 import { Catalog, judge, type ToolEnvironment } from "./toolbox.ts";
 import { bash } from "./tools/bash.ts";
 import { editFile } from "./tools/edit-file.ts";
@@ -82,6 +83,7 @@ export class NodeTools {
       cap: this.#options.maxPermissions ?? "full",
       allowHosts: this.#options.allowHosts ?? [],
       commands: () => this.#commandsOf(sessionId),
+      sandbox: new Sandbox(paths),
       hasSandbox: () => this.hasSandbox(),
     };
     return {
@@ -89,7 +91,7 @@ export class NodeTools {
       problems: mcp.problems,
       judge: (name, input, policy, known = new Map()): Promise<JudgedCall> =>
         judge(environment, ...unwrapCall(name, input), policy, known),
-      outside: (): OutsideTools => outsideTools(paths, environment.cap),
+      outside: (): OutsideTools => outsideTools(paths, environment.cap, environment.sandbox),
       projectKnowledge: async (policy = { level: "read-only", allow: [] }): Promise<Knowledge> => {
         const permissions = { policy, cap: environment.cap, paths };
         const knowledge = await loadKnowledge(permissions, this.#options.isUsersMachine ?? false);

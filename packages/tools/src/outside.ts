@@ -1,11 +1,9 @@
-import { existsSync } from "node:fs";
 import { messageOf, type PermissionLevel, type Policy } from "@baton/protocol";
-import { sandboxPrefix } from "./commands/sandbox.ts";
 import { diffOf } from "./files/diff.ts";
-import { isWithin, resolvePath } from "./files/paths.ts";
 import type { SessionPaths } from "./files/session-paths.ts";
 import { type Decision, decide, isConfined } from "./permissions/decide.ts";
 import { lowerOf } from "./permissions/levels.ts";
+import type { Confinement, ExtraPaths, Sandbox } from "./sandbox/sandbox.ts";
 import type { Need } from "./tool.ts";
 
 /** What a call of an outside agent touches, as far as the agent has said. */
@@ -21,14 +19,14 @@ export interface OutsideTools {
   confinement(policy: Policy): { level: PermissionLevel; confined: boolean };
   /** Never rejects. */
   judge(tool: string, access: Access, policy: Policy): Promise<Decision>;
-  /** The command line that confines whatever follows it, with these paths let in. */
-  sandboxPrefix(paths: { readable: readonly string[]; writable: readonly string[] }): string[];
+  /** A sandbox for one process, with these paths let in. */
+  sandbox(extra: ExtraPaths): Promise<Confinement>;
   /** Where a path leads, relative to the root if it lies under it. */
   show(path: string): string;
   diff(path: string, before: string, after: string): string | undefined;
 }
 
-export function outsideTools(paths: SessionPaths, cap: PermissionLevel): OutsideTools {
+export function outsideTools(paths: SessionPaths, cap: PermissionLevel, sandbox: Sandbox): OutsideTools {
   const needsOf = (access: Access): Need[] => {
     if (access.kind === "unstated") return [{ kind: "external" }];
     return "paths" in access
@@ -45,16 +43,6 @@ export function outsideTools(paths: SessionPaths, cap: PermissionLevel): Outside
     return { verdict: asked.length > 0 ? "ask" : "allow", rules: hasRules ? [...new Set(asked.flat())] : [] };
   }
 
-  /** A mount over the workspace, or over a directory that holds a secret, would undo the sandbox's own. */
-  function mounts(flag: string, wanted: readonly string[]): string[] {
-    const covers = (path: string): boolean =>
-      isWithin(path, paths.root) || paths.node.secrets.some((each) => each !== path && isWithin(path, each));
-    return wanted
-      .filter(existsSync)
-      .map((path) => resolvePath("/", path))
-      .flatMap((path) => (covers(path) ? [] : [flag, path, path]));
-  }
-
   function show(path: string): string {
     try {
       return paths.locate(path).shown;
@@ -68,8 +56,7 @@ export function outsideTools(paths: SessionPaths, cap: PermissionLevel): Outside
     confinement: (policy) => ({ level: lowerOf(policy.level, cap), confined: isConfined({ policy, cap, paths }) }),
     judge: (tool, access, policy) =>
       judge(tool, access, policy).catch((error): Decision => ({ verdict: "deny", message: messageOf(error) })),
-    sandboxPrefix: ({ readable, writable }) =>
-      sandboxPrefix(paths).toSpliced(-1, 0, ...mounts("--ro-bind", readable), ...mounts("--bind", writable)),
+    sandbox: (extra) => sandbox.open(extra),
     diff: (path, before, after) => diffOf(show(path), Buffer.from(before), Buffer.from(after)),
   };
 }

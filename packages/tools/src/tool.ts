@@ -2,6 +2,7 @@ import type { KnownFiles, RunOptions, ToolOutcome, ToolSpec } from "@baton/proto
 import { z } from "zod";
 import type { SessionCommands } from "./commands/session-commands.ts";
 import type { ResolvedPath, SessionPaths } from "./files/session-paths.ts";
+import type { Sandbox } from "./sandbox/sandbox.ts";
 
 /** What a call touches, which is all that permissions judge. */
 export type Need =
@@ -15,6 +16,7 @@ export interface CallContext {
   paths: SessionPaths;
   known: KnownFiles;
   commands(): SessionCommands;
+  sandbox: Sandbox;
   isConfined: boolean;
   allowHosts: readonly string[];
   /** Whether this call could also do `need` without asking. */

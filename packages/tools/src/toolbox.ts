@@ -37,7 +37,7 @@ export class Catalog {
   }
 }
 
-export interface ToolEnvironment extends Pick<CallContext, "paths" | "commands" | "allowHosts"> {
+export interface ToolEnvironment extends Pick<CallContext, "paths" | "commands" | "sandbox" | "allowHosts"> {
   catalog: Catalog;
   cap: PermissionLevel;
   hasSandbox(): Promise<boolean>;
@@ -48,7 +48,7 @@ const noSandbox =
   "The user can install it, or choose another permission level.";
 
 export async function judge(
-  { catalog, cap, paths, commands, allowHosts, hasSandbox }: ToolEnvironment,
+  { catalog, cap, paths, commands, sandbox, allowHosts, hasSandbox }: ToolEnvironment,
   name: string,
   input: Record<string, unknown>,
   policy: Policy,
@@ -61,6 +61,7 @@ export async function judge(
     paths,
     known,
     commands,
+    sandbox,
     allowHosts,
     isConfined: isConfined(permissions),
     permits: async (need) => (await decide(name, need, permissions)).verdict === "allow",

@@ -104,7 +104,7 @@ test("a subagent's denied call counts too", async () => {
   );
   expect(await cluster.baton(["run", "--node", "local", "go"])).toMatchObject({
     code: 3,
-    stderr: expect.stringContaining("--allow 'bash(touch"),
+    stderr: expect.stringContaining("--allow 'bash_in_workspace(touch"),
   });
 });
 

@@ -129,6 +129,38 @@ test("a backup of an older schema is migrated as it is restored", async () => {
   ]);
 });
 
+test("the rules that approvals added in 0.1.0 are kept to the workspace, and those written by hand are not", async () => {
+  const { sql } = await connect({ url: await machines.database(), migrationsDir });
+  onTestFinished(() => sql.end());
+  await sql.begin((tx) => migrate(tx, migrationsDir, 4));
+  const [head, quoted, byHand] = ["bash(head *)", 'bash(say "é\\")', "bash(git log *)"];
+  const detail = (...allow: string[]) => JSON.stringify({ title: head, note: "\0", settings: { allow } });
+  const addRow = async (table: string, given: Record<string, unknown>) => {
+    const columns = await sql`select column_name as name, data_type as type from information_schema.columns
+      where table_schema = 'baton' and table_name = ${table} and is_nullable = 'NO'`;
+    const blanks = columns.map(({ name, type }) => [name, type === "text" ? "" : type === "boolean" ? false : 0]);
+    await sql`insert into baton.${sql(table)} ${sql({ ...Object.fromEntries(blanks), ...given })}`;
+  };
+  await addRow("sessions", { id: "parent", state: "idle", detail: detail(head, byHand, quoted) });
+  await addRow("sessions", { id: "child", parent_id: "parent", state: "idle", detail: detail(head) });
+  await addRow("sessions", { id: "other", state: "idle", detail: detail(head) });
+  await addRow("log", { session_id: "parent", records: Buffer.from(`\0${head}`) });
+  await addRow("log", { session_id: "child", records: Buffer.from(`\0${quoted}`) });
+  await sql`insert into baton.rules values (${head}), ('write_file(a)')`;
+
+  await sql.begin((tx) => migrate(tx, migrationsDir));
+  const narrow = (rule: string) => rule.replace("bash", "bash_in_workspace");
+  expect((await sql`select detail from baton.sessions order by id`).map((row) => row.detail)).toEqual([
+    detail(narrow(head)),
+    detail(head),
+    detail(narrow(head), byHand, narrow(quoted)),
+  ]);
+  expect((await sql`select rule from baton.rules order by rule`).map(({ rule }) => rule)).toEqual([
+    narrow(head),
+    "write_file(a)",
+  ]);
+});
+
 test("a damaged or newer backup restores nothing, and nothing is replaced", async () => {
   const whole = await buffer(backupOf(await filledStore()));
   const text = gunzipSync(whole).toString();

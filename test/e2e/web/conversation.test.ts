@@ -180,7 +180,9 @@ describe("calls", () => {
     await window.seen("done");
     expect(window.all("tool_result").map(({ status }) => status)).toEqual(["success", "denied", "success", "success"]);
     const { message } = await window.send("/permissions");
-    expect(message).toContain("in this session: bash(touch 3)\nAllowed always: bash(touch 4)");
+    expect(message).toContain(
+      "in this session: bash_in_workspace(touch 3)\nAllowed always: bash_in_workspace(touch 4)",
+    );
     expect(window.all("tool_result")[1]?.output).toContain("not that one");
     await page.getByLabel("Permissions").selectOption("edit");
     await soon(() => other.getByLabel("Permissions").inputValue()).toBe("edit");

@@ -17,6 +17,9 @@ export interface Rule {
   pattern?: string;
 }
 
+/** Like `bash` in a rule, but only for commands that name nothing outside the workspace. Approvals add these. */
+export const workspaceRule = "bash_in_workspace";
+
 /** Reads `tool` or `tool(pattern)`. */
 export function parseRule(text: string): Rule | undefined {
   const [, tool, pattern] = /^([\w.*-]+)(?:\((.+)\))?$/s.exec(text.trim()) ?? [];

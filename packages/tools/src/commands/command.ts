@@ -4,6 +4,7 @@ import { Socket } from "node:net";
 import { messageOf } from "@baton/protocol";
 import { markedEnvironment, markingCommand } from "../processes/mark.ts";
 import { type ProcessHooks, ProcessTree } from "../processes/process-tree.ts";
+import type { Confinement } from "../sandbox/sandbox.ts";
 import type { Output } from "./output.ts";
 import type { Pipe } from "./pipes.ts";
 
@@ -11,8 +12,7 @@ export interface Launch {
   id: string;
   script: string;
   directory: string;
-  /** The program that the shell runs under, with its arguments. */
-  prefix: string[];
+  confinement?: Confinement;
   env: NodeJS.ProcessEnv;
   pipe: Pipe;
   output: Output;
@@ -49,13 +49,13 @@ export class Command {
   readonly #reader: Socket;
   readonly #readFd: number;
 
-  constructor({ id, script, directory, prefix, env, pipe, output, hooks }: Launch) {
+  constructor({ id, script, directory, confinement, env, pipe, output, hooks }: Launch) {
     this.id = id;
     this.script = script;
     this.output = output;
     this.#readFd = pipe.readFd;
     const start = (mark: number): ChildProcess => {
-      const [program = "", ...args] = [...prefix, ...shell(mark)];
+      const [program = "", ...args] = [...(confinement?.prefix ?? []), ...shell(mark)];
       // A session of its own also means no terminal to wait on.
       return spawn(program, args, {
         cwd: directory,
@@ -68,6 +68,7 @@ export class Command {
       this.#tree = new ProcessTree(start, hooks);
     } catch (error) {
       closeSync(pipe.readFd);
+      void confinement?.close();
       throw error;
     } finally {
       closeSync(pipe.writeFd);
@@ -79,9 +80,10 @@ export class Command {
       else this.ending = exit.signal ? `Killed by ${exit.signal}` : `Exit code ${exit.code}`;
       this.#drain();
     });
-    this.ended = this.#tree.ended.then(() => {
+    this.ended = this.#tree.ended.then(async () => {
       this.#drain();
       this.#reader.destroy();
+      if (confinement) output.notes.push(...(await confinement.close()));
     });
     // A shell that is killed before it has read its script reports through `exited`.
     this.#tree.child.stdin?.on("error", () => {}).end(`${script}\0`);

@@ -14,5 +14,6 @@ const unattended = {
 
 export function commandEnvironment(secretEnv: readonly string[]): NodeJS.ProcessEnv {
   const kept = Object.entries(process.env).filter(([name]) => !secretName.test(name) && !secretEnv.includes(name));
-  return { ...Object.fromEntries(kept), ...unattended };
+  // With CDPATH, `cd src` could lead out of the workspace.
+  return { ...Object.fromEntries(kept), ...unattended, CDPATH: undefined };
 }

@@ -9,6 +9,8 @@ const nothing = Buffer.alloc(0);
 
 /** A command's output, in bounded memory: the head and tail of what the model has yet to see, and a file for more. */
 export class Output {
+  /** For the model, after the output that it takes next. */
+  readonly notes: string[] = [];
   readonly #spillPath: string;
   readonly #onSpill: () => void;
   #head = nothing;
@@ -50,7 +52,8 @@ export class Output {
   }
 
   /** What came since the last call, then each note on a line of its own. */
-  take(notes: string[]): string {
+  take(ending: string[]): string {
+    const notes = [...ending, ...this.notes.splice(0)];
     this.#screen.flush();
     const omitted = this.#unreadBytes - this.#head.length - this.#tail.length;
     const decoder = new StringDecoder();

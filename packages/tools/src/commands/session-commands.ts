@@ -3,10 +3,11 @@ import { readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { limits } from "@baton/protocol";
 import type { ProcessHooks } from "../processes/process-tree.ts";
+import type { Confinement, Sandbox } from "../sandbox/sandbox.ts";
 import { Command } from "./command.ts";
 import { commandEnvironment } from "./environment.ts";
 import { Output } from "./output.ts";
-import type { PipePool } from "./pipes.ts";
+import type { Pipe, PipePool } from "./pipes.ts";
 
 export interface CommandHost {
   pipes: PipePool;
@@ -42,16 +43,35 @@ export class SessionCommands {
   }
 
   /** Starts nothing if the call was stopped meanwhile. */
-  async start(script: string, directory: string, prefix: string[], stop: AbortSignal): Promise<Command | undefined> {
+  async start(
+    script: string,
+    directory: string,
+    sandbox: Sandbox | undefined,
+    stop: AbortSignal,
+  ): Promise<Command | undefined> {
     const { pipes, secretEnv, hooks } = this.#host;
+    let pipe: Pipe | undefined;
+    let confinement: Confinement | undefined;
     this.#starting++;
-    const pipe = await pipes.take().finally(() => this.#starting--);
-    if (this.#isEnded || stop.aborted) return void pipes.release(pipe);
+    try {
+      pipe = await pipes.take();
+      confinement = await sandbox?.open();
+    } catch (error) {
+      if (pipe) pipes.release(pipe);
+      throw error;
+    } finally {
+      this.#starting--;
+    }
+    if (this.#isEnded || stop.aborted) {
+      pipes.release(pipe);
+      await confinement?.close();
+      return undefined;
+    }
     // Random, so that an id from before a move or a restart names nothing. The letter keeps it from passing for a number.
     const id = `p${randomBytes(3).toString("hex")}`;
     const output = new Output(join(this.#spillDirectory, `${id}.log`), () => this.#dropOldSpills());
     const env = commandEnvironment(secretEnv);
-    const command = new Command({ id, script, directory, prefix, env, pipe, output, hooks });
+    const command = new Command({ id, script, directory, confinement, env, pipe, output, hooks });
     this.#running.add(command);
     void command.ended.then(() => {
       this.#running.delete(command);

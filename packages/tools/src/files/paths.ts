@@ -17,7 +17,7 @@ export function isWithin(directory: string, path: string): boolean {
  * Where opening `path` from the resolved directory `from` would lead. Unlike `realpath`, it answers for a file that
  * doesn't exist yet, also behind a dangling link, and spends no system call on `from`.
  */
-export function resolvePath(from: string, path: string): string {
+export function resolvePath(from: string, path: string, onLink?: (link: string, target: string) => void): string {
   const remaining = path.split("/").reverse();
   let current = path.startsWith("/") ? "/" : from;
   let links = 0;
@@ -30,6 +30,7 @@ export function resolvePath(from: string, path: string): string {
     }
     if (++links > maxLinks) throw new Error(`${path} leads into a loop of symbolic links.`);
     const target = readlinkSync(next);
+    onLink?.(next, target);
     if (target.startsWith("/")) current = "/";
     remaining.push(...target.split("/").reverse());
   }

@@ -23,6 +23,8 @@ export interface ResolvedPath {
   /** Relative to the root if it lies under it. */
   shown: string;
   zone: Zone;
+  /** What makes it `executable`, where its name doesn't show that: a directory of hooks, or a file of settings. */
+  hookPath?: string;
 }
 
 export function isInWorkspace({ zone }: ResolvedPath): boolean {
@@ -97,7 +99,10 @@ export class SessionPaths {
     if (given.length > limits.maxPathChars) throw new Error(`A path has at most ${limits.maxPathChars} characters.`);
     const path = resolvePath(this.root, given.startsWith("~/") || given === "~" ? homedir() + given.slice(1) : given);
     const shown = this.show(path);
-    return { path, shown, zone: this.#zoneOf(path, shown) };
+    const zone = this.#zoneOf(path, shown);
+    // A link in `.git` can lead anywhere in the workspace.
+    const isThroughGit = zone === "workspace" && executablePath.test(this.show(resolve(this.root, given)));
+    return { path, shown, zone: isThroughGit ? "executable" : zone };
   }
 
   /** For a path that the model wrote: if it is missing, the one that differs only by look-alike characters. */

@@ -1,5 +1,6 @@
 import type { PermissionLevel, Policy } from "@baton/protocol";
 import type { SessionPaths } from "../files/session-paths.ts";
+import { withHookZone } from "../git/hook-paths.ts";
 import type { Need } from "../tool.ts";
 import { lowerOf, verdictAt } from "./levels.ts";
 import { coverageOf } from "./rules.ts";
@@ -18,9 +19,13 @@ export function isConfined({ policy, cap }: PermissionContext): boolean {
   return cap === "sandboxed" || lowerOf(policy.level, cap) === "sandboxed";
 }
 
-export async function decide(tool: string, need: Need, permissions: PermissionContext): Promise<Decision> {
+export async function decide(tool: string, given: Need, permissions: PermissionContext): Promise<Decision> {
   const { policy, cap, paths } = permissions;
-  const verdict = verdictAt(lowerOf(policy.level, cap), need);
+  const level = lowerOf(policy.level, cap);
+  // Finding a repository's hooks starts git, so it is done only where the answer matters.
+  const isWrite = given.kind === "write" && level !== "full";
+  const need: Need = isWrite ? { kind: "write", target: await withHookZone(given.target, paths) } : given;
+  const verdict = verdictAt(level, need);
   if (verdict === "deny") return { verdict, message: explainDenial(need, permissions) };
   // Rules come from the cluster. If they could pass the cap, `bash` alone would turn any cap into `full`.
   if (verdict === "allow" || verdictAt(cap, need) !== "allow") return { verdict, rules: [] };

@@ -1,7 +1,9 @@
 import { homedir } from "node:os";
 import { dirname } from "node:path";
 import picomatch from "picomatch";
+import { isWithin } from "../files/paths.ts";
 import type { ResolvedPath } from "../files/session-paths.ts";
+import { familyOf } from "./families.ts";
 
 /** `*` stands for any text, and nothing else is special. */
 export function matchesWildcards(pattern: string, text: string): boolean {
@@ -24,12 +26,16 @@ export function matchesCommand(pattern: string, words: string[]): boolean {
   return matchesWildcards(pattern, text) || (pattern.endsWith(" *") && matchesWildcards(pattern.slice(0, -2), text));
 }
 
-export function matchesPath(pattern: string, { path, shown, zone }: ResolvedPath): boolean {
+export function matchesPath(pattern: string, { path, shown, zone, hookPath }: ResolvedPath): boolean {
   const glob = pattern.replace(/^~(?=\/)/, homedir()).replace(/^\.\//, "");
   const isAbsolute = glob.startsWith("/");
   // No wildcard reaches credentials or hooks: a rule must spell them out.
   if (zone === "secret") return glob === path;
-  if (zone === "executable" && !/(^|\/)\.(git|baton)(\/|$)/.test(glob)) return false;
+  if (zone === "executable") {
+    const { base } = picomatch.scan(glob, { unescape: true, nonegate: true });
+    const named = isAbsolute ? base : path.slice(0, -shown.length) + base;
+    if (hookPath ? !isWithin(hookPath, named) : !/(^|\/)\.(git|baton)(\/|$)/.test(glob)) return false;
+  }
   if (!isAbsolute && shown.startsWith("/")) return false;
   return picomatch.isMatch(isAbsolute ? path : shown, glob, { dot: true, nonegate: true });
 }
@@ -41,21 +47,10 @@ export function patternForPath({ shown, zone }: ResolvedPath): string | undefine
   return zone === "workspace" && shown.includes("/") ? `${dirname(literal)}/**` : literal;
 }
 
-/** The start of a command that says what it does, whatever follows. */
-const commandFamily = new RegExp(
-  `^(${[
-    "(npm|pnpm|yarn|bun) run [\\w:.-]+",
-    "(npm|pnpm|yarn|bun) (test|ls|outdated)",
-    "git (status|log|diff|show|blame|add|commit|rev-parse|ls-files)",
-    "(cargo|go|dotnet) (build|test|check|clippy|vet|fmt)",
-    "ls|pwd|echo|cd|head|tail|wc|grep|which|pytest|tsc",
-  ].join("|")})(?= |$)`,
-);
-
 /** Other arguments can change what an unfamiliar program does entirely, so it is allowed only as it was written. */
-export function patternForCommand(words: string[]): string | undefined {
+export function patternForCommand(words: string[], mayWiden: boolean): string | undefined {
   const text = words.join(" ");
-  const family = commandFamily.exec(text)?.[0];
-  if (family !== undefined) return `${family} *`;
+  const start = mayWiden ? familyOf(words)?.start.exec(text)?.[0] : undefined;
+  if (start !== undefined) return `${start} *`;
   return text.includes("*") ? undefined : text;
 }

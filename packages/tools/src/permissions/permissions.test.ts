@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { permissionLevels } from "@baton/protocol";
 import { describe, expect, test } from "vitest";
-import { fixture, quietly } from "../testing.ts";
+import { fixture, git, quietly } from "../testing.ts";
 
 const write = (path: string) => ({ path, content: "x" });
 
@@ -93,12 +93,20 @@ describe("command rules", () => {
   });
 
   test.each([
-    ["git log -3", ["bash(git log *)"]],
+    ["git log -3", ["bash_in_workspace(git log *)"]],
     [
       "npm run build -- -w && rm -r dist > logs/rm",
-      ["bash(npm run build *)", "bash(rm -r dist)", "write_file(logs/**)"],
+      ["bash_in_workspace(npm run build *)", "bash_in_workspace(rm -r dist)", "write_file(logs/**)"],
     ],
-    ["python3 -c 'print(1)'", ["bash(python3 -c 'print(1)')"]],
+    ["python3 -c 'print(1)'", ["bash_in_workspace(python3 -c 'print(1)')"]],
+    ["go test -exec run", ["bash_in_workspace(go test -exec run)"]],
+    [
+      "curl http://localhost:3000/a | sort",
+      ["bash_in_workspace(curl http://localhost:3000/a)", "bash_in_workspace(sort)"],
+    ],
+    ["cat /etc/hosts", []],
+    ["ls > /tmp/list", []],
+    ["python3 <<E\nprint(1)\nE", []],
     ["rm *.o", []],
     ["for a in b; do ls; done", []],
   ])("for %j suggests %j", async (command, rules) => {
@@ -106,6 +114,114 @@ describe("command rules", () => {
     expect(await judge("bash", { command })).toMatchObject({ verdict: "ask", rules });
     expect((await judge("bash", { command }, { allow: rules })).verdict).toBe(rules.length > 0 ? "allow" : "ask");
   });
+});
+
+describe("the rules that approvals add", () => {
+  const approved = [
+    ...["head README", "ls", "wc README", "grep a README", "echo a", "cd src", "cat", "cat note", "sort", "sh"],
+    ...["xargs cat", "git diff", "git commit -m a", "npm test", "pytest", "go test"],
+  ];
+  async function verdictsOn(commands: string[], options: Parameters<typeof fixture>[0] = {}) {
+    const files = { README: "", "src/a.ts": "", "links/plain": "", "flags/-R": "", "../secret": "" };
+    const bare = { "bare/HEAD": "", "bare/objects/a": "", "bare/refs/a": "" };
+    const { judge, root, base } = await fixture({ ...options, files: { ...files, ...bare } });
+    const calls = await Promise.all(approved.map((command) => judge("bash", { command })));
+    const allow = calls.flatMap((call) => ("rules" in call ? call.rules : []));
+    expect(allow).toHaveLength(approved.length);
+    for (const name of ["note", "links/out", "src/up"]) symlinkSync(base, join(root, name));
+    symlinkSync("src", join(root, "inner"));
+    if (options.root === "repository/sub") git(join(root, ".."), "init");
+    const judged = await Promise.all(commands.map((command) => judge("bash", { command }, { allow })));
+    return (verdict: string) => commands.filter((_, index) => judged[index]?.verdict === verdict);
+  }
+
+  test("cover ordinary work in the workspace", async () => {
+    const commands = [
+      ...["head -n 20 src/a.ts 'a b'", "head inner/a.ts src/../README", "head src/*.ts | sort", "ls -la . .git"],
+      ...["cd src && wc -l a.ts 2>/dev/null", "grep -rn '/api/users' src --include='*.ts'", "echo /etc ~"],
+      ...["git diff HEAD~1..HEAD -- src", "git commit -am 'Serve /api'", "npm test -- --run src/a.ts 2>&1 | head -5"],
+      ...["pytest -xq tests/a.py::b -k 'a or b'", "go test -run TestA ./...", "wc < README"],
+      "git commit -m \"$(cat <<'EOF'\nServe /api\n\nIt's $done.\nEOF\n)\"",
+    ];
+    expect((await verdictsOn(commands))("ask")).toEqual([]);
+  });
+
+  test("never reach outside it", async () => {
+    const paths = ["~/.baton/token", "~root/a", "/proc/$PPID/environ", "/proc/self/cwd/a", "../secret", "$HOME/a"];
+    const hidden = ["src/../../secret", "'..'/secret", "\\/etc/hosts", "$'\\x2fetc'", "{a,..}/secret", "$(echo ..)/a"];
+    const linked = ["note/secret", "links/*", "links/*/secret", "links/[o]ut", "link?/ou?", ".*/secret", "/e*/hosts"];
+    const commands = [
+      ...[...paths, ...hidden, ...linked].map((path) => `head ${path}`),
+      ...["--file=/x", "-f/x", "-ifnote", "-f /x a", "-e a /x", "a /x", "/x -e a", "-R a"].map(
+        (rest) => `grep ${rest}`,
+      ),
+      ...["cd ..", "cd", "cd -", "cd /", "cd note", "cd src/up/..", "cd $X"].map((cd) => `${cd}; head secret`),
+      ...["cd src; head up/secret", "while cd src; do ls; done", "cd flags && grep a *", "cd bare && git diff"],
+      ...["ls -RL", "ls ..", "wc --files0-from=README", "wc < ../secret", "echo /*", "echo $TOKEN", "cat note"],
+      ...[
+        "echo /x | xargs cat",
+        "echo id | sh",
+        "echo id | (sh)",
+        "sh <<< id",
+        "{ sh; } < README",
+        "cat <<E | sh\nid\nE",
+      ],
+      ...[
+        "git diff --no-index /x a",
+        "git diff --output=a",
+        "git diff -O/x",
+        "git commit -F /x",
+        "git commit -m a -F/x",
+      ],
+      ...["npm test --prefix ..", "npm test --script-shell=a", "pytest -p a", "pytest @a", "go test -exec 'cat a'"],
+    ];
+    expect((await verdictsOn(commands))("allow")).toEqual([]);
+  });
+
+  test("don't walk a workspace that holds Baton's home", async () => {
+    const { judge } = await fixture({ root: "user", batonHome: "user/home", files: { "home/token": "" } });
+    const commands = ["grep -r a", "ls -R", "git diff", "head home/token", "head h*/*", "head README"];
+    const calls = await Promise.all(
+      commands.map((command) => judge("bash", { command }, { allow: ["bash_in_workspace"] })),
+    );
+    expect(calls.map(({ verdict }) => verdict).join()).toBe("ask,ask,ask,ask,ask,allow");
+  });
+
+  test("don't open the rest of a repository that holds the workspace", async () => {
+    const verdicts = await verdictsOn(["git diff HEAD:secret", "git diff --cached"], { root: "repository/sub" });
+    expect(verdicts("allow")).toEqual([]);
+  });
+
+  test("leave a rule that was written by hand as wide as it says", async () => {
+    const { judge } = await fixture();
+    const allow = ["bash(head *)", "bash(cd *)", "bash_in_workspace(wc *)"];
+    expect((await judge("bash", { command: "head /etc/hosts $HOME" }, { allow })).verdict).toBe("allow");
+    expect((await judge("bash", { command: "cd / && wc etc/hosts" }, { allow })).verdict).toBe("ask");
+  });
+});
+
+test("at edit, a write asks wherever git would run it", async () => {
+  const files = { "hooks/a": "", "tools/check": "", ".husky/_/a": "" };
+  const { judge, root } = await fixture({ files });
+  git(root, "init", "--template=");
+  symlinkSync("../hooks", join(root, ".git/hooks"));
+  symlinkSync("../tools/check", join(root, "hooks/pre-push"));
+  git(root, "config", "core.hooksPath", ".husky/_");
+  git(root, "config", "include.path", "../shared.config");
+  git(root, "init", "--separate-git-dir", "store", "other");
+  symlinkSync("tools", join(root, ".baton"));
+  const verdictOn = async (path: string, allow = ["edit_file(**)", "edit_file(tools/**)"]) =>
+    (await judge("edit_file", { path, old_text: "a", new_text: "b" }, { level: "edit", allow })).verdict;
+  for (const path of [
+    ...[".git/hooks/pre-commit", "hooks/pre-commit", "tools/check", ".husky/_/pre-commit", ".husky/pre-commit"],
+    ...["shared.config", "store/config", "tools/workspace.yaml"],
+  ]) {
+    expect([path, await verdictOn(path)]).toEqual([path, "ask"]);
+  }
+  expect([await verdictOn("tools/other", []), await verdictOn(".husky/a", ["edit_file(.husky/**)"])]).toEqual([
+    "allow",
+    "allow",
+  ]);
 });
 
 describe("path and host rules", () => {

@@ -1,8 +1,10 @@
-import { limits, parseRule, type Rule } from "@baton/protocol";
-import type { SessionPaths } from "../files/session-paths.ts";
+import { limits, parseRule, type Rule, workspaceRule } from "@baton/protocol";
+import { isInWorkspace, type SessionPaths } from "../files/session-paths.ts";
+import { withHookZone } from "../git/hook-paths.ts";
 import type { Need } from "../tool.ts";
 import { verdictAt } from "./levels.ts";
 import { matchesCommand, matchesPath, matchesWildcards, patternForCommand, patternForPath } from "./patterns.ts";
+import { reachesOf } from "./reach.ts";
 
 /** One part of a call that rules don't cover, as the rule that would. Absent if there is no sensible one. */
 type Gap = string | undefined;
@@ -23,10 +25,15 @@ export async function coverageOf(
   return { isCovered: false, missing: gaps.every(isUsable) ? gaps : [] };
 }
 
+/** The patterns of the rules for a tool. Undefined if one of them covers every call. */
+function patternsFor(tool: string, rules: Rule[]): string[] | undefined {
+  const own = rules.filter((rule) => matchesWildcards(rule.tool, tool.toLowerCase())).map(({ pattern }) => pattern);
+  return own.every((pattern) => pattern !== undefined) ? own : undefined;
+}
+
 async function gapsIn(tool: string, need: Need, rules: Rule[], paths: SessionPaths): Promise<Gap[]> {
-  const own = rules.filter((rule) => matchesWildcards(rule.tool, tool.toLowerCase()));
-  if (own.some(({ pattern }) => pattern === undefined)) return [];
-  const patterns = own.flatMap(({ pattern }) => pattern ?? []);
+  const patterns = patternsFor(tool, rules);
+  if (!patterns) return [];
   const gap = (matches: (pattern: string) => boolean, suggestion: string | undefined): Gap[] =>
     patterns.some(matches) ? [] : [suggestion && `${tool}(${suggestion})`];
 
@@ -36,23 +43,38 @@ async function gapsIn(tool: string, need: Need, rules: Rule[], paths: SessionPat
       return gap((pattern) => matchesPath(pattern, need.target), patternForPath(need.target));
     case "fetch":
       return gap((pattern) => matchesWildcards(pattern.toLowerCase(), need.host), need.host);
-    case "command": {
+    case "command":
       if (patterns.some((pattern) => pattern === "*" || pattern === need.command.trim())) return [];
-      const effects = (await import("./shell.ts")).effectsOf(need.command);
-      if (effects === undefined) return [undefined];
-      const gaps = effects.commands.flatMap((words) =>
-        gap((pattern) => matchesCommand(pattern, words), patternForCommand(words)),
-      );
-      for (const { kind, path } of effects.files) {
-        const access = { kind, target: paths.locate(path) };
-        const verdict = verdictAt("ask", access);
-        if (verdict === "deny") gaps.push(undefined);
-        if (verdict === "ask") gaps.push(...(await gapsIn(`${kind}_file`, access, rules, paths)));
-      }
-      // Where no command was found, no rule has spoken.
-      return effects.commands.length === 0 ? [undefined] : gaps;
-    }
+      return gapsInScript(need.command, patterns, rules, paths);
     default:
       return [tool];
   }
+}
+
+/** `patterns` are those of plain `bash` rules, which hold wherever a command reaches. Baton never suggests one. */
+async function gapsInScript(script: string, patterns: string[], rules: Rule[], paths: SessionPaths): Promise<Gap[]> {
+  const effects = (await import("./shell.ts")).effectsOf(script);
+  // Where no command was found, no rule has spoken.
+  if (effects === undefined || effects.commands.length === 0) return [undefined];
+  const inWorkspace = patternsFor(workspaceRule, rules) ?? ["*"];
+  const reaches = reachesOf(effects, paths);
+  const gaps = effects.commands.flatMap(({ written }, index): Gap[] => {
+    const matches = (pattern: string): boolean => matchesCommand(pattern, written);
+    if (patterns.some(matches)) return [];
+    if (reaches[index] === "outside") return [undefined];
+    const mayWiden = reaches[index] === "inside";
+    if (inWorkspace.some((pattern) => (mayWiden || !pattern.includes("*")) && matches(pattern))) return [];
+    const suggestion = patternForCommand(written, mayWiden);
+    return [suggestion && `${workspaceRule}(${suggestion})`];
+  });
+  for (const { kind, path } of effects.files) {
+    const located = paths.locate(path);
+    const access = { kind, target: kind === "write" ? await withHookZone(located, paths) : located };
+    const verdict = verdictAt("ask", access);
+    if (verdict === "deny") gaps.push(undefined);
+    if (verdict !== "ask") continue;
+    const missing = await gapsIn(`${kind}_file`, access, rules, paths);
+    gaps.push(...missing.map((gap) => (isInWorkspace(access.target) ? gap : undefined)));
+  }
+  return gaps;
 }

@@ -1,11 +1,39 @@
 import { limits } from "@baton/protocol";
-import { type Command, forEachChild, parse, type Redirect, type SyntaxNode, type Word, type WordPart } from "unbash";
+import {
+  type Assignment,
+  type Command,
+  forEachChild,
+  parse,
+  type Redirect,
+  type SyntaxNode,
+  type Word,
+  type WordPart,
+} from "unbash";
+
+export interface ShellWord {
+  /** Without its quotes. */
+  value: string;
+  /** It has an unquoted `*`, `?` or `[…]`. */
+  isPattern: boolean;
+}
+
+export interface SimpleCommand {
+  /** Its words as they were written, assignments first. */
+  written: string[];
+  /** Each of these three is undefined if it depends on a variable or on another command. */
+  name?: string;
+  words?: ShellWord[];
+  assignments?: string[];
+  /** Its input comes from a pipe, a file or a here-document. */
+  hasInput: boolean;
+}
 
 /** All that a script would do. */
 export interface Effects {
-  /** The words of each simple command as they were written, its assignments first. */
-  commands: string[][];
+  /** In the order in which they are written. */
+  commands: SimpleCommand[];
   files: { kind: "read" | "write"; path: string }[];
+  hasLoop: boolean;
 }
 
 /** Syntax that does nothing beyond its children. Loops over a variable, functions and arithmetic all do more. */
@@ -23,26 +51,38 @@ const changesDirectory = /^(cd|pushd|popd|builtin|command|eval|source|\.)$/;
 /** Nothing, if any part of the script is not understood. */
 export function effectsOf(script: string): Effects | undefined {
   if (script.length > limits.maxParsedCommandChars) return undefined;
-  const effects: Effects = { commands: [], files: [] };
+  const effects: Effects = { commands: [], files: [], hasLoop: false };
   let isUnderstood = true;
   let mayMove = false;
-  const visit = (node: SyntaxNode): void => {
-    isUnderstood &&= note(node, effects);
+  const visit = (node: SyntaxNode, inheritsInput: boolean): void => {
+    const hasInput = inheritsInput || takesInput(node);
+    isUnderstood &&= note(node, effects, hasInput);
+    effects.hasLoop ||= node.type === "While";
     mayMove ||= node.type === "Command" && changesDirectory.test(node.name?.value ?? "");
-    if (isUnderstood) forEachChild(node, visit);
+    const isPiped = (child: SyntaxNode): boolean => node.type === "Pipeline" && child !== node.commands[0];
+    if (isUnderstood) forEachChild(node, (child) => visit(child, hasInput || isPiped(child)));
   };
-  visit(parse(script));
+  visit(parse(script), false);
   const isAmbiguous = mayMove && effects.files.some(({ path }) => !path.startsWith("/"));
   return isUnderstood && !isAmbiguous ? effects : undefined;
 }
 
-function note(node: SyntaxNode, effects: Effects): boolean {
+function takesInput(node: SyntaxNode): boolean {
+  let found = node.type === "ProcessSubstitution";
+  forEachChild(node, (child) => {
+    found ||= child.type === "HereDoc" || child.type === "HereString";
+    found ||= child.type === "Redirect" && child.operator.includes("<");
+  });
+  return found;
+}
+
+function note(node: SyntaxNode, effects: Effects, hasInput: boolean): boolean {
   switch (node.type) {
     case "Script":
       return !node.errors?.length;
     case "Command": {
-      const words = wordsOf(node);
-      if (words.length > 0) effects.commands.push(words);
+      const command = simpleCommandOf(node, hasInput);
+      if (command.written.length > 0) effects.commands.push(command);
       return true;
     }
     case "Redirect":
@@ -59,10 +99,38 @@ function note(node: SyntaxNode, effects: Effects): boolean {
   }
 }
 
-function wordsOf({ prefix, name, args }: Command): string[] {
-  return [...prefix.filter((part) => part.type === "Assignment"), ...(name ? [name] : []), ...args].map(
-    ({ text }) => text,
-  );
+function simpleCommandOf({ prefix, name, args }: Command, hasInput: boolean): SimpleCommand {
+  const assigned = prefix.filter((part) => part.type === "Assignment");
+  const given = [...(name ? [name] : []), ...args];
+  const [assignments, words] = [assigned.map(shellWordOf), given.map(shellWordOf)];
+  return {
+    written: [...assigned, ...given].map(({ text }) => text),
+    name: name === undefined ? "" : isLiteral(name) ? name.value : undefined,
+    words: words.every((word) => word !== undefined) ? words : undefined,
+    assignments: assignments.every((word) => word !== undefined) ? assignments.map(({ value }) => value) : undefined,
+    hasInput,
+  };
+}
+
+function shellWordOf(word: Word | Assignment): ShellWord | undefined {
+  if (word.type === "Assignment") {
+    const assigned = word.value.type === "Word" ? shellWordOf(word.value) : undefined;
+    return assigned && { ...assigned, value: `${word.name}=${assigned.value}` };
+  }
+  const quoted = quotedHereDocument(word);
+  if (quoted !== undefined) return { value: quoted, isPattern: false };
+  const pieces = piecesOf(word);
+  const isPlain = ({ type, text }: WordPart): boolean =>
+    type === "Literal" || type === "SingleQuoted" || (type === "Glob" && !/[$`]/.test(text));
+  return pieces.every(isPlain)
+    ? { value: word.value, isPattern: pieces.some(({ type }) => type === "Glob") }
+    : undefined;
+}
+
+/** The text of `"$(cat <<'END' … END)"`, which is how models write a commit message. */
+function quotedHereDocument({ text }: Word): string | undefined {
+  const [, end = "", body] = /^"\$\(cat <<'(\w+)'\n(.*)\n\1\n\s*\)"$/s.exec(text) ?? [];
+  return body?.split("\n").some((line) => line.startsWith(end)) ? undefined : body?.trimEnd();
 }
 
 function noteRedirect({ operator, target }: Redirect, effects: Effects): boolean {
@@ -76,7 +144,12 @@ function noteRedirect({ operator, target }: Redirect, effects: Effects): boolean
   return true;
 }
 
-function isLiteral({ value, parts = [] }: Word): boolean {
-  const pieces = parts.flatMap<WordPart>((part) => (part.type === "DoubleQuoted" ? part.parts : [part]));
-  return !value.startsWith("~") && pieces.every(({ type }) => type === "Literal" || type === "SingleQuoted");
+function piecesOf({ parts = [] }: Word): WordPart[] {
+  return parts.flatMap<WordPart>((part) => (part.type === "DoubleQuoted" ? part.parts : [part]));
+}
+
+function isLiteral(word: Word): boolean {
+  return (
+    !word.value.startsWith("~") && piecesOf(word).every(({ type }) => type === "Literal" || type === "SingleQuoted")
+  );
 }

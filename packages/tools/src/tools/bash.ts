@@ -1,7 +1,6 @@
 import { limits, type ToolOutcome } from "@baton/protocol";
 import { z } from "zod";
 import type { Command } from "../commands/command.ts";
-import { sandboxPrefix } from "../commands/sandbox.ts";
 import { firstOf } from "../processes/wait.ts";
 import { argument, defineTool, success } from "../tool.ts";
 
@@ -29,10 +28,10 @@ export const bash = defineTool({
       hasSideEffects: true,
       summary: script,
       async run({ stop, detach, onOutput }): Promise<ToolOutcome> {
-        const { paths, isConfined } = context;
+        const { paths, sandbox, isConfined } = context;
         const commands = context.commands();
         if (commands.isFull) throw new Error("Too many commands are running. Kill some with the process tool.");
-        const command = await commands.start(script, paths.root, isConfined ? sandboxPrefix(paths) : [], stop);
+        const command = await commands.start(script, paths.root, isConfined ? sandbox : undefined, stop);
         if (!command) return { status: "cancelled", output: "Stopped before it started.", changed: [] };
         if (background) {
           commands.keep(command);
@@ -58,7 +57,9 @@ export const bash = defineTool({
           return report("success", `Still running, now in the background. ${howToFollow(command)}`);
         const notes = command.isRunning ? [`It left processes running. ${howToFollow(command)}`] : [];
         if (command.hasFailed && isConfined)
-          notes.push("It ran in a sandbox: no network, and writes only in the workspace.");
+          notes.push(
+            "It ran in a sandbox: no network, and writes only in the workspace, but not to git's hooks or config.",
+          );
         return command.hasFailed ? report("error", `${command.ending}.`, ...notes) : report("success", ...notes);
       },
     };

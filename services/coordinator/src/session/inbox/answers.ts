@@ -1,4 +1,4 @@
-import { type Answer, BatonError, type Pending, type Question, type Reply } from "@baton/protocol";
+import { type Answer, BatonError, type Pending, type Question, type Reply, workspaceRule } from "@baton/protocol";
 import { checkMessage, checkRules, invalid } from "../checks.ts";
 import type { SessionEdit } from "../edit.ts";
 import { parentOf, setRules, type Transaction } from "../transaction.ts";
@@ -46,11 +46,13 @@ export function answer(edit: SessionEdit, given: Answer, tx: Transaction): strin
   if (given.why) checkMessage(given.why, []);
   const value = { ...(decision === "reply" ? checkReplies(call, given) : given), callId: call.callId };
   const lasting = (decision === "session" || decision === "always") && call.rules.length > 0;
-  if (lasting && decision === "always") setRules(tx, checkRules([...tx.rules, ...call.rules]));
+  // A node of 0.1.0 still suggests rules that reach outside the workspace.
+  const rules = call.rules.map((rule) => rule.replace(/^bash\(/, `${workspaceRule}(`));
+  if (lasting && decision === "always") setRules(tx, checkRules([...tx.rules, ...rules]));
   const owner = parentOf(caller, tx) ?? caller;
   if (lasting && decision === "session") {
     const { settings } = owner.session.options;
-    owner.session.options.settings = { ...settings, allow: checkRules([...settings.allow, ...call.rules]) };
+    owner.session.options.settings = { ...settings, allow: checkRules([...settings.allow, ...rules]) };
   }
   if (lasting) owner.effects.updated = owner.effects.controlChanged = true;
   caller.put({ id: tx.newId(), kind: { $case: "answer", value } });
@@ -60,5 +62,5 @@ export function answer(edit: SessionEdit, given: Answer, tx: Transaction): strin
   if (decision === "reply") return "Answered.";
   if (decision === "deny") return "Denied.";
   if (!lasting) return decision === "once" ? "Approved." : "Approved once: no rule can cover this call.";
-  return `Approved, and ${call.rules.join(", ")} is now allowed ${decision === "always" ? "in every session" : "in this session"}.`;
+  return `Approved, and ${rules.join(", ")} is now allowed ${decision === "always" ? "in every session" : "in this session"}.`;
 }

@@ -42,8 +42,8 @@ test.each<[lines: string[], refused: string, why: string]>([
 
 test.each<[answer: string, inSession: string[], always: string[]]>([
   ["/approve", [], []],
-  ["/approve session", ["bash(ls)"], []],
-  ["/approve always", [], ["bash(ls)"]],
+  ["/approve session", ["bash_in_workspace(ls)"], []],
+  ["/approve always", [], ["bash_in_workspace(ls)"]],
   ["/deny", [], []],
 ])("%s settles the call, and allows what it says", (answer, inSession, always) => {
   const scenario = afterTyping("go");

@@ -1,6 +1,6 @@
 import type { ModelOptions } from "@baton/models";
 import { ModelError, messageOf, splitModelName } from "@baton/protocol";
-import type { NodeTools, OutsideTools, PipedProcess } from "@baton/tools";
+import type { Confinement, NodeTools, OutsideTools, PipedProcess } from "@baton/tools";
 import { Gateway } from "./gateway.ts";
 import type { AgentSpec, Launch, LaunchContext } from "./spec.ts";
 
@@ -45,18 +45,23 @@ net.createServer((near) => {
   require("node:child_process").spawn(command, args, { stdio: "inherit" }).on("exit", (code) => process.exit(code ?? 1));
 });`;
 
-function confine(launch: Launch, gateway: Gateway, { tools, stateDir }: LaunchRequest): Launch {
+async function confine(
+  launch: Launch,
+  gateway: Gateway,
+  { tools, stateDir }: LaunchRequest,
+): Promise<[Launch, Confinement]> {
   const { readable = [], writable = [], hosts = [] } = launch.sandbox ?? {};
   const { url, socketPath } = gateway;
   gateway.hosts = hosts;
-  const [command = "", ...prefix] = tools.sandboxPrefix({
+  const confinement = await tools.sandbox({
     readable: [...readable, launch.command, process.execPath, socketPath],
     writable: [...writable, stateDir],
   });
+  const [command = "", ...prefix] = confinement.prefix;
   const forward = [process.execPath, "-e", forwarder, "--", socketPath, new URL(url).port];
   const proxy = { HTTPS_PROXY: url, https_proxy: url, NODE_USE_ENV_PROXY: "1" };
   const env = { ...launch.env, ...proxy, NO_PROXY: "127.0.0.1", no_proxy: "127.0.0.1" };
-  return { ...launch, command, args: [...prefix, ...forward, launch.command, ...launch.args], env };
+  return [{ ...launch, command, args: [...prefix, ...forward, launch.command, ...launch.args], env }, confinement];
 }
 
 /** The gateway is on loopback, which a proxy can't reach. */
@@ -69,6 +74,8 @@ function bypassProxy(launch: Launch, env: NodeJS.ProcessEnv): Launch {
 export async function launchAgent(spec: AgentSpec, request: LaunchRequest): Promise<Launched> {
   const { upstream, tools: _, startProcess, ...context } = request;
   const gateway = upstream || context.confined ? await Gateway.open(upstream, context.confined) : undefined;
+  let confinement: Confinement | undefined;
+  const close = (): Promise<unknown> => Promise.all([gateway?.close(), confinement?.close()]);
   try {
     const model = upstream &&
       gateway && {
@@ -78,12 +85,13 @@ export async function launchAgent(spec: AgentSpec, request: LaunchRequest): Prom
         token: gateway.token,
       };
     let launch = await spec.launch({ ...context, model });
-    if (gateway) launch = context.confined ? confine(launch, gateway, request) : bypassProxy(launch, context.env);
+    if (gateway && context.confined) [launch, confinement] = await confine(launch, gateway, request);
+    else if (gateway) launch = bypassProxy(launch, context.env);
     const tree = await startProcess(launch.command, launch.args, { cwd: context.root, env: launch.env });
-    void tree.ended.then(() => gateway?.close());
+    void tree.ended.then(close);
     return { tree, mode: launch.mode, meta: launch.meta, redact: redactor(launch, gateway?.token) };
   } catch (cause) {
-    await gateway?.close();
+    await close();
     throw new ModelError("agent_failed", `The agent ${spec.name} could not be started: ${messageOf(cause)}`, { cause });
   }
 }
