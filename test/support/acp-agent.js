@@ -11,6 +11,7 @@ import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "
 import { request as httpRequest } from "node:http";
 import { dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 
 const { env } = process;
 const flag = (name) => process.argv.includes(`--${name}`);
@@ -77,8 +78,10 @@ async function askModel(signal) {
     "response",
   );
   response.setEncoding("utf8");
-  if (response.statusCode !== 200)
-    throw refusal(-32603, "Internal error", { details: (await response.toArray()).join("") });
+  if (response.statusCode !== 200) {
+    const error = refusal(-32603, "Internal error", { details: (await response.toArray()).join("") });
+    throw Object.assign(error, { isPassing: response.statusCode >= 500 });
+  }
   const reply = { role: "assistant", content: "", tool_calls: [] };
   let rest = "";
   for await (const chunk of response) {
@@ -100,6 +103,18 @@ async function askModel(signal) {
     }
   }
   return reply;
+}
+
+/** Asks again for as long as the model or its relay is out of reach. */
+async function insist(signal) {
+  for (;;) {
+    try {
+      return await askModel(signal);
+    } catch (error) {
+      if (Number.isInteger(error.code) && !error.isPassing) throw error;
+      await sleep(200, undefined, { signal });
+    }
+  }
 }
 
 /** Runs `work` as a call, once it is allowed. `work` gives the call's output. */
@@ -193,7 +208,7 @@ async function prompt(blocks) {
   const usage = { totalTokens: 0, inputTokens: 0, outputTokens: 0 };
   try {
     for (;;) {
-      const { tool_calls, ...reply } = await askModel(signal);
+      const { tool_calls, ...reply } = await insist(signal);
       usage.inputTokens += 100;
       usage.outputTokens += 10;
       usage.totalTokens += 110;

@@ -50,7 +50,7 @@ export const sharedDispatcher = new EnvHttpProxyAgent({ httpProxy: "" });
 /** By target: the repairs that its endpoint has turned out to need. */
 const learned = new Map<string, Repairs>();
 
-export function createModel(options: ModelOptions): Model {
+export function createModel(options: ModelOptions): Model & Pick<HttpModel, "costUsd"> {
   return new HttpModel(options);
 }
 
@@ -85,6 +85,11 @@ class HttpModel implements Model {
 
   async contextWindow(signal: AbortSignal): Promise<number> {
     return (await this.#facts(signal)).contextWindow;
+  }
+
+  /** Of one request. Undefined if the model has no known price. */
+  async costUsd(tokens: Omit<Usage, "costUsd">, signal: AbortSignal): Promise<number | undefined> {
+    return (await this.#facts(signal)).costUsd(tokens);
   }
 
   /** Asks until the reply holds an answer or a call, telling the model what was wrong with the last one. */

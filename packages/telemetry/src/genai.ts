@@ -18,6 +18,7 @@ export const histograms = {
 
 export const errorType = "error.type";
 export const conversation = (sessionId: string): Attributes => ({ "gen_ai.conversation.id": sessionId });
+export const agent = (name: string | undefined): Attributes => (name ? { "gen_ai.agent.name": name } : {});
 export const tokenType = (type: "input" | "output"): Attributes => ({ "gen_ai.token.type": type });
 
 export function invokeAgent(agent: string): Named {

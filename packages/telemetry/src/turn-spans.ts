@@ -12,6 +12,8 @@ export interface TracedTurn {
   acceptedAtMs: number;
   /** PROVIDER/MODEL, for a request that failed and so left no record of it. */
   model: string;
+  /** The session's. A reply that another agent wrote names that one. */
+  agent?: string;
 }
 
 export interface TurnSource {
@@ -58,7 +60,7 @@ function describeRecord(record: Event | undefined, model: string): Described | u
   switch (record?.type) {
     case "assistant_message": {
       const { name, attributes } = genai.chat(record.model);
-      Object.assign(attributes, genai.usage(record.usage), genai.response(record));
+      Object.assign(attributes, genai.usage(record.usage), genai.response(record), genai.agent(record.agent));
       return { name, attributes, node, kind: "client", content: () => genai.content.reply(record) };
     }
     case "compacted": {

@@ -20,6 +20,8 @@ test.each([
   ["/etc/hosts is wrong", "say", { text: "/etc/hosts is wrong", mode: undefined }],
   ["  indented\n", "say", { text: "  indented\n" }],
   ["/BUSY Steer", "update", { busyMode: "steer" }],
+  ["/agent codex openai/gpt-5", "update", { agent: "codex", model: "openai/gpt-5" }],
+  ["/fallback codex, ollama/qwen3", "update", { fallback: ["codex", "ollama/qwen3"] }],
   ["/approve", "answer", { decision: "once" }],
   ["/deny Not That", "answer", { decision: "deny", why: "Not That" }],
   ["/move Build-2 --yes", "move", { node: "Build-2", copyDirectory: true }],

@@ -1,6 +1,7 @@
 import type { Config } from "@baton/config";
 import { NatsBus } from "@baton/link";
 import {
+  type AgentOffer,
   BatonError,
   messageOf,
   type NodeKind_Value,
@@ -126,7 +127,9 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
   const history = new FixedHistory(home, clock);
   const files = filesOnDisk({ home, workspaces, history, link, clock, log });
   const node: RunningNode = startNode({ name, boot, link, tools, files, agents, snapshots, clock, random, log });
-  void keepClean({ home, config, clock, link, tools, workspaces, history, closing: node.closing, log });
+  void keepClean({ home, config, clock, link, tools, agents, workspaces, history, closing: node.closing, log });
+  const offer = (agents: AgentOffer[]): Promise<unknown> => link.call("offerAgents", { boot, agents }, node.closing);
+  void catalog.watch(profile.agents, offer, { clock, signal: node.closing });
 
   const ended = node.stopped.finally(async () => {
     await Promise.all([tools.close(), agents.close(), snapshots?.close()]);

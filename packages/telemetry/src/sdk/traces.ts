@@ -1,4 +1,4 @@
-import { type Event, limits, version } from "@baton/protocol";
+import { builtinAgentName, type Event, limits, version } from "@baton/protocol";
 import {
   ROOT_CONTEXT,
   type Span,
@@ -67,7 +67,7 @@ export class Traces {
   /** Sends a turn and its subagents, parents first. Reads nothing if the sampler leaves the turn out. */
   async exportTurn(turn: TracedTurn, source: TurnSource): Promise<void> {
     this.#traceId = traceIdOf(turn);
-    const named = { ...genai.invokeAgent("baton"), startMs: turn.acceptedAtMs };
+    const named = { ...genai.invokeAgent(turn.agent ?? builtinAgentName), startMs: turn.acceptedAtMs };
     const root = this.#start(named, turn.sessionId, parseTraceparent(turn.traceparent));
     if (root.isRecording()) await this.#fill(root, await source.records(), turn.model, source);
   }

@@ -27,7 +27,7 @@ import { maxSeq, readAppends } from "../store/log.ts";
 import { readSessions } from "../store/sessions.ts";
 import type { Link, LinkHandlers } from "./link.ts";
 import type { MembershipParts } from "./membership.ts";
-import { died, heartbeat, renewCredential, welcome } from "./membership.ts";
+import { died, heartbeat, offerAgents, renewCredential, welcome } from "./membership.ts";
 import { snapshotClaim } from "./snapshots.ts";
 
 export interface LinkParts extends MembershipParts {
@@ -91,6 +91,10 @@ export function linkHandlers(parts: LinkParts): LinkHandlers {
     claim: (holding, nodeId) => claim(parts, nodeId, holding),
     filesChanged: async ({ sessionId }, nodeId): Promise<Empty> => {
       await registry.filesChanged(sessionId, nodeId);
+      return {};
+    },
+    offerAgents: async (offers, nodeId): Promise<Empty> => {
+      await offerAgents(parts, nodeId, offers);
       return {};
     },
     died: async ({ boot }, nodeId): Promise<Empty> => {

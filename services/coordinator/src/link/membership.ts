@@ -1,5 +1,6 @@
 import type { Config } from "@baton/config";
 import {
+  type AgentOffers,
   BatonError,
   coordinatorCapabilities,
   type Enrolment,
@@ -25,7 +26,7 @@ import { removedMessage } from "../auth/authenticator.ts";
 import type { Dispatcher } from "../registry/dispatcher.ts";
 import { checkLabels, checkName, checkPermissions, checkWhole, invalid } from "../session/checks.ts";
 import { readNodeFacts, renewLease } from "../store/leases.ts";
-import { endBoot, enrolNode, readCoordinators, readNatsKey, removeNode, startBoot } from "../store/nodes.ts";
+import { endBoot, enrolNode, readCoordinators, readNatsKey, removeNode, setAgents, startBoot } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
 import { nodeTooOld } from "./link.ts";
 import type { ClusterBus } from "./nats.ts";
@@ -99,6 +100,12 @@ export async function welcome(
     echo: node.seenAtMs,
     coordinatorUrls: (await readCoordinators(store.sql)).map((row) => row.url),
   };
+}
+
+export async function offerAgents(parts: MembershipParts, nodeId: string, offers: AgentOffers): Promise<void> {
+  checkName("A node's agents", offers.agents.map(({ name }) => name).join(" "), 50_000);
+  await setAgents(parts.store, nodeId, offers);
+  await parts.dispatcher.nodeChanged(nodeId);
 }
 
 export async function renewCredential(

@@ -85,7 +85,8 @@ export class Monitor {
     this.#metrics?.turnEnded(reason, durationMs);
     // A subagent is traced with its parent.
     if (parentId !== null && after === 0) return;
-    this.#exporter?.add({ ...ended, sessionId, model: options.settings.model || tx.fleet.model || "" }, after, through);
+    const { agent, model } = options.settings;
+    this.#exporter?.add({ ...ended, sessionId, agent, model: model || tx.fleet.model || "" }, after, through);
   }
 
   #traceId(edit: SessionEdit, turn: OpenTurn, tx: Transaction): string | undefined {

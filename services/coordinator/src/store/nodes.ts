@@ -1,4 +1,11 @@
-import { BatonError, type Enrolment, type EnrolRequest, NodeProfile, type StartBootRequest } from "@baton/protocol";
+import {
+  type AgentOffers,
+  BatonError,
+  type Enrolment,
+  type EnrolRequest,
+  NodeProfile,
+  type StartBootRequest,
+} from "@baton/protocol";
 import { and, eq, gt, inArray, lt, ne, notInArray, or, sql as template } from "drizzle-orm";
 import type { NodeState } from "../session/fleet.ts";
 import { spendUse } from "./credentials.ts";
@@ -117,6 +124,23 @@ export function endBoot({ sql }: Store, id: string, boot: number): Promise<{ pro
     .where(and(eq(nodes.id, id), eq(nodes.boot, boot), mayBeRunning))
     .returning({ profile: nodes.profile });
   return changeNode(sql, run(sql, end));
+}
+
+/** Does nothing once that boot is over. */
+export async function setAgents({ sql }: Store, id: string, { boot, agents }: AgentOffers): Promise<void> {
+  const isThatBoot = and(eq(nodes.id, id), eq(nodes.boot, boot));
+  const [node] = await run(sql, db.select({ profile: nodes.profile }).from(nodes).where(isThatBoot));
+  if (!node) return;
+  await changeNode(
+    sql,
+    run(
+      sql,
+      db
+        .update(nodes)
+        .set({ profile: { ...node.profile, agents } })
+        .where(isThatBoot),
+    ),
+  );
 }
 
 export async function setDraining({ sql }: Store, id: string, draining: boolean, drainByMs: number): Promise<void> {

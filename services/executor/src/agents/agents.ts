@@ -1,3 +1,5 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, renameSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { AgentDriver } from "@baton/agent";
@@ -42,7 +44,7 @@ interface Options extends ModelAccess {
   tools: Pick<NodeTools, "startProcess">;
 }
 
-export function memoryDirectory(home: string, sessionId: string): string {
+function memoryDirectory(home: string, sessionId: string): string {
   return join(home, "agent-state", sessionId);
 }
 
@@ -77,8 +79,12 @@ export class NodeAgents implements Agents {
   }
 
   async purge(sessionId: string): Promise<void> {
-    await this.end(sessionId);
-    await rm(memoryDirectory(this.#options.home, sessionId), { recursive: true, force: true, maxRetries: 3 });
+    if (this.isRunning(sessionId)) await this.end(sessionId);
+    // The session may come back at any moment, so its files leave their place in one step.
+    const dir = memoryDirectory(this.#options.home, sessionId);
+    const doomed = `${dir}.${randomUUID()}`;
+    if (existsSync(dir)) renameSync(dir, doomed);
+    await rm(doomed, { recursive: true, force: true, maxRetries: 3 });
   }
 
   close(): Promise<void> {

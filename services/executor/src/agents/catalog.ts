@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Config } from "@baton/config";
-import type { AgentOffer } from "@baton/protocol";
+import { type AgentOffer, limits } from "@baton/protocol";
+import { type Clock, sleep } from "@baton/runtime";
 import { declaredAgent, isNoLoginOrCache } from "./acp/declared.ts";
 import { knownAgents } from "./acp/known/index.ts";
 import type { AgentSpec, Machine } from "./acp/spec.ts";
@@ -33,5 +35,23 @@ export class Catalog {
       return installed ? [{ name: spec.name, login: installed.login }] : [];
     });
     return (await Promise.all(found)).flat();
+  }
+
+  /** Calls `report` whenever the offers differ from the last that were reported, until `signal` is aborted. */
+  async watch(
+    reported: AgentOffer[],
+    report: (offers: AgentOffer[]) => Promise<unknown>,
+    { clock, signal }: { clock: Clock; signal: AbortSignal },
+  ): Promise<void> {
+    for (let last = reported; !signal.aborted; ) {
+      try {
+        await sleep(clock, limits.agent.detectMs, signal);
+        const offers = await this.offers();
+        if (!isDeepStrictEqual(offers, last)) await report(offers);
+        last = offers;
+      } catch {
+        // The next round reports it again.
+      }
+    }
   }
 }

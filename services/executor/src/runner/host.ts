@@ -1,5 +1,5 @@
 import { type AgentDriver, type Host, notice } from "@baton/agent";
-import { type AgentChoice, type Control, messageOf } from "@baton/protocol";
+import { type Control, messageOf } from "@baton/protocol";
 import type { SessionToolbox } from "@baton/tools";
 import { showAttachments } from "./attachments.ts";
 import { loadFittedImage } from "./images.ts";
@@ -13,15 +13,16 @@ export function hostOf(
   { inbox, toolbox, control, lost }: Parts,
 ): Host {
   const id = assignment.session?.id ?? "";
-  let last: { choice: AgentChoice; driver: AgentDriver } | undefined;
+  let last: { key: string; driver: AgentDriver } | undefined;
   return {
     inbox,
     toolbox,
     conversation,
     sessionId: id,
     agent(choice): AgentDriver {
-      if (last?.choice.agent !== choice.agent || last.choice.model !== choice.model)
-        last = { choice, driver: node.agents.driverFor(choice, { id, control: control(), files, toolbox, lost }) };
+      const key = `${choice.agent} ${choice.model} ${inbox.settings.effort}`;
+      if (last?.key !== key)
+        last = { key, driver: node.agents.driverFor(choice, { id, control: control(), files, toolbox, lost }) };
       return last.driver;
     },
     isSubagent: !!assignment.session?.parentId,

@@ -17,6 +17,7 @@ interface Node {
   clock: Clock;
   link: Link;
   tools: NodeTools;
+  agents: { purge(sessionId: string): Promise<void> };
   workspaces: Workspaces;
   history: FixedHistory;
   /** Aborted when the executor stops. */
@@ -51,7 +52,7 @@ async function isDispensable({ home, config, clock }: Node, id: string): Promise
 }
 
 async function cleanUp(node: Node): Promise<void> {
-  const { config, link, tools, workspaces, history, closing } = node;
+  const { config, link, tools, agents, workspaces, history, closing } = node;
   const { scratchMs: keepMs, leftoverMs } = config.retention;
   await history.expire(keepMs);
   await removeStale(node, "cache/git", keepMs);
@@ -69,7 +70,7 @@ async function cleanUp(node: Node): Promise<void> {
     const request = { sessionIds: ids.splice(0, limits.maxListPage), keepMs };
     for (const id of (await link.call("releaseScratch", request, closing)).sessionIds) {
       if (tools.hasBackground(id) || workspaces.isInUse(id)) continue;
-      await Promise.all([workspaces.discard(id), tools.purge(id)]);
+      await Promise.all([workspaces.discard(id), tools.purge(id), agents.purge(id)]);
     }
   }
 }

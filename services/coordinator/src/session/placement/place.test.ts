@@ -17,6 +17,10 @@ const inPlace = (kind: "fixed" | "portable") => ({
   treeVersion: 1,
   ...ranOn("a"),
 });
+const claude = (more = {}) => settings({ agent: "claude", model: "", ...more });
+const has = (login: "yes" | "no" | "unknown", ...names: string[]) => ({
+  agents: names.map((name) => ({ name, login })),
+});
 const offline = { standing: "silent" } as const;
 
 function choose(needs: Asked, nodes: NodeState[]) {
@@ -43,6 +47,14 @@ test.each<[string, Asked, NodeState[], string]>([
   ["the last node before the preferred", { ...asks({ preferNode: "a" }), ...ranOn("b") }, [node("a"), node("b")], "b"],
   ["another when the preferred is away", asks({ preferNode: "a" }), [node("a", {}, offline), node("b")], "b"],
   ["a node with its own provider", settings({ model: "own/m" }), [node("a"), node("b", { providers: ["own"] })], "b"],
+  ["a node with the agent, and no model", claude(), [node("a"), node("b", has("unknown", "claude"))], "b"],
+  ["with a model, the agent needs no login", claude({ model: "relayed/m" }), [node("a", has("no", "claude"))], "a"],
+  [
+    "a node that has the fallback too",
+    claude({ fallback: ["codex", "relayed/m"] }),
+    [node("a", has("yes", "claude")), node("b", has("yes", "claude", "codex"), { running: 3 })],
+    "b",
+  ],
   ["a portable directory leaves a lost node", inPlace("portable"), [node("a", {}, offline), node("b")], "b"],
   [
     "background commands don't hold it on a draining node",
@@ -71,6 +83,7 @@ test.each<[Asked, NodeState[], string]>([
   [{ ...inPlace("portable"), treeVersion: 0 }, [node("a", {}, offline), node("b")], "not yet been copied"],
   [{ ...ranOn("a"), checkpointProblem: "too big" }, [node("a", {}, offline), node("b")], "too big"],
   [{ ...ranOn("a"), hasBackground: true }, [node("a", {}, { running: 4 }), node("b")], "background commands"],
+  [claude(), [node("a"), node("b", has("no", "claude"))], "1 lacks the agent claude, 1 not logged in to claude"],
   [{}, [], "no node has joined"],
 ])("waits, and says why (%#)", (needs, nodes, reason) => {
   expect(choose(needs, nodes)).toContain(reason);

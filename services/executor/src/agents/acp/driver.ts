@@ -1,10 +1,10 @@
 import type { ContentBlock } from "@agentclientprotocol/sdk/unstable";
 import { type AgentDriver, type Host, notice } from "@baton/agent";
-import type { ModelOptions } from "@baton/models";
+import { createModel, type ModelOptions } from "@baton/models";
 import { type Attachment, limits, ModelError, policyOf } from "@baton/protocol";
 import type { NodeTools, OutsideTools } from "@baton/tools";
 import { nobody } from "./connection.ts";
-import { Exchange } from "./exchange.ts";
+import { Exchange, type Tokens } from "./exchange.ts";
 import { launchAgent } from "./launch.ts";
 import type { AgentMemory, Bookmark } from "./memory.ts";
 import type { ProcessPool } from "./pool.ts";
@@ -44,13 +44,15 @@ export class AcpDriver implements AgentDriver {
   }
 
   advance(host: Host): Promise<void> {
-    const { spec, tools, upstream, memory } = this.#session;
+    const { spec, tools, upstream, memory, lost } = this.#session;
     return this.#withAgent(host, async ({ agent, bookmark, key }) => {
       const { texts, images, isPartial } = promptAfter(host.conversation, bookmark.knownSeq);
       const blocks = await Promise.all(images.map((image) => this.#imageBlock(host, agent, image)));
       if (host.inbox.cutSignal.aborted || this.#keyOf(host) !== key) return;
       const { confined } = tools.confinement(policyOf(host.inbox.settings));
-      const exchange = new Exchange({ host, spec, agent, tools, model: upstream?.name ?? "", confined });
+      const price =
+        upstream && ((tokens: Tokens): Promise<number | undefined> => createModel(upstream).costUsd(tokens, lost));
+      const exchange = new Exchange({ host, spec, agent, tools, model: upstream?.name ?? "", price, confined });
       const prompt = [...texts.map((text): ContentBlock => ({ type: "text", text })), ...blocks];
       const prompted = { ...bookmark, promptedSeq: host.conversation.head };
       await memory.write(prompted);

@@ -21,6 +21,8 @@ import { Recorder, type TrackedCall } from "./recorder.ts";
 import type { RunningAgent } from "./running-agent.ts";
 import type { AgentSpec } from "./spec.ts";
 
+export type Tokens = Omit<Usage, "costUsd">;
+
 interface Options {
   host: Host;
   spec: AgentSpec;
@@ -28,6 +30,8 @@ interface Options {
   tools: OutsideTools;
   /** PROVIDER/MODEL, if Baton gave the agent its model. */
   model: string;
+  /** What one request to that model costs. */
+  price?(tokens: Tokens): Promise<number | undefined>;
   /** The process is in the sandbox. */
   confined: boolean;
 }
@@ -35,7 +39,7 @@ interface Options {
 const cancelled = { outcome: { outcome: "cancelled" } } as const;
 
 /** Agents differ on whether input tokens include the cached ones. The total tells. */
-function tokensOf(usage: acp.Usage | null | undefined): Omit<Usage, "costUsd"> | undefined {
+function tokensOf(usage: acp.Usage | null | undefined): Tokens | undefined {
   if (!usage) return undefined;
   const count = (value: unknown): number => (typeof value === "number" && value > 0 ? Math.round(value) : 0);
   const [input, outputTokens] = [count(usage.inputTokens), count(usage.outputTokens)];
@@ -84,7 +88,9 @@ export class Exchange implements Listener {
     const recorder = this.#recorder;
     void this.#watchInbox();
     this.#watchForStall();
-    const outcome = await agent.prompt(prompt, this, () => this.#isOver).catch((error: ModelError) => error);
+    const outcome = await agent
+      .prompt(prompt, this, () => this.#isOver, host.inbox.settings.effort)
+      .catch((error: ModelError) => error);
     const wasCancelled = recorder.isCancelling;
     this.#markOver();
     this.#cancelTimer?.cancel();
@@ -248,12 +254,24 @@ export class Exchange implements Listener {
     return inbox.handOff ? "the session is moving to another node" : "the session's settings changed";
   }
 
-  #conclude({ stopReason, usage }: acp.PromptResponse, wasCancelled: boolean): number | undefined {
+  /** Prices rise with the size of a request, and the agent reports a sum, so the average request is priced. */
+  async #priced(tokens: Tokens | undefined): Promise<Partial<Usage> | undefined> {
+    if (!tokens) return undefined;
+    const requests = this.#recorder.replies + 1;
+    const average = Object.entries(tokens).map(([kind, count]) => [kind, count / requests]);
+    const each = await this.#options.price?.(Object.fromEntries(average));
+    return { ...tokens, costUsd: each && each * requests };
+  }
+
+  async #conclude({ stopReason, usage }: acp.PromptResponse, wasCancelled: boolean): Promise<number | undefined> {
     const { host, spec } = this.#options;
     const recorder = this.#recorder;
     const lastRoundSeq = recorder.lastReplySeq;
     // An agent that answered just as it was cancelled is asked again too: its answer may only be to a refused call.
-    recorder.logReply(wasCancelled || stopReason === "refusal" ? "interrupted" : String(stopReason), tokensOf(usage));
+    recorder.logReply(
+      wasCancelled || stopReason === "refusal" ? "interrupted" : String(stopReason),
+      await this.#priced(tokensOf(usage)),
+    );
     // Agents drop what was under way from their own history, so the last round is told again.
     if (wasCancelled) return lastRoundSeq > 0 ? lastRoundSeq - 1 : undefined;
     if (stopReason === "refusal") throw new ModelError("agent_failed", `The agent ${spec.name} refused to go on.`);

@@ -65,6 +65,7 @@ export class Recorder {
   readonly log: Log;
   /** The `seq` of the newest reply that was logged here. */
   lastReplySeq = 0;
+  replies = 0;
   /** The agent has ended what was running because it was told to cancel. */
   isCancelling = false;
   readonly #options: Options;
@@ -206,17 +207,18 @@ export class Recorder {
   }
 
   /** Logs the text so far as a reply. */
-  logReply(finishReason: string, tokens?: Omit<Usage, "costUsd">): void {
+  logReply(finishReason: string, usage?: Partial<Usage>): void {
     const { host, spec, agent, model } = this.#options;
     const nowMs = host.clock.monotonic();
-    const costUsd = agent.takeCostUsd();
+    // An agent doesn't know the prices of a model that Baton gave it.
+    const costUsd = model ? usage?.costUsd : agent.takeCostUsd();
     const isLast = finishReason !== "continued";
     host.log.append({
       type: "assistant_message",
       // A login may have come in two chunks.
       text: agent.redact(this.#reply.text_delta.text),
       thinking: agent.redact(this.#reply.thinking.text),
-      usage: isLast || costUsd ? { ...noUsage, ...tokens, costUsd } : undefined,
+      usage: isLast || costUsd ? { ...noUsage, ...usage, costUsd } : undefined,
       model: model || `${spec.name}/${agent.model ?? "default"}`,
       agent: spec.name,
       finishReason,
@@ -225,6 +227,7 @@ export class Recorder {
       firstTokenMs: this.#firstTokenMs,
       cutOff: finishReason === "max_tokens",
     });
+    this.replies++;
     this.lastReplySeq = host.conversation.head;
     this.#reply = emptyReply();
     this.#replyChars = { text_delta: 0, thinking: 0 };

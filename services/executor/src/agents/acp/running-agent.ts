@@ -30,6 +30,7 @@ export class RunningAgent {
   readonly #clock: Clock;
   #listener = nobody;
   #mode?: string;
+  #options: readonly acp.SessionConfigOption[] = [];
   #newCostUsd = 0;
 
   constructor(spec: AgentSpec, launched: Launched, clock: Clock) {
@@ -83,12 +84,14 @@ export class RunningAgent {
     prompt: acp.ContentBlock[],
     listener: Listener,
     isCancelled: () => boolean,
+    effort?: string,
   ): Promise<acp.PromptResponse> {
     const sessionId = this.conversationId;
     const modeId = this.#launched.mode;
     // The agent may have left the mode in which it asks.
     if (modeId && modeId !== this.#mode) await this.connection.request("session/set_mode", { sessionId, modeId });
     this.#mode = modeId;
+    if (effort) await this.#setEffort(effort);
     if (isCancelled()) return { stopReason: "cancelled" };
     this.#listener = listener;
     this.connection.noteProgress();
@@ -120,13 +123,24 @@ export class RunningAgent {
     return agentCapabilities;
   }
 
+  /** Only where the agent has a level of that name. */
+  async #setEffort(value: string): Promise<void> {
+    const option = this.#options.find(({ category }) => category === "thought_level");
+    if (option?.type !== "select" || option.currentValue === value) return;
+    const levels = option.options.flatMap((each) => ("group" in each ? each.options : [each]));
+    if (!levels.some((level) => level.value === value)) return;
+    const request = { sessionId: this.conversationId, configId: option.id, value };
+    this.#noteOptions((await this.connection.request("session/set_config_option", request)).configOptions ?? []);
+  }
+
   #opened(conversationId: string, response: acp.ResumeSessionResponse | undefined): void {
     this.conversationId = conversationId;
     this.#mode = response?.modes?.currentModeId;
-    this.#noteModel(response?.configOptions ?? []);
+    this.#noteOptions(response?.configOptions ?? []);
   }
 
-  #noteModel(options: readonly acp.SessionConfigOption[]): void {
+  #noteOptions(options: readonly acp.SessionConfigOption[]): void {
+    this.#options = options;
     const value = options.find(({ category }) => category === "model")?.currentValue;
     if (typeof value === "string") this.model = safeLine(value, 100);
   }
@@ -140,7 +154,7 @@ export class RunningAgent {
         this.#mode = update.currentModeId;
         break;
       case "config_option_update":
-        this.#noteModel(update.configOptions);
+        this.#noteOptions(update.configOptions);
         break;
       case "usage_update": {
         const { amount = -1, currency } = update.cost ?? {};
