@@ -32,6 +32,11 @@ export class DirectoryRecord {
     this.#stored = JSON.parse(unlessGone(() => readFileSync(this.#file, "utf8")) || "null") ?? undefined;
   }
 
+  /** False for a directory that last met the session under 0.1.0, or through another home. */
+  get exists(): boolean {
+    return this.#stored !== undefined;
+  }
+
   /** Whether another directory has taken the place of the remembered one, as after a fresh clone. */
   get isReplaced(): boolean {
     const now = identityOf(this.#root);

@@ -3,6 +3,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import {
+  capture,
   commit,
   contents,
   directory,
@@ -118,4 +119,14 @@ test("the agent's write-ahead log is never put beside the user's database", asyn
   expect((await session.pull(root)).conflicts).toMatchObject([{ path: "db", theirsPath: "db.baton-theirs" }]);
   const rows = (name: string) => sqlite(join(root, name), "select group_concat(x) from t");
   expect([rows("db"), rows("db.baton-theirs")]).toEqual(["user", "agent"]);
+});
+
+test("a file that 0.1.0 dropped from its checkpoint for being ignored is not taken for deleted", async () => {
+  const root = directory({ ".env": "1", "out/deep/a": "1", gone: "1" });
+  const { session } = await capture(root);
+  Object.assign(session, { origin: root, base: new Map(session.current) });
+  await session.commit(session.track(directory({ ".gitignore": ".env\nout/\n" })));
+  expect(session.paths()).toEqual([".gitignore"]);
+  expect((await session.pullAgain(root)).deleted).toEqual(["gone"]);
+  expect(Object.keys(contents(root))).toEqual([".env", ".gitignore", "out/deep/a"]);
 });

@@ -11,6 +11,7 @@ import { Destination } from "./destination.ts";
 import { DirectoryRecord } from "./directory-record.ts";
 import { findRepositories } from "./git/stored.ts";
 import { guessBase } from "./guess-base.ts";
+import { withoutNewlyIgnored } from "./newly-ignored.ts";
 
 export interface PullOptions {
   /** Baton's home on this machine. */
@@ -56,6 +57,7 @@ export async function baseOf(
   const { root, theirs, blobs } = options;
   if (!unlessGone(() => readdirSync(root))?.length) return { base: new Map(), blobs };
   const stored = record.base ? new Map(record.base.map((entry) => [entry.path, entry])) : options.base;
+  if (stored.size > 0 && !record.exists) return { base: await withoutNewlyIgnored(stored, theirs, blobs), blobs };
   if (stored.size > 0 && !record.isReplaced) return { base: stored, blobs };
   const start = await options.start();
   const evidence = {

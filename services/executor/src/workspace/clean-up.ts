@@ -54,7 +54,7 @@ async function isDispensable({ home, config, clock }: Node, id: string): Promise
 async function cleanUp(node: Node): Promise<void> {
   const { config, link, tools, agents, workspaces, history, closing } = node;
   const { scratchMs: keepMs, leftoverMs } = config.retention;
-  await history.expire(keepMs);
+  await history.expire(leftoverMs);
   await removeStale(node, "cache/git", keepMs);
   await removeStale(node, "displaced", leftoverMs);
   for (const name of await readdir(join(node.home, "workspaces")).catch(() => [])) {
