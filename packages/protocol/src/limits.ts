@@ -214,6 +214,9 @@ export const limits = {
   maxChatOutbox: 50,
   /** Messages that one reply is cut into. Nobody reads more on a phone. */
   maxReplyParts: 20,
+  /** Files that one turn sends to a chat, and Telegram's limit for each. */
+  maxReplyFiles: 10,
+  maxSentFileBytes: 50_000_000,
   /** Open approvals and questions that notices bring to one chat. Others follow as these are answered. */
   maxChatPrompts: 10,
   /** Sessions for which a coordinator remembers how far their last watcher got. */

@@ -69,12 +69,19 @@ export class RunningChannel {
     while (this.#tasks.size > 0) await Promise.all(this.#tasks);
   }
 
+  async signOff(): Promise<void> {
+    await this.#context.platform.announce?.("stop").catch(() => {});
+  }
+
   async #poll(storedCursor: string): Promise<never> {
     const { lease, platform, report } = this.#context;
     const { signal } = lease;
     let cursor = storedCursor;
     let failures = 0;
     await lease.commit({ failing: false });
+    await lease.confirm();
+    // The bot works without it, and the poll reports whatever is wrong.
+    await platform.announce?.("start").catch(() => {});
     for (;;) {
       await lease.confirm();
       const startedAt = performance.now();

@@ -1,6 +1,7 @@
 import { BatonError, type Session } from "@baton/protocol";
 import { parseInput } from "@baton/transcript";
 import type { Context } from "./context.ts";
+import { fileOf } from "./files.ts";
 import type { PairedChat } from "./paired-chat.ts";
 import type { Message } from "./prompts.ts";
 import { lastWords, nameOf, shortId } from "./sessions.ts";
@@ -20,6 +21,8 @@ const chatHelp = `/sessions [TEXT]
     Follow that session, and talk to it
 /last
     Repeat the latest reply
+/file PATH
+    Send a file of the workspace, as the last turn left it
 /mute, /unmute
     Turn notices about other sessions off or on`;
 
@@ -52,6 +55,17 @@ async function last(invocation: Invocation): Promise<Message[]> {
   const session = await followed(invocation);
   const text = session && (await lastWords(invocation.context.client, session));
   return [{ text: text || "There is no reply yet.", markdown: true }];
+}
+
+async function file(invocation: Invocation): Promise<Message[]> {
+  const { context, rest } = invocation;
+  if (!context.platform.sendFile) return [{ text: "Baton can't send files on this platform." }];
+  if (!rest) return [{ text: "Usage: /file PATH" }];
+  const session = await followed(invocation);
+  const lastEnded = session ? session.turn - (session.state === "idle" ? 0 : 1) : 0;
+  if (!session || lastEnded < 1) return [{ text: "No turn has ended in this chat yet." }];
+  const path = rest.slice(0, 1000);
+  return [{ text: path, file: fileOf(session, lastEnded, path) }];
 }
 
 async function startNew(invocation: Invocation): Promise<Message[]> {
@@ -94,6 +108,7 @@ export const chatCommands: ReadonlyMap<string, Command> = new Map(
     sessions,
     attach,
     last,
+    file,
     help,
     start: help,
     new: startNew,

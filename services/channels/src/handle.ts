@@ -5,6 +5,7 @@ import type { Context } from "./context.ts";
 import type { PairedChat } from "./paired-chat.ts";
 import { hasOutcome, pauseAfter } from "./platform.ts";
 import type { Message } from "./prompts.ts";
+import { quoted } from "./split.ts";
 
 const downloadAttempts = 4;
 
@@ -32,16 +33,18 @@ async function say(context: Context, paired: PairedChat, message: Incoming, key:
   }
   const { sessionId } = chat;
   const attachments: Attachment[] = [];
-  for (const file of message.files) {
+  const isCommand = message.text.trimStart().startsWith("/");
+  for (const file of isCommand ? message.files : [...message.quotedFiles, ...message.files]) {
     const name = file.name
       .replace(/\p{Cc}/gu, " ")
       .slice(-200)
       .toWellFormed();
     attachments.push(await client.attach(sessionId, { ...file, name, bytes: await download(context, file) }));
   }
+  const text = message.quote && !isCommand ? `${quoted(message.quote)}\n\n${message.text}` : message.text;
   const wasIdle = (paired.session?.state ?? "idle") === "idle";
   await lease.confirm();
-  const receipt = await client.send(sessionId, message.text, { key, attachments });
+  const receipt = await client.send(sessionId, text, { key, attachments });
   // The reply itself shows that a prompt has run.
   return receipt.itemId && wasIdle && !paired.session?.queueHeld ? [] : [{ text: receipt.message }];
 }

@@ -1,10 +1,12 @@
 import { limits } from "@baton/protocol";
-import { Agent, EnvHttpProxyAgent, request } from "undici";
+import { Agent, EnvHttpProxyAgent, FormData, request } from "undici";
 import { PlatformError } from "./platform.ts";
 
 export interface HttpOptions {
   /** Makes it a POST. */
   json?: object;
+  /** Makes it a multipart POST. */
+  form?: Record<string, string | File>;
   headers?: Record<string, string>;
   timeoutMs?: number;
   signal?: AbortSignal;
@@ -32,15 +34,21 @@ function failureOf(host: string, error: unknown): PlatformError {
     : new PlatformError("unknown", `No answer from ${host} (${cause}).`);
 }
 
+function formDataOf(fields: Record<string, string | File>): FormData {
+  const form = new FormData();
+  for (const [name, value] of Object.entries(fields)) form.set(name, value);
+  return form;
+}
+
 /** One attempt. Errors name the host and never the URL. */
 export async function exchange(url: string, options: HttpOptions): Promise<{ status: number; body: Buffer }> {
-  const { json, headers, timeoutMs = 20_000, signal } = options;
+  const { json, form, headers, timeoutMs = 20_000, signal } = options;
   signal?.throwIfAborted();
   try {
     const response = await request(url, {
-      method: json ? "POST" : "GET",
+      method: json || form ? "POST" : "GET",
       headers: { ...(json && { "content-type": "application/json" }), ...headers },
-      body: json && JSON.stringify(json),
+      body: form ? formDataOf(form) : json && JSON.stringify(json),
       dispatcher: url.startsWith("https:") ? secure : plain,
       headersTimeout: timeoutMs,
       bodyTimeout: timeoutMs,

@@ -38,9 +38,14 @@ export class Lease {
     this.#renewals.emit("renewed");
   }
 
+  /** No other runner can have taken the channel yet. */
+  get isCurrent(): boolean {
+    return isWithinLease(this.#renewedAt, this.#leaseMs, momentOn(systemClock));
+  }
+
   /** The platform can't fence a request, so each comes directly after this. A lapsed lease waits for its renewal. */
   async confirm(): Promise<void> {
-    while (!isWithinLease(this.#renewedAt, this.#leaseMs, momentOn(systemClock))) {
+    while (!this.isCurrent) {
       await once(this.#renewals, "renewed", { signal: this.signal });
     }
     this.signal.throwIfAborted();

@@ -1,7 +1,9 @@
 import { EventEmitter, once } from "node:events";
-import { type Chat, limits, Outgoing } from "@baton/protocol";
+import { posix } from "node:path";
+import { BatonError, type Chat, hasCode, limits, Outgoing } from "@baton/protocol";
 import delay, { clearDelay } from "delay";
 import type { Context } from "./context.ts";
+import { loadFile } from "./files.ts";
 import type { Change } from "./lease.ts";
 import { hasOutcome, pauseAfter } from "./platform.ts";
 import type { Message } from "./prompts.ts";
@@ -20,6 +22,7 @@ const lossNote = {
   text: "A message to you may not have arrived. /last repeats the latest reply.",
   markdown: false,
   buttons: [],
+  file: undefined,
   repeatable: true,
 };
 const tooLong = "The rest is too long for a chat. The web UI and `baton watch` have all of it.";
@@ -132,13 +135,15 @@ export class Outbox {
     const { lease, platform, report } = this.#context;
     // Neither platform promises to drop a repeat.
     if (message.attempted && !message.repeatable) Object.assign(message, lossNote);
+    const bytes = await this.#load(message);
     await this.#keepPace();
     message.attempted = true;
     await lease.commit({ outbox: [message] });
     await lease.confirm();
     const heard = this.#heard;
     try {
-      await platform.send(this.#chat, message);
+      if (bytes) await platform.sendFile?.(this.#chat, posix.basename(message.text), bytes);
+      else await platform.send(this.#chat, message);
     } catch (error) {
       report(error);
       if (hasOutcome(error, "blocked")) this.#blocked = heard === this.#heard;
@@ -150,6 +155,18 @@ export class Outbox {
     this.#queue.shift();
     this.#progress.emit("finished");
     await lease.commit({ finishedPositions: [message.position] });
+  }
+
+  /** The content of the message's file. If there is none to be had, the message becomes a note that says why. */
+  async #load(message: Outgoing): Promise<Uint8Array | undefined> {
+    const { file } = message;
+    try {
+      return file && (await loadFile(this.#context.client, file));
+    } catch (error) {
+      if (hasCode(error, "not_held", "unauthenticated") || !(error instanceof BatonError)) throw error;
+      Object.assign(message, { file: undefined, text: `Can't send ${file?.path.slice(-200)}. ${error.message}` });
+      return undefined;
+    }
   }
 
   async #keepPace(): Promise<void> {

@@ -1,6 +1,7 @@
-import { type Chat, type Event, hasCode, type Incoming, type Outgoing, type Session } from "@baton/protocol";
+import { type Chat, type Event, hasCode, type Incoming, limits, type Outgoing, type Session } from "@baton/protocol";
 import { describeAside } from "@baton/transcript";
 import type { Context } from "./context.ts";
+import { fileOf, filesIn } from "./files.ts";
 import { Outbox } from "./outbox.ts";
 import { answerIn, isLateReply, lastNumberOf, type Message, promptFor, promptId, showPrompt } from "./prompts.ts";
 
@@ -44,7 +45,7 @@ export class PairedChat {
   follow(sessionId: string, seq: number): void {
     // Its open prompts are shown again.
     const prompts = this.chat.prompts.filter((prompt) => prompt.sessionId !== sessionId);
-    Object.assign(this.chat, { sessionId, seq, prompts, waitingReason: "" });
+    Object.assign(this.chat, { sessionId, seq, prompts, waitingReason: "", replyFiles: [] });
     this.session = undefined;
     this.outbox.showDraft(undefined);
     this.#start();
@@ -130,11 +131,21 @@ export class PairedChat {
       if (texts.length > 0 && (due || messages.length > 0)) {
         messages.unshift({ text: texts.splice(0).join("\n\n"), markdown: true });
       }
+      messages.push(...this.#filesAfter(event));
       if (texts.length === 0) chat.seq = seq;
       const working = this.session?.state === "running" && !text && event.type !== "done";
       outbox.showDraft(working ? (platform.rationsReplies ? "" : draft) : undefined);
       if (messages.length > 0 || settled) await outbox.post(messages);
     }
+  }
+
+  /** The files that a turn's replies name are sent when it ends, since only then are they in a checkpoint. */
+  #filesAfter(event: Event): Message[] {
+    const { chat, session } = this;
+    if (event.type === "assistant_message" && this.#context.platform.sendFile)
+      chat.replyFiles = [...new Set([...chat.replyFiles, ...filesIn(event.text)])].slice(-limits.maxReplyFiles);
+    if (event.type !== "done" || !session) return [];
+    return chat.replyFiles.splice(0).map((path) => ({ text: path, file: fileOf(session, event.turn, path) }));
   }
 
   #waitingNews({ state, waitingReason }: Session): Message[] {

@@ -12,6 +12,9 @@ export interface Platform {
   poll(cursor: string, atOnce: boolean, signal: AbortSignal): Promise<{ messages: Incoming[]; cursor: string }>;
   download(file: Incoming_File, signal: AbortSignal): Promise<Uint8Array>;
   send(chat: Chat, message: Outgoing): Promise<void>;
+  sendFile?(chat: Chat, name: string, bytes: Uint8Array): Promise<void>;
+  /** Tells the platform that the bot has come online, or is going offline. */
+  announce?(state: "start" | "stop"): Promise<void>;
   /** Shows that the agent is at work, with its reply so far if the platform can. Nothing of it lasts. */
   preview(chat: Chat, text: string): Promise<void>;
   /** Tells the sender's app that a button press has arrived. */

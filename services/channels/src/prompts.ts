@@ -13,7 +13,7 @@ import {
 import { parseInput, showsDiff } from "@baton/transcript";
 import { codeBlock } from "./split.ts";
 
-export type Message = Pick<Outgoing, "text"> & Partial<Pick<Outgoing, "markdown" | "buttons" | "repeatable">>;
+export type Message = Pick<Outgoing, "text"> & Partial<Pick<Outgoing, "markdown" | "buttons" | "repeatable" | "file">>;
 
 /** About what a button shows on a phone. */
 const maxButtonChars = 30;

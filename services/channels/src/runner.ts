@@ -76,7 +76,10 @@ export class ChannelRunner {
       const state = await this.#client.api.channels.load(id, { signal: lease.signal });
       lease.signal.throwIfAborted();
       this.#log.info({ channel: state.name }, "Running the channel");
-      await new RunningChannel(this.#client, lease, state, this.#log).finished();
+      const channel = new RunningChannel(this.#client, lease, state, this.#log);
+      await channel.finished();
+      // After a lost lease, another runner may have told the platform that the bot is online.
+      if (this.#stopping && lease.isCurrent) await channel.signOff();
     };
     lease.signal.addEventListener("abort", () => {
       const { reason } = lease.signal;

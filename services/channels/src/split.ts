@@ -52,3 +52,7 @@ export function codeBlock(text: string, language = ""): string {
   const marker = "`".repeat(longest + 1);
   return `${marker}${language}\n${shown}\n${marker}`;
 }
+
+export function quoted(text: string): string {
+  return text.replace(/^/gm, "> ");
+}

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "@baton/client";
 import { fromWireEvents, loadAttachment } from "@baton/protocol";
@@ -37,6 +37,53 @@ afterAll(async () => {
 
 const pair = () => pairOnTelegram(cluster, telegram);
 const sessionOf = (person: number) => sessionOfChat(cluster, "telegram", person);
+
+describe.concurrent("quotes, albums and files", () => {
+  test("a reply carries what it quotes, unless it is a command", async () => {
+    const person = await pair();
+    const reply_to_message = { message_id: 1, from: { is_bot: true }, text: "One.\nTwo." };
+    telegram.say(person, "Why?", { reply_to_message, quote: { text: "Two." } });
+    await telegram.received(person, "Two.\n\nWhy?");
+    telegram.say(person, "/title Named", { reply_to_message });
+    await telegram.received(person, "Title: Named");
+  });
+
+  test("an album is one prompt, though its items come in several polls", async () => {
+    const person = await pair();
+    const item = (name: string) => ({
+      media_group_id: `album-${person}`,
+      document: { file_id: telegram.upload(Buffer.from(name)), file_name: name },
+    });
+    const first = telegram.say(person, undefined, item("a.txt")) as { message: object };
+    await eventually(() => telegram.delivered.has(first.message));
+    telegram.say(person, undefined, { ...item("b.txt"), caption: "Compare" });
+    await telegram.received(person, "Echo: Compare");
+    const { records } = await cluster.client.archive((await sessionOf(person)).id);
+    expect(records.filter(({ type }) => type === "user_message")).toMatchObject([
+      { text: "Compare", attachments: [{ name: "a.txt" }, { name: "b.txt" }] },
+    ]);
+  });
+
+  test("the images and documents that a reply names are sent, and only from the workspace", async () => {
+    const person = await pair();
+    for (const [name, content] of [
+      ["chart.png", "PNG"],
+      ["long.png", "too long"],
+      ["notes.txt", "noted"],
+    ] as const)
+      writeFileSync(join(dir, name), content);
+    telegram.say(person, `say ![](chart.png) [long](${dir}/long.png) [notes](notes.txt) ![](../outside.png)`);
+    await telegram.received(person, "Can't send ../outside.png");
+    telegram.say(person, "/file notes.txt");
+    const uploads = () => telegram.uploads.filter(({ to }) => to === String(person));
+    await eventually(() => uploads().length === 3);
+    expect(uploads()).toMatchObject([
+      { as: "photo", name: "chart.png", content: "PNG" },
+      { as: "document", name: "long.png" },
+      { as: "document", name: "notes.txt", content: "noted" },
+    ]);
+  });
+});
 
 async function ask(person: number, text: string, expected: string) {
   telegram.say(person, text);

@@ -126,3 +126,9 @@ test("stops at -14 and says what to do; a new login keeps the chats", async () =
   expect(wechat.refusals.stale).toBe(1);
   expect(cluster.process("coordinator").output).not.toContain("SECRET");
 });
+
+test("WeChat is told when the bot starts and stops", async () => {
+  expect(new Set(wechat.announced)).toEqual(new Set(["start"]));
+  await cluster.terminate("coordinator");
+  expect(wechat.announced.at(-1)).toBe("stop");
+});

@@ -1,12 +1,13 @@
 import { EventEmitter, once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { text as readText } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
 import { eventually } from "../eventually.ts";
 
 export interface Exchange {
   url: URL;
   body: string;
+  bytes: Buffer;
   request: IncomingMessage;
   response: ServerResponse;
 }
@@ -20,8 +21,8 @@ export abstract class ChatPlatform<Sent extends { to: string; text: string }> {
   protected readonly changes = new EventEmitter().setMaxListeners(0);
   readonly #server = createServer(async (request, response) => {
     const url = new URL(request.url ?? "", this.url);
-    const body = await readText(request).catch(() => undefined);
-    const reply = body === undefined ? undefined : await this.answer({ url, body, request, response });
+    const bytes = await buffer(request).catch(() => undefined);
+    const reply = bytes && (await this.answer({ url, body: bytes.toString(), bytes, request, response }));
     if (reply !== undefined) response.end(reply);
   });
 

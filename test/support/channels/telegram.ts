@@ -40,13 +40,16 @@ export class Telegram extends ChatPlatform<TelegramMessage> {
   token = "4242:mock-SECRET_token";
   hasWebhook = false;
   readonly drafts: { to: string; text: string }[] = [];
+  readonly uploads: { to: string; as: string; name: string; content: string }[] = [];
   readonly answeredPresses: string[] = [];
   /** Polls that ended because another began. */
   conflicts = 0;
   /** Decides the fate of each message: 429, or accepted with the answer withheld, or with the connection broken. */
   onSend: (message: TelegramMessage) => "flood" | "withhold" | "break" | undefined = () => undefined;
   /** Updates that no offset has confirmed. */
-  unconfirmed: { update_id: number }[] = [];
+  unconfirmed: { update_id: number; message?: object }[] = [];
+  /** The messages that a poll has been given. */
+  readonly delivered = new Set<unknown>();
   #nextId = 1000;
   #poll?: ServerResponse;
   readonly #files = new Map<string, Buffer>();
@@ -91,12 +94,15 @@ export class Telegram extends ChatPlatform<TelegramMessage> {
     return id;
   }
 
-  protected async answer({ url, body, response }: Exchange) {
+  protected async answer({ url, body, bytes, request, response }: Exchange) {
     const [, isFile, token, name = ""] = /^(\/file)?\/bot([^/]*)\/(.*)$/.exec(url.pathname) ?? [];
     try {
       if (token !== this.token) throw new Refusal(401, "Unauthorized");
       if (isFile) return this.#files.get(name);
-      const result = await this.#call(name, JSON.parse(body), response);
+      const headers = { "content-type": `${request.headers["content-type"]}` };
+      const result = /^send(Photo|Document)$/.test(name)
+        ? await this.#upload(name.slice(4).toLowerCase(), await new Response(bytes, { headers }).formData())
+        : await this.#call(name, JSON.parse(body), response);
       return result === undefined ? undefined : JSON.stringify({ ok: true, result });
     } catch (error) {
       const { code, message, retryAfter } = error as Refusal;
@@ -145,7 +151,9 @@ export class Telegram extends ChatPlatform<TelegramMessage> {
       () => !timeout || this.unconfirmed.length > 0 || this.#poll !== response || this.hasWebhook,
     );
     if (this.#poll !== response) throw new Refusal(409, "Conflict: terminated by other getUpdates request");
-    return this.unconfirmed.slice(0, 100);
+    const updates = this.unconfirmed.slice(0, 100);
+    for (const { message } of updates) this.delivered.add(message);
+    return updates;
   }
 
   #sendMessage(params: Params, response: ServerResponse) {
@@ -172,6 +180,15 @@ export class Telegram extends ChatPlatform<TelegramMessage> {
     this.sent.push(message);
     if (fate === "break") response.destroy();
     return fate ? undefined : { message_id: this.#nextId++ };
+  }
+
+  async #upload(as: string, form: FormData) {
+    const file = form.get(as);
+    if (!(file instanceof File) || file.size === 0) throw this.#violation(400, `Bad Request: there is no ${as}`);
+    const content = await file.text();
+    if (as === "photo" && !content.includes("PNG")) throw new Refusal(400, "Bad Request: IMAGE_PROCESS_FAILED");
+    this.uploads.push({ to: `${form.get("chat_id")}`, as, name: file.name, content });
+    return { message_id: this.#nextId++ };
   }
 
   #checkText({ text, entities = [], parse_mode }: Params) {

@@ -10,6 +10,8 @@ export class WeChat extends ChatPlatform<{ to: string; text: string }> {
   quota = 10;
   /** Sends refused with -2, and calls refused with -14. */
   refusals = { sends: 0, stale: 0 };
+  /** "start" and "stop", as the bot announced them. */
+  readonly announced: string[] = [];
   readonly typing: string[] = [];
   /** Neighbours that a double can't tell apart. */
   #nextId = 18_000_000_000_000_000_001n;
@@ -67,6 +69,8 @@ export class WeChat extends ChatPlatform<{ to: string; text: string }> {
     if (method === "getupdates")
       return `{"msgs":[${this.#messages.slice(cursor)}],"get_updates_buf":"${this.#messages.length}"}`;
     if (method === "sendmessage") return this.#send(params.msg);
+    if (/^msg\/notify(start|stop)$/.test(method))
+      return JSON.stringify({ ret: this.announced.push(method.slice(10)) && 0 });
     if (method === "getconfig") return '{"ret":0,"typing_ticket":"ticket"}';
     if (method !== "sendtyping" || params.typing_ticket !== "ticket") return this.#violation(`Bad call of ${method}`);
     this.typing.push(params.ilink_user_id);

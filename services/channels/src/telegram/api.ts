@@ -7,6 +7,7 @@ type Methods = ApiMethods<never>;
 type Access = Pick<BotLogin, "token" | "apiUrl">;
 
 const badTokenPauseMs = 600_000;
+const uploadTimeoutMs = 300_000;
 
 function failureOf({ error_code: code, description, parameters }: ApiError, { token }: Access): PlatformError {
   const said = `Telegram said ${code}: ${String(description).replaceAll(token, "[token]")}`;
@@ -21,15 +22,26 @@ function failureOf({ error_code: code, description, parameters }: ApiError, { to
 }
 
 /** One attempt. A library that retried a lost `sendMessage` would send the message twice. */
-export async function callTelegram<Method extends keyof Methods>(
+export function callTelegram<Method extends keyof Methods>(
   access: Access,
   method: Method,
   json: Parameters<Methods[Method]>[0],
   options: HttpOptions = {},
 ): Promise<ReturnType<Methods[Method]>> {
-  const url = `${access.apiUrl}/bot${access.token}/${method}`;
-  const { status, body } = await exchange(url, { ...options, json: json ?? {} });
-  const reply = parseReply<ApiResponse<ReturnType<Methods[Method]>>>(body, JSON.parse);
+  return call(access, method, { ...options, json: json ?? {} });
+}
+
+export async function uploadToTelegram(
+  access: Access,
+  method: "sendPhoto" | "sendDocument",
+  form: Record<string, string | File>,
+): Promise<void> {
+  await call(access, method, { form, timeoutMs: uploadTimeoutMs });
+}
+
+async function call<Result>(access: Access, method: string, options: HttpOptions): Promise<Result> {
+  const { status, body } = await exchange(`${access.apiUrl}/bot${access.token}/${method}`, options);
+  const reply = parseReply<ApiResponse<Result>>(body, JSON.parse);
   if (reply?.ok) return reply.result;
   throw reply?.error_code ? failureOf(reply, access) : statusFailure("Telegram", status);
 }

@@ -35,3 +35,24 @@ test.each([[{ text, entities }], [{ caption: text, caption_entities: entities }]
     expect(incomingOf(update)?.text).toBe("🙂 Read this (https://example.com/1) and that (https://example.com/2).");
   },
 );
+
+test("a rich message is read as Markdown, with its media", () => {
+  const paragraph = (...text: unknown[]) => ({ type: "paragraph", text });
+  const blocks = [
+    { type: "heading", size: 2, text: { type: "bold", text: "Plan" } },
+    paragraph("Run ", { type: "code", text: "make" }, " as ", {
+      type: "url",
+      text: "here",
+      url: "https://example.com",
+    }),
+    { type: "list", items: [{ label: "•", has_checkbox: true, blocks: [paragraph("One")] }] },
+    { type: "pre", language: "sh", text: "ls" },
+    { type: "collage", blocks: [{ type: "photo", photo: [{ file_id: "p" }], caption: { text: "Before" } }] },
+    { type: "of a later version", text: "Kept" },
+  ];
+  const message = { message_id: 1, from: { id: 7 }, chat: { id: 7 }, rich_message: { blocks } };
+  expect(incomingOf({ update_id: 1, message } as Update)).toMatchObject({
+    text: "## Plan\n\nRun `make` as [here](https://example.com)\n\n- [ ] One\n\n```sh\nls\n```\n\nBefore\n\nKept",
+    files: [{ source: "p", mediaType: "image/jpeg" }],
+  });
+});

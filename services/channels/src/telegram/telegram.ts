@@ -1,13 +1,19 @@
 import type { BotLogin, Chat, Incoming, Incoming_File, Outgoing } from "@baton/protocol";
+import type { Update } from "@grammyjs/types";
+import delay from "delay";
 import { downloadFrom } from "../http.ts";
 import { hasOutcome, type Platform } from "../platform.ts";
-import { callTelegram } from "./api.ts";
+import { callTelegram, uploadToTelegram } from "./api.ts";
 import { formatMarkdown } from "./format.ts";
-import { incomingOf } from "./updates.ts";
+import { incomingsOf } from "./updates.ts";
 
 const pollSeconds = 30;
 /** Update ids may start anew, and lower, after a quiet week. An old offset would then confirm updates unseen. */
 const offsetLifeMs = 86_400_000;
+/** An album's items arrive one by one, and nothing says which is the last. It is taken as whole after this pause. */
+const albumPauseMs = 800;
+const maxAlbumItems = 10;
+const maxPhotoBytes = 10_000_000;
 
 export class Telegram implements Platform {
   readonly maxMessageChars = 4096;
@@ -27,9 +33,15 @@ export class Telegram implements Platform {
       allowed_updates: ["message", "callback_query", "stopped_message_generation"],
     } as const;
     const timeoutMs = (pollSeconds + 10) * 1000;
-    const updates = await callTelegram(this.#login, "getUpdates", request, { signal, timeoutMs });
+    let updates = await callTelegram(this.#login, "getUpdates", request, { signal, timeoutMs });
+    // The same offset gives the same updates again, with those that have come since.
+    for (let seen = 0, waits = 0; albumItems(updates) > seen && waits < maxAlbumItems; waits++) {
+      seen = albumItems(updates);
+      await delay(albumPauseMs, { signal });
+      updates = await callTelegram(this.#login, "getUpdates", { ...request, timeout: 0 }, { signal });
+    }
     const last = updates.at(-1);
-    const messages = updates.flatMap((update) => incomingOf(update) ?? []);
+    const messages = incomingsOf(updates);
     return { messages, cursor: last ? `${last.update_id + 1} ${Date.now()}` : cursor };
   }
 
@@ -55,6 +67,19 @@ export class Telegram implements Platform {
     }
   }
 
+  async sendFile(chat: Chat, name: string, bytes: Uint8Array): Promise<void> {
+    const file = new File([bytes as Uint8Array<ArrayBuffer>], name);
+    if (/\.(png|jpe?g|webp)$/i.test(name) && bytes.length <= maxPhotoBytes) {
+      try {
+        return await uploadToTelegram(this.#login, "sendPhoto", { chat_id: chat.id, photo: file });
+      } catch (error) {
+        // A photo that is too large or too narrow, as a long screenshot is, can still go as a file.
+        if (!hasOutcome(error, "rejected")) throw error;
+      }
+    }
+    await uploadToTelegram(this.#login, "sendDocument", { chat_id: chat.id, document: file });
+  }
+
   async preview(chat: Chat, text: string): Promise<void> {
     const chat_id = Number(chat.id);
     const options = { timeoutMs: 3000 };
@@ -71,4 +96,8 @@ export class Telegram implements Platform {
   async acknowledge({ id }: Incoming): Promise<void> {
     await callTelegram(this.#login, "answerCallbackQuery", { callback_query_id: id });
   }
+}
+
+function albumItems(updates: readonly Update[]): number {
+  return updates.filter(({ message }) => message?.media_group_id).length;
 }

@@ -17,6 +17,8 @@ interface Item {
   image_item?: Stored;
   file_item?: Stored;
   video_item?: Stored;
+  /** The message that this one quotes. Newer apps may give only its summary, `title`. */
+  ref_msg?: { message_item?: Item; title?: string };
 }
 
 export interface WeChatMessage {
@@ -59,12 +61,15 @@ export function incomingOf(message: WeChatMessage): Incoming | undefined {
   const { from_user_id: chatId, item_list: items = [] } = message;
   const id = message.message_id || items.find((item) => item.msg_id)?.msg_id;
   if (!id || !chatId || message.group_id || message.message_type === fromBot) return undefined;
+  const quoted = items.find((item) => item.ref_msg)?.ref_msg;
   return Incoming.create({
     id: String(id),
     chatId,
     replyToken: message.context_token,
     text: items.flatMap((item) => (item.text_item ?? item.voice_item)?.text ?? []).join("\n"),
     files: items.flatMap((item, index) => fileOf(item, `${id}-${index}`)),
+    quote: quoted?.message_item?.text_item?.text ?? quoted?.title,
+    quotedFiles: fileOf(quoted?.message_item ?? {}, `${id}-quoted`),
   });
 }
 

@@ -52,6 +52,10 @@ export class WeChat implements Platform {
     await this.#call("sendmessage", { msg });
   }
 
+  async announce(state: "start" | "stop"): Promise<void> {
+    await this.#call(`msg/notify${state}`, {}, { timeoutMs: 2000 });
+  }
+
   async preview({ id: ilink_user_id, replyToken: context_token }: Chat): Promise<void> {
     const options = { timeoutMs: 3000 };
     const typing_ticket =
