@@ -19,7 +19,7 @@ import {
   type Session,
   storeAttachment,
 } from "@baton/protocol";
-import { describeAside } from "@baton/transcript";
+import { describeStatusEvent } from "@baton/transcript";
 
 import { backoff } from "./backoff.ts";
 import { type FollowOptions, follow } from "./follow.ts";
@@ -140,7 +140,7 @@ export class Client {
       if (event.type === "notice") notices.push(event);
       if (event.type === "rewound") {
         const conflicts = notices.some(({ code }) => code === "rewind_conflicts");
-        return { message: [...text(), describeAside(event)].join("\n"), conflicts };
+        return { message: [...text(), describeStatusEvent(event)].join("\n"), conflicts };
       }
       seq = Math.max(seq, event.seq);
       // A stream may open with a state from before the request, so the registry has the last word.

@@ -53,7 +53,7 @@ export interface Config {
   cluster: { leaseMs: number; nodeCredentialMs: number };
   /** Without a URL, packs are kept beside the embedded database, or in an external one. */
   storage: { url?: string };
-  /** How long each is kept after its session was last active. Infinite by default, but for `scratchMs`. */
+  /** How long each is kept after its session was last active. Only `scratchMs` is finite by default. */
   retention: { sessionMs: number; checkpointMs: number; scratchMs: number; leftoverMs: number };
   mcpServers: Record<string, McpServer>;
   webFetch: { allowHosts: string[] };

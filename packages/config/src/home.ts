@@ -5,7 +5,7 @@ export type Env = Readonly<Record<string, string | undefined>>;
 
 /** The absolute path of the directory that holds all of Baton's state. */
 export function batonHome(env: Env = process.env): string {
-  // Unit files and `.env` files hand over a tilde unexpanded.
+  // systemd units and `.env` files don't expand a tilde.
   return resolve((env.BATON_HOME || "~/.baton").replace(/^~(?=$|[/\\])/, homedir));
 }
 

@@ -37,7 +37,7 @@ export function resolveModels(
 }
 
 function resolveProvider(name: string, entry: ProviderEntry, path: string, env: Env): Provider {
-  // Under a name of the user's own, a vendor's key never goes to an address that the user gave.
+  // A custom provider gets a vendor's key only if it also uses that vendor's address.
   const preset: Preset | undefined = presets.get(name) ?? (entry.base_url ? undefined : vendorOf(entry.type));
   const baseUrl = entry.base_url ?? baseUrlOf(preset ?? vendorOf(entry.type), env);
   // Every server that stands in for OpenAI speaks Chat Completions, but not every one speaks Responses.
@@ -78,7 +78,7 @@ function variable(env: Env, name: string | undefined): string | undefined {
   return (name && env[name]?.trim()) || undefined;
 }
 
-/** What may leave this machine: no key and no address. */
+/** The provider without its key and address, which is safe to send to other nodes. */
 export function traitsOf(provider: Provider): ProviderTraits {
   const { baseUrl: _url, apiKey: _key, keySetting: _setting, ...traits } = provider;
   return traits;

@@ -90,7 +90,7 @@ const providers = mapOf(provider, name).superRefine((entries, context) => {
 });
 
 const mcpServer = section({
-  // Other products' files carry it. `command` or `url` already says which.
+  // Accepted so that entries can be pasted from other products. `command` or `url` decides the transport.
   type: oneOf(["stdio", "http", "streamable-http"]).optional(),
   command: text.optional(),
   args: listOf(scalar).optional(),

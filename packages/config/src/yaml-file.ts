@@ -13,7 +13,7 @@ export function readYaml<T>(file: string, schema: z.ZodType<T>): T {
   const document = parseDocument(readText(file), { lineCounter, prettyErrors: false, merge: true });
   const at = (offset: number): string => `${file}, line ${Math.max(1, lineCounter.linePos(offset).line)}`;
 
-  // These come first, since they are the cause of faults that would make no sense to whoever looks at the line.
+  // Invisible characters are reported first, since the parse errors that they cause would make no sense to the reader.
   visit(document, {
     Scalar(_, scalar): void {
       const flaw = unseenFlawOf(scalar);
@@ -32,7 +32,7 @@ export function readYaml<T>(file: string, schema: z.ZodType<T>): T {
   throw new BatonError("invalid", faults.join("\n"));
 }
 
-/** What an editor doesn't show. In a comment it does no harm. */
+/** Characters that an editor doesn't show. They are harmless in comments. */
 function unseenFlawOf({ source = "", type }: Scalar): string | undefined {
   const flaw = flawOf(source);
   if (flaw) return `${flaw}. Save the file as UTF-8.`;

@@ -139,7 +139,7 @@ class Exchange implements Dispatcher.DispatchHandler {
     this.#end(new Failure("model_unavailable", message, retries));
   };
 
-  /** Once the reply has its finish reason, all that a broken stream loses is the usage. */
+  /** A stream that breaks after the finish reason has lost only the usage, so the reply is kept. */
   #end(failure: Failure): void {
     if (this.#builder.finishReason) this.#resolve();
     this.#fail(failure);

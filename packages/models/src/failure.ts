@@ -8,10 +8,10 @@ export type Headers = Record<string, string | string[] | undefined>;
 export class Failure extends Error {
   override name = "Failure";
   readonly code: ModelErrorCode;
-  /** How many retries a request may have had and still get another. */
+  /** The most retries that this failure allows. */
   retries: number;
   readonly retryAfterMs?: number;
-  /** The provider's words may say what it can't take in the request, and so are worth reading for a repair. */
+  /** The message may name a part of the request that the provider refuses, so a repair is worth trying. */
   mayBlameRequest = false;
   /** The next step for the user, where the code doesn't imply one. */
   advice?: string;
@@ -37,7 +37,7 @@ export function declined(why?: string | null): Failure {
   );
 }
 
-// Few servers have a code for these, so their words must do.
+// Few servers have an error code for an overflow, so the message is matched.
 const overflow =
   /context[ _](length|window|size|limit)|(prompt|input) (is )?too long|maximum (prompt|model) length|input token count.{0,20}exceeds|reduce the length of|exceeded model token limit/i;
 // These come with a status of 400, 403 or 429, and no short wait will mend them.
@@ -55,7 +55,7 @@ const invalidKey = /API_KEY_INVALID|API key not valid|pass a valid API key/;
 export function httpFailure(status: number, headers: Headers, body: string): Failure {
   const json = parseJson(body);
   const said = `answered ${status}: ${describe(json) || body.trim() || "no reason given"}`;
-  // The relay's own faults are about this node, not about the provider's key.
+  // An error from the relay itself is about this node's credential, not the provider's key.
   if (
     isObject(json) &&
     !json.error &&
@@ -71,7 +71,7 @@ export function httpFailure(status: number, headers: Headers, body: string): Fai
     return new Failure("model_refused", `answered with ${what ?? "nothing"}, not a stream. Check its base_url`);
   }
   const failure = classify(status, said, body, retryAfterMs(headers));
-  // The vendors' own clients put this above the status.
+  // The vendors' SDKs let this header override the status.
   if (headers["x-should-retry"] === "true") failure.retries = limits.modelRetry.retries;
   if (headers["x-should-retry"] === "false") failure.retries = 0;
   return failure;
@@ -137,7 +137,7 @@ function statedDelayMs(body: string): number | undefined {
   for (const [, count, unit = ""] of stated?.[1]?.toLowerCase().matchAll(/([\d.]+) ?([a-z]+)/g) ?? []) {
     total += Number(count) * (unitMs[/^(ms|milli)/.test(unit) ? "ms" : unit.charAt(0)] ?? 0);
   }
-  // Below the first backoff, the usual waits serve better: they grow.
+  // A very short delay would use up every retry at once, so the growing backoff is used instead.
   return total > limits.modelRetry.firstMs ? Math.ceil(total) : undefined;
 }
 

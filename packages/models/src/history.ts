@@ -1,14 +1,14 @@
 import type { Message, ModelRequest } from "@baton/protocol";
-import { countCrowdedOut, imagesOf, loadPicture, type Picture, placeholder } from "./images.ts";
-import { type Opaque, unseal } from "./opaque.ts";
+import { countDroppedImages, type InlineImage, imagesOf, loadInlineImage, placeholder } from "./images.ts";
+import { decodeOpaque, type Opaque } from "./opaque.ts";
 import { type HistoryRepair, isHistoryRepair, type Repairs } from "./repairs.ts";
 import type { Target } from "./wire.ts";
 
-/** What one target may be shown of a message. */
-export interface View {
+/** A message as it is sent to one model. */
+export interface MessageView {
   /** Blank only in an assistant message with calls. Holds the placeholders of images. */
   text: string;
-  pictures: Picture[];
+  inlineImages: InlineImage[];
   opaque: unknown;
   target: Target;
   repairs: Repairs;
@@ -17,18 +17,18 @@ export interface View {
 interface Entry<Encoded> {
   variant: string;
   opaque: Opaque;
-  /** With what it was made from. */
-  encoding?: { value: Encoded; imagesOut: number; imagesRefused: boolean; keepsOpaque: boolean };
+  /** The cached encoding, and the inputs that would invalidate it. */
+  encoding?: { value: Encoded; imagesDropped: number; imagesRefused: boolean; keepsOpaque: boolean };
 }
 
-const proceed: Message = { role: "user", text: "<context>Continue.</context>", images: [] };
+const continueMessage: Message = { role: "user", text: "<context>Continue.</context>", images: [] };
 
 /** Encodes each message once for a wire format, so a round pays only for what is new. */
 export class HistoryEncoder<Encoded> {
   readonly #entries = new WeakMap<Message, Entry<Encoded>>();
-  readonly #encode: (message: Message, view: View) => Encoded;
+  readonly #encode: (message: Message, view: MessageView) => Encoded;
 
-  constructor(encode: (message: Message, view: View) => Encoded) {
+  constructor(encode: (message: Message, view: MessageView) => Encoded) {
     this.#encode = encode;
   }
 
@@ -42,34 +42,34 @@ export class HistoryEncoder<Encoded> {
         : entries.findLastIndex(({ opaque }) => opaque.repairs?.includes(repair));
     const firstWithImages = repairedUpTo("drop_images");
     const firstWithOpaque = repairedUpTo("drop_thinking");
-    let crowdedOut = countCrowdedOut(messages);
+    let imagesToDrop = countDroppedImages(messages);
 
     const encoded: Encoded[] = [];
     for (let index = 0; index < messages.length; index++) {
       const message = messages[index] as Message;
       const entry = entries[index] as Entry<Encoded>;
       const images = imagesOf(message);
-      const imagesOut = Math.min(images.length, crowdedOut);
-      crowdedOut -= imagesOut;
+      const imagesDropped = Math.min(images.length, imagesToDrop);
+      imagesToDrop -= imagesDropped;
       const imagesRefused = images.length > 0 && index < firstWithImages;
       const keepsOpaque = index >= firstWithOpaque;
       let { encoding } = entry;
       if (
-        encoding?.imagesOut !== imagesOut ||
+        encoding?.imagesDropped !== imagesDropped ||
         encoding.imagesRefused !== imagesRefused ||
         encoding.keepsOpaque !== keepsOpaque
       ) {
         const opaque = keepsOpaque ? entry.opaque.data : undefined;
-        const view: View = { text: textOf(message), pictures: [], opaque, target, repairs };
+        const view: MessageView = { text: textOf(message), inlineImages: [], opaque, target, repairs };
         for (const [position, image] of images.entries()) {
           const shown =
-            imagesRefused || position < imagesOut
+            imagesRefused || position < imagesDropped
               ? placeholder(image, imagesRefused ? "the model refused it" : "newer images took its place")
-              : await loadPicture(image, request, target.traits.type);
+              : await loadInlineImage(image, request, target.traits.type);
           if (typeof shown === "string") view.text += `\n${shown}`;
-          else view.pictures.push(shown);
+          else view.inlineImages.push(shown);
         }
-        encoding = { value: this.#encode(message, view), imagesOut, imagesRefused, keepsOpaque };
+        encoding = { value: this.#encode(message, view), imagesDropped, imagesRefused, keepsOpaque };
         entry.encoding = encoding;
       }
       encoded.push(encoding.value);
@@ -80,7 +80,7 @@ export class HistoryEncoder<Encoded> {
   #entry(message: Message, variant: string, target: Target): Entry<Encoded> {
     let entry = this.#entries.get(message);
     if (entry?.variant !== variant) {
-      entry = { variant, opaque: unseal(target, message.role === "assistant" ? message.opaque : "") };
+      entry = { variant, opaque: decodeOpaque(target, message.role === "assistant" ? message.opaque : "") };
       this.#entries.set(message, entry);
     }
     return entry;
@@ -94,8 +94,8 @@ export function isBlank(text: string): boolean {
 /** Providers refuse an empty reply, and a conversation that the assistant begins or ends. */
 function sendable(all: readonly Message[]): Message[] {
   const messages = all.filter((it) => it.role !== "assistant" || it.calls.length > 0 || !isBlank(it.text));
-  if (messages[0]?.role !== "user") messages.unshift(proceed);
-  if (messages.at(-1)?.role === "assistant") messages.push(proceed);
+  if (messages[0]?.role !== "user") messages.unshift(continueMessage);
+  if (messages.at(-1)?.role === "assistant") messages.push(continueMessage);
   return messages;
 }
 

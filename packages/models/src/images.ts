@@ -3,12 +3,12 @@ import { imageMeta } from "image-meta";
 
 const mediaTypes = { png: "image/png", jpg: "image/jpeg", gif: "image/gif", webp: "image/webp" } as const;
 
-export interface Picture {
+export interface InlineImage {
   mediaType: (typeof mediaTypes)[keyof typeof mediaTypes];
   base64: string;
 }
 
-export function dataUrl({ mediaType, base64 }: Picture): string {
+export function dataUrl({ mediaType, base64 }: InlineImage): string {
   return `data:${mediaType};base64,${base64}`;
 }
 
@@ -20,7 +20,7 @@ export function imagesOf(message: Message): readonly Attachment[] {
  * How many of the oldest images don't fit in one request. When a limit is passed, earlier messages give up images
  * until half of it is free, so that the prefix changes once and not with every new image.
  */
-export function countCrowdedOut(messages: readonly Message[]): number {
+export function countDroppedImages(messages: readonly Message[]): number {
   const { count, bytes } = limits.requestImages;
   const sizes: number[] = [];
   let out = 0;
@@ -44,11 +44,11 @@ export function placeholder({ name }: Attachment, reason: string): string {
 }
 
 /** The picture, or the text that stands in for one that the provider would refuse. */
-export async function loadPicture(
+export async function loadInlineImage(
   image: Attachment,
   request: ModelRequest,
   type: ProviderTraits["type"],
-): Promise<Picture | string> {
+): Promise<InlineImage | string> {
   const maxBytes = limits.imageBytes[type];
   const bytes = await request.loadImage(image);
   if (bytes.length > maxBytes) return placeholder(image, `it is over ${maxBytes} bytes. A smaller copy can be shown`);
@@ -60,7 +60,7 @@ export async function loadPicture(
 }
 
 /** The content decides the type: Anthropic refuses a JPEG that is labelled as a PNG. */
-function measure(bytes: Uint8Array): { mediaType?: Picture["mediaType"]; side: number } {
+function measure(bytes: Uint8Array): { mediaType?: InlineImage["mediaType"]; side: number } {
   try {
     const { type, width = 0, height = 0 } = imageMeta(bytes);
     return { mediaType: mediaTypes[type as keyof typeof mediaTypes], side: Math.max(width, height) };

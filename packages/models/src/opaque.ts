@@ -6,9 +6,9 @@ import type { Target } from "./wire.ts";
 export interface Opaque {
   /** In the wire format's own shape. */
   data?: unknown;
-  /** What the provider refused in the messages before this one. Being in the log, it holds on every node. */
+  /** Repairs applied to the messages before this one. They are logged so that every node applies them. */
   repairs?: HistoryRepair[];
-  /** The marks of the tools whose schemas the provider refused. */
+  /** The hashes of the tools whose schemas the provider refused. */
   refusedTools?: string[];
 }
 
@@ -19,7 +19,7 @@ export function seal(target: Target, opaque: Opaque): string {
 }
 
 /** Empty unless `target` made it. */
-export function unseal(target: Target, sealed: string): Opaque {
-  const opaque = sealed && parseJson(sealed);
+export function decodeOpaque(target: Target, encoded: string): Opaque {
+  const opaque = encoded && parseJson(encoded);
   return isObject(opaque) && opaque.from === target.key ? opaque : {};
 }

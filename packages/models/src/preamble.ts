@@ -5,7 +5,7 @@ import type { Target } from "./wire.ts";
 
 type Encode = (request: ModelRequest, target: Target, repairs: Repairs) => string;
 
-/** Keeps the start of a body, up to its first message, for as long as its tool list lives and the rest is the same. */
+/** Caches the part of a request body before its first message, until the tools, system prompt or settings change. */
 export function cachedPreamble(encode: Encode): (...input: Parameters<Encode>) => Uint8Array {
   const cache = new WeakMap<readonly ToolSpec[], { system: string; variant: string; bytes: Uint8Array }>();
   return (request, target, repairs) => {

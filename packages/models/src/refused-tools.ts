@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Message, ToolSpec } from "@baton/protocol";
-import { unseal } from "./opaque.ts";
+import { decodeOpaque } from "./opaque.ts";
 import type { Target } from "./wire.ts";
 
 /**
@@ -8,19 +8,19 @@ import type { Target } from "./wire.ts";
  * reply records which are, so that a session is told once, whatever node it is on.
  */
 
-const marks = new WeakMap<ToolSpec, string>();
+const hashes = new WeakMap<ToolSpec, string>();
 
 /** Covers the schema, so that a tool comes back once its server has changed it. */
 export function markOf(tool: ToolSpec): string {
-  const mark = marks.get(tool) ?? createHash("sha256").update(JSON.stringify(tool)).digest("base64url").slice(0, 12);
-  marks.set(tool, mark);
-  return mark;
+  const hash = hashes.get(tool) ?? createHash("sha256").update(JSON.stringify(tool)).digest("base64url").slice(0, 12);
+  hashes.set(tool, hash);
+  return hash;
 }
 
 export function refusedSoFar(messages: readonly Message[], target: Target): string[] {
   const last = messages.findLast((message) => message.role === "assistant" && message.opaque);
   if (last?.role !== "assistant" || !last.opaque.includes('"refusedTools"')) return [];
-  return unseal(target, last.opaque).refusedTools ?? [];
+  return decodeOpaque(target, last.opaque).refusedTools ?? [];
 }
 
 export function without(tools: readonly ToolSpec[], refused: readonly string[]): readonly ToolSpec[] {

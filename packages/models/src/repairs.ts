@@ -5,7 +5,7 @@ import type { ProviderTraits } from "@baton/protocol";
  * refusal; the request is then built without its cause and sent again.
  */
 
-/** These are about the messages so far. Later messages are tried whole. */
+/** Repairs to the messages so far. Later messages are sent unchanged. */
 const historyRefusals = {
   drop_thinking:
     /(signature|modified).{0,80}thinking|thinking.{0,80}(signature|modified)|encrypted.content|items are not persisted|required following item/i,
@@ -16,7 +16,7 @@ const historyRefusals = {
 
 const effortRefusal = /effort|output_config|unsupported value: '(minimal|low|medium|x?high|max)'|support thinking/i;
 
-/** These hold for every request to that model. */
+/** Repairs that apply to every request to that model. */
 const endpointRefusals = {
   effort_none: /reasoning_effort to 'none'/i,
   between_tools: /between_tools/,

@@ -16,7 +16,7 @@ export interface PartialCall {
 type Listener = Pick<ModelRequest, "onText" | "onThinking">;
 
 /** Text that is passed on as it grows, but never half a character at a time. */
-class Streamed extends GrowingText {
+class StreamedText extends GrowingText {
   #held = "";
   readonly #emit: (text: string) => void;
 
@@ -46,12 +46,12 @@ export class ReplyBuilder {
   billedUsd?: number;
   /** Characters of content so far. Pings and empty chunks add none, so they are no progress. */
   size = 0;
-  readonly #text: Streamed;
-  readonly #thinking: Streamed;
+  readonly #text: StreamedText;
+  readonly #thinking: StreamedText;
 
   constructor(listener: Listener) {
-    this.#text = new Streamed((text) => listener.onText(text));
-    this.#thinking = new Streamed((text) => listener.onThinking(text));
+    this.#text = new StreamedText((text) => listener.onText(text));
+    this.#thinking = new StreamedText((text) => listener.onThinking(text));
   }
 
   get text(): string {

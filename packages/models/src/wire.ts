@@ -6,12 +6,12 @@ import type { ReplyBuilder } from "./reply-builder.ts";
 export interface Target {
   id: string;
   traits: ProviderTraits;
-  /** Names the pair. Opaque data goes back only to the key that made it. */
+  /** Identifies the endpoint and model together. Opaque data is sent back only to the target that made it. */
   key: string;
 }
 
 export interface StreamReader {
-  /** Takes the data of one server-sent event, and says whether it was the last. Throws a `Failure` that it reports. */
+  /** Reads one server-sent event, and returns true for the last. Throws a `Failure` if the event reports an error. */
   read(data: string): boolean;
   /** What must go back with this reply in later requests, if anything. */
   opaque(): unknown;

@@ -3,7 +3,7 @@ import type { Attributes, Counter, Histogram, Meter } from "@opentelemetry/api";
 import * as genai from "./genai.ts";
 
 /** The whole cluster at one moment, as any coordinator reads it. */
-export interface Census {
+export interface ClusterStats {
   nodes: Pick<Node, "state" | "kind" | "slots" | "running">[];
   sessions: { state: string; count: number; longestMs: number }[];
 }
@@ -28,7 +28,7 @@ function counter(meter: Meter, name: string, description: string, series: Attrib
 
 const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 
-function observeCensus(meter: Meter, read: () => Promise<Census>): void {
+function observeCensus(meter: Meter, read: () => Promise<ClusterStats>): void {
   const gauge = (name: string, description: string, unit = ""): ReturnType<Meter["createObservableGauge"]> =>
     meter.createObservableGauge(name, { description, unit });
   const gauges = {
@@ -66,7 +66,11 @@ export class ClusterMetrics {
   readonly #histograms;
   readonly #counters;
 
-  constructor(meter: Meter, readCensus: () => Promise<Census>, readHealth: () => Promise<Record<string, boolean>>) {
+  constructor(
+    meter: Meter,
+    readCensus: () => Promise<ClusterStats>,
+    readHealth: () => Promise<Record<string, boolean>>,
+  ) {
     const seconds = (name: string, description: string, buckets = quickSeconds): Histogram =>
       histogram(meter, description, { name, unit: "s", buckets });
     this.#histograms = {

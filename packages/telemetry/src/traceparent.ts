@@ -8,7 +8,7 @@ export function parseTraceparent(header = ""): SpanContext | undefined {
   return traceId && spanId ? { traceId, spanId, traceFlags: Number(`0x${flags}`), isRemote: true } : undefined;
 }
 
-/** The client's trace, or else one that follows from the prompt's id, so that every coordinator names the same. */
+/** The client's trace, or else one derived from the prompt's id, so that every coordinator gets the same trace id. */
 export function traceIdOf({ traceparent, itemId }: { traceparent: string; itemId: string }): string {
   return parseTraceparent(traceparent)?.traceId ?? createHash("sha256").update(itemId).digest("hex").slice(0, 32);
 }

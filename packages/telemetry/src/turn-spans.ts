@@ -6,7 +6,7 @@ import * as genai from "./genai.ts";
 /** A turn that has ended. */
 export interface TracedTurn {
   sessionId: string;
-  /** Of its prompt. */
+  /** The trace context of the turn's prompt. */
   traceparent: string;
   itemId: string;
   acceptedAtMs: number;
@@ -118,7 +118,7 @@ function deliveries(spans: readonly TurnSpan[]): TurnSpan[] {
   });
 }
 
-/** The spans of one turn: the one for all of it, less its name, and those below that. */
+/** The spans of one turn: its root span, still unnamed, and the root's children. */
 export function spansOf(records: readonly Event[], model: string): [Omit<TurnSpan, "name">, TurnSpan[]] {
   const { spans, startedAtMs, durationMs } = timelineOf(records);
   const index = new TurnIndex(records);

@@ -1,8 +1,8 @@
 import type { EventOf } from "@baton/protocol";
 import { describeTarget } from "./rewind.ts";
 
-/** The same words in every client for what happens around the conversation. */
-export type Aside = EventOf<"node_changed" | "retry" | "compacted" | "rewound" | "notice" | "error" | "done">;
+/** The events that clients show as a status line between messages. */
+export type StatusEvent = EventOf<"node_changed" | "retry" | "compacted" | "rewound" | "notice" | "error" | "done">;
 
 const endings = {
   completed: "",
@@ -13,7 +13,7 @@ const endings = {
 } as const;
 
 /** Empty when there is nothing to say. */
-export function describeAside(event: Aside): string {
+export function describeStatusEvent(event: StatusEvent): string {
   switch (event.type) {
     case "node_changed":
       if (event.reason === "placed") return `Running on ${event.node}.`;

@@ -1,4 +1,4 @@
-// The same words in every client for a rewind and a fork.
+// The text that every client shows for a rewind or a fork.
 import { counted, type RewindPlan, type Rewound, safeLine, type Workspace } from "@baton/protocol";
 
 /** For example "turns 2 to 4, 7". */

@@ -60,7 +60,7 @@ function parseQueue(text: string): Input {
   if (word === "move" && first && /^-?\d+$/.test(tail)) {
     return act({ $case: "queueMove", value: { target: at(first), to: position(tail) } });
   }
-  // A management word followed by numbers alone is a slip, not a prompt.
+  // A subcommand such as `rm` followed only by numbers is a mistyped command, not a prompt to queue.
   const usage = queueUsages.get(word);
   return usage && /^[-\d\s]*$/.test(rest) ? { reply: `Usage: ${usage}` } : say(text, "queue");
 }

@@ -28,15 +28,15 @@ export interface Timeline {
   durationMs: number;
 }
 
-type Opened = Omit<Span, "durationMs" | "outcome" | "seq">;
+type OpenSpan = Omit<Span, "durationMs" | "outcome" | "seq">;
 
-class Fold {
+class TimelineBuilder {
   readonly spans: Span[] = [];
   nowMs = 0;
   readonly #startedAtMs: number;
   readonly #labels = new Map<string, string>();
   /** By call: what it is doing now. */
-  readonly #open = new Map<string, Opened>();
+  readonly #open = new Map<string, OpenSpan>();
   #seq = 0;
   #previousMs = 0;
   #retryDelayMs = 0;
@@ -48,7 +48,7 @@ class Fold {
   apply(record: Event): void {
     this.#seq = record.seq;
     this.#previousMs = this.nowMs;
-    // Each machine stamps records by its own clock, so time is only kept from running backwards.
+    // Machines' clocks differ, so a record's time is raised to the previous record's if it is earlier.
     this.nowMs = Math.max(this.nowMs, record.atMs - this.#startedAtMs);
     const { node } = record;
     switch (record.type) {
@@ -166,7 +166,7 @@ class Fold {
 export function timelineOf(records: readonly Event[]): Timeline {
   const [first] = records;
   const startedAtMs = (first?.type === "user_message" && first.acceptedAtMs) || (first?.atMs ?? 0);
-  const fold = new Fold(startedAtMs);
+  const fold = new TimelineBuilder(startedAtMs);
   for (const record of records) {
     if (record.seq > 0) fold.apply(record);
     if (record.type === "done") break;

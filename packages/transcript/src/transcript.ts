@@ -32,7 +32,7 @@ const noDraft = { text: "", thinking: "" };
 
 /** The one fold from events to what a person reads. */
 export class Transcript {
-  /** Those of the conversation. A rewind replaces the array; otherwise it only grows. */
+  /** The visible items. A rewind replaces the array; otherwise it only grows. */
   items: TranscriptItem[] = [];
   session?: Session;
   tasks: readonly Task[] = [];
@@ -42,7 +42,7 @@ export class Transcript {
   /** The `seq` of the newest record. */
   head = 0;
   readonly #openCalls = new Map<string, number>();
-  /** Kept, because a later rewind may bring them back. */
+  /** Includes rewound items, because a later rewind may bring them back. */
   #hiddenItems: TranscriptItem[] = [];
   readonly #taskLists: EventOf<"tasks_updated">[] = [];
 

@@ -13,7 +13,7 @@ import { Telegram } from "./telegram/telegram.ts";
 import { WeChat } from "./wechat/wechat.ts";
 
 const welcome = "Paired. Send a message to start a session, or /help for the commands.";
-/** Against a server that answers every poll at once, with nothing. */
+/** Avoids a busy loop if a server answers every poll at once with nothing. */
 const minEmptyPollMs = 200;
 
 function platformFor(login: BotLogin): Platform {
@@ -59,12 +59,12 @@ export class RunningChannel {
       const unsent = state.outbox.filter(({ chatId }) => chatId === chat.id);
       this.#pairedChats.set(chat.id, new PairedChat(context, chat, unsent));
     }
-    for (const message of state.inbox) this.#handleInTurn(message);
+    for (const message of state.inbox) this.#handleInOrder(message);
     context.spawn(this.#poll(state.cursor));
     context.spawn(new Notices(context, this.#pairedChats, state.noticedAtMs).run());
   }
 
-  /** Once the lease has ended, and a send that was under way has its outcome stored. */
+  /** Resolves once the lease has ended and the outcome of any send in flight is stored. */
   async finished(): Promise<void> {
     while (this.#tasks.size > 0) await Promise.all(this.#tasks);
   }
@@ -112,15 +112,15 @@ export class RunningChannel {
         continue;
       }
       senders.add(paired);
-      received.push(paired.hear(message));
+      received.push(paired.receive(message));
     }
     const chats = [...senders].map(({ chat }) => chat);
-    // One that is being handled now may be done before the commit's reply comes.
+    // Filtered before the commit, since a message that is being handled may finish before the commit returns.
     const fresh = received.filter(({ id }) => !this.#unhandledIds.has(id));
     const unhandledIds = await lease.commit({ received, chats, cursor, failing: false });
     for (const { outbox } of senders) outbox.unblock();
     for (const message of fresh) {
-      if (unhandledIds.includes(message.id) && !this.#unhandledIds.has(message.id)) this.#handleInTurn(message);
+      if (unhandledIds.includes(message.id) && !this.#unhandledIds.has(message.id)) this.#handleInOrder(message);
     }
   }
 
@@ -139,12 +139,12 @@ export class RunningChannel {
   }
 
   /** A chat's messages are handled in order, and no chat waits for another. */
-  #handleInTurn(message: Incoming): void {
+  #handleInOrder(message: Incoming): void {
     const context = this.#context;
     const paired = this.#pairedChats.get(message.chatId);
     if (!paired) return;
     this.#unhandledIds.add(message.id);
-    // It only ends the button's spinner, and Telegram refuses it for an old press.
+    // Acknowledging only stops the button's spinner, and Telegram refuses it for an old press, so failures are ignored.
     if (message.button) context.platform.acknowledge?.(message).catch(() => {});
     const handled = Promise.resolve(this.#handling.get(message.chatId)).then(async () => {
       await handle(context, paired, message);

@@ -4,7 +4,7 @@ import type { Context } from "./context.ts";
 import { fileOf } from "./files.ts";
 import type { PairedChat } from "./paired-chat.ts";
 import type { Message } from "./prompts.ts";
-import { lastWords, nameOf, shortId } from "./sessions.ts";
+import { lastReply, nameOf, shortId } from "./sessions.ts";
 
 interface Invocation {
   context: Context;
@@ -46,14 +46,14 @@ async function attach({ context: { client }, paired, rest }: Invocation): Promis
   const session = await client.api.sessions.get({ sessionId: rest });
   if (session.parentId)
     throw new BatonError("invalid", `That is a subagent. Attach to its parent, ${session.parentId}.`);
-  const last = await lastWords(client, session);
+  const last = await lastReply(client, session);
   if (session.id !== paired.chat.sessionId) paired.follow(session.id, session.head);
   return [{ text: `Following ${nameOf(session)}.\n\n${last}`.trim(), markdown: true }];
 }
 
 async function last(invocation: Invocation): Promise<Message[]> {
   const session = await followed(invocation);
-  const text = session && (await lastWords(invocation.context.client, session));
+  const text = session && (await lastReply(invocation.context.client, session));
   return [{ text: text || "There is no reply yet.", markdown: true }];
 }
 

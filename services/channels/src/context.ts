@@ -11,7 +11,7 @@ export interface Context {
   /** What a chat's session is made from. */
   template: CreateRequest;
   nextPosition(): number;
-  /** Makes it the channel's last error. Returns its text, which is free of the token. */
+  /** Stores the error as the channel's latest, and returns its message with the token removed. */
   report(error: unknown): string;
   /** Runs a task in the background. If it fails, the channel starts again from its stored state. */
   spawn(task: Promise<unknown>): void;

@@ -22,7 +22,7 @@ export class Lease {
     EventEmitter.setMaxListeners(0, this.signal);
   }
 
-  /** Aborted once the channel is to be run here no more. */
+  /** Aborted when this runner must stop running the channel. */
   get signal(): AbortSignal {
     return this.#ended.signal;
   }
@@ -43,7 +43,9 @@ export class Lease {
     return isWithinLease(this.#renewedAt, this.#leaseMs, momentOn(systemClock));
   }
 
-  /** The platform can't fence a request, so each comes directly after this. A lapsed lease waits for its renewal. */
+  /**
+   * Waits until the lease is valid. Platforms can't check an epoch, so call this directly before each request to one.
+   */
   async confirm(): Promise<void> {
     while (!this.isCurrent) {
       await once(this.#renewals, "renewed", { signal: this.signal });

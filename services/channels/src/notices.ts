@@ -3,7 +3,7 @@ import delay from "delay";
 import type { Context } from "./context.ts";
 import type { PairedChat } from "./paired-chat.ts";
 import type { Message } from "./prompts.ts";
-import { lastWords, nameOf, shortId } from "./sessions.ts";
+import { lastReply, nameOf, shortId } from "./sessions.ts";
 import { splitMessage } from "./split.ts";
 
 const sweepMs = 1000;
@@ -21,7 +21,7 @@ function headline(session: Session): string {
 export class Notices {
   readonly #context: Context;
   readonly #pairedChats: ReadonlyMap<string, PairedChat>;
-  /** Sessions that need input. They stay, since whoever is watching one may yet leave. */
+  /** Sessions that need input. Watched ones stay in the list, since the watcher may leave. */
   readonly #asking = new Map<string, Session>();
   /** Sessions whose turn has ended since the last sweep. */
   readonly #ended = new Map<string, Session>();
@@ -139,7 +139,7 @@ export class Notices {
       return [{ text: [...ended.slice(0, digest.listed).map(headline), ...more].join("\n"), repeatable: true }];
     }
     const describe = async (session: Session): Promise<Message> => {
-      const words = await lastWords(this.#context.client, session).catch(() => "");
+      const words = await lastReply(this.#context.client, session).catch(() => "");
       const [excerpt, more] = splitMessage(words, excerptChars);
       const lines = [headline(session), excerpt, more && "…", `/attach ${shortId(session)} follows it.`];
       return { text: lines.filter(Boolean).join("\n\n"), markdown: true, repeatable: true };
@@ -148,7 +148,7 @@ export class Notices {
   }
 }
 
-/** A `run` hangs up as soon as it has the end of its turn, so having got that far counts as watching. */
+/** `baton run` disconnects as soon as its turn ends, so a watcher that saw the end counts as watching. */
 function isUnseen({ id, head }: Session, watched: ReadonlySet<string>, { seen }: Audience): boolean {
   return !watched.has(id) && (seen[id] ?? 0) < head;
 }

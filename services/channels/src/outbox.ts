@@ -18,7 +18,7 @@ const preview = { gapMs: 700, refreshMs: 4500 };
 const maxBlocks = 2;
 
 /** Takes the place of a message that can't be sent, or that may have been. */
-const lossNote = {
+const deliveryWarning = {
   text: "A message to you may not have arrived. /last repeats the latest reply.",
   markdown: false,
   buttons: [],
@@ -39,7 +39,7 @@ export class Outbox {
   #heard = 0;
   #failures = 0;
   #blocks = 0;
-  #paidUntil = 0;
+  #nextSendAt = 0;
   #draft?: string;
   #shown = { draft: "", at: Number.NEGATIVE_INFINITY };
 
@@ -67,12 +67,12 @@ export class Outbox {
   }
 
   /** The reply so far, which may be empty, or undefined when the agent is not at work. */
-  showDraft(draft: string | undefined): void {
+  showPartialReply(draft: string | undefined): void {
     this.#draft = draft;
     this.#wake();
   }
 
-  /** The person has written. */
+  /** Resumes sending, because the person has written again. */
   unblock(): void {
     this.#heard++;
     this.#blocked = false;
@@ -134,7 +134,7 @@ export class Outbox {
   async #send(message: Outgoing): Promise<void> {
     const { lease, platform, report } = this.#context;
     // Neither platform promises to drop a repeat.
-    if (message.attempted && !message.repeatable) Object.assign(message, lossNote);
+    if (message.attempted && !message.repeatable) Object.assign(message, deliveryWarning);
     const bytes = await this.#load(message);
     await this.#keepPace();
     message.attempted = true;
@@ -148,8 +148,9 @@ export class Outbox {
       report(error);
       if (hasOutcome(error, "blocked")) this.#blocked = heard === this.#heard;
       const hopeless = hasOutcome(error, "rejected") || (hasOutcome(error, "blocked") && ++this.#blocks > maxBlocks);
-      if (!hopeless) return this.#holdBack(message, error);
-      if (message.text !== lossNote.text) return this.#holdBack(Object.assign(message, lossNote), error);
+      if (!hopeless) return this.#retryLater(message, error);
+      if (message.text !== deliveryWarning.text)
+        return this.#retryLater(Object.assign(message, deliveryWarning), error);
     }
     this.#failures = this.#blocks = 0;
     this.#queue.shift();
@@ -170,12 +171,12 @@ export class Outbox {
   }
 
   async #keepPace(): Promise<void> {
-    const waitMs = this.#paidUntil - pace.gapMs * (pace.burst - 1) - performance.now();
+    const waitMs = this.#nextSendAt - pace.gapMs * (pace.burst - 1) - performance.now();
     if (waitMs > 0) await delay(waitMs, { signal: this.#context.lease.signal });
-    this.#paidUntil = Math.max(this.#paidUntil, performance.now()) + pace.gapMs;
+    this.#nextSendAt = Math.max(this.#nextSendAt, performance.now()) + pace.gapMs;
   }
 
-  async #holdBack(message: Outgoing, error: unknown): Promise<void> {
+  async #retryLater(message: Outgoing, error: unknown): Promise<void> {
     const { lease } = this.#context;
     message.attempted = !hasOutcome(error, "retry", "blocked");
     await lease.commit({ outbox: [message] });

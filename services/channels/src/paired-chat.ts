@@ -1,5 +1,5 @@
 import { type Chat, type Event, hasCode, type Incoming, limits, type Outgoing, type Session } from "@baton/protocol";
-import { describeAside } from "@baton/transcript";
+import { describeStatusEvent } from "@baton/transcript";
 import type { Context } from "./context.ts";
 import { fileOf, filesIn } from "./files.ts";
 import { Outbox } from "./outbox.ts";
@@ -11,13 +11,13 @@ function textOf(event: Event): string {
     case "assistant_message":
       return event.text.trim() && event.text;
     case "node_changed":
-      return event.reason === "placed" ? "" : describeAside(event);
+      return event.reason === "placed" ? "" : describeStatusEvent(event);
     case "compacted":
     case "rewound":
     case "notice":
     case "error":
     case "done":
-      return describeAside(event);
+      return describeStatusEvent(event);
     default:
       return "";
   }
@@ -25,7 +25,7 @@ function textOf(event: Event): string {
 
 /** One paired chat, and the delivery to it of the session that it follows. */
 export class PairedChat {
-  /** Whoever changes it stores it with `outbox.post`, before any await. */
+  /** After a change, call `outbox.post` before any await, to store it. */
   readonly chat: Chat;
   readonly outbox: Outbox;
   /** The followed session, as last seen. */
@@ -47,16 +47,16 @@ export class PairedChat {
     const prompts = this.chat.prompts.filter((prompt) => prompt.sessionId !== sessionId);
     Object.assign(this.chat, { sessionId, seq, prompts, waitingReason: "", replyFiles: [] });
     this.session = undefined;
-    this.outbox.showDraft(undefined);
+    this.outbox.showPartialReply(undefined);
     this.#start();
   }
 
   /** Notes that the person has written, and binds what they wrote to the prompt that it answers. */
-  hear(message: Incoming): Incoming {
+  receive(message: Incoming): Incoming {
     const { chat } = this;
     const { hasButtons } = this.#context.platform;
     const answer = answerIn(message, chat, hasButtons);
-    // A number stands for a button, here one that has gone.
+    // Without buttons, a number that matches no open prompt is treated like the press of an expired button.
     const button = !answer && !hasButtons && isLateReply(message, chat) ? message.text : message.button;
     chat.replyToken = message.replyToken || chat.replyToken;
     chat.lastNumber = 0;
@@ -124,7 +124,7 @@ export class PairedChat {
       // A watch opens with the state, which must wait for the records that led to it.
       if (unshown && unshown.head <= seq) {
         settled = this.settlePrompts(unshown);
-        messages.push(...this.#waitingNews(unshown), ...this.openPrompts(unshown));
+        messages.push(...this.#waitingNotice(unshown), ...this.openPrompts(unshown));
         unshown = undefined;
       }
       const due = !platform.rationsReplies || event.type === "done" || this.session?.state === "idle";
@@ -134,7 +134,7 @@ export class PairedChat {
       messages.push(...this.#filesAfter(event));
       if (texts.length === 0) chat.seq = seq;
       const working = this.session?.state === "running" && !text && event.type !== "done";
-      outbox.showDraft(working ? (platform.rationsReplies ? "" : draft) : undefined);
+      outbox.showPartialReply(working ? (platform.rationsReplies ? "" : draft) : undefined);
       if (messages.length > 0 || settled) await outbox.post(messages);
     }
   }
@@ -148,7 +148,7 @@ export class PairedChat {
     return chat.replyFiles.splice(0).map((path) => ({ text: path, file: fileOf(session, event.turn, path) }));
   }
 
-  #waitingNews({ state, waitingReason }: Session): Message[] {
+  #waitingNotice({ state, waitingReason }: Session): Message[] {
     const told = this.chat.waitingReason;
     this.chat.waitingReason = state === "waiting" ? waitingReason : "";
     return this.chat.waitingReason && !told ? [{ text: `Waiting: ${waitingReason}` }] : [];

@@ -1,6 +1,6 @@
 import type { Client } from "@baton/client";
 import { fromWireEvents, isHidden, type Session } from "@baton/protocol";
-import { describeAside } from "@baton/transcript";
+import { describeStatusEvent } from "@baton/transcript";
 
 export function shortId({ id }: Session): string {
   return id.slice(0, 8);
@@ -11,7 +11,7 @@ export function nameOf(session: Session): string {
 }
 
 /** The newest reply or error among the last records of the log. */
-export async function lastWords(client: Client, { id, head, hidden }: Session): Promise<string> {
+export async function lastReply(client: Client, { id, head, hidden }: Session): Promise<string> {
   // After a rewind, the last words may be those before what it took out.
   for (const last of [head, ...hidden.map(({ after }) => after).reverse()]) {
     const { events } = await client.api.sessions.read({
@@ -21,7 +21,7 @@ export async function lastWords(client: Client, { id, head, hidden }: Session): 
     });
     for (const record of fromWireEvents(events).reverse()) {
       if (isHidden(hidden, record.seq)) break;
-      if (record.type === "error") return describeAside(record);
+      if (record.type === "error") return describeStatusEvent(record);
       if (record.type === "assistant_message" && record.text.trim()) return record.text;
     }
   }

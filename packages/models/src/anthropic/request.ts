@@ -7,7 +7,7 @@ import type {
 } from "@anthropic-ai/sdk/resources/messages";
 import type { Call, Message, ModelRequest } from "@baton/protocol";
 import { effortOf } from "../effort.ts";
-import { HistoryEncoder, isBlank, legalName, type View } from "../history.ts";
+import { HistoryEncoder, isBlank, legalName, type MessageView } from "../history.ts";
 import { itemsJson, openJson, utf8 } from "../json.ts";
 import { cachedPreamble } from "../preamble.ts";
 import type { Repairs } from "../repairs.ts";
@@ -85,15 +85,15 @@ function thinkingOf({ id, traits }: Target, maxTokens: number, repairs: Repairs)
   return wanted && budget >= minThinkingTokens ? { type: "enabled", budget_tokens: budget } : undefined;
 }
 
-function blocksOf(message: Message, { text, pictures, opaque }: View): ContentBlockParam[] {
+function blocksOf(message: Message, { text, inlineImages, opaque }: MessageView): ContentBlockParam[] {
   if (message.role === "assistant") return replyBlocks(text, message.calls, (opaque ?? []) as PlacedThinking[]);
   const content: (TextBlockParam | ImageBlockParam)[] = [{ type: "text", text }];
-  for (const { mediaType, base64 } of pictures) {
+  for (const { mediaType, base64 } of inlineImages) {
     content.push({ type: "image", source: { type: "base64", media_type: mediaType, data: base64 } });
   }
   if (message.role === "user") return content;
   // An error result may hold nothing but text.
-  const isError = message.isError && pictures.length === 0;
+  const isError = message.isError && inlineImages.length === 0;
   return [{ type: "tool_result", tool_use_id: message.callId, content, is_error: isError || undefined }];
 }
 

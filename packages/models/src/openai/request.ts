@@ -7,10 +7,10 @@ import type {
   ChatCompletionMessageToolCall,
 } from "openai/resources/chat/completions";
 import { openAiEffort } from "../effort.ts";
-import { HistoryEncoder, isBlank, legalName, type View } from "../history.ts";
-import { dataUrl, type Picture } from "../images.ts";
+import { HistoryEncoder, isBlank, legalName, type MessageView } from "../history.ts";
+import { dataUrl, type InlineImage } from "../images.ts";
 import { openJson, toJson, utf8 } from "../json.ts";
-import { unseal } from "../opaque.ts";
+import { decodeOpaque } from "../opaque.ts";
 import { cachedPreamble } from "../preamble.ts";
 import type { Repairs } from "../repairs.ts";
 import type { Target } from "../wire.ts";
@@ -30,14 +30,14 @@ const standInSignature = { google: { thought_signature: "skip_thought_signature_
 const comma = utf8(",");
 const end = utf8("]}");
 
-/** Only a user message may hold images, so a result's come in one of their own. */
+/** Only a user message may hold images, so a tool result's images follow it in an extra one. */
 const history = new HistoryEncoder((message, view): { own: Encoded; images?: Encoded } => {
-  const { text, pictures } = view;
+  const { text, inlineImages } = view;
   if (message.role === "assistant") return { own: encode(assistantParam(message, view)) };
-  if (message.role === "user") return { own: encode(userParam(text, pictures)) };
+  if (message.role === "user") return { own: encode(userParam(text, inlineImages)) };
   const own = encode({ role: "tool", tool_call_id: message.callId, content: text });
-  if (pictures.length === 0) return { own };
-  return { own, images: encode(userParam(`<context>Images from call ${message.callId}.</context>`, pictures)) };
+  if (inlineImages.length === 0) return { own };
+  return { own, images: encode(userParam(`<context>Images from call ${message.callId}.</context>`, inlineImages)) };
 });
 
 const preamble = cachedPreamble(({ system, tools }, target, repairs) => {
@@ -82,17 +82,17 @@ export async function encodeRequest(request: ModelRequest, target: Target, repai
   return Buffer.concat(parts);
 }
 
-function userParam(text: string, pictures: Picture[]): ChatCompletionMessageParam {
-  const images = pictures.map(
-    (picture): ChatCompletionContentPart => ({
+function userParam(text: string, inlineImages: InlineImage[]): ChatCompletionMessageParam {
+  const images = inlineImages.map(
+    (image): ChatCompletionContentPart => ({
       type: "image_url",
-      image_url: { url: dataUrl(picture) },
+      image_url: { url: dataUrl(image) },
     }),
   );
   return { role: "user", content: images.length > 0 ? [{ type: "text", text }, ...images] : text };
 }
 
-function assistantParam({ calls, thinking }: Message & { role: "assistant" }, view: View): AssistantParam {
+function assistantParam({ calls, thinking }: Message & { role: "assistant" }, view: MessageView): AssistantParam {
   const param: AssistantParam = { role: "assistant", content: isBlank(view.text) ? null : view.text };
   if (calls.length > 0) param.tool_calls = calls.map((call) => callParam(call, view));
   if (view.repairs.includes("blank_reasoning")) param.reasoning_content = "";
@@ -111,12 +111,15 @@ function assistantParam({ calls, thinking }: Message & { role: "assistant" }, vi
   return param;
 }
 
-function callParam(call: Call, { target, repairs }: View): ChatCompletionMessageToolCall & { extra_content: unknown } {
+function callParam(
+  call: Call,
+  { target, repairs }: MessageView,
+): ChatCompletionMessageToolCall & { extra_content: unknown } {
   return {
     id: call.callId,
     type: "function",
     function: { name: legalName(call.name), arguments: toJson(call.input) },
     extra_content:
-      unseal(target, call.opaque).data ?? (repairs.includes("stand_in_signature") ? standInSignature : undefined),
+      decodeOpaque(target, call.opaque).data ?? (repairs.includes("stand_in_signature") ? standInSignature : undefined),
   };
 }

@@ -68,7 +68,7 @@ interface Chunk {
 type NumberedCall = PartialCall & Pick<CallPart, "index"> & { id: string };
 
 /** Finish reasons of a reply that the server gave up on: OpenRouter's, DeepSeek's, then Z.ai's. */
-const brokenOff = new Set<unknown>(["error", "insufficient_system_resource", "aborted", "network_error"]);
+const abortedReasons = new Set<unknown>(["error", "insufficient_system_resource", "aborted", "network_error"]);
 /** Gemini adds its own reason, as in "content_filter: RECITATION", and gateways pass that on alone. */
 const filtered = /^(?:content_filter(?:: *(.*))?|refusal|(sensitive|safety|recitation|prohibited_content|blocklist))$/i;
 const outOfTokens = /^(length|model_length|max_tokens|model_context_window_exceeded)$/i;
@@ -92,7 +92,7 @@ export class OpenAiReader implements StreamReader {
     const chunk: Chunk = JSON.parse(data);
     const choice = chunk.choices?.[0];
     const reason = choice?.finish_reason;
-    if (chunk.error || chunk.object === "error" || brokenOff.has(reason)) throw streamFailure(chunk, data);
+    if (chunk.error || chunk.object === "error" || abortedReasons.has(reason)) throw streamFailure(chunk, data);
     const filter = reason && filtered.exec(reason);
     if (filter) throw declined(filter[1] ?? filter[2]);
     if (choice?.delta) this.#readDelta(choice.delta);

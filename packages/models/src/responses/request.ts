@@ -6,7 +6,7 @@ import type {
   ResponseInputText,
 } from "openai/resources/responses/responses";
 import { openAiEffort } from "../effort.ts";
-import { HistoryEncoder, isBlank, legalName, type View } from "../history.ts";
+import { HistoryEncoder, isBlank, legalName, type MessageView } from "../history.ts";
 import { dataUrl } from "../images.ts";
 import { itemsJson, openJson, toJson, utf8 } from "../json.ts";
 import { cachedPreamble } from "../preamble.ts";
@@ -53,12 +53,12 @@ export async function encodeRequest(request: ModelRequest, target: Target, repai
   return Buffer.concat(parts);
 }
 
-function itemsOf(message: Message, { text, pictures, opaque }: View): ResponseInputItem[] {
+function itemsOf(message: Message, { text, inlineImages, opaque }: MessageView): ResponseInputItem[] {
   if (message.role === "assistant") return replyItems(text, message.calls, opaque as OutputItem[] | undefined);
   const parts: (ResponseInputText | ResponseInputImage)[] = [{ type: "input_text", text }];
-  for (const picture of pictures) parts.push({ type: "input_image", image_url: dataUrl(picture), detail: "auto" });
+  for (const image of inlineImages) parts.push({ type: "input_image", image_url: dataUrl(image), detail: "auto" });
   if (message.role === "user") return [{ type: "message", role: "user", content: parts }];
-  return [{ type: "function_call_output", call_id: message.callId, output: pictures.length > 0 ? parts : text }];
+  return [{ type: "function_call_output", call_id: message.callId, output: inlineImages.length > 0 ? parts : text }];
 }
 
 /** Messages and calls go back without their item ids, which the server would look for in a store that it hasn't kept. */

@@ -8,7 +8,7 @@ import {
 } from "@opentelemetry/resources";
 import type { Service } from "../telemetry.ts";
 
-/** The variables may rename the service, but a node stays itself: a coordinator makes every node's resource. */
+/** OTEL_* variables may rename the service but not the instance, since a coordinator builds every node's resource. */
 export function resourceOf({ role, instance }: Service): Resource {
   const defaults = { "service.name": `baton-${role}`, "service.version": version, "service.instance.id": instance };
   const node = role === "executor" ? { "service.instance.id": instance, "baton.node": instance } : {};

@@ -45,7 +45,7 @@ function withUnit(metric: MetricData): MetricData {
 export class Metrics {
   readonly meter: Meter;
   readonly #provider: MeterProvider;
-  /** Its own server would be an entrance with no credential. */
+  /** The exporter's own HTTP server is off, since it has no authentication. */
   readonly #scraped = new PrometheusExporter({ preventServerStart: true });
 
   constructor(service: Service, encoding: Encoding | undefined) {

@@ -19,7 +19,7 @@ export function reportProblems(warn: (message: string) => void): (error: unknown
   };
   setGlobalErrorHandler(onError);
 
-  // Only here does it tell of a variable that it ignores, a full queue, or spans that the collector rejects in a 200.
+  // The SDK reports ignored variables, a full queue and rejected spans only through this logger.
   const note = (first: unknown, ...rest: unknown[]): void =>
     warnSeldom(messageOf(first).replace(/\d+/g, ""), `OpenTelemetry: ${[first, ...rest].map(messageOf).join(" ")}`);
   const logger = { error: note, warn: note, info: note, debug: note, verbose: note };

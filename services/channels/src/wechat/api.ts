@@ -14,7 +14,7 @@ export const pollTimeoutMs = 40_000;
 const staleTokenPauseMs = 3_600_000;
 const codes = { staleToken: -14, refusedSend: -2 };
 
-interface Verdict {
+interface ApiStatus {
   ret?: number;
   errcode?: number;
   errmsg?: string;
@@ -25,7 +25,7 @@ function parseKeepingIds(text: string): unknown {
   return parse(text, null, (digits) => (isSafeNumber(digits) ? Number(digits) : digits));
 }
 
-function failureOf({ ret, errcode, errmsg }: Verdict): PlatformError {
+function failureOf({ ret, errcode, errmsg }: ApiStatus): PlatformError {
   if ([ret, errcode].includes(codes.staleToken)) {
     const message = "WeChat's login has expired. Run `baton channel add wechat` to log in again.";
     return new PlatformError("retry", message, staleTokenPauseMs);
@@ -48,7 +48,7 @@ export async function callWeChat<Reply>(
     ...(token && { Authorization: `Bearer ${token}` }),
   };
   const { status, body } = await exchange(`${apiUrl.replace(/\/+$/, "")}/ilink/bot/${path}`, { ...options, headers });
-  const reply = parseReply<Reply & Verdict>(body, parseKeepingIds);
+  const reply = parseReply<Reply & ApiStatus>(body, parseKeepingIds);
   if (!reply || status !== 200) throw statusFailure("WeChat", status);
   if (reply.ret || reply.errcode) throw failureOf(reply);
   return reply;

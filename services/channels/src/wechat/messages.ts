@@ -3,7 +3,7 @@ import { Incoming, type Incoming_File } from "@baton/protocol";
 import mime from "mime";
 import { PlatformError } from "../platform.ts";
 
-interface Stored {
+interface MediaItem {
   media?: { full_url?: string; encrypt_query_param?: string; aes_key?: string };
   /** In hex, on images. */
   aeskey?: string;
@@ -14,9 +14,9 @@ interface Item {
   msg_id?: string | number;
   text_item?: { text?: string };
   voice_item?: { text?: string };
-  image_item?: Stored;
-  file_item?: Stored;
-  video_item?: Stored;
+  image_item?: MediaItem;
+  file_item?: MediaItem;
+  video_item?: MediaItem;
   /** The message that this one quotes. Newer apps may give only its summary, `title`. */
   ref_msg?: { message_item?: Item; title?: string };
 }
@@ -39,7 +39,7 @@ export interface Source {
 export const fromBot = 2;
 const mediaUrl = "https://novac2c.cdn.weixin.qq.com/c2c";
 
-function sourceOf({ media = {}, aeskey }: Stored): Source {
+function sourceOf({ media = {}, aeskey }: MediaItem): Source {
   // The base64 holds either the key or the key's hex digits.
   const decoded = Buffer.from(media.aes_key ?? "", "base64");
   const query = new URLSearchParams({ encrypted_query_param: media.encrypt_query_param ?? "" });

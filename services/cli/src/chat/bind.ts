@@ -1,7 +1,7 @@
 import { type Action, BatonError, type Pending, type QueueItem, type QueueTarget } from "@baton/protocol";
 
 /** What the user was looking at when they pressed Enter. */
-export interface Shown {
+export interface VisibleState {
   queue: readonly QueueItem[];
   pending?: Pending;
 }
@@ -10,7 +10,7 @@ export interface Shown {
  * Names the prompt or call that was on the screen, so that a change from another window can't redirect the action.
  * Undefined for an action that refers to neither.
  */
-export function bindToShown(kind: Action["kind"], { queue, pending }: Shown): Action["kind"] {
+export function bindToShown(kind: Action["kind"], { queue, pending }: VisibleState): Action["kind"] {
   // A position that isn't shown is left to the coordinator, which says what would be right.
   const byId = (target?: QueueTarget): QueueTarget => {
     const position = target?.position ?? 0;

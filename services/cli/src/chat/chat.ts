@@ -5,8 +5,8 @@ import { Composer } from "./composer.ts";
 import { type ChatState, Display } from "./display.ts";
 import type { FollowedSession } from "./followed-session.ts";
 import { type Form, Forms } from "./form.ts";
-import { History } from "./history.ts";
-import { type ChatSetup, Sender } from "./sender.ts";
+import { InputHistory } from "./history.ts";
+import { type ChatSetup, InputSender } from "./sender.ts";
 import { type Key, readKeys } from "./terminal/keys.ts";
 import { Screen } from "./terminal/screen.ts";
 import { aside, problem, spaced } from "./view/items.ts";
@@ -23,14 +23,14 @@ export class Chat implements ChatState {
   stoppedTurn?: number;
   readonly #setup: ChatSetup;
   readonly #display = new Display(new Screen(process.stdout), this);
-  readonly #sender: Sender;
+  readonly #sender: InputSender;
   #leave = (): void => {};
   #releaseKeyboard = (): void => {};
 
   constructor(setup: ChatSetup) {
     this.#setup = setup;
-    this.composer = new Composer(new History(join(setup.home, "chat-history.jsonl")), () => this.#sender.session);
-    this.#sender = new Sender(setup, this.#display);
+    this.composer = new Composer(new InputHistory(join(setup.home, "chat-history.jsonl")), () => this.#sender.session);
+    this.#sender = new InputSender(setup, this.#display);
   }
 
   get followed(): FollowedSession | undefined {
@@ -70,7 +70,7 @@ export class Chat implements ChatState {
     this.#releaseKeyboard = readKeys((key) => this.#press(key));
   }
 
-  /** Does what the terminal would if it were not in raw mode. The signal returns once the shell resumes the job. */
+  /** Suspends the process, as Ctrl-Z does outside raw mode. Returns when the shell resumes the job. */
   #suspend(): void {
     void this.#display.stepAside(async () => {
       this.#releaseKeyboard();
@@ -81,7 +81,7 @@ export class Chat implements ChatState {
 
   #press(key: Key): void {
     const { composer, forms, hint } = this;
-    const typed = composer.draft.text;
+    const typed = composer.buffer.text;
     const form = forms.current;
     const outcome = form?.press(key, typed) ?? "ignored";
     forms.noteKey(performance.now());

@@ -9,14 +9,14 @@ import { askLine } from "../client/turn/ask.ts";
 import { lastUpFile } from "../stack/node-flags.ts";
 import { distPath, privateDirectory } from "../stack/paths.ts";
 
-export interface Reached {
+export interface ClusterConnection {
   client: Client;
   status: ClusterStatus;
 }
 
 const pollMs = 100;
 
-async function reach(): Promise<Reached> {
+async function reach(): Promise<ClusterConnection> {
   const client = connect();
   return { client, status: await client.api.cluster.status({}) };
 }
@@ -54,7 +54,7 @@ async function startInBackground(home: string, flags: string[]): Promise<void> {
 }
 
 /** Connects, after starting this home's own cluster if that is down and the user agrees. */
-export async function reachCluster(home: string): Promise<Reached> {
+export async function reachCluster(home: string): Promise<ClusterConnection> {
   try {
     return await reach();
   } catch (error) {

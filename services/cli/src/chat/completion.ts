@@ -9,7 +9,7 @@ const ownCommands: readonly Described[] = [
   { name: "exit", args: "", about: "Leave the chat; a turn keeps running" },
 ];
 
-/** With those of the session's outside agent, whose words are not to be trusted with the terminal. */
+/** Includes the outside agent's commands, whose text is stripped of terminal control codes. */
 export function chatCommands(session?: AgentOf): Described[] {
   const agents = agentCommandsOf(session).map(({ name, args, about }) => ({
     name: safeLine(name),
@@ -20,7 +20,7 @@ export function chatCommands(session?: AgentOf): Described[] {
 }
 
 export interface Completion {
-  /** The composer's text once it is taken. */
+  /** The composer's text after this completion is accepted. */
   text: string;
   about: string;
 }

@@ -3,7 +3,7 @@ import { shortId } from "../client/output/output.ts";
 import type { Composer } from "./composer.ts";
 import type { FollowedSession } from "./followed-session.ts";
 import type { Form, Forms } from "./form.ts";
-import { Printer } from "./printer.ts";
+import { Scrollback } from "./scrollback.ts";
 import type { Frame, Screen, Size } from "./terminal/screen.ts";
 import { formBar, formChoices, formSubject } from "./view/form.ts";
 import { completionLines, inputFrame } from "./view/input.ts";
@@ -16,7 +16,7 @@ export interface ChatState {
   readonly composer: Composer;
   readonly forms: Forms;
   readonly followed?: FollowedSession;
-  /** Before the first message, what is known of the session to come. */
+  /** The settings of the session that the first message will create. */
   readonly session: Session;
   readonly files: readonly { name: string }[];
   readonly isSending: boolean;
@@ -34,7 +34,7 @@ export class Display {
   readonly #screen: Screen;
   readonly #state: ChatState;
   #finished: string[] = [];
-  #shown?: { followed: FollowedSession; printer: Printer; failure?: string };
+  #shown?: { followed: FollowedSession; scrollback: Scrollback; failure?: string };
   #subject?: { form: Form; key: string; lines: string[]; printed: boolean };
   #timer?: NodeJS.Timeout;
   #dueAtMs = Number.POSITIVE_INFINITY;
@@ -54,20 +54,20 @@ export class Display {
   }
 
   expand(): void {
-    this.print((width) => this.#shown?.printer.expand(width) ?? []);
+    this.print((width) => this.#shown?.scrollback.expand(width) ?? []);
   }
 
-  /** For what the user did, which shows at once. */
+  /** Redraws at once, after user input. */
   refresh(): void {
     this.#drawAt(0);
   }
 
-  /** For what the session did. A stream gets at most a quarter of the time, which leaves the rest to the keyboard. */
+  /** Redraws after a session event. Drawing takes at most a quarter of the time, so that typing stays responsive. */
   refreshSoon(): void {
     this.#drawAt(this.#restUntilMs);
   }
 
-  /** Leaves the terminal to `work`, which prints its own progress. */
+  /** Stops drawing while `work` runs, since it prints its own progress. */
   async stepAside<Result>(work: () => Promise<Result>): Promise<Result> {
     this.end(() => []);
     try {
@@ -97,7 +97,7 @@ export class Display {
     const startMs = performance.now();
     this.#dueAtMs = Number.POSITIVE_INFINITY;
     this.#collect();
-    forms.show(session.pending[0], composer.draft.text, startMs);
+    forms.show(session.pending[0], composer.buffer.text, startMs);
     const frame = this.#frame(this.#screen.size, spinnerFrames.charAt((startMs / spinnerMs) % spinnerFrames.length));
     this.#screen.draw(this.#finished.splice(0), frame);
     const endMs = performance.now();
@@ -114,24 +114,24 @@ export class Display {
     const { size } = this.#screen;
     const parts: string[][] = [];
     if (this.#shown?.followed !== followed) {
-      this.#shown = { followed, printer: new Printer(followed.transcript) };
+      this.#shown = { followed, scrollback: new Scrollback(followed.transcript) };
       const note = `Earlier messages are not shown: baton watch ${shortId(followed.id)}`;
-      if (followed.isPartial || this.#shown.printer.skipped > 0) parts.push(spaced(aside(note, size.columns)));
+      if (followed.isPartial || this.#shown.scrollback.skipped > 0) parts.push(spaced(aside(note, size.columns)));
     }
-    parts.push(this.#shown.printer.takeFinished(size));
+    parts.push(this.#shown.scrollback.takeFinished(size));
     const { failure } = followed;
     if (failure && !this.#shown.failure) parts.push(spaced(problem(failure, size.columns)));
     this.#shown.failure = failure;
     this.#finished = this.#finished.concat(...parts);
   }
 
-  /** From the bottom up, each part gets what the parts below it have left. */
+  /** Shares out the rows from the bottom up: each part gets the rows that those below it leave. */
   #frame({ columns, rows }: Size, spinner: string): Frame {
     const { composer, forms, followed, session, files, hint } = this.#state;
-    const { completions, chosen, draft } = composer;
+    const { completions, chosen, buffer } = composer;
     const few = Math.max(1, Math.min(5, Math.floor(rows / 6)));
     const placeholder = session.head === 0 && !forms.current ? "Type a message, or / for commands" : "";
-    const input = inputFrame(draft, placeholder, { columns, rows: Math.max(1, Math.min(12, Math.floor(rows / 3))) });
+    const input = inputFrame(buffer, placeholder, { columns, rows: Math.max(1, Math.min(12, Math.floor(rows / 3))) });
     const status = hint ? [style.yellow(`  ${hint}`)] : statusLines(session, columns);
     const below = completions.length > 0 ? completionLines(completions, chosen, few * 2) : status;
     const rule = style.dim("─".repeat(columns));
@@ -143,7 +143,7 @@ export class Display {
       ? this.#form(forms.current, columns, room)
       : [...this.#activity(spinner, columns), ...tasks];
     const live =
-      followed && this.#shown ? this.#shown.printer.live(followed.subagents, spinner, { columns, rows }) : [];
+      followed && this.#shown ? this.#shown.scrollback.live(followed.subagents, spinner, { columns, rows }) : [];
     const above = last([...live, "", ...panels, ...inbox, rule], rows - input.lines.length - below.length);
     return {
       lines: [...above, ...input.lines, ...below],
@@ -160,7 +160,7 @@ export class Display {
     return lines.length === 0 && isSending ? [`${accent(spinner)} Sending`] : lines;
   }
 
-  /** A subject that is too tall for the frame is printed instead, since all of it must be there to read. */
+  /** An approval that is too tall for the frame is printed to the scrollback, so that the user can read all of it. */
   #form(form: Form, columns: number, rows: number): string[] {
     const { session, composer } = this.#state;
     const barred = (lines: string[]): string[] => lines.map((line) => formBar + line);
@@ -169,7 +169,7 @@ export class Display {
       this.#subject = { form, key, lines: barred(formSubject(form, session.id, columns - 2)), printed: false };
     }
     const subject = this.#subject;
-    const choices = barred(formChoices(form, composer.draft.text, columns - 2, rows - 3));
+    const choices = barred(formChoices(form, composer.buffer.text, columns - 2, rows - 3));
     if (!subject.printed && subject.lines.length + choices.length > rows) {
       this.#finished = this.#finished.concat(spaced(subject.lines));
       subject.printed = true;

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { edit } from "./editor.ts";
-import { History } from "./history.ts";
+import { InputHistory } from "./history.ts";
 import { inputFrame } from "./view/input.ts";
 
 const draftAt = (marked: string) => ({ text: marked.replace("|", ""), cursor: marked.indexOf("|") });
@@ -43,9 +43,9 @@ test("history is private, survives a damaged line, and gives back the unsent tex
   const directory = mkdtempSync(join(tmpdir(), "baton-history-"));
   onTestFinished(() => rmSync(directory, { recursive: true }));
   const file = join(directory, "history");
-  new History(file).add("two\nlines");
+  new InputHistory(file).add("two\nlines");
   appendFileSync(file, '"cut sho\n');
-  const history = new History(file);
+  const history = new InputHistory(file);
   expect([history.step(1, "unsent"), history.step(-1, "two\nlines")]).toEqual(["two\nlines", "unsent"]);
   expect(statSync(file).mode & 0o777).toBe(0o600);
 });

@@ -2,18 +2,18 @@ import stringWidth from "fast-string-width";
 import type { Key } from "./terminal/keys.ts";
 
 /** Text being written. `cursor` is an index into it, always between two graphemes. */
-export interface Draft {
+export interface TextBuffer {
   text: string;
   cursor: number;
 }
 
 export const graphemes = new Intl.Segmenter();
 
-export function draftOf(text: string): Draft {
+export function bufferOf(text: string): TextBuffer {
   return { text, cursor: text.length };
 }
 
-type Motion = (draft: Draft) => number;
+type Motion = (buffer: TextBuffer) => number;
 
 const left: Motion = ({ text, cursor }) => graphemes.segment(text).containing(cursor - 1)?.index ?? 0;
 const right: Motion = ({ text, cursor }) => cursor + (graphemes.segment(text).containing(cursor)?.segment.length ?? 0);
@@ -27,12 +27,12 @@ const wordLeft: Motion = ({ text, cursor }) => {
 };
 
 /** The same column in the line that holds `index`. */
-function sameColumn(draft: Draft, index: number): number {
-  const { text, cursor } = draft;
+function sameColumn(buffer: TextBuffer, index: number): number {
+  const { text, cursor } = buffer;
   if (index < 0 || index > text.length) return cursor;
   const start = lineStart({ text, cursor: index });
   const end = lineEnd({ text, cursor: index });
-  let columns = stringWidth(text.slice(lineStart(draft), cursor));
+  let columns = stringWidth(text.slice(lineStart(buffer), cursor));
   for (const part of graphemes.segment(text.slice(start, end))) {
     columns -= stringWidth(part.segment);
     if (columns < 0) return start + part.index;
@@ -55,8 +55,8 @@ const motions: Record<string, Motion> = {
   "ctrl+right": wordRight,
   "alt+right": wordRight,
   "alt+f": wordRight,
-  up: (draft) => sameColumn(draft, lineStart(draft) - 1),
-  down: (draft) => sameColumn(draft, lineEnd(draft) + 1),
+  up: (buffer) => sameColumn(buffer, lineStart(buffer) - 1),
+  down: (buffer) => sameColumn(buffer, lineEnd(buffer) + 1),
 };
 
 const deletions: Record<string, Motion> = {
@@ -70,12 +70,12 @@ const deletions: Record<string, Motion> = {
   "ctrl+k": lineEnd,
 };
 
-/** The draft after a key. A key that means nothing here changes nothing. */
-export function edit(draft: Draft, key: Key): Draft {
-  const { text, cursor } = draft;
+/** The buffer after a key press. Unknown keys change nothing. */
+export function edit(buffer: TextBuffer, key: Key): TextBuffer {
+  const { text, cursor } = buffer;
   const motion = motions[key.name];
-  if (motion) return { text, cursor: motion(draft) };
-  const other = deletions[key.name]?.(draft) ?? cursor;
+  if (motion) return { text, cursor: motion(buffer) };
+  const other = deletions[key.name]?.(buffer) ?? cursor;
   const before = text.slice(0, Math.min(cursor, other)) + (key.name === "newline" ? "\n" : key.text);
   return { text: before + text.slice(Math.max(cursor, other)), cursor: before.length };
 }

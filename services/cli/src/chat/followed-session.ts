@@ -20,7 +20,7 @@ export class FollowedSession {
   readonly transcript = new Transcript();
   /** By the id of the call that started each. */
   readonly subagents = new Map<string, Transcript>();
-  /** The log begins before the transcript does. */
+  /** The log has earlier records than the transcript shows. */
   isPartial = false;
   connected = true;
   /** Why the session can't be followed any more. */
@@ -75,7 +75,7 @@ export class FollowedSession {
       this.#watches.delete(event.callId);
       this.subagents.delete(event.callId);
     } else if (event.type === "subagent_started" && !this.subagents.has(event.callId)) {
-      // However this watch ends, the call's result tells how the subagent did.
+      // Errors are ignored, since the call's result reports how the subagent ended.
       this.#followSubagent(event.callId, event.childId).catch(() => {});
     }
   }

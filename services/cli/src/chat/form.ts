@@ -18,13 +18,13 @@ function approvalChoices({ rules }: Pending): Choice[] {
   ];
 }
 
-/** What a key did to a form: nothing, so it is the composer's; something; or it used up the composer's text too. */
+/** Whether the form ignored a key (the composer then gets it), handled it, or also consumed the composer's text. */
 export type Outcome = "ignored" | "handled" | "took text";
 
 /** An approval or a set of questions, as far as the user has answered it. */
 export class Form {
   readonly pending: Pending;
-  /** Until then every key goes to the composer. See `Forms`. */
+  /** Until the form is armed, every key goes to the composer. See `Forms`. */
   armed = false;
   highlighted = 0;
   readonly ticked = new Set<number>();
@@ -111,7 +111,7 @@ export class Forms {
       this.current.armed = true;
   }
 
-  /** The call that a typed `/approve` can have been meant for. */
+  /** The call that a typed `/approve` refers to. */
   seen(nowMs: number): Pending | undefined {
     return nowMs - this.#shownAtMs >= quietMs ? this.current?.pending : undefined;
   }

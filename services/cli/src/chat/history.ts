@@ -18,7 +18,7 @@ function readEntries(file: string): string[] {
 const lineOf = (entry: string): string => `${JSON.stringify(entry)}\n`;
 
 /** What was typed, in this run and earlier ones. Windows share the file by appending to it. */
-export class History {
+export class InputHistory {
   readonly #file: string;
   #entries: string[] = [];
   /** How many entries back the composer is, and what it held before. */

@@ -2,7 +2,7 @@ import type { Client } from "@baton/client";
 import { BatonError, type Session } from "@baton/protocol";
 import stringWidth from "fast-string-width";
 import { ago } from "../client/output/time.ts";
-import { draftOf, edit } from "./editor.ts";
+import { bufferOf, edit } from "./editor.ts";
 import { readKeys } from "./terminal/keys.ts";
 import { Screen } from "./terminal/screen.ts";
 import { inputFrame } from "./view/input.ts";
@@ -28,13 +28,13 @@ export async function pickSession(client: Client): Promise<Session | undefined> 
   const screen = new Screen(process.stdout);
   let { sessions } = await client.api.sessions.list({});
   if (sessions.length === 0) throw noSessions();
-  let draft = draftOf("");
+  let buffer = bufferOf("");
   let index = 0;
   let searching: Promise<void> = Promise.resolve();
 
   const draw = (): void => {
     const { columns, rows } = screen.size;
-    const input = inputFrame(draft, "Type to search", { columns, rows: 1 });
+    const input = inputFrame(buffer, "Type to search", { columns, rows: 1 });
     const found = around(sessions, index, Math.max(1, Math.min(shownRows, rows - 3)));
     const lines = [
       style.bold("Resume a session"),
@@ -45,7 +45,7 @@ export async function pickSession(client: Client): Promise<Session | undefined> 
     screen.draw([], { lines, cursor: { ...input.cursor, row: 1 } });
   };
   const search = async (text: string): Promise<void> => {
-    if (text !== draft.text) return;
+    if (text !== buffer.text) return;
     ({ sessions } = await client.api.sessions.list({ search: text.trim() }));
     index = 0;
     draw();
@@ -58,13 +58,13 @@ export async function pickSession(client: Client): Promise<Session | undefined> 
       searching = searching.then(async () => void (await step())).catch(reject);
     };
     stopKeys = readKeys((key) => {
-      const { text } = draft;
+      const { text } = buffer;
       if (["escape", "ctrl+c", "ctrl+d"].includes(key.name)) resolve(undefined);
       else if (key.name === "enter") next(() => sessions[index] && resolve(sessions[index]));
       else if (key.name === "up") index = Math.max(index - 1, 0);
       else if (key.name === "down") index = Math.min(index + 1, sessions.length - 1);
-      else draft = edit(draft, key);
-      const typed = draft.text;
+      else buffer = edit(buffer, key);
+      const typed = buffer.text;
       if (typed !== text) next(() => search(typed));
       draw();
     });

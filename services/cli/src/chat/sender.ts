@@ -6,7 +6,7 @@ import { parseInput } from "@baton/transcript";
 import { startSession } from "../client/session/start-session.ts";
 import { type LocalFile, readAttachments } from "../client/turn/input.ts";
 import type { SessionFlags } from "../session-flags.ts";
-import { bindToShown, type Shown } from "./bind.ts";
+import { bindToShown, type VisibleState } from "./bind.ts";
 import type { Display } from "./display.ts";
 import { FollowedSession } from "./followed-session.ts";
 import { helpLines } from "./view/help.ts";
@@ -17,7 +17,7 @@ export interface ChatSetup {
   client: Client;
   home: string;
   flags: SessionFlags;
-  /** The session to resume. Without an id, what is known of the one that the first message will create. */
+  /** The session to resume. Without an id, the settings of the session that the first message will create. */
   session: Session;
   files: LocalFile[];
 }
@@ -32,9 +32,9 @@ function pathOf(typed: string): string {
 }
 
 /** Carries out what the user enters, one input at a time and in order. */
-export class Sender {
+export class InputSender {
   followed?: FollowedSession;
-  /** For the next message. */
+  /** Files to attach to the next message. */
   files: LocalFile[];
   readonly #setup: ChatSetup;
   readonly #display: Display;
@@ -67,7 +67,7 @@ export class Sender {
     return next;
   }
 
-  submit(text: string, shown: Shown): Promise<void> {
+  submit(text: string, shown: VisibleState): Promise<void> {
     return this.#inOrder(async () => {
       const attach = /^\/attach(?:\s+(.*))?$/is.exec(text.trim());
       if (attach) await this.#attach(attach[1]);
@@ -76,7 +76,7 @@ export class Sender {
     });
   }
 
-  /** For keys, whose effect shows in the session itself. */
+  /** Sends an action without printing its reply, for shortcuts whose effect shows in the session. */
   act(kind: Action["kind"]): Promise<void> {
     return this.#inOrder(async () => {
       if (this.followed) await this.#setup.client.act(this.followed.id, kind);
@@ -106,7 +106,7 @@ export class Sender {
     this.files = typed ? [...this.files, ...(await readAttachments([pathOf(typed)]))] : [];
   }
 
-  async #send(text: string, shown: Shown): Promise<void> {
+  async #send(text: string, shown: VisibleState): Promise<void> {
     const { client } = this.#setup;
     const input = parseInput(text, this.session);
     if ("reply" in input) return this.#reply(text, input.reply);

@@ -4,7 +4,7 @@ import { integer } from "../flags.ts";
 
 const code = (): Promise<typeof import("../client/session/sessions.ts")> => import("../client/session/sessions.ts");
 
-/** The registry. */
+/** The commands that list and manage sessions. */
 export function registerSessions(program: Command): void {
   const session = program.command("session").description("list, show, organise, export and delete sessions");
   const about = (name: string, description: string): Command =>

@@ -45,13 +45,13 @@ export class ThrowawayCluster {
     await this.#start(name, { part: "node", ready: nodeRuns.pattern }, args, { BATON_JOIN_TOKEN: invite });
   }
 
-  /** As a power cut would, and then with the loss of its disk. */
+  /** Kills the node and deletes its home, as if the machine were lost. */
   destroy(name: string): void {
     this.#runs.get(name)?.kill();
     rmSync(this.homeOf(name), { recursive: true, force: true, maxRetries: 10 });
   }
 
-  /** The nodes first, so that they can still take their leave. */
+  /** Stops the nodes first, so that they can tell the coordinator that they are leaving. */
   async stop(): Promise<void> {
     this.#isStopped = true;
     const [coordinator, ...nodes] = this.#runs.values();

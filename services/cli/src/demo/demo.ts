@@ -8,7 +8,7 @@ import { duration } from "../client/output/time.ts";
 import { stopRequested } from "../stack/signals.ts";
 import { ThrowawayCluster } from "./cluster.ts";
 import { startScriptedModel } from "./model.ts";
-import { Stage } from "./stage.ts";
+import { DemoOutput } from "./output.ts";
 import { projectFiles, prompt } from "./task.ts";
 
 const nodes = { laptop: "local", "server-1": "server", "server-2": "server" };
@@ -29,7 +29,7 @@ async function setUp(cluster: ThrowawayCluster): Promise<{ client: Client; sessi
 }
 
 async function perform(cluster: ThrowawayCluster, signal: AbortSignal): Promise<void> {
-  const stage = new Stage();
+  const stage = new DemoOutput();
   stage.line(`${paint("bold", "Baton demo.")} The nodes, tools and files are real. The model is scripted.`);
   stage.line(paint("dim", `Starting a coordinator and three nodes (${Object.keys(nodes).join(", ")})…`));
   const { client, sessionId } = await setUp(cluster);

@@ -1,4 +1,4 @@
-// What `baton join` says on stdout, and how `baton up` knows it from its own node.
+// The lines that `baton join` prints, and the patterns by which `baton up` recognises them from its own node.
 
 export const nodeRuns = {
   line: (name: string): string => `Node ${name} is running. To run it again later: baton join`,

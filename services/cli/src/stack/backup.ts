@@ -53,7 +53,7 @@ async function* fromDatabase(url: string | undefined): AsyncGenerator<BackupPart
   const home = batonHome();
   if (!url && !existsSync(join(home, "data/postgres"))) throw new BatonError("not_found", `${home} holds no database.`);
   if (!url) await holdHome(home);
-  // A backup before an upgrade must not be what upgrades the database.
+  // Opened without migrating, so that a backup taken before an upgrade leaves the database as it was.
   const database = await openDatabase(home, url, await createLog(), { asItIs: true });
   try {
     const { store } = database;

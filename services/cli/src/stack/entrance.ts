@@ -39,7 +39,7 @@ export function readEntrance(flags: EntranceFlags): Pick<CoordinatorOptions, "pu
 export function readSeeds(env: NodeJS.ProcessEnv): CoordinatorOptions["seeds"] {
   const [operator, join] = ["BATON_OPERATOR_TOKEN", "BATON_JOIN_TOKEN"].map((name) => {
     const given = env[name]?.trim();
-    // A whole token was made by a cluster, which has already given it its role and its end.
+    // A token in Baton's own format was issued by a cluster, and already has its role and expiry.
     if (!given || /^baton_\w+\./.test(given)) return undefined;
     if (given.length >= limits.minSeedChars && /^[\w+/=-]+$/.test(given)) return secretOf(given);
     const message = `${name} must be ${limits.minSeedChars} or more random letters and digits. Make one with \`openssl rand -hex 24\`.`;

@@ -36,7 +36,7 @@ export async function startWithInvite(
   const present = readEnrolment(home);
   const name = flags.name ?? present?.name ?? defaultName(flags);
   for (const identity of keepIdentities(home, present)) {
-    // A node's secret goes only where it has gone before, or where --url says that its cluster is.
+    // A node's secret is sent only to an address that it was used at before, or to the one in --url.
     if (identity.name !== name || !(flags.url || [identity.url, ...identity.urls].includes(url))) continue;
     saveEnrolment(home, { ...identity, url, ca: invite.ca });
     try {

@@ -22,7 +22,7 @@ export interface Program {
   sharesLog?: boolean;
   /** How long it gets between SIGTERM and SIGKILL. */
   stopMs: number;
-  /** A last line after which starting it again would be wrong. */
+  /** If its last line matches this, it is not restarted. */
   final?: RegExp;
 }
 

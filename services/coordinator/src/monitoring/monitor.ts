@@ -1,5 +1,5 @@
 import type { Clock } from "@baton/runtime";
-import { type Census, ClusterMetrics, type Telemetry, traceIdOf } from "@baton/telemetry";
+import { ClusterMetrics, type ClusterStats, type Telemetry, traceIdOf } from "@baton/telemetry";
 import type { Logger } from "pino";
 import type { Chunk, EndedTurn, SessionEdit } from "../session/edit.ts";
 import { nodeView } from "../session/fleet.ts";
@@ -11,7 +11,7 @@ import type { Store } from "../store/store.ts";
 import { type Connection, type Reach, reachChecker } from "./health.ts";
 import { TurnExporter } from "./turn-exporter.ts";
 
-async function readCensus({ sql }: Store): Promise<Census> {
+async function readCensus({ sql }: Store): Promise<ClusterStats> {
   const [nodes, sessions] = await Promise.all([readNodes(sql), countBusySessions(sql)]);
   return { nodes: nodes.map(nodeView), sessions };
 }

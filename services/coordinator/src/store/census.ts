@@ -1,10 +1,10 @@
-import type { Census } from "@baton/telemetry";
+import type { ClusterStats } from "@baton/telemetry";
 import { count, isNotNull, min, or, sql as template } from "drizzle-orm";
 import { db, nowMs, type Query, run, type Sql } from "./database/query.ts";
 import { sessions } from "./schema.ts";
 
 /** Every session that is not idle waits in a line or has a holder, so idle ones are never read. */
-export function countBusySessions(sql: Sql): Promise<Census["sessions"]> {
+export function countBusySessions(sql: Sql): Promise<ClusterStats["sessions"]> {
   const longestMs = template<number>`greatest(${nowMs} - ${min(sessions.waitingSinceMs)}, 0)`;
   return run(
     sql,

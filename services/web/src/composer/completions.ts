@@ -1,7 +1,7 @@
 import { type AgentOf, agentCommandsOf, slashCommands } from "@baton/transcript";
 
 export interface Completion {
-  /** What the composer holds once it is taken. */
+  /** The composer's text after this completion is accepted. */
   text: string;
   args?: string;
   about?: string;

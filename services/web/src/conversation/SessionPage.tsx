@@ -16,10 +16,10 @@ import { type SessionLog, useLog, useSessionLog } from "../state/session-log.ts"
 import { Boundary } from "../ui/Boundary.tsx";
 import { IconButton } from "../ui/buttons.tsx";
 import { Missing, Page } from "../ui/Page.tsx";
-import { Foot } from "./Foot.tsx";
 import { useFollow } from "./follow.ts";
 import { TaskPanel } from "./TaskPanel.tsx";
 import { Transcript } from "./Transcript.tsx";
+import { TranscriptFooter } from "./TranscriptFooter.tsx";
 
 const Inspector = lazy(() => import("../inspector/Inspector.tsx"));
 
@@ -51,7 +51,7 @@ function SessionView({ session, log }: { session: Session; log: SessionLog }): R
             </p>
           )}
           <Transcript log={log} />
-          <Foot session={session} log={log} />
+          <TranscriptFooter session={session} log={log} />
           {head === 0 && state === "idle" && <p className="empty unless-followed">Send a message to begin.</p>}
         </section>
       </div>

@@ -10,7 +10,7 @@ import { ToolCallGroup } from "./ToolCallGroup.tsx";
 
 const nothingPending: Pending[] = [];
 
-/** Presses itself when it is scrolled into view. */
+/** A button that loads earlier records, and does so by itself when scrolled into view. */
 function Earlier({ log }: { log: SessionLog }): ReactNode {
   const button = useRef<HTMLButtonElement>(null);
   useEffect(() => {

@@ -5,7 +5,7 @@ const awayPx = 60;
 
 interface Follow {
   scroller: RefObject<HTMLDivElement | null>;
-  /** There is more below, and the view isn't going there. */
+  /** There is content below the view, and the view is not following it. */
   away: boolean;
   resume(): void;
 }
@@ -61,7 +61,7 @@ export function useFollow(start: number): Follow {
     const clicked = ({ target }: Event): void => {
       if (!(target as Element).closest("[aria-expanded]")) return;
       view.following = false;
-      // Once the row has changed size: if the end is still in view, there is nothing to hold still for.
+      // After the row has resized, following resumes if the end is still in view.
       requestAnimationFrame(selected);
     };
     element.addEventListener("scroll", scrolled, { signal, passive: true });

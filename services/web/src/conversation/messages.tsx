@@ -1,5 +1,5 @@
 import type { EventOf } from "@baton/protocol";
-import { type Aside, describeAside } from "@baton/transcript";
+import { describeStatusEvent, type StatusEvent } from "@baton/transcript";
 import {
   ArrowRightLeft,
   Brain,
@@ -101,7 +101,7 @@ export const Reply = memo(({ text, thinking, streaming }: ReplyProps) => (
   </article>
 ));
 
-const asideIcons: Record<Aside["type"], LucideIcon> = {
+const asideIcons: Record<StatusEvent["type"], LucideIcon> = {
   node_changed: ArrowRightLeft,
   retry: RefreshCw,
   compacted: FoldVertical,
@@ -112,13 +112,13 @@ const asideIcons: Record<Aside["type"], LucideIcon> = {
 };
 
 /** `latest` is whether the user could go on from here. */
-export const AsideRow = memo(({ event, latest }: { event: Aside; latest: boolean }) => {
+export const AsideRow = memo(({ event, latest }: { event: StatusEvent; latest: boolean }) => {
   const stopped = event.type === "done" && event.reason === "stopped";
   const Icon = stopped ? CircleStop : asideIcons[event.type];
   return (
     <div className={`aside ${event.type}`}>
       <Icon />
-      <p>{describeAside(event)}</p>
+      <p>{describeStatusEvent(event)}</p>
       {latest && event.type === "rewound" && (
         <Button onClick={(): unknown => attempt(rewind(event.sessionId, { undo: true }, "Undo"))}>Undo</Button>
       )}

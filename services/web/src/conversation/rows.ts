@@ -1,12 +1,12 @@
 import type { EventOf } from "@baton/protocol";
-import { type Aside, type CallItem, describeAside, type TranscriptItem } from "@baton/transcript";
+import { type CallItem, describeStatusEvent, type StatusEvent, type TranscriptItem } from "@baton/transcript";
 
 /** `seq` is that of the row's first record. */
 export type Row = { seq: number } & (
   | { kind: "user"; message: EventOf<"user_message"> }
   | { kind: "reply"; text: string; thinking: string; streaming: boolean }
   | { kind: "calls"; calls: CallItem[] }
-  | { kind: "aside"; event: Aside }
+  | { kind: "aside"; event: StatusEvent }
   | { kind: "turn-end"; turn: number }
 );
 
@@ -23,7 +23,7 @@ function rowOf(item: TranscriptItem): Row | undefined {
     default:
       // Where a session first runs is in the page's header.
       if (item.type === "node_changed" && item.reason === "placed" && !item.from) return undefined;
-      return describeAside(item) ? { seq, kind: "aside", event: item } : undefined;
+      return describeStatusEvent(item) ? { seq, kind: "aside", event: item } : undefined;
   }
 }
 

@@ -23,7 +23,7 @@ const marked = new Marked({ breaks: true, extensions: [maths("block", blockMaths
 /** Text still to come can join a block to the one before the blank line above it, as the next item of a list does. */
 const unsettledBlocks = 3;
 
-/** The last block, closed as its author is about to, so that it doesn't flicker. */
+/** The last block with its unfinished syntax closed, so that it doesn't flicker while it streams. */
 function close(last: Token | undefined): Token[] {
   if (!last) return [];
   if (last.type === "code") return marked.lexer(last.raw.replace(/\n`{1,2}$/, ""));

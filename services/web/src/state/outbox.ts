@@ -6,7 +6,7 @@ import { create } from "zustand";
 import { client, explain } from "./client.ts";
 import { changeDraft, type Draft, restoreDraft } from "./drafts.ts";
 
-/** Time for the watch to bring a message that was accepted. It never comes if another window removes it first. */
+/** How long an accepted message waits to appear on the watch. It never does if another window removes it first. */
 const lingerMs = 3000;
 
 /** A message that is shown from the moment it is sent until the session has it. */

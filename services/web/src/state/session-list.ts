@@ -26,7 +26,10 @@ function publish(): void {
 
 const publishSoon = coalesce(publish, redrawMs);
 
-/** Folders are known only through their sessions, so all are read. `changed` are those with newer news than any page. */
+/**
+ * Reads every session, since folders exist only as a field of sessions. `changed` holds those that the stream has
+ * updated meanwhile.
+ */
 async function reload(changed: ReadonlySet<string>, signal: AbortSignal): Promise<void> {
   const gone = new Set(known.keys());
   let cursor = "";

@@ -73,7 +73,7 @@ export class SessionLog {
       this.#prepend(page);
       return page.length > 0;
     };
-    // Readers take turns by the page, so that none waits for all of another's.
+    // Concurrent readers alternate page by page, so that none waits for another to finish.
     for (let more = true; more; ) more = await this.#oneAtATime(readPage);
     this.#publish();
   }

@@ -1,7 +1,7 @@
 import { useEffect, useEffectEvent, useState } from "react";
 import { explain } from "../state/client.ts";
 
-/** Handles the keys pressed anywhere that nothing nearer has taken. */
+/** Handles key presses on the whole page, unless another handler has taken them. */
 export function useKey(handle: (event: KeyboardEvent) => void): void {
   const onKey = useEffectEvent((event: KeyboardEvent) => {
     if (!event.defaultPrevented && !event.isComposing) handle(event);

@@ -13,7 +13,7 @@ export interface Frame {
   cursor: { row: number; column: number };
 }
 
-/** A repaint is shown at once, and a character that is wider than we think can't wrap onto a row of its own. */
+/** Synchronised output avoids flicker. Wrapping is off, so that a mismeasured character can't add a row. */
 const repaint = { begin: `\x1b[?2026h${ansi.cursorHide}`, noWrap: "\x1b[?7l", end: "\x1b[?7h\x1b[?25h\x1b[?2026l" };
 
 /**
@@ -28,7 +28,10 @@ export class Screen {
     this.#output = output;
   }
 
-  /** The room for a frame. Terminals disagree about the last column, and a spare row keeps the frame's top in reach. */
+  /**
+   * The largest frame. The last column is unused since terminals treat it differently, and one row is spare so that the
+   * cursor can reach the frame's top.
+   */
   get size(): Size {
     const { columns, rows } = this.#output;
     return { columns: Math.max((columns || 80) - 1, 1), rows: Math.max((rows || 24) - 1, 1) };

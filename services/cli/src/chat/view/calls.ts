@@ -67,7 +67,7 @@ export function finishedCall(call: CallItem, result: ToolResult, width: number, 
       ),
     ];
   if (shown === 0) return [head];
-  // A command's verdict is at its end.
+  // A command's last lines say most about how it went.
   const fromEnd = call.name === "bash";
   const kept = (fromEnd ? last(lines, shown) : lines.slice(0, shown)).flatMap((line) =>
     fold(paint(line.length > room * 2 ? clip(line.slice(0, room * 4), room * 2 - 2) : line), room),

@@ -1,11 +1,11 @@
 import stringWidth from "fast-string-width";
 import type { Completion } from "../completion.ts";
-import { type Draft, graphemes } from "../editor.ts";
+import { graphemes, type TextBuffer } from "../editor.ts";
 import type { Frame, Size } from "../terminal/screen.ts";
 import { accent, around, pad, pointer, style } from "./text.ts";
 
 /** The rows of the composer around its cursor. Text that is far from the cursor is never measured. */
-export function inputFrame({ text, cursor }: Draft, placeholder: string, { columns, rows }: Size): Frame {
+export function inputFrame({ text, cursor }: TextBuffer, placeholder: string, { columns, rows }: Size): Frame {
   const width = Math.max(columns - 2, 2);
   const reach = rows * width;
   const start = Math.max(0, (Math.floor(cursor / reach) - 1) * reach);

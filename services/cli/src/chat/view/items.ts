@@ -1,5 +1,5 @@
 import { type Attachment, counted, type EventOf } from "@baton/protocol";
-import { describeAside, type TranscriptItem } from "@baton/transcript";
+import { describeStatusEvent, type TranscriptItem } from "@baton/transcript";
 import { finishedCall } from "./calls.ts";
 import { renderMarkdown } from "./markdown.ts";
 import { accent, hang, last, oneLine, style, wrapIn } from "./text.ts";
@@ -26,7 +26,7 @@ function prompt({ text, kind, attachments }: EventOf<"user_message">, width: num
   ]);
 }
 
-/** `part` is the start for a finished thought, and the end for one under way. */
+/** `part` says which end to show: the start of a finished thought, or the end of one that is streaming. */
 export function thinking(text: string, width: number, part: "start" | "end" | "whole"): string[] {
   const chars = (shownLines.thinking + 1) * width;
   // The end moves by whole paragraphs where it can, so that its lines stay put.
@@ -73,9 +73,9 @@ export function itemLines(item: TranscriptItem, width: number, whole = false): s
       return spaced(problem(item.message, width));
     case "node_changed":
       // The status line names the node.
-      return item.reason === "placed" ? [] : spaced(aside(describeAside(item), width));
+      return item.reason === "placed" ? [] : spaced(aside(describeStatusEvent(item), width));
     default:
-      return spaced(aside(describeAside(item), width));
+      return spaced(aside(describeStatusEvent(item), width));
   }
 }
 

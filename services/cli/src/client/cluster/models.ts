@@ -2,7 +2,7 @@ import { splitModelName } from "@baton/protocol";
 import { type JsonFlag, note, printJson, printTable } from "../output/output.ts";
 import { fetchStatus } from "./status.ts";
 
-/** A provider serves whichever models its server has, so it is providers that a node reaches or doesn't. */
+/** Lists providers and not models, since a provider serves whatever models its server has. */
 export async function listModels({ json }: JsonFlag): Promise<void> {
   const { relayedProviders, nodes, model } = await fetchStatus();
   const defaults = [...new Set([model?.ok ? model.detail : "", ...nodes.map((node) => node.model)])];

@@ -1,7 +1,7 @@
 import { safeLine } from "@baton/protocol";
 import prettyBytes from "pretty-bytes";
 
-/** Work that ends sooner needs no report, and a log file needs few. */
+/** Short work shows no progress, and output that isn't a terminal gets it less often. */
 const everyMs = process.stderr.isTTY ? 100 : 2000;
 
 /** Bytes done so far, on stderr. At a terminal it is one line that is redrawn. */

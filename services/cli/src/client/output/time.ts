@@ -9,7 +9,7 @@ export function ago(atMs: number): string {
   return ms < 5000 ? "just now" : `${prettyMs(ms, { compact: true })} ago`;
 }
 
-/** How long something that was just made lasts. */
+/** The time left until a new token or link expires. */
 export function lifetime(expiresAtMs: number): string {
   const ms = expiresAtMs - Date.now();
   const stepMs = ms > 55_000 ? 60_000 : 1000;

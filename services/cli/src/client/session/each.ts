@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import type { Client } from "@baton/client";
 import { batonHome } from "@baton/config/home";
 import { BatonError, counted, messageOf, type Node } from "@baton/protocol";
-import { describeAside } from "@baton/transcript";
+import { describeStatusEvent } from "@baton/transcript";
 import type { SessionFlags } from "../../session-flags.ts";
 import { describeLabels, type JsonFlag, note, print, printJsonLine } from "../output/output.ts";
 import { adviseOnDenied, type Prompt, Turn } from "../turn/turn.ts";
@@ -15,7 +15,7 @@ interface Result {
   error: string;
 }
 
-/** A free slot is worth waiting for. A node that is gone, or will never do, is not. */
+/** Waits for a busy node, but not for one that is offline or can't run the session. */
 async function whyHopeless(client: Client, sessionId: string, name: string): Promise<string> {
   const node = (await client.api.nodes.list()).nodes.find((other) => other.name === name);
   const { waitingReason } = await client.api.sessions.get({ sessionId });
@@ -40,7 +40,7 @@ async function runOn(
   try {
     for await (const event of turn.events({ ...flags, node: name }, batonHome())) {
       if (event.type === "assistant_message") text = event.text || text;
-      if (event.type === "error" || event.type === "done") error ||= describeAside(event);
+      if (event.type === "error" || event.type === "done") error ||= describeStatusEvent(event);
       if (event.type !== "session_updated" || event.session?.state !== "waiting" || error) continue;
       error = await whyHopeless(client, turn.sessionId, name);
       if (error) turn.stop();

@@ -56,7 +56,7 @@ async function whenSettled(
       if (["session_updated", "progress", "notice", "error"].includes(event.type)) printer.show(event);
       if (event.type === "session_updated") session = event.session;
       if (event.type === "checkpoint" && event.problem && event.node !== target) return event.problem;
-      // These two are the coordinator's. The node writes its first record once the files are in place.
+      // The coordinator writes these two records. The node writes its first only once the files are in place.
       if (event.seq > 0 && event.type !== "node_changed" && event.type !== "user_message")
         hasBegunThere = event.node === target;
       if (!session || cursor < session.head) continue;

@@ -1,5 +1,5 @@
 import type { Archive } from "@baton/protocol";
-import { type CallItem, describeAside, Transcript, type TranscriptItem } from "@baton/transcript";
+import { type CallItem, describeStatusEvent, Transcript, type TranscriptItem } from "@baton/transcript";
 
 /** With a fence longer than any that the text holds. */
 function fenced(text: string, language = ""): string {
@@ -28,7 +28,7 @@ function blocks(item: TranscriptItem): string[] {
     const files = item.attachments.map(({ name }) => `Attached: ${literal(name)}`);
     return ["## User", item.text.trim().replace(/^/gm, "> "), ...files, "## Agent"];
   }
-  const aside = describeAside(item);
+  const aside = describeStatusEvent(item);
   return aside ? [`*${literal(aside.trim())}*`] : [];
 }
 

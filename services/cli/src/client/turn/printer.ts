@@ -1,5 +1,5 @@
 import { type Event, type EventOf, type Session, safeLine, safeText } from "@baton/protocol";
-import { describeAside, keyArgument } from "@baton/transcript";
+import { describeStatusEvent, keyArgument } from "@baton/transcript";
 import { paint, type Style } from "../output/output.ts";
 import { ProgressLine } from "../output/progress.ts";
 import { duration } from "../output/time.ts";
@@ -133,19 +133,22 @@ export class Printer {
         break;
       case "done":
         this.#answer(this.#held || (event.reason === "completed" ? this.#narration : ""));
-        this.note(describeAside(event).replace("/continue", `\`baton send ${event.sessionId} /continue\``), "yellow");
+        this.note(
+          describeStatusEvent(event).replace("/continue", `\`baton send ${event.sessionId} /continue\``),
+          "yellow",
+        );
         break;
       case "error":
-        this.note(describeAside(event), "red");
+        this.note(describeStatusEvent(event), "red");
         break;
       case "node_changed":
-        this.note(describeAside(event), event.reason === "placed" ? "dim" : "yellow");
+        this.note(describeStatusEvent(event), event.reason === "placed" ? "dim" : "yellow");
         break;
       case "retry":
       case "compacted":
       case "rewound":
       case "notice":
-        this.note(describeAside(event), "yellow");
+        this.note(describeStatusEvent(event), "yellow");
     }
   }
 

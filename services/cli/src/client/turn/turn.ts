@@ -16,7 +16,7 @@ export interface Prompt {
 /** Longer than a command gets between SIGTERM and SIGKILL. A node that takes longer is probably away. */
 const stopGraceMs = 5000;
 
-/** One prompt's way through the cluster, as a command follows it. */
+/** Follows one prompt, from sending it until its turn ends. */
 export class Turn {
   sessionId = "";
   /** Undefined until it ends, and if it was asked to stop and its node never answered. */
@@ -93,7 +93,7 @@ export class Turn {
     if (rules) this.denied.push(rules);
   }
 
-  /** A subagent's denials are in its own log alone. One that could not be started has none. */
+  /** A subagent's denied calls are only in its own log. A subagent that never started has none. */
   async #noteSubagentDenials(): Promise<void> {
     for (const id of this.#childIds) {
       const child = await this.#client.archive(id).catch((error) => {
@@ -106,7 +106,7 @@ export class Turn {
   #sendStop(): void {
     const { text, key } = this.#prompt;
     const { signal } = this.#giveUp;
-    // Repeated with its key, the prompt gives its first receipt, which names it.
+    // Sending the prompt again with the same key returns its first receipt, which has its id.
     this.#client
       .act(this.sessionId, { $case: "say", value: { text } }, { key, signal })
       .then(({ itemId }) => this.#client.act(this.sessionId, { $case: "stop", value: { itemId } }, { signal }))

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { SessionUpdate, ToolCallContent, ToolKind } from "@agentclientprotocol/sdk";
 import { type Event, type EventOf, limits, type Session, safeLine } from "@baton/protocol";
-import { describeAside, keyArgument, verbOf } from "@baton/transcript";
+import { describeStatusEvent, keyArgument, verbOf } from "@baton/transcript";
 
 const kinds = new Map<string, ToolKind>([
   ["bash", "execute"],
@@ -128,14 +128,14 @@ export class Updates {
         return [{ sessionUpdate: "plan", entries }];
       }
       case "node_changed":
-        return event.reason === "placed" ? [] : this.aside(describeAside(event));
+        return event.reason === "placed" ? [] : this.aside(describeStatusEvent(event));
       case "checkpoint":
         return this.aside(event.problem);
       case "retry":
       case "compacted":
       case "notice":
       case "error":
-        return this.aside(describeAside(event));
+        return this.aside(describeStatusEvent(event));
       default:
         return [];
     }

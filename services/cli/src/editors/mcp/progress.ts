@@ -1,6 +1,6 @@
 import type { Client } from "@baton/client";
 import { type Event, type Session, safeLine } from "@baton/protocol";
-import { describeAside, keyArgument } from "@baton/transcript";
+import { describeStatusEvent, keyArgument } from "@baton/transcript";
 
 /** What fits in a caller's context many times over. The end is kept, since the answer is there. */
 const maxLogChars = 20_000;
@@ -30,7 +30,7 @@ function lineOf(record: Event): string {
     case "notice":
     case "error":
     case "done":
-      return describeAside(record);
+      return describeStatusEvent(record);
     default:
       return "";
   }

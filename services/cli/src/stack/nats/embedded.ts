@@ -22,7 +22,7 @@ export async function startEmbeddedNats(
   const listen = `127.0.0.1:${await pickPort()}`;
   const run = privateDirectory(home, "run");
   const [configPath, dataDir] = [join(run, "nats.conf"), join(run, "nats")];
-  // Its accounts come from the database, and this may be another database than last time.
+  // NATS's stored accounts are discarded, since they come from the database and that may have changed.
   rmSync(dataDir, { recursive: true, force: true });
   writeFileSync(configPath, await natsServerConfig(store, { listen, dataDir }), { mode: 0o600 });
   const command = [binary, "--config", configPath];

@@ -88,7 +88,7 @@ function managerFor(role: Service["role"], home: string, { system }: Flags): [na
   throw new BatonError("invalid", "Services need systemd on Linux, or launchd on macOS, where they belong to a user.");
 }
 
-/** What this home runs. Any `up` leaves its lock file. */
+/** Whether this home runs `up` or `join`. A home that has ever run `up` has its lock file. */
 export function usualRole(): Service["role"] {
   const has = (path: string): boolean => existsSync(join(batonHome(), path));
   return has("node.json") && !has("run/up.lock") ? "join" : "up";

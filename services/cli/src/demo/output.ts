@@ -6,7 +6,7 @@ const gutterWidth = 8;
 const nodeStyles: Record<string, Style> = { laptop: "blue", "server-1": "green", "server-2": "green" };
 
 /** The demo's turn, with each line beside the name of the node that it came from. */
-export class Stage {
+export class DemoOutput {
   #isMidLine = false;
   #shownOutput = "";
 

@@ -3,7 +3,7 @@ import { Transcript } from "@baton/transcript";
 import fc from "fast-check";
 import stringWidth from "fast-string-width";
 import { expect, test } from "vitest";
-import { Printer } from "./printer.ts";
+import { Scrollback } from "./scrollback.ts";
 import { renderMarkdown } from "./view/markdown.ts";
 
 const size = { columns: 30, rows: 6 };
@@ -18,10 +18,10 @@ const blocks = [
 
 function follow(events: object[]) {
   const transcript = new Transcript();
-  const printer = new Printer(transcript);
+  const scrollback = new Scrollback(transcript);
   return events.map((event) => {
     transcript.apply({ seq: 0, ...event } as Event);
-    return printer.takeFinished(size);
+    return scrollback.takeFinished(size);
   });
 }
 

@@ -7,11 +7,11 @@ import { endOf, settledLength } from "./view/markdown.ts";
 import { plain } from "./view/text.ts";
 
 /** Divides a transcript into what is printed, once, and what is still changing. */
-export class Printer {
+export class Scrollback {
   readonly #transcript: Transcript;
   /** The first item that is not printed yet. */
   #next: number;
-  /** The list that `#next` counts in. */
+  /** The array that `#next` is an index into. */
   #items: readonly TranscriptItem[];
   /** The start of the reply being written, printed early because it outgrew the screen. */
   #early = "";
@@ -64,7 +64,7 @@ export class Printer {
     return spaced(rows, thought, this.#draftLines(size));
   }
 
-  /** The whole of the latest call or thought. Each further call goes one back. */
+  /** The latest tool call or thought in full. Calling this again gives the one before. */
   expand(width: number): string[] {
     const { items, head } = this.#transcript;
     const before = this.#expanded.head === head ? this.#expanded.index : this.#next;

@@ -12,7 +12,7 @@ import { Mark, type MarkProps, running } from "../ui/Mark.tsx";
 import { FileLabel } from "./Attachments.tsx";
 import { Bubble } from "./messages.tsx";
 
-/** By text, since the watch may bring a message before the receipt that names it. */
+/** Matches by text, since the message can arrive on the watch before the receipt gives its id. */
 function hasArrived({ text, after }: Outgoing, { session, items }: LogView): boolean {
   const waiting = [...(session?.queue ?? []), ...(session?.steers ?? [])];
   return (
@@ -75,7 +75,7 @@ function Activity({ session, log }: { session: Session; log: SessionLog }): Reac
 }
 
 /** What follows the log: messages on their way into it, and what the session is doing. */
-export function Foot({ session, log }: { session: Session; log: SessionLog }): ReactNode {
+export function TranscriptFooter({ session, log }: { session: Session; log: SessionLog }): ReactNode {
   const outbox = useOutbox().filter(({ sessionId }) => sessionId === session.id);
   return (
     <>
