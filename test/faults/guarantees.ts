@@ -78,9 +78,11 @@ const atMostOnce: Check = (evidence, demand) => {
 function leftBehind(log: Archive, sharers: readonly Archive[]) {
   const checkpoints = sharers.flatMap(({ records }) => ofType(records, "checkpoint"));
   return effectsOf(log).flatMap(({ token, start }) => {
-    const next = start && log.records[start.seq];
+    // An outside agent's start comes with a checkpoint of its memory, taken before the call.
+    const own = start && log.records[start.seq];
+    const next = start && (own?.type === "checkpoint" ? log.records[own.seq] : own);
     if (!start || next?.type !== "node_changed" || next.node === start.node) return [];
-    return checkpoints.some(({ atMs }) => atMs >= start.atMs && atMs <= next.atMs) ? [] : [token];
+    return checkpoints.some(({ atMs }) => atMs !== own?.atMs && atMs >= start.atMs && atMs <= next.atMs) ? [] : [token];
   });
 }
 

@@ -5,6 +5,7 @@ import type { Outcome } from "./run.ts";
 
 function workOf(record: Event) {
   if (record.type === "done") return [`turns ${record.reason}`];
+  if (record.type === "tool_use_start" && record.agent) return ["outside calls"];
   if (record.type === "tool_result") return [`results ${record.status}`];
   if (record.type === "node_changed") return [`node ${record.reason}`];
   if (record.type === "error") return [`errors ${record.code}`];
@@ -35,6 +36,7 @@ export function reportOn(outcomes: readonly Outcome[]) {
   const least = {
     "turns completed": faults.length / 4,
     "commands run": faults.length,
+    "outside calls": 1,
     "node failover": 1,
     "stale appends": 1,
   };

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Client, connect } from "@baton/client";
 import type { Event } from "@baton/protocol";
+import { testAgent } from "../support/acp-agent.ts";
 import { type Cluster, startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { linkAs } from "../support/link.ts";
@@ -16,12 +17,14 @@ import { User } from "./user.ts";
 
 /** One of each is at work at any time. */
 const seats = [
-  ["scratch", "full"],
-  ["scratch", "full"],
-  ["scratch", "ask"],
-  ["portable", "full"],
-  ["portable", "full"],
-  ["fixed", "full"],
+  ["scratch", "full", "baton"],
+  ["scratch", "full", "baton"],
+  ["scratch", "ask", "baton"],
+  ["portable", "full", "baton"],
+  ["portable", "full", "baton"],
+  ["fixed", "full", "baton"],
+  ["scratch", "full", "outside"],
+  ["portable", "ask", "outside"],
 ] as const;
 const actionsPerSession = 60;
 const settleMs = 90_000;
@@ -126,13 +129,13 @@ class Run {
     }
   }
 
-  async #sit([kind, permissions]: (typeof seats)[number], seat: number) {
+  async #sit([kind, permissions, agent]: (typeof seats)[number], seat: number) {
     for (let session = 0; !this.#over; session++) {
       const dice = new Dice(`${this.seed}.${seat}.${session}`);
       const place =
         kind === "scratch" ? { node: "", dir: "" } : { node: dice.pick(nodes), dir: this.cluster.directory() };
       const user = new User(this.#clients, dice, { kind, ...place });
-      await user.open(permissions);
+      await user.open({ permissions, agent, model: this.cluster.model.config.model });
       this.users.push(user);
       for (let action = 0; action < actionsPerSession && !this.#over; action++) {
         await sleep(dice.between(50, 700));
@@ -164,10 +167,10 @@ class Run {
 /** Starts a cluster, puts it through at least `faultCount` faults, lets it settle, and says what happened. */
 export async function runFaults(seed: string, faultCount: number) {
   const cluster = await startCluster({
-    nodes: Object.fromEntries(nodes.map((name) => [name, ["--slots", "3"]])),
+    nodes: Object.fromEntries(nodes.map((name) => [name, ["--slots", "4"]])),
     coordinators: coordinators.length,
     privatePostgres: true,
-    config: { cluster: { lease_seconds: leaseMs / 1000 } },
+    config: { agents: { outside: testAgent("outside") }, cluster: { lease_seconds: leaseMs / 1000 } },
   });
   const run = new Run(cluster, seed);
   try {

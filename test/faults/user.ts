@@ -1,7 +1,7 @@
 import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Client } from "@baton/client";
-import { hasCode, type Session } from "@baton/protocol";
+import { hasCode, type Session, type Settings } from "@baton/protocol";
 import { eventually } from "../support/eventually.ts";
 import type { Dice } from "./dice.ts";
 import type { Sent, Story, Watcher } from "./evidence.ts";
@@ -29,10 +29,10 @@ export class User implements Story {
     return this.watchers[0]?.events.findLast((event) => event.type === "session_updated")?.session;
   }
 
-  async open(permissions: string) {
+  async open(settings: Partial<Settings>) {
     const { workspace, dice } = this;
     const placement = { preferNode: workspace.node || dice.pick(nodes) };
-    const request = { key: dice.label, workspace, placement, settings: { permissions } };
+    const request = { key: dice.label, workspace, placement, settings };
     this.#editOwnFile();
     this.id = (await this.#insist((client, signal) => client.api.sessions.create(request, { signal }))).id;
     for (const client of this.clients) this.#watch(client, 0);
