@@ -1,4 +1,5 @@
 // The coordinator's lower layers on a database in this process, under a clock that the tests set.
+import { tmpdir } from "node:os";
 import { loadConfig } from "@baton/config";
 import {
   BotLogin,
@@ -13,12 +14,11 @@ import { systemClock, systemRandom } from "@baton/runtime";
 import { parseInput } from "@baton/transcript";
 import { pino } from "pino";
 import { afterAll, expect, test } from "vitest";
+import { assemble } from "../services/coordinator/src/core.ts";
 import { Feeds } from "../services/coordinator/src/feeds/feeds.ts";
 import { watch } from "../services/coordinator/src/feeds/watch.ts";
 import { LeaseKeeper } from "../services/coordinator/src/jobs/leases.ts";
-import { Dispatcher } from "../services/coordinator/src/registry/dispatcher.ts";
-import { Registry } from "../services/coordinator/src/registry/registry.ts";
-import { requireSession, Transactor } from "../services/coordinator/src/registry/transactor.ts";
+import { requireSession } from "../services/coordinator/src/registry/transactor.ts";
 import { saveChannel } from "../services/coordinator/src/store/channels.ts";
 import { claimChannels } from "../services/coordinator/src/store/channels-state.ts";
 import { issueCredential } from "../services/coordinator/src/store/credentials.ts";
@@ -34,25 +34,12 @@ afterAll(() => store.close());
 
 const config = loadConfig(import.meta.dirname, {});
 const { leaseMs } = config.cluster;
-const transactor = new Transactor({
-  store,
-  config,
-  clock,
-  random: systemRandom,
-  adviseOnModel: () => "",
-  onCommit() {},
-});
-const registry = new Registry(store, transactor, systemRandom);
-const dispatcher = new Dispatcher(store, transactor, expect.unreachable);
-const bus = { connected: true, roundTrip: async () => {} };
-const leases = new LeaseKeeper({
-  store,
-  config,
-  dispatcher,
-  bus,
-  log: pino({ enabled: false }),
-  removeNode: async () => {},
-});
+const log = pino({ enabled: false });
+/** A coordinator that is alone, with no node listening. */
+const bus = { connected: true, roundTrip: async () => {}, publish() {}, subscribe() {}, onConnection() {} };
+const parts = assemble({ store, config, clock, bus, log, random: systemRandom, home: tmpdir() });
+const { registry, transactor } = parts;
+const leases = new LeaseKeeper({ ...parts, removeNode: async () => {} });
 
 const create = async (request = {}) => registry.create(await registry.target(CreateRequest.create(request)));
 const type = (id: string, text: string, create?: CreateRequest) =>
@@ -137,11 +124,13 @@ test("a feed passes on a record of a type that a later version added, and goes o
     },
   });
   await feeds.poll();
-  await eventually(() => feed.head === 2);
+  await eventually(() => feed.head === 2 && feed.shown.session.head === 2);
 
   const pages = watch({ sql: store.sql, feed, after: 0, signal: new AbortController().signal });
   await pages.next();
   const { value: page } = await pages.next();
   expect(Buffer.from(page.bytes).includes(bytes)).toBe(true);
   expect(decodeEvents(page.bytes).at(-1)).toMatchObject({ seq: 2, code: "known" });
+  // Reads are answered in order, so none is left for the database's closing to cut off.
+  await feeds.open(id);
 });

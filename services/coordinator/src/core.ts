@@ -75,7 +75,8 @@ export interface Core {
 /** How long a lost wake-up can delay a watcher, a waiting session or a revocation. */
 const backstopMs = 1000;
 
-function assemble(options: CoreOptions): Parts {
+/** Wires the parts together, and starts nothing. */
+export function assemble(options: CoreOptions): Parts {
   const { store, bus, clock, random, home, log } = options;
   const onError = (err: unknown): void => log.debug({ err }, "Left for the backstop");
   const monitor = new Monitor(options.telemetry, store, bus, clock, log);

@@ -3,8 +3,7 @@ import type { Clock } from "@baton/runtime";
 import type { Transactor } from "../registry/transactor.ts";
 import { lockChildren, type SqlTransaction } from "../registry/transactor.ts";
 import type { SessionEdit } from "../session/edit.ts";
-import { changeFiles } from "../session/files.ts";
-import type { SessionState } from "../session/state.ts";
+import { dropFiles, isAtRest, isExpired, releaseCopy } from "../session/retention.ts";
 import { hasUnpulledFiles, readInactive } from "../store/retention.ts";
 import type { Store } from "../store/store.ts";
 
@@ -13,15 +12,6 @@ export interface RetentionParts {
   transactor: Transactor;
   config: Config;
   clock: Clock;
-}
-
-/** Nothing runs or waits in it, and its checkpoint is as new as its files. */
-function isAtRest({ status, inbox, files }: SessionState): boolean {
-  return status.state === "idle" && inbox.length === 0 && !files.hasBackground && !files.checkpointProblem;
-}
-
-function isExpired(session: SessionState, keepMs: number, nowMs: number): boolean {
-  return isAtRest(session) && !session.meta.pinned && session.meta.updatedAtMs < nowMs - keepMs;
 }
 
 /** The session with its subagents, unless any of them holds something that exists nowhere else. */
@@ -34,20 +24,6 @@ async function dispensableFamily(tx: SqlTransaction, id: string, keepMs: number)
       return [];
   }
   return family;
-}
-
-function dropFiles(tx: SqlTransaction, edit: SessionEdit): void {
-  const { session } = edit;
-  changeFiles(edit, { kind: "drop" });
-  if (session.files.treeVersion === 0) return;
-  const { kind, node, dir } = session.options.workspace;
-  const next = kind === "portable" ? `in ${dir} on ${node}` : "in an empty directory";
-  const message = `Retention deleted this session's stored files. It goes on ${next}.`;
-  edit.raiseEpoch([{ type: "notice", code: "retention", message }], tx.nowMs);
-  // Counts as a new arrival, so that no node sends a difference from the deleted tree.
-  session.location.arrivalEpoch = session.assignment.epoch;
-  session.files.treeVersion = 0;
-  if (kind === "portable") session.files.site = "home";
 }
 
 /** Deletes the sessions, and the checkpoints, that have been inactive for longer than the config keeps them. */
@@ -65,7 +41,7 @@ export async function applyRetention({ store, transactor, config, clock }: Reten
           ids: [id],
           async decide(tx) {
             for (const member of await dispensableFamily(tx, id, keepMs)) {
-              if (filesOnly) dropFiles(tx, member);
+              if (filesOnly) dropFiles(member, tx.nowMs);
               else member.effects.deleted = true;
             }
           },
@@ -76,7 +52,7 @@ export async function applyRetention({ store, transactor, config, clock }: Reten
   }
 }
 
-/** Of the sessions that a node has files of, those whose files it may remove, since a checkpoint can bring them back. */
+/** Of the sessions that a node has files of, those whose files it may remove. */
 export function releaseScratch(
   { transactor }: Pick<RetentionParts, "transactor">,
   nodeId: string,
@@ -87,12 +63,8 @@ export function releaseScratch(
     ids,
     decide: (tx) =>
       ids.filter((id) => {
-        const session = tx.sessions.get(id)?.session;
-        if (!session?.location.visited.includes(nodeId) || !isExpired(session, keepMs, tx.nowMs)) return false;
-        // Its next turn there is an arrival: the model is told, and `setup` runs.
-        if (session.location.nodeId === nodeId && session.files.site === "owned")
-          session.location.arrivalEpoch = session.assignment.epoch + 1;
-        return true;
+        const edit = tx.sessions.get(id);
+        return edit && releaseCopy(edit, nodeId, keepMs, tx.nowMs);
       }),
   });
 }
