@@ -103,7 +103,7 @@ export class Feed {
   }
 
   #admit({ nodeId, afterSeq, event }: LiveEvent): Event | undefined {
-    // A node that has lost the session may go on talking for a while.
+    // A node that has lost the session may still send events until it finds out.
     if (nodeId !== this.newest.holder) return undefined;
     if (event.type === "progress") return event;
     if (afterSeq !== this.head) return undefined;
@@ -131,7 +131,7 @@ export class Feed {
     this.#publish(this.statePage(), false);
   }
 
-  /** The start of a reply and a change of state, which comes with every ending and question, never wait. */
+  /** `canWait` is false for the start of a reply and for a change of state, which watchers should see at once. */
   #publish(page: Page, canWait: boolean): void {
     for (const backlog of this.#subscribers) backlog.push(page, page.bytes.length, canWait);
   }

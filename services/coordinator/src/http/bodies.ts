@@ -98,7 +98,7 @@ function checkAllRead(given: unknown, read: unknown, path: string): void {
   }
 }
 
-/** The generated reader drops unknown fields and coerces wrong types, so the result is held against the input. */
+/** The generated reader drops unknown fields and coerces wrong types, so the result is compared with the input. */
 export function requestFromJson(codec: Codec, json: object): unknown {
   let request: unknown;
   try {
