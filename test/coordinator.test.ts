@@ -70,7 +70,8 @@ test("a refusal undoes its own change, and none of the others in its batch", asy
     type(id, "/busy steer"),
   ]);
   expect(outcomes.map(({ status }) => status)).toEqual(["fulfilled", "rejected", "rejected", "fulfilled"]);
-  expect(await registry.get(id)).toMatchObject({ title: "kept", busyMode: "steer", settings });
+  const after = await registry.get(id);
+  expect([after.title, after.busyMode, after.settings]).toEqual(["kept", "steer", settings]);
   expect(await registry.find("0".repeat(20))).toBeUndefined();
 });
 
