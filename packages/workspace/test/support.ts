@@ -37,6 +37,7 @@ export const newPath = () => join(directory(), "new");
 
 export const home = directory({ ".gitconfig": "[user]\nname = Test\nemail = test@example.com\n" });
 vi.stubEnv("HOME", home);
+vi.stubEnv("TMPDIR", directory());
 vi.stubEnv("GIT_CONFIG_NOSYSTEM", "1");
 vi.stubEnv("XDG_CONFIG_HOME", undefined);
 vi.stubEnv("GIT_CONFIG_GLOBAL", undefined);

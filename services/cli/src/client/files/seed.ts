@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import type { Client } from "@baton/client";
 import { counted, safeLine } from "@baton/protocol";
 import { type Checkpoint, leftBehind, Tracker } from "@baton/workspace";
@@ -29,7 +30,15 @@ export async function upload(
   const onProgress = (done: number, total: number): void => progress.show("sending files", done, total);
   // What git would ignore means nothing in an agent's memory.
   const include = tree === "agent" ? (): boolean => true : undefined;
-  const tracker = new Tracker({ root, tree: new Map(), blobs, include, neverCopy: [home], onProgress });
+  const tracker = new Tracker({
+    root,
+    tree: new Map(),
+    blobs,
+    include,
+    neverCopy: [home],
+    cacheDir: join(home, "cache/git"),
+    onProgress,
+  });
   const checkpoint = await tracker.checkpoint().finally(() => progress.clear());
   if (checkpoint.pack.length > 0) await blobs.putPack(checkpoint.pack);
   await client.api.files.writeTree({ sessionId, tree, root: checkpoint.root });
