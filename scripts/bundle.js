@@ -27,7 +27,15 @@ await build({
   platform: "node",
   target: "node20.19",
   // These find binaries or scripts beside their own code. The root package.json depends on them.
-  external: ["@electric-sql/pglite", "fs-native-extensions", "@vscode/ripgrep", "sharp", "lz4-napi", "piscina"],
+  external: [
+    "@electric-sql/pglite",
+    "fs-native-extensions",
+    "@vscode/ripgrep",
+    "sharp",
+    "koffi",
+    "lz4-napi",
+    "piscina",
+  ],
   define: { "process.env.NODE_ENV": '"production"' },
   minifySyntax: true,
   // Bundled CommonJS libraries call `require` for Node's own modules.

@@ -13,7 +13,7 @@ const suites: Record<string, (model: BenchModel, effort: Effort) => Promise<Figu
   endurance: async (model) => (await import("./scale.ts")).benchEndurance(model),
   interfaces: async (model) => (await import("./interfaces.ts")).benchInterfaces(model),
   chat: async () => (await import("./chat.ts")).benchChat(),
-  checkpoints: async () => (await import("./checkpoint.ts")).benchCheckpoints(),
+  files: async (_, effort) => (await import("./files.ts")).benchFiles(effort, new RegExp(values.only ?? ".", "i")),
   web: async () => (await import("./web.ts")).benchWeb(),
 };
 
@@ -24,6 +24,7 @@ const { values, positionals } = parseArgs({
     repeats: { type: "string", default: "3" },
     seconds: { type: "string", default: "3" },
     peers: { type: "string" },
+    only: { type: "string" },
   },
 });
 const known = ["compare", ...Object.keys(suites)];
@@ -31,7 +32,7 @@ const wanted = positionals.includes("all") ? known : positionals.length > 0 ? po
 const effort = { repeats: Number(values.repeats), forMs: Number(values.seconds) * 1000 };
 if (!wanted.every((name) => known.includes(name)) || !(effort.repeats >= 1 && effort.forMs > 0)) {
   console.error(
-    `Usage: npm run bench -- [all | ${known.join(" | ")}]… [--json] [--repeats N] [--seconds N] [--peers REGEX]`,
+    `Usage: npm run bench -- [all | ${known.join(" | ")}]… [--json] [--repeats N] [--seconds N] [--peers REGEX] [--only REGEX]`,
   );
   process.exit(2);
 }

@@ -47,6 +47,11 @@ export const limits = {
   fixedHistory: { maxBytes: 1024 * MiB, maxFiles: 100_000, maxWaitMs: 5000, retryMs: 600_000, replyMs: 60_000 },
   /** From this size a restore is slow enough for the likely successor to fetch ahead. It catches up this often. */
   prefetch: { fromFiles: 1000, fromBytes: 16 * MiB, everyMs: 2000 },
+  /**
+   * A smaller tree is scanned in a few milliseconds. A scan still comes every `scanEveryMs`, for what no event tells:
+   * a write to a file that another program keeps mapped, or a new global ignore rule.
+   */
+  watcher: { fromFiles: 500, maxCount: 16, idleMs: 120_000, scanEveryMs: 60_000 },
   storage: {
     /** How long content that nothing names yet is kept, so that an upload has time to finish. */
     graceMs: 3_600_000,

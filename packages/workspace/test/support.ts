@@ -145,7 +145,7 @@ export class Session implements ContentStore {
     return restore({ root, ...this.options, asideDir });
   }
 
-  async commit(tracker: Tracker, changed?: string[]) {
+  async commit(tracker: Tracker, changed?: Parameters<Tracker["checkpoint"]>[0]) {
     const checkpoint = await tracker.checkpoint(changed);
     expect(checkBatch(recordsOf(checkpoint.pack).map(chunkOf))).toBeLessThanOrEqual(limits.inlineBlobBytes);
     await this.putPack(checkpoint.pack);

@@ -66,6 +66,7 @@ export class GitWalker {
     const nested = mayNest.test(inner) ? openGitDir(absolute) : undefined;
     if (nested) return this.gitDir(visitor, path, nested);
     visitor.found({ path, absolute }, stats);
+    visitor.entering?.({ path, absolute }, stats);
     const added = [...overrides.keys()].filter((other) => parentOf(other) === inner).map((other) => basename(other));
     for (const name of new Set([...(await list(absolute, stats)), ...added])) {
       await this.#visit(visitor, childOf(path, name), layout, childOf(inner, name), `${absolute}/${name}`);

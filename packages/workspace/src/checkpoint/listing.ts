@@ -8,6 +8,8 @@ export interface Visitor {
   pacer: Pacer;
   /** Git directories are passed over, as if they held nothing. */
   withoutGit?: boolean | undefined;
+  /** A directory that is about to be listed. */
+  entering?(source: Source, stats: Stats): void;
   /** A path that a checkpoint holds. */
   found(source: Source, stats: Stats): void;
   /** A top-most path that it doesn't. */

@@ -5,9 +5,11 @@ import { emptyRoot, readChunks, TreeReader, Upload, updateTree } from "@baton/pa
 import { type FileEntry, limits, type PackStore, type TreeChanges } from "@baton/protocol";
 import { explain, lstat, pathInside, readOther, type Source, type Stamp, sameStamp } from "../disk/disk.ts";
 import { Pacer } from "../disk/pacer.ts";
+import { databaseOf } from "../disk/sqlite.ts";
 import {
   isGitInternal,
   type OnProgress,
+  parentOf,
   permissionBits,
   type ReadonlyTree,
   sameEntry,
@@ -18,6 +20,7 @@ import { type Filter, FilterWalker } from "./filter-walker.ts";
 import { readChanged } from "./read-changed.ts";
 import { checkPathLength, tooLarge } from "./size-limit.ts";
 import { type Visitor, Walker } from "./walker.ts";
+import { Watcher } from "./watcher.ts";
 import { readWorkspaceFile, workspaceFilePath } from "./workspace-file.ts";
 
 export interface TrackerOptions {
@@ -56,6 +59,9 @@ export interface Checkpoint {
   stalePaths: string[];
 }
 
+/** The only paths written since the last checkpoint, or `command` if those are whatever a finished command wrote. */
+export type Changed = readonly string[] | "command";
+
 /** What names and stamps tell, before any content is read. */
 interface Survey {
   changes: TreeChanges;
@@ -78,6 +84,9 @@ export class Tracker {
   #root: string;
   #bytes = 0;
   #walker: Walker | FilterWalker | undefined;
+  #watcher: Watcher | undefined;
+  /** When the last scan began. */
+  #scannedMs: number | undefined;
   #mustScan = true;
   #queue: Promise<unknown> = Promise.resolve();
 
@@ -112,8 +121,8 @@ export class Tracker {
     return this.#tree;
   }
 
-  /** `changed` lists the only paths written since the last checkpoint. Without it, the whole workspace is scanned. */
-  checkpoint(changed?: readonly string[]): Promise<Checkpoint> {
+  /** Without `changed`, the whole workspace is scanned. */
+  checkpoint(changed?: Changed): Promise<Checkpoint> {
     const result = this.#queue.then(() => this.#take(changed));
     this.#queue = result.then(
       () => undefined,
@@ -122,14 +131,21 @@ export class Tracker {
     return result;
   }
 
-  async #take(changed: readonly string[] | undefined): Promise<Checkpoint> {
-    const reported = this.#mustScan ? undefined : changed;
+  async #take(changed: Changed | undefined): Promise<Checkpoint> {
+    // Events are taken before a scan too, so that those from during it are left for the next checkpoint.
+    const watched = typeof changed === "object" ? undefined : this.#watcher?.changes();
+    const isScanDue = performance.now() - (this.#scannedMs ?? 0) > limits.watcher.scanEveryMs;
+    const reported = this.#mustScan ? undefined : changed !== "command" ? changed : isScanDue ? undefined : watched;
     const pacer = new Pacer();
     this.#mustScan = true;
     try {
       const walker = this.#walker ?? walkerFor({ ...this.#options, tree: this.#tree });
       this.#walker = walker;
-      const revisited = reported && walker instanceof Walker ? await this.#revisit(walker, reported, pacer) : undefined;
+      const revisited =
+        reported && walker instanceof Walker
+          ? await this.#revisit(walker, reported, changed === "command", pacer)
+          : undefined;
+      if (!revisited && changed === "command" && walker instanceof Walker) await this.#startWatching(walker);
       const survey = revisited ?? (await this.#scan(walker, pacer));
       const checkpoint = await this.#read(survey, pacer);
       this.#mustScan = checkpoint.stalePaths.length > 0;
@@ -139,8 +155,15 @@ export class Tracker {
     }
   }
 
+  /** Setting the watches costs more than a scan, so a session with one command is spared it. */
+  async #startWatching({ root }: Walker): Promise<void> {
+    if (this.#watcher?.isOpen || this.#scannedMs === undefined || this.#tree.size < limits.watcher.fromFiles) return;
+    this.#watcher = await Watcher.open(root, this.#tree.size);
+  }
+
   async #scan(walker: Walker | FilterWalker, pacer: Pacer): Promise<Survey> {
     const { survey, visitor } = this.#survey(pacer, true);
+    this.#scannedMs = performance.now();
     try {
       await walker.walk(visitor, this.#options.include ? [] : (await readWorkspaceFile(walker.root)).carry);
     } catch (error) {
@@ -164,21 +187,32 @@ export class Tracker {
   }
 
   /** Looks at the reported paths alone. Undefined if a write may have had effects elsewhere, which takes a scan. */
-  async #revisit(walker: Walker, reported: readonly string[], pacer: Pacer): Promise<Survey | undefined> {
+  async #revisit(
+    walker: Walker,
+    reported: readonly string[],
+    isWatched: boolean,
+    pacer: Pacer,
+  ): Promise<Survey | undefined> {
     const { survey, visitor } = this.#survey(pacer, false);
+    const visited = new Set<string>();
     for (const name of reported) {
       const { root } = this.#options;
       const written = pathInside(walker.root, resolve(walker.root, name)) ?? pathInside(root, resolve(root, name));
-      // Only a scan can tell a bare repository's config, which loses its credentials.
-      if (!written || changesRules(written) || /(^|\/)config$/.test(written)) return undefined;
+      if (!written || changesRules(written) || needsNeighbours(written)) return undefined;
       // New directories are walked from the top-most one.
       const path = stepsTo(written).find((step) => !this.#tree.has(step) || !walker.knows(step));
       if (path === undefined) return undefined;
-      if (survey.sizes.has(path)) continue;
+      if (visited.has(path)) continue;
+      visited.add(path);
+      if (pacer.due) await pacer.rest();
       const stats = lstat(`${walker.root}/${path}`);
-      const plain = stats?.isFile() ? stats.nlink === 1 : stats?.isDirectory() && !this.#tree.has(path);
-      if (!stats || !plain) return undefined;
-      await walker.revisit(visitor, path, stats);
+      const known = this.#tree.get(path);
+      if (known?.kind === "directory" || !walker.knows(parentOf(path)) || walker.neverCopy.has(path)) return undefined;
+      // Only the watcher also reports a file's other names, and what a link leads to.
+      const isPlain = stats?.isFile() ? isWatched || stats.nlink === 1 : stats?.isDirectory() && !known;
+      if (stats ? !isPlain : !isWatched) return undefined;
+      if (stats) await walker.revisit(visitor, path, stats);
+      else if (known) survey.changes.removed.push(path);
     }
     let bytes = this.#bytes;
     for (const [path, size] of survey.sizes) bytes += size - (this.#tree.get(path)?.size ?? 0);
@@ -193,7 +227,10 @@ export class Tracker {
       toRead: [],
       stale: [],
     };
-    const found = (source: Source, stats: Stats): void => {
+    const entering = (source: Source, stats: Stats): void => void this.#watcher?.watch(source, stats);
+    const found = (source: Source, seen: Stats): void => {
+      // The file may have changed between the walker's look and its watch.
+      const stats = (!seen.isDirectory() && this.#watcher?.watch(source, seen) && lstat(source.absolute)) || seen;
       const known = this.#tree.get(source.path);
       if (!known) checkPathLength(source.path);
       const isFile = stats.isFile();
@@ -208,7 +245,7 @@ export class Tracker {
       if (!entry) survey.sizes.delete(source.path);
       else if (!sameEntry(known, entry)) survey.changes.changed.push(entry);
     };
-    return { survey, visitor: { pacer, found, withoutGit: this.#options.withoutGit } };
+    return { survey, visitor: { pacer, entering, found, withoutGit: this.#options.withoutGit } };
   }
 
   async #read({ changes, sizes, toRead, stale }: Survey, pacer: Pacer): Promise<Checkpoint> {
@@ -269,6 +306,11 @@ function fits({ sizes }: Survey, maxBytes: number): boolean {
   let bytes = 0;
   for (const size of sizes.values()) bytes += size;
   return bytes <= maxBytes;
+}
+
+/** Only a scan can tell a bare repository, whose config loses its credentials, or find a journal's database. */
+function needsNeighbours(path: string): boolean {
+  return /(^|\/)(config|HEAD|objects)$/.test(path) || databaseOf(path) !== undefined;
 }
 
 /** Whether this path has a say in which others a checkpoint holds. */

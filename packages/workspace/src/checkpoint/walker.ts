@@ -97,6 +97,7 @@ export class Walker {
   /** Resolves to whether anything in the directory is held. */
   async #enter(visitor: Visitor, directory: Child, outer: Listed, isHeld: boolean): Promise<boolean> {
     const { path, absolute } = directory;
+    visitor.entering?.(directory, directory.stats);
     const names = await list(absolute, directory.stats);
     const hasGit = names.includes(".git") && (await this.#holdsGitOf(visitor, directory, outer));
     const repository = hasGit ? openRepository(absolute) : undefined;

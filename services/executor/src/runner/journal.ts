@@ -76,7 +76,8 @@ export class Journal implements Log {
   /** Appends `bodies` together with a checkpoint, where files follow. */
   appendWithFiles(bodies: EventBody[], changed?: Extent): void {
     const { inbox, checkpoint, hasBackground } = this.#options;
-    const take = checkpoint(inbox.wantsCheckpoint ? undefined : changed);
+    const isAfterCommand = !changed && bodies.some(({ type }) => type === "tool_result") && !hasBackground();
+    const take = checkpoint(inbox.wantsCheckpoint ? undefined : isAfterCommand ? "command" : changed);
     const handledItemIds = inbox.takeCheckpointRequests();
     if (take) {
       this.#fold(this.#writer.appendWithCheckpoint(bodies, take, { handledItemIds, hasBackground: hasBackground() }));

@@ -22,10 +22,10 @@ import {
 import { mergeHome } from "./merge-home.ts";
 
 /**
- * What a checkpoint looks at: only the paths that were written, only an outside agent's state, or everything as a turn
- * opens, before any of its calls.
+ * What a checkpoint looks at: the paths that were written, whatever a command wrote that has ended with all its
+ * processes, only an outside agent's state, or everything as a turn opens, before any of its calls.
  */
-export type Extent = string[] | "agent" | "opening";
+export type Extent = string[] | "command" | "agent" | "opening";
 
 /** The directory in which an outside agent keeps its memory. */
 export interface AgentState {
@@ -258,7 +258,7 @@ export class Workspace {
 
   async #checkpointFiles(storage: Storage, extent: Extent | undefined): Promise<Checkpoint> {
     this.#tracker ??= new Tracker({ ...this.#options("uploading files"), ...(await this.#read(storage, "current")) });
-    return this.#tracker.checkpoint(Array.isArray(extent) && !this.#filesFailed ? extent : undefined);
+    return this.#tracker.checkpoint(extent === "agent" || extent === "opening" ? undefined : extent);
   }
 
   async #checkpointAgent(storage: Storage): Promise<Checkpoint | undefined> {
