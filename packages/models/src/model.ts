@@ -19,9 +19,9 @@ import { type Endpoint, exchange } from "./exchange.ts";
 import { forgetServerFacts, type ModelFacts, modelFacts } from "./facts/facts.ts";
 import { checkFits, checkWasWhole } from "./facts/truncation.ts";
 import { Failure, retryDelayMs } from "./failure.ts";
-import { seal } from "./opaque.ts";
+import { encodeOpaque } from "./opaque.ts";
 import { openai } from "./openai/index.ts";
-import { blamedTool, markOf, refusedSoFar, without } from "./refused-tools.ts";
+import { blamedTool, refusedSoFar, toolHash, without } from "./refused-tools.ts";
 import { announcementOf, isHistoryRepair, type Repairs, repairsFor } from "./repairs.ts";
 import { ReplyBuilder } from "./reply-builder.ts";
 import { responses } from "./responses/index.ts";
@@ -141,7 +141,7 @@ class HttpModel implements Model {
         const message = this.#explain(failure);
         const blamed = failure.mayBlameRequest && builder.size === 0 && blamedTool(failure.message, request.tools);
         if (blamed) {
-          refusedTools.push(markOf(blamed));
+          refusedTools.push(toolHash(blamed));
           request = { ...whole, tools: without(whole.tools, refusedTools) };
           body = await this.#wire.encode(request, this.#target, repairs);
           announce(`${message} Going on without the tool ${blamed.name}.`);
@@ -198,7 +198,7 @@ class HttpModel implements Model {
     const ofEndpoint = repairs.filter((repair) => !isHistoryRepair(repair));
     if (ofEndpoint.length > 0) learned.set(this.#target.key, ofEndpoint);
     const unlessEmpty = <Item>(list: Item[]): Item[] | undefined => (list.length > 0 ? list : undefined);
-    return seal(this.#target, {
+    return encodeOpaque(this.#target, {
       data,
       repairs: unlessEmpty(repairs.filter(isHistoryRepair)),
       refusedTools: unlessEmpty(refusedTools),

@@ -12,7 +12,7 @@ export interface Opaque {
   refusedTools?: string[];
 }
 
-export function seal(target: Target, opaque: Opaque): string {
+export function encodeOpaque(target: Target, opaque: Opaque): string {
   return Object.values(opaque).every((value) => value === undefined)
     ? ""
     : JSON.stringify({ from: target.key, ...opaque });

@@ -11,7 +11,7 @@ import type { Target } from "./wire.ts";
 const hashes = new WeakMap<ToolSpec, string>();
 
 /** Covers the schema, so that a tool comes back once its server has changed it. */
-export function markOf(tool: ToolSpec): string {
+export function toolHash(tool: ToolSpec): string {
   const hash = hashes.get(tool) ?? createHash("sha256").update(JSON.stringify(tool)).digest("base64url").slice(0, 12);
   hashes.set(tool, hash);
   return hash;
@@ -24,7 +24,7 @@ export function refusedSoFar(messages: readonly Message[], target: Target): stri
 }
 
 export function without(tools: readonly ToolSpec[], refused: readonly string[]): readonly ToolSpec[] {
-  return refused.length === 0 ? tools : tools.filter((tool) => !refused.includes(markOf(tool)));
+  return refused.length === 0 ? tools : tools.filter((tool) => !refused.includes(toolHash(tool)));
 }
 
 /** OpenAI names the tool. Anthropic and Google give its position. */

@@ -1,7 +1,7 @@
 import { GrowingText, limits, type ModelReply, type ModelRequest, noUsage, type ReplyCall } from "@baton/protocol";
 import type { ModelFacts, Tokens } from "./facts/facts.ts";
 import { isObject, parseJson } from "./json.ts";
-import { seal } from "./opaque.ts";
+import { encodeOpaque } from "./opaque.ts";
 import type { Target } from "./wire.ts";
 
 export interface PartialCall {
@@ -83,7 +83,7 @@ export class ReplyBuilder {
     const calls = this.calls.map((call) => ({
       name: call.name,
       ...readInput(call, cutOff && call === this.calls.at(-1)),
-      opaque: seal(target, { data: call.opaque }),
+      opaque: encodeOpaque(target, { data: call.opaque }),
     }));
     const { tokens, billedUsd } = this;
     const usage = { ...noUsage, ...tokens, costUsd: tokens && facts.costUsd(tokens, billedUsd) };
