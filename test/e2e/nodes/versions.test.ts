@@ -97,7 +97,7 @@ test("a coordinator that NATS finds to be alone publishes no commits", async () 
 
 test("a node of 0.1.0 is told that it is too old, with the codes at which it exits", async () => {
   const { http, call } = await enrolled("old");
-  const message = expect.stringContaining("too old for the cluster");
+  const message = expect.stringContaining("too old for its cluster");
   await expect(http.post(routes.link("hello"), new Uint8Array())).rejects.toMatchObject({ code: "conflict", message });
   await expect(call("heartbeat", HeartbeatRequest.create({ boot: 1 }))).rejects.toMatchObject({
     code: "forbidden",

@@ -1,7 +1,7 @@
 import { BatonError } from "../errors.ts";
 import { nearest } from "../text/nearest.ts";
 
-/** By name in any letter case. */
+/** Finds a node by name, ignoring case. */
 export function nodeNamed<N extends { name: string }>(nodes: readonly N[], name: string): N {
   const node = nodes.find((n) => n.name === name) ?? nodes.find((n) => n.name.toLowerCase() === name.toLowerCase());
   if (node) return node;

@@ -10,9 +10,9 @@ export const subjects = {
   notices: (nodeId: string): string => `baton.down.${nodeId}.notices`,
   /** `method` is a key of `NodeCallsDefinition.methods`. */
   nodeCall: (nodeId: string, method: string): string => `baton.down.${nodeId}.call.${method}`,
-  /** Below this a node takes replies. */
+  /** The prefix of the subjects on which a node takes replies. */
   nodeInbox: (nodeId: string): string => `baton.down.${nodeId}.reply`,
-  /** Below this a coordinator takes one node's replies. */
+  /** The same for a coordinator, and the replies of one node. */
   coordinatorInbox: (nodeId: string, coordinatorId: string): string => `baton.up.${nodeId}.reply.${coordinatorId}`,
   commits: "baton.coordinators.commits",
   channelsChanged: "baton.coordinators.channels",

@@ -1,6 +1,6 @@
 import { BatonError } from "../errors.ts";
 
-/** A token or an invite says where its cluster is, so pasting it is all the set-up there is. */
+/** A token or an invite says where its cluster is, so it is the only setting that a client or a node needs. */
 export interface Credential {
   url: string;
   /** The PEM of the CA to trust, if the cluster made its own. */

@@ -1,18 +1,17 @@
+import type { Bus } from "@baton/link";
 import { Audience, limits, SessionIds, subjects } from "@baton/protocol";
-import type { Clock, Random } from "@baton/runtime";
-import { sleep } from "@baton/runtime";
+import { type Clock, type Random, sleep } from "@baton/runtime";
 import type { Feeds } from "../feeds/feeds.ts";
 import { checkName, invalid } from "../session/checks.ts";
-import type { ClusterBus } from "./nats.ts";
 
 export interface AudienceParts {
-  bus: ClusterBus;
+  bus: Bus;
   feeds: Feeds;
   clock: Clock;
   random: Random;
 }
 
-/** A coordinator that takes longer is showing its watchers nothing either. */
+/** How long to wait for other coordinators. One that is slower is too stalled to serve its watchers, so they don't count. */
 const answerMs = 1000;
 
 /** Answers other coordinators' questions about who is watching, and returns the way to ask them all. */
@@ -36,7 +35,7 @@ export function shareAudience({
     await sleep(clock, answerMs);
     unsubscribe();
     answers.push(feeds.audienceOf(request.sessionIds));
-    // Of two entries for one session, the later and higher one stays.
+    // Sorted so that, of two entries for one session, the higher `seq` wins.
     const seen = answers.flatMap((answer) => Object.entries(answer.seen)).sort(([, a], [, b]) => a - b);
     return {
       watchedIds: [...new Set(answers.flatMap(({ watchedIds }) => watchedIds))],

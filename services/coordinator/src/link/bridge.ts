@@ -26,7 +26,7 @@ export function bridgeToNats(socket: WebSocket, server: string, signal: AbortSig
   };
   const plain = tie(connect({ host, port: Number(port), noDelay: true, signal }));
 
-  // NATS speaks first, in plain text, and says whether TLS must or may follow. That is for this hop, and not for the node's.
+  // NATS speaks first, in plain text, and says whether TLS must or may follow. TLS is added here, so the node is told that none is needed.
   let greeting = "";
   plain.on("data", function greet(data: Buffer): void {
     greeting += data.toString("latin1");

@@ -21,7 +21,6 @@ import {
   type RequestOf,
   type ResponseOf,
   subjects,
-  version,
 } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import type { Logger } from "pino";
@@ -32,7 +31,8 @@ import { toFault } from "../http/faults.ts";
 export type LinkHandlers = Handlers<Omit<(typeof LinkDefinition)["methods"], "enrol">, [nodeId: string]>;
 type NodeCalls = (typeof NodeCallsDefinition)["methods"];
 
-export const nodeTooOld = `This node's Baton is too old for the cluster, which runs ${version}. Upgrade it and start it again. Its sessions and files are kept.`;
+export const nodeTooOld =
+  "This node's Baton is too old for its cluster. Upgrade it to the cluster's release, and start it again. Its sessions and files are kept.";
 
 const encodeNotice = (notice: Partial<NodeNotices>): Uint8Array =>
   encode(NodeNotices, { assignments: [], controls: [], resendLive: [], reconcile: false, ...notice });
@@ -65,7 +65,7 @@ export class Link {
 
   /** Runs one call of a node, from bytes to bytes, whichever transport has brought it. */
   async answer(name: string, nodeId: string, body: Uint8Array): Promise<Uint8Array> {
-    // Release 0.1.0 began with this call. It reports a `conflict` and exits, where it would retry or enrol again at others.
+    // A node of 0.1.0 starts with this call. It prints a `conflict` and exits; other codes make it retry or enrol again.
     if (name === "hello") throw new BatonError("conflict", nodeTooOld);
     if (!this.#handlers || !Object.hasOwn(this.#handlers, name))
       throw new BatonError("not_found", `The coordinator has no call ${name.slice(0, 40)}.`);

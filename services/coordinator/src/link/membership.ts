@@ -21,8 +21,7 @@ import type { Clock } from "@baton/runtime";
 import { compare, validate } from "compare-versions";
 import type { Logger } from "pino";
 import type { Address } from "../address.ts";
-import type { Authenticator } from "../auth/authenticator.ts";
-import { removedMessage } from "../auth/authenticator.ts";
+import { type Authenticator, removedMessage } from "../auth/authenticator.ts";
 import type { Dispatcher } from "../registry/dispatcher.ts";
 import { checkLabels, checkName, checkPermissions, checkWhole, invalid } from "../session/checks.ts";
 import { readNodeFacts, renewLease } from "../store/leases.ts";
@@ -40,7 +39,7 @@ export interface MembershipParts {
   dispatcher: Dispatcher;
   clock: Clock;
   log: Logger;
-  /** Of this coordinator. */
+  /** This coordinator's id. */
   id: string;
 }
 
@@ -147,7 +146,7 @@ export async function heartbeat(
   nodeId: string,
   request: HeartbeatRequest,
 ): Promise<HeartbeatReply> {
-  // A node that was running when its cluster was upgraded. This is the code at which it gives up.
+  // The node was already running when its cluster was upgraded. At `forbidden` it prints the message and exits.
   if (request.protocol !== linkProtocol) throw new BatonError("forbidden", nodeTooOld);
   const { store, id: coordinatorId } = parts;
   const { leaseMs } = parts.config.cluster;

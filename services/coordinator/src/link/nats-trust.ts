@@ -29,7 +29,7 @@ resolver_preload: { ${systemKey}: ${await encodeAccount("system", system, { limi
 ${options.cluster ? clusterConfig(identity, options.cluster, options.routes ?? []) : ""}`;
 }
 
-/** A route sees every subject, so it needs a password. Derived, it is the same in each server's config. */
+/** A route sees every subject, so it needs a password. It is derived, so that it is the same in each server's config. */
 function clusterConfig({ secret }: Identity, listen: string, routes: string[]): string {
   const password = sha256(`NATS route ${secret}`);
   return `cluster {

@@ -33,12 +33,12 @@ async function dial(store: Store, servers: string[], account: "system" | "accoun
   }
 }
 
-/** The bus as a coordinator has it: with the right to say which nodes it admits. */
+/** A coordinator's connection to the bus, which also controls which nodes the bus admits. */
 export interface ClusterBus extends Bus {
   /** `host:port` of the server in use. */
   readonly server: string;
   readonly version: string;
-  /** What admits a node to its own subjects until then. */
+  /** A credential that admits a node to its own subjects, until `expiresAtMs`. */
   credentialFor(nodeId: string, publicKey: string, expiresAtMs: number): Promise<string>;
   /** Tells the bus which nodes are removed. It disconnects them. */
   supplyAccount(): Promise<void>;

@@ -20,23 +20,8 @@ export interface StreamResponse {
   body: Readable;
 }
 
-/** The transport for bulk: requests to one coordinator at a time, with the node's credential. */
-export interface Http {
-  /** Of the coordinator in use. */
-  readonly url: string;
-  /** Rejects with a `BatonError` unless the status is 200. */
-  post(path: string, body: Uint8Array, timeoutMs?: number): Promise<Uint8Array>;
-  stream(path: string, request: StreamRequest): Promise<StreamResponse>;
-  /** `stream` in undici's own form. Each request goes to the coordinator in use, whatever its origin. */
-  readonly dispatcher: Pick<Dispatcher, "dispatch">;
-  /** From now on, a coordinator that has open streams and doesn't answer within `timeoutMs` loses them. */
-  watchStreams(timeoutMs: number, clock: Clock, log: Logger): void;
-  /** Takes note of the cluster's addresses, and of which has just answered. */
-  learn(urls: readonly string[], answering?: string): void;
-  /** Turns to the next coordinator, unless that has been done since `url` was read. */
-  giveUpOn(url: string): void;
-  close(): Promise<void>;
-}
+/** What the link needs of its transport for bulk. A test can pass its own. */
+export type Http = Omit<CoordinatorHttp, "authorization" | "ca" | "urls" | "onLearn" | "dial">;
 
 /** The connections to one coordinator. Streams have their own, so that they can be dropped together. */
 interface Connections {
@@ -48,7 +33,8 @@ interface Connections {
 const connectTimeoutMs = 5000;
 const answerTimeoutMs = 30_000;
 
-export class CoordinatorHttp implements Http {
+/** HTTP to one coordinator at a time, with the node's credential. */
+export class CoordinatorHttp {
   readonly authorization: string;
   readonly ca?: string;
   /** Called after `learn`. */
@@ -72,6 +58,7 @@ export class CoordinatorHttp implements Http {
     return this.#urls;
   }
 
+  /** Takes note of the cluster's addresses, and of which has just answered. */
   learn(urls: readonly string[], answering?: string): void {
     // A node that dials none of these is behind a tunnel or a proxy of its own, where they may mean something else.
     if (!urls.some((url) => this.#urls.includes(url))) return;
@@ -80,57 +67,42 @@ export class CoordinatorHttp implements Http {
     this.onLearn();
   }
 
+  /** Turns to the next coordinator, unless that has been done since `url` was read. */
   giveUpOn(url: string): void {
     if (url === this.url) this.#urls.push(...this.#urls.splice(0, 1));
   }
 
+  /** Rejects with a `BatonError` unless the status is 200. */
   async post(path: string, body: Uint8Array, timeoutMs = answerTimeoutMs): Promise<Uint8Array> {
-    const { url, authorization } = this;
+    const options = this.#addressed({ path, method: "POST", body, headersTimeout: timeoutMs, bodyTimeout: timeoutMs });
     try {
-      const response = await this.#connectionsTo(url).posts.request({
-        origin: url,
-        path,
-        method: "POST",
-        headers: { authorization },
-        body,
-        headersTimeout: timeoutMs,
-        bodyTimeout: timeoutMs,
-      });
+      const response = await this.#connectionsTo(options.origin).posts.request(options);
       if (response.statusCode !== 200) throw errorFromResponse(response.statusCode, await response.body.text());
       return await response.body.bytes();
     } catch (error) {
-      throw this.#failed(url, error);
+      throw this.#failed(options.origin, error);
     }
   }
 
-  async stream(path: string, { body, headers, signal }: StreamRequest): Promise<StreamResponse> {
-    const { url, authorization } = this;
+  async stream(path: string, { signal, ...request }: StreamRequest): Promise<StreamResponse> {
+    const options = this.#addressed({ ...request, path, method: "POST", headersTimeout: 0, bodyTimeout: 0 });
     try {
-      const response = await this.#connectionsTo(url).streams.request({
-        origin: url,
-        path,
-        method: "POST",
-        headers: { ...headers, authorization },
-        body,
-        signal,
-        headersTimeout: 0,
-        bodyTimeout: 0,
-      });
-      return { status: response.statusCode, headers: response.headers, body: response.body };
+      const { statusCode, headers, body } = await this.#connectionsTo(options.origin).streams.request({ ...options, signal });
+      return { status: statusCode, headers, body };
     } catch (error) {
-      throw signal.aborted ? signal.reason : this.#failed(url, error);
+      throw signal.aborted ? signal.reason : this.#failed(options.origin, error);
     }
   }
 
-  readonly dispatcher: Http["dispatcher"] = {
-    dispatch: (options, handler): boolean => {
-      const { url, authorization } = this;
-      const headers = { ...(options.headers as Record<string, string>), authorization };
-      return this.#connectionsTo(url).streams.dispatch({ ...options, origin: url, headers }, handler);
-    },
+  /** `stream` in undici's own form. */
+  readonly dispatcher: Pick<Dispatcher, "dispatch"> = {
+    dispatch: (options, handler): boolean => this.#connectionsTo(this.url).streams.dispatch(this.#addressed(options), handler),
   };
 
-  /** A model may rightly say nothing for minutes, so a stream's silence can't tell that its coordinator is frozen. */
+  /**
+   * From now on, probes each coordinator that has open streams, and ends them if it doesn't answer within `timeoutMs`.
+   * A stream's own silence proves nothing, since a model may say nothing for minutes.
+   */
   watchStreams(timeoutMs: number, clock: Clock, log: Logger): void {
     this.#probeTimer = clock.after(timeoutMs / 2, () => {
       this.watchStreams(timeoutMs, clock, log);
@@ -153,6 +125,11 @@ export class CoordinatorHttp implements Http {
     await Promise.all(
       [...this.#connections.values()].flatMap(({ posts, streams }) => [posts.destroy(), streams.destroy()]),
     );
+  }
+
+  /** Directs a request to the coordinator in use, whatever origin it names. */
+  #addressed(options: Dispatcher.DispatchOptions): Dispatcher.DispatchOptions & { origin: string } {
+    return { ...options, origin: this.url, headers: { ...(options.headers as object), authorization: this.authorization } };
   }
 
   #failed(url: string, error: unknown): Error {

@@ -18,7 +18,7 @@ export interface NodeIdentity {
   ca?: string;
   secret: string;
   natsSeed: string;
-  /** That of the last start. */
+  /** The number of the last boot. */
   boot: number;
 }
 

@@ -37,7 +37,7 @@ export class Heartbeat {
   #echo: number;
   #renewedAt?: Moment;
   #timer?: Timer;
-  #state: "resting" | "beating" | "beating_again" | "stopped" = "resting";
+  #state: "idle" | "sending" | "sending_again" | "stopped" = "idle";
   #misses = 0;
   #lastHeard: Moment;
 
@@ -64,7 +64,7 @@ export class Heartbeat {
 
   /** Resolves when a heartbeat sent after this call has been answered or missed. */
   async exchanged(signal: AbortSignal): Promise<void> {
-    for (let left = this.#state === "resting" ? 1 : 2; left > 0; left--) {
+    for (let left = this.#state === "idle" ? 1 : 2; left > 0; left--) {
       this.beat();
       await once(this.#events, "exchanged", { signal });
     }
@@ -72,14 +72,14 @@ export class Heartbeat {
 
   /** Sends a heartbeat now, or as soon as the one under way is answered. */
   beat(): void {
-    if (this.#state === "beating") this.#state = "beating_again";
-    if (this.#state !== "resting") return;
+    if (this.#state === "sending") this.#state = "sending_again";
+    if (this.#state !== "idle") return;
     this.#timer?.cancel();
-    this.#state = "beating";
-    void this.#exchange().then((restMs) => {
+    this.#state = "sending";
+    void this.#exchange().then((waitMs) => {
       if (this.#state === "stopped") return;
-      const delayMs = this.#state === "beating_again" && this.#misses === 0 ? 0 : restMs;
-      this.#state = "resting";
+      const delayMs = this.#state === "sending_again" && this.#misses === 0 ? 0 : waitMs;
+      this.#state = "idle";
       this.#timer = this.#options.clock.after(delayMs, () => this.beat());
       this.#events.emit("exchanged");
     });
@@ -101,7 +101,7 @@ export class Heartbeat {
     this.beat();
   }
 
-  /** Returns how long to rest. */
+  /** Sends one heartbeat. Returns how long to wait before the next. */
   async #exchange(): Promise<number> {
     const { link, boot, report, reconcile, log } = this.#options;
     const sent = this.#now();
