@@ -84,6 +84,8 @@ test.each<[Asked, NodeState[], string]>([
   [{ ...ranOn("a"), checkpointProblem: "too big" }, [node("a", {}, offline), node("b")], "too big"],
   [{ ...ranOn("a"), hasBackground: true }, [node("a", {}, { running: 4 }), node("b")], "background commands"],
   [claude(), [node("a"), node("b", has("no", "claude"))], "1 lacks the agent claude, 1 not logged in to claude"],
+  [{}, [node("a", { version: "0.1.0", capabilities: [] })], "too old for this cluster's protocol (upgrade Baton on a)"],
+  [{}, [node("a", { capabilities: [] }, offline)], "1 offline"],
   [{}, [], "no node has joined"],
 ])("waits, and says why (%#)", (needs, nodes, reason) => {
   expect(choose(needs, nodes)).toContain(reason);

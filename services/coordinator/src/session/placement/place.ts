@@ -3,7 +3,7 @@ import {
   capabilities,
   type Explanation,
   isOutsideAgent,
-  isWithinCap,
+  isWithinCap, linkProtocol,
   type Settings,
   splitModelName,
   usesOwnLogin,
@@ -78,7 +78,7 @@ const lacks = (what: string): Misfit => [`lacks ${what}`, `lack ${what}`];
 
 /** What a node's release must be able to do to run the session. */
 function capabilitiesNeeded(_needs: Needs): Capability[] {
-  return ["link-2"];
+  return [linkProtocol];
 }
 
 export function agentMisfit({ profile }: NodeState, settings: Settings): Misfit | undefined {
