@@ -38,7 +38,7 @@ function tools(node: string, clock: Clock, started: Work[]): NodeOptions["tools"
   const toolbox: Partial<Toolbox> = {
     specs: [{ name: "work", description: "Works for a while.", parameters: { type: "object" } }],
     problems: [],
-    projectKnowledge: async () => ({ text: "", problems: [] }),
+    projectKnowledge: async () => ({ text: "", repository: "", problems: [] }),
     judge: async (_, input) => ({
       verdict: "allow",
       hasSideEffects: true,
@@ -78,6 +78,7 @@ function files(): NodeOptions["files"] {
     close() {},
   };
   const node: Partial<NodeOptions["files"]> = {
+    prefetch() {},
     open: () => workspace as SessionFiles,
     arrivalEpoch: () => 0,
     forget() {},
@@ -87,6 +88,11 @@ function files(): NodeOptions["files"] {
 }
 
 export function simulatedMachine(node: string, clock: Clock, script: Script, started: Work[]) {
-  const agents = { driverFor: () => builtinAgent(scriptedModel(script, clock)) };
+  const agents: NodeOptions["agents"] = {
+    driverFor: () => builtinAgent(scriptedModel(script, clock)),
+    isRunning: () => false,
+    end: async () => {},
+    purge: async () => {},
+  };
   return { agents, tools: tools(node, clock, started), files: files() };
 }

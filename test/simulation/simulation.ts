@@ -39,7 +39,7 @@ export interface Coordinator {
 export class Simulation {
   readonly clock = new VirtualClock();
   readonly network: Network;
-  readonly config = { ...loadConfig("/nonexistent", {}), model: "simulated/model" };
+  readonly config = { ...loadConfig("/nonexistent", {}), model: "simulated/model", storage: { url: "postgres" } };
   /** Each start of the tool, on any node. */
   readonly work: Work[] = [];
   /** What any host has logged as a warning or an error. */
@@ -74,7 +74,7 @@ export class Simulation {
     });
     const { clock, config } = this;
     const core = await clock.run(
-      startCore({ store, bus, clock, random: this.#random, config, home: "/", address, log }),
+      startCore({ store, bus, clock, random: this.#random, config, home: "/nonexistent", address, log }),
     );
     const { token } = await clock.run(createToken(store, address, host, "operator"));
     return { host, core, client: clientOf(core.api, secretOf(token)) };

@@ -87,7 +87,10 @@ export class CoordinatorHttp {
   async stream(path: string, { signal, ...request }: StreamRequest): Promise<StreamResponse> {
     const options = this.#addressed({ ...request, path, method: "POST", headersTimeout: 0, bodyTimeout: 0 });
     try {
-      const { statusCode, headers, body } = await this.#connectionsTo(options.origin).streams.request({ ...options, signal });
+      const { statusCode, headers, body } = await this.#connectionsTo(options.origin).streams.request({
+        ...options,
+        signal,
+      });
       return { status: statusCode, headers, body };
     } catch (error) {
       throw signal.aborted ? signal.reason : this.#failed(options.origin, error);
@@ -96,7 +99,8 @@ export class CoordinatorHttp {
 
   /** `stream` in undici's own form. */
   readonly dispatcher: Pick<Dispatcher, "dispatch"> = {
-    dispatch: (options, handler): boolean => this.#connectionsTo(this.url).streams.dispatch(this.#addressed(options), handler),
+    dispatch: (options, handler): boolean =>
+      this.#connectionsTo(this.url).streams.dispatch(this.#addressed(options), handler),
   };
 
   /**
@@ -129,7 +133,11 @@ export class CoordinatorHttp {
 
   /** Directs a request to the coordinator in use, whatever origin it names. */
   #addressed(options: Dispatcher.DispatchOptions): Dispatcher.DispatchOptions & { origin: string } {
-    return { ...options, origin: this.url, headers: { ...(options.headers as object), authorization: this.authorization } };
+    return {
+      ...options,
+      origin: this.url,
+      headers: { ...(options.headers as object), authorization: this.authorization },
+    };
   }
 
   #failed(url: string, error: unknown): Error {
