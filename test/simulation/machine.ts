@@ -72,7 +72,7 @@ function files(): NodeOptions["files"] {
       mergedHome: false,
       settle() {},
     }),
-    history: { beginTurn() {}, ready: async () => undefined } as never,
+    history: { beginTurn() {}, ready: async () => undefined, async finishTurn() {} } as never,
     tracksAgent: () => false,
     setupCommand: async () => undefined,
     close() {},

@@ -25,7 +25,7 @@ export function describeStatusEvent(event: StatusEvent): string {
     case "compacted":
       return "Earlier messages were summarised to free context.";
     case "rewound":
-      return `Rewound ${describeTarget(event)}.`;
+      return event.undo ? "The last rewind was undone." : `Rewound ${describeTarget(event)}.`;
     case "done":
       return endings[event.reason] ?? "The turn ended for a reason that only a later Baton knows.";
     default:

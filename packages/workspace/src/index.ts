@@ -7,5 +7,5 @@ export { describeMerge } from "./merge/describe-merge.ts";
 export { DirectoryRecord, recordsOf } from "./merge/directory-record.ts";
 export { baseOf, type PullOptions, pull } from "./merge/pull.ts";
 export { restore } from "./restore/restore.ts";
-export { changesAlong, rewindDirectory } from "./rewind.ts";
+export { changesAlong, netChanges, rewindDirectory } from "./rewind.ts";
 export { applyChanges, differingPaths, type ReadonlyTree, type Tree } from "./tree.ts";

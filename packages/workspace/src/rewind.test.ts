@@ -35,8 +35,9 @@ async function play(start: Files, happenings: Happening[]) {
       steps.unshift({ from: await keep(), to });
     }
   }
-  const readTree = async (name: string) => trees[Number(name)] as ReadonlyTree;
-  const options = { root, steps, readTree, blobs, sessionId: "s", keepDir: directory() };
+  const readStep = async ({ from, to }: (typeof steps)[0]) =>
+    [trees[+from], trees[+to]] as [ReadonlyTree, ReadonlyTree];
+  const options = { root, steps, readStep, blobs, sessionId: "s", keepDir: directory() };
   return { root, rewind: () => rewindDirectory(options) };
 }
 

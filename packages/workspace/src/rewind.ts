@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { BlobStore, FileEntry, TreeStep } from "@baton/protocol";
+import type { BlobStore, FileEntry, RewindPlan_File, TreeStep } from "@baton/protocol";
 import { downloadWhole } from "./content/download.ts";
 import { mayBeText } from "./content/text.ts";
 import { type BringBackOptions, type BringBackReport, bringBack } from "./merge/bring-back.ts";
@@ -11,6 +11,7 @@ import {
   parentOf,
   type ReadonlyTree,
   sameContent,
+  sameEntry,
   stepsTo,
   type Tree,
 } from "./tree.ts";
@@ -20,19 +21,34 @@ export interface PathChange {
   to: FileEntry | undefined;
 }
 
-type ReadTree = (name: string) => Promise<ReadonlyTree>;
+/** Gives a step's two trees. It may leave out entries that they share. */
+type ReadStep = (step: TreeStep) => Promise<[from: ReadonlyTree, to: ReadonlyTree]>;
 
-/** For each path outside git's own, its change in each step that touches it. Two trees are in memory at a time. */
-export async function changesAlong(steps: readonly TreeStep[], readTree: ReadTree): Promise<Map<string, PathChange[]>> {
+/** For each path outside git's own, its change in each step that touches it. */
+export async function changesAlong(steps: readonly TreeStep[], readStep: ReadStep): Promise<Map<string, PathChange[]>> {
   const changes = new Map<string, PathChange[]>();
   for (const step of steps) {
-    const [from, to] = await Promise.all([readTree(step.from), readTree(step.to)]);
+    const [from, to] = await readStep(step);
     for (const path of differingPaths(from, to)) {
       if (!isGitInternal(path))
         changes.set(path, [...(changes.get(path) ?? []), { from: from.get(path), to: to.get(path) }]);
     }
   }
   return changes;
+}
+
+/** The files and links that end up different, in order of path. */
+export function netChanges(changes: ReadonlyMap<string, PathChange[]>): RewindPlan_File[] {
+  const unlessDirectory = (entry?: FileEntry): FileEntry | undefined =>
+    entry?.kind === "directory" ? undefined : entry;
+  return [...changes.keys()].sort().flatMap((path) => {
+    const all = changes.get(path) ?? [];
+    const [from, to] = [all[0]?.from, all.at(-1)?.to].map(unlessDirectory);
+    // If the user edited it between two steps, the steps don't cancel out even where the ends are alike.
+    const isUnbroken = all.every((change, index) => index === 0 || sameEntry(all[index - 1]?.to, change.from));
+    if (sameEntry(from, to) && (isUnbroken || !from)) return [];
+    return { path, change: !from ? "added" : !to ? "deleted" : "modified" };
+  });
 }
 
 /** Stored content, and the files that merging makes. */
@@ -103,18 +119,18 @@ function addDirectories(trees: Tree[]): void {
 
 export interface RewindOptions extends Omit<BringBackOptions, "base" | "theirs"> {
   steps: readonly TreeStep[];
-  readTree: ReadTree;
+  readStep: ReadStep;
 }
 
 /**
  * Makes the steps' changes in a user's directory, by the rules of a pull. They are first joined into one merge, so
  * that running it again after an interruption finishes the job.
  */
-export async function rewindDirectory({ steps, readTree, ...options }: RewindOptions): Promise<BringBackReport> {
+export async function rewindDirectory({ steps, readStep, ...options }: RewindOptions): Promise<BringBackReport> {
   const blobs = new MergedBlobs(options.blobs);
   const [base, theirs]: [Tree, Tree] = [new Map(), new Map()];
   const stuck: string[] = [];
-  for (const [path, changes] of await changesAlong(steps, readTree)) {
+  for (const [path, changes] of await changesAlong(steps, readStep)) {
     const { entry, isStuck } = await follow(changes, blobs);
     const now = changes[0]?.from;
     if (now) base.set(path, now);

@@ -18,7 +18,7 @@ import type { ClusterBus } from "./link/nats.ts";
 import { Monitor } from "./monitoring/monitor.ts";
 import { Appender } from "./registry/appender.ts";
 import { Dispatcher } from "./registry/dispatcher.ts";
-import { fileHistory } from "./registry/file-history.ts";
+import { FileHistory } from "./registry/file-history.ts";
 import { History } from "./registry/history.ts";
 import { Registry } from "./registry/registry.ts";
 import { newId, Transactor } from "./registry/transactor.ts";
@@ -118,7 +118,7 @@ export function assemble(options: CoreOptions): Parts {
     },
   });
   const registry = new Registry(store, transactor, random, storage.content);
-  const history = new History({ store, registry, transactor, files: fileHistory });
+  const history = new History({ store, registry, transactor, files: new FileHistory(storage, fileReader) });
   const authenticator = new Authenticator(store, clock);
   return {
     ...options,

@@ -203,6 +203,20 @@ describe.concurrent("a conversation", () => {
     expect(await sessionOf(person)).toMatchObject({ origin: "platform", head: 0, workspace: { dir } });
   });
 
+  test("rewinds once it is told to go ahead, and follows a fork", async () => {
+    const person = await pair();
+    await ask(person, "one", "Echo: one");
+    await ask(person, "two", "Echo: two");
+    await eventually(async () => (await sessionOf(person)).state === "idle");
+    await ask(person, "/rewind —conversation", "loses turn 2");
+    await ask(person, "/rewind —conversation —yes", "--undo takes that back");
+    const { id } = await sessionOf(person);
+    await ask(person, "/fork 1 --yes", "Forked session");
+    expect(await sessionOf(person)).toMatchObject({ forkedFrom: { sessionId: id, turn: 1 }, origin: "platform" });
+    await ask(person, "three", "Echo: three");
+    expect(telegram.textsTo(person).filter((text) => /^(Rewound|Echo: one)/.test(text))).toHaveLength(2);
+  });
+
   test("starts afresh when its session is deleted", async () => {
     const person = await pair();
     await ask(person, "one", "Echo: one");

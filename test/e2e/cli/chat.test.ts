@@ -176,6 +176,28 @@ test("the composer takes pastes, new lines, completions and files, and remembers
   await later.shows("  three\n  four");
 });
 
+test("/rewind says what would change, and /fork goes on in a copy", async () => {
+  cluster.model.script = steps(
+    ({ prompt }) => ({ calls: [write(prompt, "x")] }),
+    ({ prompt }) => `Wrote ${prompt}`,
+  );
+  const terminal = await chat([...full, "--scratch"], {}, "New session");
+  for (const name of ["first", "second"]) {
+    await terminal.enter(`/queue ${name}`);
+    await terminal.shows(`Wrote ${name}`);
+  }
+  await eventually(async () => (await cluster.client.api.sessions.list({})).sessions[0]?.state === "idle");
+  await terminal.enter("/rewind");
+  await terminal.shows(/loses turn 2\.\n +delete +second/);
+  await terminal.enter(" --yes");
+  await terminal.shows("takes that back");
+  await terminal.enter("/fork");
+  await terminal.enter("third");
+  await terminal.shows(/\(fork\)[\s\S]*Wrote first[\s\S]*Wrote third/);
+  const all = await terminal.all();
+  expect([count(all, "Wrote second"), count(all, "Rewound")]).toEqual([1, 1]);
+});
+
 test("closing leaves the turn running, and --continue, --resume and /new find their sessions", async () => {
   const held = gate();
   cluster.model.script = ({ prompt }) => ({ text: `About ${prompt}`, hold: held.opened });

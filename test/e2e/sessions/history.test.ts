@@ -1,8 +1,11 @@
+import { existsSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { loadAttachment } from "@baton/protocol";
 import { Transcript } from "@baton/transcript";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { type Cluster, startCluster } from "../../support/cluster.ts";
 import { steps } from "../../support/model/model.ts";
-import { bash, begin, ofType, runTurn } from "../../support/sessions.ts";
+import { bash, begin, collect, ofType, runTurn } from "../../support/sessions.ts";
 
 let cluster: Cluster;
 beforeAll(async () => {
@@ -85,4 +88,120 @@ describe("the conversation", () => {
     await busy.send("/stop");
     expect(await shown(id)).toHaveLength(3);
   });
+});
+
+describe("files that Baton owns", () => {
+  test("each turn has its diff, and a rewind holds on the same node, on another, and through an undo", async () => {
+    const id = await sessionOf(
+      ["echo 1 > a; echo ignored > .gitignore; echo kept > ignored", "echo 2 > a; echo 2 > b"],
+      {
+        placement: { preferNode: "a" },
+      },
+    );
+    expect(await baton("files", "diff", id, "--turn", "2")).toMatch(/-1\n\+2\n.*\+\+\+ b\/b/s);
+    const asked = await cluster.baton(["rewind", id, "--turn", "1"]);
+    expect(asked).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(/change +a\n +delete +b\n.*outside the workspace/s),
+    });
+    await baton("rewind", id, "--turn", "1", "--yes");
+    expect(await run(id, "cat a ignored; ls")).toBe("1\nkept\na\nignored\n");
+    expect(JSON.stringify(cluster.model.requests.at(-1)?.messages)).not.toContain("from another machine");
+
+    await baton("rewind", id, "--undo", "--yes");
+    await cluster.kill("a");
+    expect(await run(id, "cat a b")).toBe("2\n2\n");
+    expect(remembered()).toHaveLength(3);
+    await cluster.client.rewind(id, { turn: 0, scope: "files" });
+    expect(await run(id, "ls -A; echo end")).toBe("end\n");
+    expect(JSON.stringify(cluster.model.requests.at(-1)?.messages)).toContain("returned the workspace's files");
+    await cluster.restart("a");
+  });
+
+  test("a fork has that turn's conversation, files and attachments, costs nothing, and outlives its source", async () => {
+    const { client } = cluster;
+    const { id } = await client.create({ title: "Source", settings: { permissions: "full" } });
+    const attachment = await client.attach(id, { name: "n.txt", mediaType: "text/plain", bytes: Buffer.from("note") });
+    await collect(client.run({ text: "echo 1 > a", attachments: [attachment], session: { resumeSessionId: id } }));
+    await run(id, "echo 2 > a");
+    const { rows } = await client.api.sessions.usage({});
+    const fork = (await baton("fork", id, "--turn", "1", "--node", "b", "--key", "k")).trim();
+    expect(await baton("fork", id, "--turn", "1", "--key", "k")).toBe(`${fork}\n`);
+    expect((await client.api.sessions.usage({})).rows).toEqual(rows);
+    expect(await baton("fork", id, "cat a")).toBe("2\n");
+    const { sessionId: empty } = await client.send(id, "/fork 0");
+    await client.api.sessions.delete({ sessionId: id });
+
+    expect(await run(fork, "cat a")).toBe("1\n");
+    expect(remembered()).toEqual(["echo 1 > a", "cat a"]);
+    expect(await client.api.sessions.get({ sessionId: fork })).toMatchObject({
+      node: "b",
+      turn: 2,
+      title: "Source (fork)",
+    });
+    expect(Buffer.from(await loadAttachment(client.blobs(fork), attachment)).toString()).toBe("note");
+    expect(await baton("files", "diff", fork, "--turn", "1", "--name-status")).toBe("added    a\n");
+    expect(await run(empty, "ls; echo end")).toBe("end\n");
+    expect(remembered()).toHaveLength(1);
+  });
+});
+
+describe.each(["portable", "fixed"] as const)("a %s directory, in place", (kind) => {
+  async function start(commands: string[]) {
+    const dir = cluster.directory();
+    writeFileSync(join(dir, "a"), "1\n2\n3\n4\n5\n");
+    const id = await sessionOf(commands, { workspace: { kind, node: "b", dir } });
+    return { id, dir, text: (name: string) => readFileSync(join(dir, name), "utf8") };
+  }
+
+  test("a rewind keeps the user's edits and the replaced versions, and can be undone", async () => {
+    const { id, dir, text } = await start(["sed -i.bak s/1/agent/ a; rm a.bak"]);
+    writeFileSync(join(dir, "a"), "agent\n2\nmine\n4\n5\n");
+    await run(id, "sed -i.bak s/5/agent/ a; rm a.bak; echo new > b");
+    expect(await baton("files", "diff", id, "--turn", "2")).not.toContain("+mine");
+    writeFileSync(join(dir, "later"), "mine");
+
+    const kept = /are in (.*)\./.exec(await baton("rewind", id, "--turn", "0", "--yes"))?.[1] as string;
+    expect([text("a"), readdirSync(dir)]).toEqual(["1\n2\nmine\n4\n5\n", ["a", "later"]]);
+    expect(readdirSync(kept)).toEqual(["a", "b"]);
+    expect(await shown(id)).toEqual([]);
+
+    await baton("rewind", id, "--undo", "--yes");
+    expect([text("a"), text("b")]).toEqual(["agent\n2\nmine\n4\nagent\n", "new\n"]);
+    writeFileSync(join(dir, "b"), "mine");
+    expect(await cluster.baton(["rewind", id, "--yes"])).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining("your version of b"),
+    });
+    expect(text("b")).toBe("mine");
+    await run(id, ": next");
+    expect(remembered()).toHaveLength(2);
+  });
+
+  test("a fork works in a copy", async () => {
+    const { id, dir } = await start(["echo 1 > b", "echo 2 > b"]);
+    if (kind !== "portable")
+      await expect(cluster.client.send(id, "/fork 1")).rejects.toMatchObject({ code: "needs_consent" });
+    expect(await baton("fork", id, "--turn", "1", "--yes", "--node", "a", "cat b; touch forked")).toBe("1\n");
+    expect(existsSync(join(dir, "forked"))).toBe(false);
+  });
+});
+
+test("a rewind changes nothing while a fixed directory or its node is away, and its history outlives a restart", async () => {
+  const dir = cluster.directory();
+  const id = await sessionOf(["echo 1 > a", "echo 2 > a"], { workspace: { kind: "fixed", node: "b", dir } });
+  await cluster.client.api.sessions.planRewind({ sessionId: id });
+  renameSync(dir, `${dir}.away`);
+  await expect(cluster.client.rewind(id)).rejects.toThrow(/not rewound.*dir-/);
+  expect(await shown(id)).toHaveLength(2);
+  renameSync(`${dir}.away`, dir);
+
+  await cluster.terminate("b");
+  await expect(cluster.client.rewind(id)).rejects.toMatchObject({
+    code: "no_history",
+    message: expect.stringContaining("offline"),
+  });
+  await cluster.restart("b");
+  await cluster.client.rewind(id);
+  expect([readFileSync(join(dir, "a"), "utf8"), await shown(id)]).toEqual(["1\n", ["echo 1 > a"]]);
 });

@@ -103,7 +103,7 @@ describe("sessions", () => {
       settings: { model: "scripted-anthropic/test", effort: "high", permissions: "edit" },
     });
     await inspect(page);
-    await textsOf(page.locator(".diff .removed, .diff .added")).toEqual(["1−before", "1+after", "1+fresh"]);
+    await textsOf(page.locator(".diff .removed, .diff .added")).toEqual(["1+fresh", "1−before", "1+after"]);
     await page.getByLabel("Move to another node").selectOption("build-2");
     await dialog(page).getByText(dir).waitFor();
     await button(dialog(page), "Copy and move").click();

@@ -123,8 +123,9 @@ export class Inbox {
     return this.#take((kind) => (kind.$case === "subagentResult" ? kind.value : undefined)).map(({ value }) => value);
   }
 
-  takeRewind(): { id: string; value: RewindInPlace } | undefined {
-    return this.#take((kind) => (kind.$case === "rewind" ? kind.value : undefined))[0];
+  /** Its `rewound` record takes it out of the inbox. */
+  get rewind(): RewindInPlace | undefined {
+    return this.#waiting().flatMap(({ kind }) => (kind?.$case === "rewind" ? [kind.value] : []))[0];
   }
 
   /** Returns the items' ids. */

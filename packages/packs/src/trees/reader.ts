@@ -89,6 +89,19 @@ export class TreeReader {
     return tree;
   }
 
+  /** The parts of two trees that may differ: the entries of the leaves that they don't share. */
+  async difference(from: string, to: string): Promise<[Map<string, FileEntry>, Map<string, FileEntry>]> {
+    const [before, after] = await Promise.all([this.outline(from), this.outline(to)]);
+    const ownEntries = async ({ leaves }: Outline, other: Outline): Promise<Map<string, FileEntry>> => {
+      const part = new Map<string, FileEntry>();
+      for await (const entries of this.leaves(leaves.filter(([, hash]) => !other.hashes.has(hash)))) {
+        for (const entry of entries) part.set(entry.path, entry);
+      }
+      return part;
+    };
+    return Promise.all([ownEntries(before, after), ownEntries(after, before)]);
+  }
+
   /** Adds the hash of every page and chunk of a tree to `named`. Pages that it already holds in `seen` are skipped. */
   async mark(root: string, named: Set<string>, seen: Set<string>): Promise<void> {
     for (let level = root === emptyRoot ? [] : [root]; level.length > 0; ) {

@@ -7,13 +7,11 @@ import {
   Receipt,
   type Rewind,
   type RewindPlan,
-  type RewindPlan_File,
   type Session,
-  type TreeStep,
 } from "@baton/protocol";
 import { describeRewind, isNoChange } from "@baton/transcript";
 import { checkName } from "../session/checks.ts";
-import { noSuchSession, wasDeleted } from "../session/create.ts";
+import { wasDeleted } from "../session/create.ts";
 import type { SessionEdit } from "../session/edit.ts";
 import { forkOf, recordFor, turnToFork } from "../session/history/fork.ts";
 import {
@@ -32,18 +30,11 @@ import { addSession } from "../session/transaction.ts";
 import { copyLog, findDone, findSeqBefore, finishFork } from "../store/history.ts";
 import { derivedId, randomId } from "../store/identity.ts";
 import { readReceipts } from "../store/inbox.ts";
-import { readDeleted, readSessions } from "../store/sessions.ts";
+import { readDeleted } from "../store/sessions.ts";
 import { requireRoom, type Store } from "../store/store.ts";
+import type { FileHistory } from "./file-history.ts";
 import type { Registry } from "./registry.ts";
 import { requireSession, type Transactor } from "./transactor.ts";
-
-/** What rewinding and forking need to know of a session's files, wherever their history is kept. */
-export interface FileHistory {
-  /** The steps that change anything, joined where they can be, and the files that they change. */
-  compare(session: SessionState, steps: TreeStep[]): Promise<{ steps: TreeStep[]; files: RewindPlan_File[] }>;
-  /** Resolves to what gives a fork the source's files as of the end of a turn. */
-  prepareFork(source: SessionState, turn: number, forkId: string): Promise<(fork: SessionEdit) => void>;
-}
 
 interface Parts {
   store: Store;
@@ -104,13 +95,13 @@ export class History {
     if (existing) return existing;
     if ((await readDeleted(store.sql, [id])).length > 0) throw wasDeleted(id);
     requireRoom(store);
-    const source = await this.#load(sourceId);
+    const source = await registry.state(sourceId);
     const turn = turnToFork(source, request);
     const last = turn === 0 ? undefined : await findDone(store.sql, sourceId, source.log.head, turn);
     const start = { point: { seq: last?.seq ?? 0, turn }, last };
     // Wrong settings are refused before anything is copied.
     await transactor.change({ ids: [], decide: (tx) => forkOf(id, source, start, request.session, tx) });
-    const giveFiles = await files.prepareFork(source, turn, id);
+    const giveFiles = await files.prepareFork(source, { turn, forkId: id, copyDirectory: request.copyDirectory });
     const copy = { sessionId: sourceId, copyId: `copy ${randomId()}`, through: start.point.seq };
     await copyLog(store.sql, copy, (record) => recordFor(id, record));
     const { tx } = await transactor.commit({
@@ -125,12 +116,6 @@ export class History {
       },
     });
     return viewOf(tx.sessions.get(id) as SessionEdit);
-  }
-
-  async #load(id: string): Promise<SessionState> {
-    const [loaded] = await readSessions(this.#parts.store.sql, [id]);
-    if (!loaded) throw noSuchSession(id);
-    return loaded.session;
   }
 
   async #pointAt({ id, log }: SessionState, { turn, edge }: TurnEdge): Promise<Point> {
@@ -152,11 +137,11 @@ export class History {
   }
 
   async #plan(id: string, request: Rewind): Promise<{ plan: RewindPlan; course: Course & { head: number } }> {
-    const session = await this.#load(id);
+    const session = await this.#parts.registry.state(id);
     requireRewindable(session, request);
     const course = await this.#chart(session, request);
     const { steps, files } = await this.#parts.files.compare(session, course.steps).catch((cause: unknown) => {
-      if (!hasCode(cause, "not_found", "unavailable")) throw cause;
+      if (!hasCode(cause, "not_found", "conflict")) throw cause;
       throw new BatonError("no_history", `${cause.message} --conversation leaves the files as they are.`, { cause });
     });
     const { dir, node } = session.options.workspace;

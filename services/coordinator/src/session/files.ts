@@ -8,7 +8,8 @@ export const checkpointTrees = ["current", "agent"];
 export type FileEffect =
   /** Stores the small pack that came in an append. */
   | { kind: "pack"; id: string; owner: string; index: Uint8Array; count: number; bytes: Uint8Array }
-  | { kind: "set"; tree: string; root: string }
+  /** A null root marks the start of a stretch of history that was not kept. */
+  | { kind: "set"; tree: string; root: string | null }
   /** Sets `tree` to the `current` tree of this session, or of the session `from`. */
   | { kind: "copy"; tree: string; from?: string }
   /** Sets the checkpoint trees to what they were. Get `to` from `parseTreeName`. */

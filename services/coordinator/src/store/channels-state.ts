@@ -148,7 +148,7 @@ export async function commitChannel(sql: Sql, channel: ChannelRow, commit: Chann
   return storeReceived(sql, id, commit.received);
 }
 
-/** The only way in which a chat comes to exist. True if it now does. */
+/** Adds the chat if its pairing code is right. True if the chat is paired, now or from before. */
 export async function pairChat(sql: Sql, channelId: string, request: RedeemRequest): Promise<boolean> {
   const { code, messageId, chat = Chat.create() } = request;
   const known = await run(sql, db.select({ id: channelChats.id }).from(channelChats).where(isChat(channelId, chat.id)));

@@ -165,7 +165,7 @@ export async function advanceSequences(sql: Sql): Promise<void> {
   }
 }
 
-/** No boot from before is honoured. A node that has been seen and has boot 0 is one that has not started since. */
+/** Makes every node start again after a restore. Boot 0 marks those that have not done so yet. */
 export async function endAllBoots(sql: Sql, restoredAtMs: number): Promise<void> {
   const ended = { boot: 0, standing: "dead", leaving: false } as const;
   const secrets = template`(${identity.secrets}::jsonb || ${JSON.stringify({ restoredAtMs })}::jsonb)::json`;

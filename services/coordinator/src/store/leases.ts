@@ -33,8 +33,8 @@ const renewUnchanged = prepareRenewal((p) => and(isLive, gte(nodes.leaving, p.le
 const renewChanging = prepareRenewal(() => mayBeRunning);
 
 /**
- * Renews a lease. Returning from silence, or leaving, is `changing`: it waits for any placement that is under way, so
- * what the node is then told it holds is not about to be given away.
+ * Renews a lease. Pass `changing` if the node returns from silence or is leaving. The renewal then waits for any
+ * placement under way, so that the node is not told it holds a session that is being given to another.
  */
 export async function renewLease({ sql }: Store, beat: Beat, changing: boolean): Promise<boolean> {
   const row = changing ? await changeNode(sql, renewChanging(sql, beat)) : (await renewUnchanged(sql, beat))[0];

@@ -1,9 +1,9 @@
 import { decodeEvents, type Event, type LogPage, limits } from "@baton/protocol";
 import { and, asc, desc, eq, getTableColumns, gt, gte, lte, min, or, type SQL, sql as template } from "drizzle-orm";
 import { type Chunk, spendingOf } from "../session/edit.ts";
+import { joinBytes } from "./database/join-bytes.ts";
 import { db, type Params, prepare, type Query, type Sql } from "./database/query.ts";
 import { recordset } from "./database/recordset.ts";
-import { joinBytes } from "./parameters.ts";
 import { log, sessions } from "./schema.ts";
 
 export interface FencedChunk extends Chunk {

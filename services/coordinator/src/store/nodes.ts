@@ -16,7 +16,7 @@ import { coordinators, nodes, purges, sessions } from "./schema.ts";
 import type { Store } from "./store.ts";
 
 const isMember = ne(nodes.standing, "removed");
-/** Its boot is not known to be over. */
+/** The node's process is not known to have ended. */
 export const mayBeRunning = inArray(nodes.standing, ["live", "silent"]);
 
 const members = prepare(() => {
@@ -97,7 +97,7 @@ export function enrolNode(store: Store, invite: string, request: EnrolRequest): 
   });
 }
 
-/** Changes a node between placements, never during one. */
+/** Runs a statement under the placement lock, so that no placement sees the node change half way. */
 export async function changeNode<Row extends object>(sql: Sql, change: Query<Row>): Promise<Row | undefined> {
   const [, [row]] = await sql.batch([lockPlacement(sql), change]);
   return row;
@@ -147,7 +147,7 @@ export async function setDraining({ sql }: Store, id: string, draining: boolean,
   await changeNode(sql, run(sql, db.update(nodes).set({ draining, drainByMs }).where(eq(nodes.id, id))));
 }
 
-/** Its key is revoked for twice a credential's life, which allows for clocks that differ. */
+/** The node's NATS key is revoked for twice a credential's life, which allows for clocks that differ. */
 export async function removeNode({ sql }: Store, id: string, credentialMs: number): Promise<void> {
   const revokedUntilMs = template`${nowMs} + ${2 * credentialMs}`;
   await sql.batch([

@@ -14,7 +14,7 @@ export const channels = baton.table(
     session: bytea().notNull(),
     cursor: text().notNull().default(""),
     noticedAtMs: doublePrecision().notNull(),
-    /** Raised whenever what the runner has in memory may no longer be true. */
+    /** Raised when the channel changes hands or is edited, which makes its runner load it again. */
     epoch: integer().notNull().default(0),
     runner: text().notNull().default(""),
     runnerTokenId: text().notNull().default(""),

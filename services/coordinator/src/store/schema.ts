@@ -65,7 +65,7 @@ export const nodes = baton.table(
     draining: boolean().notNull().default(false),
     /** When a drain ends running commands. 0 leaves that to the default. */
     drainByMs: doublePrecision().notNull().default(0),
-    /** Set at its removal. */
+    /** Set when the node is removed: until when its NATS credential could still be valid. */
     revokedUntilMs: doublePrecision(),
     leaving: boolean().notNull().default(false),
     seenAtMs: doublePrecision().notNull().default(0),
@@ -168,7 +168,7 @@ export const receipts = baton.table(
   (table) => [primaryKey({ columns: [table.sessionId, table.key] })],
 );
 
-/** The ids under which logs are being copied for forks. They are no session's. */
+/** The temporary ids under which logs are being copied for forks. */
 export const unfinishedForks = baton.table("unfinished_forks", {
   id: text().primaryKey(),
   startedAtMs: doublePrecision().notNull(),

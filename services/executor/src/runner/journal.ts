@@ -24,6 +24,7 @@ interface Options {
   onFenced(error: unknown): void;
   /** Undefined while the workspace's files don't follow the session. */
   checkpoint(changed?: Extent): (() => Promise<Taken>) | undefined;
+  beforeDone(): Promise<void>;
   refreshControl(): Promise<void>;
 }
 
@@ -106,6 +107,7 @@ export class Journal implements Log {
   }
 
   async finish(...bodies: EventBody[]): Promise<boolean> {
+    await this.#options.beforeDone();
     if (await this.#end(bodies, {})) return true;
     await this.#options.refreshControl();
     return false;

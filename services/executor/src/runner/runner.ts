@@ -19,6 +19,7 @@ import type { LoadedLog } from "./history-cache.ts";
 import { hostOf } from "./host.ts";
 import { Journal } from "./journal.ts";
 import { announceLeftBehind, type HeldSession, logOpening, prepareWorkspace, type ReadyWorkspace } from "./opening.ts";
+import { rewindInPlace } from "./rewind.ts";
 
 /** Holds one session for one epoch. There is never a second runner for the same epoch. */
 export class Runner {
@@ -130,6 +131,7 @@ export class Runner {
       hasBackground: (): boolean => this.#background.runInFilesOf(this.sessionId),
       onFenced: (error): void => void this.#giveUp(error),
       checkpoint: (changed): (() => Promise<Taken>) | undefined => this.#checkpointOf(files, changed),
+      beforeDone: (): Promise<void> => files.history.finishTurn(),
       refreshControl: (): Promise<void> => this.refreshControl(),
     });
     this.journal = journal;
@@ -139,7 +141,10 @@ export class Runner {
       await logOpening(held, workspace);
       const control = (): Control => this.#control;
       const host = hostOf(held, { inbox: this.inbox, toolbox: workspace.toolbox, control, lost });
-      if (!conversation.turnOpen) await runErrands(host);
+      const rewind = conversation.turnOpen ? undefined : this.inbox.rewind;
+      // Any other errand must wait for the next epoch, which folds the log afresh.
+      if (rewind) await rewindInPlace(held, rewind);
+      else if (!conversation.turnOpen) await runErrands(host);
       else if ((await runTurn(host)) === "done") return;
       const { handOff } = this.inbox;
       if (handOff) await this.#prepareHandOff(held);
@@ -171,7 +176,7 @@ export class Runner {
     const code = error instanceof BatonError ? "workspace" : known ? error.code : "internal";
     const message = `${this.#node.name}: ${messageOf(error)}`;
     journal.append(...cancel(conversation.open.all, "the turn failed"));
-    for (const errand of ["compact", "snapshot", "checkpoint"] as const)
+    for (const errand of ["compact", "snapshot", "checkpoint", "rewind"] as const)
       journal.markHandled(this.inbox.takeErrands(errand));
     if (conversation.turnOpen) {
       await journal.finish(...failure(code, message));

@@ -14,6 +14,13 @@ export interface Fixed {
   dir: string;
 }
 
+interface RunningTurn {
+  moment: Moment;
+  ready(): Promise<string | undefined>;
+  /** A call may have changed files since the turn was last captured whole. */
+  hasEffects: boolean;
+}
+
 const { maxBytes, maxFiles, maxWaitMs, retryMs } = limits.fixedHistory;
 
 function describe(error: unknown): string {
@@ -32,7 +39,7 @@ export class FixedHistory {
   /** Directories that are too large, so that each turn need not find that out again. */
   readonly #refusals = new LRUCache<string, { error: unknown; untilMs: number }>({ max: 100 });
   /** The turns that are running, by session. */
-  readonly #turns = new Map<string, { moment: Moment; ready(): Promise<string | undefined> }>();
+  readonly #turns = new Map<string, RunningTurn>();
 
   constructor(home: string, clock: Clock) {
     this.#home = home;
@@ -40,7 +47,7 @@ export class FixedHistory {
   }
 
   /** `isFresh` says that no call of the turn has run. The directory is then captured while the model thinks. */
-  beginTurn(session: Fixed, { turn, seq }: Moment, isFresh: boolean): void {
+  beginTurn(session: Fixed, { turn, seq }: Moment, isFresh: boolean, actsUnasked = false): void {
     let isLate = false;
     const capturing = isFresh ? this.#record(session, { turn: turn - 0.5, seq }, () => isLate) : undefined;
     let waiting: Promise<string | undefined> | undefined;
@@ -60,12 +67,27 @@ export class FixedHistory {
       const problem = await waiting;
       return isFirst ? problem : undefined;
     };
-    this.#turns.set(session.sessionId, { moment: { turn, seq: seq + 1 }, ready });
+    this.#turns.set(session.sessionId, { moment: { turn, seq: seq + 1 }, ready, hasEffects: !isFresh || actsUnasked });
   }
 
   /** Wait for this before anything changes the directory. The first caller is told why there is no history, if so. */
   async ready(sessionId: string): Promise<string | undefined> {
-    return this.#turns.get(sessionId)?.ready();
+    const running = this.#turns.get(sessionId);
+    if (running) running.hasEffects = true;
+    return running?.ready();
+  }
+
+  /** Wait for this before the turn's `done`, so that an edit which the user makes after it is not taken for the agent's. */
+  async finishTurn(session: Fixed): Promise<void> {
+    const running = this.#turns.get(session.sessionId);
+    if (!running?.hasEffects) return;
+    running.hasEffects = false;
+    await new Promise((resolve) => {
+      const timer = this.#clock.after(maxWaitMs, () => resolve(undefined));
+      void this.#record(session, running.moment)
+        .then(resolve)
+        .finally(() => timer.cancel());
+    });
   }
 
   endTurn(session: Fixed): void {
@@ -78,7 +100,7 @@ export class FixedHistory {
     await this.#record(session, moment);
   }
 
-  /** A running turn is as it stands now, and so is one whose end a client has heard of before this node. */
+  /** A running turn is as it stands now. */
   async root(session: Fixed, name: string): Promise<string> {
     this.#catchUp(session);
     return this.#reading(session, notKept(name), (history) => history.root(session.sessionId, name));
@@ -118,7 +140,7 @@ export class FixedHistory {
 
   #catchUp(session: Fixed): void {
     const running = this.#turns.get(session.sessionId);
-    if (running) void this.#record(session, running.moment);
+    if (running?.hasEffects) void this.#record(session, running.moment);
   }
 
   /** Never rejects. Resolves to a notice if the session's history has just been broken off. */

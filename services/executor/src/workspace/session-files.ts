@@ -10,14 +10,23 @@ import {
   type ContentStore,
   type HistoryReply,
   type HistoryRequest,
+  isOutsideAgent,
   limits,
   loadAttachment,
   type PrefetchRequest,
   storeAttachment,
   type ToolOutcome,
+  type TreeStep,
 } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
-import { type LeftBehind, leftBehind, readWorkspaceFile, type Tree } from "@baton/workspace";
+import {
+  type BringBackReport,
+  type LeftBehind,
+  leftBehind,
+  readWorkspaceFile,
+  rewindDirectory,
+  type Tree,
+} from "@baton/workspace";
 import type { Logger } from "pino";
 import type { Link } from "../link/link.ts";
 import { saveAttachment } from "./attachments.ts";
@@ -28,10 +37,12 @@ import type { Workspaces } from "./workspaces.ts";
 
 /** The workspace as it was at earlier moments. Only a fixed directory's history is taken here, and kept here. */
 export interface SessionHistory {
-  /** `isFresh` says that no call of the open turn has run. The turn's end is captured when the files are closed. */
+  /** `isFresh` says that no call of the open turn has run. */
   beginTurn(isFresh: boolean): void;
   /** Wait for this before a side effect. It resolves to a notice if no history can be kept. */
   ready(): Promise<string | undefined>;
+  /** Wait for this before the turn's `done`. A turn that ends otherwise is captured when the files are closed. */
+  finishTurn(): Promise<void>;
   /** Captures a fixed directory between two turns, as of that record. */
   record(seq: number): Promise<void>;
   /** By a name such as `turn:3`, wherever it is kept. */
@@ -51,6 +62,8 @@ export interface SessionFiles {
   /** Makes an outside agent's state directory match the log, if it doesn't yet, and adds it to every checkpoint. */
   trackAgent(state: AgentState): Promise<void>;
   tracksAgent(): boolean;
+  /** Takes back, or makes again, the changes between trees of the session's history. */
+  rewind(steps: TreeStep[]): Promise<BringBackReport>;
   /** What a checkpoint leaves out. */
   leftBehind(): Promise<LeftBehind>;
   /** The command that the workspace wants run after a restore. */
@@ -137,6 +150,8 @@ export function filesOnDisk({ home, workspaces, history, link, clock, log }: Dis
     const { id, turn = 0, head = 0 } = session ?? {};
     const fixed = { sessionId: ownerId, dir: control?.workspace?.dir ?? "" };
     const isKeptHere = ownerId === id && control?.workspace?.kind === "fixed";
+    // An outside agent may change files without waiting for `ready`.
+    const actsUnasked = isOutsideAgent(control?.settings?.agent) || Boolean(control?.settings?.fallback.length);
     const get = async (hashes: readonly string[]): Promise<Uint8Array[]> => {
       const stored = new Set(await history.missing(fixed, hashes));
       const getPack = async (): Promise<Uint8Array> => {
@@ -150,8 +165,10 @@ export function filesOnDisk({ home, workspaces, history, link, clock, log }: Dis
       return readChunks({ getPack }, hashes);
     };
     return {
-      beginTurn: (isFresh) => (isKeptHere ? history.beginTurn(fixed, { turn, seq: head }, isFresh) : undefined),
+      beginTurn: (isFresh) =>
+        isKeptHere ? history.beginTurn(fixed, { turn, seq: head }, isFresh, actsUnasked) : undefined,
       ready: () => history.ready(ownerId),
+      finishTurn: async () => (isKeptHere ? history.finishTurn(fixed) : undefined),
       record: async (seq) => (isKeptHere ? history.record(fixed, { turn: turn + 0.5, seq }) : undefined),
       async tree(name): Promise<Tree> {
         const root = await storage.readRoot(name);
@@ -178,6 +195,16 @@ export function filesOnDisk({ home, workspaces, history, link, clock, log }: Dis
       // A subagent that shares its parent's files has no trees of its own.
       trackAgent: async (state) => (ownerId === id ? workspace.trackAgent(assignment, storage, state) : undefined),
       tracksAgent: () => workspace.tracksAgent,
+      rewind: (steps) =>
+        rewindDirectory({
+          root,
+          steps,
+          sessionId: id,
+          blobs: sessionHistory.blobs,
+          neverCopy: [home],
+          keepDir: join(home, "displaced"),
+          readStep: ({ from, to }) => Promise.all([sessionHistory.tree(from), sessionHistory.tree(to)]),
+        }),
       leftBehind: () => leftBehind({ root, neverCopy: [home] }),
       setupCommand: async () => (await readWorkspaceFile(root)).setup,
       loadAttachment: (attachment) => loadAttachment(blobs, attachment),

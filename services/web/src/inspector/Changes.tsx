@@ -35,13 +35,14 @@ function Fixed({ session, log }: { session: Session; log: SessionLog }): ReactNo
   const last = useLog(log, ({ records }) =>
     records.findLast((record) => record.type === "done" || changesFiles(record)),
   );
-  const turn = last?.type === "rewound" ? last.toTurn : session.turn - (session.lastDone === undefined ? 1 : 0);
-  const trees = { sessionId: log.id, from: "before:1", to: `turn:${turn}` };
-  const diffs = useLoaded(async (signal) => (turn > 0 ? compareTrees(trees, signal) : []), turn);
+  const turn = session.turn - (session.lastDone === undefined ? 1 : 0);
+  const to = last?.type === "rewound" ? `before:${turn + 1}` : `turn:${turn}`;
+  const trees = { sessionId: log.id, from: "before:1", to };
+  const diffs = useLoaded(async (signal) => (turn > 0 ? compareTrees(trees, signal) : []), `${to} ${last?.seq}`);
   return (
     <>
       <ChangedFiles {...diffs} empty={session.state === "idle" ? empty : "Changes show here when the turn ends."} />
-      {turn > 0 && <small>From the start to the end of turn {turn}, with any edits of your own.</small>}
+      {Boolean(diffs.value?.length) && <small>Any edits of your own since the session began are among these.</small>}
     </>
   );
 }

@@ -47,7 +47,7 @@ export async function rewind(sessionId: string, flags: RewindFlags): Promise<voi
   if (isNoChange(plan)) return note("That would change nothing.");
   if (flags.dryRun) return flags.json ? undefined : print(describeRewind(plan));
   note(describeRewind(plan));
-  await confirm("`baton rewind --undo` can take it back.", flags.yes);
+  await confirm("A rewind can itself be undone.", flags.yes);
   const printer = new Printer({ replies: process.stderr, notes: process.stderr, live: false, onlooker: false });
   const { message, conflicts } = await client.rewind(
     sessionId,
@@ -57,7 +57,7 @@ export async function rewind(sessionId: string, flags: RewindFlags): Promise<voi
       onEvent: (event): void => void (event.type === "session_updated" && printer.show(event)),
     },
   );
-  (flags.json ? note : print)(safeText(message));
+  (flags.json ? note : print)(safeText(message.replace("/rewind", `baton rewind ${sessionId}`)));
   if (conflicts) process.exitCode = 1;
 }
 

@@ -24,7 +24,7 @@ function temporarySocketPath(): string {
   return join(directory, "postgres.sock");
 }
 
-/** The database has no passwords. What guards it is that only its owner may enter the socket's directory. */
+/** The database has no password. Only its owner can enter the directory of its socket. */
 export async function startEmbeddedPostgres(home: string, log: Logger): Promise<EmbeddedPostgres> {
   const data = privateDirectory(home, "data");
   const directory = join(data, "postgres");

@@ -28,7 +28,7 @@ const server = new SessionServer(db);
 for (const [statement, ms] of Object.entries(upkeepEveryMs)) setInterval(() => server.runAtRest(statement), ms);
 reserve.fill();
 setInterval(() => {
-  // On a full disk, what a delete has freed is wanted at once.
+  // On a full disk, the space that a delete has freed can't wait for the next regular vacuum.
   if (reserve.spareBytes() === 0) server.runAtRest("vacuum");
   reserve.fill();
 }, upkeepEveryMs.checkpoint);

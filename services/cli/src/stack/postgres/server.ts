@@ -71,7 +71,7 @@ export class SessionServer {
     socket.on("data", (chunk) => {
       socket.cork();
       for (const message of framer.push(chunk)) {
-        // The stream is written during the call, and the promise only stands for a browser's storage.
+        // PGlite writes its reply during the call. The promise only matters in a browser, where it waits for storage.
         void this.#db.execProtocolRawStream(message, {
           syncToFs: false,
           onRawData: (bytes) => socket.write(Buffer.from(bytes)),
@@ -83,7 +83,7 @@ export class SessionServer {
     });
   }
 
-  /** What Postgres does when a client goes away. */
+  /** Drops the transaction and the settings of a client that has left, as a real Postgres would. */
   #reset(): void {
     for (const message of [query("rollback"), sync(), query("rollback"), query("discard all")]) this.#run(message);
     this.#isAtRest = true;

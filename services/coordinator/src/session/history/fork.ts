@@ -7,18 +7,19 @@ import { headOf, rewindsOf, type SessionState } from "../state.ts";
 import type { Transaction } from "../transaction.ts";
 import { checkTurn, requireOwnHistory } from "./rewind.ts";
 
+export function needsConsent({ options }: SessionState): BatonError {
+  return new BatonError("needs_consent", `${describeForkCopy(options.workspace)} Add --yes to go ahead.`);
+}
+
 /** The turn at whose end the fork starts: the one asked for, or the conversation's last that has ended. */
 export function turnToFork(source: SessionState, { turn, copyDirectory, session }: ForkRequest): number {
   requireOwnHistory(source);
-  const { workspace } = source.options;
   if (session?.resumeSessionId || session?.workspace)
     throw invalid("A fork has a copy of its source's files, and no others.");
   const lastEnded = source.turn.number - (source.turn.open ? 1 : 0);
   const ended = turnsAt(rewindsOf(source), headOf(source), "conversation").filter((each) => each <= lastEnded);
   if (turn !== undefined) checkTurn(turn, lastEnded);
-  if (workspace.kind === "fixed" && !copyDirectory) {
-    throw new BatonError("needs_consent", `${describeForkCopy(workspace)} Add --yes to go ahead.`);
-  }
+  if (source.options.workspace.kind === "fixed" && !copyDirectory) throw needsConsent(source);
   return turn ?? ended.at(-1) ?? 0;
 }
 

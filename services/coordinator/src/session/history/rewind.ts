@@ -1,7 +1,17 @@
-import { BatonError, counted, type EventOf, limits, type Rewind, Rewound, type TreeStep } from "@baton/protocol";
+import {
+  BatonError,
+  counted,
+  type EventOf,
+  limits,
+  parseTreeName,
+  type Rewind,
+  Rewound,
+  type TreeStep,
+} from "@baton/protocol";
 import { describeTarget } from "@baton/transcript";
 import { invalid } from "../checks.ts";
 import type { SessionEdit } from "../edit.ts";
+import { changeFiles } from "../files.ts";
 import { hiddenAt, type PastRewind, type Point, pastRewindOf, startOfLog, turnsAt } from "../rewinds.ts";
 import { headOf, rewindsOf, type SessionState } from "../state.ts";
 import type { Transaction } from "../transaction.ts";
@@ -140,10 +150,11 @@ export function rewind(
   const { records } = edit.raiseEpoch([{ type: "rewound", ...rewound }], tx.nowMs);
   noteRewound(edit, records[0] as EventOf<"rewound">, tx.nowMs);
   if (step) {
+    changeFiles(edit, { kind: "rewind", to: parseTreeName(step.to) });
     files.treeVersion++;
     // A node resets a directory that it made ready for an earlier arrival.
     location.movedEpoch ??= location.arrivalEpoch;
     location.arrivalEpoch = session.assignment.epoch;
   }
-  return { itemId: "", message: `Rewound ${describeTarget(rewound)}. /rewind --undo takes that back.` };
+  return { itemId: "", message: "Done. /rewind --undo takes that back." };
 }

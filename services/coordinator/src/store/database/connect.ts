@@ -27,7 +27,6 @@ export const plannerSettings = {
   enable_mergejoin: "off",
   plan_cache_mode: "force_generic_plan",
   jit: "off",
-  search_path: "baton",
 };
 
 /** With these, a frozen coordinator loses its locks. In milliseconds. */
