@@ -25,9 +25,6 @@ const layers: Record<string, string[]> = {
   "services/executor/src": ["index.ts", "executor.ts", "node", "runner", "agents", "workspace snapshots", "link"],
 };
 
-/** These still have cycles inside them. */
-const unchecked = /^(packages\/(models|telemetry))\/src\//;
-
 type Import = [from: string, to: string];
 
 function sourcesIn(workspace: string) {
@@ -90,7 +87,7 @@ test("the check finds a cycle between folders whose files have none", () => {
 });
 
 test("no files, folders or packages import each other in a cycle", () => {
-  expect(cyclesIn(imports.filter((edge) => !unchecked.test(siblingsOf(edge)[0])))).toEqual([]);
+  expect(cyclesIn(imports)).toEqual([]);
 });
 
 test.each(Object.entries(layers))("imports in %s point down", (folder, rows) => {

@@ -1,6 +1,6 @@
 import type { Effort } from "@baton/protocol";
 import type { Repairs } from "./repairs.ts";
-import type { Target } from "./wire.ts";
+import type { Target } from "./target.ts";
 
 /** The level that was asked for, or the nearest one that the model has not refused. */
 export function effortOf({ traits }: Target, repairs: Repairs): Effort | undefined {

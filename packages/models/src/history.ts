@@ -2,7 +2,7 @@ import type { Message, ModelRequest } from "@baton/protocol";
 import { countDroppedImages, type InlineImage, imagesOf, loadInlineImage, placeholder } from "./images.ts";
 import { decodeOpaque, type Opaque } from "./opaque.ts";
 import { type HistoryRepair, isHistoryRepair, type Repairs } from "./repairs.ts";
-import type { Target } from "./wire.ts";
+import type { Target } from "./target.ts";
 
 /** A message as it is sent to one model. */
 export interface MessageView {

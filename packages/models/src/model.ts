@@ -25,8 +25,9 @@ import { blamedTool, refusedSoFar, toolHash, without } from "./refused-tools.ts"
 import { announcementOf, isHistoryRepair, type Repairs, repairsFor } from "./repairs.ts";
 import { ReplyBuilder } from "./reply-builder.ts";
 import { responses } from "./responses/index.ts";
+import type { Target } from "./target.ts";
 import { unusable } from "./unusable.ts";
-import type { Target, Wire } from "./wire.ts";
+import type { Wire } from "./wire.ts";
 
 export interface ModelOptions {
   /** PROVIDER/MODEL. */

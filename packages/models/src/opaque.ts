@@ -1,6 +1,6 @@
 import { isObject, parseJson } from "./json.ts";
 import type { HistoryRepair } from "./repairs.ts";
-import type { Target } from "./wire.ts";
+import type { Target } from "./target.ts";
 
 /** What the `opaque` string of a message or a call holds. */
 export interface Opaque {

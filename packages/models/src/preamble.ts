@@ -1,7 +1,7 @@
 import type { ModelRequest, ToolSpec } from "@baton/protocol";
 import { utf8 } from "./json.ts";
 import type { Repairs } from "./repairs.ts";
-import type { Target } from "./wire.ts";
+import type { Target } from "./target.ts";
 
 type Encode = (request: ModelRequest, target: Target, repairs: Repairs) => string;
 

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Message, ToolSpec } from "@baton/protocol";
 import { decodeOpaque } from "./opaque.ts";
-import type { Target } from "./wire.ts";
+import type { Target } from "./target.ts";
 
 /**
  * A provider that refuses one tool's schema refuses the whole request. An MCP server's tool is then left out. Each

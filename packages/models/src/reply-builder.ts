@@ -2,7 +2,7 @@ import { GrowingText, limits, type ModelReply, type ModelRequest, noUsage, type 
 import type { ModelFacts, Tokens } from "./facts/facts.ts";
 import { isObject, parseJson } from "./json.ts";
 import { encodeOpaque } from "./opaque.ts";
-import type { Target } from "./wire.ts";
+import type { Target } from "./target.ts";
 
 export interface PartialCall {
   name: string;

@@ -2,7 +2,7 @@ import type { Message, ToolSpec } from "@baton/protocol";
 import { isBlank } from "./history.ts";
 import { isObject, parseJson } from "./json.ts";
 import type { ReplyBuilder } from "./reply-builder.ts";
-import type { Target } from "./wire.ts";
+import type { Target } from "./target.ts";
 
 /** A reply that arrived whole, but that would end the turn with nothing done or said. */
 export interface Unusable {

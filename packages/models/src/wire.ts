@@ -1,14 +1,7 @@
-import type { ModelRequest, ProviderTraits } from "@baton/protocol";
+import type { ModelRequest } from "@baton/protocol";
 import type { Repairs } from "./repairs.ts";
 import type { ReplyBuilder } from "./reply-builder.ts";
-
-/** One model at one endpoint. */
-export interface Target {
-  id: string;
-  traits: ProviderTraits;
-  /** Identifies the endpoint and model together. Opaque data is sent back only to the target that made it. */
-  key: string;
-}
+import type { Target } from "./target.ts";
 
 export interface StreamReader {
   /** Reads one server-sent event, and returns true for the last. Throws a `Failure` if the event reports an error. */

@@ -2,13 +2,8 @@ import { limits } from "@baton/protocol";
 import pTimeout from "p-timeout";
 import type { Metrics } from "./sdk/metrics.ts";
 import type { Traces } from "./sdk/traces.ts";
+import type { Service } from "./service.ts";
 import { readSettings } from "./settings.ts";
-
-export interface Service {
-  role: "coordinator" | "executor" | "cli";
-  /** Tells this process from others of its role. For an executor, the node's name. */
-  instance: string;
-}
 
 export interface Telemetry {
   traces?: Traces;

@@ -11,7 +11,7 @@ import { HistoryEncoder, isBlank, legalName, type MessageView } from "../history
 import { itemsJson, openJson, utf8 } from "../json.ts";
 import { cachedPreamble } from "../preamble.ts";
 import type { Repairs } from "../repairs.ts";
-import type { Target } from "../wire.ts";
+import type { Target } from "../target.ts";
 import type { PlacedThinking } from "./stream.ts";
 
 /** The field is required, and every model since Claude 4 allows this much. */

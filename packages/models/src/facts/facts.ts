@@ -1,5 +1,5 @@
 import { limits, type Price, routes, type Usage } from "@baton/protocol";
-import type { Target } from "../wire.ts";
+import type { Target } from "../target.ts";
 import { askServer, callServer, type Server, type ServerFacts } from "./ask-server.ts";
 import type { CatalogEntry } from "./catalog.ts";
 

@@ -1,6 +1,6 @@
 import type { ChatCompletionContentPart } from "openai/resources/chat/completions";
 import type { Repairs } from "../repairs.ts";
-import type { Target } from "../wire.ts";
+import type { Target } from "../target.ts";
 import { decode, type Encoded, encode, partsOf } from "./turns.ts";
 
 /** Claude caches only up to a part that is marked, also behind OpenRouter and other gateways. */

@@ -13,7 +13,7 @@ import { openJson, toJson, utf8 } from "../json.ts";
 import { decodeOpaque } from "../opaque.ts";
 import { cachedPreamble } from "../preamble.ts";
 import type { Repairs } from "../repairs.ts";
-import type { Target } from "../wire.ts";
+import type { Target } from "../target.ts";
 import { markedParts, needsBreakpoints, withBreakpoints } from "./breakpoints.ts";
 import type { Reasoning, ReasoningDetail } from "./stream.ts";
 import { alternate, type Encoded, encode } from "./turns.ts";

@@ -11,7 +11,7 @@ import { dataUrl } from "../images.ts";
 import { itemsJson, openJson, toJson, utf8 } from "../json.ts";
 import { cachedPreamble } from "../preamble.ts";
 import type { Repairs } from "../repairs.ts";
-import type { Target } from "../wire.ts";
+import type { Target } from "../target.ts";
 import type { OutputItem } from "./stream.ts";
 
 const comma = utf8(",");

@@ -6,7 +6,7 @@ import {
   type Resource,
   resourceFromAttributes,
 } from "@opentelemetry/resources";
-import type { Service } from "../telemetry.ts";
+import type { Service } from "../service.ts";
 
 /** OTEL_* variables may rename the service but not the instance, since a coordinator builds every node's resource. */
 export function resourceOf({ role, instance }: Service): Resource {

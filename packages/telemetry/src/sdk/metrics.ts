@@ -5,8 +5,8 @@ import { OTLPMetricExporter as JsonExporter } from "@opentelemetry/exporter-metr
 import { OTLPMetricExporter as ProtobufExporter } from "@opentelemetry/exporter-metrics-otlp-proto";
 import { PrometheusExporter, PrometheusSerializer } from "@opentelemetry/exporter-prometheus";
 import { MeterProvider, type MetricData, PeriodicExportingMetricReader } from "@opentelemetry/sdk-metrics";
+import type { Service } from "../service.ts";
 import type { Encoding } from "../settings.ts";
-import type { Service } from "../telemetry.ts";
 import { resourceOf } from "./common.ts";
 
 /** Within Prometheus's own default of 10 s, so that a slow database costs a scrape only its gauges. */

@@ -14,8 +14,8 @@ import { OTLPTraceExporter as ProtobufExporter } from "@opentelemetry/exporter-t
 import { BasicTracerProvider, BatchSpanProcessor, RandomIdGenerator } from "@opentelemetry/sdk-trace-base";
 import { LRUCache } from "lru-cache";
 import * as genai from "../genai.ts";
+import type { Service } from "../service.ts";
 import type { Encoding } from "../settings.ts";
-import type { Service } from "../telemetry.ts";
 import { parseTraceparent, traceIdOf } from "../traceparent.ts";
 import { spansOf, type TracedTurn, type TurnSource, type TurnSpan } from "../turn-spans.ts";
 import { resourceOf } from "./common.ts";
