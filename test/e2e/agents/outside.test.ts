@@ -1,7 +1,9 @@
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { testAgent } from "../../support/acp-agent.ts";
+import { button, composer, openBrowser, say, stream } from "../../support/clients/browser.ts";
 import { type Cluster, startCluster } from "../../support/cluster.ts";
 import { eventually } from "../../support/eventually.ts";
 import { modelKey, type ScriptRequest, type Step } from "../../support/model/model.ts";
@@ -20,6 +22,7 @@ import {
 
 const canary = "canary-in-a-login-file";
 const envCanary = "canary-in-a-variable";
+const latePath = join(tmpdir(), `baton-late-agent-${process.pid}`);
 let cluster: Cluster;
 
 beforeAll(async () => {
@@ -31,6 +34,7 @@ beforeAll(async () => {
     impatient: testAgent("impatient", { stall_seconds: 3 }),
     stranger: testAgent("stranger", { env: { TEST_AGENT_LOGIN: "/nowhere" } }),
     missing: { command: "no-such-program" },
+    late: testAgent("late", { command: latePath }),
   };
   cluster = await startCluster({ nodes: {}, config: { agents, cluster: { lease_seconds: 2 } } });
   const login = join(cluster.directory(), "login.json");
@@ -158,8 +162,6 @@ describe("an ordinary session", () => {
     await window.send("/steer also this");
     cluster.model.script = ({ prompt }) => (prompt === "instead" ? "Done." : { text: prompt, hold: never.opened });
     await window.becomes(({ steers }) => steers.length === 1);
-    // An approval's answer travels the same way as the steer, so by a later change the node has heard of it.
-    await window.send("/title heard");
     writeFileSync(path, "");
     await window.seen("user_message", 2);
     await eventually(() =>
@@ -249,6 +251,15 @@ describe("an agent that misbehaves", () => {
   });
 });
 
+test("a session that waits for an agent starts once it is installed", async () => {
+  play();
+  const window = await begin(cluster.client, "go", using("late"));
+  await window.becomes("waiting");
+  symlinkSync(process.execPath, latePath);
+  onTestFinished(() => rmSync(latePath));
+  expect(await window.seen("done")).toMatchObject({ reason: "completed" });
+});
+
 describe("fallback", () => {
   const broke = { status: 402, text: "Insufficient credits" };
 
@@ -283,6 +294,48 @@ describe("fallback", () => {
   });
 });
 
+test("after a rewind or a fork the agent remembers what the log holds, and no more", async () => {
+  play("First answer.", { calls: [write("x", "1")] }, "Second answer.");
+  const window = await begin(cluster.client, "one", using("mine"));
+  await window.seen("done");
+  await window.send("two");
+  await window.seen("done", 2);
+  const remembered = () => lastRequest().messages.flatMap(({ role, text }) => (role === "assistant" && text) || []);
+
+  const forked = await cluster.baton(["fork", window.id, "--turn", "1", "aside"]);
+  expect([forked.code, remembered(), sent()]).toEqual([0, ["First answer."], expect.not.stringMatching(/two|Second/)]);
+
+  await cluster.baton(["rewind", window.id, "--files", "--yes"]);
+  await window.send("three");
+  await window.seen("done", 3);
+  expect(sent()).toContain("Second answer.");
+
+  for (const [index, flags] of [["--conversation"], []].entries()) {
+    expect(await cluster.baton(["rewind", window.id, "--turn", "1", "--yes", ...flags])).toMatchObject({ code: 0 });
+    await window.send("instead");
+    await window.seen("done", 4 + index);
+    expect(sent()).toMatch(/^(?!.*(Second|three|instead.*instead)).*First answer/);
+  }
+  // With the files, its own memory came back too.
+  expect(remembered()).toEqual(["First answer."]);
+});
+
+test("the web app offers the agents, and shows their calls and commands", async () => {
+  const browser = await openBrowser(cluster.client);
+  onTestFinished(() => browser.close());
+  play({ calls: [write("notes.txt", "a line\n")] });
+  const page = await browser.open("/");
+  await page.getByLabel("Agent", { exact: true }).selectOption("mine");
+  await say(page, "go");
+  await button(page, /^Allow once/).click();
+  await stream(page).getByText("Done.").waitFor();
+  await stream(page).getByText("notes.txt").first().waitFor();
+  expect(whoAsked(lastRequest())).toBe("mine");
+  await composer(page).fill("/rev");
+  await page.getByRole("listbox").getByText("Review the changes").waitFor();
+  expect(browser.problems).toEqual([]);
+});
+
 describe("changing node", () => {
   test("a move doesn't wait for an approval, and an agent that can't resume gets a hand-over", async () => {
     play({ calls: [write("x", "1")] }, { calls: [bash("cat x")] }, { calls: [bash("cat x")] });
@@ -301,6 +354,7 @@ describe("changing node", () => {
   test.each([
     ["killed", "kill", "restart"],
     ["cut off", "cutOff", "heal"],
+    ["frozen", "freeze", "thaw"],
   ] as const)("when its node is %s it goes on with its files and its memory", async (_, fault, repair) => {
     const marks = join(cluster.directory(), "marks");
     play(
