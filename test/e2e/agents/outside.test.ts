@@ -312,6 +312,7 @@ test("after a rewind or a fork the agent remembers what the log holds, and no mo
 
   for (const [index, flags] of [["--conversation"], []].entries()) {
     expect(await cluster.baton(["rewind", window.id, "--turn", "1", "--yes", ...flags])).toMatchObject({ code: 0 });
+    play({ calls: [write("y", "1")] });
     await window.send("instead");
     await window.seen("done", 4 + index);
     expect(sent()).toMatch(/^(?!.*(Second|three|instead.*instead)).*First answer/);

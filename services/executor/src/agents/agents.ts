@@ -18,6 +18,7 @@ import { type ModelAccess, modelOptions } from "./models.ts";
 /** A session that this node holds, as its agent needs it. */
 export interface AgentSession {
   id: string;
+  arrivalEpoch: number;
   control: Control;
   files: SessionFiles;
   toolbox: SessionToolbox;
@@ -93,7 +94,7 @@ export class NodeAgents implements Agents {
 
   /** The SDK is loaded only by a node that runs an outside agent. */
   async #outsideDriver(spec: AgentSpec, model: string, session: AgentSession): Promise<AgentDriver> {
-    const { name, home, catalog, tools } = this.#options;
+    const { home, catalog, tools } = this.#options;
     const { id, control, files, toolbox, lost } = session;
     const upstream = model ? modelOptions(model, control, this.#options) : undefined;
     const dir = memoryDirectory(home, id);
@@ -105,7 +106,7 @@ export class NodeAgents implements Agents {
       upstream,
       lost,
       machine: catalog.machine,
-      node: name,
+      origin: `${id} ${session.arrivalEpoch}`,
       root: files.root,
       tools: toolbox.outside(),
       pool: this.#pool,

@@ -13,6 +13,7 @@ export function hostOf(
   { inbox, toolbox, control, lost }: Parts,
 ): Host {
   const id = assignment.session?.id ?? "";
+  const { arrivalEpoch } = assignment;
   let last: { key: string; driver: AgentDriver } | undefined;
   return {
     inbox,
@@ -22,7 +23,10 @@ export function hostOf(
     agent(choice): AgentDriver {
       const key = `${choice.agent} ${choice.model} ${inbox.settings.effort}`;
       if (last?.key !== key)
-        last = { key, driver: node.agents.driverFor(choice, { id, control: control(), files, toolbox, lost }) };
+        last = {
+          key,
+          driver: node.agents.driverFor(choice, { id, arrivalEpoch, control: control(), files, toolbox, lost }),
+        };
       return last.driver;
     },
     isSubagent: !!assignment.session?.parentId,

@@ -15,7 +15,8 @@ import type { AgentSpec, Machine } from "./spec.ts";
 export interface AcpSession {
   spec: AgentSpec;
   machine: Machine;
-  node: string;
+  /** See `Bookmark`. */
+  origin: string;
   root: string;
   upstream?: ModelOptions;
   tools: OutsideTools;
@@ -115,8 +116,8 @@ export class AcpDriver implements AgentDriver {
   }
 
   async #ready(host: Host): Promise<Ready> {
-    const { pool, memory, node, spec } = this.#session;
-    const bookmark = await memory.read(node);
+    const { pool, memory, origin, spec } = this.#session;
+    const bookmark = await memory.read(origin);
     if (bookmark && host.conversation.isHidden(bookmark.promptedSeq ?? bookmark.knownSeq)) {
       // It remembers what a rewind took out.
       await pool.end(host.sessionId);
@@ -138,7 +139,7 @@ export class AcpDriver implements AgentDriver {
   }
 
   async #start(host: Host, resume: Bookmark | undefined): Promise<Ready> {
-    const { spec, machine, node, root, upstream, tools, startProcess, pool, memory } = this.#session;
+    const { spec, machine, origin, root, upstream, tools, startProcess, pool, memory } = this.#session;
     const { stopSignal, settings } = host.inbox;
     const key = this.#keyOf(host);
     await pool.end(host.sessionId);
@@ -155,7 +156,7 @@ export class AcpDriver implements AgentDriver {
     const resumed = await agent.open(root, resume).finally(() => stopSignal.removeEventListener("abort", giveUp));
     const { conversationId, costUsd } = agent;
     const { knownSeq = 0, promptedSeq } = (resumed && resume) || {};
-    const bookmark = { conversationId, root, node, costUsd, knownSeq, promptedSeq };
+    const bookmark = { conversationId, root, origin, costUsd, knownSeq, promptedSeq };
     await memory.write(bookmark);
     return { agent, bookmark, key };
   }

@@ -16,8 +16,8 @@ const bookmark = z.object({
   savedSeq: z.number().optional(),
   /** The end of the log when it was last sent a prompt, all of which it may remember. */
   promptedSeq: z.number().optional(),
-  /** The node that has the original. */
-  node: z.string().optional(),
+  /** The session, and its arrival on a node, that has the original. Any other has a copy from a checkpoint. */
+  origin: z.string().optional(),
   /** The agent's own running total. */
   costUsd: z.number().optional(),
 });
@@ -38,12 +38,12 @@ export class AgentMemory {
   }
 
   /** Undefined if the agent has no usable memory, and needs a hand-over. */
-  async read(node: string): Promise<Bookmark | undefined> {
+  async read(origin: string): Promise<Bookmark | undefined> {
     await mkdir(this.stateDir, { recursive: true, mode: 0o700 });
     const found = await readFile(this.#bookmarkPath, "utf8")
       .then((text) => bookmark.parse(JSON.parse(text)))
       .catch(() => undefined);
-    return found && found.node !== node ? { ...found, knownSeq: found.savedSeq ?? found.knownSeq } : found;
+    return found && found.origin !== origin ? { ...found, knownSeq: found.savedSeq ?? found.knownSeq } : found;
   }
 
   async erase(): Promise<void> {
