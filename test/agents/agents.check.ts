@@ -104,12 +104,14 @@ describe.each(agentNames)("%s", (agent) => {
   test("an MCP tool of the user's needs approval too", async () => {
     const { window } = await open("ask");
     const lamp = join(it.userOf("laptop"), "lamp.txt");
+    // Agents connect to their MCP servers in the background.
+    await turn(window, "Wait a moment");
     it.willCall(it.profile.lamp);
     await window.send("Light the lamp");
     await window.becomes(({ state, lastDone }) => state === "needs_input" || lastDone);
-    expect([window.all("approval_requested").length, existsSync(lamp)]).toEqual([1, false]);
+    expect([window.all("approval_requested").length, existsSync(lamp)], lastOutput(window)).toEqual([1, false]);
     await window.send("/approve");
-    await window.seen("done");
+    await window.seen("done", 2);
     expect(readFileSync(lamp, "utf8")).toBe("lit\n");
   });
 

@@ -87,7 +87,7 @@ async function launch(context: LaunchContext): Promise<Launch> {
   ]);
   await keepOnly(stateDir, carries);
   await linkEntries(claudeDir(context), stateDir, shared);
-  if (!model) await symlink(accountFile(context), join(stateDir, ".claude.json"));
+  await symlink(accountFile(context), join(stateDir, ".claude.json"));
   const settings = {
     permissions: { ask: toolsWithEffects, defaultMode: "default" },
     sandbox: { autoAllowBashIfSandboxed: false },
