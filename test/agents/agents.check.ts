@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { eventually } from "../support/eventually.ts";
 import { modelKey } from "../support/model/model.ts";
 import { begin, isRunning, ofType, type Window } from "../support/sessions.ts";
@@ -164,10 +164,15 @@ describe.each(agentNames)("%s", (agent) => {
     await window.send("The password is albatross");
     const pid = await started();
     await it.cluster.kill("laptop");
+    onTestFinished(async () => {
+      await it.cluster.restart("laptop");
+      await eventually(async () =>
+        (await it.cluster.client.api.nodes.list({})).nodes.every(({ state }) => state === "online"),
+      );
+    });
     rmSync(dir, { recursive: true });
 
     expect(await window.seen("done")).toMatchObject({ reason: "completed", node: "server" });
-    await it.cluster.restart("laptop");
     expect(window.all("tool_result").map(({ status }) => status)).toEqual([
       ...earlier.map(() => "success"),
       "unknown",

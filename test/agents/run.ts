@@ -26,9 +26,10 @@ const namespaces = [...asUser, "--net", "--pid", "--fork", "--mount-proc", "--ki
 const vitest = [join(projectRoot, "node_modules/.bin/vitest"), "run", "--config", "test/agents/vitest.config.ts"];
 // The shell stays as process 1, to reap what killed nodes leave. bubblewrap refuses to run with kept capabilities.
 const script = 'ip link set lo up && setpriv --inh-caps=-all --ambient-caps=-all "$@"; exit $?';
+// unshare ignores SIGTERM, and would outlive this process.
 const { status } = spawnSync(
-  "unshare",
-  [...namespaces, "sh", "-c", script, "sh", ...vitest, ...process.argv.slice(2)],
+  "setpriv",
+  ["--pdeathsig=KILL", "unshare", ...namespaces, "sh", "-c", script, "sh", ...vitest, ...process.argv.slice(2)],
   {
     cwd: projectRoot,
     env: { HOME: home, PATH, LANG: "C.UTF-8", NO_COLOR: "1" },

@@ -10,6 +10,7 @@ export default defineConfig(({ mode }) => ({
   test: {
     include: [mode === "bench" ? "test/agents/*.bench.ts" : "test/agents/*.check.ts"],
     setupFiles: "test/support/file-setup.ts",
+    reporters: "verbose",
     fileParallelism: false,
     testTimeout: 120_000,
     hookTimeout: 120_000,

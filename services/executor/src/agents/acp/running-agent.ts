@@ -1,6 +1,7 @@
 import * as acp from "@agentclientprotocol/sdk/unstable";
 import { type AgentCommand, limits, ModelError, safeLine, version } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
+import { textOfBlock } from "./calls.ts";
 import { Connection, type Listener, nobody } from "./connection.ts";
 import type { Launched } from "./launch.ts";
 import type { AgentSpec } from "./spec.ts";
@@ -32,6 +33,8 @@ export class RunningAgent {
   #mode?: string;
   #options: readonly acp.SessionConfigOption[] = [];
   #newCostUsd = 0;
+  /** What it has said since it announced that the prompt has failed. */
+  #failure?: string;
 
   constructor(spec: AgentSpec, launched: Launched, clock: Clock) {
     const { tree, redact } = launched;
@@ -42,6 +45,11 @@ export class RunningAgent {
     const listener: Listener = {
       update: (update) => {
         this.#note(update);
+        if (spec.announcesFailure?.(update)) this.#failure = "";
+        if (this.#failure !== undefined && update.sessionUpdate === "agent_message_chunk") {
+          this.#failure = safeLine(this.#failure + textOfBlock(update.content), limits.agent.stderrChars);
+          return undefined;
+        }
         return this.#listener.update(update);
       },
       permit: (request) => this.#listener.permit(request),
@@ -96,8 +104,11 @@ export class RunningAgent {
     this.#listener = listener;
     this.connection.noteProgress();
     try {
-      return await this.connection.request("session/prompt", { sessionId, prompt });
+      const response = await this.connection.request("session/prompt", { sessionId, prompt });
+      if (this.#failure === undefined) return response;
+      throw new ModelError("agent_failed", `The agent ${this.#spec.name} failed: ${this.#failure.trim()}`);
     } finally {
+      this.#failure = undefined;
       this.#listener = nobody;
     }
   }

@@ -1,4 +1,4 @@
-import type { ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
+import type { SessionUpdate, ToolCallUpdate } from "@agentclientprotocol/sdk/unstable";
 import type { PermissionLevel, ProviderTraits } from "@baton/protocol";
 
 /** The machine that an agent runs on. */
@@ -72,6 +72,8 @@ export interface AgentSpec {
   asksFirst: boolean;
   /** Puts what it says of a call where Baton looks for it, such as a command into `rawInput.command`. */
   reviseCall?(call: ToolCallUpdate): ToolCallUpdate;
+  /** Whether this update says that the prompt has failed, where the agent then gives the cause as an ordinary reply. */
+  announcesFailure?(update: SessionUpdate): boolean;
   /** What to tell a user whose agent is not logged in. */
   loginAdvice?: string;
   /** The cost that it reports starts from zero in each process, and not once in a conversation. */

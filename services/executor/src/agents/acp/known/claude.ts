@@ -106,6 +106,9 @@ async function launch(context: LaunchContext): Promise<Launch> {
       CLAUDE_CODE_PROJECT_DIR_NAME: claudeProject,
       CLAUDE_CODE_EAGER_FLUSH: "1",
       CLAUDE_ENV_FILE: await hideFromCommands(stateDir, [...keyVariables, "CLAUDE_CONFIG_DIR"]),
+      // Work that outlasts the turn would have nobody to ask, and no checkpoint.
+      CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1",
+      CLAUDE_CODE_DISABLE_CRON: "1",
       DISABLE_AUTOUPDATER: "1",
     },
     mode: "default",

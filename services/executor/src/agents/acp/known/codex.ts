@@ -119,5 +119,6 @@ export const codex: KnownAgent = {
   launch,
   carries,
   asksFirst: true,
+  announcesFailure: ({ _meta }) => Object(_meta?.codex).threadStatus?.type === "systemError",
   loginAdvice: "Run `baton agent login codex` on that node, or pass --model.",
 };
