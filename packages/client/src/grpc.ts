@@ -135,7 +135,7 @@ export class GrpcTransport implements Transport {
       if (response.statusCode !== 200) throw errorFromResponse(response.statusCode, await response.body.text());
       return await response.body.bytes();
     } catch (error) {
-      throw unreachable(this.url, error);
+      throw unreachable(this.url, error, this.#proxy);
     } finally {
       await dispatcher.destroy();
     }
@@ -162,7 +162,7 @@ export class GrpcTransport implements Transport {
     if (error.code === status.UNIMPLEMENTED) {
       return errorFromWire("invalid", `The coordinator at ${this.url} lacks this call. Upgrade it to this version.`);
     }
-    return unreachable(this.url, error);
+    return unreachable(this.url, error, this.#proxy);
   }
 
   #noteFirstConnection(): void {

@@ -58,9 +58,10 @@ export function errorFromResponse(status: number, body: string): BatonError {
 }
 
 /** Wraps a failure of the network. An error that the coordinator itself sent passes through. */
-export function unreachable(url: string, cause: unknown): BatonError {
+export function unreachable(url: string, cause: unknown, proxy?: URL): BatonError {
   if (cause instanceof BatonError) return cause;
   const detail = /E[A-Z]{4,}|[^.:]*certificate[^.]*/.exec(messageOf(cause))?.[0].trim();
-  const message = `Can't reach the coordinator at ${url}${detail ? ` (${detail})` : ""}. Check that \`baton up\` is running there.`;
+  const advice = proxy ? `, and that HTTPS_PROXY (${proxy.host}) reaches it. If not, add it to NO_PROXY` : "";
+  const message = `Can't reach the coordinator at ${url}${detail ? ` (${detail})` : ""}. Check that \`baton up\` is running there${advice}.`;
   return new BatonError("unavailable", message, { cause });
 }

@@ -107,6 +107,10 @@ test("HTTPS_PROXY carries all that a client or a node sends, but nothing for its
   const state = async () => (await nodes.list()).nodes.find(({ name }) => name === "remote")?.state;
   await node.kill();
   await expect.poll(state, { timeout: 30_000 }).toBe("offline");
+
+  proxy.removeAllListeners("connect").on("connect", (_, socket) => socket.end("HTTP/1.1 403 Forbidden\r\n\r\n"));
+  const refused = await machines.run("desk", ["node", "list"], { env: { ...env, BATON_TOKEN: token } });
+  expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("add it to NO_PROXY") });
 });
 
 test("a certificate for a public name serves this machine's node too, and tokens pin nothing", async () => {

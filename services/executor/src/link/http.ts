@@ -141,7 +141,7 @@ export class CoordinatorHttp {
   }
 
   #failed(url: string, error: unknown): Error {
-    const fault = unreachable(url, error);
+    const fault = unreachable(url, error, proxyFor(url));
     if (fault.code === "unavailable") this.giveUpOn(url);
     return fault;
   }
