@@ -17,6 +17,7 @@ import {
   type Tree,
 } from "../tree.ts";
 import { type Filter, FilterWalker } from "./filter-walker.ts";
+import { Moves } from "./moves.ts";
 import { readChanged } from "./read-changed.ts";
 import { checkPathLength, tooLarge } from "./size-limit.ts";
 import { type Visitor, Walker } from "./walker.ts";
@@ -79,6 +80,7 @@ export class Tracker {
   readonly #tree: Tree;
   readonly #stamps: Map<string, Stamp>;
   readonly #reader: TreeReader;
+  readonly #moves = new Moves();
   readonly #maxBytes: number;
   readonly #maxFiles: number;
   #root: string;
@@ -121,6 +123,15 @@ export class Tracker {
     return this.#tree;
   }
 
+  /** Learns which inode each path has, so that a move before the first checkpoint is recognised too. */
+  async identifyFiles(): Promise<void> {
+    const startMs = Date.now();
+    await new Pacer().each(this.#tree.keys(), (path) => {
+      this.#moves.identify(this.#options.root, path);
+    });
+    this.#moves.settle(startMs, []);
+  }
+
   /** Without `changed`, the whole workspace is scanned. */
   checkpoint(changed?: Changed): Promise<Checkpoint> {
     const result = this.#queue.then(() => this.#take(changed));
@@ -137,6 +148,7 @@ export class Tracker {
     const isScanDue = performance.now() - (this.#scannedMs ?? 0) > limits.watcher.scanEveryMs;
     const reported = this.#mustScan ? undefined : changed !== "command" ? changed : isScanDue ? undefined : watched;
     const pacer = new Pacer();
+    const startMs = Date.now();
     this.#mustScan = true;
     try {
       const walker = this.#walker ?? walkerFor({ ...this.#options, tree: this.#tree });
@@ -146,8 +158,9 @@ export class Tracker {
           ? await this.#revisit(walker, reported, changed === "command", pacer)
           : undefined;
       if (!revisited && changed === "command" && walker instanceof Walker) await this.#startWatching(walker);
-      const survey = revisited ?? (await this.#scan(walker, pacer));
+      const survey = await this.#withMoved(walker, revisited ?? (await this.#scan(walker, pacer)), pacer);
       const checkpoint = await this.#read(survey, pacer);
+      this.#moves.settle(startMs, checkpoint.changes.removed);
       this.#mustScan = checkpoint.stalePaths.length > 0;
       return checkpoint;
     } catch (error) {
@@ -161,11 +174,20 @@ export class Tracker {
     this.#watcher = await Watcher.open(root, this.#tree.size);
   }
 
-  async #scan(walker: Walker | FilterWalker, pacer: Pacer): Promise<Survey> {
+  /** Scans again if a path that seems deleted was moved to an ignored name. */
+  async #withMoved(walker: Walker | FilterWalker, survey: Survey, pacer: Pacer): Promise<Survey> {
+    if (!(walker instanceof Walker)) return survey;
+    const moved = await this.#moves.find(walker, survey.changes.removed, pacer);
+    const isHidden = (path: string): boolean => !survey.sizes.has(path) && !this.#tree.has(path);
+    return [...moved].some(isHidden) ? this.#scan(walker, pacer, moved) : survey;
+  }
+
+  async #scan(walker: Walker | FilterWalker, pacer: Pacer, moved?: ReadonlySet<string>): Promise<Survey> {
     const { survey, visitor } = this.#survey(pacer, true);
     this.#scannedMs = performance.now();
+    this.#moves.forgetSkipped();
     try {
-      await walker.walk(visitor, this.#options.include ? [] : (await readWorkspaceFile(walker.root)).carry);
+      await walker.walk(visitor, this.#options.include ? [] : (await readWorkspaceFile(walker.root)).carry, moved);
     } catch (error) {
       throw error instanceof TooManyFiles ? await tooLarge(survey.sizes, pacer) : error;
     }
@@ -233,6 +255,7 @@ export class Tracker {
       const stats = (!seen.isDirectory() && this.#watcher?.watch(source, seen) && lstat(source.absolute)) || seen;
       const known = this.#tree.get(source.path);
       if (!known) checkPathLength(source.path);
+      this.#moves.noteHeld(source.path, stats);
       const isFile = stats.isFile();
       survey.sizes.set(source.path, isFile ? stats.size : 0);
       if (trustStamps && survey.sizes.size > this.#maxFiles) throw new TooManyFiles();
@@ -245,7 +268,8 @@ export class Tracker {
       if (!entry) survey.sizes.delete(source.path);
       else if (!sameEntry(known, entry)) survey.changes.changed.push(entry);
     };
-    return { survey, visitor: { pacer, entering, found, withoutGit: this.#options.withoutGit } };
+    const skipped = (path: string): void => this.#moves.noteSkipped(path);
+    return { survey, visitor: { pacer, entering, found, skipped, withoutGit: this.#options.withoutGit } };
   }
 
   async #read({ changes, sizes, toRead, stale }: Survey, pacer: Pacer): Promise<Checkpoint> {

@@ -43,6 +43,7 @@ export class Walker {
   /** Git directories that are not named `.git`, by path. */
   readonly #gitDirs = new Map<string, Repository>();
   #carry: Carry | undefined;
+  #moved: ReadonlySet<string> = new Set();
 
   /** `tree` is the last checkpoint. No ignore rule drops what it holds, since that would pass for a deletion. */
   constructor(root: string, neverCopy: readonly string[], tree: ReadonlyTree, cacheDir = tmpdir()) {
@@ -58,12 +59,14 @@ export class Walker {
     this.#git = new GitWalker(this.root, this.neverCopy, new Layouts(cacheDir, !this.#isOwned));
   }
 
-  async walk(visitor: Visitor, carry: readonly string[]): Promise<void> {
+  /** `moved` are the new names of paths that were following. They are held whatever the rules say. */
+  async walk(visitor: Visitor, carry: readonly string[], moved: ReadonlySet<string> = new Set()): Promise<void> {
     const stats = lstat(this.root);
     if (!stats?.isDirectory()) {
       throw new BatonError("not_found", `The directory ${this.root} is missing. Put it back, or mount its disk.`);
     }
     this.#carry = await compileCarry(carry);
+    this.#moved = moved;
     this.#scopes.refresh();
     this.#directories.clear();
     this.#gitDirs.clear();
@@ -74,6 +77,7 @@ export class Walker {
       const root = { path: "", absolute: this.root, stats, isDirectory: true };
       await this.#enter(visitor, root, { scope, isHeld: true, bare: undefined }, true);
     } finally {
+      this.#moved = new Set();
       this.#scopes.close();
     }
   }
@@ -126,16 +130,21 @@ export class Walker {
     return (await this.#visitAll(visitor, children, listed)) || hasGit;
   }
 
+  /** Whether a path is held even if it is ignored. */
+  #isExempt(path: string): boolean {
+    return this.#tree.has(path) || this.#moved.has(path) || (this.#carry?.covers(path) ?? false);
+  }
+
   /** An ignored repository counts only as a submodule, if it is carried, or if it was following. */
   async #holdsGitOf(visitor: Visitor, directory: Child, outer: Listed): Promise<boolean> {
     const path = childOf(directory.path, ".git");
-    if (path === ".git" || this.#tree.has(path) || this.#carry?.covers(path)) return true;
+    if (path === ".git" || this.#isExempt(path)) return true;
     return outer.isHeld && (await this.#scopes.ignoredAmong(outer.scope, [directory], visitor.pacer)).size === 0;
   }
 
   /** Resolves to whether any of these paths of one directory is held. */
   async #visitAll(visitor: Visitor, children: Child[], listed: Listed): Promise<boolean> {
-    const fresh = children.filter(({ path }) => !this.#tree.has(path) && !this.#carry?.covers(path));
+    const fresh = children.filter(({ path }) => !this.#isExempt(path));
     const ignored = listed.isHeld
       ? await this.#scopes.ignoredAmong(listed.scope, fresh, visitor.pacer)
       : new Set(fresh);

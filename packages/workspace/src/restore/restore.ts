@@ -25,7 +25,9 @@ export async function restore({ earlier, ...options }: RestoreOptions): Promise<
   try {
     const isNew = mkdirSync(root, { recursive: true }) !== undefined;
     if (isNew && tree.size === 0) return new Tracker(options);
-    return new Tracker(options, await new Restoration({ ...options, earlier }, pacer).run(isNew));
+    const tracker = new Tracker(options, await new Restoration({ ...options, earlier }, pacer).run(isNew));
+    await tracker.identifyFiles();
+    return tracker;
   } catch (error) {
     if (!hasErrno(error, "EEXIST")) throw explain(error, `Can't restore the workspace in ${root}`);
     throw new BatonError(
