@@ -11,7 +11,7 @@ export function clip(text: string, maxBytes: number = limits.toolOutputBytes): s
   return kept.length === text.length ? text : `${kept}\n[Cut after ${maxBytes} bytes.]`;
 }
 
-/** Collects the lines of a result until the model's share is full. */
+/** Collects the lines of a result up to the limits on its size. */
 export class Listing {
   readonly lines: string[] = [];
   isCut = false;

@@ -27,10 +27,8 @@ export interface Plan {
   need: Need;
   hasSideEffects: boolean;
   summary: string;
-  /** Throws if the call is bound to fail, so that nobody is asked to approve it. */
-  check?(): Promise<void>;
-  /** The summary together with the change itself. Worked out only for a call that asks, after `check`. */
-  preview?(): string;
+  /** The summary with the change itself, for a call that asks. Throws if the call is bound to fail, so nobody is asked. */
+  preview?(): string | Promise<string>;
   run(options: RunOptions): Promise<ToolOutcome>;
 }
 

@@ -73,10 +73,9 @@ export async function judge(
     if (plan.need.kind === "command" && context.isConfined && !(await hasSandbox())) {
       return { verdict: "deny", message: noSandbox };
     }
-    await plan.check?.();
     const { verdict, rules } = decision;
     const { hasSideEffects } = plan;
-    const summary = verdict === "ask" && plan.preview ? plan.preview() : plan.summary;
+    const summary = verdict === "ask" && plan.preview ? await plan.preview() : plan.summary;
     return { verdict, rules, hasSideEffects, summary, run: (options) => run(plan, permissions, options) };
   } catch (error) {
     return { verdict: "invalid", message: clip(messageOf(error)) };

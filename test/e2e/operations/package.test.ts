@@ -7,15 +7,17 @@ import { readLogin } from "@baton/client";
 import { parseToken } from "@baton/protocol";
 import { expect, onTestFinished, test } from "vitest";
 import manifest from "../../../package.json" with { type: "json" };
-import { cleanEnv, projectRoot } from "../../support/baton.ts";
+import { pdfOf, png } from "../../../packages/tools/src/testing.ts";
+import { cleanEnv, emptyHome, projectRoot } from "../../support/baton.ts";
 import { startModel, steps } from "../../support/model/model.ts";
 import { Running } from "../../support/processes.ts";
+import { bash, read } from "../../support/sessions.ts";
 
 const program = `
 import { type Client, connect } from "baton";
 
 const client: Client = connect();
-for await (const event of client.run({ text: "List the files." })) {
+for await (const event of client.run({ text: "List the files.", session: { settings: { permissions: "full" } } })) {
   if (event.type === "tool_result") console.log(event.status);
   if (event.type === "done") console.log(event.reason);
 }
@@ -24,9 +26,13 @@ client.close();
 
 test("the packed package runs a turn outside the checkout, for a typed program that imports it", async () => {
   const project = mkdtempSync(join(tmpdir(), "baton-consumer-"));
-  const model = await startModel(steps({ calls: [{ name: "glob_files", input: { pattern: "*" } }] }, "None."));
+  const unpack = (name: string, bytes: Buffer) => `echo ${bytes.toString("base64")} | base64 -d > ${name}`;
+  const files = bash(`${unpack("a.pdf", pdfOf(["One"]))}; ${unpack("a.png", png)}`);
+  // These tools need a binary or a worker beside the bundle.
+  const calls = [files, { name: "glob_files", input: { pattern: "*" } }, read("a.pdf"), read("a.png")];
+  const model = await startModel(steps({ calls }, "None."));
   onTestFinished(() => model.close().then(() => rmSync(project, { recursive: true })));
-  const env = { ...cleanEnv(), BATON_HOME: project };
+  const env = { ...cleanEnv(), HOME: emptyHome, BATON_HOME: project };
   const run = async (command: string, ...args: string[]) =>
     (await promisify(execFile)(command, args, { cwd: project, env })).stdout;
 
@@ -58,7 +64,7 @@ test("the packed package runs a turn outside the checkout, for a typed program t
   });
 
   await up.waitFor("Press Ctrl-C to stop");
-  expect(await run(process.execPath, "good.mjs")).toBe("success\ncompleted\n");
+  expect(await run(process.execPath, "good.mjs")).toBe(`${"success\n".repeat(calls.length)}completed\n`);
 
   const token = readLogin(project) as string;
   const page = await fetch(parseToken(token).url, { headers: { authorization: `Bearer ${token}` } });

@@ -161,6 +161,17 @@ describe("calls", () => {
     await gone(page.locator(".diff"));
   });
 
+  test("an approval to replace a file shows the diff", async () => {
+    const dir = web.cluster.directory();
+    writeFileSync(join(dir, "a.txt"), "kept\nold\n");
+    web.cluster.model.script = steps({ calls: [read("a.txt")] }, { calls: [write("a.txt", "kept\nnew\n")] }, "Done.");
+    const { page, window } = await web.chat("go", { ...ask, workspace: { kind: "fixed", node: "a", dir } });
+    const prompt = page.getByRole("group").filter({ hasText: "Replace a.txt" });
+    await textsOf(prompt.locator(".removed, .added")).toEqual(["-old", "+new"]);
+    await button(prompt, "Allow once").click();
+    expect(await window.seen("tool_result", 2)).toMatchObject({ status: "success" });
+  });
+
   test("an approval is answered in one window and settled in both", async () => {
     const calls = [bash("touch 1 #\u202e"), bash("touch 2"), bash("touch 3"), bash("touch 4")];
     web.cluster.model.script = steps({ calls }, "Done.");

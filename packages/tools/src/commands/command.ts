@@ -113,7 +113,7 @@ export class Command {
     return reader;
   }
 
-  /** Takes what the pipe holds now. Waiting for its end would wait for `sleep 60 &`. */
+  /** Reads what the pipe holds now. It can't wait for the pipe to close, since `sleep 60 &` keeps it open. */
   #drain(): void {
     try {
       for (let total = 0; total < burstBytes && !this.#reader.destroyed; ) {

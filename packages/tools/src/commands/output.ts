@@ -32,7 +32,7 @@ export class Output {
     this.#watcher = watcher;
   }
 
-  /** `chunk` is only borrowed. */
+  /** The caller reuses `chunk`, so it must not be kept. */
   add(chunk: Buffer): void {
     this.#show(chunk);
     this.#screen.write(chunk);
@@ -95,7 +95,7 @@ export class Output {
       appendFileSync(this.#spillPath, fitting, { mode: 0o600 });
       this.#spilledBytes += fitting.length;
     } catch {
-      // A full disk costs the middle of the output, not the command.
+      // With a full disk the middle of the output is lost, and the command goes on.
       this.#isSpillOpen = false;
     }
   }

@@ -67,7 +67,7 @@ export class SessionCommands {
       await confinement?.close();
       return undefined;
     }
-    // Random, so that an id from before a move or a restart names nothing. The letter keeps it from passing for a number.
+    // Random, so that an id from before a move or a restart matches no command. The letter keeps it from being a number.
     const id = `p${randomBytes(3).toString("hex")}`;
     const output = new Output(join(this.#spillDirectory, `${id}.log`), () => this.#dropOldSpills());
     const env = commandEnvironment(secretEnv);
@@ -93,7 +93,7 @@ export class SessionCommands {
     });
   }
 
-  /** Ends every command, for good. */
+  /** Ends every command, and refuses new ones. */
   async end(): Promise<void> {
     this.#isEnded = true;
     await Promise.all([...this.#running].map((command) => command.kill()));

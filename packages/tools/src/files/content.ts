@@ -8,7 +8,7 @@ export function isBinary(head: Uint8Array): boolean {
   return decodeText(head.subarray(0, sniffBytes)).includes("\0");
 }
 
-/** A write to `target`, as a checkpoint wants to hear of it. */
+/** The paths to checkpoint after a write to `target`. */
 export function changedBy(target: ResolvedPath): string[] {
   return isInWorkspace(target) ? [target.shown] : [];
 }

@@ -11,7 +11,7 @@ const write = promisify(fs.write);
 
 /** A regular file. Small transfers are synchronous, large ones leave the event loop. */
 export class OpenFile implements Disposable {
-  /** When it was opened. */
+  /** As it was when the file was opened. */
   readonly size: number;
   readonly modifiedAtMs: number;
   readonly #fd: number;

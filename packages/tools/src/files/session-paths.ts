@@ -42,7 +42,7 @@ const executablePath = /(^|\/)\.git(\/|$)|^\.baton\/workspace\.yaml$/i;
 export class NodePaths {
   readonly roots: readonly string[];
   readonly secrets: readonly string[];
-  /** Baton's. */
+  /** Baton's home directory. */
   readonly home: string;
 
   constructor(batonHome: string, roots: readonly string[]) {
@@ -74,7 +74,7 @@ export class NodePaths {
       const message = `The workspace ${directory} is outside this node's roots (${this.roots.join(", ")}).`;
       throw new BatonError("forbidden", `${message} Choose a directory in one, or start the node with another --root.`);
     }
-    // A workspace that Baton made lies in its home, and is the one part of it that is no secret to this session.
+    // A workspace that Baton made lies in its home, which must not hide the workspace from its own session.
     const secrets = isOwned ? this.secrets.filter((secret) => !isWithin(secret, root)) : this.secrets;
     return new SessionPaths(this, root, this.spillDirectory(sessionId), secrets);
   }
@@ -85,7 +85,7 @@ export class SessionPaths {
   readonly node: NodePaths;
   readonly root: string;
   readonly readableDirectories: string[];
-  /** The secrets that stay so even where they overlap the workspace. */
+  /** The secrets that are hidden even where they overlap the workspace. */
   readonly hiddenSecrets: readonly string[];
 
   constructor(node: NodePaths, root: string, spillDirectory: string, hiddenSecrets: readonly string[]) {

@@ -1,4 +1,5 @@
-const block = /^\s*---[ \t]*\n(?:(.*?)\n)??(?:---|\.\.\.)[ \t]*(?:\n|$)/s;
+/** Text that was pasted from a chat may still have its code fence. */
+const block = /^\s*(?:```\w*\n)?---[ \t]*\n(?:(.*?)\n)??(?:---|\.\.\.)[ \t]*(?:\n|$)/s;
 /** A key at the start of a line, and its value with any indented lines below. */
 const field = /^([\w-]+)[^\S\n]*:(.*(?:\n(?:[^\S\n].*)?$)*)/gm;
 

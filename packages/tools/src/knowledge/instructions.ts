@@ -52,7 +52,7 @@ export class Instructions {
   }
 
   async #add(target: ResolvedPath, name: string, heading: string, mayImport: MayRead, depth: number): Promise<boolean> {
-    // Enough to fill the share even as UTF-16 with CRLF, so that a character which the read cuts in half is clipped off.
+    // Past the limit even as UTF-16 with CRLF, so that a character which the read cuts in half is clipped off.
     const whole = (await this.#reader.read(target, name, 4 * limits.instructionsBytes + 16))?.trim();
     if (!whole) return false;
     const maxBytes = Math.min(this.#roomBytes, limits.instructionsBytes);

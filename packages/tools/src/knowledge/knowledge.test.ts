@@ -49,6 +49,7 @@ describe("skills", () => {
     ["skills/a/SKILL.md", skill(`notes: ${"x".repeat(20_000)}\ndescription: Late`), "a", "Late"],
     ["skills/a/SKILL.md", skill("description: Does.\nwhen_to_use: When."), "a", "Does. When."],
     ["skills/a/SKILL.md", skill("disable-model-invocation: true"), "a", "Use it only when the user names it."],
+    ["skills/a/SKILL.md", `\`\`\`yaml\n${skill("description: Pasted")}\n\`\`\``, "a", "Pasted"],
     ["skills/a/SKILL.md", skill("[: {"), "a", "The body."],
     ["skills/a/SKILL.md", "# No front matter\n\nMore.", "a", "No front matter"],
   ])("%s loads (%#)", async (path, content, name, description) => {

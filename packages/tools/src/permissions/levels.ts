@@ -7,7 +7,7 @@ export function lowerOf(level: PermissionLevel, cap: PermissionLevel): Permissio
   return isWithinCap(level, cap) ? level : cap;
 }
 
-/** What a level says by itself, before any rule. */
+/** The verdict of a level alone, before rules are applied. */
 export function verdictAt(level: PermissionLevel, need: Need): Verdict {
   const zone = "target" in need ? need.target.zone : undefined;
   if (zone === "forbidden") return "deny";

@@ -6,7 +6,7 @@ import { verdictAt } from "./levels.ts";
 import { matchesCommand, matchesPath, matchesWildcards, patternForCommand, patternForPath } from "./patterns.ts";
 import { reachesOf } from "./reach.ts";
 
-/** One part of a call that rules don't cover, as the rule that would. Absent if there is no sensible one. */
+/** A part of a call that no rule covers: the rule to suggest for it, or undefined if there is none. */
 type Gap = string | undefined;
 
 export type Coverage = { isCovered: true } | { isCovered: false; missing: string[] };
@@ -54,7 +54,7 @@ async function gapsIn(tool: string, need: Need, rules: Rule[], paths: SessionPat
 /** `patterns` are those of plain `bash` rules, which hold wherever a command reaches. Baton never suggests one. */
 async function gapsInScript(script: string, patterns: string[], rules: Rule[], paths: SessionPaths): Promise<Gap[]> {
   const effects = (await import("./shell.ts")).effectsOf(script);
-  // Where no command was found, no rule has spoken.
+  // No rule covers a script that is not understood, or that holds no command.
   if (effects === undefined || effects.commands.length === 0) return [undefined];
   const inWorkspace = patternsFor(workspaceRule, rules) ?? ["*"];
   const reaches = reachesOf(effects, paths);

@@ -24,7 +24,7 @@ export const processTool = defineTool({
     if (action === "kill" && !id) throw new Error("kill needs an id. Call process with no input to list them.");
     return {
       need: { kind: "nothing" },
-      // Reading counts too: it is how the model learns that files changed, so a checkpoint must go with it.
+      // Output can tell the model that files have changed, so even a read must be stored with a checkpoint.
       hasSideEffects: true,
       summary: id ? `${action === "kill" ? "Kill" : "Read"} background command ${id}` : "List background commands",
       async run({ stop, detach }): Promise<ToolOutcome> {

@@ -92,7 +92,7 @@ async function readLines(chunks: AsyncIterable<string>, first: number, limit: nu
     }
     if (chunk !== "") endsMidLine = at < chunk.length;
     if (line === first) text += chunk.slice(at);
-    // Twice the share, so that it is still full once CRLF has become LF.
+    // Twice the size of a result, so that there is still enough once CRLF has become LF.
     if (text.length > 2 * limits.toolOutputBytes + 2) break;
   }
   if (text === "" && first > 1) {

@@ -48,21 +48,18 @@ export const writeFile = defineTool({
   plan({ path, content }, { paths, known }) {
     const target = paths.find(path);
     const subject = `${target.shown} (${counted(Buffer.byteLength(content), "byte")})`;
-    let replaced: Change | undefined;
     return {
       need: { kind: "write", target },
       hasSideEffects: true,
       summary: `Write ${subject}`,
-      async check(): Promise<void> {
+      async preview(): Promise<string> {
+        const creation = `Write ${subject}\n${previewLines("+", content)}`;
         // Nothing about an unread file outside the workspace is revealed before the call is approved.
-        if (!(isInWorkspace(target) || known.has(target.shown)) || !existsSync(target.path)) return;
+        if (!(isInWorkspace(target) || known.has(target.shown)) || !existsSync(target.path)) return creation;
         using file = new OpenFile(target, "read");
-        replaced = await changeTo(target, file, content, known);
+        const { before, after } = await changeTo(target, file, content, known);
+        return before.length > 0 ? `Replace ${subject}\n${previewReplacement(before, after)}` : creation;
       },
-      preview: (): string =>
-        replaced?.before.length
-          ? `Replace ${subject}\n${previewReplacement(replaced.before, replaced.after)}`
-          : `Write ${subject}\n${previewLines("+", content)}`,
       async run(): Promise<ToolOutcome> {
         using file = new OpenFile(target, "create");
         const { before, after, kept } = await changeTo(target, file, content, known);

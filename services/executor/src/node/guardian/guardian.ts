@@ -5,7 +5,7 @@ import type { Clock, Timer } from "@baton/runtime";
 import type { TreeId } from "@baton/tools/process-members";
 import type { Logger } from "pino";
 import type { CoordinatorHttp } from "../../link/http.ts";
-import type { Order } from "./orders.ts";
+import type { GuardianMessage } from "./messages.ts";
 
 const restartDelayMs = 500;
 
@@ -16,7 +16,7 @@ export class Guardian {
   readonly #log: Logger;
   /** By mark. */
   readonly #trees = new Map<number, TreeId>();
-  #report?: Order;
+  #report?: GuardianMessage;
   #child?: ChildProcess;
   #restartTimer?: Timer;
   #closed = false;
@@ -77,7 +77,7 @@ export class Guardian {
     for (const watch of this.#trees.values()) this.#send({ watch });
   }
 
-  #send(order: Order): void {
-    this.#child?.stdin?.write(`${JSON.stringify(order)}\n`);
+  #send(message: GuardianMessage): void {
+    this.#child?.stdin?.write(`${JSON.stringify(message)}\n`);
   }
 }

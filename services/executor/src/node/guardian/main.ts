@@ -3,7 +3,7 @@ import { request as requestHttp } from "node:http";
 import { type RequestOptions, request as requestHttps } from "node:https";
 import { createInterface } from "node:readline";
 import { killTrees, type TreeId } from "@baton/tools/process-members";
-import type { Order, Report } from "./orders.ts";
+import type { DeathReport, GuardianMessage } from "./messages.ts";
 
 /** If no coordinator hears in this time, the lease expires as it does when a whole machine dies. */
 const reportTimeoutMs = 2000;
@@ -17,11 +17,11 @@ async function send(url: string, proxy: string | undefined, options: RequestOpti
 }
 
 /** A process's first request spends longer loading code than all the rest of a failover takes. */
-function warmUp({ coordinators, probePath, ca }: Report): void {
+function warmUp({ coordinators, probePath, ca }: DeathReport): void {
   for (const { url, proxy } of coordinators) void send(url + probePath, proxy, { ca });
 }
 
-function reportDeath({ coordinators, path, authorization, ca, bodyBase64 }: Report): void {
+function reportDeath({ coordinators, path, authorization, ca, bodyBase64 }: DeathReport): void {
   for (const { url, proxy } of coordinators)
     void send(url + path, proxy, { method: "POST", headers: { authorization }, ca }, Buffer.from(bodyBase64, "base64"));
 }
@@ -30,15 +30,15 @@ function reportDeath({ coordinators, path, authorization, ca, bodyBase64 }: Repo
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
 
 const trees = new Map<number, TreeId>();
-let report: Report | undefined;
+let report: DeathReport | undefined;
 for await (const line of createInterface({ input: process.stdin })) {
   // An executor that dies while it writes leaves half a line.
   if (!line.endsWith("}}")) continue;
-  const order: Order = JSON.parse(line);
-  if ("watch" in order) trees.set(order.watch.mark, order.watch);
-  else if ("forget" in order) trees.delete(order.forget.mark);
+  const message: GuardianMessage = JSON.parse(line);
+  if ("watch" in message) trees.set(message.watch.mark, message.watch);
+  else if ("forget" in message) trees.delete(message.forget.mark);
   else {
-    report = order.report;
+    report = message.report;
     warmUp(report);
   }
 }

@@ -1,7 +1,7 @@
 import type { TreeId } from "@baton/tools/process-members";
 
 /** Where to report the executor's death. With no coordinator, nowhere. */
-export interface Report {
+export interface DeathReport {
   coordinators: readonly { url: string; proxy?: string }[];
   path: string;
   /** A path that answers a GET, and changes nothing. */
@@ -12,4 +12,4 @@ export interface Report {
 }
 
 /** One line of JSON on the guardian's standard input. */
-export type Order = { watch: TreeId } | { forget: TreeId } | { report: Report };
+export type GuardianMessage = { watch: TreeId } | { forget: TreeId } | { report: DeathReport };
