@@ -45,6 +45,20 @@ function throughBaton({ client }: Cluster): { prompt: Prompt; end(): void } {
   return { prompt, end: () => {} };
 }
 
+/** From nothing to the agent's first request. */
+async function startMs(cluster: Cluster, start: typeof alone) {
+  const startedMs = performance.now();
+  let ms = 0;
+  cluster.model.script = () => {
+    ms = performance.now() - startedMs;
+    return "Done.";
+  };
+  const agent = start(cluster);
+  await agent.prompt();
+  agent.end();
+  return ms;
+}
+
 async function measure(cluster: Cluster, start: typeof alone) {
   const { model } = cluster;
   let askedAtMs = 0;
@@ -56,14 +70,6 @@ async function measure(cluster: Cluster, start: typeof alone) {
     };
   };
   play();
-  const starts: number[] = [];
-  while (starts.length < 8) {
-    const startedMs = performance.now();
-    const agent = start(cluster);
-    await agent.prompt();
-    starts.push(askedAtMs - startedMs);
-    agent.end();
-  }
   const agent = start(cluster);
   const textMs = await medianOf(40, async () => {
     let ms = 0;
@@ -86,7 +92,7 @@ async function measure(cluster: Cluster, start: typeof alone) {
   await agent.prompt();
   const cpuMs = (cpuMsOf(cluster.process("a").child.pid as number) - cpuBefore) / chunks;
   agent.end();
-  return { firstMs: starts[0] as number, startMs: median(starts.slice(1)), textMs, callMs, cpuMs };
+  return { textMs, callMs, cpuMs };
 }
 
 /** What Baton adds to an outside agent, with the relay and a scratch workspace. */
@@ -97,12 +103,23 @@ export async function benchAgents(): Promise<Figure[]> {
     config: { agents: { mine: testAgent("mine") } },
   });
   try {
+    // In pairs, so that a change in the machine's load hits both sides.
+    const starts: { ownMs: number; addedMs: number }[] = [];
+    while (starts.length < 16) {
+      const ownMs = await startMs(cluster, alone);
+      starts.push({ ownMs, addedMs: (await startMs(cluster, throughBaton)) - ownMs });
+    }
+    const [first = 0, ...later] = starts.map(({ addedMs }) => addedMs);
     const own = await measure(cluster, alone);
     const baton = await measure(cluster, throughBaton);
     return [
-      { name: "the agent's own start, up to its first request", value: own.startMs, unit: "ms" },
-      { name: "added to that", value: baton.startMs - own.startMs, unit: "ms" },
-      { name: "added the first time on a node, which loads the SDK", value: baton.firstMs - own.startMs, unit: "ms" },
+      {
+        name: "the agent's own start, up to its first request",
+        value: median(starts.map(({ ownMs }) => ownMs)),
+        unit: "ms",
+      },
+      { name: "added to that", value: median(later), unit: "ms" },
+      { name: "added the first time on a node, which loads the SDK", value: first, unit: "ms" },
       { name: "added to a reply's first update, from model to client", value: baton.textMs - own.textMs, unit: "ms" },
       { name: "the node's CPU for each update, relay included", value: baton.cpuMs, unit: "ms" },
       { name: "added to a call that writes a file", value: baton.callMs - own.callMs, unit: "ms" },
