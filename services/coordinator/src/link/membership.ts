@@ -102,6 +102,7 @@ export async function welcome(
 }
 
 export async function offerAgents(parts: MembershipParts, nodeId: string, offers: AgentOffers): Promise<void> {
+  checkWhole("A boot's number", offers.boot);
   checkName("A node's agents", offers.agents.map(({ name }) => name).join(" "), 50_000);
   await setAgents(parts.store, nodeId, offers);
   await parts.dispatcher.nodeChanged(nodeId);
