@@ -1,6 +1,6 @@
 import { defineConfig } from "vitest/config";
 
-// These need root, nginx, iproute2, helm, docker-compose and systemd-analyze, so `npm test` leaves them out.
+// These need root, nginx, iproute2, helm, docker-compose, systemd-analyze and SeaweedFS, so `npm test` leaves them out.
 export default defineConfig({
   test: {
     include: ["test/deploy/*.check.ts"],

@@ -1,6 +1,7 @@
 import { BatonError, type Blob, limits, messageOf, type PackStore } from "@baton/protocol";
 import type { Cut } from "./format/chunker.ts";
 import { runJob, threadCount } from "./threads/pool.ts";
+import { release } from "./threads/release.ts";
 
 /** Sends the new chunks of one checkpoint in packs, a few at a time, while its caller reads on. */
 export class Upload {
@@ -25,8 +26,8 @@ export class Upload {
     if (this.#used + bytes.length > limits.packBytes || this.#cuts.length === limits.blobBatchCount)
       await this.#flush();
     if (this.#used + bytes.length > this.#buffer.length) {
-      // Most checkpoints are small, so only one that has filled a pack starts with room for a whole one.
-      const room = this.#sending.length > 0 ? limits.packBytes : Math.min(limits.packBytes, 4 * this.#used);
+      // Most checkpoints are small, so room for a whole pack is made only once one proves not to be.
+      const room = this.#sending.length > 0 || this.#used > limits.inlineBlobBytes ? limits.packBytes : 4 * this.#used;
       const larger = Buffer.allocUnsafe(Math.max(room, this.#used + bytes.length));
       this.#buffer.copy(larger, 0, 0, this.#used);
       this.#buffer = larger;
@@ -68,7 +69,10 @@ export class Upload {
   async #send({ bytes, cuts }: { bytes: Buffer; cuts: Cut[] }): Promise<void> {
     try {
       const missing = new Set(await this.#store.missing(cuts.map(({ hash }) => hash)));
-      if (missing.size > 0) await this.#store.putPack(await this.#pack(bytes, cuts, (hash) => missing.has(hash)));
+      const pack = missing.size > 0 ? await this.#pack(bytes, cuts, (hash) => missing.has(hash)) : undefined;
+      release(bytes);
+      if (pack) await this.#store.putPack(pack);
+      release(pack);
     } catch (error) {
       if (error instanceof BatonError) throw error;
       throw new BatonError("unavailable", `Can't upload the workspace's files: ${messageOf(error)}`, { cause: error });

@@ -11,10 +11,16 @@ export const limits = {
   maxSmallRequestBytes: 4 * MiB,
   /** Names and values in a request. Two bytes on the wire can take a hundred in memory, so size alone is no bound. */
   maxRequestParts: 200_000,
-  /** The same for a tree as protobuf, and for a node's appends and snapshots: 16 for each of `maxWorkspaceFiles`. */
+  /** The same for the records of one append. */
+  maxRecordParts: 1_000_000,
+  /** The same for a tree as protobuf, and for a node's snapshots: 16 for each of `maxWorkspaceFiles`. */
   maxTreeRequestParts: 4_000_000,
-  /** One call of a node: the entries of the largest checkpoint, or a whole snapshot. */
+  /** A whole snapshot, from a node. */
   maxLinkBytes: 256 * MiB,
+  /** Any other call of a node: the longest reply in three-byte characters, or a full inbox. Files travel apart. */
+  maxAppendBytes: 32 * MiB,
+  /** Storing a call takes several times its size in memory, so those over this size are served one at a time. */
+  largeCallBytes: 4 * MiB,
   /** NATS carries 1 MiB a message by default, headers included. */
   maxNatsPayloadBytes: 900 * KiB,
   /** A node sends anything larger by HTTP, so that on a slow uplink no heartbeat queues behind it. */

@@ -1,4 +1,4 @@
-export { holdsOnlyCopies, type LeftBehind, leftBehind } from "./checkpoint/left-behind.ts";
+export { holdsOnlyCopies, type LeftBehind, leftBehind, listLeftBehind } from "./checkpoint/left-behind.ts";
 export { type Checkpoint, Tracker, type TrackerOptions } from "./checkpoint/tracker.ts";
 export { readWorkspaceFile } from "./checkpoint/workspace-file.ts";
 export { diffTrees, type FileDiff } from "./diff.ts";

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, truncateSync, writeFi
 import { join } from "node:path";
 import { connect } from "@baton/client";
 import { sha256 } from "@baton/packs";
-import { blobStoreOver, limits } from "@baton/protocol";
+import { Append, blobStoreOver, limits } from "@baton/protocol";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { type Cluster, startCluster } from "../../support/cluster.ts";
 import { eventually } from "../../support/eventually.ts";
@@ -131,4 +131,12 @@ test("the successor of a large workspace has its files before the holder dies, a
 
   await cluster.client.api.sessions.delete({ sessionId: id });
   await eventually(() => !holds(join(cluster.homeOf("b"), "cache"), "marked 3") && !existsSync(join(workspaces, id)));
+});
+
+test("an append that is too large, or made of too many records, is refused unread", async () => {
+  const link = linkAs(cluster, "b");
+  onTestFinished(link.close);
+  const append = (records: Buffer) => codeOf(link.call("append", { appends: [Append.create({ records })] }));
+  expect(await append(Buffer.alloc(2 * limits.maxRecordParts, Uint8Array.of(0x0a, 0)))).toBe("too_large");
+  expect(await append(Buffer.alloc(limits.maxAppendBytes + limits.blobBytes))).toBe("too_large");
 });

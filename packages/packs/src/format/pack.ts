@@ -48,7 +48,15 @@ function checksum(header: Buffer, payload: Uint8Array): number {
   return payload.length > 0 ? crc32(payload, ofHeader) : ofHeader;
 }
 
+/** Records that lie end to end are not copied. */
 export function joinRecords(records: readonly PackRecord[]): Buffer {
+  const first = records[0]?.bytes;
+  let end = first?.byteOffset ?? 0;
+  const isContiguous = records.every(({ bytes }) => {
+    end += bytes.length;
+    return bytes.buffer === first?.buffer && bytes.byteOffset + bytes.length === end;
+  });
+  if (first && isContiguous) return Buffer.from(first.buffer, first.byteOffset, end - first.byteOffset);
   return Buffer.concat(records.map(({ bytes }) => bytes));
 }
 

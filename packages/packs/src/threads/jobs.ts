@@ -143,8 +143,3 @@ export type Jobs = typeof jobs;
 
 /** A job's result or fault. An error loses its class and its code on the way between threads. */
 export type Outcome = { output: object } | { message: string; code: string | undefined; isBaton: boolean };
-
-/** The memory of `bytes`, if nothing else lies in it, so that it can change threads without a copy. */
-export function movable({ bytes }: { bytes?: Uint8Array }): ArrayBuffer[] {
-  return bytes && bytes.length > Buffer.poolSize && bytes.byteOffset === 0 ? [bytes.buffer as ArrayBuffer] : [];
-}

@@ -1,7 +1,8 @@
 import { availableParallelism } from "node:os";
 import { errorFromWire, limits } from "@baton/protocol";
 import type { Piscina } from "piscina";
-import { type Jobs, jobs, movable, type Outcome } from "./jobs.ts";
+import { type Jobs, jobs, type Outcome } from "./jobs.ts";
+import { movable } from "./release.ts";
 
 export const threadCount = Math.min(availableParallelism(), limits.fileThreads.max);
 

@@ -17,6 +17,7 @@ export interface BlobStore {
 export interface PackStore {
   /** Those that must be put before a tree may name them. The others are kept for long enough to be named. */
   missing(hashes: readonly string[]): Promise<string[]>;
+  /** The caller may free the pack afterwards. */
   putPack(pack: Uint8Array): Promise<void>;
   /** In any order. Rejects if one is missing. */
   getPack(hashes: readonly string[]): Promise<Uint8Array>;

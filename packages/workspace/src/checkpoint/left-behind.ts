@@ -3,7 +3,7 @@ import { limits } from "@baton/protocol";
 import { explain, lstat } from "../disk/disk.ts";
 import { Pacer } from "../disk/pacer.ts";
 import { parentOf } from "../tree.ts";
-import { Walker } from "./walker.ts";
+import { type Visitor, Walker } from "./walker.ts";
 import { readWorkspaceFile } from "./workspace-file.ts";
 
 export interface LeftBehind {
@@ -13,12 +13,27 @@ export interface LeftBehind {
   more: number;
 }
 
+/** Gathers the paths that a walk skips. */
+export function listLeftBehind(): { onSkipped: Visitor["skipped"]; list(): LeftBehind } {
+  const skipped = new Map<string, string>();
+  function list(): LeftBehind {
+    const paths = [...skipped]
+      .filter(([path]) => !skipped.has(parentOf(path)))
+      .map(([path, shown]) => ({ shown, depth: path.split("/").length }))
+      .sort((a, b) => a.depth - b.depth || (a.shown < b.shown ? -1 : 1))
+      .map(({ shown }) => shown);
+    const more = paths.splice(limits.maxLeftBehindPaths).length;
+    return { paths, more };
+  }
+  return { list, onSkipped: (path, stats) => skipped.set(path, stats?.isDirectory() ? `${path}/` : path) };
+}
+
 /** What is in a directory and will not follow its session to another node. */
 export async function leftBehind(options: {
   root: string;
   neverCopy?: readonly string[] | undefined;
 }): Promise<LeftBehind> {
-  const skipped = new Map<string, string>();
+  const { onSkipped, list } = listLeftBehind();
   try {
     const { carry } = await readWorkspaceFile(options.root);
     await new Walker(options.root, options.neverCopy ?? [], new Map()).walk(
@@ -26,20 +41,14 @@ export async function leftBehind(options: {
         pacer: new Pacer(),
         withoutGit: true,
         found: () => undefined,
-        skipped: (path, stats) => skipped.set(path, stats?.isDirectory() ? `${path}/` : path),
+        skipped: onSkipped,
       },
       carry,
     );
   } catch (error) {
     throw explain(error, `Can't list ${options.root}`);
   }
-  const paths = [...skipped]
-    .filter(([path]) => !skipped.has(parentOf(path)))
-    .map(([path, shown]) => ({ shown, depth: path.split("/").length }))
-    .sort((a, b) => a.depth - b.depth || (a.shown < b.shown ? -1 : 1))
-    .map(({ shown }) => shown);
-  const more = paths.splice(limits.maxLeftBehindPaths).length;
-  return { paths, more };
+  return list();
 }
 
 /** Whether a checkpoint taken at `storedAtMs` holds all that is in a directory. In doubt it doesn't. */

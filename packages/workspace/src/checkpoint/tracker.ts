@@ -37,6 +37,8 @@ export interface TrackerOptions {
   include?: Filter | undefined;
   /** Git directories are passed over. */
   withoutGit?: boolean | undefined;
+  /** Hears of each top-most path that is not held. */
+  onSkipped?: Visitor["skipped"];
   /** Limits below those of a workspace. */
   maxBytes?: number | undefined;
   maxFiles?: number | undefined;
@@ -268,7 +270,10 @@ export class Tracker {
       if (!entry) survey.sizes.delete(source.path);
       else if (!sameEntry(known, entry)) survey.changes.changed.push(entry);
     };
-    const skipped = (path: string): void => this.#moves.noteSkipped(path);
+    const skipped: Visitor["skipped"] = (path, stats) => {
+      this.#moves.noteSkipped(path);
+      this.#options.onSkipped?.(path, stats);
+    };
     return { survey, visitor: { pacer, entering, found, skipped, withoutGit: this.#options.withoutGit } };
   }
 

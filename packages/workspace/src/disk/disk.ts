@@ -7,6 +7,7 @@ import {
   cutWhole,
   type FileStats,
   readFlags,
+  release,
   runJob,
   wholeFileBytes,
 } from "@baton/packs";
@@ -96,6 +97,7 @@ export interface Reading {
   stamp?: Stamp | undefined;
 }
 
+/** `bytes` are good only until it is done. */
 export type OnChunk = (hash: string, bytes: Uint8Array) => Promise<void> | void;
 
 /** Undefined for what a tree can't hold, and for what is gone. */
@@ -198,6 +200,7 @@ async function* stretchesOf(fd: number, size: number, rewrite: Source["rewrite"]
       next = offset < size && stretch.cuts.length > 0 ? runJob("readStretch", { fd, offset, size }, size) : undefined;
       next?.catch(() => {});
       yield stretch;
+      release(stretch.bytes);
     }
   } finally {
     // The caller is about to close the file.

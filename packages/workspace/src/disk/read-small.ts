@@ -1,4 +1,4 @@
-import { runJob, threadCount } from "@baton/packs";
+import { release, runJob, threadCount } from "@baton/packs";
 import { limits } from "@baton/protocol";
 import { fileEntry } from "../tree.ts";
 import { type OnChunk, type Reading, type Source, settledStamp } from "./disk.ts";
@@ -34,6 +34,7 @@ export async function readSmallFiles(
         readings.set(path, { entry: fileEntry(path, file.mode, size, size > 0 ? [file.hash] : []), stamp });
         if (size > 0) await onChunk(file.hash, content);
       }
+      release(bytes);
     };
   };
 

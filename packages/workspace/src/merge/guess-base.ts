@@ -69,7 +69,11 @@ async function committedEntry(
   if ((mode & constants.S_IFMT) === constants.S_IFLNK) return symlinkEntry(path, bytes.toString());
   const absolute = staging.at(`${mode}-${object}`);
   writeFileSync(absolute, bytes, { mode });
-  const reading = await readEntry({ path, absolute }, new Pacer(), (hash, chunk) => void contents.set(hash, chunk));
+  const reading = await readEntry(
+    { path, absolute },
+    new Pacer(),
+    (hash, chunk) => void contents.set(hash, Buffer.from(chunk)),
+  );
   return reading?.entry;
 }
 

@@ -1,4 +1,4 @@
-import { buildPack, chunkOf, chunkSize, joinRecords, type PackRecord, recordsOf, sha256 } from "@baton/packs";
+import { buildPack, chunkOf, chunkSize, joinRecords, type PackRecord, recordsOf, release, sha256 } from "@baton/packs";
 import { BatonError, type Blob, Blobs, decodeHashes, encode, encodeHashes, limits } from "@baton/protocol";
 import type { Principal } from "../auth/authenticator.ts";
 import { decodeRequest } from "../http/bodies.ts";
@@ -99,6 +99,8 @@ export async function serveBlobs(
     const records = await read(hashes);
     return encode(Blobs, { blobs: records.map((record) => ({ hash: record.hash, bytes: chunkOf(record) })) });
   }
-  await content.put(scope, verb === "put" ? recordsFor(decodeRequest(Blobs, body).blobs) : await verifiedRecords(body));
+  const records = verb === "put" ? recordsFor(decodeRequest(Blobs, body).blobs) : await verifiedRecords(body);
+  await content.put(scope, records);
+  release(records[0]?.bytes);
   return new Uint8Array();
 }

@@ -1,9 +1,11 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
+import { release } from "@baton/packs";
 import { BatonError, Enrolment, EnrolRequest, encode, errorStatuses, hasCode, limits, routes } from "@baton/protocol";
 import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
+import pLimit from "p-limit";
 import type { Logger } from "pino";
 import { type WebSocket, WebSocketServer } from "ws";
 import {
@@ -29,6 +31,8 @@ import { type Api, clientGone } from "./handlers.ts";
 import { endpointAt, JsonApi } from "./json.ts";
 import { sendLiveness, sendMetrics, sendReadiness } from "./probes.ts";
 import { webApp } from "./web.ts";
+
+const largeCallIdleMs = 10_000;
 
 export interface HttpParts extends MembershipParts, BlobsParts {
   link: Link;
@@ -122,12 +126,25 @@ function createRouter(parts: HttpParts, json: JsonApi, { relay, webDir }: Servic
   );
   route(["POST"], "/blobs/:id/:verb{(?:put|get)(?:-pack)?|missing}", async (request, response, c) => {
     const { id = "", verb = "" } = c.req.param();
-    sendBytes(response, await serveBlobs(parts, c.var.caller, id, verb, await readBody(request, maxBlobRequestBytes)));
+    const reply = await serveBlobs(parts, c.var.caller, id, verb, await readBody(request, maxBlobRequestBytes));
+    sendBytes(
+      response.once("finish", () => release(reply)),
+      reply,
+    );
   });
+  const largeCalls = pLimit(1);
   route(["POST"], routes.link(":method"), async (request, response, c) => {
     const { nodeId } = requireNode(c.var.caller);
-    const body = await readBody(request, limits.maxLinkBytes);
-    sendBytes(response, await link.answer(c.req.param("method") ?? "", nodeId, body));
+    const method = c.req.param("method") ?? "";
+    const maxBytes = method === "restoreSnapshot" ? limits.maxLinkBytes : limits.maxAppendBytes + 64 * 1024;
+    const answer = async (): Promise<void> =>
+      sendBytes(response, await link.answer(method, nodeId, await readBody(request, maxBytes)));
+    if (Number(request.headers["content-length"] ?? maxBytes) <= limits.largeCallBytes) return answer();
+    await largeCalls(() => {
+      // A node that freezes half way must not keep the others waiting.
+      request.setTimeout(largeCallIdleMs, () => request.complete || request.destroy());
+      return request.destroyed ? undefined : answer();
+    });
   });
   route(["POST"], "/relay/*", (request, response, c) => {
     requireNode(c.var.caller);

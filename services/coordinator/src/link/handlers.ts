@@ -5,6 +5,7 @@ import {
   checkArchive,
   decodeEvents,
   type Empty,
+  Events,
   type Holding,
   type LogPage,
   limits,
@@ -14,7 +15,7 @@ import {
 } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import { ticketAllows } from "../auth/tickets.ts";
-import { overLimit } from "../http/bodies.ts";
+import { decodeRequest, overLimit } from "../http/bodies.ts";
 import { releaseScratch } from "../jobs/retention.ts";
 import type { Appender } from "../registry/appender.ts";
 import type { Registry } from "../registry/registry.ts";
@@ -103,6 +104,9 @@ export function linkHandlers(parts: LinkParts): LinkHandlers {
     },
     append: async ({ appends }, nodeId): Promise<AppendResults> => {
       if (appends.length > limits.maxNodeSlots) throw overLimit(`${limits.maxNodeSlots} appends`);
+      // Two bytes make a record, so their number is bounded before they are kept as objects.
+      for (const { records } of appends)
+        if (records.length > limits.maxRequestParts) decodeRequest(Events, records, limits.maxRecordParts);
       return { results: await Promise.all(appends.map((append) => appender.append(nodeId, append))) };
     },
     readLog: async ({ holding = noHolding, after }, nodeId): Promise<LogPage> => {

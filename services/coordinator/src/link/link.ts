@@ -71,8 +71,7 @@ export class Link {
       throw new BatonError("not_found", `The coordinator has no call ${name.slice(0, 40)}.`);
     const key = name as keyof LinkHandlers;
     const { requestType, responseType }: Method = LinkDefinition.methods[key];
-    const maxParts =
-      key === "append" || key === "restoreSnapshot" ? limits.maxTreeRequestParts : limits.maxRequestParts;
+    const maxParts = key === "restoreSnapshot" ? limits.maxTreeRequestParts : limits.maxRequestParts;
     return encode(responseType, await this.#handlers[key](decodeRequest(requestType, body, maxParts) as never, nodeId));
   }
 

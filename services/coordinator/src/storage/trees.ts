@@ -4,6 +4,7 @@ import {
   createPageCache,
   cutByContent,
   emptyRoot,
+  joinRecords,
   malformed,
   type PackRecord,
   recordHeaderBytes,
@@ -89,7 +90,7 @@ export class Trees {
     const described = this.#packs.describe(scope.owner, records, true);
     this.#packs.catalog.remember(described);
     const { id, owner, index } = described;
-    const bytes = Buffer.concat(records.map((record) => record.bytes));
+    const bytes = joinRecords(records);
     return [{ kind: "pack", id, owner, index: index.bytes, count: index.count, bytes }];
   }
 

@@ -33,15 +33,13 @@ export class PackCache {
       if (absent.length === 0) return joinRecords(records);
       const fetched = await store.getPack(absent);
       const added = recordsOf(fetched);
-      // A disk that is slower than the network must not make the packs pile up in memory.
-      if (this.#writes.size < maxWrites) {
-        const write: Promise<void> = directory
-          .add(added, sessionId)
-          .then(() => this.#evict(directory))
-          .catch(this.#onError)
-          .finally(() => this.#writes.delete(write));
-        this.#writes.add(write);
-      }
+      const write = directory
+        .add(added, sessionId)
+        .then(() => this.#evict(directory))
+        .catch(this.#onError);
+      this.#writes.add(write);
+      await write;
+      this.#writes.delete(write);
       return records.length > 0 ? joinRecords([...records, ...added]) : fetched;
     };
     return { ...store, getPack };
@@ -72,5 +70,3 @@ export class PackCache {
     await Promise.all(evicted.map((pack) => directory.remove(pack)));
   }
 }
-
-const maxWrites = 8;

@@ -280,9 +280,9 @@ export class Workspace {
     return release;
   }
 
-  async #read({ readRoot, reader }: Storage, name: TreeName): Promise<StoredTree> {
+  async #read({ readRoot, reader }: Storage, name: TreeName, known?: Tracker): Promise<StoredTree> {
     const treeRoot = name === "current" && !this.#hasTree ? emptyRoot : ((await readRoot(name)) ?? emptyRoot);
-    return { treeRoot, tree: await reader.tree(treeRoot) };
+    return { treeRoot, tree: known?.treeRoot === treeRoot ? known.tree : await reader.tree(treeRoot) };
   }
 
   /** A tracker outlives its runner, so it reaches the store through whichever one is using it. */
@@ -329,7 +329,8 @@ export class Workspace {
     const prefetched = this.#prefetched;
     this.#prefetched = undefined;
     if (!prefetched && this.#isAsNewAsLog(this.root, marker, assignment)) return undefined;
-    const [stored, earlier] = await Promise.all([this.#read(storage, "current"), prefetched]);
+    const earlier = await prefetched;
+    const stored = await this.#read(storage, "current", earlier);
     this.#tracker = await restore({ ...this.#options("restoring files"), ...stored, earlier, asideDir: aside });
     storage.lost.throwIfAborted();
     writeFileSync(marker, `${this.arrivalEpoch}`);

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import type { Client } from "@baton/client";
 import { counted, safeLine } from "@baton/protocol";
-import { type Checkpoint, leftBehind, Tracker } from "@baton/workspace";
+import { type Checkpoint, type LeftBehind, listLeftBehind, Tracker } from "@baton/workspace";
 import prettyBytes from "pretty-bytes";
 import { note } from "../output/output.ts";
 import { ProgressLine } from "../output/progress.ts";
@@ -9,8 +9,7 @@ import { markSentFrom } from "./bases.ts";
 
 const namedPaths = 8;
 
-async function noteLeftBehind(root: string, home: string): Promise<void> {
-  const { paths, more } = await leftBehind({ root, neverCopy: [home] });
+function noteLeftBehind({ paths, more }: LeftBehind): void {
   if (paths.length === 0) return;
   const others = paths.splice(namedPaths).length + more;
   const list = `${paths.join(", ")}${others > 0 ? ` and ${others} more` : ""}`;
@@ -24,12 +23,13 @@ export async function upload(
   root: string,
   home: string,
   tree: "start" | "agent" = "start",
-): Promise<Checkpoint> {
+): Promise<Checkpoint & { leftBehind: LeftBehind }> {
   const blobs = client.blobs(sessionId);
   const progress = new ProgressLine();
   const onProgress = (done: number, total: number): void => progress.show("sending files", done, total);
   // What git would ignore means nothing in an agent's memory.
   const include = tree === "agent" ? (): boolean => true : undefined;
+  const { onSkipped, list } = listLeftBehind();
   const tracker = new Tracker({
     root,
     tree: new Map(),
@@ -38,11 +38,12 @@ export async function upload(
     neverCopy: [home],
     cacheDir: join(home, "cache/git"),
     onProgress,
+    onSkipped,
   });
   const checkpoint = await tracker.checkpoint().finally(() => progress.clear());
   if (checkpoint.pack.length > 0) await blobs.putPack(checkpoint.pack);
   await client.api.files.writeTree({ sessionId, tree, root: checkpoint.root });
-  return checkpoint;
+  return { ...checkpoint, leftBehind: list() };
 }
 
 /** What --send does: uploads, and says what went and what stays behind. */
@@ -52,5 +53,5 @@ export async function seed(client: Client, sessionId: string, root: string, home
   const files = checkpoint.changes.changed.filter(({ kind }) => kind !== "directory").length;
   note(`Sent ${counted(files, "file")} (${prettyBytes(checkpoint.sentBytes)}) from ${root}.`);
   for (const path of checkpoint.stalePaths) note(`Not sent: ${safeLine(path)} keeps changing while it is read.`);
-  await noteLeftBehind(root, home);
+  noteLeftBehind(checkpoint.leftBehind);
 }
