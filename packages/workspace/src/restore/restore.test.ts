@@ -100,3 +100,27 @@ test("damaged content is refused, and a later restore succeeds", async () => {
   await session.restore(root);
   expect(contents(root)).toEqual({ a: "good" });
 });
+
+test("over an earlier restore, only what differs is fetched or touched, and nothing is set aside", async () => {
+  const source = directory({
+    same: "same",
+    edited: "1",
+    "gone/f": "x",
+    "was-dir/f": "x",
+    "was-file": "x",
+    link: "-> same",
+  });
+  const { session, tracker } = await capture(source);
+  const root = newPath();
+  const earlier = await session.restore(root);
+  const { ino, ctimeMs } = fs.statSync(join(root, "same"));
+  for (const path of ["gone", "was-dir", "was-file", "link"]) fs.rmSync(join(source, path), { recursive: true });
+  write(source, { edited: "22", "was-dir": "-> same", "was-file/f": "333", link: "-> edited" });
+  await session.commit(tracker);
+  session.fetchedBytes = 0;
+  await restore({ root, ...session.options, earlier });
+  expect(contents(root)).toEqual(contents(source));
+  expect(session.fetchedBytes).toBe(5);
+  expect(fs.statSync(join(root, "same"))).toMatchObject({ ino, ctimeMs });
+  expect(fs.existsSync(`${root}.aside`)).toBe(false);
+});

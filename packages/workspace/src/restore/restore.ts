@@ -25,7 +25,8 @@ export async function restore({ earlier, ...options }: RestoreOptions): Promise<
   try {
     const isNew = mkdirSync(root, { recursive: true }) !== undefined;
     if (isNew && tree.size === 0) return new Tracker(options);
-    const tracker = new Tracker(options, await new Restoration({ ...options, earlier }, pacer).run(isNew));
+    const trusted = isWritable(earlier?.tree) ? earlier : undefined;
+    const tracker = new Tracker(options, await new Restoration({ ...options, earlier: trusted }, pacer).run(isNew));
     await tracker.identifyFiles();
     return tracker;
   } catch (error) {
@@ -40,6 +41,11 @@ export async function restore({ earlier, ...options }: RestoreOptions): Promise<
 }
 
 const ownerAccess = 0o700;
+
+/** Only a whole restore knows how to get into a directory that forbids it. */
+function isWritable(tree: ReadonlyTree = new Map()): boolean {
+  return [...tree.values()].every(({ kind, mode }) => kind !== "directory" || (mode & ownerAccess) === ownerAccess);
+}
 
 /** First clears the way, then only creates. A write that replaces nothing can't be led through a link. */
 class Restoration {
