@@ -88,7 +88,6 @@ test("packs rest in SeaweedFS, go through a backup, are named when lost, and lea
   machines.file("second/config.yaml", JSON.stringify(configFor("s3://bucket/two")));
   await machines.output("second", ["restore", "s3.gz", "--database-url", database], { env });
   await up("second", "two", database);
-  await machines.output("second", ["node", "remove", "first"]);
   expect(await run("second", "--session", id, "sha256sum f")).toBe(made.slice(2));
   await machines.client("second").api.sessions.delete({ sessionId: id });
   await eventually(async () => (await objectsUnder("two")).length === 0);
