@@ -64,6 +64,8 @@ function chunkReader(pack: Uint8Array): (hash: string, fileName: string) => Buff
 }
 
 export const jobs = {
+  nothing: (_: object): object => ({}),
+
   /** Reads and hashes small files of known sizes, one after another into `bytes`. */
   readFiles({ paths, sizes }: { paths: string[]; sizes: number[] }): {
     bytes: Uint8Array;

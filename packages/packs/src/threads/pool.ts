@@ -43,3 +43,8 @@ export async function runJob<Name extends keyof Jobs>(
   const { message, code = "", isBaton } = outcome;
   throw isBaton ? errorFromWire(code, message) : Object.assign(new Error(message), { code });
 }
+
+/** Starts the threads while their work is still being listed, since each takes a tenth of a second to load. */
+export function startThreads(): void {
+  for (let count = 0; count < threadCount; count++) runJob("nothing", {}, Number.POSITIVE_INFINITY).catch(() => {});
+}

@@ -1,7 +1,7 @@
 import assert from "node:assert";
 import type { Stats } from "node:fs";
 import { resolve } from "node:path";
-import { emptyRoot, readChunks, TreeReader, Upload, updateTree } from "@baton/packs";
+import { emptyRoot, readChunks, startThreads, TreeReader, Upload, updateTree } from "@baton/packs";
 import { type FileEntry, limits, type PackStore, type TreeChanges } from "@baton/protocol";
 import { explain, lstat, pathInside, readOther, type Source, type Stamp, sameStamp } from "../disk/disk.ts";
 import { Pacer } from "../disk/pacer.ts";
@@ -263,7 +263,8 @@ export class Tracker {
       if (trustStamps && survey.sizes.size > this.#maxFiles) throw new TooManyFiles();
       if (isFile) {
         const alike = known?.size === stats.size && known.mode === (stats.mode & permissionBits);
-        if (!(trustStamps && alike && sameStamp(this.#stamps.get(source.path), stats))) survey.toRead.push(source);
+        if (trustStamps && alike && sameStamp(this.#stamps.get(source.path), stats)) return;
+        if (survey.toRead.push(source) === limits.fileThreads.fromFiles) startThreads();
         return;
       }
       const entry = readOther(source, stats)?.entry;

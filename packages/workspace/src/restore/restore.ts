@@ -1,6 +1,7 @@
 import { chmodSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { resolve } from "node:path";
-import { BatonError, type FileEntry, messageOf } from "@baton/protocol";
+import { startThreads } from "@baton/packs";
+import { BatonError, type FileEntry, limits, messageOf } from "@baton/protocol";
 import { changesRules, Tracker, type TrackerOptions, walkerFor } from "../checkpoint/tracker.ts";
 import { readWorkspaceFile, workspaceFilePath } from "../checkpoint/workspace-file.ts";
 import { writeFiles } from "../content/write-files.ts";
@@ -21,6 +22,7 @@ export interface RestoreOptions extends TrackerOptions {
 export async function restore({ earlier, ...options }: RestoreOptions): Promise<Tracker> {
   const { root, tree } = options;
   const pacer = new Pacer();
+  if (!earlier && tree.size >= limits.fileThreads.fromFiles) startThreads();
   await pacer.each(tree, ([path, entry]) => checkEntry(tree, path, entry));
   try {
     const isNew = mkdirSync(root, { recursive: true }) !== undefined;
