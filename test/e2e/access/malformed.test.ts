@@ -153,6 +153,8 @@ const sound: Record<string, (path: string[]) => unknown> = {
     sessionId: (await cluster.client.create({})).id,
     turns: [{ prompt: "Hello", replies: [{ calls: [{ name: "bash", input: "{}" }] }] }],
   }),
+  "sessions.planRewind": async () => ({ sessionId: (await cluster.client.create({})).id, rewind: { turn: 0 } }),
+  "sessions.fork": session,
   "sessions.watch": session,
   "sessions.read": session,
   "sessions.get": session,

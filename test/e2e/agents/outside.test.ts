@@ -411,3 +411,16 @@ test("sandboxed confines the whole process, which reaches only its model", async
     false,
   ]);
 });
+
+test("an outside agent forgets what is rewound, and a fork remembers only up to its turn", async () => {
+  play();
+  const [{ sessionId = "" } = {}] = await runTurn(cluster.client, "apples", using("mine"));
+  await runTurn(cluster.client, "bananas", { resumeSessionId: sessionId });
+  const fork = await cluster.client.fork({ sessionId, turn: 1 });
+  await cluster.client.rewind(sessionId);
+  for (const resumeSessionId of [sessionId, fork.id]) {
+    await runTurn(cluster.client, "cherries", { resumeSessionId });
+    expect(whoAsked(lastRequest())).toBe("mine");
+    expect(new Set(sent().match(/apples|bananas|cherries/g))).toEqual(new Set(["apples", "cherries"]));
+  }
+});

@@ -91,6 +91,15 @@ describe("the conversation", () => {
 });
 
 describe("files that Baton owns", () => {
+  test("turns that took place elsewhere have no files to go back to", async () => {
+    const { id } = await cluster.client.create({ settings: { permissions: "full" } });
+    await cluster.client.api.sessions.import({ sessionId: id, turns: [{ prompt: "one" }, { prompt: "two" }] });
+    await run(id, "touch a");
+    await expect(cluster.client.rewind(id, { turn: 1 })).rejects.toMatchObject({ code: "no_history" });
+    await cluster.client.rewind(id, { turn: 2 });
+    expect(await run(id, "ls; echo end")).toBe("end\n");
+  });
+
   test("each turn has its diff, and a rewind holds on the same node, on another, and through an undo", async () => {
     const id = await sessionOf(
       ["echo 1 > a; echo ignored > .gitignore; echo kept > ignored", "echo 2 > a; echo 2 > b"],
@@ -187,7 +196,7 @@ describe.each(["portable", "fixed"] as const)("a %s directory, in place", (kind)
   });
 });
 
-test("a rewind changes nothing while a fixed directory or its node is away, and its history outlives a restart", async () => {
+test("with its node away a portable session is rewound elsewhere, and a fixed one only once the node and its directory are back", async () => {
   const dir = cluster.directory();
   const id = await sessionOf(["echo 1 > a", "echo 2 > a"], { workspace: { kind: "fixed", node: "b", dir } });
   await cluster.client.api.sessions.planRewind({ sessionId: id });
@@ -196,7 +205,12 @@ test("a rewind changes nothing while a fixed directory or its node is away, and 
   expect(await shown(id)).toHaveLength(2);
   renameSync(`${dir}.away`, dir);
 
+  const portable = await sessionOf(["echo 1 > a", "echo 2 > a"], {
+    workspace: { kind: "portable", node: "b", dir: cluster.directory() },
+  });
   await cluster.terminate("b");
+  await cluster.client.rewind(portable);
+  expect(await run(portable, "cat a")).toBe("1\n");
   await expect(cluster.client.rewind(id)).rejects.toMatchObject({
     code: "no_history",
     message: expect.stringContaining("offline"),

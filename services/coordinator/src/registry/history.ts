@@ -17,6 +17,7 @@ import { forkOf, recordFor, turnToFork } from "../session/history/fork.ts";
 import {
   basisOf,
   type Course,
+  changedMeanwhile,
   courseTo,
   destinationOf,
   requireRewindable,
@@ -78,9 +79,7 @@ export class History {
         if (known) return known;
         const { session } = edit;
         requireRewindable(session, request);
-        if (basisOf(session) !== (request.basis || plan.basis) || session.log.head !== course.head) {
-          throw new BatonError("conflict", "The session has changed meanwhile, so nothing was rewound. Try again.");
-        }
+        if (session.log.head !== course.head) throw changedMeanwhile();
         const receipt = { sessionId: id, after: session.log.head, ...rewind(edit, course, tx) };
         if (key) edit.effects.receipts.push({ key, receipt });
         return receipt;

@@ -74,5 +74,6 @@ export function importTurns(edit: SessionEdit, { afterTurn, turns }: ImportReque
     edit.addChunk(chunkOf(sessionId, records.slice(start, start + recordsPerChunk)));
   }
   turn.lastDone = "completed";
+  edit.session.files.knownFromTurn = turn.number;
   edit.effects.updated = true;
 }

@@ -57,6 +57,7 @@ export function restoreSession({ session: saved, records }: Archive, source: Sna
   const turn = records.filter((record) => record.turn === number);
   const lastDone = turn.find((record) => record.type === "done")?.reason;
   session.turn = { number, lastDone, pending: [], children: [] };
+  session.files.knownFromTurn = number + 0.5;
   if (number === 0 || lastDone) return;
   const message = "The session was restored from a snapshot taken during this turn. Later calls may have run.";
   endTurn(edit, turn, { reason: "failed", error: { code: "restored", message } }, nowMs);

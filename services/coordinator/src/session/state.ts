@@ -134,6 +134,8 @@ export interface FilesState {
   site: Assignment_Site;
   /** Counts the changes to the stored `current` tree. 0 if there is none. */
   treeVersion: number;
+  /** Nothing is known of the files before this moment, because the earlier turns were imported or restored. */
+  knownFromTurn?: number;
   /** Why the last checkpoint failed, or empty. */
   checkpointProblem: string;
   /** Background commands may have written files since the last checkpoint. */

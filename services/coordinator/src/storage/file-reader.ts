@@ -44,6 +44,7 @@ export class FileReader {
     const { trees } = this.#parts.storage;
     const stored = await trees.root(session.id, name);
     const { turn, seq } = parseTreeName(name);
+    if (turn !== undefined && turn < (session.files.knownFromTurn ?? 0)) throw notKept(name);
     if (stored !== undefined || (turn ?? seq) === undefined || !session.options.workspace.node) {
       return { root: stored ?? emptyRoot, reader: trees.reader(scopeOf(session.id)), isStored: true };
     }

@@ -2,7 +2,7 @@ import { EventEmitter, once } from "node:events";
 import * as acp from "@agentclientprotocol/sdk";
 import type { Client } from "@baton/client";
 import { batonHome } from "@baton/config/home";
-import { BatonError, type Event, hasCode, messageOf, type Pending } from "@baton/protocol";
+import { BatonError, type Event, hasCode, isHidden, messageOf, type Pending, type SeqRange } from "@baton/protocol";
 import { parseInput, slashCommands } from "@baton/transcript";
 import { Turn } from "../../client/turn/turn.ts";
 import { ask, type Editor } from "./ask.ts";
@@ -86,12 +86,13 @@ export class OpenSession {
   async #follow(): Promise<void> {
     const { client, sessionId, after } = this.#options;
     let head: number | undefined;
+    let hidden: readonly SeqRange[] = [];
     for await (const event of client.watch(sessionId, { after, signal: this.#closed.signal })) {
       if (event.type === "session_updated" && event.session) {
         if (head === undefined) await this.#offerCommands();
-        ({ head, pending: this.#pending } = event.session);
+        ({ head, hidden, pending: this.#pending } = event.session);
       }
-      const updates = this.#updates.of(event);
+      const updates = isHidden(hidden, event.seq) ? [] : this.#updates.of(event);
       if (!this.#isOwnPrompt(event)) await this.#send(updates);
       this.#shownSeq = Math.max(this.#shownSeq, event.seq);
       this.#progress.emit("shown");

@@ -66,6 +66,7 @@ export function forkOf(
     pending: [],
     children: [],
   };
+  fork.files.knownFromTurn = source.files.knownFromTurn;
   fork.assignment.epoch = last?.epoch ?? 0;
   return fork;
 }

@@ -36,8 +36,13 @@ export function basisOf(session: SessionState): number {
   return 1 + session.turn.number + rewindsOf(session).length;
 }
 
-export function requireRewindable(session: SessionState, { scope }: Pick<Rewind, "scope">): void {
+export function changedMeanwhile(): BatonError {
+  return new BatonError("conflict", "The session has changed meanwhile, so nothing was rewound. Try again.");
+}
+
+export function requireRewindable(session: SessionState, { scope, basis }: Pick<Rewind, "scope" | "basis">): void {
   requireOwnHistory(session);
+  if (basis !== 0 && basis !== basisOf(session)) throw changedMeanwhile();
   if (session.status.state !== "idle") {
     throw new BatonError("conflict", "The session is busy. Wait for its turn to end, or /stop it, and then rewind.");
   }
