@@ -8,11 +8,12 @@ export {
   type EventOf,
   type Node,
   type Receipt,
+  type RewindPlan,
   type Session,
   type Usage,
 } from "@baton/protocol";
 export { Transcript, type TranscriptItem } from "@baton/transcript";
-export type { CheckpointOutcome, Client, KeyedOptions, WatchOptions } from "./client.ts";
+export type { CheckpointOutcome, Client, KeyedOptions, RewindOptions, RewindOutcome, WatchOptions } from "./client.ts";
 export { type ConnectOptions, connect } from "./connect.ts";
 export type { FollowOptions } from "./follow.ts";
 export { readLogin, saveLogin } from "./login.ts";
