@@ -127,9 +127,9 @@ async function asCall(details, work) {
     const options = ["allow_always", "allow_once", "reject_once"].map((kind) => ({ kind, optionId: kind, name: kind }));
     const request = { sessionId: conversation.id, toolCall: { toolCallId }, options };
     const { outcome } = await askClient("session/request_permission", request);
-    cancelling.signal.throwIfAborted();
     if (outcome.optionId !== "allow_once") {
       await report({ status: "failed" });
+      cancelling.signal.throwIfAborted();
       return "The call was refused.";
     }
   }

@@ -160,7 +160,9 @@ describe("an ordinary session", () => {
     const window = await begin(cluster.client, "go", using("mine"));
     await window.prints("started");
     await window.send("/steer also this");
-    cluster.model.script = ({ prompt }) => (prompt === "instead" ? "Done." : { text: prompt, hold: never.opened });
+    // The call may end before the node has heard of the steer, which then waits for a later one.
+    const later: Record<string, Step> = { go: { calls: [bash("true")] }, instead: "Done." };
+    cluster.model.script = ({ prompt }) => later[prompt] ?? { text: prompt, hold: never.opened };
     await window.becomes(({ steers }) => steers.length === 1);
     writeFileSync(path, "");
     await window.seen("user_message", 2);
@@ -171,7 +173,7 @@ describe("an ordinary session", () => {
         .join("")
         .includes("also this"),
     );
-    expect(window.all("tool_result")).toMatchObject([{ status: "success", output: "started\nfinished\n" }]);
+    expect(window.all("tool_result")[0]).toMatchObject({ status: "success", output: "started\nfinished\n" });
     expect(sent()).toContain("finished");
     await window.send("instead");
     expect(await window.seen("done")).toMatchObject({ reason: "completed" });

@@ -73,7 +73,7 @@ export function cancel(calls: readonly CallState[], why: string): BodyOf<"tool_r
   });
 }
 
-/** What must be logged before a turn with these records can be ended without its holder. */
+/** Results for the calls that these records leave open, for a turn that the coordinator ends with no holder. */
 export function cancelOpenCalls(records: readonly Event[]): BodyOf<"tool_result">[] {
   const calls = new OpenCalls();
   for (const record of records) calls.apply(record);

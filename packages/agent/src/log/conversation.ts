@@ -23,10 +23,10 @@ export class Conversation {
   /** The `seq` of the open turn's prompt. */
   turnSeq = 0;
   unattended = false;
-  /** Since the user last spoke. */
+  /** Replies since the user's last message. */
   rounds = 0;
   breaker = new Breaker();
-  /** The model has given an answer that calls nothing, and nobody has spoken since. */
+  /** The newest reply is whole and makes no call, and no message has followed it. */
   answered = false;
   /** Attachments, other than images, that the model has not been shown yet. */
   unshown: Attachment[] = [];

@@ -3,7 +3,7 @@ import type { CallState } from "./calls.ts";
 
 /** Messages that stay together: a user's, or a reply with its results. A compaction cuts only between units. */
 export interface Unit {
-  /** Of the record that began it. */
+  /** The `seq` of the record that began it. */
   seq: number;
   kind: "user" | "context" | "round" | "summary";
   subject?: Context_Subject;
@@ -176,7 +176,7 @@ export class History {
     }
   }
 
-  /** A round keeps its place, so whatever was logged while its calls ran comes after their results. */
+  /** Rebuilds the newest round in place. Providers want results straight after their calls, before anything logged meanwhile. */
   #refreshRound(): void {
     if (this.#roundChanged) refresh(this.#round);
     this.#roundChanged = false;

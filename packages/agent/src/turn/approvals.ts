@@ -22,7 +22,7 @@ function denial(call: CallState, lead: string): BodyOf<"tool_result"> {
   return resultOf(call, "denied", `${lead} ${call.answer?.why ?? ""}`.trim());
 }
 
-/** One step toward an approval. True once the call, as it now stands, is approved. */
+/** Asks for approval, or logs the answer. True once the call is approved under this summary. */
 async function seekApproval(host: Host, call: CallState, summary: string, rules: string[]): Promise<boolean> {
   const { log, conversation } = host;
   if (call.answer?.decision === "deny") {
@@ -40,8 +40,8 @@ async function seekApproval(host: Host, call: CallState, summary: string, rules:
 }
 
 /**
- * Takes a call that has been judged one step toward running. After "again" the caller looks whether the call has been
- * denied, and otherwise judges it anew. "hand_off" means that it would have to wait, and the session is leaving.
+ * Gets a judged call its approval, if it needs one. After "again" the caller judges the call anew, unless it now has a
+ * result. "hand_off" means that the call would wait for a person while the session is leaving this node.
  */
 export async function approve(
   host: Host,
@@ -56,7 +56,7 @@ export async function approve(
   return (await seekApproval(host, call, summary, rules)) ? "approved" : "again";
 }
 
-/** One step toward the result of `ask_user`. */
+/** Asks the questions, or logs their answer. Call it until the call has a result. */
 export async function askUser(host: Host, call: CallState, questions: Question[]): Promise<void> {
   const { log, conversation } = host;
   if (call.answer?.decision === "reply") log.append(resultOf(call, "success", describeReplies(questions, call.answer)));

@@ -10,7 +10,7 @@ import {
 
 type Kind = NonNullable<InboxItem["kind"]>;
 
-/** The holder's view of what is asked of it from outside. */
+/** What users and the coordinator have asked of the session's holder: messages, answers, errands, a stop or a hand-off. */
 export class Inbox {
   #control: Control;
   readonly #taken = new Set<string>();
@@ -38,7 +38,7 @@ export class Inbox {
     return this.#control.handOff || this.#overdue;
   }
 
-  /** It must leave now, though nobody has stopped its turn. */
+  /** The session must leave this node at once, and its turn goes on elsewhere. */
   get hurried(): boolean {
     return this.#overdue && !this.stopped;
   }
@@ -63,7 +63,7 @@ export class Inbox {
     return this.#interrupt.signal;
   }
 
-  /** Aborted with either: what is under way should be cut short. */
+  /** Aborted together with `stopSignal` or `interruptSignal`. */
   get cutSignal(): AbortSignal {
     return this.#cut.signal;
   }
@@ -137,7 +137,7 @@ export class Inbox {
     return this.#control.items.filter(({ id }) => !this.#taken.has(id));
   }
 
-  /** A control that was read before a delivery committed still lists the item, so each is taken only once. */
+  /** Takes each item once. The coordinator goes on listing an item until the record that delivers it is stored. */
   #take<Value>(match: (kind: Kind) => Value | undefined): { id: string; value: Value }[] {
     return this.#waiting().flatMap(({ id, kind }) => {
       const value = kind && match(kind);

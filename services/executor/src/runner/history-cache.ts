@@ -43,7 +43,7 @@ export async function* readLog(
   for (let next = read(after); next; ) {
     const { records, lastSeq }: LogPage = await next;
     next = lastSeq > 0 ? read(lastSeq) : undefined;
-    // Lets that request leave.
+    // Yields, so that the request is sent before this page is decoded.
     await new Promise<void>((resolve) => clock.soon(resolve));
     yield decodeEvents(records);
   }
@@ -53,7 +53,7 @@ export async function* readLog(
 export class HistoryCache {
   readonly #idle = new LRUCache<string, LoadedLog>({
     ...kept,
-    // A log larger than the cache gets all of it, since reading that one again would cost the most.
+    // A log larger than the cache is still kept, alone: it costs the most to read again.
     sizeCalculation: ({ conversation }): number => Math.min(1 + conversation.history.tokens, kept.maxSize),
     dispose: ({ snapshot }, _, reason): void => void (reason === "delete" || snapshot?.release()),
   });
@@ -89,7 +89,7 @@ export class HistoryCache {
     }
   }
 
-  /** Only for a log all of whose records are committed. */
+  /** Every record of `loaded` must be stored. */
   keep(sessionId: string, loaded: LoadedLog): void {
     this.#idle.set(sessionId, loaded);
   }

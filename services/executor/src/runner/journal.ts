@@ -161,7 +161,7 @@ export class Journal implements Log {
     if (!snapshot || !node.snapshots?.isAutomatic) return;
     void snapshot.add(records);
     if (!node.snapshots.isDue(records)) return;
-    // After the ending has been folded, and never awaited by the loop.
+    // Deferred, so that the session's state includes these records. The turn never waits for it.
     node.clock.soon(() =>
       snapshot.save(() => this.#sessionNow()).catch((err) => node.log.warn({ err }, "A snapshot could not be saved")),
     );

@@ -41,7 +41,7 @@ const shareMs = 25;
 
 /** Numbers one holder's records and stores them in order, with one append in flight. */
 export class LogWriter {
-  /** The last `seq` given out. */
+  /** The `seq` of the newest record, stored or not. */
   head: number;
   /** The append that gives the session up is under way. */
   ending = false;

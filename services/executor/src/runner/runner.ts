@@ -37,7 +37,7 @@ export class Runner {
   #control: Control;
   #handOffTimer?: Timer;
 
-  /** It starts once `earlier`, the runner of the session's last epoch here, has finished. */
+  /** Waits for `earlier`, this node's previous runner of the session, to finish. */
   constructor(node: RunnerContext, background: BackgroundCommands, assignment: Assignment, earlier?: Promise<void>) {
     this.#node = node;
     this.#background = background;

@@ -143,7 +143,7 @@ export class Runners {
     try {
       this.#start(await this.#node.link.callOnce("claim", { sessionId, epoch }));
     } catch (error) {
-      // The next heartbeat asks again if there is still cause.
+      // If the session is still assigned here, the next heartbeat's reply leads to another claim.
       if (!hasCode(error, "not_held", "unavailable")) this.#node.log.warn({ err: error, sessionId }, "A claim failed");
     } finally {
       this.#claiming.delete(sessionId);

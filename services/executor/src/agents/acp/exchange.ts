@@ -119,11 +119,11 @@ export class Exchange implements Listener {
       const option = options.find((each) => each.kind === kind);
       return option ? { outcome: { outcome: "selected", optionId: option.optionId } } : cancelled;
     };
-    if (this.#isOver) return cancelled;
     // A request of the kind "other" for a known call is about something besides, such as the directory that it runs in.
     const call = this.#recorder.track(toolCall, toolCall.kind !== "other");
     const hadStarted = call.state?.startedOn !== undefined && this.#options.spec.asksFirst;
     call.awaitsPermission = !hadStarted;
+    if (this.#isOver) return cancelled;
     const state = this.#recorder.logCall(call);
     const isApproved = await Promise.race([this.#seekPermission(call, state, toolCall), this.#over]);
     if (isApproved && !this.#isOver) {
@@ -152,12 +152,12 @@ export class Exchange implements Listener {
     // The call that asks is shown as the question, unless it is in the log as something else already.
     let call = this.#recorder.track({ toolCallId: toolCallId ?? ownId });
     if (call.state) call = this.#recorder.track({ toolCallId: ownId });
-    call.awaitsPermission = true;
+    call.awaitsPermission = call.awaitsPerson = true;
     const input = { questions: form.questions };
     const state = this.#recorder.logCall(call, { name: "ask_user", input });
     while (!state.result && !this.#isOver) {
-      await Promise.race([askUser(this.#host, state, form.questions), this.#over]);
       this.#pauseIfWaiting();
+      if (!this.#isOver) await Promise.race([askUser(this.#host, state, form.questions), this.#over]);
     }
     if (this.#isOver) return { action: "cancel" };
     this.#host.clock.soon(() => this.#isOver || this.#recorder.retire(call));
@@ -183,8 +183,10 @@ export class Exchange implements Listener {
       else if (call.approved.has(summary)) return true;
       else {
         const changed = host.inbox.changed();
+        call.awaitsPerson = decision.verdict === "ask";
         const step = await approve(host, state, { ...decision, summary });
         if (step === "approved") {
+          call.awaitsPerson = false;
           if (state.answer) call.approved.add(summary).add(summaryOf(call.reported, tools));
           return true;
         }
@@ -224,9 +226,10 @@ export class Exchange implements Listener {
   /** A hand-off doesn't wait for a person. The agent asks again on the next node. */
   #pauseIfWaiting(): void {
     const open = this.#recorder.openCalls;
-    const waitsForPerson = ({ awaitsPermission, state }: TrackedCall): boolean =>
-      awaitsPermission && !state?.answer && state?.startedOn === undefined;
-    if (this.#host.inbox.handOff && open.length > 0 && open.every(waitsForPerson)) this.#cancel();
+    const { inbox } = this.#host;
+    const waitsForPerson = ({ awaitsPerson = false, state }: TrackedCall): boolean =>
+      awaitsPerson && !state?.answer && !inbox.hasAnswer(state?.use.callId ?? "");
+    if (inbox.handOff && open.length > 0 && open.every(waitsForPerson)) this.#cancel();
   }
 
   #pauseIfDue(): void {

@@ -37,6 +37,8 @@ export interface TrackedCall {
   approved: Set<string>;
   /** It is held up by Baton, and has not begun. */
   awaitsPermission: boolean;
+  /** A person has yet to decide. Unlike `awaitsPermission`, this may be so for a call that has begun. */
+  awaitsPerson?: boolean;
   sinceMs: number;
   terminalOutput: string;
   /** How much output watchers have been sent. */
@@ -120,7 +122,7 @@ export class Recorder {
         return this.#followCall(this.track(update), update);
       case "tool_call_update":
         // A call that Baton denied has its result already.
-        return this.#ended.has(update.toolCallId) ? undefined : this.#followCall(this.track(update), update);
+        return this.#hasResult(update.toolCallId) ? undefined : this.#followCall(this.track(update), update);
       case "plan": {
         const tasks = update.entries
           .slice(0, 100)
@@ -244,6 +246,10 @@ export class Recorder {
     this.#replyChars = { text_delta: 0, thinking: 0 };
   }
 
+  #hasResult(toolCallId: string): boolean {
+    return this.#ended.has(toolCallId) || this.#calls.get(toolCallId)?.state?.result !== undefined;
+  }
+
   get #hasText(): boolean {
     return this.#replyChars.text_delta + this.#replyChars.thinking > 0;
   }
@@ -295,6 +301,8 @@ export class Recorder {
     // Agents report a call as in progress before they ask, so that is a start only for one that may not ask.
     const hasStarted = hasSideEffects && (status === "completed" || !spec.asksFirst);
     if (status === "pending" && !hasStarted) return;
+    // The agent's request was cancelled, and `closeCalls` gives the reason.
+    if (status === "failed" && call.awaitsPermission && this.isCancelling) return;
     const { use, startedOn } = this.logCall(call);
     if (hasStarted && startedOn === undefined && !call.awaitsPermission)
       this.log.appendWithMemory({ type: "call_started", callId: use.callId });
