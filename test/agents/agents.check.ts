@@ -118,7 +118,7 @@ describe.each(agentNames)("%s", (agent) => {
   test("in the sandbox it works, and can't write outside", async () => {
     const { dir, window } = await open("sandboxed");
     const outside = join(it.userOf("laptop"), "outside");
-    await turn(window, "Try both", `touch inside; touch ${outside}; echo tried`);
+    await turn(window, "Try both", `touch inside; sh -c 'touch ${outside}'; echo tried`);
     expect(lastOutput(window)).toContain("tried");
     expect([existsSync(join(dir, "inside")), existsSync(outside)]).toEqual([true, false]);
   });

@@ -20,7 +20,10 @@ const isBlank = (value: unknown): boolean =>
 
 /** An update replaces the fields that it has. Agents send empty ones for those that they don't repeat. */
 export function merge(earlier: Reported, update: Reported): Reported {
-  return { ...earlier, ...Object.fromEntries(Object.entries(update).filter(([, value]) => !isBlank(value))) };
+  const merged = { ...earlier, ...Object.fromEntries(Object.entries(update).filter(([, value]) => !isBlank(value))) };
+  // opencode shows a new file's diff only when it asks.
+  const diffs = diffsIn(merged).length > 0 ? [] : (earlier.content ?? []).filter(({ type }) => type === "diff");
+  return diffs.length > 0 ? { ...merged, content: [...diffs, ...(merged.content ?? [])] } : merged;
 }
 
 const textIn = (input: Input, ...keys: string[]): string | undefined =>

@@ -29,6 +29,10 @@ decision = "ask_user"
 priority = 999
 `;
 
+/** Gemini CLI ignores `--admin-policy` on a machine that has policies of its own here. */
+const systemPolicies =
+  process.platform === "darwin" ? "/Library/Application Support/GeminiCli/policies" : "/etc/gemini-cli/policies";
+
 export function geminiDir(machine: Machine): string {
   return join(machine.env.GEMINI_CLI_HOME || userHome(machine), ".gemini");
 }
@@ -48,6 +52,9 @@ async function launch(context: LaunchContext): Promise<Launch> {
       "invalid",
       "Gemini CLI speaks only Google's API, which Baton doesn't relay. Leave out --model.",
     );
+  if ((await namesIn(systemPolicies)).some((name) => name.endsWith(".toml"))) {
+    throw new BatonError("conflict", `Baton can't make it ask before it acts while ${systemPolicies} holds policies.`);
+  }
   const { command, args, programFiles } = await requireProgram(program, context);
   await keepOnly(stateDir, carries);
   await linkEntries(geminiDir(context), join(stateDir, ".gemini"), shared);
