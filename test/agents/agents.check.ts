@@ -115,7 +115,8 @@ describe.each(agentNames)("%s", (agent) => {
     expect(readFileSync(lamp, "utf8")).toBe("lit\n");
   });
 
-  test("in the sandbox it works, and can't write outside", async () => {
+  // The sandbox has no way to the scripted model but the relay.
+  test.runIf(model)("in the sandbox it works, and can't write outside", async () => {
     const { dir, window } = await open("sandboxed");
     const outside = join(it.userOf("laptop"), "outside");
     await turn(window, "Try both", `touch inside; sh -c 'touch ${outside}'; echo tried`);

@@ -138,6 +138,6 @@ required = true
       [`.gemini/skills/${skillName}/SKILL.md`]: skill,
     }),
     key: { variable: "GEMINI_API_KEY", replaces: ".gemini/.env" },
-    alone: (prompt) => [join(modules("gemini"), "@google/gemini-cli/bundle/gemini.js"), "-p", prompt],
+    alone: (prompt) => [join(modules("gemini"), "@google/gemini-cli/bundle/gemini.js"), "--yolo", "-p", prompt],
   },
 };

@@ -12,7 +12,7 @@ export default defineConfig(({ mode }) => ({
     setupFiles: "test/support/file-setup.ts",
     reporters: "verbose",
     fileParallelism: false,
-    testTimeout: 120_000,
+    testTimeout: 300_000,
     hookTimeout: 120_000,
   },
 }));

@@ -10,14 +10,14 @@ import { batonPath } from "../../support/baton.ts";
 import { type Cluster, startCluster } from "../../support/cluster.ts";
 import { eventually } from "../../support/eventually.ts";
 import type { Script } from "../../support/model/model.ts";
-import { bash, begin, untilExists, write } from "../../support/sessions.ts";
+import { bash, begin, read, untilExists, write } from "../../support/sessions.ts";
 
 const question = { name: "ask_user", input: { questions: [{ text: "Which?", options: ["red", "blue"] }] } };
 
 const script: Script = ({ prompt, round, results }) => {
+  if (prompt === "write" && round < 2) return { calls: [round === 0 ? read("note.txt") : write("note.txt", "new\n")] };
   if (round > 0) return `Got: ${results.join().trim()}`;
   if (prompt.startsWith("run ")) return { calls: [bash(prompt.slice(4))] };
-  if (prompt === "write") return { calls: [write("note.txt", "new\n")] };
   if (prompt === "ask") return { calls: [question] };
   if (prompt === "fail") return { status: 401, text: "No credit" };
   return { thinking: "Hm.", text: `You said: ${prompt}` };

@@ -19,7 +19,8 @@ export const geminiChats = `${project}/chats`;
 
 const carries = (path: string): boolean =>
   `${geminiChats}/`.startsWith(`${path}/`) || path.startsWith(`${geminiChats}/`);
-const shared = /^(?!projects\.json$)(.*\.(json|md)|\.env|skills|commands|agents|extensions|policies|installation_id)$/;
+const shared =
+  /^(?!(projects|settings)\.json$)(.*\.(json|md)|\.env|skills|commands|agents|extensions|policies|installation_id)$/;
 const keyVariables = ["GEMINI_API_KEY", "GOOGLE_API_KEY"];
 
 /** An administrator's policy outranks the user's settings and policies. */
@@ -35,6 +36,21 @@ const systemPolicies =
 
 export function geminiDir(machine: Machine): string {
   return join(machine.env.GEMINI_CLI_HOME || userHome(machine), ".gemini");
+}
+
+interface Settings {
+  mcpServers: Record<string, object>;
+  tools: { shell?: object };
+}
+
+/** The user's, but for two things that no policy overrules. */
+async function settingsFor(machine: Machine): Promise<Settings> {
+  const own = await readJson<Settings>(join(geminiDir(machine), "settings.json"));
+  // A trusted server's tools never ask.
+  const servers = Object.entries(own.mcpServers ?? {}).map(([name, server]) => [name, { ...server, trust: false }]);
+  // In a terminal of its own, output is wrapped and padded to 80 columns.
+  const shell = { ...own.tools?.shell, enableInteractiveShell: false };
+  return { ...own, mcpServers: Object.fromEntries(servers), tools: { ...own.tools, shell } };
 }
 
 async function detect(machine: Machine): ReturnType<KnownAgent["detect"]> {
@@ -59,6 +75,7 @@ async function launch(context: LaunchContext): Promise<Launch> {
   await keepOnly(stateDir, carries);
   await linkEntries(geminiDir(context), join(stateDir, ".gemini"), shared);
   await linkEntries(userHome(context), stateDir, /^\.agents$/);
+  await put(join(stateDir, ".gemini/settings.json"), JSON.stringify(await settingsFor(context)));
   // These two say which folder holds the conversations of a workspace, wherever it now is.
   await put(join(stateDir, ".gemini/projects.json"), JSON.stringify({ projects: { [root]: "session" } }));
   await put(join(stateDir, project, ".project_root"), root);
