@@ -92,6 +92,7 @@ class Holder {
         commit: () => this.#commit(),
         finish: async (...bodies) => Boolean(append(...bodies)),
         markHandled: () => {},
+        checkpointIfWanted: () => {},
       },
       toolbox: { specs: [], judge: async (name) => this.#judge(name) },
       clock: systemClock,
