@@ -26,7 +26,7 @@ export function registerAgents(program: Command): void {
     .description("run an agent's own login on this machine")
     .argument("<name>")
     .argument("[args...]", "passed on to it")
-    .allowUnknownOption()
+    .passThroughOptions()
     .action(async (name, args) => (await import("../agents/install.ts")).login(name, args));
   agent
     .command("list")

@@ -2,8 +2,17 @@ import { EventEmitter, once } from "node:events";
 import * as acp from "@agentclientprotocol/sdk";
 import type { Client } from "@baton/client";
 import { batonHome } from "@baton/config/home";
-import { BatonError, type Event, hasCode, isHidden, messageOf, type Pending, type SeqRange } from "@baton/protocol";
-import { parseInput, slashCommands } from "@baton/transcript";
+import {
+  BatonError,
+  type Event,
+  hasCode,
+  isHidden,
+  messageOf,
+  type Pending,
+  type SeqRange,
+  type Session,
+} from "@baton/protocol";
+import { agentCommandsOf, parseInput, slashCommands } from "@baton/transcript";
 import { Turn } from "../../client/turn/turn.ts";
 import { ask, type Editor } from "./ask.ts";
 import { readPrompt } from "./content.ts";
@@ -29,6 +38,7 @@ export class OpenSession {
   readonly #turns = new Map<Turn, string>();
   readonly #asking = new Map<string, AbortController>();
   #shownSeq: number;
+  #commandNames = "";
   #pending: readonly Pending[] = [];
 
   constructor(options: Options) {
@@ -89,7 +99,7 @@ export class OpenSession {
     let hidden: readonly SeqRange[] = [];
     for await (const event of client.watch(sessionId, { after, signal: this.#closed.signal })) {
       if (event.type === "session_updated" && event.session) {
-        if (head === undefined) await this.#offerCommands();
+        await this.#offerCommands(event.session);
         ({ head, hidden, pending: this.#pending } = event.session);
       }
       const updates = isHidden(hidden, event.seq) ? [] : this.#updates.of(event);
@@ -105,11 +115,21 @@ export class OpenSession {
     return event.type === "user_message" && [...this.#turns.values()].includes(event.text);
   }
 
-  #offerCommands(): Promise<void> {
-    const availableCommands = slashCommands
-      .filter(({ name }) => offeredCommands.includes(name))
-      .map(({ name, about, args }) => ({ name, description: about, input: args ? { hint: args } : undefined }));
-    return this.#send([{ sessionUpdate: "available_commands_update", availableCommands }]);
+  /** An editor may refuse a command that it was not offered. An outside agent lists its own once it has started. */
+  async #offerCommands(session: Session): Promise<void> {
+    const commands = [
+      ...slashCommands.filter(({ name }) => offeredCommands.includes(name)),
+      ...agentCommandsOf(session),
+    ];
+    const names = commands.map(({ name }) => name).join();
+    if (names === this.#commandNames) return;
+    this.#commandNames = names;
+    const availableCommands = commands.map(({ name, about, args }) => ({
+      name,
+      description: about,
+      input: args ? { hint: args } : undefined,
+    }));
+    await this.#send([{ sessionUpdate: "available_commands_update", availableCommands }]);
   }
 
   #askAboutPending(): void {
