@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
+import { writeFileSync } from "node:fs";
 import { mkdir, open, readdir, readFile, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { BatonError, type PackStore } from "@baton/protocol";
+import { BatonError, limits, type PackStore } from "@baton/protocol";
 import { isIntact, joinRecords, type PackRecord, recordsOf } from "./format/pack.ts";
 import { byPack, PackIndex, readRecords, Search } from "./format/pack-index.ts";
 
@@ -24,18 +25,15 @@ export async function readRange(path: string, start: number, end: number): Promi
 /** Packs in a directory of one node, each with its index beside it. One process uses the directory at a time. */
 export class PackDirectory implements PackStore {
   readonly #path: string;
-  readonly #isDurable: boolean;
   /** The least recently used first. */
   readonly packs = new Set<LocalPack>();
 
-  private constructor(path: string, isDurable: boolean) {
+  private constructor(path: string) {
     this.#path = path;
-    this.#isDurable = isDurable;
   }
 
-  /** Writes to a durable one are flushed to the disk. A cache can do without. */
-  static async open(path: string, { durable }: { durable: boolean }): Promise<PackDirectory> {
-    const directory = new PackDirectory(path, durable);
+  static async open(path: string): Promise<PackDirectory> {
+    const directory = new PackDirectory(path);
     await mkdir(path, { recursive: true, mode: 0o700 });
     const found: (LocalPack & { mtimeMs: number })[] = [];
     for (const file of await readdir(path)) {
@@ -51,13 +49,15 @@ export class PackDirectory implements PackStore {
     return directory;
   }
 
-  async add(records: readonly PackRecord[], label = "pack"): Promise<void> {
+  /** Without `flush`, a loss of power can take the pack with it. */
+  async add(records: readonly PackRecord[], label = "pack", flush = false): Promise<void> {
     if (records.length === 0) return;
     const pack = { name: `${label}.${randomUUID()}`, index: PackIndex.of(records) };
-    const options = { flush: this.#isDurable, mode: 0o600 };
+    const options = { flush, mode: 0o600 };
+    const write = flush || pack.index.packBytes > limits.syncFileBytes ? writeFile : writeFileSync;
     try {
-      await writeFile(join(this.#path, `${pack.name}.pack`), joinRecords(records), options);
-      await writeFile(join(this.#path, `${pack.name}.index`), pack.index.bytes, options);
+      await write(join(this.#path, `${pack.name}.pack`), joinRecords(records), options);
+      await write(join(this.#path, `${pack.name}.index`), pack.index.bytes, options);
     } catch (error) {
       await this.remove(pack);
       throw error;
@@ -89,7 +89,7 @@ export class PackDirectory implements PackStore {
     for (const pack of [...this.packs]) {
       const kept = [...pack.index.keys.keys()].filter((position) => named.has(pack.index.hashAt(position)));
       if (kept.length === pack.index.count) continue;
-      if (kept.length > 0) await this.add(await this.#read(pack, kept));
+      if (kept.length > 0) await this.add(await this.#read(pack, kept), "pack", true);
       await this.remove(pack);
     }
   }

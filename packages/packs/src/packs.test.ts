@@ -140,7 +140,7 @@ describe("a directory of packs", () => {
   async function filled() {
     const path = mkdtempSync(join(tmpdir(), "baton-packs-"));
     onTestFinished(() => rmSync(path, { recursive: true }));
-    const open = () => packs.PackDirectory.open(path, { durable: false });
+    const open = () => packs.PackDirectory.open(path);
     await (await open()).putPack(packs.buildPack([a, b]));
     const file = () => join(path, readdirSync(path).find((name) => name.endsWith(".pack")) as string);
     return { path, open, file };

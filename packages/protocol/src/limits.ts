@@ -50,7 +50,14 @@ export const limits = {
   /** Enough for the largest workspace as one file in the smallest chunks. Their list must fit in one page. */
   maxFileChunks: 40_000,
   /** Baton keeps a fixed directory's history unasked, so it takes less than a checkpoint. A call waits `maxWaitMs` for it. */
-  fixedHistory: { maxBytes: 1024 * MiB, maxFiles: 100_000, maxWaitMs: 5000, retryMs: 600_000, replyMs: 60_000 },
+  fixedHistory: {
+    maxBytes: 1024 * MiB,
+    maxFiles: 100_000,
+    maxWaitMs: 5000,
+    maxRestMs: 100,
+    retryMs: 600_000,
+    replyMs: 60_000,
+  },
   /** From this size a restore is slow enough for the likely successor to fetch ahead. It catches up this often. */
   prefetch: { fromFiles: 1000, fromBytes: 16 * MiB, everyMs: 2000 },
   /**

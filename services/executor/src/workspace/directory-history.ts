@@ -1,8 +1,10 @@
-import { appendFile, readdir, readFile, rm } from "node:fs/promises";
+import { appendFileSync } from "node:fs";
+import { readdir, readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { PackDirectory, type PageCache, readChunks, TreeReader } from "@baton/packs";
 import { BatonError, limits, type Moment, notKept, parseTreeName } from "@baton/protocol";
 import { Tracker } from "@baton/workspace";
+import { LRUCache } from "lru-cache";
 
 /** A root of null marks a stretch that was not kept. */
 export interface HistoryRow extends Moment {
@@ -28,7 +30,10 @@ export async function sessionsIn(path: string): Promise<string[]> {
 export class DirectoryHistory {
   readonly packs: PackDirectory;
   readonly reader: TreeReader;
+  /** Until when the next capture should be put off, by the monotonic clock. */
+  restUntilMs = 0;
   readonly #path: string;
+  readonly #lastRoots = new LRUCache<string, { root: string | null }>({ max: 1000 });
   #tracker?: Tracker;
   /** The chunks of the session that was last read from. */
   #named?: { sessionId: string; hashes: Set<string>; pages: Set<string> };
@@ -40,7 +45,7 @@ export class DirectoryHistory {
   }
 
   static async open(path: string, pages: PageCache): Promise<DirectoryHistory> {
-    return new DirectoryHistory(path, await PackDirectory.open(join(path, "packs"), { durable: true }), pages);
+    return new DirectoryHistory(path, await PackDirectory.open(join(path, "packs")), pages);
   }
 
   /** Stores the directory as it is, and resolves to its root. Git keeps its own history, so `.git` is left out. */
@@ -58,9 +63,13 @@ export class DirectoryHistory {
 
   /** Resolves to whether the root differs from the session's last. */
   async add(sessionId: string, row: HistoryRow): Promise<boolean> {
-    if ((await this.#rows(sessionId)).at(-1)?.root === row.root) return false;
+    // A root that is written twice does no harm, so only a gap is worth reading the file for.
+    const last =
+      this.#lastRoots.get(sessionId) ?? (row.root === null ? (await this.#rows(sessionId)).at(-1) : undefined);
+    if (last?.root === row.root) return false;
     // The line starts a new one, in case the last was cut short.
-    await appendFile(rowsFile(this.#path, sessionId), `\n${JSON.stringify(row)}`, { mode: 0o600 });
+    appendFileSync(rowsFile(this.#path, sessionId), `\n${JSON.stringify(row)}`, { mode: 0o600 });
+    this.#lastRoots.set(sessionId, row);
     return true;
   }
 

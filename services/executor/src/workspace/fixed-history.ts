@@ -3,7 +3,7 @@ import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { createPageCache, sha256 } from "@baton/packs";
 import { BatonError, hasCode, limits, type Moment, messageOf, notKept } from "@baton/protocol";
-import type { Clock } from "@baton/runtime";
+import { type Clock, sleep } from "@baton/runtime";
 import type { Tree } from "@baton/workspace";
 import { LRUCache } from "lru-cache";
 import { DirectoryHistory, rowsFile, sessionsIn } from "./directory-history.ts";
@@ -21,11 +21,20 @@ interface RunningTurn {
   hasEffects: boolean;
 }
 
-const { maxBytes, maxFiles, maxWaitMs, retryMs } = limits.fixedHistory;
+const { maxBytes, maxFiles, maxWaitMs, maxRestMs, retryMs } = limits.fixedHistory;
 
-function describe(error: unknown): string {
-  if (!hasCode(error, "too_large")) return messageOf(error);
-  return `It holds over ${maxBytes >> 20} MiB or ${maxFiles.toLocaleString("en")} files that git would not ignore.`;
+interface CaptureRequest {
+  sessionId: string;
+  moment: Moment;
+  /** The turn has gone on without it, so the files may hold some of the turn's work. */
+  isLate(): boolean;
+  resolve(notice: string | undefined): void;
+}
+
+function noticeOf(dir: string, error: unknown): string {
+  const tooLarge = `It holds over ${maxBytes >> 20} MiB or ${maxFiles.toLocaleString("en")} files that git would not ignore.`;
+  const cause = hasCode(error, "too_large") ? tooLarge : messageOf(error);
+  return `No history of ${dir} is kept, so its changes can't be shown or rewound. ${cause}`;
 }
 
 /** The history of fixed directories, which is taken as each turn begins and ends, and stays on this node. */
@@ -36,8 +45,10 @@ export class FixedHistory {
   /** By the path of their store. Each knows its directory's files, which spares the next turn reading them. */
   readonly #open = new LRUCache<string, DirectoryHistory>({ max: 4 });
   readonly #queues = new Map<string, Promise<unknown>>();
+  /** Those that wait for the next capture of each store. */
+  readonly #requests = new Map<string, CaptureRequest[]>();
   /** Directories that are too large, so that each turn need not find that out again. */
-  readonly #refusals = new LRUCache<string, { error: unknown; untilMs: number }>({ max: 100 });
+  readonly #refusals = new LRUCache<string, { problem: string; untilMs: number }>({ max: 100 });
   /** The turns that are running, by session. */
   readonly #turns = new Map<string, RunningTurn>();
 
@@ -143,26 +154,51 @@ export class FixedHistory {
     if (running?.hasEffects) void this.#record(session, running.moment);
   }
 
-  /** Never rejects. Resolves to a notice if the session's history has just been broken off. */
-  async #record({ sessionId, dir }: Fixed, moment: Moment, isLate = (): boolean => false): Promise<string | undefined> {
+  /**
+   * Never rejects. Resolves to a notice if the session's history has just been broken off. All who ask before a capture
+   * has begun share it, so many sessions in one directory cost no more scans than two.
+   */
+  #record({ sessionId, dir }: Fixed, moment: Moment, isLate = (): boolean => false): Promise<string | undefined> {
     const path = this.#pathOf(dir);
-    const notice = (error: unknown): string =>
-      `No history of ${dir} is kept, so its changes can't be shown or rewound. ${describe(error)}`;
-    const capture = async (history: DirectoryHistory): Promise<string | undefined> => {
+    return new Promise((resolve) => {
+      const request = { sessionId, moment, isLate, resolve };
+      if (this.#requests.get(path)?.push(request)) return;
+      const requests = [request];
+      this.#requests.set(path, requests);
+      const close = (): unknown => this.#requests.get(path) === requests && this.#requests.delete(path);
+      this.#using(path, async (history) => {
+        // On a busy node a pause gathers more requests, and keeps captures to a small share of its time.
+        const pauseMs = history.restUntilMs - this.#clock.monotonic();
+        if (pauseMs > 0 && this.#turns.size > 1) await sleep(this.#clock, pauseMs);
+        close();
+        const startMs = this.#clock.monotonic();
+        await this.#capture(history, dir, requests);
+        const endMs = this.#clock.monotonic();
+        history.restUntilMs = endMs + Math.min(maxRestMs, 20 * (endMs - startMs));
+      }).catch((error) => {
+        close();
+        for (const { resolve } of requests) resolve(noticeOf(dir, error));
+      });
+    });
+  }
+
+  async #capture(history: DirectoryHistory, dir: string, requests: CaptureRequest[]): Promise<void> {
+    let root: string | null = null;
+    let problem: string | undefined;
+    const refusal = this.#refusals.get(dir);
+    if (refusal && refusal.untilMs > this.#clock.now()) problem = refusal.problem;
+    else {
       try {
-        const refusal = this.#refusals.get(path);
-        if (refusal && refusal.untilMs > this.#clock.now()) throw refusal.error;
-        const root = await history.capture(dir, this.#home).catch((error) => {
-          if (hasCode(error, "too_large")) this.#refusals.set(path, { error, untilMs: this.#clock.now() + retryMs });
-          throw error;
-        });
-        await history.add(sessionId, { ...moment, root: isLate() ? null : root });
-        return undefined;
+        root = await history.capture(dir, this.#home);
       } catch (error) {
-        return (await history.add(sessionId, { ...moment, root: null })) ? notice(error) : undefined;
+        problem = noticeOf(dir, error);
+        if (hasCode(error, "too_large")) this.#refusals.set(dir, { problem, untilMs: this.#clock.now() + retryMs });
       }
-    };
-    return this.#using(path, capture).catch(notice);
+    }
+    for (const { sessionId, moment, isLate, resolve } of requests) {
+      const isNew = await history.add(sessionId, { ...moment, root: isLate() ? null : root });
+      resolve(isNew ? problem : undefined);
+    }
   }
 
   #remove(path: string, sessionId: string): Promise<void> {

@@ -53,7 +53,7 @@ export class PackCache {
   }
 
   #open(): Promise<PackDirectory> {
-    this.#directory ??= PackDirectory.open(this.#path, { durable: false }).catch((error) => {
+    this.#directory ??= PackDirectory.open(this.#path).catch((error) => {
       this.#directory = undefined;
       throw error;
     });
