@@ -3,6 +3,7 @@
 // two trees share their pages, and a change rewrites only the pages above it.
 import { crc32 } from "node:zlib";
 import { BatonError, type FileEntry } from "@baton/protocol";
+import { asBuffer } from "../format/pack.ts";
 
 /** A page, and the last path in or below it. */
 export type PageRef = [last: string, hash: string];
@@ -47,7 +48,7 @@ export function malformed(hash: string): BatonError {
 /** Checks only what reading needs. The coordinator checks the values before it stores a tree. */
 export function parsePage(hash: string, bytes: Uint8Array): Page {
   try {
-    const { entries, pages } = JSON.parse(new TextDecoder().decode(bytes));
+    const { entries, pages } = JSON.parse(asBuffer(bytes).toString());
     if (entries?.length > 0) return { entries: entries.map(toEntry) };
     if (pages.length > 0 && pages.every(([last, child]: PageRef) => typeof last === "string" && isHash(child))) {
       return { pages };

@@ -52,7 +52,9 @@ export class TreeReader {
   async outline(root: string): Promise<Outline> {
     if (root === emptyRoot) return { leaves: [], hashes: new Set() };
     const hashes = new Set([root]);
-    let level: PageRef[] = [[lastPathOf(await this.#page(root)) as string, root]];
+    const top = await this.#page(root);
+    let level: PageRef[] = [[lastPathOf(top) as string, root]];
+    if (top.entries) return { leaves: level, hashes };
     for (let depth = 0; depth < maxLevels; depth++) {
       // The pages of a level are all of one kind, so the first tells whether they are leaves.
       const below: PageRef[] = [];

@@ -87,9 +87,7 @@ export class Trees {
     const arriving = new Map(records.map((record) => [record.hash, record]));
     for (const { base, root } of trees) await this.verify(scope, base, root, arriving);
     if (records.length === 0) return [];
-    const described = this.#packs.describe(scope.owner, records, true);
-    this.#packs.catalog.remember(described);
-    const { id, owner, index } = described;
+    const { id, owner, index } = this.#packs.describe(scope.owner, records, true);
     const bytes = joinRecords(records);
     return [{ kind: "pack", id, owner, index: index.bytes, count: index.count, bytes }];
   }
