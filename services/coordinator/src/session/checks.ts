@@ -119,6 +119,7 @@ export function checkEntry({ path, mode, size, chunks, target }: FileEntry): voi
   checkWhole("A file's size", size);
   checkHashes(chunks);
   if (chunks.length > limits.maxFileChunks) throw invalid(`A file may have at most ${limits.maxFileChunks} blobs.`);
+  if (target.includes("\0")) throw invalid("A link's target can't hold a NUL character.");
   if (target.length > limits.maxPathChars)
     throw invalid(`A link's target may have at most ${limits.maxPathChars} characters.`);
 }
