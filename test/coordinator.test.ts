@@ -6,9 +6,9 @@ import {
   ChannelClaim,
   CreateRequest,
   decodeEvents,
-  Event,
   NodeProfile,
   nodeCapabilities,
+  WireEvent,
 } from "@baton/protocol";
 import { systemClock, systemRandom } from "@baton/runtime";
 import { parseInput } from "@baton/transcript";
@@ -112,9 +112,13 @@ test("a feed passes on a record of a type that a later version added, and goes o
   const { id } = await create();
   const feeds = new Feeds(store, clock, () => {}, expect.unreachable);
   const feed = await feeds.open(id);
-  const envelope = (seq: number) => Event.create({ sessionId: id, seq });
+  const envelope = (seq: number) => WireEvent.create({ sessionId: id, seq });
   // Field 2000 of an event, holding "new".
-  const later = Buffer.concat([Event.encode(envelope(1)).finish(), Buffer.from([0x82, 0x7d, 3]), Buffer.from("new")]);
+  const later = Buffer.concat([
+    WireEvent.encode(envelope(1)).finish(),
+    Buffer.from([0x82, 0x7d, 3]),
+    Buffer.from("new"),
+  ]);
   const bytes = Buffer.concat([Buffer.from([0x0a, later.length]), later]);
   await transactor.change({
     ids: [id],

@@ -14,7 +14,6 @@ const suites: Record<string, (model: BenchModel, effort: Effort) => Promise<Figu
   interfaces: async (model) => (await import("./interfaces.ts")).benchInterfaces(model),
   chat: async () => (await import("./chat.ts")).benchChat(),
   files: async (_, effort) => (await import("./files.ts")).benchFiles(effort, new RegExp(values.only ?? ".", "i")),
-  checkpoints: async () => (await import("./checkpoint.ts")).benchCheckpoints(),
   agents: async () => (await import("./agents.ts")).benchAgents(),
   snapshots: async () => (await import("./snapshots.ts")).benchSnapshots(),
   web: async () => (await import("./web.ts")).benchWeb(),

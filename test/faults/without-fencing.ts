@@ -5,7 +5,7 @@ import { projectRoot } from "../support/baton.ts";
 
 /** The two comparisons of an append's epoch with its session's. Those of the holder and the head stay. */
 export const epochChecks = {
-  "services/coordinator/src/store/log.ts": " and s.epoch = a.epoch",
+  "services/coordinator/src/store/log.ts": "eq(sessions.epoch, given.epoch),",
   "services/coordinator/src/session/accept.ts": "append.epoch !== session.assignment.epoch || ",
 };
 
