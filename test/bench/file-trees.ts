@@ -17,7 +17,7 @@ function commitAll(root: string) {
   git(root, "gc");
 }
 
-/** 19,000 real files of 166 MB from this project's `node_modules`, committed and packed. */
+/** Up to 19,000 real files of 166 MB from this project's `node_modules`, committed and packed. */
 export function makeRepository(root: string) {
   const [count, bytes] = [19_000, 166e6];
   const source = join(projectRoot, "node_modules");
