@@ -21,8 +21,7 @@ test("what the agent has read, and was told, holds on the next node", async () =
   const writes = ["kept", "changed", "unread"].map((name) => write(`pkg/${name}`, "new"));
   cluster.model.script = steps(
     { calls: [bash(files)] },
-    // This write was composed before the model saw what it read.
-    { calls: [read("pkg/kept"), read("pkg/changed"), write("pkg/kept", "blind")] },
+    { calls: [read("pkg/kept"), read("pkg/changed")] },
     { calls: [bash("echo 2 > pkg/changed")] },
     { calls: [bash("echo started; sleep 60")] },
     { calls: writes },
@@ -33,9 +32,7 @@ test("what the agent has read, and was told, holds on the next node", async () =
   await cluster.kill("a");
   expect(await window.seen("done")).toMatchObject({ reason: "completed", node: "b" });
   const outputs = window.all("tool_result").map(({ output }) => output);
-  expect([outputs[3], ...outputs.slice(-3)]).toEqual(
-    ["Read it", "Wrote", "stale", "Read it"].map((part) => expect.stringContaining(part)),
-  );
+  expect(outputs.slice(-3)).toEqual(["Wrote", "stale", "Wrote"].map((part) => expect.stringContaining(part)));
   expect(sent().filter((text) => /haiku|Use tabs|any more/.test(text))).toEqual([
     expect.stringMatching(/^<context>\n# The user's own instructions.*haiku/s),
     expect.stringMatching(/^<context>\n# Instructions for the files in pkg\/.*Use tabs/s),

@@ -167,8 +167,10 @@ describe("write_file", () => {
     ["read command", "stale"],
     ["read user edit", "stale"],
     ["read write user", "stale"],
-    ["touch", "Read it"],
-    ["edit", "Read it"],
+    ["touch", ""],
+    ["ignore", "Read it"],
+    ["ignore edit", "Read it"],
+    ["ignore read", ""],
   ])("after %s, replacing a file is refused with %j", async (steps, refusal) => {
     const { run, root } = await fixture({ files: { a: "one\ntwo\n" } });
     const actions: Record<string, () => unknown> = {
@@ -178,6 +180,7 @@ describe("write_file", () => {
       command: () => run("bash", { command: "echo more >> a" }),
       touch: () => writeFileSync(join(root, "a"), "one\ntwo\n"),
       user: () => writeFileSync(join(root, "a"), "one\nTWO\n"),
+      ignore: () => run("bash", { command: "git init -q; echo a > .gitignore" }),
       empty: () => writeFileSync(join(root, "a"), ""),
     };
     for (const step of steps.split(" ")) await actions[step]?.();
@@ -186,15 +189,18 @@ describe("write_file", () => {
     expect(readFileSync(join(root, "a"), "utf8")).toBe(refusal ? before : "new");
   });
 
-  test("an approval shows the diff, and an edit made while it waits is kept", async () => {
-    const { run, judge, root } = await fixture({ files: { a: "one\r\ntwo\r\n" } });
-    await run("read_file", { path: "a" });
-    const call = await judge("write_file", { path: "a", content: "one\n2\n" });
-    expect(call).toMatchObject({ verdict: "ask", summary: "Replace a (6 bytes)\n@@ -1,2 +1,2 @@\n one\n-two\n+2" });
-    writeFileSync(join(root, "a"), "mine");
-    expect("run" in call && (await call.run(quietly())).output).toContain("stale");
-    expect(readFileSync(join(root, "a"), "utf8")).toBe("mine");
-  });
+  test.each([true, false])(
+    "an approval shows the diff, and an edit made while it waits is kept (read: %s)",
+    async (isRead) => {
+      const { run, judge, root } = await fixture({ files: { a: "one\r\ntwo\r\n" } });
+      if (isRead) await run("read_file", { path: "a" });
+      const call = await judge("write_file", { path: "a", content: "one\n2\n" });
+      expect(call).toMatchObject({ verdict: "ask", summary: "Replace a (6 bytes)\n@@ -1,2 +1,2 @@\n one\n-two\n+2" });
+      writeFileSync(join(root, "a"), "mine");
+      expect("run" in call && (await call.run(quietly())).output).toContain("stale");
+      expect(readFileSync(join(root, "a"), "utf8")).toBe("mine");
+    },
+  );
 
   test("an unread file outside the workspace is neither shown nor replaced", async () => {
     const { run, judge, base } = await fixture();

@@ -7,8 +7,9 @@ import { changedBy, isBinary, sniffBytes } from "../files/content.ts";
 import { inConventionsOf } from "../files/conventions.ts";
 import { diffOf, previewLines, previewReplacement } from "../files/diff.ts";
 import { OpenFile } from "../files/open-file.ts";
-import { isInWorkspace, type ResolvedPath } from "../files/session-paths.ts";
+import { isInWorkspace, type ResolvedPath, type SessionPaths } from "../files/session-paths.ts";
 import { isKnown, readVersion, versionOf } from "../files/versions.ts";
+import { isIgnored } from "../git/is-ignored.ts";
 import { argument, defineTool } from "../tool.ts";
 
 interface Change {
@@ -18,8 +19,18 @@ interface Change {
   kept: string[];
 }
 
-/** Throws if the write would destroy something that the model has not seen. */
-async function changeTo(target: ResolvedPath, file: OpenFile, text: string, known: KnownFiles): Promise<Change> {
+const stale = ({ shown }: ResolvedPath): Error =>
+  new Error(
+    `${shown} has changed since you read it, so this write is stale and was not made. Read it again, and keep the changes, which may be the user's.`,
+  );
+
+/** Throws if the write would undo a change that the model has not seen, or destroy the only copy of a file. */
+async function changeTo(
+  target: ResolvedPath,
+  file: OpenFile,
+  text: string,
+  { known, paths }: { known: KnownFiles; paths: SessionPaths },
+): Promise<Change> {
   const isWhole = file.size <= limits.maxEditBytes;
   const before = await file.read(0, isWhole ? file.size : sniffBytes);
   const { content: after, kept } = inConventionsOf(isBinary(before) ? Buffer.alloc(0) : before, text);
@@ -29,11 +40,13 @@ async function changeTo(target: ResolvedPath, file: OpenFile, text: string, know
       `${target.shown} is not UTF-8, and each \ufffd would replace one of its characters. Use edit_file, or a command such as iconv.`,
     );
   }
-  if (file.size > 0 && !isKnown(isWhole ? versionOf(target, before) : await readVersion(target, file), known)) {
+  if (file.size === 0) return { before, after, kept };
+  if (known.has(target.shown)) {
+    if (!isKnown(isWhole ? versionOf(target, before) : await readVersion(target, file), known)) throw stale(target);
+  } else if (!isInWorkspace(target) || (await isIgnored(target.path, paths))) {
+    // No checkpoint or history holds such a file, so no rewind could bring it back.
     throw new Error(
-      known.has(target.shown)
-        ? `${target.shown} has changed since you read it, so this write is stale and was not made. Read it again, and keep the changes, which may be the user's.`
-        : `${target.shown} already exists, so nothing was written. Read it with read_file before you replace it.`,
+      `${target.shown} already exists, so nothing was written. Read it with read_file before you replace it.`,
     );
   }
   return { before, after, kept };
@@ -42,12 +55,14 @@ async function changeTo(target: ResolvedPath, file: OpenFile, text: string, know
 export const writeFile = defineTool({
   name: "write_file",
   description:
-    "Create a file, with any missing directories, or replace all its content. To replace a file you must first have " +
-    "read it with read_file, or written it, as it now is. Its line endings and encoding are kept. For a part, use edit_file.",
+    "Create a file, with any missing directories, or replace all its content. Read a file before you replace it: " +
+    "the write is refused if it has changed since. Its line endings and encoding are kept. For a part, use edit_file.",
   input: { path: argument, content: z.string() },
   plan({ path, content }, { paths, known }) {
     const target = paths.find(path);
     const subject = `${target.shown} (${counted(Buffer.byteLength(content), "byte")})`;
+    /** The content that an approval showed as being replaced. */
+    let previewed: Buffer | undefined;
     return {
       need: { kind: "write", target },
       hasSideEffects: true,
@@ -57,12 +72,14 @@ export const writeFile = defineTool({
         // Nothing about an unread file outside the workspace is revealed before the call is approved.
         if (!(isInWorkspace(target) || known.has(target.shown)) || !existsSync(target.path)) return creation;
         using file = new OpenFile(target, "read");
-        const { before, after } = await changeTo(target, file, content, known);
+        const { before, after } = await changeTo(target, file, content, { known, paths });
+        previewed = before;
         return before.length > 0 ? `Replace ${subject}\n${previewReplacement(before, after)}` : creation;
       },
       async run(): Promise<ToolOutcome> {
         using file = new OpenFile(target, "create");
-        const { before, after, kept } = await changeTo(target, file, content, known);
+        const { before, after, kept } = await changeTo(target, file, content, { known, paths });
+        if (previewed && !previewed.equals(before) && !before.equals(after)) throw stale(target);
         await file.replace(after);
         const note = kept.length > 0 ? ` It keeps its ${kept.join(" and ")}, which only a command can change.` : "";
         return {

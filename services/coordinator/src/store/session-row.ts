@@ -99,7 +99,12 @@ function fromFormat1({ detail, holder, state }: SessionRow): Detail {
   return {
     ...rest,
     meta: { title, platform, createdAtMs },
-    options: { settings: { ...settings, agent: builtinAgentName, fallback: [] }, busyMode, placement, workspace },
+    options: {
+      settings: { ...settings, agent: builtinAgentName, fallback: [], effort: undefined },
+      busyMode,
+      placement,
+      workspace,
+    },
     status: state === "waiting" ? { reason: waitingReason } : {},
     turn: { number, pending, children, ...(openTurn ? { open: { ...openTurn, leftBy } } : { lastDone }) },
     assignment: {
