@@ -1,5 +1,5 @@
-import type { Stats } from "node:fs";
-import { basename, dirname, relative } from "node:path";
+import { readlinkSync, type Stats } from "node:fs";
+import { basename, dirname, isAbsolute, relative } from "node:path";
 import { lstat, pathInside, type Source } from "../disk/disk.ts";
 import { rewriteOf } from "../git/credentials.ts";
 import type { Layout, Layouts } from "../git/export/layout.ts";
@@ -23,14 +23,16 @@ export class GitWalker {
     this.#layouts = layouts;
   }
 
-  /** `repository` is the one that this `.git` belongs to, if it is one's. */
+  /** `repository` is undefined for a `.git` that git would not open. */
   async dotGit(visitor: Visitor, source: Source, stats: Stats, repository: Repository | undefined): Promise<void> {
     if (!repository) {
       const layout = { directory: source.absolute, overrides: new Map(), rewriteConfig: rewriteOf("config") };
       return this.#visit(visitor, source.path, layout, "");
     }
     if (stats.isDirectory()) return this.gitDir(visitor, source.path, repository);
-    if (pathInside(this.#root, repository.commonDir) !== undefined) {
+    // On another node an absolute link would lead nowhere, or back into the user's own repository.
+    const isAbsoluteLink = stats.isSymbolicLink() && isAbsolute(readlinkSync(source.absolute));
+    if (!isAbsoluteLink && pathInside(this.#root, repository.commonDir) !== undefined) {
       // A linked worktree names its git directory by an absolute path, which is wrong on any other machine.
       const target = relative(dirname(source.absolute), repository.gitDir);
       const pointer = Buffer.from(`gitdir: ${target}\n`).toString("latin1");
@@ -51,7 +53,7 @@ export class GitWalker {
     if (layout) await this.#visit(visitor, ".git", layout, "");
   }
 
-  /** `inner` is the path from the git directory, and `usual` where it is unless the layout says otherwise. */
+  /** `inner` is the path from the git directory. It is read from `usual`, unless the layout overrides it. */
   async #visit(visitor: Visitor, path: string, layout: Layout, inner: string, usual = layout.directory): Promise<void> {
     if (visitor.pacer.due) await visitor.pacer.rest();
     const { overrides } = layout;

@@ -54,7 +54,7 @@ export class Scopes {
     this.#checks.clear();
   }
 
-  /** The scope that a root inherits from a repository around it. One that ignores the root has no say in it. */
+  /** The scope that a root inherits from a repository around it. It inherits none if that repository ignores it. */
   async above(root: string, pacer: Pacer): Promise<Scope> {
     const repository = repositoryAround(root);
     if (!repository || repository.worktree === root) return noRules;

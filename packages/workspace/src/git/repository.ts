@@ -41,8 +41,8 @@ export function repositoryAround(directory: string): Repository | undefined {
 }
 
 /**
- * Whether a git directory that lies elsewhere is this worktree's own. A `.git` file can point anywhere, so it gives no
- * leave to copy a repository that has another worktree.
+ * Whether a git directory that lies elsewhere is this worktree's own. A `.git` file can point anywhere, and must
+ * not get some other project's repository copied.
  */
 export function belongsToWorktree({ worktree, gitDir, commonDir, config }: Repository): boolean {
   const isHere = (path: string): boolean => realPath(resolve(gitDir, path)) === worktree;

@@ -7,11 +7,12 @@ import { Keep } from "../disk/keep.ts";
 import { Pacer } from "../disk/pacer.ts";
 import { openRepository } from "../git/repository.ts";
 import { checkEntry, differingPaths, isGitInternal, isWithin, type OnProgress, type ReadonlyTree } from "../tree.ts";
+import type { Conflict } from "./context.ts";
 import { Destination } from "./destination.ts";
-import { type Conflict, FileMerge, type FileReport } from "./files.ts";
+import { FileMerge, type FileReport } from "./files.ts";
 import { planArrival } from "./git/arrival.ts";
-import type { ArrivalContext } from "./git/deliver.ts";
-import type { Arrival, BranchReport, ExtraReport, GitReport } from "./git/report.ts";
+import type { ArrivalContext } from "./git/incoming.ts";
+import type { Arrival, BranchReport, ConflictPaths, ExtraReport, GitReport } from "./git/report.ts";
 import { findRepositories } from "./git/stored.ts";
 
 export interface BringBackOptions {
@@ -30,6 +31,8 @@ export interface BringBackOptions {
   neverCopy?: readonly string[] | undefined;
   /** Those of earlier merges that the user has not resolved. */
   openConflicts?: readonly Conflict[] | undefined;
+  /** The paths of those that the user has resolved since the last merge. */
+  resolvedConflicts?: readonly string[] | undefined;
   /** Report what would happen, and change nothing. */
   dryRun?: boolean | undefined;
   onProgress?: OnProgress | undefined;
@@ -38,7 +41,7 @@ export interface BringBackOptions {
 export interface BringBackReport extends FileReport {
   /** One for each branch with commits that the user lacked, and for each new repository. */
   branches: BranchReport[];
-  /** Tags, stashes, staged changes and Git LFS objects, if any arrived. */
+  /** Tags, stashes, staged changes and Git LFS objects that arrived, and changes of branch. Absent if there are none. */
   extras?: ExtraReport[];
   /** Where the displaced versions are, if there are any. */
   keptIn?: string;
@@ -69,6 +72,16 @@ export async function bringBack(options: BringBackOptions): Promise<BringBackRep
   }
 }
 
+/** The agent can resolve a conflict too, by deleting the `.baton-theirs` file that left with it. */
+function conflictsAfter(
+  files: FileReport,
+  { openConflicts = [], resolvedConflicts = [] }: BringBackOptions,
+): ConflictPaths {
+  const deleted = new Set(files.deleted);
+  const stillOpen = openConflicts.filter(({ path, theirsPath }) => !deleted.has(theirsPath ?? path));
+  return { open: [...files.conflicts, ...stillOpen].map(({ path }) => path), resolved: resolvedConflicts };
+}
+
 async function merge(context: ArrivalContext & BringBackOptions, staging: Staging): Promise<BringBackReport> {
   const { base, theirs, blobs, destination } = context;
   const { root } = destination;
@@ -93,7 +106,7 @@ async function merge(context: ArrivalContext & BringBackOptions, staging: Stagin
   const git: GitReport = { branches: [], extras: [] };
   for (const arrival of arrivals) await arrival.beforeFiles?.(git);
   const files = await new FileMerge(context).run(paths);
-  const conflicts = [...files.conflicts, ...(context.openConflicts ?? [])].map(({ path }) => path);
+  const conflicts = conflictsAfter(files, context);
   for (const arrival of arrivals) await arrival.afterFiles?.(git, conflicts);
   return { ...files, branches: git.branches, ...(git.extras.length > 0 ? { extras: git.extras } : {}) };
 }

@@ -1,6 +1,6 @@
 import { counted } from "@baton/protocol";
 import type { BringBackReport } from "./bring-back.ts";
-import type { Conflict } from "./files.ts";
+import type { Conflict } from "./context.ts";
 import type { BranchReport, ExtraReport } from "./git/report.ts";
 
 const where = (repository: string): string => (repository ? ` in ${repository}` : "");
@@ -36,6 +36,8 @@ function describeExtra(extra: ExtraReport): string {
       return extra.branch
         ? `What the agent staged${place} is a commit on the branch ${extra.branch}, since it doesn't fit your index.`
         : `Staged ${counted(extra.files, "file")}${place}, as the agent had.`;
+    case "switch":
+      return `The agent switched to ${extra.theirs}${place}. You have its files, and are still on ${extra.ours}.`;
     case "lfs":
       return `${counted(extra.files, "Git LFS object")} arrived${place}.`;
   }

@@ -11,7 +11,9 @@ import { childOf, fileEntry, parentOf, permissionBits, sameEntry, stepsTo } from
 /** A link's target, or a file's mode and content: bytes, or the path of a copy. */
 export type Content = { target: string } | { mode: number; source: Buffer | string };
 
-/** A user's own directory. No operation passes through a link, and none discards what it wasn't shown. */
+const ownerWrite = fs.constants.S_IWUSR;
+
+/** A user's own directory. No operation passes through a link, or replaces a version that the caller hasn't seen. */
 export class Destination {
   readonly root: string;
   readonly dryRun: boolean;
@@ -40,7 +42,7 @@ export class Destination {
     return "directory";
   }
 
-  /** What can't be read, or be held by a tree, is given as a file that is like no other. */
+  /** A file that can't be read, or a socket or the like, gets an entry that equals no other, so it is never replaced. */
   async look(path: string): Promise<FileEntry | undefined> {
     if (this.#pacer.due) await this.#pacer.rest();
     if (this.#pretended.has(path) || this.kindOf(path) === "absent") return undefined;
@@ -53,34 +55,44 @@ export class Destination {
     }
   }
 
-  /** Its owner can always use it, so that a later merge can. */
+  /** The owner gets full access whatever `mode` says, since files are written into it next. */
   makeDirectory(path: string, mode: number): void {
-    if (this.dryRun) this.#pretended.set(path, "directory");
-    else {
+    if (this.dryRun) return void this.#pretended.set(path, "directory");
+    const relock = this.#unlockParent(path);
+    try {
       fs.mkdirSync(this.at(path));
-      this.chmod(path, mode | 0o700);
+    } finally {
+      relock?.();
     }
+    this.chmod(path, mode | 0o700);
   }
 
   chmod(path: string, mode: number): void {
     if (!this.dryRun) fs.chmodSync(this.at(path), mode & permissionBits);
   }
 
+  namesIn(path: string): string[] {
+    const names = this.kindOf(path) === "directory" ? fs.readdirSync(this.at(path)) : [];
+    return names.filter((name) => this.#pretended.get(childOf(path, name)) !== "absent");
+  }
+
   /** False if the directory stays, for something in it. */
   removeIfEmpty(path: string): boolean {
     if (this.kindOf(path) !== "directory") return true;
-    const stays = (name: string): boolean => this.#pretended.get(childOf(path, name)) !== "absent";
-    if (fs.readdirSync(this.at(path)).some(stays)) return false;
+    if (this.namesIn(path).length > 0) return false;
     if (this.dryRun) {
       this.#pretended.set(path, "absent");
       return true;
     }
+    const relock = this.#unlockParent(path);
     try {
       fs.rmdirSync(this.at(path));
       return true;
     } catch (error) {
       if (hasErrno(error, "ENOTEMPTY", "EEXIST", "EBUSY")) return false;
       throw error;
+    } finally {
+      relock?.();
     }
   }
 
@@ -92,6 +104,7 @@ export class Destination {
     }
     const absolute = this.at(path);
     const temporary = this.at(childOf(parentOf(path), temporaryName(path)));
+    const relock = this.#unlockParent(path);
     try {
       fs.rmSync(temporary, { force: true });
       if (content) await create(temporary, content);
@@ -105,7 +118,17 @@ export class Destination {
       return true;
     } finally {
       if (lstat(temporary)) fs.unlinkSync(temporary);
+      relock?.();
     }
+  }
+
+  /** Lets the owner write in a read-only directory, and returns how to undo that. */
+  #unlockParent(path: string): (() => void) | undefined {
+    const parent = this.at(parentOf(path));
+    const stats = lstat(parent);
+    if (!stats?.isDirectory() || stats.mode & ownerWrite) return undefined;
+    fs.chmodSync(parent, stats.mode | ownerWrite);
+    return (): void => fs.chmodSync(parent, stats.mode);
   }
 }
 

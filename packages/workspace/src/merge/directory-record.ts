@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { replaceFileSync } from "@baton/config/replace-file";
 import type { FileEntry } from "@baton/protocol";
 import { lstat, realPath, unlessGone } from "../disk/disk.ts";
-import type { Conflict } from "./files.ts";
+import type { Conflict } from "./context.ts";
 
 interface Stored {
   /** Of the directory and of its `.git`, where it has one. */
@@ -47,7 +47,13 @@ export class DirectoryRecord {
     return this.#stored?.base;
   }
 
-  /** A conflict ends when the agent's version is gone from beside the file. With none, when the file is saved or gone. */
+  /** The paths of the conflicts that were open at the last `save`, and are not any more. */
+  get resolvedConflicts(): string[] {
+    const open = new Set(this.openConflicts.map(({ path }) => path));
+    return (this.#stored?.conflicts ?? []).map(({ path }) => path).filter((path) => !open.has(path));
+  }
+
+  /** A conflict ends when its `.baton-theirs` is deleted. If it has none, it ends when the file is saved or deleted. */
   get openConflicts(): Conflict[] {
     return (this.#stored?.conflicts ?? [])
       .filter(({ path, theirsPath, savedAtMs }) =>
@@ -79,7 +85,7 @@ export class DirectoryRecord {
   }
 }
 
-/** An inode's number is soon used again, and its time of birth isn't. A `.git` file is rewritten, so it has neither. */
+/** An inode's number is soon used again, so its time of birth goes with it. A `.git` file doesn't count: git replaces it. */
 function identityOf(root: string): Stored["identity"] {
   const of = (path: string): string => {
     const stats = lstat(path);

@@ -1,31 +1,15 @@
 import { readFileSync } from "node:fs";
-import { basename } from "node:path";
-import { type BlobStore, type FileEntry, hasCode, limits } from "@baton/protocol";
+import { type FileEntry, hasCode, limits } from "@baton/protocol";
 import { downloadWhole } from "../content/download.ts";
 import { Staging } from "../content/staging.ts";
 import { lstat } from "../disk/disk.ts";
 import { databaseOf, isDatabase, journalSuffixes } from "../disk/sqlite.ts";
-import {
-  childOf,
-  isWithin,
-  type OnProgress,
-  parentOf,
-  type ReadonlyTree,
-  sameContent,
-  sameEntry,
-  stepsTo,
-} from "../tree.ts";
+import { childOf, isWithin, parentOf, sameContent, sameEntry } from "../tree.ts";
+import { ConflictCopies } from "./conflict-copies.ts";
+import type { Conflict, MergeContext } from "./context.ts";
 import { bothChanged, decide } from "./decide.ts";
 import type { Content, Destination } from "./destination.ts";
 import { mergeLines } from "./lines.ts";
-
-export interface Conflict {
-  path: string;
-  /** Completes "Kept your version: …". */
-  reason: string;
-  /** Where the agent's version is. Absent if the agent deleted the file. */
-  theirsPath?: string;
-}
 
 export interface FileReport {
   /** Now the agent's version. */
@@ -38,25 +22,11 @@ export interface FileReport {
   stayed?: string[];
 }
 
-export interface MergeContext {
-  base: ReadonlyTree;
-  theirs: ReadonlyTree;
-  blobs: BlobStore;
-  destination: Destination;
-  /** Where temporary directories go. */
-  scratchDir: string;
-  /** Those of earlier merges that the user has not resolved. */
-  openConflicts?: readonly Conflict[] | undefined;
-  onProgress?: OnProgress | undefined;
-}
-
-/** Leaves room for the suffix within the 255 bytes that file systems allow a name. */
-const maxBesideNameBytes = 230;
-
 /** The three-way merge of everything but git's own files. */
 export class FileMerge {
   readonly #context: MergeContext;
   readonly #destination: Destination;
+  readonly #conflictCopies: ConflictCopies;
   readonly #report: FileReport = { written: [], deleted: [], merged: [], conflicts: [] };
   /** The agent's version of each file, as a path in the staging directory. */
   readonly #staged = new Map<string, string>();
@@ -64,6 +34,7 @@ export class FileMerge {
   constructor(context: MergeContext) {
     this.#context = context;
     this.#destination = context.destination;
+    this.#conflictCopies = new ConflictCopies(context, (entry) => this.#contentOf(entry, entry.mode));
   }
 
   /** `paths` are those at which the agent's tree differs from the base, parents first. */
@@ -98,6 +69,7 @@ export class FileMerge {
   async #remove(base: FileEntry): Promise<void> {
     const { path } = base;
     if (base.kind === "directory") {
+      await this.#removeGitFile(path);
       if (this.#destination.removeIfEmpty(path)) return;
       this.#report.stayed = [path, ...(this.#report.stayed ?? []).filter((inner) => !isWithin(path, inner))];
       return;
@@ -111,13 +83,22 @@ export class FileMerge {
     }
   }
 
+  /** A removed submodule's `.git` only points to its repository, which stays. Left alone, `git add` would add it again. */
+  async #removeGitFile(directory: string): Promise<void> {
+    const path = childOf(directory, ".git");
+    const base = this.#context.base.get(path);
+    if (base?.kind !== "file" || this.#destination.namesIn(directory).length !== 1) return;
+    const ours = await this.#destination.look(path);
+    if (sameContent(ours, base)) await this.#destination.replace(path, ours, undefined);
+  }
+
   async #bringDirectory(base: FileEntry | undefined, { path, mode }: FileEntry): Promise<void> {
     if (base) {
       const ours = await this.#destination.look(path);
       if (sameEntry(ours, base)) this.#destination.chmod(path, mode | 0o700);
       return;
     }
-    const place = this.#makeWayTo(path);
+    const place = this.#conflictCopies.makeWayTo(path);
     if (place !== path) this.#report.conflicts.push({ path, reason: inTheWay, theirsPath: place });
   }
 
@@ -132,7 +113,7 @@ export class FileMerge {
       // The base holds edits that never reached the user's file, so merging only the newer ones would hide them.
       const open = this.#context.openConflicts?.find((conflict) => conflict.path === path && conflict.theirsPath);
       if (open && decision.action === "merge") return this.#putBeside(theirs, open.reason);
-      if (this.#makeWayTo(parentOf(path)) !== parentOf(path)) return this.#putBeside(theirs, inTheWay);
+      if (this.#conflictCopies.makeWayTo(parentOf(path)) !== parentOf(path)) return this.#putBeside(theirs, inTheWay);
       const { action, mode } = decision;
       let content = action === "take" ? this.#contentOf(theirs, mode) : { mode, source: this.#destination.at(path) };
       if (action === "merge" && base) {
@@ -195,50 +176,9 @@ export class FileMerge {
     return settled;
   }
 
-  /**
-   * Puts the agent's version under the first name that is free, or that holds this version or the last one pulled.
-   * `journals` go with it.
-   */
   async #putBeside(theirs: FileEntry, reason: string, journals: readonly string[] = []): Promise<void> {
-    const { path } = theirs;
-    const wanted = childOf(this.#makeWayTo(parentOf(path)), basename(path));
-    for (let attempt = wanted === path ? 1 : 0; ; attempt++) {
-      const theirsPath = besideName(wanted, attempt);
-      let isPlaced = true;
-      for (const file of [path, ...journals])
-        isPlaced &&= await this.#place(file, theirsPath + file.slice(path.length));
-      if (!isPlaced) continue;
-      this.#report.conflicts.push({ path, reason, theirsPath });
-      return;
-    }
-  }
-
-  /** Makes `place` the agent's version of `path`, unless it holds something of the user's. */
-  async #place(path: string, place: string): Promise<boolean> {
-    const { base, theirs, openConflicts } = this.#context;
-    const entry = theirs.get(path);
-    const there = await this.#destination.look(place);
-    if (sameContent(there, entry)) return true;
-    const isOutdated =
-      sameContent(there, base.get(path)) &&
-      openConflicts?.some(({ theirsPath }) => theirsPath && place.startsWith(theirsPath));
-    if (there && !isOutdated) return false;
-    return this.#destination.replace(place, there, entry && this.#contentOf(entry, entry.mode));
-  }
-
-  /** Makes a directory and those above it. Where a file or link of the user's is in the way, it goes on beside that. */
-  #makeWayTo(directory: string): string {
-    if (this.#destination.kindOf(directory) === "directory") return directory;
-    let place = "";
-    for (const step of stepsTo(directory)) {
-      const wanted = childOf(place, basename(step));
-      place = wanted;
-      for (let attempt = 1; this.#destination.kindOf(place) === "other"; attempt++) place = besideName(wanted, attempt);
-      if (this.#destination.kindOf(place) === "absent") {
-        this.#destination.makeDirectory(place, this.#context.theirs.get(step)?.mode ?? 0);
-      }
-    }
-    return place;
+    const theirsPath = await this.#conflictCopies.put(theirs.path, journals);
+    this.#report.conflicts.push({ path: theirs.path, reason, theirsPath });
   }
 
   #contentOf({ kind, path, target }: FileEntry, mode: number): Content {
@@ -248,9 +188,3 @@ export class FileMerge {
 
 const changedAndDeleted = "you changed it and the agent deleted it";
 const inTheWay = "you have a file or link where the agent has a directory";
-
-function besideName(path: string, attempt: number): string {
-  if (attempt === 0) return path;
-  const name = Buffer.from(basename(path)).toString("utf8", 0, maxBesideNameBytes);
-  return childOf(parentOf(path), `${name}.baton-theirs${attempt > 1 ? `-${attempt}` : ""}`);
-}

@@ -36,9 +36,9 @@ export async function pull(options: PullOptions): Promise<BringBackReport> {
   const record = new DirectoryRecord(home, sessionId, root);
   const { base, blobs } = await baseOf(options, record);
   const keepDir = join(home, "displaced");
-  const { openConflicts } = record;
-  const merge = { root, base, theirs, blobs, sessionId, keepDir, neverCopy: [home], openConflicts, dryRun, onProgress };
-  const report = await bringBack(merge);
+  const { openConflicts, resolvedConflicts } = record;
+  const merge = { root, base, theirs, blobs, sessionId, keepDir, neverCopy: [home], dryRun, onProgress };
+  const report = await bringBack({ ...merge, openConflicts, resolvedConflicts });
   const isRepeated = (path: string): boolean => report.conflicts.some((conflict) => conflict.path === path);
   report.conflicts = [...record.openConflicts.filter(({ path }) => !isRepeated(path)), ...report.conflicts];
   if (dryRun) return report;

@@ -29,7 +29,7 @@ const step = fc.oneof(
   { weight: 6, arbitrary: fc.record({ write: path, line: fc.integer({ min: 0, max: 9 }) }) },
   { weight: 6, arbitrary: fc.record({ git: gitCommand }) },
   { weight: 1, arbitrary: fc.record({ remove: place }) },
-  { weight: 1, arbitrary: fc.record({ rename: place, to: fc.constantFrom("moved", "lib", "data/a") }) },
+  { weight: 1, arbitrary: fc.record({ rename: place, to: fc.constantFrom("moved", "moved.log", "lib", "data/a") }) },
   {
     weight: 1,
     arbitrary: fc.record({ ignore: fc.constantFrom("*", "*.log", "data/"), in: fc.constantFrom(".", "data") }),
@@ -71,10 +71,12 @@ function marksInRepository(root: string) {
   return marksIn(history + git(root, "diff", "--cached"));
 }
 
-/** What follows of the agent's files. An ignored file that never followed stays on its node. */
-function marksAway(session: Session, away: string) {
-  const files = Object.entries(contents(away)).filter(([name]) => session.current.has(name));
-  return new Set([...marksIn(files.join()), ...marksInRepository(away)]);
+/** An ignored file that never followed stays on its node. One with a mark that `followed` counts, whatever its name. */
+function marksAway(session: Session, away: string, followed = new Set<string>()) {
+  const files = Object.entries(contents(away));
+  const held = files.filter(([name]) => session.current.has(name));
+  const kept = [...marksIn(files.join())].filter((mark) => followed.has(mark));
+  return new Set([...marksIn(held.join()), ...kept, ...marksInRepository(away)]);
 }
 
 const marksAtHome = (top: string) => new Set([...marksIn(JSON.stringify(contents(top))), ...marksInRepository(top)]);
@@ -101,6 +103,17 @@ function interruptAfter(count: number) {
 
 const trip = fc.record({ agent: steps, user: steps, interruption: fc.option(fc.nat(70), { freq: 2 }) });
 
+/** The user has an untracked file, and the agent does this. A few random runs seldom meet these. */
+const examples = [
+  [{ git: ["stash", "-u"] }],
+  [{ ignore: "*", in: "data" }],
+  [
+    { ignore: "*.log", in: "." },
+    { rename: "data/b", to: "moved.log" },
+  ],
+  [{ write: "a", line: 0 }, { git: ["add", "--all", "."] }, { remove: "a" }],
+].map((agent) => ["repository", [{ write: "data/b", line: 0 }], [{ agent, user: [], interruption: null }]] as never);
+
 test("whatever either side wrote and didn't delete is in the directory, the repository or a conflict file", async () => {
   const layouts = fc.constantFrom("repository", "repository", "subdirectory", "no repository");
   const property = fc.asyncProperty(
@@ -116,10 +129,12 @@ test("whatever either side wrote and didn't delete is in the directory, the repo
       const { session, away, tracker } = await travel(root);
       for (const { agent, user, interruption } of trips) {
         const [sharedAway, sharedAtHome] = [marksAway(session, away), marksAtHome(top)];
-        perform(away, agent);
-        await session.commit(tracker);
+        for (const item of agent) {
+          perform(away, [item]);
+          await session.commit(tracker);
+        }
         perform(root, user);
-        const [theirs, ours] = [marksAway(session, away), marksAtHome(top)];
+        const [theirs, ours] = [marksAway(session, away, sharedAway), marksAtHome(top)];
         const wasDeleted = (mark: string) =>
           (sharedAway.has(mark) && !theirs.has(mark)) || (sharedAtHome.has(mark) && !ours.has(mark));
         const kept = [...ours, ...[...theirs].filter((mark) => !sharedAway.has(mark))].filter(
@@ -147,5 +162,5 @@ test("whatever either side wrote and didn't delete is in the directory, the repo
     },
   );
   const seed = Number(process.env.PROPERTY_SEED ?? 1);
-  await fc.assert(property, { seed, numRuns: Number(process.env.PROPERTY_RUNS ?? 20) });
+  await fc.assert(property, { seed, examples, numRuns: examples.length + Number(process.env.PROPERTY_RUNS ?? 16) });
 }, 3_600_000);

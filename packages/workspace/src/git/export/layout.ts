@@ -28,19 +28,21 @@ interface Export {
 }
 
 const sharedByWorktrees = ["objects", "refs", "packed-refs", "config", "info", "hooks", "shallow", "lfs", "reftable"];
+/** Settings from outside a repository that its commits depend on. Other line ends would make every file look changed. */
+const personalSettings = ["user.name", "user.email", "core.autocrlf", "core.eol"];
 const tiesToMainWorktree = ["commondir", "gitdir", "locked", "config.worktree"];
 
 /** Plans how each of a workspace's repositories travels, and rebuilds with git the parts that can't as they are. */
 export class Layouts {
   readonly #cacheDir: string;
-  readonly #addsIdentity: boolean;
+  readonly #addsPersonal: boolean;
   readonly #exports = new Map<string, Export>();
-  readonly #identities = new Map<string, Setting[]>();
+  readonly #personal = new Map<string, Setting[]>();
 
-  /** With `addsIdentity`, a repository takes along the name and email that its user commits under. */
-  constructor(cacheDir: string, addsIdentity: boolean) {
+  /** With `addsPersonal`, a repository takes along its user's personal settings. */
+  constructor(cacheDir: string, addsPersonal: boolean) {
     this.#cacheDir = cacheDir;
-    this.#addsIdentity = addsIdentity;
+    this.#addsPersonal = addsPersonal;
   }
 
   /** With `standalone`, the git directory lies outside the workspace, and travels as its plain `.git`. */
@@ -59,10 +61,19 @@ export class Layouts {
     const hasNewRefs = rebuilt?.names.includes("refs");
     if (hasNewRefs) overrides.set("reftable", undefined).delete("logs/HEAD");
 
-    const dropped = ["storage", ...(standalone ? ["worktree", "bare"] : []), ...(hasNewRefs ? ["refstorage"] : [])];
-    const identity = Buffer.from(formatConfig(isLinked ? [] : await this.#identityOf(repository))).toString("latin1");
+    // A `.git` needs no `core.worktree`, and one that names this machine's path would send git there.
+    const isPlain = standalone || gitDir === join(repository.worktree, ".git");
+    const dropped = [
+      "storage",
+      ...(isPlain ? ["worktree"] : []),
+      ...(standalone ? ["bare"] : []),
+      ...(hasNewRefs ? ["refstorage"] : []),
+    ];
+    const personal = Buffer.from(formatConfig(isLinked ? [] : await this.#personalSettingsOf(repository))).toString(
+      "latin1",
+    );
     const rewriteConfig = (text: string): string =>
-      withoutKeys(withoutCredentials(text), dropped.join("|")) + (identity && `\n${identity}`);
+      withoutKeys(withoutCredentials(text), dropped.join("|")) + (personal && `\n${personal}`);
     return { directory: gitDir, overrides, rewriteConfig };
   }
 
@@ -73,7 +84,7 @@ export class Layouts {
     const made = await this.#refresh(repository, rules, async (stored) => {
       stored.subdirectory ??= new SubdirectoryExport(stored.directory, prefix);
       const own = repository.config.filter(({ name }) => name === "user.name" || name === "user.email");
-      await stored.subdirectory.update(repository, [...own, ...(await this.#identityOf(repository))]);
+      await stored.subdirectory.update(repository, [...own, ...(await this.#personalSettingsOf(repository))]);
     });
     const overrides = new Map([[looseObjects, undefined]]);
     return made && { directory: made.directory.path, overrides, rewriteConfig: withoutCredentials };
@@ -129,20 +140,22 @@ export class Layouts {
     return stored;
   }
 
-  /** The name and email that come from outside the repository's own config. */
-  async #identityOf({ worktree, gitDir, config }: Repository): Promise<Setting[]> {
-    const lacking = ["user.name", "user.email"].filter((name) => settingOf(config, name) === undefined);
-    if (!this.#addsIdentity || lacking.length === 0) return [];
-    const known = this.#identities.get(gitDir);
+  /** The personal settings that come from outside the repository's own config. */
+  async #personalSettingsOf({ worktree, gitDir, config }: Repository): Promise<Setting[]> {
+    const lacking = personalSettings.filter((name) => settingOf(config, name) === undefined);
+    if (!this.#addsPersonal || lacking.length === 0) return [];
+    const known = this.#personal.get(gitDir);
     if (known) return known;
-    const output = await new Git(worktree, gitDir).run(["config", "-z", "--get-regexp", "^user\\."]).catch(() => "");
+    const output = await new Git(worktree, gitDir)
+      .run(["config", "-z", "--get-regexp", "^(user|core)\\."])
+      .catch(() => "");
     const settings = [...output.matchAll(/([^\n\0]*)\n([^\0]*)\0/g)].map(([, name = "", value = ""]) => ({
       name,
       value,
     }));
-    const identity = lacking.flatMap((name) => settings.findLast((setting) => setting.name === name) ?? []);
-    this.#identities.set(gitDir, identity);
-    return identity;
+    const personal = lacking.flatMap((name) => settings.findLast((setting) => setting.name === name) ?? []);
+    this.#personal.set(gitDir, personal);
+    return personal;
   }
 }
 

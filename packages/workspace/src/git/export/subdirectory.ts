@@ -40,7 +40,7 @@ export class SubdirectoryExport {
     mkdirSync(directory.at(looseObjects));
   }
 
-  async update(repository: Repository, identity: readonly Setting[]): Promise<void> {
+  async update(repository: Repository, personal: readonly Setting[]): Promise<void> {
     const whole = new Git(repository.worktree, repository.gitDir);
     const git = await whole.withObjectsIn(this.#directory.at(looseObjects));
     const names = [...(await git.refs("refs/heads", "refs/tags", "refs/remotes")).keys(), "HEAD"];
@@ -74,7 +74,7 @@ export class SubdirectoryExport {
       ...repository.config.filter(({ name }) => keptSettings.test(name)),
       { name: "core.attributesFile", value: ".git/baton/attributes" },
       ...(isPartialClone(repository) ? [{ name: "remote.origin.promisor", value: "true" }] : []),
-      ...identity,
+      ...personal,
     ];
     const files = {
       HEAD: `${headText}\n`,

@@ -8,8 +8,10 @@ import { hashBytesOf, openRepository, type Repository, readTracked } from "../..
 import { Git } from "../../git/run.ts";
 import { childOf, isGitInternal, sameContent } from "../../tree.ts";
 import { adopt } from "./adopt.ts";
-import { type ArrivalContext, Delivery, hasNews } from "./deliver.ts";
+import { bringHead } from "./head.ts";
+import { type ArrivalContext, hasNews, readIncoming } from "./incoming.ts";
 import { bringLargeFiles } from "./large-files.ts";
+import { bringRefs } from "./refs.ts";
 import type { Arrival } from "./report.ts";
 import { filesIn, readOrigins, readTips, type StoredRepository } from "./stored.ts";
 
@@ -54,23 +56,26 @@ export async function planArrival(
   }
   const tips = await readTips(theirs, stored, blobs);
   const baseTips = baseStored && !base.has(table) ? await readTips(base, baseStored, blobs) : undefined;
-  const hasStaged = await stagesOtherwise(stored, baseStored, local, context);
-  if (!hasNews(stored, tips, baseTips) && !hasStaged) return {};
   if (!local) return hasNews(stored, tips, baseTips) ? skipped("your copy of the repository is gone") : {};
+  const localGit = new Git(local.worktree, local.gitDir);
+  if (!hasNews(stored, tips, baseTips) && !(await stagesOtherwise(stored, baseStored, local, context))) {
+    // No work depends on these, so they don't make git a requirement.
+    const concernsHead = tips.branch !== baseTips?.branch || Boolean(context.resolvedConflicts?.length);
+    if (!concernsHead || !(await localGit.works())) return {};
+  }
 
-  const git = await new Git(local.worktree, local.gitDir).withoutFilters();
+  const git = await localGit.withoutFilters();
   const prefix = pathInside(local.worktree, absolute) ?? "";
   const origins = await readOrigins(theirs, stored, blobs, prefix);
-  const delivery = new Delivery({ git, stored, tips, baseStored, baseTips, prefix, origins }, context, staging);
-  const obstacle = await delivery.prepare();
-  if (obstacle) return skipped(obstacle);
+  const incoming = await readIncoming({ git, stored, tips, baseStored, baseTips, prefix, origins }, context, staging);
+  if (typeof incoming === "string") return skipped(incoming);
   return {
     async beforeFiles(report): Promise<void> {
       const files = await bringLargeFiles(stored, local, context);
       if (files > 0) report.extras.push({ repository: worktree, kind: "lfs", files });
-      await delivery.bringRefs(report);
+      await bringRefs(incoming, context, report);
     },
-    afterFiles: (report, conflicts) => delivery.moveHead(report, conflicts),
+    afterFiles: (report, conflicts) => bringHead(incoming, context, report, conflicts),
   };
 }
 
@@ -86,7 +91,7 @@ export async function repositoryWith(root: string, hasHistory: boolean): Promise
 async function stagesOtherwise(
   stored: StoredRepository,
   baseStored: StoredRepository | undefined,
-  local: Repository | undefined,
+  local: Repository,
   { base, theirs, blobs }: ArrivalContext,
 ): Promise<boolean> {
   const [before, after] = [baseStored && base.get(`${baseStored.gitDir}/index`), theirs.get(`${stored.gitDir}/index`)];
@@ -96,5 +101,5 @@ async function stagesOtherwise(
   if (filesIn(theirs, stored.gitDir, /^sharedindex\./).length > 0) return true;
   const indexes: Buffer[] = [];
   for await (const [, bytes] of downloadWhole([before, after], blobs)) indexes.push(Buffer.from(bytes));
-  return !stageAlike(indexes[0] as Buffer, indexes[1] as Buffer, hashBytesOf(local?.config ?? []));
+  return !stageAlike(indexes[0] as Buffer, indexes[1] as Buffer, hashBytesOf(local.config));
 }

@@ -56,14 +56,20 @@ export class IncomingObjects {
     const input = asLines([...objects, ...known]);
     const pack = this.#staging.at("pack");
     await withFile(pack, "w", (stdout) =>
-      this.git.run(["pack-objects", "--revs", "--stdout", "-q"], { input, stdout }),
+      this.git.run(["pack-objects", "--revs", "--stdout", "-q", allowPromised], { input, stdout }),
     );
-    await withFile(pack, "r", (stdin) => this.#own.run(["index-pack", "--stdin", "--fsck-objects"], { stdin }));
+    // Without the mark, git would take what these commits lack for damage.
+    const lacksPromised = (await this.git.ask(reachable, { input: asLines(objects) })) === undefined;
+    const args = ["index-pack", "--stdin", "--fsck-objects", ...(lacksPromised ? ["--promisor"] : [])];
+    await withFile(pack, "r", (stdin) => this.#own.run(args, { stdin }));
     await this.#own.run(connectivity, { input: asLines(objects) });
   }
 }
 
-const connectivity = ["rev-list", "--objects", "--quiet", "--stdin", "--not", "--all"];
+/** A partial clone may lack what its remote has. In any other repository this allows nothing. */
+const allowPromised = "--missing=allow-promisor";
+const reachable = ["rev-list", "--objects", "--quiet", "--stdin", "--not", "--all"];
+const connectivity = [...reachable, allowPromised];
 
 async function isWhole(git: Git, objects: readonly string[]): Promise<boolean> {
   return objects.length === 0 || (await git.ask(connectivity, { input: asLines(objects) })) !== undefined;

@@ -6,7 +6,7 @@ import { Staging } from "../../content/staging.ts";
 import { lstat } from "../../disk/disk.ts";
 import { settingOf } from "../../git/config.ts";
 import type { Repository } from "../../git/repository.ts";
-import type { MergeContext } from "../files.ts";
+import type { MergeContext } from "../context.ts";
 import { filesIn, type StoredRepository } from "./stored.ts";
 
 /** Copies the Git LFS objects that the agent added, and resolves to their count. It needs no `git-lfs`. */

@@ -1,5 +1,10 @@
 import type { Git } from "../../git/run.ts";
 
+/** A name, and the one that it gets where a ref of the user's is in the way of its directory. */
+export function spellingsOf(name: string): [nested: string, flat: string] {
+  return [name, name.replaceAll("/", "-")];
+}
+
 /** Gives what arrives a name in the user's repository, and takes none that is the user's. */
 export class RefNames {
   readonly #git: Git;
@@ -21,13 +26,13 @@ export class RefNames {
   }
 
   /**
-   * Points `name`, or else a name like it, at an object, and returns the one used. `delivered` is what the last pull put there, which the
-   * agent may have amended since.
+   * Points `name`, or else a name like it, at an object, and returns the one used. `delivered` is what the last pull
+   * put there, which the agent may have amended since.
    */
   async place(kind: string, name: string, object: string, delivered?: string): Promise<string> {
     const isNested =
       name.includes("/") && !this.#refs.has(`refs/${kind}/${name}`) && this.#clashes(`refs/${kind}/${name}`);
-    const usual = isNested ? name.replaceAll("/", "-") : name;
+    const usual = isNested ? spellingsOf(name)[1] : name;
     for (let attempt = 0; ; attempt++) {
       const candidate = attempt === 0 ? usual : `${usual}-${object.slice(0, 7)}${attempt > 1 ? `-${attempt}` : ""}`;
       if (await this.take(`refs/${kind}/${candidate}`, object, attempt === 0 ? delivered : undefined)) return candidate;

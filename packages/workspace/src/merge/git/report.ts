@@ -21,6 +21,8 @@ export type ExtraReport = { repository: string } & (
   | { kind: "stash"; message: string }
   /** `branch` is set if they could not be staged beside the user's own, and are a commit there. */
   | { kind: "staged"; files: number; branch?: string }
+  /** The agent went to another branch, and made no commit there. */
+  | { kind: "switch"; theirs: string; ours: string }
   | { kind: "lfs"; files: number }
 );
 
@@ -29,10 +31,15 @@ export interface GitReport {
   extras: ExtraReport[];
 }
 
+export interface ConflictPaths {
+  open: readonly string[];
+  /** Since the last merge. */
+  resolved: readonly string[];
+}
+
 /** What one of the agent's repositories brings, in two steps. */
 export interface Arrival {
   /** Runs before any file changes: what the agent stashed leaves the user's files, and must be safe by then. */
   beforeFiles?(report: GitReport): Promise<void>;
-  /** Is given the paths that had conflicts. */
-  afterFiles?(report: GitReport, conflicts: readonly string[]): Promise<void>;
+  afterFiles?(report: GitReport, conflicts: ConflictPaths): Promise<void>;
 }

@@ -1,4 +1,7 @@
+import { join } from "node:path";
 import type { Staging } from "../../content/staging.ts";
+import { lstat } from "../../disk/disk.ts";
+import { utf8 } from "../../git/objects.ts";
 import type { Git } from "../../git/run.ts";
 import type { ReadonlyTree } from "../../tree.ts";
 import { filesIn, indexFiles } from "./stored.ts";
@@ -32,9 +35,26 @@ export async function stagedChanges(git: Git, head: string | undefined): Promise
   return parseChanges(await git.run(args, latin1));
 }
 
-export async function setInIndex(git: Git, entries: Iterable<[path: string, entry: string]>): Promise<void> {
-  const input = Array.from(entries, ([path, entry]) => `${entry}\t${path}\0`).join("");
+type IndexEntry = [path: string, entry: string];
+
+export async function setInIndex(git: Git, entries: readonly IndexEntry[]): Promise<void> {
+  const input = entries.map(([path, entry]) => `${entry}\t${path}\0`).join("");
+  const skipped = await outsideCheckout(git, entries);
   await git.run(["update-index", "-z", "--index-info"], { ...latin1, input });
+  if (skipped.length === 0) return;
+  const paths = skipped.map((path) => `${path}\0`).join("");
+  await git.run(["update-index", "--skip-worktree", "-z", "--stdin"], { ...latin1, input: paths });
+}
+
+/** Those that a sparse checkout leaves out. Without their mark they would look deleted, and `commit -a` would delete them. */
+async function outsideCheckout(git: Git, entries: readonly IndexEntry[]): Promise<string[]> {
+  const absent = entries
+    .filter(([path, entry]) => !/^0+ /.test(entry) && !lstat(join(git.worktree, utf8(path))))
+    .map(([path]) => path);
+  if (absent.length === 0 || (await git.ask(["config", "--bool", "core.sparseCheckout"])) !== "true") return [];
+  const listing = (await git.run(["ls-files", "-t", "-z"], latin1)).split("\0");
+  const checkedOut = new Set(listing.filter((line) => !line.startsWith("S ")).map((line) => line.slice(2)));
+  return absent.filter((path) => !checkedOut.has(path));
 }
 
 /** What a stored index holds, as a tree. Of a path with a merge conflict it takes the side that was checked out. */

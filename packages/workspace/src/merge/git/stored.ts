@@ -17,7 +17,9 @@ export async function findRepositories(tree: ReadonlyTree, blobs: BlobStore): Pr
   const repositories = new Map<string, StoredRepository>();
   for (const path of [...tree.keys()].filter((key) => key === ".git" || key.endsWith("/.git")).sort()) {
     const worktree = parentOf(path);
-    const gitDir = posix.join(worktree, parseGitFile(await downloadText(tree.get(path), blobs)) ?? ".git");
+    const entry = tree.get(path);
+    const target = entry?.kind === "symlink" ? entry.target : parseGitFile(await downloadText(entry, blobs));
+    const gitDir = posix.join(worktree, target ?? ".git").replace(/\/$/, "");
     const commonDir = posix.join(gitDir, (await downloadText(tree.get(`${gitDir}/commondir`), blobs)).trim());
     if (tree.has(`${gitDir}/HEAD`)) repositories.set(worktree, { worktree, gitDir, commonDir });
   }
@@ -57,6 +59,9 @@ export interface Tips {
   stashes: Stash[];
 }
 
+/** While a rebase or merge with `--autostash` is stopped, the uncommitted work is in a stash that only these name. */
+const autostashFiles = ["rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH"];
+
 export async function readTips(tree: ReadonlyTree, repository: StoredRepository, blobs: BlobStore): Promise<Tips> {
   const objectIn = (text: string): string | undefined => /^[0-9a-f]{40,64}$/m.exec(text)?.[0];
   const refs = new Map<string, string>();
@@ -77,6 +82,10 @@ export async function readTips(tree: ReadonlyTree, repository: StoredRepository,
     commit,
     message: message || "stash",
   }));
+  for (const name of autostashFiles) {
+    const commit = objectIn(await downloadText(tree.get(`${repository.gitDir}/${name}`), blobs));
+    if (commit) stashes.push({ commit, message: "autostash" });
+  }
   return { branch, head: branch === undefined ? objectIn(head) : refs.get(`refs/heads/${branch}`), refs, stashes };
 }
 
