@@ -55,6 +55,8 @@ export const limits = {
     maxFiles: 100_000,
     maxWaitMs: 5000,
     maxRestMs: 100,
+    /** With this many turns running, captures pause between them. A turn that is ending overlaps the next one. */
+    busyTurns: 4,
     retryMs: 600_000,
     replyMs: 60_000,
   },

@@ -21,7 +21,7 @@ interface RunningTurn {
   hasEffects: boolean;
 }
 
-const { maxBytes, maxFiles, maxWaitMs, maxRestMs, retryMs } = limits.fixedHistory;
+const { maxBytes, maxFiles, maxWaitMs, maxRestMs, busyTurns, retryMs } = limits.fixedHistory;
 
 interface CaptureRequest {
   sessionId: string;
@@ -169,7 +169,7 @@ export class FixedHistory {
       this.#using(path, async (history) => {
         // On a busy node a pause gathers more requests, and keeps captures to a small share of its time.
         const pauseMs = history.restUntilMs - this.#clock.monotonic();
-        if (pauseMs > 0 && this.#turns.size > 1) await sleep(this.#clock, pauseMs);
+        if (pauseMs > 0 && this.#turns.size >= busyTurns) await sleep(this.#clock, pauseMs);
         close();
         const startMs = this.#clock.monotonic();
         await this.#capture(history, dir, requests);
