@@ -311,8 +311,11 @@ export const limits = {
   allInstructionsBytes: 128 * KiB,
   /** Imports of imports. Claude Code follows no more. */
   maxImportDepth: 5,
-  /** A turn starts without `git status` if it takes longer, and the model sees only its first lines. */
-  gitStatus: { timeoutMs: 1000, lines: 20 },
+  /**
+   * A turn starts without `git status` if it takes longer, and the model sees only its first lines. In a copied
+   * repository git would read every file, so it isn't tried with an index of more than about a thousand.
+   */
+  gitStatus: { timeoutMs: 1000, lines: 20, maxCopiedIndexBytes: 100 * KiB },
   /** Files that a command's patterns are compared with, before a rule gives up and the command asks. */
   maxGlobEntries: 5000,
   /** Each is listed to the model, with its description, and so rides in every request. */

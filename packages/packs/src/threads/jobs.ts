@@ -7,10 +7,10 @@ import { buildPack, chunkOf, chunkSize, isIntact, type PackRecord, recordsOf } f
 /** What was a file a moment ago may be a link or a FIFO by now. */
 export const readFlags = fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK;
 
-export type FileStats = Pick<fs.Stats, "ino" | "mtimeMs" | "ctimeMs" | "mode">;
+export type FileStats = Pick<fs.Stats, "ino" | "birthtimeMs" | "mtimeMs" | "ctimeMs" | "mode">;
 
-function statsOf({ ino, mtimeMs, ctimeMs, mode }: fs.Stats): FileStats {
-  return { ino, mtimeMs, ctimeMs, mode };
+function statsOf({ ino, birthtimeMs, mtimeMs, ctimeMs, mode }: fs.Stats): FileStats {
+  return { ino, birthtimeMs, mtimeMs, ctimeMs, mode };
 }
 
 /** Undefined unless the file is a plain one of exactly that size once it has been read. */

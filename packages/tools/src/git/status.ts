@@ -1,6 +1,7 @@
+import { statSync } from "node:fs";
 import { limits } from "@baton/protocol";
 import type { SessionPaths } from "../files/session-paths.ts";
-import { readGitFile, repositoriesAt } from "./repository.ts";
+import { type Repository, readGitFile, repositoriesAt } from "./repository.ts";
 import { readConfig, runGit } from "./run-git.ts";
 
 const statusArguments = "status --short --branch --no-renames --untracked-files=normal --ignore-submodules=dirty -- .";
@@ -12,6 +13,7 @@ export async function describeRepository(paths: SessionPaths): Promise<string> {
   if (!repository) return "";
   const { timeoutMs, lines: maxLines } = limits.gitStatus;
   try {
+    if (isLargeCopy(repository)) return describeBranch(repository);
     // Nobody approves this command, so it must not run the monitor or the filters that the repository's config names.
     const filters = (await readConfig(repository, { root, timeoutMs })).filter(({ key }) => key.startsWith("filter."));
     const config: [string, string][] = [
@@ -26,7 +28,19 @@ export async function describeRepository(paths: SessionPaths): Promise<string> {
     const body = changes.length > 0 ? [...changes.slice(0, maxLines), ...more] : ["[No changes.]"];
     return ["`git status --short --branch`, as this turn began:", branch, ...body].join("\n");
   } catch {
-    const branch = /^ref: refs\/heads\/([^.].*)/.exec(readGitFile(`${repository.gitDirectory}/HEAD`) ?? "")?.[1];
-    return `The workspace is in a git repository${branch ? `, on the branch ${branch}` : ""}. Its status was not read.`;
+    return describeBranch(repository);
   }
+}
+
+/** An index that was dated back came with a restore. Its file times are another machine's, and match no file here. */
+function isLargeCopy({ gitDirectory }: Repository): boolean {
+  const index = statSync(`${gitDirectory}/index`, { throwIfNoEntry: false });
+  return (
+    index !== undefined && index.size > limits.gitStatus.maxCopiedIndexBytes && index.ctimeMs - index.mtimeMs > 1000
+  );
+}
+
+function describeBranch({ gitDirectory }: Repository): string {
+  const branch = /^ref: refs\/heads\/([^.].*)/.exec(readGitFile(`${gitDirectory}/HEAD`) ?? "")?.[1];
+  return `The workspace is in a git repository${branch ? `, on the branch ${branch}` : ""}. Its status was not read.`;
 }

@@ -1,4 +1,4 @@
-import { existsSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { limits } from "@baton/protocol";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -176,4 +176,16 @@ test("git status covers the workspace, and runs nothing that the repository name
   const { repository } = await toolbox.projectKnowledge();
   expect(repository.split("\n").slice(1)).toEqual(["## topic", " M a", "?? ţ"]);
   expect(existsSync(join(base, "ran"))).toBe(false);
+});
+
+test("a large repository that was restored here gets its branch alone, until git has refreshed its index", async () => {
+  const names = Array.from({ length: 400 }, (_, index) => [`${index}`.padEnd(250, "x"), ""]);
+  const { toolbox, root } = await fixture({ files: Object.fromEntries(names) });
+  git(root, "init", "-b", "topic");
+  git(root, "add", ".");
+  git(root, "commit", "-qm", "one");
+  utimesSync(join(root, ".git/index"), 1, 1);
+  expect((await toolbox.projectKnowledge()).repository).toMatch(/on the branch topic\. Its status was not read/);
+  git(root, "status");
+  expect((await toolbox.projectKnowledge()).repository).toContain("[No changes.]");
 });

@@ -10,8 +10,10 @@ interface Identity {
   bornMs: number;
 }
 
+type Born = Pick<Stats, "ino" | "birthtimeMs" | "mtimeMs">;
+
 /** On a disk that records no births, a file is recognised only until it is edited. */
-const identityOf = (stats: Stats): Identity => ({ ino: stats.ino, bornMs: stats.birthtimeMs || stats.mtimeMs });
+const identityOf = (stats: Born): Identity => ({ ino: stats.ino, bornMs: stats.birthtimeMs || stats.mtimeMs });
 
 const isInGit = (path: string): boolean => path.startsWith(".git/") || path.includes("/.git/");
 
@@ -33,17 +35,11 @@ export class Moves {
   /** Nothing that is sought was moved before this time. */
   #sinceMs = 0;
 
-  noteHeld(path: string, stats: Stats): void {
+  noteHeld(path: string, stats: Born): void {
     const [known, now] = [this.#identities.get(path), identityOf(stats)];
     if ((known?.ino === now.ino && known.bornMs === now.bornMs) || isInGit(path)) return;
     this.#identities.set(path, now);
     this.#arrivals.add(path);
-  }
-
-  /** `noteHeld`, for a path that no walk has looked at. */
-  identify(root: string, path: string): void {
-    const stats = isInGit(path) ? undefined : unlessDenied(() => lstat(`${root}/${path}`));
-    if (stats) this.noteHeld(path, stats);
   }
 
   noteSkipped(path: string): void {

@@ -82,7 +82,7 @@ export class Tracker {
   readonly #tree: Tree;
   readonly #stamps: Map<string, Stamp>;
   readonly #reader: TreeReader;
-  readonly #moves = new Moves();
+  readonly #moves: Moves;
   readonly #maxBytes: number;
   readonly #maxFiles: number;
   #root: string;
@@ -94,8 +94,9 @@ export class Tracker {
   #mustScan = true;
   #queue: Promise<unknown> = Promise.resolve();
 
-  /** `stamps` vouch for files that are known to match the tree. */
-  constructor({ tree, ...options }: TrackerOptions, stamps = new Map<string, Stamp>()) {
+  /** `stamps` vouch for files that are known to match the tree, and `moves` knows their inodes. */
+  constructor({ tree, ...options }: TrackerOptions, stamps = new Map<string, Stamp>(), moves = new Moves()) {
+    this.#moves = moves;
     this.#options = options;
     this.#tree = new Map(tree);
     this.#stamps = stamps;
@@ -123,15 +124,6 @@ export class Tracker {
 
   get tree(): ReadonlyTree {
     return this.#tree;
-  }
-
-  /** Learns which inode each path has, so that a move before the first checkpoint is recognised too. */
-  async identifyFiles(): Promise<void> {
-    const startMs = Date.now();
-    await new Pacer().each(this.#tree.keys(), (path) => {
-      this.#moves.identify(this.#options.root, path);
-    });
-    this.#moves.settle(startMs, []);
   }
 
   /** Without `changed`, the whole workspace is scanned. */

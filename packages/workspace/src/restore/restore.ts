@@ -1,7 +1,8 @@
-import { chmodSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
+import { chmodSync, lstatSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { resolve } from "node:path";
 import { startThreads } from "@baton/packs";
 import { BatonError, type FileEntry, limits, messageOf } from "@baton/protocol";
+import { Moves } from "../checkpoint/moves.ts";
 import { changesRules, Tracker, type TrackerOptions, walkerFor } from "../checkpoint/tracker.ts";
 import { readWorkspaceFile, workspaceFilePath } from "../checkpoint/workspace-file.ts";
 import { writeFiles } from "../content/write-files.ts";
@@ -28,9 +29,10 @@ export async function restore({ earlier, ...options }: RestoreOptions): Promise<
     const isNew = mkdirSync(root, { recursive: true }) !== undefined;
     if (isNew && tree.size === 0) return new Tracker(options);
     const trusted = isWritable(earlier?.tree) ? earlier : undefined;
-    const tracker = new Tracker(options, await new Restoration({ ...options, earlier: trusted }, pacer).run(isNew));
-    await tracker.identifyFiles();
-    return tracker;
+    const moves = new Moves();
+    const stamps = await new Restoration({ ...options, earlier: trusted }, pacer, moves).run(isNew);
+    moves.settle(Date.now(), []);
+    return new Tracker(options, stamps, moves);
   } catch (error) {
     if (!hasErrno(error, "EEXIST")) throw explain(error, `Can't restore the workspace in ${root}`);
     throw new BatonError(
@@ -55,13 +57,16 @@ class Restoration {
   readonly #pacer: Pacer;
   readonly #walker: ReturnType<typeof walkerFor>;
   readonly #aside: Keep;
+  /** Learns which inode each path has, so that a move before the first checkpoint is recognised too. */
+  readonly #moves: Moves;
   readonly #stamps = new Map<string, Stamp>();
   readonly #missing: FileEntry[] = [];
   /** Directories whose mode is set last, since it may forbid writing in them. */
   readonly #unsealed: FileEntry[] = [];
 
-  constructor(options: RestoreOptions, pacer: Pacer) {
+  constructor(options: RestoreOptions, pacer: Pacer, moves: Moves) {
     this.#options = options;
+    this.#moves = moves;
     this.#pacer = pacer;
     this.#walker = walkerFor(options);
     this.#aside = new Keep(options.asideDir ?? `${resolve(options.root)}.aside`);
@@ -115,6 +120,7 @@ class Restoration {
     const absolute = this.#at(path);
     const stats = lstat(absolute);
     if (!stats) return false;
+    this.#moves.noteHeld(path, stats);
     if (entry.kind === "directory" && stats.isDirectory()) {
       const usable = (stats.mode & ownerAccess) === ownerAccess;
       if (!usable) chmodSync(absolute, stats.mode | ownerAccess);
@@ -145,10 +151,14 @@ class Restoration {
 
   async #create(): Promise<void> {
     await this.#pacer.each(this.#missing, (entry) => {
-      if (entry.kind === "symlink") symlinkSync(entry.target, this.#at(entry.path));
-      if (entry.kind !== "directory") return;
-      mkdirSync(this.#at(entry.path), ownerAccess);
-      this.#unsealed.push(entry);
+      if (entry.kind === "file") return;
+      const absolute = this.#at(entry.path);
+      if (entry.kind === "symlink") symlinkSync(entry.target, absolute);
+      else {
+        mkdirSync(absolute, ownerAccess);
+        this.#unsealed.push(entry);
+      }
+      this.#moves.noteHeld(entry.path, lstatSync(absolute));
     });
     // Dated a tick back, a file can't be written again and keep its stamp, so the stamp can be trusted at once.
     const dateMs = Date.now() - coarseTickMs;
@@ -160,7 +170,10 @@ class Restoration {
         pacer: this.#pacer,
         placeOf: (entry) => this.#at(entry.path),
         dateMs,
-        onWritten: (entry, stats) => this.#stamps.set(entry.path, stampOf(stats)),
+        onWritten: ({ path }, stats): void => {
+          this.#stamps.set(path, stampOf(stats));
+          this.#moves.noteHeld(path, stats);
+        },
       },
     );
   }
