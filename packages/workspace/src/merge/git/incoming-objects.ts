@@ -72,7 +72,12 @@ const reachable = ["rev-list", "--objects", "--quiet", "--stdin", "--not", "--al
 const connectivity = [...reachable, allowPromised];
 
 async function isWhole(git: Git, objects: readonly string[]): Promise<boolean> {
-  return objects.length === 0 || (await git.ask(connectivity, { input: asLines(objects) })) !== undefined;
+  if (objects.length === 0) return true;
+  const input = asLines(objects);
+  // With `--missing`, newer versions of git pass over a starting point that is absent.
+  const found = await git.ask(["cat-file", "--batch-check"], { input });
+  if (found === undefined || / missing$/m.test(found)) return false;
+  return (await git.ask(connectivity, { input })) !== undefined;
 }
 
 async function withFile(path: string, flags: string, use: (fd: number) => Promise<unknown>): Promise<void> {
