@@ -1,3 +1,5 @@
+import { existsSync, statSync } from "node:fs";
+import { isAbsolute } from "node:path";
 import type { ModelOptions } from "@baton/models";
 import { ModelError, messageOf, splitModelName } from "@baton/protocol";
 import type { Confinement, NodeTools, OutsideTools, PipedProcess } from "@baton/tools";
@@ -53,8 +55,10 @@ async function confine(
   const { readable = [], writable = [], hosts = [] } = launch.sandbox ?? {};
   const { url, socketPath } = gateway;
   gateway.hosts = hosts;
+  // With a command such as `node`, the agent's program is one of the arguments.
+  const scripts = launch.args.filter((arg) => isAbsolute(arg) && existsSync(arg) && statSync(arg).isFile());
   const confinement = await tools.sandbox({
-    readable: [...readable, launch.command, process.execPath, socketPath],
+    readable: [...readable, launch.command, ...scripts, process.execPath, socketPath],
     writable: [...writable, stateDir],
   });
   const [command = "", ...prefix] = confinement.prefix;
