@@ -96,7 +96,7 @@ test("after a move home the agent is told of a conflict and of its branch, and a
   expect((await cluster.baton(["move", id, "local"])).stderr).toContain("Conflict in f");
   await agent("true", ["--session", id]);
   expect(JSON.stringify(cluster.model.requests.at(-1)?.body)).toMatch(
-    /user's own directory.*Conflict in f.*f\.baton-theirs.*committed on side, and you are on main.*tag v1/,
+    /user's own directory.*Conflict in f.*f\.baton-theirs.*the agent is on side, and you are on main.*tag v1/,
   );
   expect(await pull(id)).toMatchObject({ code: 1, stdout: expect.stringContaining("Conflict in f") });
 });
