@@ -225,6 +225,14 @@ export const limits = {
     detectMs: 5000,
   },
 
+  tasks: {
+    /** The rounds of a turn that nobody is expected to watch. */
+    rounds: 200,
+    checkTries: 3,
+    maxCheckTries: 100,
+    maxAttempts: 32,
+  },
+
   pairingCodeMs: 600_000,
   /** Wrong guesses after which a code stops working, for that sender and for all. A code has 40 bits. */
   pairingGuesses: { sender: 5, all: 100 },

@@ -1,6 +1,6 @@
-import { efforts, permissionLevels } from "@baton/protocol";
+import { efforts, limits, permissionLevels } from "@baton/protocol";
 import { type Command, Option } from "commander";
-import { dollars, integer, labels, list, once } from "./flags.ts";
+import { dollars, integer, labels, list, once, positiveDurationMs } from "./flags.ts";
 
 export interface SessionFlags {
   session?: string;
@@ -11,6 +11,11 @@ export interface SessionFlags {
   portable?: boolean;
   scratch?: boolean;
   send?: string;
+  repo?: string;
+  repoSecret?: string;
+  check?: string;
+  checkTries?: number;
+  pr?: boolean;
   agent?: string;
   fallback?: string[];
   model?: string;
@@ -21,6 +26,14 @@ export interface SessionFlags {
   allow?: string[];
   /** No flag sets this. It stands for the current directory, where an editor names one for each session. */
   here?: string;
+}
+
+/** What holds for one prompt, and not for the rest of its session. */
+export interface PromptFlags {
+  timeout?: number;
+  outputSchema?: string;
+  attempts?: number;
+  attemptWith?: string[];
 }
 
 function addFilesFlags(command: Command, offersSend: boolean): void {
@@ -35,7 +48,13 @@ function addFilesFlags(command: Command, offersSend: boolean): void {
         .argParser(once)
         .conflicts(copied)
         .hideHelp(!offersSend),
-    );
+    )
+    .addOption(
+      new Option("--repo <url[#ref]>", "work in a clone of this repository, on a new branch")
+        .argParser(once)
+        .conflicts([...copied, "scratch", "send"]),
+    )
+    .option("--repo-secret <name>", "the secret with a token for it, instead of the node's own login", once);
 }
 
 /** The flags that say where and how a session runs. */
@@ -57,5 +76,26 @@ export function addSessionFlags(command: Command, { offersSend = true, isFork = 
     .option("--allow <rule>", "also allow calls like 'bash(npm test*)'; repeatable", list)
     .option("--max-rounds <n>", "end a turn after this many replies", integer(1, 1_000_000))
     .option("--max-cost <usd>", "end a turn once the session has cost this much", dollars)
+    .optionsGroup("When the agent is done:")
+    .option("--check <command>", "must pass; a failure goes back to the agent", once)
+    .option(
+      "--check-tries <n>",
+      "fail the turn after this many failed checks (default: 3)",
+      integer(1, limits.tasks.maxCheckTries),
+    )
+    .option("--pr", "push the work, and open or update a pull request")
+    .option("--no-pr", "stop doing so, in a session that did")
     .optionsGroup("Options:");
+}
+
+export function addPromptFlags(command: Command): Command {
+  return command
+    .option("--timeout <duration>", "stop the turn after this long, waiting included", positiveDurationMs)
+    .option("--output-schema <file>", "the answer is JSON that fits this JSON Schema", once)
+    .option(
+      "--attempts <n>",
+      "try this many times at once; the first to pass --check wins",
+      integer(1, limits.tasks.maxAttempts),
+    )
+    .option("--attempt-with <agent or model>", "the attempts take these in rotation; repeatable", list);
 }

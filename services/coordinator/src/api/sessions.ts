@@ -113,20 +113,12 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
     getAudience: shareAudience(parts),
     watchList: (_, { signal }) => feeds.watchList(signal),
 
-    async *run(
-      { session: create, text, attachments, unattended, key, after },
-      { signal, traceparent },
-    ): AsyncGenerator<Page> {
-      const input = {
-        action: { kind: { $case: "say", value: { text, attachments, unattended, mode: "queue" } } },
-      } as const;
-      const { receipt, edit } = await resuming(create, async () =>
-        registry.submit(await registry.target(create, key), key, input, { traceparent, skipsHold: true }),
-      );
+    async *run(request, { signal, traceparent }): AsyncGenerator<Page> {
+      const { receipt, edit } = await resuming(request.session, () => registry.run(request, traceparent));
       const recent = edit.records;
       const feed = await feeds.open(receipt.sessionId, newsOf(edit), recent.length > 0);
       try {
-        yield* watchTurn({ sql, feed, signal, recent, after: receipt.after }, receipt.itemId, after);
+        yield* watchTurn({ sql, feed, signal, recent, after: receipt.after }, receipt.itemId, request.after);
       } finally {
         feeds.close(receipt.sessionId);
       }

@@ -6,6 +6,7 @@ import {
   hasCode,
   type ImportRequest,
   type Receipt,
+  type RunRequest,
   type Session,
 } from "@baton/protocol";
 import type { Random } from "@baton/runtime";
@@ -92,6 +93,12 @@ export class Registry {
     requireRoom(this.#store);
     const { tx } = await this.#transactor.commit({ ids: [target.id], decide: (tx) => open(tx, target) });
     return viewOf(tx.sessions.get(target.id) as SessionEdit);
+  }
+
+  /** Creates or resumes the session, and queues the prompt, once for each key. */
+  async run({ session, key, after: _, ...say }: RunRequest, traceparent = ""): ReturnType<Registry["submit"]> {
+    const input = { action: { kind: { $case: "say", value: { ...say, mode: "queue" } } } } as const;
+    return this.submit(await this.target(session, key), key, input, { traceparent, skipsHold: true });
   }
 
   /** Performs `input` once for each key. `edit` is the session as committed. */

@@ -239,6 +239,7 @@ export function viewOf(loaded: Loaded): Session {
     head: log.head,
     hidden: hiddenAt(rewindsOf(session), headOf(session)),
     forkedFrom: meta.forkedFrom,
+    attempts: [],
     rewinding: hasItem(loaded, "rewind"),
     turn: turn.number,
     lastDone: turn.lastDone,

@@ -5,7 +5,7 @@ import { BatonError, CreateRequest, type Session, type Workspace } from "@baton/
 import type { SessionFlags } from "../../session-flags.ts";
 import { ownNode, unlessMissing } from "../local.ts";
 
-const onlyForNewSessions = ["node", "preferNode", "label", "cwd", "portable", "scratch", "send"] as const;
+const onlyForNewSessions = ["node", "preferNode", "label", "cwd", "portable", "scratch", "send", "repo"] as const;
 
 function directoryHere(given: string, { here = "." }: SessionFlags): string {
   const path = resolve(here, given);
@@ -14,6 +14,10 @@ function directoryHere(given: string, { here = "." }: SessionFlags): string {
 }
 
 function workspaceFor(flags: SessionFlags, own: string | undefined): Partial<Workspace> {
+  if (flags.repo !== undefined) {
+    const [url = "", ...ref] = flags.repo.split("#");
+    return { kind: "scratch", repo: { url, ref: ref.join("#"), secret: flags.repoSecret ?? "", branch: "" } };
+  }
   if (flags.send !== undefined) return { kind: "scratch", dir: directoryHere(flags.send, flags) };
   const asked = flags.cwd !== undefined || flags.portable;
   if (!asked && (!own || flags.scratch || flags.node || flags.preferNode || flags.label)) return { kind: "scratch" };
@@ -30,6 +34,9 @@ function workspaceFor(flags: SessionFlags, own: string | undefined): Partial<Wor
 export function sessionRequest(flags: SessionFlags, home: string): CreateRequest {
   const { agent, fallback, model, permissions, allow, maxRounds, maxCost: maxCostUsd, node, preferNode, label } = flags;
   const settings = { agent, fallback, model, effort: flags.effort, permissions, allow, maxRounds, maxCostUsd };
+  Object.assign(settings, { check: flags.check, checkTries: flags.checkTries, pullRequest: flags.pr });
+  if (flags.repoSecret !== undefined && flags.repo === undefined)
+    throw new BatonError("invalid", "--repo-secret goes with --repo.");
   if (flags.session === undefined) {
     const workspace = workspaceFor(flags, ownNode(home));
     return CreateRequest.create({ settings, placement: { node, preferNode, labels: label }, workspace });

@@ -74,6 +74,7 @@ function act(edit: SessionEdit, { kind }: Action, tx: Transaction, arrival: Arri
     case "rewind":
     case "fork":
       throw new Error("These read the log first, so they go through `History`.");
+    case "pullRequest":
     case undefined:
       throw invalid("The request names no action.");
   }
