@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import { gzipSync } from "node:zlib";
+import { isPublicAddress } from "@baton/config/address";
 import { limits } from "@baton/protocol";
 import { expect, onTestFinished, test } from "vitest";
 import { fixture, png } from "../testing.ts";
-import { isPublicAddress } from "../web/address.ts";
 import { download } from "../web/download.ts";
 
 async function serve(listener: RequestListener) {

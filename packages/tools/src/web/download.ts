@@ -1,6 +1,7 @@
+import type { LookupFunction } from "node:net";
+import { publicLookup } from "@baton/config/address";
 import { limits, messageOf, version } from "@baton/protocol";
 import { Agent, fetch, type Response } from "undici";
-import { guardedLookup } from "./address.ts";
 
 export interface Page {
   url: URL;
@@ -35,6 +36,16 @@ export async function download(start: URL, guard: Guard): Promise<Page> {
     url = next;
   }
   throw new Error(`${start} redirects more than ${limits.maxRedirects} times.`);
+}
+
+function guardedLookup(url: URL, allowHosts: readonly string[]): LookupFunction | undefined {
+  const host = url.hostname.replace(/^\[|\]$/g, "");
+  const names = [host, url.hostname, `${url.hostname}:${url.port || (url.protocol === "https:" ? 443 : 80)}`];
+  if (names.some((name) => allowHosts.includes(name))) return undefined;
+  const refusal =
+    `${url.hostname} is a private address, which web_fetch doesn't reach. ` +
+    "The user can list it under web_fetch.allow_hosts in the node's config.yaml.";
+  return publicLookup(url, () => new Error(refusal));
 }
 
 /** The page, or where it redirects to. */

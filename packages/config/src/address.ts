@@ -15,18 +15,11 @@ export function isPublicAddress(text: string): boolean {
 }
 
 /**
- * The resolver to dial `url` with. It judges the very addresses that the socket gets, so a name can't answer one thing
- * to the check and another to the connection. An address written in the URL is never looked up, and is judged here.
+ * A resolver for `url` that refuses private addresses. It judges the addresses that the socket gets, so a name can't
+ * pass the check and then resolve differently. An address written in the URL is never looked up, so it is judged here.
  */
-export function guardedLookup(url: URL, allowHosts: readonly string[]): LookupFunction | undefined {
+export function publicLookup(url: URL, refusal: () => Error): LookupFunction {
   const host = url.hostname.replace(/^\[|\]$/g, "");
-  const names = [host, url.hostname, `${url.hostname}:${url.port || (url.protocol === "https:" ? 443 : 80)}`];
-  if (names.some((name) => allowHosts.includes(name))) return undefined;
-  const refusal = (): Error =>
-    new Error(
-      `${url.hostname} is a private address, which web_fetch doesn't reach. ` +
-        "The user can list it under web_fetch.allow_hosts in the node's config.yaml.",
-    );
   if (isIP(host) && !isPublicAddress(host)) throw refusal();
   return (name, options, callback) =>
     lookup(name, options, (error, found, family) => {
