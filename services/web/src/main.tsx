@@ -1,5 +1,5 @@
 import { createRoot } from "react-dom/client";
-import { App } from "./App.tsx";
+import { App } from "./shell/App.tsx";
 import { followCluster } from "./state/cluster.ts";
 import { followSessionList } from "./state/session-list.ts";
 import "./styles/index.css";

@@ -208,7 +208,8 @@ test("with no model and no node, the welcome page says what to do", async () => 
   await page.getByRole("region", { name: "Set up a model" }).getByText("No model is configured").waitFor();
   await page.getByRole("link", { name: "Add a node" }).click();
   await page.getByText("No machine has joined yet").waitFor();
-  await button(page, "Sign out").click();
+  await button(page, "More").click();
+  await page.getByRole("menuitem", { name: "Sign out" }).click();
   await button(dialog(page), "Sign out").click();
   await page.getByText("Sign in to Baton").waitFor();
 

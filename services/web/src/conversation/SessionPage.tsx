@@ -1,27 +1,26 @@
 import type { Session } from "@baton/protocol";
 import { ArrowDown, GitFork, PanelRight } from "lucide-react";
-import { lazy, type ReactNode, Suspense, useState } from "react";
+import { type ReactNode, useEffect } from "react";
 import { Link } from "wouter";
 import { Composer } from "../composer/Composer.tsx";
 import { Queue } from "../composer/Queue.tsx";
 import { SessionSettings } from "../composer/settings.tsx";
 import { runHistoryCommand } from "../history/actions.tsx";
+import { Inspector } from "../inspector/Inspector.tsx";
 import { MovePicker } from "../nodes/MovePicker.tsx";
 import { SessionMenu, titleOf } from "../sessions/SessionMenu.tsx";
 import { useCanAct, useCluster } from "../state/cluster.ts";
 import type { Draft } from "../state/drafts.ts";
+import { closeInspector, useInspector } from "../state/inspector.ts";
 import { send } from "../state/outbox.ts";
 import { useSessionList } from "../state/session-list.ts";
 import { type SessionLog, useLog, useSessionLog } from "../state/session-log.ts";
-import { Boundary } from "../ui/Boundary.tsx";
 import { IconButton } from "../ui/buttons.tsx";
 import { Missing, Page } from "../ui/Page.tsx";
 import { useFollow } from "./follow.ts";
 import { TaskPanel } from "./TaskPanel.tsx";
 import { Transcript } from "./Transcript.tsx";
 import { TranscriptFooter } from "./TranscriptFooter.tsx";
-
-const Inspector = lazy(() => import("../inspector/Inspector.tsx"));
 
 const placeholders = {
   interrupt: "Redirect the agent now…",
@@ -82,7 +81,8 @@ export function SessionPage({ id }: { id: string }): ReactNode {
   const connected = useLog(log, (view) => view.connected);
   const listed = useSessionList(({ sessions }) => (session ? undefined : sessions.find((each) => each.id === id)));
   const canAct = useCanAct();
-  const [inspecting, setInspecting] = useState(false);
+  const inspecting = useInspector(({ open }) => open);
+  useEffect(() => closeInspector, []);
   if (failure) return <Missing message={failure} />;
   if (!session) return <Page title={listed ? titleOf(listed) : "Loading…"} connected={connected} />;
   const tools = (
@@ -92,7 +92,7 @@ export function SessionPage({ id }: { id: string }): ReactNode {
         icon={PanelRight}
         label="Changes, timeline and usage"
         aria-pressed={inspecting}
-        onClick={(): void => setInspecting(!inspecting)}
+        onClick={(): void => useInspector.setState({ open: !inspecting })}
       />
       {canAct && !session.parentId && <SessionMenu session={session} label="Session actions" />}
     </>
@@ -101,15 +101,7 @@ export function SessionPage({ id }: { id: string }): ReactNode {
     <Page title={titleOf(session)} tools={tools} connected={connected}>
       <div className="split">
         <SessionView session={session} log={log} />
-        {inspecting && (
-          <section className="inspector" aria-label="Details">
-            <Boundary>
-              <Suspense>
-                <Inspector session={session} log={log} />
-              </Suspense>
-            </Boundary>
-          </section>
-        )}
+        {inspecting && <Inspector session={session} log={log} />}
       </div>
     </Page>
   );

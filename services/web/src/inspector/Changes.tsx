@@ -1,6 +1,7 @@
-import type { Event, Session } from "@baton/protocol";
+import type { Event } from "@baton/protocol";
 import type { ReactNode } from "react";
 import { ChangedFiles, compareTrees } from "../history/ChangedFiles.tsx";
+import type { TabProps } from "../state/inspector.ts";
 import { type SessionLog, useLog } from "../state/session-log.ts";
 import { useLoaded } from "../ui/hooks.ts";
 import { Command } from "../ui/Output.tsx";
@@ -31,7 +32,7 @@ function Checkpointed({ log }: { log: SessionLog }): ReactNode {
 }
 
 /** A fixed directory has a checkpoint for each turn, on its node. */
-function Fixed({ session, log }: { session: Session; log: SessionLog }): ReactNode {
+function Fixed({ session, log }: TabProps): ReactNode {
   const last = useLog(log, ({ records }) =>
     records.findLast((record) => record.type === "done" || changesFiles(record)),
   );
@@ -47,7 +48,7 @@ function Fixed({ session, log }: { session: Session; log: SessionLog }): ReactNo
   );
 }
 
-export function Changes({ session, log }: { session: Session; log: SessionLog }): ReactNode {
+export default function Changes({ session, log }: TabProps): ReactNode {
   const kind = session.workspace?.kind;
   if (kind === "shared") return <p className="empty">This subagent works in its parent's files. Look there.</p>;
   return kind === "fixed" ? <Fixed session={session} log={log} /> : <Checkpointed log={log} />;

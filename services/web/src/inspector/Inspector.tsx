@@ -1,27 +1,28 @@
-import type { Session } from "@baton/protocol";
-import { type ReactNode, useState } from "react";
-import type { SessionLog } from "../state/session-log.ts";
-import { Changes } from "./Changes.tsx";
-import { Timeline } from "./Timeline.tsx";
-import { Usage } from "./Usage.tsx";
+import { type ReactNode, Suspense } from "react";
+import { useCluster } from "../state/cluster.ts";
+import { openTab, type TabProps, useInspector } from "../state/inspector.ts";
+import { Boundary } from "../ui/Boundary.tsx";
+import { tabs } from "./tabs.ts";
 
-const views = { Changes, Timeline, Usage };
-
-export default function Inspector(props: { session: Session; log: SessionLog }): ReactNode {
-  const [shown, show] = useState<keyof typeof views>("Changes");
-  const View = views[shown];
+export function Inspector(props: TabProps): ReactNode {
+  const status = useCluster((cluster) => cluster.status);
+  const chosen = useInspector(({ tab }) => tab);
+  const offered = tabs.filter(({ listed }) => !listed || (status && listed(props.session, status)));
+  const shown = offered.find(({ name }) => name === chosen) ?? offered[0];
   return (
-    <>
+    <section className="inspector" aria-label="Details">
       <div className="tabs">
-        {(Object.keys(views) as (keyof typeof views)[]).map((name) => (
-          <button key={name} type="button" aria-pressed={name === shown} onClick={(): void => show(name)}>
+        {offered.map(({ name }) => (
+          <button key={name} type="button" aria-pressed={name === shown?.name} onClick={(): void => openTab(name)}>
             {name}
           </button>
         ))}
       </div>
       <div className="inspected">
-        <View {...props} />
+        <Boundary key={shown?.name}>
+          <Suspense>{shown && <shown.View {...props} />}</Suspense>
+        </Boundary>
       </div>
-    </>
+    </section>
   );
 }

@@ -1,9 +1,10 @@
-import { type Event, isHidden, type SeqRange, type Session } from "@baton/protocol";
+import { type Event, isHidden, type SeqRange } from "@baton/protocol";
 import { type Span, timelineOf } from "@baton/transcript";
 import { ChevronLeft, ChevronRight } from "lucide-react";
 import { type ReactNode, useMemo, useState } from "react";
 import { NodeChip } from "../nodes/NodeChip.tsx";
-import { type SessionLog, useLog } from "../state/session-log.ts";
+import type { TabProps } from "../state/inspector.ts";
+import { useLog } from "../state/session-log.ts";
 import { IconButton } from "../ui/buttons.tsx";
 import { duration } from "../ui/format.ts";
 import { useLoaded } from "../ui/hooks.ts";
@@ -30,7 +31,7 @@ function isOfTurn({ type, seq }: Event, hidden: readonly SeqRange[]): boolean {
   return !isHidden(hidden, seq) && !["rewound", "checkpoint", "notice", "node_changed", "compacted"].includes(type);
 }
 
-export function Timeline({ session, log }: { session: Session; log: SessionLog }): ReactNode {
+export default function Timeline({ session, log }: TabProps): ReactNode {
   const [chosen, choose] = useState<number>();
   const records = useLog(log, (view) => view.records);
   const { hidden } = session;
@@ -56,12 +57,14 @@ export function Timeline({ session, log }: { session: Session; log: SessionLog }
         <IconButton
           icon={ChevronLeft}
           label="Previous turn"
+          repeatable
           disabled={previous === undefined}
           onClick={(): void => choose(previous)}
         />
         <IconButton
           icon={ChevronRight}
           label="Next turn"
+          repeatable
           disabled={next === undefined}
           onClick={(): void => choose(next === turns.at(-1) ? undefined : next)}
         />

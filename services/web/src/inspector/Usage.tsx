@@ -1,11 +1,30 @@
-import { describeCost, noUsage, type Session } from "@baton/protocol";
+import { describeCost, noUsage, type UsageReport_Row } from "@baton/protocol";
 import type { ReactNode } from "react";
 import { client } from "../state/client.ts";
+import type { TabProps } from "../state/inspector.ts";
 import { useLoaded } from "../ui/hooks.ts";
+import { type Column, Table } from "../ui/Table.tsx";
 
 const tokens = (number: number): string => number.toLocaleString("en");
 
-export function Usage({ session: { id, usage = noUsage } }: { session: Session }): ReactNode {
+const columns: Column<UsageReport_Row>[] = [
+  {
+    title: "Model",
+    cell: ({ model, node, day }) => (
+      <>
+        {model}
+        <small>
+          {node}, {day}
+        </small>
+      </>
+    ),
+  },
+  { title: "Input", kind: "number", cell: ({ usage = noUsage }) => tokens(usage.inputTokens) },
+  { title: "Output", kind: "number", cell: ({ usage = noUsage }) => tokens(usage.outputTokens) },
+  { title: "Cost", kind: "number", cell: ({ usage = noUsage }) => describeCost(usage.costUsd) },
+];
+
+export default function Usage({ session: { id, usage = noUsage } }: TabProps): ReactNode {
   const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
   const { value, failure } = useLoaded(
     () => client.api.sessions.usage({ sessionId: id, timeZone }),
@@ -27,34 +46,12 @@ export function Usage({ session: { id, usage = noUsage } }: { session: Session }
           </div>
         ))}
       </dl>
-      {failure && <p className="empty">{failure}</p>}
-      {Boolean(value?.rows.length) && (
-        <table className="usage">
-          <thead>
-            <tr>
-              <th>Model</th>
-              <th>Input</th>
-              <th>Output</th>
-              <th>Cost</th>
-            </tr>
-          </thead>
-          <tbody>
-            {value?.rows.map(({ day, model, node, usage: spent = noUsage }) => (
-              <tr key={[day, model, node].join()}>
-                <td>
-                  {model}
-                  <small>
-                    {node}, {day}
-                  </small>
-                </td>
-                <td>{tokens(spent.inputTokens)}</td>
-                <td>{tokens(spent.outputTokens)}</td>
-                <td>{describeCost(spent.costUsd)}</td>
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      )}
+      <Table
+        label="Usage by model"
+        rows={{ value: value?.rows, failure }}
+        keyOf={({ day, model, node }): string => [day, model, node].join()}
+        columns={columns}
+      />
     </>
   );
 }

@@ -7,8 +7,9 @@ import { refreshCluster, useCanAct, useCluster } from "../state/cluster.ts";
 import { useSessionList } from "../state/session-list.ts";
 import { Button } from "../ui/buttons.tsx";
 import { ask, confirm } from "../ui/Dialog.tsx";
+import { dateTime } from "../ui/format.ts";
 import { Command } from "../ui/Output.tsx";
-import { Page } from "../ui/Page.tsx";
+import { Sheet } from "../ui/Page.tsx";
 import { kindIcons } from "./NodeChip.tsx";
 
 const listedSessions = 8;
@@ -68,10 +69,7 @@ function NodeCard({ node }: { node: Node }): ReactNode {
   );
   const Icon = kindIcons[kind] ?? kindIcons.server;
   const { drain, undrain } = client.api.nodes;
-  const seen =
-    state === "offline" &&
-    lastSeenMs > 0 &&
-    `Last seen ${new Date(lastSeenMs).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}.`;
+  const seen = state === "offline" && lastSeenMs > 0 && `Last seen ${dateTime(lastSeenMs)}.`;
   return (
     <section className="card node" aria-label={name}>
       <header>
@@ -119,7 +117,7 @@ function NodeCard({ node }: { node: Node }): ReactNode {
   );
 }
 
-export function NodesPage(): ReactNode {
+export default function NodesPage(): ReactNode {
   const status = useCluster((cluster) => cluster.status);
   const tools = useCanAct() && (
     <Button className="primary" onClick={invite}>
@@ -128,25 +126,23 @@ export function NodesPage(): ReactNode {
   );
   const parts = { Database: status?.database, NATS: status?.nats, Model: status?.model };
   return (
-    <Page title="Nodes" tools={tools}>
-      <div className="nodes">
-        {Object.entries(parts).map(
-          ([name, health]) =>
-            health?.ok === false && (
-              <p key={name} className="tray note failed">
-                {name}: {health.detail}
-              </p>
-            ),
-        )}
-        {status?.nodes.length === 0 && (
-          <p className="empty">No machine has joined yet. Invite one, and sessions will run on it.</p>
-        )}
-        <div className="cards">
-          {status?.nodes.map((node) => (
-            <NodeCard key={node.name} node={node} />
-          ))}
-        </div>
+    <Sheet title="Nodes" tools={tools}>
+      {Object.entries(parts).map(
+        ([name, health]) =>
+          health?.ok === false && (
+            <p key={name} className="tray note failed">
+              {name}: {health.detail}
+            </p>
+          ),
+      )}
+      {status?.nodes.length === 0 && (
+        <p className="empty">No machine has joined yet. Invite one, and sessions will run on it.</p>
+      )}
+      <div className="cards">
+        {status?.nodes.map((node) => (
+          <NodeCard key={node.name} node={node} />
+        ))}
       </div>
-    </Page>
+    </Sheet>
   );
 }

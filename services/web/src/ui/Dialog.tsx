@@ -1,6 +1,8 @@
-import { type ReactNode, useId } from "react";
+import { type ReactNode, type SubmitEvent, useId, useState } from "react";
 import { create } from "zustand";
+import { explain } from "../state/client.ts";
 import { Button } from "./buttons.tsx";
+import { Field } from "./Field.tsx";
 
 interface Question {
   title: string;
@@ -8,14 +10,51 @@ interface Question {
   /** The label of the button that goes ahead. Without one, the dialog only informs. */
   action?: string;
   danger?: boolean;
-  field?: { label: string; value: string; suggestions?: readonly string[] };
 }
 
-const useDialog = create<{ open?: Question & { id: string; resolve(answer?: string): void } }>(() => ({}));
+interface Form<Result> extends Question {
+  fields?: ReactNode;
+  /** `text` gives a field's value by its name, as typed. It is "" for a checkbox that is off. */
+  submit(text: (name: string) => string): Result | Promise<Result>;
+}
 
-/** Resolves to the `answer` field of the dialog, or "" if it has none, or to nothing if the user backs out. */
-export function ask(question: Question): Promise<string | undefined> {
-  return new Promise((resolve) => useDialog.setState({ open: { ...question, id: crypto.randomUUID(), resolve } }));
+type OpenDialog = Form<unknown> & { id: string; onClosed(): void };
+
+const useDialogs = create<OpenDialog[]>(() => []);
+
+/**
+ * Resolves to what `submit` returns, or to nothing if the user backs out. If `submit` fails, the dialog says why and
+ * keeps what was typed.
+ */
+export function askForm<Result>(form: Form<Result>): Promise<Result | undefined> {
+  return new Promise((resolve) => {
+    let result: Result | undefined;
+    const dialog: OpenDialog = {
+      ...form,
+      id: crypto.randomUUID(),
+      async submit(text): Promise<void> {
+        result = await form.submit(text);
+      },
+      onClosed(): void {
+        useDialogs.setState((open) => open.filter((each) => each !== dialog), true);
+        resolve(result);
+      },
+    };
+    useDialogs.setState((open) => [...open, dialog], true);
+  });
+}
+
+/** Asks for one line, or with no `field` only shows the body. */
+export function ask({
+  field,
+  ...question
+}: Question & { field?: { label: string; value: string; suggestions?: readonly string[] } }): Promise<
+  string | undefined
+> {
+  const fields = field && (
+    <Field name="answer" label={field.label} defaultValue={field.value} suggestions={field.suggestions ?? []} />
+  );
+  return askForm({ ...question, fields, submit: (text) => text("answer").trim() });
 }
 
 export const confirm = async (question: Question): Promise<boolean> => (await ask(question)) !== undefined;
@@ -25,44 +64,39 @@ function showModal(dialog: HTMLDialogElement | null): void {
   dialog?.querySelector<HTMLInputElement>("input[type=text]")?.select();
 }
 
-export function DialogHost(): ReactNode {
-  const { open } = useDialog();
+function Dialog({ title, body, fields, action, danger, submit, onClosed }: OpenDialog): ReactNode {
   const titleId = useId();
-  const listId = useId();
-  if (!open) return null;
-  const { title, body, action, danger, field } = open;
-  function closed(dialog: HTMLDialogElement): void {
-    const answer = new FormData(dialog.querySelector("form") ?? undefined).get("answer") ?? "";
-    useDialog.setState({ open: undefined });
-    open?.resolve(dialog.returnValue ? String(answer).trim() : undefined);
+  const [{ pending, failure }, setState] = useState<{ pending?: boolean; failure?: string }>({});
+  async function onSubmit(event: SubmitEvent<HTMLFormElement>): Promise<void> {
+    event.preventDefault();
+    if (pending) return;
+    const form = event.currentTarget;
+    const data = new FormData(form);
+    setState({ pending: true });
+    try {
+      await submit((name) => String(data.get(name) ?? ""));
+      form.closest("dialog")?.close();
+    } catch (error) {
+      setState({ failure: explain(error) });
+    }
   }
   return (
-    <dialog
-      key={open.id}
-      ref={showModal}
-      aria-labelledby={titleId}
-      onClose={(event): void => closed(event.currentTarget)}
-    >
-      <form method="dialog">
+    <dialog ref={showModal} aria-labelledby={titleId} onClose={onClosed}>
+      <form onSubmit={onSubmit}>
         <h2 id={titleId}>{title}</h2>
         {body && <div className="dialog-body">{body}</div>}
-        {field && (
-          <label className="field">
-            {field.label}
-            <input type="text" name="answer" defaultValue={field.value} list={listId} autoComplete="off" />
-            <datalist id={listId}>
-              {field.suggestions?.map((value) => (
-                <option key={value} value={value} />
-              ))}
-            </datalist>
-          </label>
+        {fields}
+        {failure && (
+          <p className="bad" role="alert">
+            {failure}
+          </p>
         )}
         <div className="actions end">
           <Button onClick={(event): void => event.currentTarget.closest("dialog")?.close()}>
             {action ? "Cancel" : "Close"}
           </Button>
           {action && (
-            <Button type="submit" value="yes" className={danger ? "danger" : "primary"}>
+            <Button type="submit" aria-disabled={pending} className={danger ? "danger" : "primary"}>
               {action}
             </Button>
           )}
@@ -70,4 +104,8 @@ export function DialogHost(): ReactNode {
       </form>
     </dialog>
   );
+}
+
+export function DialogHost(): ReactNode {
+  return useDialogs().map((dialog) => <Dialog key={dialog.id} {...dialog} />);
 }

@@ -1,6 +1,7 @@
 import { Ellipsis, type LucideIcon } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, type ToggleEvent, useId, useRef, useState } from "react";
 import { createPortal, flushSync } from "react-dom";
+import { attempt } from "../state/client.ts";
 import { IconButton } from "./buttons.tsx";
 
 export interface MenuItem {
@@ -52,7 +53,7 @@ export function Menu({ label, items }: { label: string; items: MenuItem[] }): Re
           className={danger ? "bad" : undefined}
           onClick={({ currentTarget }): void => {
             currentTarget.parentElement?.hidePopover();
-            run();
+            void attempt(Promise.resolve(run()));
           }}
         >
           <Icon />

@@ -43,6 +43,18 @@ export function Page({ title, tools, connected = true, children }: PageProps): R
   );
 }
 
+/** A page whose content is one scrolling column. Each `h2` in it begins a part. */
+export function Sheet({ children, ...page }: PageProps): ReactNode {
+  return (
+    <Page {...page}>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be within reach of the keyboard */}
+      <section className="sheet" aria-label={page.title} tabIndex={0}>
+        {children}
+      </section>
+    </Page>
+  );
+}
+
 export function Missing({ message }: { message: string }): ReactNode {
   return (
     <Page title="Not found">

@@ -1,16 +1,16 @@
 import { Check, ChevronDown, Copy, type LucideIcon } from "lucide-react";
-import { type ComponentProps, type ReactNode, useState } from "react";
-import { attempt } from "../state/client.ts";
+import { type ReactNode, useState } from "react";
+import { type PressProps, usePress } from "./press.ts";
 
-export function Button({ className = "", ...props }: ComponentProps<"button">): ReactNode {
-  return <button type="button" className={`button ${className}`} {...props} />;
+export function Button({ className = "", ...props }: PressProps): ReactNode {
+  return <button type="button" className={`button ${className}`} {...usePress(props)} />;
 }
 
-type IconButtonProps = ComponentProps<"button"> & { icon: LucideIcon; label: string };
+type IconButtonProps = PressProps & { icon: LucideIcon; label: string };
 
 export function IconButton({ icon: Icon, label, className = "", ...props }: IconButtonProps): ReactNode {
   return (
-    <button type="button" className={`icon-button ${className}`} aria-label={label} title={label} {...props}>
+    <button type="button" className={`icon-button ${className}`} aria-label={label} title={label} {...usePress(props)}>
       <Icon />
     </button>
   );
@@ -23,13 +23,7 @@ export function CopyButton({ text, label }: { text: string; label: string }): Re
     setCopied(true);
     setTimeout(() => setCopied(false), 1500);
   }
-  return (
-    <IconButton
-      icon={copied ? Check : Copy}
-      label={copied ? "Copied" : label}
-      onClick={(): unknown => attempt(copy())}
-    />
-  );
+  return <IconButton icon={copied ? Check : Copy} label={copied ? "Copied" : label} onClick={copy} />;
 }
 
 interface PickerProps {

@@ -1,4 +1,4 @@
-import { useEffect, useEffectEvent, useState } from "react";
+import { useEffect, useEffectEvent, useReducer, useState } from "react";
 import { explain } from "../state/client.ts";
 
 /** Handles key presses on the whole page, unless another handler has taken them. */
@@ -18,10 +18,14 @@ export interface Loaded<Value> {
   failure?: string;
 }
 
-/** Loads again whenever `version` changes, and keeps the last value meanwhile. */
-export function useLoaded<Value>(load: (signal: AbortSignal) => Promise<Value>, version: unknown): Loaded<Value> {
+/** Loads again on `reload` and whenever `version` changes, and keeps the last value meanwhile. */
+export function useLoaded<Value>(
+  load: (signal: AbortSignal) => Promise<Value>,
+  version?: unknown,
+): Loaded<Value> & { reload(): void } {
   const [state, setState] = useState<Loaded<Value>>({});
-  const run = useEffectEvent((signal: AbortSignal, _version: unknown) => {
+  const [reloads, reload] = useReducer((count: number) => count + 1, 0);
+  const run = useEffectEvent((signal: AbortSignal, ..._causes: unknown[]) => {
     load(signal).then(
       (value) => signal.aborted || setState({ value }),
       (error) => signal.aborted || setState({ failure: explain(error) }),
@@ -29,8 +33,8 @@ export function useLoaded<Value>(load: (signal: AbortSignal) => Promise<Value>, 
   });
   useEffect(() => {
     const controller = new AbortController();
-    run(controller.signal, version);
+    run(controller.signal, version, reloads);
     return (): void => controller.abort();
-  }, [version]);
-  return state;
+  }, [version, reloads]);
+  return { ...state, reload };
 }

@@ -1,31 +1,18 @@
-import { routes } from "@baton/protocol";
-import { LogOut, Network, Search, SquarePen } from "lucide-react";
+import { Search, SquarePen } from "lucide-react";
 import { type ReactNode, useDeferredValue, useRef, useState } from "react";
 import { flushSync } from "react-dom";
-import { Link, useLocation } from "wouter";
-import { attempt } from "../state/client.ts";
-import { useCanAct, useNodes } from "../state/cluster.ts";
-import { IconButton } from "../ui/buttons.tsx";
-import { confirm } from "../ui/Dialog.tsx";
+import { Link } from "wouter";
+import { SessionList } from "../sessions/SessionList.tsx";
+import { useCanAct } from "../state/cluster.ts";
 import { useKey } from "../ui/hooks.ts";
 import { useDrawer } from "../ui/Page.tsx";
-import { SessionList } from "./SessionList.tsx";
+import { SidebarFoot } from "./SidebarFoot.tsx";
 
 const modifier = /Mac|iPhone|iPad/.test(navigator.userAgent) ? "⌘" : "Ctrl";
 
-async function signOut(): Promise<void> {
-  const body = "To sign in again, run baton open in a terminal. Unsent drafts are removed.";
-  if (!(await confirm({ title: "Sign out?", body, action: "Sign out" }))) return;
-  if (!(await attempt(fetch(routes.logout, { method: "POST" })))) return;
-  localStorage.clear();
-  location.reload();
-}
-
 export function Sidebar(): ReactNode {
   const [search, setSearch] = useState("");
-  const [path] = useLocation();
   const input = useRef<HTMLInputElement>(null);
-  const online = useNodes().filter(({ state }) => state !== "offline").length;
   useKey((event) => {
     if (!(event.ctrlKey || event.metaKey) || event.key !== "k") return;
     event.preventDefault();
@@ -63,14 +50,7 @@ export function Sidebar(): ReactNode {
         <kbd aria-hidden>{modifier} K</kbd>
       </label>
       <SessionList search={useDeferredValue(search)} />
-      <div className="sidebar-foot">
-        <Link href="/nodes" className="nav-item" aria-current={path === "/nodes" ? "page" : undefined}>
-          <Network />
-          <span className="grow">Nodes</span>
-          <small>{online} online</small>
-        </Link>
-        <IconButton icon={LogOut} label="Sign out" onClick={signOut} />
-      </div>
+      <SidebarFoot />
     </nav>
   );
 }

@@ -1,15 +1,15 @@
-import { type ReactNode, useEffect } from "react";
+import { type ReactNode, Suspense, useEffect } from "react";
 import { Route, Switch, useLocation } from "wouter";
 import { navigate } from "wouter/use-browser-location";
-import { SessionPage } from "./conversation/SessionPage.tsx";
-import { NodesPage } from "./nodes/NodesPage.tsx";
-import { Sidebar } from "./sessions/Sidebar.tsx";
-import { Welcome } from "./sessions/Welcome.tsx";
-import { Boundary } from "./ui/Boundary.tsx";
-import { DialogHost } from "./ui/Dialog.tsx";
-import { useKey } from "./ui/hooks.ts";
-import { Missing, useDrawer } from "./ui/Page.tsx";
-import { Toast } from "./ui/Toast.tsx";
+import { SessionPage } from "../conversation/SessionPage.tsx";
+import { Welcome } from "../sessions/Welcome.tsx";
+import { Boundary } from "../ui/Boundary.tsx";
+import { DialogHost } from "../ui/Dialog.tsx";
+import { useKey } from "../ui/hooks.ts";
+import { Missing, Page, useDrawer } from "../ui/Page.tsx";
+import { Toast } from "../ui/Toast.tsx";
+import { pages } from "./pages.ts";
+import { Sidebar } from "./Sidebar.tsx";
 
 export function App(): ReactNode {
   const [location] = useLocation();
@@ -34,7 +34,13 @@ export function App(): ReactNode {
       <Boundary key={location}>
         <Switch>
           <Route path="/" component={Welcome} />
-          <Route path="/nodes" component={NodesPage} />
+          {pages.map(({ path, title, View }) => (
+            <Route key={path} path={`${path}/*?`}>
+              <Suspense fallback={<Page title={title} />}>
+                <View />
+              </Suspense>
+            </Route>
+          ))}
           <Route path="/s/:id">{({ id }): ReactNode => <SessionPage id={id} />}</Route>
           <Missing message="There is no such page." />
         </Switch>

@@ -1,0 +1,17 @@
+import type { ClusterStatus, Session } from "@baton/protocol";
+import { type ComponentType, lazy } from "react";
+import type { TabProps } from "../state/inspector.ts";
+
+export interface Tab {
+  name: string;
+  View: ComponentType<TabProps>;
+  /** Whether this session has the tab, for this user. By default it does. */
+  listed?(session: Session, status: ClusterStatus): boolean;
+}
+
+/** A tab's code is fetched when it is first opened. */
+export const tabs: Tab[] = [
+  { name: "Changes", View: lazy(() => import("./Changes.tsx")) },
+  { name: "Timeline", View: lazy(() => import("./Timeline.tsx")) },
+  { name: "Usage", View: lazy(() => import("./Usage.tsx")) },
+];
