@@ -40,9 +40,13 @@ if (missing && process.getuid() === 0 && has("apt-get")) {
   process.exit(1);
 }
 
-// The reftable format needs git 2.45. Without one, and without micromamba, its test is skipped.
-const newerGit = "node_modules/.cache/git";
-const hasReftable = spawnSync("git", ["init", "-h"], { encoding: "utf8" }).stdout.includes("ref-format");
-if (!hasReftable && !existsSync(`${newerGit}/bin/git`) && has("micromamba")) {
-  run(`micromamba create --yes --quiet --prefix ./${newerGit} --override-channels --channel conda-forge "git>=2.45"`);
+/** Without micromamba, the tests that need the program are skipped. */
+function installFromCondaForge(program, wanted) {
+  const prefix = `./node_modules/.cache/${program}`;
+  if (existsSync(`${prefix}/bin/${program}`) || !has("micromamba")) return;
+  run(`micromamba create --yes --quiet --prefix ${prefix} --override-channels --channel conda-forge "${wanted}"`);
 }
+
+const hasReftable = spawnSync("git", ["init", "-h"], { encoding: "utf8" }).stdout.includes("ref-format");
+if (!hasReftable) installFromCondaForge("git", "git>=2.45");
+if (!has("gitea")) installFromCondaForge("gitea", "gitea>=1.22");
