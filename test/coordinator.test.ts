@@ -101,7 +101,7 @@ test.each([3_600_000, 3 * leaseMs])(
 );
 
 test("so does a chat channel", async () => {
-  await saveChannel(store.sql, "bot", BotLogin.create(), CreateRequest.create());
+  await saveChannel(store, "bot", BotLogin.create(), CreateRequest.create());
   const claim = (runner: string) => claimChannels(store.sql, ChannelClaim.create({ runner }), "token", leaseMs);
   expect([(await claim("first")).length, (await claim("second")).length]).toEqual([1, 0]);
   nowMs -= 3_600_000;

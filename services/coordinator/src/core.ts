@@ -157,6 +157,7 @@ function startJobs(parts: Parts): Scheduler {
   jobs.every(backstopMs, () => dispatcher.sweep());
   jobs.every(2 * backstopMs, () => endStalledTransactions(store.sql));
   jobs.every(2 * backstopMs, () => authenticator.recheck());
+  jobs.every(2 * backstopMs, () => store.keys.refresh());
   jobs.every(2 * backstopMs, () => parts.storage.tidy());
   jobs.every(5 * backstopMs, () => bus.supplyAccountIfStale());
   jobs.every(60_000, () => announceCoordinator(store, parts.address.url));

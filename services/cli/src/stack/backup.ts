@@ -13,6 +13,7 @@ import { holdHome, openDatabase } from "./database.ts";
 import { createLog } from "./log.ts";
 import { distPath } from "./paths.ts";
 import { startEmbeddedPostgres } from "./postgres/embedded.ts";
+import { keySourceFor } from "./secret-key.ts";
 
 interface Flags {
   databaseUrl?: string;
@@ -99,11 +100,11 @@ async function openInput(file: string): Promise<Readable> {
 export async function restore(file: string, { databaseUrl }: Flags): Promise<void> {
   const input = await openInput(file);
   const home = batonHome();
-  const packs = placeOptions(home);
+  const options = { ...placeOptions(home), keySource: keySourceFor(home, databaseUrl) };
   if (!databaseUrl) await holdHome(home);
   const embedded = databaseUrl ? undefined : await startEmbeddedPostgres(home, await createLog());
   const place = embedded ? { socketPath: embedded.socketPath } : { url: databaseUrl ?? "" };
-  const restored = await restoreBackup({ ...place, ...packs, migrationsDir: distPath("migrations") }, input).finally(
+  const restored = await restoreBackup({ ...place, ...options, migrationsDir: distPath("migrations") }, input).finally(
     embedded?.stop,
   );
   const { sessions, takenAtMs, failedTurns, heldQueues } = restored;

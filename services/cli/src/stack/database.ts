@@ -5,6 +5,7 @@ import { holdLock } from "./lock.ts";
 import { distPath, privateDirectory } from "./paths.ts";
 import { startEmbeddedPostgres } from "./postgres/embedded.ts";
 import { Reserve } from "./postgres/reserve.ts";
+import { keySourceFor } from "./secret-key.ts";
 
 export interface Database {
   store: Store;
@@ -29,17 +30,16 @@ export async function openDatabase(
   log: Logger,
   { asItIs = false } = {},
 ): Promise<Database> {
-  const migrationsDir = distPath("migrations");
+  const options = { migrationsDir: distPath("migrations"), keySource: keySourceFor(home, url), asItIs };
   if (url) {
-    const store = await openStore({ url, migrationsDir, asItIs });
+    const store = await openStore({ ...options, url });
     return { store, description: store.description, stop: () => store.close() };
   }
   const embedded = await startEmbeddedPostgres(home, log);
-  const store = await openStore({
-    socketPath: embedded.socketPath,
-    disk: embedded.disk,
-    migrationsDir,
-    asItIs,
+  const { socketPath, disk } = embedded;
+  const store = await openStore({ ...options, socketPath, disk }).catch(async (error) => {
+    await embedded.stop();
+    throw error;
   });
   return { store, description: `embedded, in ${embedded.directory}`, stop: () => store.close().finally(embedded.stop) };
 }

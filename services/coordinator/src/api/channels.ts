@@ -98,7 +98,7 @@ export function channelsApi({ store, bus, config, registry, clock }: ChannelsPar
     const name = chooseName(await listChannels(sql), asked, login);
     if (request.dryRun) return Channel.create({ name, session });
     checkLogin(login);
-    if (!(await saveChannel(sql, name, login, session))) {
+    if (!(await saveChannel(store, name, login, session))) {
       throw new BatonError("conflict", `The channel ${name} belongs to another bot. Choose another --name.`);
     }
     announce();
@@ -150,7 +150,7 @@ export function channelsApi({ store, bus, config, registry, clock }: ChannelsPar
       announce();
       return { leases: [], leaseMs };
     },
-    load: (lease) => underLease(store, lease, loadChannel),
+    load: (lease) => underLease(store, lease, (tx, channel) => loadChannel(tx, channel, store.keys)),
     commit: async (commit) => ({
       unhandledIds: await underLease(store, commit.lease, (tx, channel) => commitChannel(tx, channel, commit)),
     }),

@@ -1,7 +1,6 @@
 import { createPrivateKey, KeyObject, webcrypto } from "node:crypto";
 import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
-import { adoptCa } from "../store/credentials.ts";
 import type { KeyPairPem } from "../store/identity.ts";
 import type { Store } from "../store/store.ts";
 
@@ -35,7 +34,12 @@ async function createCa(clusterId: string): Promise<KeyPairPem> {
 
 /** A certificate for `hosts`, from the cluster's CA, which is made at first need. */
 export async function issueCertificate(store: Store, hosts: readonly string[]): Promise<KeyPairPem & { ca: string }> {
-  const ca = store.identity.ca ?? (await adoptCa(store, await createCa(store.identity.id)));
+  if (!store.identity.ca) {
+    const made = await createCa(store.identity.id);
+    // Another coordinator may have been first.
+    await store.keys.update((now) => ({ ...now, identity: { ca: made, ...now.identity } }));
+  }
+  const ca = store.identity.ca as KeyPairPem;
   const caKey = createPrivateKey(ca.key).export({ type: "pkcs8", format: "der" });
   const { keys, key } = await newKeys();
   const cert = await x509.X509CertificateGenerator.create({

@@ -16,6 +16,8 @@ import {
 } from "../store/dump.ts";
 import { readUsage } from "../store/files/packs.ts";
 import { saveInboxes } from "../store/inbox.ts";
+import { noKey } from "../store/keys/envelope.ts";
+import { loadIdentity } from "../store/keys/load.ts";
 import { saveChunks } from "../store/log.ts";
 import { readLastTurn, readSessions, saveSessions } from "../store/sessions.ts";
 import { describeDatabaseError, type Sql, type StoreOptions, transaction } from "../store/store.ts";
@@ -107,6 +109,7 @@ export async function restoreBackup(options: StoreOptions & PlaceOptions, input:
       for (; !line.done && "rows" in line.value; line = await batches.next()) await insertRows(tx, line.value);
       await advanceSequences(tx);
       await migrate(tx, options.migrationsDir);
+      await loadIdentity(tx, options.keySource ?? noKey);
       packs = new PackRestoration(tx, new Places({ ...connection, sql: tx }, options));
       for (; !line.done; line = await batches.next()) {
         if (!("pack" in line.value && (await packs.add(line.value)))) throw damaged("a line is out of place");

@@ -15,6 +15,7 @@ import { and, eq, gt, isNotNull, isNull, lt, ne, or, sql as template } from "dri
 import { type ChannelRow, nextEpoch, spendCode } from "./channels.ts";
 import { anyOf, db, listOf, nowMs, type Query, renamed, run, type Sql } from "./database/query.ts";
 import { transaction } from "./database/transaction.ts";
+import type { Keyring } from "./keys/keyring.ts";
 import { channelChats, channelInbox, channelOutbox, channels } from "./schema-channels.ts";
 import type { Store } from "./store.ts";
 
@@ -71,7 +72,7 @@ export async function underLease<Result>(
 
 const isUnhandled = isNotNull(channelInbox.message);
 
-export async function loadChannel(sql: Sql, channel: ChannelRow): Promise<ChannelState> {
+export async function loadChannel(sql: Sql, channel: ChannelRow, keys: Keyring): Promise<ChannelState> {
   const { id, name, platform, account, token, apiUrl, cursor, noticedAtMs } = channel;
   const isWaiting = and(eq(channelInbox.channelId, id), isUnhandled);
   const [chats, inbox, outbox] = await sql.batch([
@@ -83,7 +84,7 @@ export async function loadChannel(sql: Sql, channel: ChannelRow): Promise<Channe
     name,
     cursor,
     noticedAtMs,
-    login: { platform, account, token, apiUrl },
+    login: { platform, account, token: await keys.open(token), apiUrl },
     session: CreateRequest.decode(channel.session),
     chats: chats.map(({ chat }) => Chat.decode(chat)),
     inbox: inbox.flatMap(({ message }) => (message ? [Incoming.decode(message)] : [])),

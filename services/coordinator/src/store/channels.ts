@@ -40,9 +40,14 @@ export async function listChannels(sql: Sql): Promise<Channel[]> {
 }
 
 /** False if the name or the account belongs to another channel. */
-export async function saveChannel(sql: Sql, name: string, login: BotLogin, request: CreateRequest): Promise<boolean> {
+export async function saveChannel(
+  { sql, keys }: Store,
+  name: string,
+  login: BotLogin,
+  request: CreateRequest,
+): Promise<boolean> {
   const { platform, account, token, apiUrl } = login;
-  const settings = { token, apiUrl, session: CreateRequest.encode(request).finish() };
+  const settings = { token: keys.seal(token), apiUrl, session: CreateRequest.encode(request).finish() };
   const replace = db
     .update(channels)
     .set({ ...settings, failing: false, epoch: nextEpoch })

@@ -1,8 +1,8 @@
 import type { Token_Role } from "@baton/protocol";
 import { and, eq, gt, isNull, lt, ne, or, sql as template } from "drizzle-orm";
 import { anyOf, db, nowMs, type Params, prepare, run, type Sql } from "./database/query.ts";
-import { type KeyPairPem, randomId, randomSecret, sha256 } from "./identity.ts";
-import { credentials, identity, nodes } from "./schema.ts";
+import { randomId, randomSecret, sha256 } from "./identity.ts";
+import { credentials, nodes } from "./schema.ts";
 import type { Store } from "./store.ts";
 
 export type StoredCredential = typeof credentials.$inferSelect;
@@ -80,13 +80,6 @@ export async function revokeCookie({ sql }: Store, secret: string): Promise<void
     sql,
     db.delete(credentials).where(and(eq(credentials.kind, "cookie"), eq(credentials.hash, sha256(secret)))),
   );
-}
-
-/** Stores `ca` unless another coordinator has been first, and returns the one that is stored. */
-export async function adoptCa({ sql }: Store, ca: KeyPairPem): Promise<KeyPairPem> {
-  const secrets = template`(${JSON.stringify({ ca })}::jsonb || ${identity.secrets}::jsonb)::json`;
-  const [row] = await run(sql, db.update(identity).set({ secrets }).returning());
-  return row?.secrets.ca ?? ca;
 }
 
 /** Does nothing if the secret is in use, or ever was. */

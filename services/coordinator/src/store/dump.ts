@@ -6,7 +6,8 @@ import { findSchema, tablesInPublic } from "./database/migrate.ts";
 import { db, run, type Sql } from "./database/query.ts";
 import { liftTimeouts } from "./database/transaction.ts";
 import type { PackRow } from "./files/packs.ts";
-import { randomId } from "./identity.ts";
+import { randomId, type StoredIdentity } from "./identity.ts";
+import { type KeySource, unlockIdentity } from "./keys/envelope.ts";
 import { coordinators, identity, nodes, sessions } from "./schema.ts";
 import { backupHolds, looseFiles, packFiles } from "./schema-files.ts";
 import type { Store } from "./store.ts";
@@ -22,6 +23,8 @@ export type DumpedPack = Pick<PackRow, "id" | "place" | "file" | "index">;
 
 /** A backup holds packs in a form of its own, and nothing of the files that they lay in. */
 const skippedTables: string[] = [packFiles, looseFiles, backupHolds].map(getTableName);
+
+const identityTable: string = getTableName(identity);
 
 interface Table {
   schema: string;
@@ -70,12 +73,13 @@ async function declareCursors(sql: Sql, held: boolean): Promise<Cursor[]> {
   for (const { schema, name: table, wide } of await listTables(sql)) {
     if (skippedTables.includes(table)) continue;
     const size = sizeOf({ wide });
+    const row = table === identityTable ? "secrets" : "t::text";
     let above = -1;
     for (const upTo of [...limits.backup.rowClassBytes, 2 ** 31 - 1]) {
       const name = `backup_${randomId()}`;
       await sql.unsafe(`
         declare ${name} no scroll cursor ${held ? "with hold" : ""} for
-        select t::text as row from ${schema}."${table}" t where ${size} > ${above} and ${size} <= ${upTo}`);
+        select ${row} as row from ${schema}."${table}" t where ${size} > ${above} and ${size} <= ${upTo}`);
       cursors.push({ name, table, rowsPerFetch: Math.max(1, Math.floor(limits.backup.batchBytes / upTo)) });
       above = upTo;
     }
@@ -96,13 +100,19 @@ export async function hasPacks(sql: Sql): Promise<boolean> {
   return row?.found;
 }
 
-async function* fetchAll(sql: Sql, cursors: Cursor[]): AsyncGenerator<Rows | DumpedPack> {
+/** A backup must restore without the secret key, so it holds the identity unencrypted. */
+function identityRow(stored: StoredIdentity, keySource: KeySource): string {
+  return `(t,"${JSON.stringify(unlockIdentity(stored, keySource).identity).replace(/["\\]/g, "$&$&")}")`;
+}
+
+async function* fetchAll(sql: Sql, cursors: Cursor[], keySource: KeySource): AsyncGenerator<Rows | DumpedPack> {
   for (const { name, table, rowsPerFetch } of cursors) {
     for (let count = rowsPerFetch; count === rowsPerFetch; ) {
       const fetched = await sql.unsafe(`fetch ${rowsPerFetch} from ${name}`);
       count = fetched.length;
       if (table === undefined) yield* fetched as unknown as DumpedPack[];
-      else if (count > 0) yield { table, rows: fetched.map(({ row }) => row) };
+      else if (count > 0)
+        yield { table, rows: fetched.map(({ row }) => (table === identityTable ? identityRow(row, keySource) : row)) };
     }
   }
 }
@@ -128,7 +138,7 @@ export async function* dumpRows(store: Store): AsyncGenerator<Rows | DumpedPack>
   if (sql.options.max === 1 && (await hasRoomForCopy(store))) {
     const cursors = await sql.begin(oneMoment, (tx) => declareCursors(tx, true));
     try {
-      yield* fetchAll(sql, cursors);
+      yield* fetchAll(sql, cursors, store.keys.source);
     } finally {
       await sql.unsafe(cursors.map(({ name }) => `close ${name};`).join("")).catch(() => {});
     }
@@ -137,7 +147,7 @@ export async function* dumpRows(store: Store): AsyncGenerator<Rows | DumpedPack>
   const connection = await sql.reserve();
   try {
     await connection.unsafe(`begin ${oneMoment}`);
-    yield* fetchAll(connection, await declareCursors(connection, false));
+    yield* fetchAll(connection, await declareCursors(connection, false), store.keys.source);
   } finally {
     await connection`rollback`.catch(() => {});
     connection.release();

@@ -6,17 +6,31 @@ export interface KeyPairPem {
   key: string;
 }
 
-/** What every coordinator of one cluster shares. */
-export interface Identity {
+export type NatsSeeds = Record<"operator" | "system" | "account", string>;
+
+/** The part of the identity that is never encrypted. */
+interface PublicIdentity {
   id: string;
-  /** Signs short-lived tickets. */
-  secret: string;
-  natsSeeds: { operator: string; system: string; account: string };
-  /** Made when a coordinator first needs TLS and has no certificate. */
-  ca?: KeyPairPem;
+  /** Raised at each change, so that other coordinators can tell. */
+  version?: number;
   /** When it was last restored from a backup. */
   restoredAtMs?: number;
 }
+
+/** What every coordinator of one cluster shares. */
+export interface Identity extends PublicIdentity {
+  /** Signs short-lived tickets. */
+  secret: string;
+  natsSeeds: NatsSeeds;
+  /** After a rotation: what NATS trusts until it is restarted with its new config. */
+  formerNatsSeeds?: NatsSeeds;
+  /** Made when a coordinator first needs TLS and has no certificate. */
+  ca?: KeyPairPem;
+  /** They encrypt stored values and packs, and the last is the current one. None is ever dropped. */
+  dataKeys?: { id: string; hex: string }[];
+}
+
+export type StoredIdentity = Identity | (PublicIdentity & { encrypted: string });
 
 export function randomId(): string {
   return randomBytes(10).toString("hex");
@@ -36,11 +50,20 @@ export function derivedId(...cause: string[]): string {
   return sha256(JSON.stringify(cause)).slice(0, 20);
 }
 
-export function createIdentity(): Identity {
+/** 256 bits. */
+export function randomKey(): string {
+  return randomBytes(32).toString("hex");
+}
+
+export function createNatsSeeds(): NatsSeeds {
   const seed = (pair: KeyPair): string => new TextDecoder().decode(pair.getSeed());
-  return {
-    id: randomId(),
-    secret: randomSecret(),
-    natsSeeds: { operator: seed(createOperator()), system: seed(createAccount()), account: seed(createAccount()) },
-  };
+  return { operator: seed(createOperator()), system: seed(createAccount()), account: seed(createAccount()) };
+}
+
+export function createIdentity(): Identity {
+  return { id: randomId(), secret: randomSecret(), natsSeeds: createNatsSeeds() };
+}
+
+export function addDataKey(identity: Identity): Identity {
+  return { ...identity, dataKeys: [...(identity.dataKeys ?? []), { id: randomId().slice(0, 8), hex: randomKey() }] };
 }

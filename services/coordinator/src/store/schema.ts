@@ -13,7 +13,7 @@ import {
   text,
   uniqueIndex,
 } from "drizzle-orm/pg-core";
-import type { Identity } from "./identity.ts";
+import type { StoredIdentity } from "./identity.ts";
 
 // Times are milliseconds since 1970, as in the API. Leases and expiries are by the database's clock.
 
@@ -25,7 +25,7 @@ export const bytea = customType<{ data: Uint8Array }>({ dataType: () => "bytea" 
 /** One row: the secrets that make these coordinators one cluster. */
 export const identity = baton.table("identity", {
   only: boolean().primaryKey().default(true),
-  secrets: json().$type<Identity>().notNull(),
+  secrets: json().$type<StoredIdentity>().notNull(),
 });
 
 export const coordinators = baton.table("coordinators", {

@@ -2,10 +2,13 @@ import { BatonError } from "@baton/protocol";
 import { type Connection, connect, type Location } from "./database/connect.ts";
 import { describeDatabaseError } from "./database/errors.ts";
 import { findSchema, migrate } from "./database/migrate.ts";
-import { db, run, type Sql } from "./database/query.ts";
+import type { Sql } from "./database/query.ts";
 import { transaction } from "./database/transaction.ts";
-import { createIdentity, type Identity } from "./identity.ts";
-import { identity } from "./schema.ts";
+import type { Identity } from "./identity.ts";
+import { type KeySource, noKey, type Unlocked, unlockIdentity } from "./keys/envelope.ts";
+import { Keyring } from "./keys/keyring.ts";
+import { loadIdentity } from "./keys/load.ts";
+import { resealColumns } from "./keys/sealed-columns.ts";
 
 export { plannerSettings } from "./database/connect.ts";
 export { describeDatabaseError, isTransient, isUnstorable } from "./database/errors.ts";
@@ -27,42 +30,40 @@ export interface Disk {
 
 export interface Store extends Connection {
   identity: Identity;
+  keys: Keyring;
   disk?: Disk;
   close(): Promise<void>;
 }
 
 export type StoreOptions = Location & {
   migrationsDir: string;
+  keySource?: KeySource;
   /** Leaves the schema at its version, and fails on a database that is not Baton's. */
   asItIs?: boolean;
   disk?: Disk;
 };
 
-async function migrateAndLoadIdentity(sql: Sql, migrationsDir: string): Promise<Identity> {
-  await migrate(sql, migrationsDir);
-  const [row] = await run(sql, db.select().from(identity));
-  if (row) return row.secrets;
-  const secrets = createIdentity();
-  await run(sql, db.insert(identity).values({ secrets }));
-  return secrets;
-}
-
-async function loadIdentityAsItIs(sql: Sql): Promise<Identity> {
+async function loadIdentityAsItIs(sql: Sql, source: KeySource): Promise<Unlocked> {
   const schema = await findSchema(sql);
   const [row] = schema ? await sql`select secrets from ${sql(schema)}.identity` : [];
   if (!row) throw new BatonError("not_found", "Baton has never run on this database.");
-  return row.secrets;
+  return unlockIdentity(row.secrets, source);
 }
 
-/** Connects, migrates, and at the first start makes the cluster's identity. */
+/** Connects, migrates, and at the first start makes the cluster's identity. A wrong key changes nothing. */
 export async function openStore(options: StoreOptions): Promise<Store> {
   const connection = await connect(options);
   const { sql, description } = connection;
+  const { keySource = noKey, asItIs, disk } = options;
   try {
-    const identity = await transaction(connection, (tx) =>
-      options.asItIs ? loadIdentityAsItIs(tx) : migrateAndLoadIdentity(tx, options.migrationsDir),
-    );
-    return { ...connection, identity, disk: options.disk, close: () => sql.end({ timeout: 2 }) };
+    const unlocked = await transaction(connection, async (tx) => {
+      if (asItIs) return loadIdentityAsItIs(tx, keySource);
+      await migrate(tx, options.migrationsDir);
+      return loadIdentity(tx, keySource);
+    });
+    const keys = new Keyring(connection, keySource, unlocked);
+    if (!asItIs) await resealColumns(sql, keys);
+    return { ...connection, keys, identity: keys.identity, disk, close: () => sql.end({ timeout: 2 }) };
   } catch (cause) {
     await sql.end({ timeout: 0 });
     if (cause instanceof BatonError) throw cause;

@@ -87,7 +87,7 @@ export function excluded(column: AnyColumn): SQL {
   return template`excluded.${template.identifier(columnName(column))}`;
 }
 
-function columnName({ name }: AnyColumn): string {
+export function columnName({ name }: AnyColumn): string {
   return name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 }
 
