@@ -2,6 +2,7 @@ export { holdsOnlyCopies, type LeftBehind, leftBehind, listLeftBehind } from "./
 export { type Checkpoint, Tracker, type TrackerOptions } from "./checkpoint/tracker.ts";
 export { readWorkspaceFile } from "./checkpoint/workspace-file.ts";
 export { diffTrees, type FileDiff } from "./diff.ts";
+export { type BranchPull, pullToBranch } from "./merge/branch/pull-to-branch.ts";
 export { type BringBackOptions, type BringBackReport, bringBack } from "./merge/bring-back.ts";
 export { describeMerge } from "./merge/describe-merge.ts";
 export { DirectoryRecord, recordsOf } from "./merge/directory-record.ts";

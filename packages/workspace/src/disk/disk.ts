@@ -1,4 +1,5 @@
 import * as fs from "node:fs";
+import { open } from "node:fs/promises";
 import { relative, resolve } from "node:path";
 import {
   asBuffer,
@@ -205,5 +206,18 @@ async function* stretchesOf(fd: number, size: number, rewrite: Source["rewrite"]
   } finally {
     // The caller is about to close the file.
     await next?.catch(() => {});
+  }
+}
+
+export async function withFile<Result>(
+  path: string,
+  flags: string,
+  use: (fd: number) => Promise<Result>,
+): Promise<Result> {
+  const file = await open(path, flags);
+  try {
+    return await use(file.fd);
+  } finally {
+    await file.close();
   }
 }

@@ -18,9 +18,14 @@ function registerFiles(program: Command): void {
     .description("merge the session's files and commits into a directory, keeping your own edits")
     .argument("<id>")
     .argument("[dir]", "by default, the one that they came from")
+    .option("--branch <name>", "put the work on this branch instead, and touch no file of yours")
     .option("--dry-run", "say what would happen, and change nothing")
     .option("--json", "print JSON")
-    .action(async (id, dir, flags) => (await import("../client/files/pull.ts")).pullFiles(id, dir, flags));
+    .action(async (id, dir, flags) =>
+      flags.branch === undefined
+        ? (await import("../client/files/pull.ts")).pullFiles(id, dir, flags)
+        : (await import("../client/files/branch.ts")).pullBranch(id, dir, flags),
+    );
 }
 
 /** The commands about a session's place, files, time and cost. */

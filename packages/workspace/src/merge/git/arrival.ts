@@ -71,7 +71,7 @@ export async function planArrival(
   if (typeof incoming === "string") return skipped(incoming);
   return {
     async beforeFiles(report): Promise<void> {
-      const files = await bringLargeFiles(stored, local, context);
+      const files = await bringLargeFiles(stored, local, context, destination.dryRun);
       if (files > 0) report.extras.push({ repository: worktree, kind: "lfs", files });
       await bringRefs(incoming, context, report);
     },

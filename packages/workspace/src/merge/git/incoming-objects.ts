@@ -1,7 +1,7 @@
 import { mkdirSync } from "node:fs";
-import { open } from "node:fs/promises";
 import type { FileEntry } from "@baton/protocol";
 import type { Staging } from "../../content/staging.ts";
+import { withFile } from "../../disk/disk.ts";
 import { asLines } from "../../git/objects.ts";
 import type { Git } from "../../git/run.ts";
 import type { ReadonlyTree } from "../../tree.ts";
@@ -27,7 +27,7 @@ export class IncomingObjects {
 
   static async open(
     own: Git,
-    { commonDir }: StoredRepository,
+    { commonDir }: Pick<StoredRepository, "commonDir">,
     { base, theirs }: { base: ReadonlyTree; theirs: ReadonlyTree },
     staging: Staging,
   ): Promise<IncomingObjects> {
@@ -78,13 +78,4 @@ async function isWhole(git: Git, objects: readonly string[]): Promise<boolean> {
   const found = await git.ask(["cat-file", "--batch-check"], { input });
   if (found === undefined || / missing$/m.test(found)) return false;
   return (await git.ask(connectivity, { input })) !== undefined;
-}
-
-async function withFile(path: string, flags: string, use: (fd: number) => Promise<unknown>): Promise<void> {
-  const file = await open(path, flags);
-  try {
-    await use(file.fd);
-  } finally {
-    await file.close();
-  }
 }

@@ -13,13 +13,14 @@ import { filesIn, type StoredRepository } from "./stored.ts";
 export async function bringLargeFiles(
   { commonDir }: StoredRepository,
   local: Repository,
-  { base, theirs, blobs, destination }: MergeContext,
+  { base, theirs, blobs }: Pick<MergeContext, "base" | "theirs" | "blobs">,
+  dryRun: boolean,
 ): Promise<number> {
   const storage = resolve(local.commonDir, settingOf(local.config, "lfs.storage") ?? "lfs");
   const files = filesIn(theirs, `${commonDir}/lfs`, /^objects\/([0-9a-f]{2})\/([0-9a-f]{2})\/\1\2[0-9a-f]{60}$/).filter(
     ({ path }) => !base.has(`${commonDir}/lfs/${path}`) && !lstat(join(storage, path)),
   );
-  if (files.length === 0 || destination.dryRun) return files.length;
+  if (files.length === 0 || dryRun) return files.length;
   return Staging.with(join(storage, "tmp"), blobs, async (staging) => {
     await staging.fetch(files);
     let count = 0;

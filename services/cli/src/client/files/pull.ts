@@ -7,7 +7,7 @@ import { unlessMissing } from "../local.ts";
 import { type JsonFlag, note, print, printJson, shortId } from "../output/output.ts";
 import { ProgressLine } from "../output/progress.ts";
 import { isOwn, pullOptionsFor, real } from "./bases.ts";
-import { noteMissing, refreshStored, withStoredFiles } from "./stored.ts";
+import { noteMissing, noteUnfinished, refreshStored, withStoredFiles } from "./stored.ts";
 
 const namedPaths = 30;
 
@@ -99,8 +99,7 @@ export async function pullFiles(
   else if (isInPlace) for (const line of describeMerge(report)) print(safeLine(line));
   else printReport(report, root, dryRun);
   if (isInPlace) note(`The session works in ${root} itself, so there is nothing to pull.`);
-  else if (session.state !== "idle") note("The turn is still going on: these are its files as of its last checkpoint.");
-  else if (session.hasBackground && !report.missing) note("A background command may still write more.");
+  else noteUnfinished(session, report.missing ?? []);
   noteMissing(report.missing ?? []);
   if (report.conflicts.length > 0 || report.branches.some(({ outcome }) => outcome === "skipped")) process.exitCode = 1;
 }

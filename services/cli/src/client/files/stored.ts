@@ -46,6 +46,11 @@ async function stalePathsOf(client: Client, { id, head }: Session): Promise<stri
   return [];
 }
 
+export function noteUnfinished({ state, hasBackground }: Session, missing: readonly string[]): void {
+  if (state !== "idle") note("The turn is still going on: these are its files as of its last checkpoint.");
+  else if (hasBackground && missing.length === 0) note("A background command may still write more.");
+}
+
 /** Work that is missing fails the command, after it has done what it could. */
 export function noteMissing(missing: readonly string[]): void {
   for (const what of missing) note(`Missing: ${safeLine(what)}`);
