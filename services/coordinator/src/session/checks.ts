@@ -24,6 +24,16 @@ export function checkName(what: string, text: string, maxChars: number = limits.
   return text;
 }
 
+/** UTC by default. */
+export function checkTimeZone(timeZone: string): string {
+  try {
+    if (timeZone) new Intl.DateTimeFormat("en", { timeZone });
+    return timeZone || "UTC";
+  } catch {
+    throw invalid(`"${timeZone.slice(0, 40)}" is not a time zone. One looks like Europe/Bucharest.`);
+  }
+}
+
 export function checkPermissions(text: string): string {
   const level = text.toLowerCase();
   if (isPermissionLevel(level)) return level;
