@@ -47,7 +47,13 @@ const type = (id: string, text: string, create?: CreateRequest) =>
 
 /** Starts a node, and returns its heartbeat. */
 async function join(name: string) {
-  const { secret } = await issueCredential(store, { kind: "invite", role: "viewer", uses: 1, ttlMs: 1000 });
+  const { secret } = await issueCredential(store, {
+    kind: "invite",
+    userId: "admin",
+    role: "viewer",
+    uses: 1,
+    ttlMs: 1000,
+  });
   const { nodeId } = await enrolNode(store, secret, { name, secret: name, natsPublicKey: name });
   const offers = {
     slots: 9,

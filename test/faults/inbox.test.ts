@@ -3,6 +3,7 @@ import { Action, Append, BatonError, type Event, type EventBody, encodeEvents } 
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { accept, type Incoming, readAppend, screen } from "../../services/coordinator/src/session/accept.ts";
+import { firstUser } from "../../services/coordinator/src/session/access.ts";
 import { createSession } from "../../services/coordinator/src/session/create.ts";
 import type { SessionEdit } from "../../services/coordinator/src/session/edit.ts";
 import type { NodeState } from "../../services/coordinator/src/session/fleet.ts";
@@ -33,7 +34,10 @@ class World {
   readonly log: Event[] = [];
   readonly sent: Sent[] = [];
   readonly #nodes = ["a", "b"].map((name) => node(name, { slots: 1, model: "p/m", providers: ["p"] }));
-  #stored: Loaded = { session: createSession("s", undefined, { config, nodes: [], nowMs: 0 }), items: new Map() };
+  #stored: Loaded = {
+    session: createSession("s", undefined, { actor: firstUser, config, nodes: [], nowMs: 0 }),
+    items: new Map(),
+  };
   /** What each client last saw, which is what it acts on. */
   readonly #views = [viewOf(this.#stored), viewOf(this.#stored)];
   /** Every append ever sent. Any may arrive, again, at any time. */

@@ -76,7 +76,7 @@ export class Simulation {
     const core = await clock.run(
       startCore({ store, bus, clock, random: this.#random, config, home: "/nonexistent", address, log }),
     );
-    const { token } = await clock.run(createToken(store, address, host, "operator"));
+    const { token } = await clock.run(createToken(store, address, { name: host, role: "operator", userId: "admin" }));
     return { host, core, client: clientOf(core.api, secretOf(token)) };
   }
 

@@ -6,7 +6,12 @@ test("what is stored expires by the given clock", async () => {
   let nowMs = Date.UTC(2030, 0);
   const store = await openMemoryStore({ now: () => nowMs });
   onTestFinished(store.close);
-  const { secret, createdAtMs } = await issueCredential(store, { kind: "link", role: "viewer", ttlMs: 60_000 });
+  const { secret, createdAtMs } = await issueCredential(store, {
+    kind: "link",
+    userId: "admin",
+    role: "viewer",
+    ttlMs: 60_000,
+  });
   expect(createdAtMs).toBe(nowMs);
   nowMs += 59_999;
   expect(await findCredential(store.sql, "link", secret)).toBeDefined();

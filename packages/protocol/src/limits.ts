@@ -157,6 +157,8 @@ export const limits = {
   /** Keys, names, labels, rules and folders. */
   maxNameChars: 500,
   maxRules: 500,
+  /** An audit entry names a command or a rule, and is no copy of it. */
+  auditDetailChars: 500,
   maxListPage: 1000,
   /** Of one session. Each is noted in its row, which every turn rewrites. */
   maxRewinds: 1000,

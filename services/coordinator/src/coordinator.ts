@@ -13,6 +13,7 @@ import { startCore } from "./core.ts";
 import { remove } from "./link/membership.ts";
 import { ClusterNats } from "./link/nats.ts";
 import { Relay } from "./relay/relay.ts";
+import { firstUser } from "./session/access.ts";
 import { findCredential } from "./store/credentials.ts";
 import { readNodes } from "./store/nodes.ts";
 import type { Store } from "./store/store.ts";
@@ -69,16 +70,16 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   return {
     url: address.url,
     localUrl: address.localUrl,
-    invite: async () => (await createInvite(store, local, InviteRequest.create())).token,
+    invite: async () => (await createInvite(store, local, InviteRequest.create(), firstUser)).token,
     freeRestoredName: async (name): Promise<void> => {
       const node = (await readNodes(store.sql)).find((node) => node.name === name && node.boot === 0);
       if (node) await remove(parts, node.id);
     },
-    loginLink: async () => (await createLoginLink(store, address, "operator")).url,
+    loginLink: async () => (await createLoginLink(store, address, firstUser)).url,
     ensureToken: async (name, known): Promise<string> => {
       const secret = secretOf(known ?? "");
       if (secret && (await findCredential(store.sql, "token", secret))) return tokenFor(local, secret);
-      return (await createToken(store, local, name, "operator")).token;
+      return (await createToken(store, local, { ...firstUser, name })).token;
     },
     close: async (): Promise<void> => {
       // Nodes and watchers turn to another coordinator, while replies that this one is relaying get time to end.

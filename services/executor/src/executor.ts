@@ -38,6 +38,8 @@ export interface ExecutorOptions {
   roots: string[];
   maxPermissions: PermissionLevel;
   ephemeral: boolean;
+  /** A personal node also takes other users' sessions that name it. */
+  shared?: boolean;
   /** In place of the address in the invite. */
   url?: string;
   /** Dial NATS here, instead of through the coordinator. */
@@ -98,6 +100,7 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
     roots,
     maxPermissions,
     ephemeral,
+    shared: options.shared ?? false,
     version,
     capabilities: [...nodeCapabilities],
     os: `${process.platform} ${process.arch}`,

@@ -10,6 +10,7 @@ import { pino } from "pino";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { writeBackup } from "../../../services/coordinator/src/backup/format.ts";
 import { restoreBackup } from "../../../services/coordinator/src/backup/restore.ts";
+import { firstUser, ownedBy } from "../../../services/coordinator/src/session/access.ts";
 import { blankSession } from "../../../services/coordinator/src/session/create.ts";
 import { SessionEdit } from "../../../services/coordinator/src/session/edit.ts";
 import { changeFiles, type FileEffect } from "../../../services/coordinator/src/session/files.ts";
@@ -50,7 +51,8 @@ async function open(place: "directory" | "postgres" = "directory", options?: Awa
   const { content, trees } = storage;
   const directory = join(options.home, "data/packs");
   const packFiles = () => (existsSync(directory) ? readdirSync(directory).map((name) => join(directory, name)) : []);
-  const stateOf = (id: string) => blankSession(id, { workspace: { kind: "scratch" }, settings: {} } as never, 0);
+  const stateOf = (id: string) =>
+    blankSession(id, ownedBy(firstUser), { workspace: { kind: "scratch" }, settings: {} } as never, 0);
 
   const self = {
     options,

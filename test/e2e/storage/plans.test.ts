@@ -1,5 +1,6 @@
 import { type Event, ListRequest, Placement, Settings } from "@baton/protocol";
 import { expect, onTestFinished, test } from "vitest";
+import { firstUser, ownedBy } from "../../../services/coordinator/src/session/access.ts";
 import { blankSession } from "../../../services/coordinator/src/session/create.ts";
 import { chunkOf, SessionEdit } from "../../../services/coordinator/src/session/edit.ts";
 import { countBusySessions } from "../../../services/coordinator/src/store/census.ts";
@@ -25,6 +26,7 @@ const id = "a".repeat(20);
 const workspace = { kind: "scratch", node: "", dir: "" } as const;
 const session = blankSession(
   id,
+  ownedBy(firstUser),
   { settings: Settings.create(), placement: Placement.create(), busyMode: "queue", workspace },
   1,
 );

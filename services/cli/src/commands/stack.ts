@@ -22,6 +22,7 @@ function withNodeFlags(command: Command, defaultKind: string): Command {
       list(resolve(dir), earlier),
     )
     .addOption(new Option("--max-permissions <level>", "the most that a session may do").choices(permissionLevels))
+    .option("--shared", "on a laptop or a member's machine: also run other users' sessions that name it")
     .option("--ephemeral", "have the cluster forget it once it is offline")
     .option(
       "--drain-timeout <duration>",

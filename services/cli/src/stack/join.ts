@@ -25,6 +25,7 @@ function start(home: string, config: Config, flags: JoinFlags, log: Logger): Pro
     roots: flags.root ?? [],
     maxPermissions: flags.maxPermissions ?? "full",
     ephemeral: flags.ephemeral ?? false,
+    shared: flags.shared,
     url: flags.url,
     natsUrl: flags.natsUrl,
     guardianPath: distPath("guardian.js"),

@@ -11,6 +11,7 @@ export interface NodeFlags {
   root?: string[];
   maxPermissions?: PermissionLevel;
   ephemeral?: boolean;
+  shared?: boolean;
   /** In milliseconds. */
   drainTimeout?: number;
 }
@@ -43,7 +44,7 @@ export function toArguments(flags: NodeFlags): string[] {
   const valued = Object.entries(values).flatMap(([flag, given]) =>
     given.filter((value) => value !== undefined).map((value) => `--${flag}=${value}`),
   );
-  return flags.ephemeral ? [...valued, "--ephemeral"] : valued;
+  return [...valued, ...(flags.ephemeral ? ["--ephemeral"] : []), ...(flags.shared ? ["--shared"] : [])];
 }
 
 export function joinFlagsFile(home: string): StateFile<JoinFlags> {

@@ -15,9 +15,10 @@ export interface AccessParts extends RevocationParts {
 export function accessApi(parts: AccessParts): Handlers<"access"> {
   const { store, address } = parts;
   return {
-    createToken: ({ name, role }) => createToken(store, address, name, role),
+    createToken: ({ name, role }, { caller }) =>
+      createToken(store, address, { ...caller, name, role: role ?? caller.role }),
     listTokens: async () => ({ tokens: (await listTokens(store)).map(tokenView) }),
-    createLoginLink: (_, { caller }) => createLoginLink(store, address, caller.role, caller.tokenId),
+    createLoginLink: (_, { caller }) => createLoginLink(store, address, caller),
     revokeToken: async ({ id: given }, { caller }): Promise<Empty> => {
       const { id } = await findToken(store, given);
       if (id === caller.tokenId) {

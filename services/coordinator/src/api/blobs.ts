@@ -4,6 +4,7 @@ import type { Principal } from "../auth/authenticator.ts";
 import { decodeRequest } from "../http/bodies.ts";
 import { notHeld } from "../link/handlers.ts";
 import type { Registry } from "../registry/registry.ts";
+import { may } from "../session/access.ts";
 import { checkHashes } from "../session/checks.ts";
 import { isSuccessor } from "../session/placement/successor.ts";
 import { isHeldBy, type SessionState } from "../session/state.ts";
@@ -36,10 +37,7 @@ async function authorise(
     if (session && (isHeldBy(session, nodeId) || (verb === "get-pack" && isSuccessor(session, nodeId)))) return session;
     throw notHeld();
   }
-  if (!verb.startsWith("get") && caller.role !== "operator") {
-    throw new BatonError("forbidden", "A viewer's token can't upload.");
-  }
-  return registry.state(given);
+  return registry.state(await registry.authorise(caller, verb.startsWith("get") ? "read" : "write", given));
 }
 
 function checkCount<Item>(items: Item[]): Item[] {
@@ -85,8 +83,8 @@ export async function serveBlobs(
 ): Promise<Uint8Array> {
   const session = await authorise(parts, caller, given, verb);
   const scope = scopeOf(session.id);
-  // An operator could read a user's directory with a command anyway. Nobody else gets at its history.
-  const askNode = caller.kind !== "node" && caller.role === "operator";
+  // Whoever may write could read the directory with a command anyway. Nobody else gets at its history.
+  const askNode = caller.kind !== "node" && may(caller, "write", session.access);
   const read = (hashes: string[]): Promise<PackRecord[]> =>
     readRecords(parts.fileReader.records(session, checkedHashes(hashes), askNode));
   const { content } = parts.storage;

@@ -58,8 +58,14 @@ export async function signIn(
   const link = await authenticator.throttle.attempt(String(code), () => spendUse(store.sql, "link", String(code)));
   if (!link)
     throw new BatonError("unauthenticated", "This link was used or has expired. Run `baton open` for a new one.");
-  const { role, tokenId } = link;
-  const { secret } = await issueCredential(store, { kind: "cookie", role, tokenId, ttlMs: cookieLifeSeconds * 1000 });
+  const { role, userId, tokenId } = link;
+  const { secret } = await issueCredential(store, {
+    kind: "cookie",
+    role,
+    userId,
+    tokenId,
+    ttlMs: cookieLifeSeconds * 1000,
+  });
   setCookie(response, store, address, secret, cookieLifeSeconds);
 }
 

@@ -28,7 +28,7 @@ import {
 } from "../store/channels-state.ts";
 import { readNodes } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
-import type { Handlers } from "./call.ts";
+import type { Call, Handlers } from "./call.ts";
 
 export interface ChannelsParts {
   store: Store;
@@ -90,11 +90,14 @@ export function channelsApi({ store, bus, config, registry, clock }: ChannelsPar
     throw new BatonError("not_found", `There is no channel ${name.slice(0, 70)}. ${advice}`);
   }
 
-  async function add({ name: asked, login = BotLogin.create(), ...request }: AddChannelRequest): Promise<Channel> {
+  async function add(
+    { name: asked, login = BotLogin.create(), ...request }: AddChannelRequest,
+    { caller }: Call,
+  ): Promise<Channel> {
     const session = { ...CreateRequest.create(request.session), key: "", platform: login.platform };
     // Refuses now what would otherwise fail at the first message.
-    createSession("", session, { config, nodes: await readNodes(sql), nowMs: 0 });
-    session.resumeSessionId &&= (await registry.get(session.resumeSessionId)).id;
+    createSession("", session, { actor: caller, config, nodes: await readNodes(sql), nowMs: 0 });
+    session.resumeSessionId &&= await registry.authorise(caller, "write", session.resumeSessionId);
     const name = chooseName(await listChannels(sql), asked, login);
     if (request.dryRun) return Channel.create({ name, session });
     checkLogin(login);

@@ -74,6 +74,7 @@ export function clusterApi({
         storage: stored,
         agent: config.agent.name,
         role: caller.role,
+        user: caller.userId,
         soleHost,
       };
     },

@@ -10,6 +10,7 @@ import {
 } from "@baton/protocol";
 import type { Registry } from "../registry/registry.ts";
 import { requireSession, type Transactor } from "../registry/transactor.ts";
+import { may } from "../session/access.ts";
 import { checkChanges, checkName, invalid } from "../session/checks.ts";
 import type { SessionEdit } from "../session/edit.ts";
 import { changeFiles } from "../session/files.ts";
@@ -98,7 +99,7 @@ export function filesApi({ storage, fileReader, registry, transactor }: FilesPar
       const { root, reader } = await fileReader.open(
         session,
         checkName("A tree's name", tree),
-        caller.role === "operator",
+        may(caller, "write", session.access),
       );
       yield* inPages(reader.entries(root));
     },

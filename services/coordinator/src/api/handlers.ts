@@ -1,25 +1,18 @@
 import { BatonError, type Endpoint, type services } from "@baton/protocol";
 import { parseTraceparent } from "@baton/telemetry";
 import type { Authenticator, Proof } from "../auth/authenticator.ts";
+import type { Registry } from "../registry/registry.ts";
+import { isRole, requireRole } from "../session/access.ts";
 import { type AccessParts, accessApi } from "./access.ts";
-import type { Call, Handlers, Methods } from "./call.ts";
+import type { Call, Handlers } from "./call.ts";
 import { type ChannelsParts, channelsApi } from "./channels.ts";
 import { type ClusterParts, clusterApi } from "./cluster.ts";
 import { type FilesParts, filesApi } from "./files.ts";
+import { type Need, needs } from "./needs.ts";
 import { type NodesParts, nodesApi } from "./nodes.ts";
 import { type SessionsParts, sessionsApi } from "./sessions.ts";
 
 type ApiParts = AccessParts & ChannelsParts & ClusterParts & FilesParts & NodesParts & SessionsParts;
-
-/** What a viewer may call. A call that is not listed needs an operator. */
-const viewerCalls: { [S in keyof typeof services]?: readonly (keyof Methods<S>)[] } = {
-  access: ["createLoginLink"],
-  channels: ["list", "watch"],
-  cluster: ["status"],
-  files: ["readTree"],
-  nodes: ["list"],
-  sessions: ["watch", "read", "get", "explain", "list", "watchList", "usage"],
-};
 
 /** A call from any transport. Its body is read only after its caller is authenticated. */
 export interface IncomingCall {
@@ -33,10 +26,12 @@ const neverAborted = new AbortController().signal;
 /** The one implementation behind gRPC, HTTP and WebSocket, with the checks that every call passes. */
 export class Api {
   readonly #authenticator: Authenticator;
+  readonly #registry: Registry;
   readonly #handlers: Record<string, Record<string, unknown>>;
 
   constructor(parts: ApiParts) {
     this.#authenticator = parts.authenticator;
+    this.#registry = parts.registry;
     this.#handlers = {
       access: accessApi(parts),
       channels: channelsApi(parts),
@@ -78,11 +73,12 @@ export class Api {
     signal: AbortSignal,
   ): Promise<unknown> {
     const caller = await this.#authenticator.client(proof);
-    if (caller.role !== "operator" && !(viewerCalls[service] as readonly string[] | undefined)?.includes(key)) {
-      throw new BatonError("forbidden", "A viewer's token can only read. This needs an operator's.");
-    }
+    const need = (needs[service] as Record<string, Need>)[key] as Need;
+    requireRole(caller, isRole(need) ? need : need === "read" ? "viewer" : "member");
+    const request = (await read()) as { sessionId: string };
+    if (!isRole(need)) request.sessionId = await this.#registry.authorise(caller, need, request.sessionId);
     const handler = this.#handlers[service]?.[key] as (request: unknown, call: Call) => unknown;
-    return handler(await read(), { caller, signal, traceparent: parseTraceparent(traceparent) ? traceparent : "" });
+    return handler(request, { caller, signal, traceparent: parseTraceparent(traceparent) ? traceparent : "" });
   }
 }
 

@@ -24,7 +24,7 @@ export function nodesApi(parts: NodesParts): Handlers<"nodes"> {
 
   return {
     list: async () => ({ nodes: (await readNodes(store.sql)).map(nodeView) }),
-    invite: (request, { caller }) => createInvite(store, address, request, caller.tokenId),
+    invite: (request, { caller }) => createInvite(store, address, request, caller),
     drain: ({ name, deadlineSeconds }) => drain(name, true, deadlineSeconds),
     undrain: ({ name }) => drain(name, false),
     remove: async ({ name }): Promise<Empty> => {

@@ -89,32 +89,35 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
     }
   }
 
-  async function submit(sessionId: string, key: string, input: Input, { traceparent }: Call): Promise<Receipt> {
-    const id = await registry.resolve(sessionId);
+  async function submit(id: string, key: string, input: Input, { caller: actor, traceparent }: Call): Promise<Receipt> {
     const kind = "action" in input ? input.action.kind : undefined;
     if (kind?.$case === "rewind") return history.rewind(id, key, kind.value);
-    if (kind?.$case !== "fork") return (await registry.submit({ id }, key, input, { traceparent })).receipt;
-    const fork = await history.fork(id, { ...kind.value, sessionId: id, session: CreateRequest.create({ key }) });
+    if (kind?.$case !== "fork") return (await registry.submit({ id }, key, input, { actor, traceparent })).receipt;
+    const fork = await history.fork(
+      id,
+      { ...kind.value, sessionId: id, session: CreateRequest.create({ key }) },
+      actor,
+    );
     const message = `Forked session ${fork.id} from ${fork.turn === 0 ? "the start" : `the end of turn ${fork.turn}`}.`;
     return { sessionId: fork.id, itemId: "", after: fork.head, message };
   }
 
   return {
-    create: (request) => resuming(request, async () => registry.create(await registry.target(request))),
+    create: (request, { caller }) =>
+      resuming(request, async () => registry.create(await registry.target(caller, request), caller)),
     send: async (request, call) => submit(request.sessionId, request.key, await inputOf(request, registry), call),
     act: ({ sessionId, key, action = Action.create() }, call) => submit(sessionId, key, { action }, call),
     get: ({ sessionId }) => registry.get(sessionId),
-    explain: async ({ sessionId }) => registry.explain(await registry.resolve(sessionId)),
-    planRewind: async ({ sessionId, rewind = Rewind.create() }) =>
-      history.planRewind(await registry.resolve(sessionId), rewind),
-    fork: async (request) => history.fork(await registry.resolve(request.sessionId), request),
-    import: async (request) => registry.import(await registry.resolve(request.sessionId), request),
+    explain: ({ sessionId }) => registry.explain(sessionId),
+    planRewind: ({ sessionId, rewind = Rewind.create() }) => history.planRewind(sessionId, rewind),
+    fork: (request, { caller }) => history.fork(request.sessionId, request, caller),
+    import: (request) => registry.import(request.sessionId, request),
     list: (request) => list(parts, request),
     getAudience: shareAudience(parts),
     watchList: (_, { signal }) => feeds.watchList(signal),
 
-    async *run(request, { signal, traceparent }): AsyncGenerator<Page> {
-      const { receipt, edit } = await resuming(request.session, () => registry.run(request, traceparent));
+    async *run(request, { caller, signal, traceparent }): AsyncGenerator<Page> {
+      const { receipt, edit } = await resuming(request.session, () => registry.run(request, caller, traceparent));
       const recent = edit.records;
       const feed = await feeds.open(receipt.sessionId, newsOf(edit), recent.length > 0);
       try {
@@ -124,8 +127,7 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
       }
     },
 
-    async *watch({ sessionId, after, untilIdle }, { signal }): AsyncGenerator<Page> {
-      const id = await registry.resolve(sessionId);
+    async *watch({ sessionId: id, after, untilIdle }, { signal }): AsyncGenerator<Page> {
       const feed = await feeds.open(id);
       try {
         yield* (untilIdle ? watchUntilIdle : watch)({ sql, feed, signal, after });
@@ -134,20 +136,19 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
       }
     },
 
-    read: async ({ sessionId, after, before }): Promise<Page> => {
-      const { id } = await registry.get(sessionId);
+    read: async ({ sessionId: id, after, before }): Promise<Page> => {
       const through = Math.min(before > 0 ? before - 1 : maxSeq, maxSeq);
       return new Page(await readLog(sql, id, { after: Math.min(after, maxSeq), through, newest: before > 0 }));
     },
 
     delete: async ({ sessionId }): Promise<Empty> => {
-      await registry.delete(await registry.resolve(sessionId));
+      await registry.delete(sessionId);
       return {};
     },
 
-    usage: async (request): Promise<UsageReport> => {
+    usage: async (request, { caller }): Promise<UsageReport> => {
       checkTimeZone(request.timeZone);
-      const sessionId = request.sessionId && (await registry.get(request.sessionId)).id;
+      const sessionId = request.sessionId && (await registry.authorise(caller, "read", request.sessionId));
       return { rows: await readUsage(sql, { ...request, sessionId }) };
     },
   };

@@ -1,14 +1,15 @@
-import { BatonError, secretOf, type Token_Role } from "@baton/protocol";
+import { BatonError, secretOf } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import { LRUCache } from "lru-cache";
+import { type Actor, lesserRole } from "../session/access.ts";
 import { findCredential } from "../store/credentials.ts";
 import { findNodeBySecret } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
+import { findActor } from "../store/users.ts";
 import { Throttle } from "./throttle.ts";
 
-export interface Client {
+export interface Client extends Actor {
   kind: "client";
-  role: Token_Role;
   /** The token presented, or the one that a cookie derives from. */
   tokenId: string;
 }
@@ -121,7 +122,11 @@ export class Authenticator {
 
 async function lookUp(store: Store, { via, secret }: Proof): Promise<Principal | undefined> {
   const credential = await findCredential(store.sql, via === "cookie" ? "cookie" : "token", secret);
-  if (credential) return { kind: "client", role: credential.role, tokenId: credential.tokenId ?? credential.id };
+  const user = credential && (await findActor(store.sql, credential.userId));
+  if (user && credential.role !== "join") {
+    const tokenId = credential.tokenId ?? credential.id;
+    return { kind: "client", ...user, role: lesserRole(credential.role, user.role), tokenId };
+  }
   const node = via === "bearer" ? await findNodeBySecret(store, secret) : undefined;
   if (node?.standing === "removed") throw new BatonError("forbidden", removedMessage);
   return node && { kind: "node", nodeId: node.id };

@@ -9,6 +9,7 @@ import {
   Token_Role,
 } from "@baton/protocol";
 import type { Address } from "../address.ts";
+import { type Actor, firstUserId } from "../session/access.ts";
 import { checkName } from "../session/checks.ts";
 import { issueCredential, listTokens, type StoredCredential, seedCredential } from "../store/credentials.ts";
 import type { Store } from "../store/store.ts";
@@ -25,9 +26,13 @@ export type Seeds = Partial<Record<Token_Role, string>>;
 export async function seedTokens(store: Store, seeds: Seeds): Promise<void> {
   for (const role of Object.values(Token_Role)) {
     const secret = seeds[role];
-    if (secret) await seedCredential(store, { kind: kindOf(role), role, name: `seeded-${role}` }, secret);
+    if (secret)
+      await seedCredential(store, { kind: kindOf(role), role, name: `seeded-${role}`, userId: firstUserId }, secret);
   }
 }
+
+/** Who asks for a link or an invite. It is revoked with their token, if they used one. */
+type Issuer = Actor & { tokenId?: string };
 
 export function tokenView({ id, name, role, createdAtMs }: StoredCredential): Token {
   return { id, name, role, createdAtMs, token: "" };
@@ -37,8 +42,17 @@ export function tokenFor({ url, ca }: Address, secret: string): string {
   return formatToken({ url, ca, secret });
 }
 
-export async function createToken(store: Store, address: Address, name: string, role: Token_Role): Promise<Token> {
-  const issued = await issueCredential(store, { kind: kindOf(role), role, name: checkName("A token's name", name) });
+export async function createToken(
+  store: Store,
+  address: Address,
+  { name, role, userId }: { name: string; role: Token_Role; userId: string },
+): Promise<Token> {
+  const issued = await issueCredential(store, {
+    kind: kindOf(role),
+    role,
+    userId,
+    name: checkName("A token's name", name),
+  });
   return { ...tokenView(issued), token: tokenFor(address, issued.secret) };
 }
 
@@ -46,13 +60,14 @@ export async function createInvite(
   store: Store,
   address: Address,
   request: InviteRequest,
-  tokenId?: string,
+  { userId, role, tokenId }: Issuer,
 ): Promise<Invitation> {
   const uses = Math.min(request.uses || 1, 2 ** 31 - 1);
   const ttlMs = (request.ttlSeconds || inviteLifeSeconds) * 1000;
   const { secret, expiresAtMs } = await issueCredential(store, {
     kind: "invite",
-    role: "viewer",
+    role,
+    userId,
     uses,
     ttlMs,
     tokenId,
@@ -64,11 +79,11 @@ export async function createInvite(
 export async function createLoginLink(
   store: Store,
   { url }: Address,
-  role: Token_Role,
-  tokenId?: string,
+  { userId, role, tokenId }: Issuer,
 ): Promise<LoginLink> {
   const { secret, expiresAtMs } = await issueCredential(store, {
     kind: "link",
+    userId,
     role,
     tokenId,
     uses: 1,

@@ -1,7 +1,8 @@
 import { type Audience, BatonError, type Event, limits, type Session, type SessionChanges } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import { LRUCache } from "lru-cache";
-import { noSuchSession, wasDeleted } from "../session/create.ts";
+import { noSuchSession } from "../session/access.ts";
+import { wasDeleted } from "../session/create.ts";
 import { holderOf, type Loaded, viewOf } from "../session/state.ts";
 import { Batcher } from "../store/batcher.ts";
 import { readLog } from "../store/log.ts";

@@ -91,6 +91,7 @@ export async function welcome(
   parts.log.info({ node: node.name, nodeId }, "A node has started");
   return {
     name: node.name,
+    owner: node.owner,
     capabilities: [...coordinatorCapabilities],
     natsJwt,
     natsJwtLifeMs,

@@ -10,6 +10,7 @@ import {
   type Session,
 } from "@baton/protocol";
 import { describeRewind, isNoChange } from "@baton/transcript";
+import type { Actor } from "../session/access.ts";
 import { checkName } from "../session/checks.ts";
 import { wasDeleted } from "../session/create.ts";
 import type { SessionEdit } from "../session/edit.ts";
@@ -87,9 +88,9 @@ export class History {
     });
   }
 
-  async fork(sourceId: string, request: ForkRequest): Promise<Session> {
+  async fork(sourceId: string, request: ForkRequest, actor: Actor): Promise<Session> {
     const { store, registry, transactor, files } = this.#parts;
-    const { id } = await registry.target(request.session && { ...request.session, resumeSessionId: "" });
+    const { id } = await registry.target(actor, request.session && { ...request.session, resumeSessionId: "" });
     const existing = await registry.find(id);
     if (existing) return existing;
     if ((await readDeleted(store.sql, [id])).length > 0) throw wasDeleted(id);
@@ -99,7 +100,7 @@ export class History {
     const last = turn === 0 ? undefined : await findDone(store.sql, sourceId, source.log.head, turn);
     const start = { point: { seq: last?.seq ?? 0, turn }, last };
     // Wrong settings are refused before anything is copied.
-    await transactor.change({ ids: [], decide: (tx) => forkOf(id, source, start, request.session, tx) });
+    await transactor.change({ ids: [], decide: (tx) => forkOf({ id, actor }, source, start, request.session, tx) });
     const giveFiles = await files.prepareFork(source, { turn, forkId: id, copyDirectory: request.copyDirectory });
     const copy = { sessionId: sourceId, copyId: `copy ${randomId()}`, through: start.point.seq };
     await copyLog(store.sql, copy, (record) => recordFor(id, record));
@@ -108,7 +109,7 @@ export class History {
       async decide(tx) {
         if (tx.sessions.has(id)) return;
         const { session } = requireSession(tx, sourceId);
-        giveFiles(addSession(tx, forkOf(id, session, start, request.session, tx)));
+        giveFiles(addSession(tx, forkOf({ id, actor }, session, start, request.session, tx)));
         // It comes last, because a refusal doesn't take back what is already written.
         if (await finishFork(tx.sql, copy.copyId, id)) return;
         throw new BatonError("unavailable", "Copying the session took too long. Try again.");

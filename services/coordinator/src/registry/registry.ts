@@ -11,9 +11,10 @@ import {
 } from "@baton/protocol";
 import type { Random } from "@baton/runtime";
 import type { Input } from "@baton/transcript";
+import { type Actor, firstUserId, noSuchSession, type Right, requireRight } from "../session/access.ts";
 import { filesChanged } from "../session/checkpoints.ts";
 import { checkHashes, checkName } from "../session/checks.ts";
-import { createSession, noSuchSession, wasDeleted } from "../session/create.ts";
+import { createSession, wasDeleted } from "../session/create.ts";
 import type { SessionEdit } from "../session/edit.ts";
 import { importTurns } from "../session/import.ts";
 import type { Arrival } from "../session/inbox/messages.ts";
@@ -26,7 +27,7 @@ import { hasItem, holderOf, type SessionState, viewOf } from "../session/state.t
 import { addSession } from "../session/transaction.ts";
 import { type Content, scopeOf } from "../storage/content.ts";
 import { derivedId } from "../store/identity.ts";
-import { idsWithPrefix, readSessions } from "../store/sessions.ts";
+import { idsWithPrefix, readDeleted, readSessions } from "../store/sessions.ts";
 import { isDiskFull, requireRoom, type Store } from "../store/store.ts";
 import { idLength, lockChildren, newId, requireSession, type SqlTransaction, type Transactor } from "./transactor.ts";
 
@@ -50,13 +51,22 @@ export class Registry {
     this.#transactor = transactor;
   }
 
-  /** Completes the prefix of an id. A whole id is returned as it is, unchecked. */
-  async resolve(given: string): Promise<string> {
+  /** The session's whole id, if `actor` has that right to it. */
+  async authorise(actor: Actor, right: Right, given: string): Promise<string> {
+    const id = await this.resolve(given, actor);
+    const [loaded] = await readSessions(this.#store.sql, [id]);
+    if (!loaded) throw (await readDeleted(this.#store.sql, [id])).length > 0 ? wasDeleted(id) : noSuchSession(id);
+    requireRight(actor, right, loaded.session);
+    return id;
+  }
+
+  /** Completes the prefix of an id, among the sessions that `actor` may read. A whole id is returned unchecked. */
+  async resolve(given: string, actor: Actor): Promise<string> {
     const prefix = given.trim().toLowerCase();
     if (!prefix) throw new BatonError("invalid", "Name a session. `baton session list` shows them all.");
     if (!/^[0-9a-f]+$/.test(prefix) || prefix.length > idLength) throw noSuchSession(given);
     if (prefix.length === idLength) return prefix;
-    const [id, ...others] = await idsWithPrefix(this.#store.sql, prefix, 6);
+    const [id, ...others] = await idsWithPrefix(this.#store.sql, prefix, 6, actor);
     if (id === undefined) throw noSuchSession(given);
     if (others.length === 0) return id;
     throw new BatonError(
@@ -65,40 +75,46 @@ export class Registry {
     );
   }
 
-  async find(given: string): Promise<Session | undefined> {
-    const [loaded] = await readSessions(this.#store.sql, [await this.resolve(given)]);
+  async find(id: string): Promise<Session | undefined> {
+    const [loaded] = await readSessions(this.#store.sql, [id]);
     return loaded && viewOf(loaded);
   }
 
-  async state(given: string): Promise<SessionState> {
-    const [loaded] = await readSessions(this.#store.sql, [await this.resolve(given)]);
-    if (!loaded) throw noSuchSession(given);
+  async state(id: string): Promise<SessionState> {
+    const [loaded] = await readSessions(this.#store.sql, [id]);
+    if (!loaded) throw noSuchSession(id);
     return loaded.session;
   }
 
-  async get(given: string): Promise<Session> {
-    const session = await this.find(given);
-    if (!session) throw noSuchSession(given);
+  async get(id: string): Promise<Session> {
+    const session = await this.find(id);
+    if (!session) throw noSuchSession(id);
     return session;
   }
 
   /** A new session's id derives from its key, so that a repeated request finds the first one's. */
-  async target(create: CreateRequest = CreateRequest.create(), key = ""): Promise<Target> {
-    if (create.resumeSessionId) return { id: await this.resolve(create.resumeSessionId), create };
+  async target(actor: Actor, create: CreateRequest = CreateRequest.create(), key = ""): Promise<Target> {
+    if (create.resumeSessionId) return { id: await this.resolve(create.resumeSessionId, actor), create };
     const cause = checkName("A key", create.key || key);
-    return { id: cause ? derivedId("session", cause) : newId(this.#random), create };
+    // Users have keys of their own. The first user's give the ids that they gave in release 0.1.0.
+    const scope = actor.userId === firstUserId ? [] : [actor.userId];
+    return { id: cause ? derivedId("session", cause, ...scope) : newId(this.#random), create };
   }
 
-  async create(target: Target): Promise<Session> {
+  async create(target: Target, actor: Actor): Promise<Session> {
     requireRoom(this.#store);
-    const { tx } = await this.#transactor.commit({ ids: [target.id], decide: (tx) => open(tx, target) });
+    const { tx } = await this.#transactor.commit({ ids: [target.id], decide: (tx) => open(tx, target, actor) });
     return viewOf(tx.sessions.get(target.id) as SessionEdit);
   }
 
   /** Creates or resumes the session, and queues the prompt, once for each key. */
-  async run({ session, key, after: _, ...say }: RunRequest, traceparent = ""): ReturnType<Registry["submit"]> {
+  async run(
+    { session, key, after: _, ...say }: RunRequest,
+    actor: Actor,
+    traceparent = "",
+  ): ReturnType<Registry["submit"]> {
     const input = { action: { kind: { $case: "say", value: { ...say, mode: "queue" } } } } as const;
-    return this.submit(await this.target(session, key), key, input, { traceparent, skipsHold: true });
+    return this.submit(await this.target(actor, session, key), key, input, { actor, traceparent, skipsHold: true });
   }
 
   /** Performs `input` once for each key. `edit` is the session as committed. */
@@ -125,7 +141,8 @@ export class Registry {
       decide(tx) {
         const unsaved = tx.sessions.get(target.id)?.effects.receipts.find((entry) => entry.key === key);
         const known = tx.receipts.get(key) ?? unsaved?.receipt;
-        const edit = known ? requireSession(tx, target.id) : open(tx, target);
+        const edit = known ? requireSession(tx, target.id) : open(tx, target, arrival.actor);
+        requireRight(arrival.actor, "stop", edit.session);
         if (known) return known;
         if (kind?.$case === "say") requireRoom(store);
         if (lacking) throw lacking;
@@ -185,11 +202,15 @@ export class Registry {
   }
 }
 
-function open(tx: SqlTransaction, { id, create }: Target): SessionEdit {
+function open(tx: SqlTransaction, { id, create }: Target, actor: Actor): SessionEdit {
   if (create && !create.resumeSessionId && !tx.sessions.has(id) && !tx.deletedIds.has(id)) {
-    return addSession(tx, createSession(id, create, { config: tx.config, nodes: tx.fleet.nodes, nowMs: tx.nowMs }));
+    return addSession(
+      tx,
+      createSession(id, create, { actor, config: tx.config, nodes: tx.fleet.nodes, nowMs: tx.nowMs }),
+    );
   }
   const edit = requireSession(tx, id);
+  requireRight(actor, "stop", edit.session);
   if (create?.resumeSessionId && create.settings) changeSettings(edit, create.settings, tx);
   return edit;
 }

@@ -1,11 +1,13 @@
 import type { Config } from "@baton/config";
 import { BatonError, type Event, Receipt } from "@baton/protocol";
 import type { Clock, Random } from "@baton/runtime";
-import { noSuchSession, wasDeleted } from "../session/create.ts";
+import { noSuchSession } from "../session/access.ts";
+import { wasDeleted } from "../session/create.ts";
 import { SessionEdit } from "../session/edit.ts";
 import { settleAll } from "../session/placement/settle.ts";
 import type { SessionState } from "../session/state.ts";
 import { copyOf, Sessions, type Transaction } from "../session/transaction.ts";
+import { writeAudit } from "../store/audit.ts";
 import { Batcher } from "../store/batcher.ts";
 import { saveFiles } from "../store/files/trees.ts";
 import { readReceipts, saveInboxes, saveReceipts } from "../store/inbox.ts";
@@ -193,7 +195,9 @@ function writesOf({ sql, sessions, rules }: SqlTransaction, rulesBefore: Transac
   const changed = kept.filter(stamp).map(({ session }) => session);
   const chunks = kept.flatMap(({ effects }) => effects.chunks);
   const deleted = all.filter(({ effects }) => effects.deleted).map(({ session }) => session);
+  const audited = all.flatMap(({ effects }) => effects.audit);
   return [
+    ...(audited.length > 0 ? [writeAudit(sql, ...audited)] : []),
     ...saveSessions(sql, changed),
     ...saveChunks(sql, chunks),
     ...saveInboxes(sql, kept),

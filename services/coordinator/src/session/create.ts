@@ -12,6 +12,7 @@ import {
   Settings,
   Workspace,
 } from "@baton/protocol";
+import { type Actor, ownedBy, type SessionAccess } from "./access.ts";
 import {
   checkAgent,
   checkCost,
@@ -27,13 +28,20 @@ import {
 import type { NodeState } from "./fleet.ts";
 import type { Meta, Options, SessionState } from "./state.ts";
 
-export function blankSession(id: string, options: Options, nowMs: number, meta: Partial<Meta> = {}): SessionState {
+export function blankSession(
+  id: string,
+  access: SessionAccess,
+  options: Options,
+  nowMs: number,
+  meta: Partial<Meta> = {},
+): SessionState {
   const { kind } = options.workspace;
   const times = { createdAtMs: nowMs, updatedAtMs: nowMs };
   return {
     id,
     parentId: null,
     version: 0,
+    access,
     meta: { title: "", folder: "", pinned: false, platform: "", origin: "local", ...times, ...meta },
     options,
     status: { state: "idle", waitingSinceMs: 0 },
@@ -117,7 +125,7 @@ export function titleFrom(text: string): string {
 export function createSession(
   id: string,
   request: CreateRequest = CreateRequest.create(),
-  { config, nodes, nowMs }: { config: Config; nodes: readonly NodeState[]; nowMs: number },
+  { actor, config, nodes, nowMs }: { actor: Actor; config: Config; nodes: readonly NodeState[]; nowMs: number },
 ): SessionState {
   const { name, fallback, permissions } = config.agent;
   const defaults = { ...defaultsFor(name, config), fallback, permissions, allow: [], maxCostUsd: 0 };
@@ -127,16 +135,12 @@ export function createSession(
   const busyMode = request.busyMode ?? config.display.busyInputMode;
   const requested = workspace.node || placement.node || placement.preferNode;
   const platform = checkName("A platform's name", request.platform);
-  return blankSession(id, { settings, placement, workspace, busyMode }, nowMs, {
+  return blankSession(id, ownedBy(actor), { settings, placement, workspace, busyMode }, nowMs, {
     title: checkName("A title", request.title.trim(), limits.maxTitleChars),
     folder: checkName("A folder's name", request.folder.trim()),
     platform,
     origin: platform ? "platform" : (nodes.find(({ name }) => name === requested)?.profile.kind ?? "local"),
   });
-}
-
-export function noSuchSession(id: string): BatonError {
-  return new BatonError("not_found", `There is no session ${id.slice(0, 40)}. \`baton session list\` shows them all.`);
 }
 
 export function wasDeleted(id: string): BatonError {

@@ -10,6 +10,7 @@ import {
   type Receipt,
   type Usage,
 } from "@baton/protocol";
+import type { AuditEntry } from "./audit.ts";
 import type { FileEffect } from "./files.ts";
 import type { Loaded, OpenTurn, SessionState } from "./state.ts";
 
@@ -50,6 +51,7 @@ export interface Effects {
   /** In the order in which they apply. `changeFiles` adds one. */
   files: (FileEffect & Moment)[];
   endedTurns: EndedTurn[];
+  audit: AuditEntry[];
   /** A client can see the change. */
   updated: boolean;
   /** The holder must hear of the change. */
@@ -65,6 +67,7 @@ function noEffects(): Effects {
     receipts: [],
     files: [],
     endedTurns: [],
+    audit: [],
     updated: false,
     controlChanged: false,
     deleted: false,

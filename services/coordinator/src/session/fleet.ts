@@ -1,8 +1,12 @@
 import { type Capability, type Node, NodeProfile } from "@baton/protocol";
+import type { Role } from "./access.ts";
 
 export interface NodeState {
   id: string;
   name: string;
+  /** The user who invited it, and the role of their token. */
+  owner: string;
+  ownerRole: Role;
   profile: NodeProfile;
   boot: number;
   standing: "live" | "silent" | "dead" | "removed";
@@ -34,10 +38,23 @@ export function hasCapability({ profile }: { profile: Partial<NodeProfile> }, ca
   return profile.capabilities?.includes(capability) ?? false;
 }
 
+/** A laptop, or any machine of a member's. It runs its owner's sessions, and no others unless it is shared. */
+export function isPersonal({ profile, ownerRole }: NodeState): boolean {
+  return profile.kind === "local" || ownerRole !== "operator";
+}
+
 export function nodeView(node: NodeState): Node {
   const state = node.standing !== "live" ? "offline" : takesWork(node) ? "online" : "draining";
-  const { name, profile, running, seenAtMs } = node;
-  return { ...NodeProfile.create(profile), name, state, running, lastSeenMs: seenAtMs };
+  const { name, profile, running, seenAtMs, owner } = node;
+  return {
+    ...NodeProfile.create(profile),
+    name,
+    state,
+    running,
+    lastSeenMs: seenAtMs,
+    owner,
+    personal: isPersonal(node),
+  };
 }
 
 export function nodeById({ nodes }: Fleet, id: string | undefined): Readonly<NodeState> | undefined {

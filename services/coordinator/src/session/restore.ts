@@ -1,4 +1,4 @@
-import { type Archive, builtinAgentName, CreateRequest, type Event } from "@baton/protocol";
+import { type Archive, BatonError, builtinAgentName, CreateRequest, type Event } from "@baton/protocol";
 import { createSession } from "./create.ts";
 import { chunkOf } from "./edit.ts";
 import { pastRewindOf } from "./rewinds.ts";
@@ -39,7 +39,10 @@ export function restoreSession({ session: saved, records }: Archive, source: Sna
     placement: { preferNode: node?.name },
     workspace: saved.workspace?.inPlace ? { ...saved.workspace, node: node?.name } : undefined,
   });
-  const edit = addSession(tx, createSession(saved.id, request, { config, nodes: fleet.nodes, nowMs }));
+  // Whatever the snapshot says, the session is the node's owner's.
+  if (!node) throw new BatonError("forbidden", "The node with the snapshot was removed.");
+  const actor = { userId: node.owner, role: node.ownerRole, userRole: node.ownerRole };
+  const edit = addSession(tx, createSession(saved.id, request, { actor, config, nodes: fleet.nodes, nowMs }));
   const { session } = edit;
   for (let start = 0; start < records.length; start += recordsPerChunk) {
     edit.addChunk(chunkOf(saved.id, records.slice(start, start + recordsPerChunk)));
@@ -49,7 +52,7 @@ export function restoreSession({ session: saved, records }: Archive, source: Sna
   session.meta.createdAtMs = saved.createdAtMs;
   session.meta.pinned = saved.pinned;
   session.assignment.epoch = Math.max(last?.epoch ?? 0, source.epoch, arrivalEpoch);
-  session.location = { node: node?.name ?? "", nodeId, arrivalEpoch, moveTo: "", visited: [nodeId] };
+  session.location = { node: node.name, nodeId, arrivalEpoch, moveTo: "", visited: [nodeId] };
   if (session.files.site === "owned")
     session.files.checkpointProblem = "It was restored from a snapshot, which holds no files.";
 

@@ -18,6 +18,7 @@ import {
   type UserMessage,
   type Workspace,
 } from "@baton/protocol";
+import type { SessionAccess } from "./access.ts";
 import { hiddenAt, type PastRewind, type Point } from "./rewinds.ts";
 
 /**
@@ -29,6 +30,7 @@ export interface SessionState {
   parentId: string | null;
   /** Raised at each change that a client can see, other than the log's growth. */
   version: number;
+  access: SessionAccess;
   meta: Meta;
   options: Options;
   status: Status;
@@ -215,6 +217,8 @@ export function viewOf(loaded: Loaded): Session {
   const queue = queueOf(loaded);
   return {
     id: session.id,
+    owner: session.access.owner,
+    shares: session.access.shares,
     title: meta.title,
     origin: meta.origin,
     platform: meta.platform,

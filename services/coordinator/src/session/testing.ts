@@ -14,6 +14,7 @@ import {
 } from "@baton/protocol";
 import { parseInput } from "@baton/transcript";
 import { accept, type Incoming, readAppend, screen } from "./accept.ts";
+import { type Actor, firstUser } from "./access.ts";
 import { createSession } from "./create.ts";
 import type { SessionEdit } from "./edit.ts";
 import type { NodeState } from "./fleet.ts";
@@ -29,6 +30,8 @@ export function node(name: string, profile: Partial<NodeProfile> = {}, state: Pa
   return {
     id: name,
     name,
+    owner: firstUser.userId,
+    ownerRole: "operator",
     profile: NodeProfile.create({ slots: 4, maxPermissions: "full", capabilities: [...nodeCapabilities], ...profile }),
     boot: 1,
     standing: "live",
@@ -51,7 +54,9 @@ export class Scenario {
 
   constructor(create: Loose<typeof CreateRequest> = {}, nodes: NodeState[] = [node("a"), node("b")]) {
     this.nodes = nodes;
-    this.decide((tx) => addSession(tx, createSession("s", CreateRequest.create(create), { ...tx, nodes })));
+    this.decide((tx) =>
+      addSession(tx, createSession("s", CreateRequest.create(create), { ...tx, nodes, actor: firstUser })),
+    );
   }
 
   /** A transaction on all that is stored. */
@@ -100,8 +105,10 @@ export class Scenario {
   }
 
   /** What a user types. */
-  type(text: string, id = "s"): Receipt {
-    return this.decide((tx) => perform(tx.sessions.get(id) as SessionEdit, parseInput(text), tx, { traceparent: "" }));
+  type(text: string, id = "s", actor: Actor = firstUser): Receipt {
+    return this.decide((tx) =>
+      perform(tx.sessions.get(id) as SessionEdit, parseInput(text), tx, { actor, traceparent: "" }),
+    );
   }
 
   changeNode(name: string, change: Partial<NodeState>): void {

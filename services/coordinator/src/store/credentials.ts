@@ -10,6 +10,7 @@ export type StoredCredential = typeof credentials.$inferSelect;
 export interface Grant {
   kind: StoredCredential["kind"];
   role: Token_Role;
+  userId: string;
   name?: string;
   tokenId?: string | null;
   uses?: number;
@@ -85,7 +86,7 @@ export async function revokeCookie({ sql }: Store, secret: string): Promise<void
 /** Does nothing if the secret is in use, or ever was. */
 export async function seedCredential(
   { sql }: Store,
-  grant: Pick<Grant, "kind" | "role" | "name">,
+  grant: Pick<Grant, "kind" | "role" | "name" | "userId">,
   secret: string,
 ): Promise<void> {
   const row = { ...grant, id: randomId(), hash: sha256(secret), createdAtMs: nowMs };

@@ -8,6 +8,7 @@ import {
 } from "@baton/protocol";
 import { and, eq, gt, inArray, lt, ne, notInArray, or, sql as template } from "drizzle-orm";
 import type { NodeState } from "../session/fleet.ts";
+import { writeAudit } from "./audit.ts";
 import { spendUse } from "./credentials.ts";
 import { db, nowMs, prepare, type Query, renamed, run, type Sql } from "./database/query.ts";
 import { lockPlacement, transaction } from "./database/transaction.ts";
@@ -20,7 +21,7 @@ const isMember = ne(nodes.standing, "removed");
 export const mayBeRunning = inArray(nodes.standing, ["live", "silent"]);
 
 const members = prepare(() => {
-  const { id, name, profile, boot, standing, draining, drainByMs, leaving, seenAtMs } = nodes;
+  const { id, name, profile, boot, standing, draining, drainByMs, leaving, seenAtMs, owner, ownerRole } = nodes;
   const running = template<number>`${db.$count(sessions, and(eq(sessions.holder, id), sessions.holdsSlot))}`;
   return db
     .select({
@@ -33,6 +34,8 @@ const members = prepare(() => {
       drainByMs,
       leaving,
       seenAtMs,
+      owner,
+      ownerRole,
       running: running.as("running"),
     })
     .from(nodes)
@@ -83,15 +86,29 @@ export function enrolNode(store: Store, invite: string, request: EnrolRequest): 
     const isRepeat = and(eq(nodes.hash, hash), isMember);
     const [known] = await run(sql, db.select(enrolment).from(nodes).where(isRepeat));
     if (known) return known;
-    if (!(await spendUse(sql, "invite", invite))) {
+    const spent = await spendUse(sql, "invite", invite);
+    if (!spent) {
       throw new BatonError(
         "unauthenticated",
         "This invite is used up, expired or revoked. Make another with `baton node invite`.",
       );
     }
-    const row = { id: randomId(), name, hash, natsPublicKey, profile: NodeProfile.create(), standing: "dead" as const };
+    // Any other role on an invite means that an operator made it.
+    const owner = { owner: spent.userId, ownerRole: spent.role === "member" ? "member" : "operator" } as const;
+    const row = {
+      ...owner,
+      id: randomId(),
+      name,
+      hash,
+      natsPublicKey,
+      profile: NodeProfile.create(),
+      standing: "dead" as const,
+    };
     const [enrolled] = await run(sql, db.insert(nodes).values(row).onConflictDoNothing().returning(enrolment));
-    if (enrolled) return enrolled;
+    if (enrolled) {
+      await writeAudit(sql, { userId: spent.userId, action: "node.join", target: name });
+      return enrolled;
+    }
     const message = `A node named ${name} exists. Pass another --name, or free it with \`baton node remove ${name}\`.`;
     throw new BatonError("conflict", message);
   });
@@ -107,13 +124,13 @@ export function startBoot(
   { sql }: Store,
   id: string,
   { boot, profile }: StartBootRequest,
-): Promise<{ name: string; natsPublicKey: string; seenAtMs: number } | undefined> {
+): Promise<{ name: string; owner: string; natsPublicKey: string; seenAtMs: number } | undefined> {
   const isCurrent = or(lt(nodes.boot, boot), and(eq(nodes.boot, boot), ne(nodes.standing, "dead")));
   const start = db
     .update(nodes)
     .set({ boot, profile, standing: "live", leaving: false, seenAtMs: nowMs })
     .where(and(eq(nodes.id, id), isMember, isCurrent))
-    .returning({ ...natsKey, name: nodes.name, seenAtMs: nodes.seenAtMs });
+    .returning({ ...natsKey, name: nodes.name, owner: nodes.owner, seenAtMs: nodes.seenAtMs });
   return changeNode(sql, run(sql, start));
 }
 

@@ -1,5 +1,6 @@
 import { bigserial, boolean, doublePrecision, index, integer, primaryKey, text, unique } from "drizzle-orm/pg-core";
-import { baton, bytea } from "./schema.ts";
+import { roles } from "../session/access.ts";
+import { baton, bytea, userColumn } from "./schema.ts";
 
 export const channels = baton.table(
   "channels",
@@ -22,6 +23,7 @@ export const channels = baton.table(
     failing: boolean().notNull().default(false),
     lastError: text().notNull().default(""),
     lastErrorAtMs: doublePrecision().notNull().default(0),
+    owner: userColumn(),
   },
   // Two channels for one bot would both poll it.
   (table) => [unique("channels_account").on(table.platform, table.account)],
@@ -41,13 +43,23 @@ export const channelCodes = baton.table(
     expiresAtMs: doublePrecision().notNull(),
     /** The sender of each wrong guess since the code was made. */
     guessers: text().array().notNull().default([]),
+    /** Who asked for the code. */
+    userId: userColumn(),
+    role: text({ enum: roles }).notNull().default("operator"),
   },
   (table) => [primaryKey({ columns: [table.channelId, table.hash] })],
 );
 
 export const channelChats = baton.table(
   "channel_chats",
-  { ...owned, id: text().notNull(), chat: bytea().notNull() },
+  {
+    ...owned,
+    id: text().notNull(),
+    chat: bytea().notNull(),
+    /** The user who paired it, and the role of their token. The chat acts as them. */
+    userId: userColumn(),
+    role: text({ enum: roles }).notNull().default("operator"),
+  },
   (table) => [primaryKey({ columns: [table.channelId, table.id] })],
 );
 

@@ -1,5 +1,5 @@
 import type { NodeProfile } from "@baton/protocol";
-import { sql } from "drizzle-orm";
+import { type HasDefault, type NotNull, sql } from "drizzle-orm";
 import {
   boolean,
   check,
@@ -8,11 +8,13 @@ import {
   index,
   integer,
   json,
+  type PgTextBuilderInitial,
   pgSchema,
   primaryKey,
   text,
   uniqueIndex,
 } from "drizzle-orm/pg-core";
+import { firstUserId, roles } from "../session/access.ts";
 import type { StoredIdentity } from "./identity.ts";
 
 // Times are milliseconds since 1970, as in the API. Leases and expiries are by the database's clock.
@@ -21,6 +23,10 @@ import type { StoredIdentity } from "./identity.ts";
 export const baton = pgSchema("baton");
 
 export const bytea = customType<{ data: Uint8Array }>({ dataType: () => "bytea" });
+
+/** A user's id. The default gives the first user whatever a release without users has stored. */
+export const userColumn = (): HasDefault<NotNull<PgTextBuilderInitial<"", [string, ...string[]]>>> =>
+  text().notNull().default(firstUserId);
 
 /** One row: the secrets that make these coordinators one cluster. */
 export const identity = baton.table("identity", {
@@ -41,12 +47,13 @@ export const credentials = baton.table(
     kind: text({ enum: ["token", "invite", "link", "cookie", "revoked"] }).notNull(),
     hash: text().notNull().unique(),
     name: text().notNull().default(""),
-    role: text({ enum: ["operator", "viewer", "join"] }).notNull(),
+    role: text({ enum: [...roles, "join"] }).notNull(),
     /** The token that a link or cookie derives from, and is revoked with. */
     tokenId: text(),
     usesLeft: integer(),
     expiresAtMs: doublePrecision(),
     createdAtMs: doublePrecision().notNull(),
+    userId: userColumn(),
   },
   (table) => [check("credentials_uses", sql`${table.usesLeft} >= 0`)],
 );
@@ -69,6 +76,9 @@ export const nodes = baton.table(
     revokedUntilMs: doublePrecision(),
     leaving: boolean().notNull().default(false),
     seenAtMs: doublePrecision().notNull().default(0),
+    owner: userColumn(),
+    /** The role of the token that invited it. */
+    ownerRole: text({ enum: roles }).notNull().default("operator"),
   },
   (table) => [uniqueIndex("nodes_name").on(table.name).where(sql`${table.standing} <> 'removed'`)],
 );
@@ -105,14 +115,18 @@ export const sessions = baton.table(
     updatedAtMs: doublePrecision().notNull(),
     /** JSON of all that no query filters on. Not `jsonb`, which refuses the NUL that a command may hold. */
     detail: text().notNull(),
+    owner: userColumn(),
+    /** The users that it is shared with, or null if there are none. */
+    sharedWith: text().array(),
   },
   (table) => [
     check("sessions_state", sql`${table.state} in ('idle', 'waiting', 'running', 'needs_input')`),
     check("sessions_idle_unheld", sql`${table.state} <> 'idle' or ${table.holder} is null`),
     // The trailing columns let a search scan the index alone.
     index("sessions_listed")
-      .on(table.pinned, table.updatedAtMs, table.id, table.searchTitle, table.folder, table.origin)
+      .on(table.pinned, table.updatedAtMs, table.id, table.searchTitle, table.folder, table.origin, table.owner)
       .where(sql`${table.parentId} is null`),
+    index("sessions_shared").on(table.id).where(sql`${table.sharedWith} is not null`),
     index("sessions_held").on(table.holder).where(sql`${table.holder} is not null`),
     index("sessions_background").on(table.backgroundNode).where(sql`${table.backgroundNode} is not null`),
     index("sessions_waiting").on(table.line, table.waitingSinceMs).where(sql`${table.line} is not null`),
@@ -153,6 +167,7 @@ export const pastUsage = baton.table("past_usage", {
   cacheReadTokens: doublePrecision().notNull(),
   cacheWriteTokens: doublePrecision().notNull(),
   costUsd: doublePrecision(),
+  owner: userColumn(),
 });
 
 /** The content of inbox items. Their order is in the session's row. */
@@ -175,7 +190,16 @@ export const unfinishedForks = baton.table("unfinished_forks", {
 });
 
 /** Rules approved `always`. */
-export const rules = baton.table("rules", { rule: text().primaryKey() });
+export const rules = baton.table(
+  "rules",
+  {
+    rule: text().notNull(),
+    userId: userColumn(),
+    /** Empty for a rule of release 0.1.0, which holds in all of its user's projects. */
+    project: text().notNull().default(""),
+  },
+  (table) => [index("rules_of_user").on(table.userId)],
+);
 
 /** Only the id remains, so that no snapshot or repeated request brings a deleted session back. */
 export const deletedSessions = baton.table("deleted_sessions", { id: text().primaryKey() });

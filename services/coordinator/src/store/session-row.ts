@@ -23,17 +23,20 @@ export function toRow(session: SessionState): SessionRow {
   const { head, usage, ...log } = session.log;
   const { epoch, controlVersion, recoveries, ...assignment } = session.assignment;
   const { node, ...location } = session.location;
+  const { owner, ...access } = session.access;
   const { files } = session;
   return {
     ...{ id, parentId, version, folder, pinned, origin, updatedAtMs, state, waitingSinceMs },
     ...{ head, ...usage, epoch, controlVersion, recoveries, node },
     costUsd: usage.costUsd ?? null,
     line: line ?? null,
+    owner,
+    sharedWith: access.shares.length > 0 ? access.shares.map(({ user }) => user) : null,
     searchTitle: foldCase(meta.title),
     holder: holderOf(session) ?? null,
     holdsSlot: holdsSlot(session),
     backgroundNode: hasUnsavedBackground(session) ? location.nodeId : null,
-    detail: JSON.stringify({ format, ...parts, meta, status, log, assignment, location, files }),
+    detail: JSON.stringify({ format, ...parts, access, meta, status, log, assignment, location, files }),
   };
 }
 
@@ -43,8 +46,11 @@ export function fromRow(row: SessionRow): SessionState {
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = row;
   const usage = { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd: row.costUsd ?? undefined };
   const detail = parseDetail(row);
+  // Sessions from before there were users are the first user's, an operator.
+  const access: object = { ownerRole: "operator", shares: [], ...detail.access, owner: row.owner };
   return {
     ...{ ...detail, id, parentId, version },
+    access,
     meta: { ...detail.meta, folder, pinned, origin, updatedAtMs },
     status: { ...detail.status, state, line: row.line ?? undefined, waitingSinceMs },
     log: { ...detail.log, head, usage },

@@ -13,6 +13,7 @@ import {
   type SQL,
   sql as template,
 } from "drizzle-orm";
+import { type Actor, everyone } from "../session/access.ts";
 import type { Loaded, SessionState } from "../session/state.ts";
 import { anyOf, db, type Params, prepare, type Query, run, type Sql } from "./database/query.ts";
 import { prepareInsert } from "./database/recordset.ts";
@@ -96,6 +97,13 @@ export function readChildren(sql: Sql, parentId: string): Promise<Loaded[]> {
   return run(sql, children.orderBy(sessions.id).for("update")).then(loadAll);
 }
 
+/** `isListedFor` of `session/access.ts`, as a condition on `sessions` that needs no column outside `sessions_listed`. */
+export function isListedFor(userId: string | SQL<string>): SQL {
+  const shared = template`select id from ${sessions} s
+    where s.shared_with is not null and s.shared_with && array[${userId}::text, ${everyone}::text]`;
+  return template`(${sessions.owner} = ${userId} or ${sessions.id} in (${shared}))`;
+}
+
 export interface ListPosition {
   pinned: boolean;
   updatedAtMs: number;
@@ -131,19 +139,21 @@ export function listSessions(sql: Sql, request: ListRequest, limit: number, afte
   ).then(loadAll);
 }
 
-const readPrefixed = prepare((p: Params<{ prefix: string; limit: number }>) => {
+const readPrefixed = prepare((p: Params<{ prefix: string; limit: number; userId: string; all: boolean }>) => {
   const { id } = sessions;
   // A prefix is hexadecimal, so every id that has it sorts before the prefix with a "g" added.
   const hasPrefix = and(
     gte(id, p.prefix),
     lt(id, template`${p.prefix} || 'g'`),
     template`starts_with(${id}, ${p.prefix})`,
+    template`(${p.all} or ${isListedFor(p.userId)})`,
   );
   return db.select({ id }).from(sessions).where(hasPrefix).orderBy(id).limit(template.placeholder("limit"));
 });
 
-export async function idsWithPrefix(sql: Sql, prefix: string, limit: number): Promise<string[]> {
-  return (await readPrefixed(sql, { prefix, limit })).map((row) => row.id);
+export async function idsWithPrefix(sql: Sql, prefix: string, limit: number, actor: Actor): Promise<string[]> {
+  const reader = { userId: actor.userId, all: actor.userRole === "operator" };
+  return (await readPrefixed(sql, { prefix, limit, ...reader })).map((row) => row.id);
 }
 
 const heads = prepare((p: Ids) => {

@@ -9,6 +9,7 @@ import { type KeySource, noKey, type Unlocked, unlockIdentity } from "./keys/env
 import { Keyring } from "./keys/keyring.ts";
 import { loadIdentity } from "./keys/load.ts";
 import { resealColumns } from "./keys/sealed-columns.ts";
+import { ensureFirstUser } from "./users.ts";
 
 export { plannerSettings } from "./database/connect.ts";
 export { describeDatabaseError, isTransient, isUnstorable } from "./database/errors.ts";
@@ -59,6 +60,7 @@ export async function openStore(options: StoreOptions): Promise<Store> {
     const unlocked = await transaction(connection, async (tx) => {
       if (asItIs) return loadIdentityAsItIs(tx, keySource);
       await migrate(tx, options.migrationsDir);
+      await ensureFirstUser(tx);
       return loadIdentity(tx, keySource);
     });
     const keys = new Keyring(connection, keySource, unlocked);

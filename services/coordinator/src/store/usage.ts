@@ -5,7 +5,7 @@ import { log, pastUsage, sessions } from "./schema.ts";
 
 function usageColumns<Table extends typeof log | typeof pastUsage>(
   table: Table,
-): Pick<Table, keyof typeof pastUsage.$inferSelect> {
+): Pick<Table, Exclude<keyof typeof pastUsage.$inferSelect, "owner">> {
   const { atMs, node, model, inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd } = table;
   return { atMs, node, model, inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, costUsd };
 }
@@ -13,7 +13,11 @@ function usageColumns<Table extends typeof log | typeof pastUsage>(
 /** Call it before the sessions' logs are deleted, so that totals don't fall. */
 export function keepUsage(sql: Sql, sessionIds: string[]): Query {
   const hasUsage = and(anyOf(log.sessionId, sessionIds), isNotNull(log.model));
-  return run(sql, db.insert(pastUsage).select(db.select(usageColumns(log)).from(log).where(hasUsage).getSQL()));
+  const spent = db
+    .select({ ...usageColumns(log), owner: sessions.owner })
+    .from(log)
+    .innerJoin(sessions, eq(sessions.id, log.sessionId));
+  return run(sql, db.insert(pastUsage).select(spent.where(hasUsage).getSQL()));
 }
 
 const total = (column: AnyColumn): SQL.Aliased<number> => template<number>`sum(${column})`.as(column.name);

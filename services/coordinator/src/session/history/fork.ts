@@ -1,5 +1,6 @@
 import { BatonError, CreateRequest, type Event, type ForkRequest, limits, Placement } from "@baton/protocol";
 import { describeForkCopy } from "@baton/transcript";
+import { type Actor, ownedBy } from "../access.ts";
 import { checkName, invalid } from "../checks.ts";
 import { blankSession, mergeSettings, resolvePlacement } from "../create.ts";
 import { type Point, turnsAt } from "../rewinds.ts";
@@ -36,7 +37,7 @@ function titleOf({ meta: { title } }: SessionState): string {
 
 /** `last` is the record at `point`. What `asked` leaves open is as in the source. */
 export function forkOf(
-  id: string,
+  { id, actor }: { id: string; actor: Actor },
   source: SessionState,
   { point, last }: { point: Point; last?: Event },
   asked: CreateRequest = CreateRequest.create(),
@@ -51,7 +52,7 @@ export function forkOf(
     workspace: { kind: "scratch" as const, node: "", dir: "" },
   };
   const platform = checkName("A platform's name", asked.platform) || source.meta.platform;
-  const fork = blankSession(id, options, nowMs, {
+  const fork = blankSession(id, ownedBy(actor), options, nowMs, {
     title: checkName("A title", asked.title.trim(), limits.maxTitleChars) || (point.turn > 0 ? titleOf(source) : ""),
     folder: checkName("A folder's name", asked.folder.trim()) || source.meta.folder,
     platform,

@@ -1,4 +1,5 @@
 import type { Say, Stop, UserMessage_Kind } from "@baton/protocol";
+import type { Actor } from "../access.ts";
 import { checkMessage } from "../checks.ts";
 import { titleFrom } from "../create.ts";
 import type { SessionEdit } from "../edit.ts";
@@ -8,6 +9,8 @@ import { holdQueue, nextPrompt } from "../turns.ts";
 import { checkRoom, removeQueued } from "./queue.ts";
 
 export interface Arrival {
+  /** Who sent it. */
+  actor: Actor;
   traceparent: string;
   /** It runs even while the queue is held. */
   skipsHold?: boolean;

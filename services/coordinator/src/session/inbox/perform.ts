@@ -1,5 +1,6 @@
 import { type Action, BatonError, type Receipt } from "@baton/protocol";
 import type { Input } from "@baton/transcript";
+import { ownedBy } from "../access.ts";
 import { checkpoint } from "../checkpoints.ts";
 import { invalid } from "../checks.ts";
 import { blankSession } from "../create.ts";
@@ -23,11 +24,15 @@ function askHolder(edit: SessionEdit, errand: "compact" | "snapshot", tx: Transa
   return errand === "compact" ? "Compacting." : `Saving a snapshot on ${session.location.node}.`;
 }
 
-function startSibling({ session }: SessionEdit, tx: Transaction): Partial<Receipt> {
+function startSibling({ session }: SessionEdit, tx: Transaction, { actor }: Arrival): Partial<Receipt> {
   const { options } = session;
   const { platform, origin, folder } = session.meta;
   const workspace = { ...options.workspace, dir: options.workspace.kind === "scratch" ? "" : options.workspace.dir };
-  const sibling = blankSession(tx.newId(), { ...options, workspace }, tx.nowMs, { platform, origin, folder });
+  const sibling = blankSession(tx.newId(), ownedBy(actor), { ...options, workspace }, tx.nowMs, {
+    platform,
+    origin,
+    folder,
+  });
   addSession(tx, sibling);
   return { sessionId: sibling.id, after: 0, message: `Started session ${sibling.id}.` };
 }
@@ -70,7 +75,7 @@ function act(edit: SessionEdit, { kind }: Action, tx: Transaction, arrival: Arri
     case "checkpoint":
       return checkpoint(edit, tx);
     case "newSession":
-      return startSibling(edit, tx);
+      return startSibling(edit, tx, arrival);
     case "rewind":
     case "fork":
       throw new Error("These read the log first, so they go through `History`.");

@@ -41,6 +41,7 @@ export function assignmentOf(edit: SessionEdit, tx: Transaction): Assignment {
     boot: session.assignment.holder?.boot ?? 0,
     control: controlOf(edit, tx),
     records: edit.effects.assigned?.bytes ?? new Uint8Array(),
+    ownerRole: session.access.ownerRole,
     site: files.site,
     arrivalEpoch: location.arrivalEpoch,
     movedEpoch: location.movedEpoch ?? location.arrivalEpoch,

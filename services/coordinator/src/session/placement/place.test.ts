@@ -1,5 +1,6 @@
 import { Placement, Settings } from "@baton/protocol";
 import { expect, test } from "vitest";
+import { firstUser, ownedBy } from "../access.ts";
 import { blankSession } from "../create.ts";
 import type { NodeState } from "../fleet.ts";
 import type { FilesState, Location, Options } from "../state.ts";
@@ -30,7 +31,7 @@ function choose(needs: Asked, nodes: NodeState[]) {
     workspace: { kind: "scratch", node: "", dir: "" },
     busyMode: "queue",
   } as const;
-  const { options, location, files } = blankSession("s", chosen, 0);
+  const { options, location, files } = blankSession("s", ownedBy(firstUser), chosen, 0);
   const parts = {
     options: { ...options, ...needs },
     location: { ...location, ...needs },

@@ -62,7 +62,7 @@ export function spawn(parent: SessionEdit, record: EventOf<"subagent_started">, 
     workspace: { kind: shares ? "shared" : "scratch", node: "", dir: "" },
   } as const;
   const child = addSession(tx, {
-    ...blankSession(id, chosen, tx.nowMs, { title: titleFrom(prompt) }),
+    ...blankSession(id, parent.session.access, chosen, tx.nowMs, { title: titleFrom(prompt) }),
     parentId: parent.session.id,
   });
   if (!shares && files.treeVersion > 0 && workspace.kind !== "fixed" && !onlyNodeWithFiles(parent.session)) {

@@ -1,0 +1,64 @@
+import type { services } from "@baton/protocol";
+import type { Right, Role } from "../session/access.ts";
+import type { Methods } from "./call.ts";
+
+/**
+ * A role is the least that the caller's token must have; the handler then keeps to what is the caller's. A right is to
+ * the session that the request's `sessionId` names, and the handler gets that session's whole id there.
+ */
+export type Need = Role | Right;
+
+/** What each call of the API needs. A call without a row is a type error. */
+export const needs: { [S in keyof typeof services]: Record<keyof Methods<S>, Need> } = {
+  access: {
+    createToken: "operator",
+    listTokens: "operator",
+    revokeToken: "operator",
+    createLoginLink: "viewer",
+  },
+  channels: {
+    add: "operator",
+    list: "viewer",
+    watch: "viewer",
+    pair: "operator",
+    remove: "operator",
+    claim: "operator",
+    load: "operator",
+    commit: "operator",
+    redeem: "operator",
+  },
+  cluster: {
+    status: "viewer",
+    backup: "operator",
+  },
+  files: {
+    readTree: "read",
+    writeTree: "own",
+  },
+  nodes: {
+    list: "viewer",
+    invite: "member",
+    drain: "operator",
+    undrain: "operator",
+    remove: "operator",
+  },
+  sessions: {
+    // These four ask for more inside their transaction, by what they are to do.
+    create: "member",
+    run: "member",
+    send: "stop",
+    act: "stop",
+    watch: "read",
+    read: "read",
+    get: "read",
+    explain: "read",
+    list: "viewer",
+    watchList: "viewer",
+    getAudience: "member",
+    import: "own",
+    delete: "manage",
+    usage: "viewer",
+    planRewind: "own",
+    fork: "own",
+  },
+};
