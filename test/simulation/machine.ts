@@ -56,6 +56,7 @@ function tools(node: string, clock: Clock, started: Work[]): NodeOptions["tools"
   return {
     open: async () => toolbox as Toolbox,
     hasBackground: () => false,
+    takeBackgroundEnds: () => [],
     endBackground: async () => {},
     purge: async () => {},
   };

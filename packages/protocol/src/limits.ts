@@ -293,6 +293,8 @@ export const limits = {
   maxSpillFiles: 16,
   /** For each session. */
   maxBackgroundCommands: 32,
+  /** Enough to tell which background command is meant. */
+  shownScriptBytes: 200,
   /** Of a page, after decompression. */
   maxFetchBytes: 5 * MiB,
   maxRedirects: 5,

@@ -113,6 +113,10 @@ export class NodeTools {
     return this.#sessions.get(sessionId)?.hasBackground ?? false;
   }
 
+  takeBackgroundEnds(sessionId: string): ReturnType<SessionCommands["takeEnds"]> {
+    return this.#sessions.get(sessionId)?.takeEnds() ?? [];
+  }
+
   /** Ends every command of the session, and forgets their output. */
   async endBackground(sessionId: string): Promise<void> {
     const commands = this.#sessions.get(sessionId);

@@ -1,8 +1,10 @@
-import type { EventOf } from "@baton/protocol";
+import { type EventOf, safeLine } from "@baton/protocol";
 import { describeTarget } from "./rewind.ts";
 
 /** The events that clients show as a status line between messages. */
-export type StatusEvent = EventOf<"node_changed" | "retry" | "compacted" | "rewound" | "notice" | "error" | "done">;
+export type StatusEvent = EventOf<
+  "node_changed" | "background_ended" | "retry" | "compacted" | "rewound" | "notice" | "error" | "done"
+>;
 
 const endings = {
   completed: "",
@@ -20,6 +22,8 @@ export function describeStatusEvent(event: StatusEvent): string {
       if (event.reason === "moved") return `Moved to ${event.node}.`;
       if (event.reason === "drained") return `Continued on ${event.node}: ${event.from} is draining.`;
       return `Continued on ${event.node}: ${event.from === event.node ? "it restarted" : `${event.from} was lost`}.`;
+    case "background_ended":
+      return `${event.failed ? "Failed" : "Finished"} in the background: ${safeLine(event.command, 80)} (${event.ending}).`;
     case "retry":
       return `${event.message} Trying again in ${Math.ceil(event.delayMs / 1000)} s.`;
     case "compacted":

@@ -11,6 +11,8 @@ export interface CallItem extends Omit<EventOf<"tool_use_start">, "type"> {
   answer?: Answer;
   subagent?: EventOf<"subagent_started">;
   result?: EventOf<"tool_result">;
+  /** What ended a command that went to the background. */
+  backgroundEnd?: EventOf<"background_ended" | "node_changed">;
 }
 
 /** `seq` identifies an item. A change replaces the item, so views can compare by identity. */
@@ -20,6 +22,7 @@ export type TranscriptItem =
       | "user_message"
       | "assistant_message"
       | "node_changed"
+      | "background_ended"
       | "retry"
       | "compacted"
       | "rewound"
@@ -42,6 +45,8 @@ export class Transcript {
   /** The `seq` of the newest record. */
   head = 0;
   readonly #openCalls = new Map<string, number>();
+  /** By id, the `seq` of each call whose command still runs in the background. */
+  readonly #backgroundCalls = new Map<string, number>();
   /** Includes rewound items, because a later rewind may bring them back. */
   #hiddenItems: TranscriptItem[] = [];
   readonly #taskLists: EventOf<"tasks_updated">[] = [];
@@ -95,8 +100,19 @@ export class Transcript {
         this.#amend(event.callId, () => ({ subagent: event }));
         break;
       case "tool_result":
-        this.#amend(event.callId, () => ({ result: event, liveOutput: "" }));
+        this.#amend(event.callId, ({ seq }) => {
+          if (event.backgroundId) this.#backgroundCalls.set(event.backgroundId, seq);
+          return { result: event, liveOutput: "" };
+        });
         this.#openCalls.delete(event.callId);
+        break;
+      case "background_ended":
+        this.#endBackground(event.backgroundId, event);
+        this.items.push(event);
+        break;
+      case "node_changed":
+        for (const id of this.#backgroundCalls.keys()) this.#endBackground(id, event);
+        this.items.push(event);
         break;
       case "checkpoint":
         if (event.problem) this.items.push({ ...event, type: "notice", code: "checkpoint", message: event.problem });
@@ -116,6 +132,16 @@ export class Transcript {
     this.items = all.filter(isShown);
     this.#hiddenItems = all.filter((item) => !isShown(item));
     this.tasks = this.#taskLists.findLast(isShown)?.tasks ?? [];
+  }
+
+  #endBackground(id: string, backgroundEnd: CallItem["backgroundEnd"]): void {
+    const seq = this.#backgroundCalls.get(id);
+    if (!this.#backgroundCalls.delete(id)) return;
+    for (const items of [this.items, this.#hiddenItems]) {
+      const index = items.findLastIndex((item) => item.seq === seq);
+      const call = items[index];
+      if (call?.type === "call") items[index] = { ...call, backgroundEnd };
+    }
   }
 
   #amend(callId: string, change: (call: CallItem) => Partial<CallItem>): void {

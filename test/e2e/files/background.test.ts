@@ -53,6 +53,8 @@ test("a job that ends after its turn causes a checkpoint", async () => {
   await finish();
   await window.becomes(({ hasBackground, state }) => !hasBackground && state === "idle");
   expect(await stored(window)).toEqual(["result"]);
+  const { stdout } = await cluster.baton(["session", "export", window.id, "--markdown"]);
+  expect(stdout).toMatch(/\(went to the background\).*Finished in the background: .*\(Exit code 0\)/s);
   expect((await cluster.baton(["send", window.id, "/checkpoint"])).stdout).toBe("The stored files are up to date.\n");
 });
 

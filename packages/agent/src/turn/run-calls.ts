@@ -42,6 +42,7 @@ async function run(host: Host, call: CallState, plan: RunnableCall): Promise<Fin
     images = [],
     changed,
     file,
+    backgroundId,
     instructions,
   } = await plan.run({
     stop: inbox.stopSignal,
@@ -58,6 +59,7 @@ async function run(host: Host, call: CallState, plan: RunnableCall): Promise<Fin
     images: stored,
     durationMs,
     ...(file && { file }),
+    ...(backgroundId && { backgroundId }),
   };
   return { result, changed, instructions };
 }

@@ -33,6 +33,8 @@ export interface ToolOutcome {
   status: "success" | "error" | "cancelled";
   output: string;
   diff?: string;
+  /** The command has not ended, and goes on in the background under this id. */
+  backgroundId?: string;
   images?: { name: string; mediaType: string; bytes: Uint8Array }[];
   /** For a call with side effects: the paths it wrote, relative to the root. Absent if only a scan can tell. */
   changed?: string[];

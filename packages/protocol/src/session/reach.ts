@@ -10,6 +10,7 @@ const reaches: Partial<Record<EventType, Reach>> = {
   tool_use_start: "log",
   call_started: "log",
   tool_result: "log",
+  background_ended: "log",
   tasks_updated: "log",
   retry: "log",
   compacted: "log",

@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { limits } from "@baton/protocol";
+import { type BodyOf, limits } from "@baton/protocol";
 import type { ProcessHooks } from "../processes/process-tree.ts";
 import type { Confinement, Sandbox } from "../sandbox/sandbox.ts";
+import { firstBytes } from "../text.ts";
 import { Command } from "./command.ts";
 import { commandEnvironment } from "./environment.ts";
 import { Output } from "./output.ts";
@@ -26,6 +27,7 @@ export class SessionCommands {
   /** Those that the model can ask about, finished ones too. */
   readonly background = new Map<string, Command>();
   readonly #running = new Set<Command>();
+  readonly #unloggedEnds: BodyOf<"background_ended">[] = [];
   readonly #host: CommandHost;
   readonly #spillDirectory: string;
   readonly #listener: Listener;
@@ -89,8 +91,17 @@ export class SessionCommands {
     if (finished && this.background.size >= limits.maxBackgroundCommands) this.background.delete(finished.id);
     this.background.set(command.id, command);
     void command.ended.then(() => {
-      if (!this.#isEnded) this.#listener.onBackgroundEnd();
+      if (this.#isEnded) return;
+      const { id: backgroundId, script, hasFailed: failed, ending } = command;
+      const shown = firstBytes(script, limits.shownScriptBytes);
+      this.#unloggedEnds.push({ type: "background_ended", backgroundId, command: shown, failed, ending });
+      this.#listener.onBackgroundEnd();
     });
+  }
+
+  /** A record for each background command that has ended since the last call. */
+  takeEnds(): BodyOf<"background_ended">[] {
+    return this.#unloggedEnds.splice(0);
   }
 
   /** Ends every command, and refuses new ones. */

@@ -35,7 +35,7 @@ export const bash = defineTool({
         if (!command) return { status: "cancelled", output: "Stopped before it started.", changed: [] };
         if (background) {
           commands.keep(command);
-          return success(`Started in the background. ${howToFollow(command)}`);
+          return { ...success(`Started in the background. ${howToFollow(command)}`), backgroundId: command.id };
         }
         command.output.watch(onOutput);
         const cause = await firstOf(command.exited, seconds * 1000, { stop, detach });
@@ -53,8 +53,11 @@ export const bash = defineTool({
           return report("error", `Timed out after ${seconds} s. Raise timeout_seconds, or set background.`);
         }
         if (command.isRunning) commands.keep(command);
-        if (cause === "detach")
-          return report("success", `Still running, now in the background. ${howToFollow(command)}`);
+        if (cause === "detach" && command.isRunning) {
+          const note = `Still running, now in the background. ${howToFollow(command)}`;
+          return { ...report("success", note), backgroundId: command.id };
+        }
+        await command.exited;
         const notes = command.isRunning ? [`It left processes running. ${howToFollow(command)}`] : [];
         if (command.hasFailed && isConfined)
           notes.push(

@@ -5,8 +5,6 @@ import { firstOf } from "../processes/wait.ts";
 import { firstBytes } from "../text.ts";
 import { defineTool, success } from "../tool.ts";
 
-const shownScriptBytes = 200;
-
 export const processTool = defineTool({
   name: "process",
   description: "Get the new output and the state of a background command, or kill it. Without an id, lists them.",
@@ -46,5 +44,5 @@ function stateOf(command: Command): string {
 }
 
 function describe(command: Command): string {
-  return `${command.id} (${stateOf(command).toLowerCase()}): ${firstBytes(command.script, shownScriptBytes)}`;
+  return `${command.id} (${stateOf(command).toLowerCase()}): ${firstBytes(command.script, limits.shownScriptBytes)}`;
 }

@@ -126,6 +126,8 @@ export interface Location {
   movedEpoch?: number;
   /** The name of the node that a `move` is heading for, or empty. */
   moveTo: string;
+  /** Why the last move was given up. */
+  moveProblem?: string;
   /** Ids of all nodes that may have files of the session. */
   visited: string[];
   /** The node that was last asked to fetch the files ahead. */
@@ -224,6 +226,8 @@ export function viewOf(loaded: Loaded): Session {
     platform: meta.platform,
     node: session.location.node,
     state: status.state,
+    movingTo: session.location.moveTo || undefined,
+    moveProblem: session.location.moveProblem,
     waitingReason: status.reason ?? "",
     pinned: meta.pinned,
     folder: meta.folder,

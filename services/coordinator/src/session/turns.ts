@@ -18,6 +18,7 @@ export function openTurn(edit: SessionEdit, { id, message }: InboxMessage): Even
   const open = { after: session.log.head, itemId: id, unattended, traceparent, acceptedAtMs };
   session.turn = { ...session.turn, number: session.turn.number + 1, open, lastDone: undefined };
   session.assignment.recoveries = 0;
+  session.location.moveProblem = undefined;
   return { type: "user_message", ...message };
 }
 

@@ -16,7 +16,7 @@ export interface RunnerContext {
   log: Logger;
   link: Link;
   agents: Agents;
-  tools: Pick<NodeTools, "open" | "hasBackground" | "endBackground" | "purge">;
+  tools: Pick<NodeTools, "open" | "hasBackground" | "takeBackgroundEnds" | "endBackground" | "purge">;
   files: NodeFiles;
   histories: HistoryCache;
   /** Only on a node of kind `local`. */

@@ -74,9 +74,10 @@ export class Journal implements Log {
     this.appendWithFiles(bodies, "agent");
   }
 
-  /** Appends `bodies` together with a checkpoint, where files follow. */
-  appendWithFiles(bodies: EventBody[], changed?: Extent): void {
-    const { inbox, checkpoint, hasBackground } = this.#options;
+  /** Appends `given` and the ends of background commands, together with a checkpoint where files follow. */
+  appendWithFiles(given: EventBody[], changed?: Extent): void {
+    const { node, inbox, checkpoint, hasBackground } = this.#options;
+    const bodies = [...given, ...node.tools.takeBackgroundEnds(this.#session.id)];
     const isAfterCommand = !changed && bodies.some(({ type }) => type === "tool_result") && !hasBackground();
     const take = checkpoint(inbox.wantsCheckpoint ? undefined : isAfterCommand ? "command" : changed);
     const handledItemIds = inbox.takeCheckpointRequests();

@@ -7,7 +7,7 @@ import { Queue } from "../composer/Queue.tsx";
 import { SessionSettings } from "../composer/settings.tsx";
 import { runHistoryCommand } from "../history/actions.tsx";
 import { Inspector } from "../inspector/Inspector.tsx";
-import { MovePicker } from "../nodes/MovePicker.tsx";
+import { MoveNotice, MovePicker } from "../nodes/MovePicker.tsx";
 import { SessionMenu, titleOf } from "../sessions/SessionMenu.tsx";
 import { useCanAct, useCluster } from "../state/cluster.ts";
 import type { Draft } from "../state/drafts.ts";
@@ -57,6 +57,7 @@ function SessionView({ session, log }: { session: Session; log: SessionLog }): R
       <div className="dock column">
         {away && <IconButton icon={ArrowDown} label="Jump to the latest" className="to-latest" onClick={resume} />}
         <TaskPanel tasks={tasks} />
+        <MoveNotice session={session} />
         <Queue session={session} />
         {role === "viewer" && <p className="read-only">You are signed in as a viewer, and can only watch.</p>}
         {role === "operator" && !parentId && (

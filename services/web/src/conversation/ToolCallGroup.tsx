@@ -13,21 +13,21 @@ import { Mark } from "../ui/Mark.tsx";
 import { Output } from "../ui/Output.tsx";
 import { Approval } from "./Approval.tsx";
 import { Attachments } from "./Attachments.tsx";
-import { lookOf, patchOf, statusOf } from "./call-look.ts";
+import { type CallActivity, lookOf, patchOf, statusOf } from "./call-look.ts";
 import { QuestionWizard } from "./QuestionWizard.tsx";
 import { Transcript } from "./Transcript.tsx";
 
 interface CallProps {
   call: CallItem;
-  working: boolean;
+  activity: CallActivity;
 }
 
-function CallLine({ call, working, children }: CallProps & { children?: ReactNode }): ReactNode {
+function CallLine({ call, activity, children }: CallProps & { children?: ReactNode }): ReactNode {
   const { icon: Icon, verb, argument } = lookOf(call);
-  const status = statusOf(call, working);
+  const status = statusOf(call, activity);
   const { result } = call;
   const patch = patchOf(call, result);
-  const unusual = result && result.status !== "success" && result.status !== "error";
+  const unusual = result && (result.backgroundId || (result.status !== "success" && result.status !== "error"));
   return (
     <>
       <Icon />
@@ -68,12 +68,12 @@ function CallDetails({ call }: { call: CallItem }): ReactNode {
   );
 }
 
-const ToolCallRow = memo(({ call, working }: CallProps) => {
+const ToolCallRow = memo(({ call, activity }: CallProps) => {
   const [open, setOpen] = useState(false);
   return (
     <>
       <Toggle open={open} onToggle={setOpen}>
-        <CallLine call={call} working={working} />
+        <CallLine call={call} activity={activity} />
       </Toggle>
       {open && <CallDetails call={call} />}
       {!open && call.liveOutput && (
@@ -85,7 +85,7 @@ const ToolCallRow = memo(({ call, working }: CallProps) => {
   );
 });
 
-const SubagentToolRow = memo(({ call, working, childId }: CallProps & { childId: string }) => {
+const SubagentToolRow = memo(({ call, activity, childId }: CallProps & { childId: string }) => {
   const [open, setOpen] = useState(false);
   const ended = call.result !== undefined;
   const log = useSessionLog(childId, open || !ended);
@@ -96,7 +96,7 @@ const SubagentToolRow = memo(({ call, working, childId }: CallProps & { childId:
   return (
     <>
       <Toggle open={open} onToggle={setOpen}>
-        <CallLine call={call} working={working}>
+        <CallLine call={call} activity={activity}>
           {node && <NodeChip name={node} />}
         </CallLine>
       </Toggle>
@@ -114,12 +114,12 @@ const isFor = ({ callId, sessionId, subagent }: CallItem, pending: Pending): boo
 
 interface GroupProps {
   calls: CallItem[];
-  working: boolean;
+  activity: CallActivity;
   /** What the session and its subagents wait for. */
   pending: readonly Pending[];
 }
 
-function Group({ calls, working, pending }: GroupProps): ReactNode {
+function Group({ calls, activity, pending }: GroupProps): ReactNode {
   const [open, setOpen] = useState(true);
   const failed = calls.filter(({ result }) => result?.status === "error").length;
   const unfinished = calls.find(({ result }) => !result);
@@ -132,12 +132,12 @@ function Group({ calls, working, pending }: GroupProps): ReactNode {
             {counted(calls.length, "tool call")}
             {failed > 0 && `, ${failed} failed`}
           </span>
-          {!open && unfinished && <Mark {...statusOf(unfinished, working)} />}
+          {!open && unfinished && <Mark {...statusOf(unfinished, activity)} />}
         </Toggle>
       )}
       {calls.map((call) => {
         const waits = call.result ? [] : pending.filter((waiting) => isFor(call, waiting));
-        const props = { call, working: working && waits.length === 0 };
+        const props = { call, activity: waits.length > 0 ? ("waiting" as const) : activity };
         return (
           <div key={call.seq} className={call.subagent ? "call subagent" : "call"} hidden={!open && waits.length === 0}>
             {call.subagent ? (
@@ -162,7 +162,7 @@ function Group({ calls, working, pending }: GroupProps): ReactNode {
 export const ToolCallGroup = memo(
   Group,
   (a, b) =>
-    a.working === b.working &&
+    a.activity === b.activity &&
     a.pending === b.pending &&
     a.calls.length === b.calls.length &&
     a.calls.every((call, index) => call === b.calls[index]),

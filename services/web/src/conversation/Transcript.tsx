@@ -4,6 +4,7 @@ import { TurnEnd } from "../history/TurnEnd.tsx";
 import { useCanAct } from "../state/cluster.ts";
 import { type SessionLog, useLog } from "../state/session-log.ts";
 import { Button } from "../ui/buttons.tsx";
+import { activityOf } from "./call-look.ts";
 import { AsideRow, Reply, UserMessage } from "./messages.tsx";
 import { type Row, rowsOf } from "./rows.ts";
 import { ToolCallGroup } from "./ToolCallGroup.tsx";
@@ -60,8 +61,9 @@ export function Transcript({ log, nested }: { log: SessionLog; nested?: boolean 
       case "calls": {
         const open = row.calls.some(({ result }) => !result);
         const pending = (open && !nested && session?.pending) || nothingPending;
-        const working = open && session?.state === "running";
-        return <ToolCallGroup key={row.seq} calls={row.calls} working={working} pending={pending} />;
+        return (
+          <ToolCallGroup key={row.seq} calls={row.calls} activity={activityOf(row.calls, session)} pending={pending} />
+        );
       }
     }
   }

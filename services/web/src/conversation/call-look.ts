@@ -1,4 +1,4 @@
-import type { ToolResult, ToolResult_Status, ToolUseStart } from "@baton/protocol";
+import type { Session, ToolResult, ToolResult_Status, ToolUseStart } from "@baton/protocol";
 import { type CallItem, keyArgument, verbOf } from "@baton/transcript";
 import {
   Activity,
@@ -55,10 +55,33 @@ const outcomes: Record<ToolResult_Status, MarkProps> = {
   unknown: { icon: CircleHelp, label: "May have run", tone: "warn" },
 };
 
-/** `working` is whether the session is running, as opposed to waiting for a person or a node. */
-export function statusOf({ result }: CallItem, working: boolean): MarkProps {
+/**
+ * What the session does for a call: it runs it, it waits for a person or a node, or between turns it may have
+ * commands in the background.
+ */
+export type CallActivity = "running" | "waiting" | "background" | "none";
+
+function backgroundStatus(end: CallItem["backgroundEnd"], activity: CallActivity): MarkProps {
+  if (end?.type === "node_changed") return { ...outcomes.cancelled, label: `Ended on ${end.from}` };
+  if (end) return end.failed ? { ...outcomes.error, label: end.ending } : outcomes.success;
+  return activity === "none"
+    ? { icon: Activity, label: "Went to the background" }
+    : { icon: Activity, label: "Still running" };
+}
+
+export function statusOf({ result, backgroundEnd }: CallItem, activity: CallActivity): MarkProps {
+  if (result?.backgroundId) return backgroundStatus(backgroundEnd, activity);
   if (result) return outcomes[result.status] ?? { ...outcomes.cancelled, label: result.status };
-  return working ? running : { icon: Clock, label: "Waiting" };
+  return activity === "running" ? running : { icon: Clock, label: "Waiting" };
+}
+
+/** It is the same for all calls that have ended, so that their rows are not drawn again as the session changes. */
+export function activityOf(calls: readonly CallItem[], session?: Session): CallActivity {
+  if (calls.some(({ result }) => !result)) return session?.state === "running" ? "running" : "waiting";
+  const mayRun = session?.hasBackground || session?.state !== "idle";
+  return mayRun && calls.some(({ result, backgroundEnd }) => result?.backgroundId && !backgroundEnd)
+    ? "background"
+    : "none";
 }
 
 /** What a call did to a file. A file written whole has no diff in the log, since its input already holds every line. */

@@ -103,6 +103,7 @@ export const Reply = memo(({ text, thinking, streaming }: ReplyProps) => (
 
 const asideIcons: Record<StatusEvent["type"], LucideIcon> = {
   node_changed: ArrowRightLeft,
+  background_ended: Info,
   retry: RefreshCw,
   compacted: FoldVertical,
   rewound: History,

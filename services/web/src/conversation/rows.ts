@@ -20,6 +20,9 @@ function rowOf(item: TranscriptItem): Row | undefined {
       return { seq, kind: "reply", text: item.text, thinking: item.thinking, streaming: false };
     case "call":
       return { seq, kind: "calls", calls: [item] };
+    case "background_ended":
+      // The row of its call says so.
+      return undefined;
     default:
       // Where a session first runs is in the page's header.
       if (item.type === "node_changed" && item.reason === "placed" && !item.from) return undefined;

@@ -28,7 +28,10 @@ function SpanRow({ span, totalMs }: { span: Span; totalMs: number }): ReactNode 
 
 /** These types also come between turns, where they carry the number of a turn that may have been rewound. */
 function isOfTurn({ type, seq }: Event, hidden: readonly SeqRange[]): boolean {
-  return !isHidden(hidden, seq) && !["rewound", "checkpoint", "notice", "node_changed", "compacted"].includes(type);
+  return (
+    !isHidden(hidden, seq) &&
+    !["rewound", "checkpoint", "notice", "node_changed", "compacted", "background_ended"].includes(type)
+  );
 }
 
 export default function Timeline({ session, log }: TabProps): ReactNode {

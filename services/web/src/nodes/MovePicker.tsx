@@ -2,7 +2,6 @@ import { hasCode, type Session } from "@baton/protocol";
 import type { ReactNode } from "react";
 import { attempt, client } from "../state/client.ts";
 import { useCanAct, useNodes } from "../state/cluster.ts";
-import { changeDraft } from "../state/drafts.ts";
 import { Picker } from "../ui/buttons.tsx";
 import { confirm } from "../ui/Dialog.tsx";
 import { NodeChip, useNodeIcon } from "./NodeChip.tsx";
@@ -10,14 +9,34 @@ import { NodeChip, useNodeIcon } from "./NodeChip.tsx";
 async function move(session: Session, node: string, copyDirectory = false): Promise<void> {
   const { id, workspace } = session;
   try {
-    const { message } = await client.act(id, { $case: "move", value: { node, copyDirectory } });
-    changeDraft(id, { note: { text: message, failed: false } });
+    await client.act(id, { $case: "move", value: { node, copyDirectory } });
   } catch (error) {
     if (copyDirectory || !hasCode(error, "needs_consent")) throw error;
     const body = `Moving to ${node} copies ${workspace?.dir} from ${workspace?.node} into the cluster, without what git ignores. Changes come back when you move the session home.`;
     if (await confirm({ title: "Copy this directory?", body, action: "Copy and move" }))
       await move(session, node, true);
   }
+}
+
+/** Drawn from the session's state, so it is the same in every window and goes when the move is over. */
+export function MoveNotice({ session }: { session: Session }): ReactNode {
+  const { node, workspace, movingTo, moveProblem } = session;
+  const from = node || workspace?.node;
+  if (!movingTo)
+    return (
+      moveProblem && (
+        <div className="tray note failed" role="alert">
+          <p>{moveProblem}</p>
+        </div>
+      )
+    );
+  return (
+    <div className="tray note" role="status">
+      <p>
+        Moving to {movingTo}.{from && from !== movingTo && ` Keep ${from} awake until it has moved.`}
+      </p>
+    </div>
+  );
 }
 
 /** Says where the session runs, and moves it. */

@@ -16,8 +16,11 @@ const endings: Record<ToolResult["status"], [mark: string, word: string]> = {
   unknown: [style.yellow("?"), "may have run"],
 };
 
-/** A later release may have more statuses. */
-const endingOf = (status: ToolResult["status"]): [mark: string, word: string] => endings[status] ?? ["·", "ended"];
+function endingOf({ status, backgroundId }: ToolResult): [mark: string, word: string] {
+  if (backgroundId) return [style.dim("…"), "went to the background"];
+  // A later release may have more statuses.
+  return endings[status] ?? ["·", "ended"];
+}
 
 function row(mark: string, { name, input }: CallItem, notes: string[], width: number): string {
   const lead = `${mark} ${style.bold(oneLine(verbOf(name), 40))} `;
@@ -52,7 +55,7 @@ function bodyOf({ name, input, result }: CallItem): {
 const gutter = style.dim("  └ ");
 
 export function finishedCall(call: CallItem, result: ToolResult, width: number, whole: boolean): string[] {
-  const [mark, word] = endingOf(result.status);
+  const [mark, word] = endingOf(result);
   const { lines, shown, paint } = bodyOf(call);
   const changed = (sign: string): string => sign + lines.filter((line) => line.startsWith(sign)).length;
   const size = result.diff && `${changed("+")} ${changed("-")}`;
@@ -78,7 +81,7 @@ export function finishedCall(call: CallItem, result: ToolResult, width: number, 
 
 function subagentActivity({ items, draft, session }: Transcript, width: number): string[] {
   const calls = items.filter((item) => item.type === "call");
-  const rows = last(calls, 2).map((call) => row(call.result ? endingOf(call.result.status)[0] : "·", call, [], width));
+  const rows = last(calls, 2).map((call) => row(call.result ? endingOf(call.result)[0] : "·", call, [], width));
   const saying = session?.waitingReason || draft.text.trimEnd().split("\n").at(-1);
   return saying ? [...last(rows, 1), style.dim(oneLine(saying, width))] : rows;
 }

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { type Client, connect } from "@baton/client";
 import { batonHome } from "@baton/config/home";
 import { BatonError, hasCode, nodeNamed, type Receipt, type Session } from "@baton/protocol";
@@ -8,8 +7,6 @@ import { note, print } from "../output/output.ts";
 import { confirm } from "../turn/ask.ts";
 import { Printer } from "../turn/printer.ts";
 import { noteConnection } from "../turn/watch.ts";
-
-const targetCheckMs = 1000;
 
 function isOn({ node, workspace }: Session, target: string): boolean {
   if (workspace?.node === target) return workspace.inPlace && (node === target || !node);
@@ -29,44 +26,31 @@ async function requestMove(client: Client, { id, workspace }: Session, node: str
   }
 }
 
-/** The coordinator gives up a move whose target stops taking work, and no record says so. */
-async function whenTargetLeaves(client: Client, target: string, signal: AbortSignal): Promise<string> {
-  for (;;) {
-    await sleep(targetCheckMs, undefined, { signal });
-    const listed = await client.api.nodes.list({}, { signal }).catch(() => undefined);
-    const state = listed?.nodes.find(({ name }) => name === target)?.state ?? "gone";
-    if (listed && state !== "online") return `${target} is ${state}.`;
-  }
-}
-
 /** Resolves to why the session did not arrive, or to nothing once it is there with its files. */
-async function whenSettled(
-  client: Client,
-  { sessionId, after }: Receipt,
-  target: string,
-  signal: AbortSignal,
-): Promise<string> {
+async function whenSettled(client: Client, { sessionId, after }: Receipt, target: string): Promise<string> {
   const printer = new Printer({ replies: process.stderr, notes: process.stderr, live: false, onlooker: false });
+  const stayed = (why: string): string => `The session did not move to ${target}. ${why}`;
   let session: Session | undefined;
   let cursor = after;
   let hasBegunThere = false;
   try {
-    for await (const event of client.watch(sessionId, { after, signal, onConnection: noteConnection(printer) })) {
+    for await (const event of client.watch(sessionId, { after, onConnection: noteConnection(printer) })) {
       cursor = Math.max(cursor, event.seq);
       if (["session_updated", "progress", "notice", "error"].includes(event.type)) printer.show(event);
       if (event.type === "session_updated") session = event.session;
-      if (event.type === "checkpoint" && event.problem && event.node !== target) return event.problem;
+      if (event.type === "checkpoint" && event.problem && event.node !== target) return stayed(event.problem);
       // The coordinator writes these two records. The node writes its first only once the files are in place.
       if (event.seq > 0 && event.type !== "node_changed" && event.type !== "user_message")
         hasBegunThere = event.node === target;
       if (!session || cursor < session.head) continue;
       if (isOn(session, target) && (hasBegunThere || session.state === "idle")) return "";
-      if (session.state !== "idle") continue;
+      if (session.state !== "idle" && !session.moveProblem) continue;
       // A watch may open with the state from just before the request.
-      const now = await client.api.sessions.get({ sessionId }, { signal });
-      if (now.state === "idle" && !isOn(now, target)) return `It is on ${now.node}.`;
+      const now = await client.api.sessions.get({ sessionId });
+      if (now.moveProblem) return now.moveProblem;
+      if (now.state === "idle" && !isOn(now, target)) return stayed(`It is on ${now.node}.`);
     }
-    return "The watch ended.";
+    return stayed("The watch ended.");
   } finally {
     printer.end();
   }
@@ -85,11 +69,7 @@ export async function move(
   if (detach || isOn(session, target)) return print(receipt.message);
   note(receipt.message);
 
-  const done = new AbortController();
-  const obstacle = await Promise.race([
-    whenSettled(client, receipt, target, done.signal),
-    whenTargetLeaves(client, target, done.signal),
-  ]).finally(() => done.abort());
-  if (obstacle) throw new BatonError("conflict", `The session did not move to ${target}. ${obstacle}`);
+  const problem = await whenSettled(client, receipt, target);
+  if (problem) throw new BatonError("conflict", problem);
   print(`The session is now on ${target}.`);
 }

@@ -15,7 +15,7 @@ function literal(text: string): string {
 function callBlocks({ name, input, result }: CallItem): string[] {
   const outcome = result?.diff ? fenced(result.diff, "diff") : result?.output ? fenced(result.output) : "";
   return [
-    `**${literal(name)}** (${result?.status ?? "running"})`,
+    `**${literal(name)}** (${result?.backgroundId ? "went to the background" : (result?.status ?? "running")})`,
     fenced(JSON.stringify(input ?? {}, null, 2), "json"),
     outcome,
   ];
@@ -23,10 +23,10 @@ function callBlocks({ name, input, result }: CallItem): string[] {
 
 function blocks(item: TranscriptItem): string[] {
   if (item.type === "call") return callBlocks(item);
-  if (item.type === "assistant_message") return [item.text.trim()];
+  if (item.type === "assistant_message") return [item.text.trimEnd()];
   if (item.type === "user_message") {
     const files = item.attachments.map(({ name }) => `Attached: ${literal(name)}`);
-    return ["## User", item.text.trim().replace(/^/gm, "> "), ...files, "## Agent"];
+    return ["## User", item.text.trimEnd().replace(/^/gm, "> "), ...files, "## Agent"];
   }
   const aside = describeStatusEvent(item);
   return aside ? [`*${literal(aside.trim())}*`] : [];

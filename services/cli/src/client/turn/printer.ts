@@ -101,7 +101,10 @@ export class Printer {
       case "user_message": {
         if (event.kind === "interrupt") this.#narrate();
         else this.#answer(this.#held);
-        const text = [event.text, ...event.attachments.map(({ name }) => `[${name}]`)].join(" ").trim();
+        const text = [event.text, ...event.attachments.map(({ name }) => `[${name}]`)]
+          .filter(Boolean)
+          .join(" ")
+          .trimEnd();
         if (this.#options.onlooker || event.kind !== "prompt") this.note(text.replace(/^/gm, "> "), "bold");
         break;
       }
@@ -144,6 +147,9 @@ export class Printer {
       case "node_changed":
         this.note(describeStatusEvent(event), event.reason === "placed" ? "dim" : "yellow");
         break;
+      case "background_ended":
+        this.note(describeStatusEvent(event), event.failed ? "red" : "dim");
+        break;
       case "retry":
       case "compacted":
       case "rewound":
@@ -152,10 +158,11 @@ export class Printer {
     }
   }
 
-  #showResult({ callId, status, output, durationMs }: EventOf<"tool_result">): void {
+  #showResult({ callId, status, output, durationMs, backgroundId }: EventOf<"tool_result">): void {
     const name = safeLine(this.#calls.get(callId) ?? "call", 70).trimEnd();
     this.#calls.delete(callId);
-    if (status === "success") this.note(`  ✓ ${name} · ${duration(durationMs)}`);
+    if (backgroundId) this.note(`  … ${name} · still running, in the background`);
+    else if (status === "success") this.note(`  ✓ ${name} · ${duration(durationMs)}`);
     else this.note(`  ✗ ${name} · ${status}: ${safeLine(output, 160)}`, "red");
   }
 }

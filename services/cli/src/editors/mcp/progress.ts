@@ -25,7 +25,8 @@ function lineOf(record: Event): string {
     case "tool_use_start":
       return `call: ${safeLine(`${record.name} ${keyArgument(record.input)}`, 200)}`;
     case "tool_result":
-      return `  ${record.status}: ${safeLine(record.output, 300)}`;
+      return `  ${record.backgroundId ? "still running" : record.status}: ${safeLine(record.output, 300)}`;
+    case "background_ended":
     case "node_changed":
     case "notice":
     case "error":

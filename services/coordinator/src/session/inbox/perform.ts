@@ -6,12 +6,13 @@ import { invalid } from "../checks.ts";
 import { blankSession } from "../create.ts";
 import type { SessionEdit } from "../edit.ts";
 import { nodeById } from "../fleet.ts";
+import { move } from "../placement/move.ts";
 import { hasItem } from "../state.ts";
 import { addSession, type Transaction } from "../transaction.ts";
 import { answer } from "./answers.ts";
 import { type Arrival, say, stop } from "./messages.ts";
 import { clearQueue, editQueued, listQueue, moveQueued, removeQueued, resumeQueue } from "./queue.ts";
-import { forgetRule, move, show, update } from "./settings.ts";
+import { forgetRule, show, update } from "./settings.ts";
 
 function askHolder(edit: SessionEdit, errand: "compact" | "snapshot", tx: Transaction): string {
   const { session } = edit;

@@ -1,11 +1,8 @@
 import {
-  BatonError,
   describeAgent,
   describeUsage,
   isOutsideAgent,
   limits,
-  type Move,
-  nodeNamed,
   Settings,
   splitModelName,
   type Update,
@@ -15,7 +12,7 @@ import type { Topic } from "@baton/transcript";
 import { checkName, invalid } from "../checks.ts";
 import { mergeSettings } from "../create.ts";
 import type { SessionEdit } from "../edit.ts";
-import { agentMisfit, misfitOf, reachesModel } from "../placement/place.ts";
+import { agentMisfit, reachesModel } from "../placement/place.ts";
 import { holderOf } from "../state.ts";
 import { setRules, type Transaction } from "../transaction.ts";
 
@@ -109,33 +106,4 @@ export function forgetRule(edit: SessionEdit, rule: string, tx: Transaction): st
   if (always.length < tx.rules.length) setRules(tx, always);
   edit.effects.updated = edit.effects.controlChanged = true;
   return show(edit, "permissions", tx);
-}
-
-export function move(edit: SessionEdit, request: Move, { fleet }: Transaction): string {
-  const { session } = edit;
-  const { workspace, placement } = session.options;
-  const target = nodeNamed(fleet.nodes, request.node);
-  const { name } = target;
-  const comesHome = name === workspace.node && session.files.site === "owned";
-  if (name === (session.location.node || workspace.node) && !comesHome) {
-    session.location.moveTo = "";
-    return `The session is already on ${name}.`;
-  }
-  const misfit = misfitOf(target, session, fleet);
-  if (misfit) throw new BatonError("conflict", `The session can't move to ${name}, which ${misfit[0]}.`);
-  if (session.files.checkpointProblem) {
-    throw new BatonError(
-      "conflict",
-      `The session stays on ${session.location.node} until a checkpoint succeeds. ${session.files.checkpointProblem}`,
-    );
-  }
-  if (workspace.kind === "fixed" && !request.copyDirectory) {
-    const message = `Moving copies ${workspace.dir} from ${workspace.node} into the cluster, without what git ignores. Add --yes to go ahead.`;
-    throw new BatonError("needs_consent", message);
-  }
-  if (workspace.kind === "fixed") workspace.kind = "portable";
-  session.options.placement = { ...placement, node: placement.node && name };
-  session.location.moveTo = name;
-  edit.effects.updated = edit.effects.controlChanged = true;
-  return `Moving to ${name}${session.assignment.holder ? " at the end of this round" : ""}.`;
 }

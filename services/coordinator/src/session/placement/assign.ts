@@ -5,6 +5,7 @@ import { type Fleet, type NodeState, nodeById, takesWork } from "../fleet.ts";
 import { type FilesState, holdsSlot, type SessionState } from "../state.ts";
 import type { Transaction } from "../transaction.ts";
 import { nextPrompt, openTurn } from "../turns.ts";
+import { isFull, misfitOf } from "./place.ts";
 
 export function release({ session }: SessionEdit, handedOff = false): void {
   session.assignment.holder = null;
@@ -22,6 +23,18 @@ function reasonFor({ location, turn }: SessionState, node: NodeState, fleet: Fle
   return last?.draining || last?.leaving ? "drained" : "failover";
 }
 
+/** Says so if the session starts on another node than the one that was asked for. */
+function passedOver(session: SessionState, node: NodeState, fleet: Fleet): EventBody[] {
+  const { preferNode } = session.options.placement;
+  if (session.location.nodeId || !preferNode || [preferNode, session.location.moveTo].includes(node.name)) return [];
+  const preferred = fleet.nodes.find(({ name }) => name === preferNode);
+  const why = preferred
+    ? (misfitOf(preferred, session, fleet)?.[0] ?? (isFull(preferred) && "is full"))
+    : "was removed";
+  const message = `${preferNode} ${why || "lacks the session's files"}, so the session starts on ${node.name}.`;
+  return [{ type: "notice", code: "started_elsewhere", message }];
+}
+
 /** The user's own directory is used until the session first leaves it, and again only after a move there. */
 function siteOn({ options, files, location }: SessionState, node: NodeState): FilesState["site"] {
   if (node.name !== options.workspace.node) return "owned";
@@ -37,6 +50,7 @@ export function assign(edit: SessionEdit, node: NodeState, tx: Transaction, erra
   if (prompt) bodies.push(openTurn(edit, prompt));
   const reason = reasonFor(session, node, tx.fleet);
   if (reason) bodies.push({ type: "node_changed", from: location.node, reason });
+  bodies.push(...passedOver(session, node, tx.fleet));
 
   const site = siteOn(session, node);
   const arrives = node.id !== location.nodeId;

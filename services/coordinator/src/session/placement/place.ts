@@ -71,6 +71,8 @@ function requiredNode(needs: Needs, fleet: Fleet): { node: string; because: stri
   return undefined;
 }
 
+const isMovingFrom = (node: string, { location }: Needs): boolean => ![node, ""].includes(location.moveTo);
+
 /** Why a node can't take the session, as the words for one node and for several. */
 export type Misfit = [one: string, many: string];
 
@@ -136,7 +138,10 @@ export function place(needs: Needs, fleet: Fleet): Choice {
   const required = requiredNode(needs, fleet);
   if (required) {
     const node = fleet.nodes.find(({ name }) => name === required.node);
-    const misfit = node ? judge(node)?.[0] : "was removed";
+    // A draining node takes no work, but it still hands over a session that is moving away.
+    const misfit = node
+      ? judge(isMovingFrom(node.name, needs) ? { ...node, draining: false } : node)?.[0]
+      : "was removed";
     if (node && !misfit) return { nodes: [node], reason: "" };
     const reason = `${required.node} ${misfit}, and the session needs it: ${required.because}`;
     return { nodes: [], reason, bound: required.because };
@@ -173,7 +178,8 @@ export function place(needs: Needs, fleet: Fleet): Choice {
 /** Sessions of one line fit the same nodes, so if the first can't be placed, neither can the rest. */
 export function lineOf(needs: Needs, fleet: Fleet): string {
   const { settings, placement } = needs.options;
-  const node = requiredNode(needs, fleet)?.node;
+  const required = requiredNode(needs, fleet)?.node;
+  const node = required && isMovingFrom(required, needs) ? `from ${required}` : required;
   const { agent, model, permissions } = settings;
   return JSON.stringify([node, placement.labels, agent, model, permissions, capabilitiesNeeded(needs)]);
 }

@@ -1,11 +1,12 @@
 import { type Event, limits, type Problem, splitModelName, usesOwnLogin } from "@baton/protocol";
 import { dropCheckpointRequest, nodeToCheckpoint } from "../checkpoints.ts";
 import type { SessionEdit } from "../edit.ts";
-import { type NodeState, nodeById, takesWork } from "../fleet.ts";
+import { type NodeState, nodeById } from "../fleet.ts";
 import { type Activity, type Holder, hasItem, holderOf, holdsSlot, type SessionState } from "../state.ts";
 import { copyOf, parentOf, type Transaction } from "../transaction.ts";
 import { type Ending, endTurn, nextPrompt, promoteSteers, refusePrompt, type TurnReader } from "../turns.ts";
 import { assign, takeFromHolder } from "./assign.ts";
+import { obstacleToMove } from "./move.ts";
 import { type Choice, isFull, lineOf, place, reachesModel } from "./place.ts";
 import { followParent, reportToParent } from "./subagents.ts";
 
@@ -82,9 +83,13 @@ function endingOf(edit: SessionEdit, tx: Transaction): Ending | undefined {
 }
 
 /** A move that can't happen is given up, so that the session goes on where it can. */
-function dropHopelessMove({ location, files }: SessionState, tx: Transaction): void {
-  const target = tx.fleet.nodes.find(({ name }) => name === location.moveTo);
-  if (location.moveTo && (!takesWork(target) || files.checkpointProblem)) location.moveTo = "";
+function dropHopelessMove({ session, effects }: SessionEdit, tx: Transaction): void {
+  const { location } = session;
+  const obstacle = location.moveTo && obstacleToMove(session, location.moveTo, tx.fleet);
+  if (!obstacle) return;
+  location.moveProblem = `The session did not move to ${location.moveTo}. ${obstacle}`;
+  location.moveTo = "";
+  effects.updated = true;
 }
 
 function waitOrAssign(edit: SessionEdit, tx: Transaction): void {
@@ -111,7 +116,7 @@ function waitOrAssign(edit: SessionEdit, tx: Transaction): void {
 function settle(edit: SessionEdit, tx: Transaction, readTurn: TurnReader): void {
   const { session } = edit;
   const { assignment } = session;
-  dropHopelessMove(session, tx);
+  dropHopelessMove(edit, tx);
   if (assignment.holder) {
     const standing = holderStanding(edit, tx);
     if (standing === "live") {
