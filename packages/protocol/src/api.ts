@@ -6,6 +6,7 @@ import { Events } from "./gen/baton/v1/events.ts";
 import { FilesDefinition } from "./gen/baton/v1/files.ts";
 import { NodesDefinition } from "./gen/baton/v1/nodes.ts";
 import { SessionsDefinition } from "./gen/baton/v1/sessions.ts";
+import { UsersDefinition } from "./gen/baton/v1/users.ts";
 import { eventFromJson, eventToJson, fromWireEvents, toWireEvent } from "./session/events.ts";
 
 /** The public API. Servers and clients are derived from this, for gRPC and for HTTP. */
@@ -16,6 +17,7 @@ export const services = {
   files: FilesDefinition,
   nodes: NodesDefinition,
   sessions: SessionsDefinition,
+  users: UsersDefinition,
 } as const;
 
 export interface Codec<T = unknown> {

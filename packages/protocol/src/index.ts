@@ -17,6 +17,7 @@ export * from "./gen/baton/v1/link.ts";
 export * from "./gen/baton/v1/nodes.ts";
 export * from "./gen/baton/v1/session.ts";
 export * from "./gen/baton/v1/sessions.ts";
+export * from "./gen/baton/v1/users.ts";
 export * from "./limits.ts";
 export * from "./session/archive.ts";
 export type { Event } from "./session/events.ts";

@@ -159,6 +159,8 @@ export const limits = {
   maxRules: 500,
   /** An audit entry names a command or a rule, and is no copy of it. */
   auditDetailChars: 500,
+  /** Of one session. Each is in its row and in every list; a larger group gets the share with everyone. */
+  maxShares: 100,
   maxListPage: 1000,
   /** Of one session. Each is noted in its row, which every turn rewrites. */
   maxRewinds: 1000,

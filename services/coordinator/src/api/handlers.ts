@@ -1,9 +1,9 @@
 import { BatonError, type Endpoint, type services } from "@baton/protocol";
 import { parseTraceparent } from "@baton/telemetry";
 import type { Authenticator, Proof } from "../auth/authenticator.ts";
-import type { Registry } from "../registry/registry.ts";
 import { isRole, requireRole } from "../session/access.ts";
 import { type AccessParts, accessApi } from "./access.ts";
+import { type AuthoriseParts, authoriseStream } from "./authorise.ts";
 import type { Call, Handlers } from "./call.ts";
 import { type ChannelsParts, channelsApi } from "./channels.ts";
 import { type ClusterParts, clusterApi } from "./cluster.ts";
@@ -11,8 +11,9 @@ import { type FilesParts, filesApi } from "./files.ts";
 import { type Need, needs } from "./needs.ts";
 import { type NodesParts, nodesApi } from "./nodes.ts";
 import { type SessionsParts, sessionsApi } from "./sessions.ts";
+import { type UsersParts, usersApi } from "./users.ts";
 
-type ApiParts = AccessParts & ChannelsParts & ClusterParts & FilesParts & NodesParts & SessionsParts;
+type ApiParts = AccessParts & ChannelsParts & ClusterParts & FilesParts & NodesParts & SessionsParts & UsersParts;
 
 /** A call from any transport. Its body is read only after its caller is authenticated. */
 export interface IncomingCall {
@@ -26,12 +27,12 @@ const neverAborted = new AbortController().signal;
 /** The one implementation behind gRPC, HTTP and WebSocket, with the checks that every call passes. */
 export class Api {
   readonly #authenticator: Authenticator;
-  readonly #registry: Registry;
+  readonly #parts: AuthoriseParts;
   readonly #handlers: Record<string, Record<string, unknown>>;
 
   constructor(parts: ApiParts) {
     this.#authenticator = parts.authenticator;
-    this.#registry = parts.registry;
+    this.#parts = parts;
     this.#handlers = {
       access: accessApi(parts),
       channels: channelsApi(parts),
@@ -39,6 +40,7 @@ export class Api {
       files: filesApi(parts),
       nodes: nodesApi(parts),
       sessions: sessionsApi(parts),
+      users: usersApi(parts),
     } satisfies { [S in keyof typeof services]: Handlers<S> };
   }
 
@@ -76,7 +78,8 @@ export class Api {
     const need = (needs[service] as Record<string, Need>)[key] as Need;
     requireRole(caller, isRole(need) ? need : need === "read" ? "viewer" : "member");
     const request = (await read()) as { sessionId: string };
-    if (!isRole(need)) request.sessionId = await this.#registry.authorise(caller, need, request.sessionId);
+    if (!isRole(need))
+      request.sessionId = await authoriseStream(this.#parts, { caller, signal }, need, request.sessionId);
     const handler = this.#handlers[service]?.[key] as (request: unknown, call: Call) => unknown;
     return handler(request, { caller, signal, traceparent: parseTraceparent(traceparent) ? traceparent : "" });
   }

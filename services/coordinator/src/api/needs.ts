@@ -11,9 +11,10 @@ export type Need = Role | Right;
 /** What each call of the API needs. A call without a row is a type error. */
 export const needs: { [S in keyof typeof services]: Record<keyof Methods<S>, Need> } = {
   access: {
-    createToken: "operator",
-    listTokens: "operator",
-    revokeToken: "operator",
+    createToken: "member",
+    listTokens: "member",
+    revokeToken: "member",
+    readAudit: "operator",
     createLoginLink: "viewer",
   },
   channels: {
@@ -38,9 +39,9 @@ export const needs: { [S in keyof typeof services]: Record<keyof Methods<S>, Nee
   nodes: {
     list: "viewer",
     invite: "member",
-    drain: "operator",
-    undrain: "operator",
-    remove: "operator",
+    drain: "member",
+    undrain: "member",
+    remove: "member",
   },
   sessions: {
     // These four ask for more inside their transaction, by what they are to do.
@@ -60,5 +61,13 @@ export const needs: { [S in keyof typeof services]: Record<keyof Methods<S>, Nee
     usage: "viewer",
     planRewind: "own",
     fork: "own",
+    share: "own",
+    unshare: "own",
+  },
+  users: {
+    add: "operator",
+    list: "viewer",
+    reset: "operator",
+    remove: "operator",
   },
 };

@@ -1,5 +1,6 @@
 import {
   Action,
+  type Audience,
   CreateRequest,
   type Empty,
   hasCode,
@@ -11,6 +12,7 @@ import {
   type SendRequest,
   type Session,
   type SessionPage,
+  type ShareRequest,
   type UsageReport,
 } from "@baton/protocol";
 import { type Input, isUnknownCommand, parseInput } from "@baton/transcript";
@@ -19,20 +21,27 @@ import { Page } from "../feeds/page.ts";
 import { watch, watchTurn, watchUntilIdle } from "../feeds/watch.ts";
 import type { AudienceParts } from "../link/audience.ts";
 import { shareAudience } from "../link/audience.ts";
+import { announceRevocation, type RevocationParts } from "../link/membership.ts";
 import type { SnapshotParts } from "../link/snapshots.ts";
 import { restoreFromSnapshot } from "../link/snapshots.ts";
 import type { History } from "../registry/history.ts";
 import type { Registry } from "../registry/registry.ts";
+import { changeShare } from "../registry/sharing.ts";
+import type { Transactor } from "../registry/transactor.ts";
+import { type Actor, may } from "../session/access.ts";
 import { checkName, invalid } from "../session/checks.ts";
 import { viewOf } from "../session/state.ts";
 import { maxSeq, readLog } from "../store/log.ts";
-import { type ListPosition, listSessions } from "../store/sessions.ts";
+import { type ListPosition, listSessions, readSessions } from "../store/sessions.ts";
 import { readUsage } from "../store/usage.ts";
+import { type AuthoriseParts, authoriseStream } from "./authorise.ts";
 import type { Call, Handlers } from "./call.ts";
 
-export interface SessionsParts extends SnapshotParts, AudienceParts {
+export interface SessionsParts extends AuthoriseParts, RevocationParts, SnapshotParts, AudienceParts {
+  bus: RevocationParts["bus"];
   registry: Registry;
   history: History;
+  transactor: Transactor;
 }
 
 async function inputOf({ sessionId, text, attachments }: SendRequest, registry: Registry): Promise<Input> {
@@ -54,10 +63,10 @@ function positionOf(cursor: string): ListPosition | undefined {
   return { pinned: pinned === "1", updatedAtMs: Number(updatedAtMs), id };
 }
 
-async function list({ store }: SessionsParts, request: ListRequest): Promise<SessionPage> {
-  checkName("A search", request.search + request.node + (request.folder ?? ""));
+async function list({ store }: SessionsParts, request: ListRequest, reader: Actor): Promise<SessionPage> {
+  checkName("A search", request.search + request.owner + request.node + (request.folder ?? ""));
   const limit = Math.min(request.limit || 100, limits.maxListPage);
-  const found = (await listSessions(store.sql, request, limit + 1, positionOf(request.cursor))).map(viewOf);
+  const found = (await listSessions(store.sql, request, reader, limit + 1, positionOf(request.cursor))).map(viewOf);
   // Long queues can make a page of few sessions large.
   const roughSize = ({ queue }: Session): number => queue.reduce((sum, { text }) => sum + text.length * 3, 1000);
   const [sessions = []] = packBySize(found.slice(0, limit), roughSize, 2 * limits.pageBytes);
@@ -74,23 +83,29 @@ function checkTimeZone(timeZone: string): void {
 }
 
 export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
-  const { store, registry, history, feeds } = parts;
+  const { store, registry, history, feeds, transactor } = parts;
+  const audienceOf = shareAudience(parts);
   const { sql } = store;
 
   /** Tries again after looking for a snapshot, if the session to resume is not in the registry. */
-  async function resuming<Result>(create: CreateRequest | undefined, attempt: () => Promise<Result>): Promise<Result> {
+  async function resuming<Result>(
+    create: CreateRequest | undefined,
+    { userId }: Actor,
+    attempt: () => Promise<Result>,
+  ): Promise<Result> {
     try {
       return await attempt();
     } catch (error) {
       const id = create?.resumeSessionId ?? "";
       if (!hasCode(error, "not_found") || !/^[0-9a-f]{20}$/.test(id)) throw error;
-      await restoreFromSnapshot(parts, id);
+      await restoreFromSnapshot(parts, id, userId);
       return attempt();
     }
   }
 
   async function submit(id: string, key: string, input: Input, { caller: actor, traceparent }: Call): Promise<Receipt> {
     const kind = "action" in input ? input.action.kind : undefined;
+    if (kind?.$case === "rewind" || kind?.$case === "fork") await registry.authorise(actor, "own", id);
     if (kind?.$case === "rewind") return history.rewind(id, key, kind.value);
     if (kind?.$case !== "fork") return (await registry.submit({ id }, key, input, { actor, traceparent })).receipt;
     const fork = await history.fork(
@@ -102,9 +117,15 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
     return { sessionId: fork.id, itemId: "", after: fork.head, message };
   }
 
+  async function share(verb: "share" | "unshare", request: ShareRequest, caller: Actor): Promise<Receipt> {
+    const receipt = await changeShare(transactor, caller, verb, request);
+    await announceRevocation(parts);
+    return receipt;
+  }
+
   return {
     create: (request, { caller }) =>
-      resuming(request, async () => registry.create(await registry.target(caller, request), caller)),
+      resuming(request, caller, async () => registry.create(await registry.target(caller, request), caller)),
     send: async (request, call) => submit(request.sessionId, request.key, await inputOf(request, registry), call),
     act: ({ sessionId, key, action = Action.create() }, call) => submit(sessionId, key, { action }, call),
     get: ({ sessionId }) => registry.get(sessionId),
@@ -112,12 +133,25 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
     planRewind: ({ sessionId, rewind = Rewind.create() }) => history.planRewind(sessionId, rewind),
     fork: (request, { caller }) => history.fork(request.sessionId, request, caller),
     import: (request) => registry.import(request.sessionId, request),
-    list: (request) => list(parts, request),
-    getAudience: shareAudience(parts),
-    watchList: (_, { signal }) => feeds.watchList(signal),
+    list: (request, { caller }) => list(parts, request, caller),
+    getAudience: async ({ sessionIds }, { caller }): Promise<Audience> => {
+      checkName("The ids together", sessionIds.join(), limits.maxListPage * 21);
+      if (sessionIds.length > limits.maxListPage) throw invalid(`Name at most ${limits.maxListPage} sessions.`);
+      const readable = (await readSessions(sql, sessionIds)).filter(({ session }) =>
+        may(caller, "read", session.access),
+      );
+      return audienceOf({ sessionIds: readable.map(({ session }) => session.id) });
+    },
+    watchList: (_, { caller, signal }) => feeds.watchList(caller.userId, signal),
+    share: (request, { caller }) => share("share", request, caller),
+    unshare: (request, { caller }) => share("unshare", request, caller),
 
     async *run(request, { caller, signal, traceparent }): AsyncGenerator<Page> {
-      const { receipt, edit } = await resuming(request.session, () => registry.run(request, caller, traceparent));
+      const { receipt, edit } = await resuming(request.session, caller, () =>
+        registry.run(request, caller, traceparent),
+      );
+      if (edit.session.access.owner !== caller.userId)
+        await authoriseStream(parts, { caller, signal }, "read", receipt.sessionId);
       const recent = edit.records;
       const feed = await feeds.open(receipt.sessionId, newsOf(edit), recent.length > 0);
       try {
@@ -141,15 +175,15 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
       return new Page(await readLog(sql, id, { after: Math.min(after, maxSeq), through, newest: before > 0 }));
     },
 
-    delete: async ({ sessionId }): Promise<Empty> => {
-      await registry.delete(sessionId);
+    delete: async ({ sessionId }, { caller }): Promise<Empty> => {
+      await registry.delete(sessionId, caller);
       return {};
     },
 
     usage: async (request, { caller }): Promise<UsageReport> => {
       checkTimeZone(request.timeZone);
       const sessionId = request.sessionId && (await registry.authorise(caller, "read", request.sessionId));
-      return { rows: await readUsage(sql, { ...request, sessionId }) };
+      return { rows: await readUsage(sql, { ...request, sessionId }, caller) };
     },
   };
 }

@@ -56,6 +56,7 @@ export class Authenticator {
   readonly throttle: Throttle;
   readonly #known: LRUCache<string, Principal, Proof>;
   readonly #survivors = new WeakSet<AbortController>();
+  readonly #furtherChecks = new WeakMap<AbortSignal, () => Promise<unknown>>();
   readonly #open = new Map<AbortController, Proof>();
   /** Part of each cache key, and raised at each revocation, so a lookup that began before one is never reused. */
   #generation = 0;
@@ -97,6 +98,11 @@ export class Authenticator {
     return (): void => void this.#open.delete(controller);
   }
 
+  /** Has a guarded stream end also when `check` refuses. */
+  alsoCheck(signal: AbortSignal, check: () => Promise<unknown>): void {
+    this.#furtherChecks.set(signal, check);
+  }
+
   /** Drops the cache after a revocation, and checks the open streams again. */
   forget(): Promise<void> {
     this.#generation++;
@@ -107,6 +113,7 @@ export class Authenticator {
     const checks = [...this.#open].map(async ([controller, proof]) => {
       try {
         await this.identify(proof);
+        await this.#furtherChecks.get(controller.signal)?.();
       } catch (error) {
         // Only a refusal ends a stream. A database error does not.
         if (error instanceof BatonError) controller.abort(error);

@@ -9,13 +9,14 @@ import {
   Token_Role,
 } from "@baton/protocol";
 import type { Address } from "../address.ts";
-import { type Actor, firstUserId } from "../session/access.ts";
-import { checkName } from "../session/checks.ts";
+import { type Actor, firstUserId, may } from "../session/access.ts";
+import { checkName, invalid } from "../session/checks.ts";
 import { issueCredential, listTokens, type StoredCredential, seedCredential } from "../store/credentials.ts";
-import type { Store } from "../store/store.ts";
+import type { Sql, Store } from "../store/store.ts";
 
 const inviteLifeSeconds = 600;
 const linkLifeMs = 600_000;
+const maxTokenLifeMs = 36_525 * 86_400_000;
 
 /** A `join` token is stored as an invite that never expires. */
 const kindOf = (role: Token_Role): "invite" | "token" => (role === "join" ? "invite" : "token");
@@ -34,25 +35,29 @@ export async function seedTokens(store: Store, seeds: Seeds): Promise<void> {
 /** Who asks for a link or an invite. It is revoked with their token, if they used one. */
 type Issuer = Actor & { tokenId?: string };
 
-export function tokenView({ id, name, role, createdAtMs }: StoredCredential): Token {
-  return { id, name, role, createdAtMs, token: "" };
+export function tokenView({ id, name, role, userId, createdAtMs, expiresAtMs }: StoredCredential): Token {
+  return { id, name, role, user: userId, createdAtMs, expiresAtMs: expiresAtMs ?? undefined, token: "" };
 }
 
 export function tokenFor({ url, ca }: Address, secret: string): string {
   return formatToken({ url, ca, secret });
 }
 
-export async function createToken(
-  store: Store,
-  address: Address,
-  { name, role, userId }: { name: string; role: Token_Role; userId: string },
-): Promise<Token> {
-  const issued = await issueCredential(store, {
-    kind: kindOf(role),
-    role,
-    userId,
-    name: checkName("A token's name", name),
-  });
+export interface TokenRequest {
+  name: string;
+  role: Token_Role;
+  userId: string;
+  ttlMs?: number;
+  issuerId?: string;
+}
+
+/** Pass a transaction's `sql` to make the token a part of it. */
+export async function createToken(store: { sql: Sql }, address: Address, request: TokenRequest): Promise<Token> {
+  const { name, role, userId, ttlMs, issuerId } = request;
+  if (ttlMs !== undefined && !(ttlMs >= 1000 && ttlMs <= maxTokenLifeMs))
+    throw invalid("A token can expire after one second to 100 years.");
+  const grant = { kind: kindOf(role), role, userId, ttlMs, issuerId, name: checkName("A token's name", name) };
+  const issued = await issueCredential(store, grant);
   return { ...tokenView(issued), token: tokenFor(address, issued.secret) };
 }
 
@@ -92,8 +97,12 @@ export async function createLoginLink(
   return { url: `${url}${routes.login}#${secret}`, expiresAtMs: expiresAtMs ?? 0 };
 }
 
-export async function findToken(store: Store, given: string): Promise<StoredCredential> {
-  const tokens = await listTokens(store);
+export async function tokensOf(store: Store, actor: Actor): Promise<StoredCredential[]> {
+  return (await listTokens(store)).filter(({ userId }) => may(actor, "manage", { owner: userId }));
+}
+
+export async function findToken(store: Store, actor: Actor, given: string): Promise<StoredCredential> {
+  const tokens = await tokensOf(store, actor);
   const [token, ...others] = tokens.filter(({ id, name }) => given !== "" && (name === given || id.startsWith(given)));
   if (!token)
     throw new BatonError("not_found", `There is no token ${given.slice(0, 40)}. \`baton token list\` shows them.`);

@@ -1,7 +1,7 @@
 import { type Audience, BatonError, type Event, limits, type Session, type SessionChanges } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import { LRUCache } from "lru-cache";
-import { noSuchSession } from "../session/access.ts";
+import { everyone, isListedFor, noSuchSession } from "../session/access.ts";
 import { wasDeleted } from "../session/create.ts";
 import { holderOf, type Loaded, viewOf } from "../session/state.ts";
 import { Batcher } from "../store/batcher.ts";
@@ -21,6 +21,8 @@ export interface Committed {
   version: number;
   news?: SessionNews;
   deleted?: boolean;
+  /** Users whose lists it may have left. */
+  unlistedFor?: string[];
 }
 
 interface Entry {
@@ -43,7 +45,8 @@ export class Feeds {
   readonly #onError: (error: unknown) => void;
   readonly #entries = new Map<string, Entry>();
   readonly #seen = new LRUCache<string, number>({ max: limits.rememberedWatches });
-  readonly #listWatchers = new Set<Backlog<Session | string>>();
+  /** Each with the id of its user. */
+  readonly #listWatchers = new Map<Backlog<Session | string>, string>();
   readonly #reader: Batcher<string, SessionNews | undefined>;
 
   constructor(
@@ -107,9 +110,10 @@ export class Feeds {
     if (entry && --entry.users === 0) this.#entries.delete(id);
   }
 
-  commit({ sessionId: id, head, records, bytes, version, news, deleted }: Committed): void {
-    if (deleted) this.#tellLists(id);
-    else if (news) this.#tellLists(news.session);
+  commit({ sessionId: id, head, records, bytes, version, news, deleted, unlistedFor = [] }: Committed): void {
+    if (unlistedFor.length > 0)
+      this.#tellLists(id, (userId) => unlistedFor.includes(userId) || unlistedFor.includes(everyone));
+    if (news) this.#list(news.session);
     const entry = this.#entries.get(id);
     if (version > (entry?.feed.newest.version ?? 0) && !news && this.isWanted(id)) this.#refresh(id, true);
     if (!entry) return;
@@ -139,21 +143,21 @@ export class Feeds {
 
   /** Ends the watchers of lists after announcements were lost. They have no cursor, so they must list again. */
   interruptLists(): void {
-    for (const backlog of this.#listWatchers) backlog.close();
+    for (const backlog of this.#listWatchers.keys()) backlog.close();
   }
 
-  async *watchList(signal: AbortSignal): AsyncGenerator<SessionChanges> {
+  async *watchList(userId: string, signal: AbortSignal): AsyncGenerator<SessionChanges> {
     const backlog = new Backlog<Session | string>(this.#clock, maxListBacklog);
     signal.addEventListener("abort", () => backlog.close(signal.reason));
-    this.#listWatchers.add(backlog);
+    this.#listWatchers.set(backlog, userId);
     try {
       for (let changes: (Session | string)[] | undefined = []; changes; changes = await backlog.take()) {
-        const deletedIds = changes.filter((change) => typeof change === "string");
-        const newest = new Map(
-          changes.filter((change) => typeof change !== "string").map((session) => [session.id, session]),
-        );
-        for (const id of deletedIds) newest.delete(id);
-        yield { sessions: [...newest.values()], deletedIds };
+        const byId = new Map(changes.map((change) => [typeof change === "string" ? change : change.id, change]));
+        const newest = [...byId.values()];
+        yield {
+          sessions: newest.filter((change) => typeof change !== "string"),
+          deletedIds: newest.filter((change) => typeof change === "string"),
+        };
       }
       throw new BatonError("unavailable", "Some changes to the list were missed. List again.");
     } finally {
@@ -161,15 +165,18 @@ export class Feeds {
     }
   }
 
-  #tellLists(change: Session | string): void {
-    if (typeof change !== "string" && change.parentId) return;
-    for (const backlog of this.#listWatchers) backlog.push(change, 1);
+  #list(session: Session): void {
+    if (!session.parentId) this.#tellLists(session, (userId) => isListedFor(userId, session));
+  }
+
+  #tellLists(change: Session | string, concerns: (userId: string) => boolean): void {
+    for (const [backlog, userId] of this.#listWatchers) if (concerns(userId)) backlog.push(change, 1);
   }
 
   #refresh(id: string, changed = false): void {
     const apply = (news?: SessionNews): void => {
       const entry = this.#entries.get(id);
-      if (news && changed) this.#tellLists(news.session);
+      if (news && changed) this.#list(news.session);
       if (!news || !entry) return;
       entry.feed.addNews(news);
       this.#catchUp(id, entry);

@@ -9,6 +9,7 @@ import {
   subjects,
 } from "@baton/protocol";
 import { type Committed, type Feeds, newsOf } from "../feeds/feeds.ts";
+import type { SessionAccess } from "../session/access.ts";
 import type { Chunk, SessionEdit } from "../session/edit.ts";
 import { assignmentOf, controlOf } from "../session/placement/control.ts";
 import { holderOf } from "../session/state.ts";
@@ -20,12 +21,21 @@ type Notice = Partial<NodeNotices>;
 const reconcile: Notice = { reconcile: true };
 
 /** A commit that is too large goes without its content, which readers then fetch from the database. */
-function encodeCommit({ sessionId, head, bytes, version, news, deleted = false }: Committed): Uint8Array {
+function encodeCommit({
+  sessionId,
+  head,
+  bytes,
+  version,
+  news,
+  deleted = false,
+  unlistedFor = [],
+}: Committed): Uint8Array {
   const bare: Commits_Commit = {
     sessionId,
     head,
     version,
     deleted,
+    unlistedFor,
     holder: "",
     session: undefined,
     records: new Uint8Array(),
@@ -33,6 +43,12 @@ function encodeCommit({ sessionId, head, bytes, version, news, deleted = false }
   const whole = { ...bare, records: bytes ?? bare.records, session: news?.session, holder: news?.holder ?? "" };
   const part = encode(Commits, { commits: [whole] });
   return part.length <= limits.maxNatsPayloadBytes ? part : encode(Commits, { commits: [bare] });
+}
+
+function unlistedFor({ before, session, effects }: SessionEdit): string[] {
+  const usersOf = ({ owner, shares }: SessionAccess): string[] => [owner, ...shares.map(({ user }) => user)];
+  const left = effects.deleted ? [] : usersOf(session.access);
+  return before ? usersOf(before.session.access).filter((user) => !left.includes(user)) : [];
 }
 
 function committedOf(edit: SessionEdit): Committed {
@@ -46,6 +62,7 @@ function committedOf(edit: SessionEdit): Committed {
     version: updated && !deleted ? session.version : 0,
     news: updated && !deleted ? newsOf(edit) : undefined,
     deleted,
+    unlistedFor: unlistedFor(edit),
   };
 }
 

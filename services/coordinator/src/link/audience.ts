@@ -1,8 +1,7 @@
 import type { Bus } from "@baton/link";
-import { Audience, limits, SessionIds, subjects } from "@baton/protocol";
+import { Audience, SessionIds, subjects } from "@baton/protocol";
 import { type Clock, type Random, sleep } from "@baton/runtime";
 import type { Feeds } from "../feeds/feeds.ts";
-import { checkName, invalid } from "../session/checks.ts";
 
 export interface AudienceParts {
   bus: Bus;
@@ -26,8 +25,6 @@ export function shareAudience({
   });
 
   return async (request) => {
-    checkName("The ids together", request.sessionIds.join(), limits.maxListPage * 21);
-    if (request.sessionIds.length > limits.maxListPage) throw invalid(`Name at most ${limits.maxListPage} sessions.`);
     const answers: Audience[] = [];
     const subject = subjects.audience(random.hex(10));
     const unsubscribe = bus.subscribe(subject, ({ data }) => void answers.push(Audience.decode(data)));

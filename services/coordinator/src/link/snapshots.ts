@@ -20,12 +20,16 @@ export function snapshotClaim(nodeId: string, sessionId: string): string {
   return `restore ${nodeId} ${sessionId}`;
 }
 
-/** Asks the local nodes that are online for a session that the registry lacks. Throws if its snapshot is damaged. */
-export async function restoreFromSnapshot({ store, link, clock }: SnapshotParts, sessionId: string): Promise<void> {
+/** Asks the user's local nodes that are online for a session that the registry lacks. Throws if its snapshot is damaged. */
+export async function restoreFromSnapshot(
+  { store, link, clock }: SnapshotParts,
+  sessionId: string,
+  userId: string,
+): Promise<void> {
   const { sql } = store;
   if ((await readDeleted(sql, [sessionId])).length > 0) throw wasDeleted(sessionId);
   const laptops = (await readNodes(sql)).filter(
-    ({ profile, standing }) => profile.kind === "local" && standing === "live",
+    ({ profile, standing, owner }) => owner === userId && profile.kind === "local" && standing === "live",
   );
   const answers = await Promise.allSettled(
     laptops.map(({ id }) => {

@@ -8,17 +8,19 @@ import {
   type Receipt,
   type RunRequest,
   type Session,
+  Settings,
 } from "@baton/protocol";
 import type { Random } from "@baton/runtime";
 import type { Input } from "@baton/transcript";
-import { type Actor, firstUserId, noSuchSession, type Right, requireRight } from "../session/access.ts";
+import { type Actor, firstUserId, may, noSuchSession, type Right, requireRight } from "../session/access.ts";
+import { audit } from "../session/audit.ts";
 import { filesChanged } from "../session/checkpoints.ts";
 import { checkHashes, checkName } from "../session/checks.ts";
 import { createSession, wasDeleted } from "../session/create.ts";
 import type { SessionEdit } from "../session/edit.ts";
 import { importTurns } from "../session/import.ts";
 import type { Arrival } from "../session/inbox/messages.ts";
-import { mayChangeRules, perform } from "../session/inbox/perform.ts";
+import { mayChangeRules, perform, rightFor } from "../session/inbox/perform.ts";
 import { changeSettings } from "../session/inbox/settings.ts";
 import { takeFromHolder } from "../session/placement/assign.ts";
 import { explain } from "../session/placement/place.ts";
@@ -27,7 +29,7 @@ import { hasItem, holderOf, type SessionState, viewOf } from "../session/state.t
 import { addSession } from "../session/transaction.ts";
 import { type Content, scopeOf } from "../storage/content.ts";
 import { derivedId } from "../store/identity.ts";
-import { idsWithPrefix, readDeleted, readSessions } from "../store/sessions.ts";
+import { idsWithPrefix, readDeleted, readOwner, readSessions } from "../store/sessions.ts";
 import { isDiskFull, requireRoom, type Store } from "../store/store.ts";
 import { idLength, lockChildren, newId, requireSession, type SqlTransaction, type Transactor } from "./transactor.ts";
 
@@ -53,11 +55,18 @@ export class Registry {
 
   /** The session's whole id, if `actor` has that right to it. */
   async authorise(actor: Actor, right: Right, given: string): Promise<string> {
+    return (await this.admit(actor, right, given)).id;
+  }
+
+  /** Also says whether the right comes from a share, and so can end while the token lasts. */
+  async admit(actor: Actor, right: Right, given: string): Promise<{ id: string; isByShare: boolean }> {
+    const { sql } = this.#store;
     const id = await this.resolve(given, actor);
-    const [loaded] = await readSessions(this.#store.sql, [id]);
-    if (!loaded) throw (await readDeleted(this.#store.sql, [id])).length > 0 ? wasDeleted(id) : noSuchSession(id);
-    requireRight(actor, right, loaded.session);
-    return id;
+    const [row] = await readOwner(sql, { id });
+    if (!row) throw (await readDeleted(sql, [id])).length > 0 ? wasDeleted(id) : noSuchSession(id);
+    if (may(actor, right, row)) return { id, isByShare: false };
+    requireRight(actor, right, await this.state(id));
+    return { id, isByShare: true };
   }
 
   /** Completes the prefix of an id, among the sessions that `actor` may read. A whole id is returned unchecked. */
@@ -137,12 +146,13 @@ export class Registry {
     const { result: receipt, tx } = await this.#transactor.commit({
       ids: [target.id],
       key,
+      userId: arrival.actor.userId,
       withHeld: mayChangeRules(input),
       decide(tx) {
         const unsaved = tx.sessions.get(target.id)?.effects.receipts.find((entry) => entry.key === key);
         const known = tx.receipts.get(key) ?? unsaved?.receipt;
         const edit = known ? requireSession(tx, target.id) : open(tx, target, arrival.actor);
-        requireRight(arrival.actor, "stop", edit.session);
+        requireRight(arrival.actor, rightFor(input), edit.session);
         if (known) return known;
         if (kind?.$case === "say") requireRoom(store);
         if (lacking) throw lacking;
@@ -168,7 +178,7 @@ export class Registry {
     return this.#transactor.change({ ids: [id], decide: (tx) => explain(requireSession(tx, id).session, tx.fleet) });
   }
 
-  delete(id: string): Promise<void> {
+  delete(id: string, actor?: Actor): Promise<void> {
     return this.#transactor.change({
       ids: [id],
       async decide(tx) {
@@ -179,6 +189,7 @@ export class Registry {
             `This is a subagent. It is deleted with its parent, ${edit.session.parentId}.`,
           );
         }
+        if (actor) audit(edit, actor.userId, "session.delete", `of ${edit.session.access.owner}`);
         for (const member of [edit, ...(await lockChildren(tx, id))]) member.effects.deleted = true;
       },
     });
@@ -210,7 +221,11 @@ function open(tx: SqlTransaction, { id, create }: Target, actor: Actor): Session
     );
   }
   const edit = requireSession(tx, id);
+  const before = edit.session.options.settings;
   requireRight(actor, "stop", edit.session);
-  if (create?.resumeSessionId && create.settings) changeSettings(edit, create.settings, tx);
+  if (!create?.resumeSessionId || !create.settings) return edit;
+  changeSettings(edit, create.settings, tx);
+  if (JSON.stringify(Settings.toJSON(before)) !== JSON.stringify(Settings.toJSON(edit.session.options.settings)))
+    requireRight(actor, "own", edit.session);
   return edit;
 }

@@ -40,6 +40,8 @@ export interface Change<Result> {
   ids: string[];
   /** Also locks every session that a node holds. */
   withHeld?: boolean;
+  /** The owner of a session that the change may make, whose rules to load. */
+  userId?: string;
   /** An idempotency key of the first, whose receipt to load. */
   key?: string;
   /** Edits a copy of the transaction. If it throws a `BatonError`, the copy is dropped and the batch goes on. */
@@ -143,15 +145,13 @@ export class Transactor {
       return { ...common, sessions, rules: [], lineFronts: [], receipts: new Map(), deletedIds: new Set() };
     }
     const keys = changes.flatMap(({ ids: [id = ""], key }) => (key ? [{ id, key }] : []));
+    const withHeld = changes.some((change) => change.withHeld);
+    const userIds = [...new Set(changes.flatMap(({ userId }) => userId ?? []))];
     const [, rows, items, nodes, rules, lineFronts, receipts, deleted] = await begin([
       lockPlacement(sql),
-      ...lockSessions(
-        sql,
-        ids,
-        changes.some(({ withHeld }) => withHeld),
-      ),
+      ...lockSessions(sql, ids, withHeld),
       readNodes(sql),
-      readRules(sql),
+      readRules(sql, withHeld ? undefined : { userIds, ids }),
       readLineFronts(sql, 1, ids),
       readReceipts(sql, keys),
       readDeleted(sql, ids),
@@ -161,7 +161,7 @@ export class Transactor {
       ...common,
       sessions,
       fleet: { ...fleet, nodes },
-      rules: rules.map(({ rule }) => rule),
+      rules,
       lineFronts: lineFronts.filter(({ id }) => !sessions.has(id)),
       receipts: new Map(receipts.map(({ key, receipt }) => [key, Receipt.decode(receipt)])),
       deletedIds: new Set(deleted.map(({ id }) => id)),
@@ -204,7 +204,7 @@ function writesOf({ sql, sessions, rules }: SqlTransaction, rulesBefore: Transac
     ...saveReceipts(sql, kept),
     ...saveFiles(sql, all),
     ...deleteSessions(sql, deleted),
-    ...(rules === rulesBefore ? [] : saveRules(sql, [...rules])),
+    ...saveRules(sql, rulesBefore, rules),
   ];
 }
 

@@ -34,13 +34,12 @@ export interface SessionAccess extends Owned {
 }
 
 /**
- * | Right    | Is                                          | The owner, and              |
- * | -------- | ------------------------------------------- | --------------------------- |
- * | `read`   | Seeing what is stored                       | any share, and operators    |
- * | `stop`   | Ending a turn                               | a write share, and operators |
- * | `write`  | Messages and approvals, which run commands  | a write share               |
- * | `manage` | Deleting, draining, revoking                | operators                   |
- * | `own`    | Settings, sharing, what is only on its node | nobody else                 |
+ * The owner has them all. Besides:
+ * - `read` what is stored: any share, and operators.
+ * - `stop` a turn: a write share, and operators.
+ * - `write` messages and approvals, and so run commands: a write share.
+ * - `manage`, which is to delete, drain or revoke: operators.
+ * - `own`, which is to change settings, share, fork or see carried files: nobody.
  */
 export type Right = "read" | "stop" | "write" | "manage" | "own";
 
@@ -81,6 +80,15 @@ export function requireRole({ role }: Actor, needed: Role): void {
       ? `A viewer's token can only read. This needs ${needed === "member" ? "a member's or " : ""}an operator's.`
       : "This needs an operator's token.";
   throw new BatonError("forbidden", message);
+}
+
+/** Names are in lower case ASCII, so that no two look alike in a share or in the audit. */
+export function isUserName(name: string): boolean {
+  return /^[a-z0-9][a-z0-9._@-]{0,62}$/.test(name);
+}
+
+export function noSuchUser(name: string): BatonError {
+  return new BatonError("not_found", `There is no user ${name.slice(0, 70)}. \`baton user list\` shows them all.`);
 }
 
 export function noSuchSession(id: string): BatonError {

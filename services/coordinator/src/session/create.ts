@@ -25,7 +25,7 @@ import {
   checkRules,
   invalid,
 } from "./checks.ts";
-import type { NodeState } from "./fleet.ts";
+import { admits, type NodeState } from "./fleet.ts";
 import type { Meta, Options, SessionState } from "./state.ts";
 
 export function blankSession(
@@ -94,19 +94,36 @@ export function mergeSettings(current: Settings, asked: Settings = Settings.crea
   };
 }
 
-export function resolvePlacement(asked: Placement, nodes: readonly NodeState[]): Placement {
-  const resolve = (name: string): string => name && nodeNamed(nodes, name).name;
-  return { node: resolve(asked.node), preferNode: resolve(asked.preferNode), labels: checkLabels(asked.labels) };
+/** The whole name of a node that a session of `owner` is to need. It would wait for ever for another user's. */
+export function usableNode(nodes: readonly NodeState[], name: string, owner: string): string {
+  const node = nodeNamed(nodes, name);
+  if (admits(node, owner) !== "none") return node.name;
+  const advice = "Use a server, or join a machine of your own: `baton node invite` prints the command.";
+  throw new BatonError("forbidden", `${node.name} runs only ${node.owner}'s sessions. ${advice}`);
 }
 
-function resolveWorkspace(asked: Workspace, placement: Placement, nodes: readonly NodeState[]): Options["workspace"] {
+export function resolvePlacement(asked: Placement, nodes: readonly NodeState[], owner: string): Placement {
+  const { node, preferNode } = asked;
+  return {
+    node: node && usableNode(nodes, node, owner),
+    preferNode: preferNode && nodeNamed(nodes, preferNode).name,
+    labels: checkLabels(asked.labels),
+  };
+}
+
+function resolveWorkspace(
+  asked: Workspace,
+  placement: Placement,
+  nodes: readonly NodeState[],
+  owner: string,
+): Options["workspace"] {
   const { kind } = asked;
   const dir = checkName("A directory", asked.dir, 4096);
   if (kind === "shared") throw invalid("Only a subagent has a shared workspace.");
   if (kind === "scratch") return { kind, node: "", dir };
   const name = asked.node || placement.node || placement.preferNode;
   if (!name) throw invalid("A directory is on one node. Name it with --node.");
-  const node = nodeNamed(nodes, name).name;
+  const node = usableNode(nodes, name, owner);
   if (placement.node && placement.node !== node) {
     throw invalid(`The directory is on ${node}, so the session can't start on ${placement.node}.`);
   }
@@ -129,8 +146,8 @@ export function createSession(
 ): SessionState {
   const { name, fallback, permissions } = config.agent;
   const defaults = { ...defaultsFor(name, config), fallback, permissions, allow: [], maxCostUsd: 0 };
-  const placement = resolvePlacement(request.placement ?? Placement.create(), nodes);
-  const workspace = resolveWorkspace(request.workspace ?? Workspace.create(), placement, nodes);
+  const placement = resolvePlacement(request.placement ?? Placement.create(), nodes, actor.userId);
+  const workspace = resolveWorkspace(request.workspace ?? Workspace.create(), placement, nodes, actor.userId);
   const settings = mergeSettings(defaults, request.settings, config);
   const busyMode = request.busyMode ?? config.display.busyInputMode;
   const requested = workspace.node || placement.node || placement.preferNode;

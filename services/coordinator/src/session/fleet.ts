@@ -43,6 +43,12 @@ export function isPersonal({ profile, ownerRole }: NodeState): boolean {
   return profile.kind === "local" || ownerRole !== "operator";
 }
 
+/** Whether the node runs the user's sessions: all of them, those that name it, or none. */
+export function admits(node: NodeState, userId: string): "all" | "named" | "none" {
+  if (node.owner === userId || !isPersonal(node)) return "all";
+  return node.profile.shared ? "named" : "none";
+}
+
 export function nodeView(node: NodeState): Node {
   const state = node.standing !== "live" ? "offline" : takesWork(node) ? "online" : "draining";
   const { name, profile, running, seenAtMs, owner } = node;

@@ -53,6 +53,8 @@ export interface Meta {
   createdAtMs: number;
   updatedAtMs: number;
   forkedFrom?: ForkOrigin;
+  /** Set where the workspace doesn't tell, as in a fork. See `projectOf`. */
+  project?: string;
 }
 
 /** What the user chose. */
@@ -126,6 +128,8 @@ export interface Location {
   movedEpoch?: number;
   /** The name of the node that a `move` is heading for, or empty. */
   moveTo: string;
+  /** The name of the node that the last `move` named. */
+  namedNode?: string;
   /** Why the last move was given up. */
   moveProblem?: string;
   /** Ids of all nodes that may have files of the session. */

@@ -48,7 +48,7 @@ export function node(name: string, profile: Partial<NodeProfile> = {}, state: Pa
 export class Scenario {
   readonly nodes: NodeState[];
   readonly log: Event[] = [];
-  rules: readonly string[] = [];
+  rules: Transaction["rules"] = [];
   #stored: Loaded[] = [];
   #count = 0;
 

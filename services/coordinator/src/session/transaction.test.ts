@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import type { SessionEdit } from "./edit.ts";
+import { allowAlways } from "./rules.ts";
 import { Scenario } from "./testing.ts";
-import { addSession, copyOf, setRules, type Transaction } from "./transaction.ts";
+import { addSession, copyOf, type Transaction } from "./transaction.ts";
 
 const contentOf = (tx: Transaction) => structuredClone({ rules: tx.rules, sessions: tx.sessions.all() });
 
@@ -10,7 +11,7 @@ test.each<[string, (edit: SessionEdit, tx: Transaction) => unknown]>([
   ["the inbox", (edit) => edit.put({ id: "stop", kind: { $case: "stop", value: {} } })],
   ["the log", (edit) => edit.raiseEpoch([{ type: "notice", code: "", message: "" }], 0)],
   ["an effect", ({ effects }) => Object.assign(effects, { deleted: true })],
-  ["the rules", (_, tx) => setRules(tx, ["bash(*)"])],
+  ["the rules", ({ session }, tx) => allowAlways(tx, session, ["bash(*)"])],
   ["the set of sessions", ({ session }, tx) => addSession(tx, { ...session, id: "new" })],
 ])("a change of %s stays in the copy of a transaction", (_, change) => {
   const scenario = new Scenario();

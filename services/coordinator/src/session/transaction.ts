@@ -10,6 +10,13 @@ export interface InLine {
   waitingSinceMs: number;
 }
 
+/** A rule that a user approved `always`, in one project or, if that is empty, in all of theirs. */
+export interface AlwaysRule {
+  rule: string;
+  userId: string;
+  project: string;
+}
+
 /**
  * All that a decision can see and change. A decision is given a copy (see `copyOf`). It edits the copy and returns, or
  * refuses by throwing a `BatonError`, and then the copy is dropped.
@@ -24,8 +31,8 @@ export interface Transaction {
   /** The first of each line, among the sessions that are not in this transaction. */
   readonly lineFronts: readonly InLine[];
   fleet: Fleet;
-  /** Approved `always`. `setRules` changes them. */
-  rules: readonly string[];
+  /** Those of the sessions' owners. `rules.ts` reads and changes them. */
+  rules: readonly AlwaysRule[];
   readonly sessions: Sessions;
 }
 
@@ -69,12 +76,6 @@ export class Sessions {
 /** Nothing that is done to the copy reaches `tx`. */
 export function copyOf<Tx extends Transaction>(tx: Tx, nowMs: number = tx.nowMs): Tx {
   return { ...tx, nowMs, sessions: tx.sessions.copy() };
-}
-
-/** Every holder hears of the new rules, so a rule starts and ends in all running sessions at once. */
-export function setRules(tx: Transaction, rules: readonly string[]): void {
-  tx.rules = rules;
-  for (const { session, effects } of tx.sessions.all()) effects.controlChanged ||= session.assignment.holder !== null;
 }
 
 export function addSession(tx: Transaction, session: SessionState): SessionEdit {

@@ -1,7 +1,7 @@
 import { limits } from "@baton/protocol";
-import { sql as template } from "drizzle-orm";
+import { and, desc, eq, gte, lt, sql as template } from "drizzle-orm";
 import type { AuditEntry } from "../session/audit.ts";
-import { nowMs, type Params, prepare, type Query, type Sql } from "./database/query.ts";
+import { db, nowMs, type Params, prepare, type Query, run, type Sql } from "./database/query.ts";
 import { recordset } from "./database/recordset.ts";
 import { audit } from "./schema-users.ts";
 
@@ -23,4 +23,18 @@ function plain(text = ""): string {
 export function writeAudit(sql: Sql, ...entries: AuditEntry[]): Query {
   const rows = entries.map((entry) => ({ ...entry, target: plain(entry.target), detail: plain(entry.detail) }));
   return insertEntries(sql, { json: JSON.stringify(rows) });
+}
+
+/** Newest first. An empty `userId` and a `before` of 0 set no bound. */
+export function readAudit(
+  sql: Sql,
+  { sinceMs, userId, before }: { sinceMs: number; userId: string; before: number },
+  limit: number,
+): Query<typeof audit.$inferSelect> {
+  const isWanted = and(
+    gte(audit.atMs, sinceMs),
+    userId ? eq(audit.userId, userId) : undefined,
+    before ? lt(audit.number, before) : undefined,
+  );
+  return run(sql, db.select().from(audit).where(isWanted).orderBy(desc(audit.number)).limit(limit));
 }

@@ -1,6 +1,8 @@
 import type { Token_Role } from "@baton/protocol";
 import { and, eq, gt, isNull, lt, ne, or, sql as template } from "drizzle-orm";
-import { anyOf, db, nowMs, type Params, prepare, run, type Sql } from "./database/query.ts";
+import type { AuditEntry } from "../session/audit.ts";
+import { writeAudit } from "./audit.ts";
+import { anyOf, db, nowMs, type Params, prepare, type Query, run, type Sql } from "./database/query.ts";
 import { randomId, randomSecret, sha256 } from "./identity.ts";
 import { credentials, nodes } from "./schema.ts";
 import type { Store } from "./store.ts";
@@ -15,30 +17,35 @@ export interface Grant {
   tokenId?: string | null;
   uses?: number;
   ttlMs?: number;
+  /** The token that asked for it, which it can't outlast. By default `tokenId`. */
+  issuerId?: string;
 }
 
 /** Only the secret's hash is stored. */
-export async function issueCredential({ sql }: Store, grant: Grant): Promise<StoredCredential & { secret: string }> {
-  const { uses, ttlMs, ...rest } = grant;
+export async function issueCredential(
+  { sql }: { sql: Sql },
+  grant: Grant,
+): Promise<StoredCredential & { secret: string }> {
+  const { uses, ttlMs, issuerId = grant.tokenId, ...rest } = grant;
   const secret = randomSecret();
-  const expiresAtMs = ttlMs === undefined ? null : template`${nowMs} + ${ttlMs}`;
+  const issuer = db
+    .select({ expiresAtMs: credentials.expiresAtMs })
+    .from(credentials)
+    .where(eq(credentials.id, issuerId ?? ""));
+  const expiresAtMs = template`least(${nowMs} + ${ttlMs ?? null}::float8, ${issuer})`;
   const row = { ...rest, id: randomId(), hash: sha256(secret), usesLeft: uses, expiresAtMs, createdAtMs: nowMs };
   await run(sql, db.delete(credentials).where(lt(credentials.expiresAtMs, nowMs)));
   const [stored] = await run(sql, db.insert(credentials).values(row).returning());
   return { ...(stored as StoredCredential), secret };
 }
 
+const isUnexpired = or(isNull(credentials.expiresAtMs), gt(credentials.expiresAtMs, nowMs));
+
 const unexpired = prepare((p: Params<{ kind: Grant["kind"]; hash: string }>) =>
   db
     .select()
     .from(credentials)
-    .where(
-      and(
-        eq(credentials.hash, p.hash),
-        eq(credentials.kind, p.kind),
-        or(isNull(credentials.expiresAtMs), gt(credentials.expiresAtMs, nowMs)),
-      ),
-    ),
+    .where(and(eq(credentials.hash, p.hash), eq(credentials.kind, p.kind), isUnexpired)),
 );
 
 export async function findCredential(
@@ -65,15 +72,21 @@ export async function spendUse(sql: Sql, kind: Grant["kind"], secret: string): P
 
 export function listTokens({ sql }: Store): Promise<StoredCredential[]> {
   const isToken = or(eq(credentials.kind, "token"), and(eq(credentials.kind, "invite"), eq(credentials.role, "join")));
-  return run(sql, db.select().from(credentials).where(isToken).orderBy(credentials.createdAtMs));
+  return run(sql, db.select().from(credentials).where(and(isToken, isUnexpired)).orderBy(credentials.createdAtMs));
 }
 
 /** Also deletes the links, cookies and invites made with it. */
-export async function revokeToken({ sql }: Store, id: string): Promise<void> {
+export async function revokeToken({ sql }: Store, id: string, entry: AuditEntry): Promise<void> {
   await sql.batch([
+    writeAudit(sql, entry),
     run(sql, db.delete(credentials).where(eq(credentials.tokenId, id))),
     run(sql, db.update(credentials).set({ kind: "revoked" }).where(eq(credentials.id, id))),
   ]);
+}
+
+/** Every token, invite, link and cookie of the user's. */
+export function revokeAllOf(sql: Sql, userId: string): Query {
+  return run(sql, db.update(credentials).set({ kind: "revoked" }).where(eq(credentials.userId, userId)));
 }
 
 export async function revokeCookie({ sql }: Store, secret: string): Promise<void> {

@@ -104,17 +104,33 @@ export function isListedFor(userId: string | SQL<string>): SQL {
   return template`(${sessions.owner} = ${userId} or ${sessions.id} in (${shared}))`;
 }
 
+/** An operator sees other users' sessions only by asking for them. */
+export function isAskedFor({ owner, mine }: Pick<ListRequest, "owner" | "mine">, reader: Actor): SQL | undefined {
+  if (mine) return eq(sessions.owner, reader.userId);
+  return and(
+    owner && reader.userRole === "operator" ? undefined : isListedFor(reader.userId),
+    owner && owner !== everyone ? eq(sessions.owner, owner.toLowerCase()) : undefined,
+  );
+}
+
 export interface ListPosition {
   pinned: boolean;
   updatedAtMs: number;
   id: string;
 }
 
-export function listSessions(sql: Sql, request: ListRequest, limit: number, after?: ListPosition): Promise<Loaded[]> {
+export function listSessions(
+  sql: Sql,
+  request: ListRequest,
+  reader: Actor,
+  limit: number,
+  after?: ListPosition,
+): Promise<Loaded[]> {
   const { search, folder, origin, node } = request;
   const { pinned, updatedAtMs, id } = sessions;
   const matches = and(
     isNull(sessions.parentId),
+    isAskedFor(request, reader),
     search ? gt(template`strpos(${sessions.searchTitle}, ${foldCase(search)})`, 0) : undefined,
     folder === undefined ? undefined : eq(sessions.folder, folder),
     origin === undefined ? undefined : eq(sessions.origin, origin),
@@ -155,6 +171,10 @@ export async function idsWithPrefix(sql: Sql, prefix: string, limit: number, act
   const reader = { userId: actor.userId, all: actor.userRole === "operator" };
   return (await readPrefixed(sql, { prefix, limit, ...reader })).map((row) => row.id);
 }
+
+export const readOwner = prepare((p: Params<{ id: string }>) =>
+  db.select({ owner: sessions.owner }).from(sessions).where(eq(sessions.id, p.id)),
+);
 
 const heads = prepare((p: Ids) => {
   const { id, head, version } = sessions;

@@ -1,5 +1,6 @@
 import type { UsageReport_Row, UsageRequest } from "@baton/protocol";
 import { type AnyColumn, and, count, eq, gte, isNotNull, or, type SQL, sql as template } from "drizzle-orm";
+import type { Actor } from "../session/access.ts";
 import { anyOf, db, type Query, run, type Sql } from "./database/query.ts";
 import { log, pastUsage, sessions } from "./schema.ts";
 
@@ -22,15 +23,29 @@ export function keepUsage(sql: Sql, sessionIds: string[]): Query {
 
 const total = (column: AnyColumn): SQL.Aliased<number> => template<number>`sum(${column})`.as(column.name);
 
-/** A session's usage includes its subagents'. The cluster's includes that of deleted sessions. */
-export async function readUsage(sql: Sql, { sinceMs, sessionId, timeZone }: UsageRequest): Promise<UsageReport_Row[]> {
-  const isInFamily = or(eq(sessions.id, sessionId), eq(sessions.parentId, sessionId));
-  const family = template`array${db.select({ id: sessions.id }).from(sessions).where(isInFamily)}`;
+/** A session's usage includes its subagents'. The total includes that of deleted sessions, and is the reader's own unless they are an operator. */
+export async function readUsage(
+  sql: Sql,
+  { sinceMs, sessionId, timeZone }: UsageRequest,
+  reader: Actor,
+): Promise<UsageReport_Row[]> {
+  const owner = reader.userRole === "operator" ? undefined : reader.userId;
+  const isCounted = sessionId
+    ? or(eq(sessions.id, sessionId), eq(sessions.parentId, sessionId))
+    : owner && eq(sessions.owner, owner);
+  const counted = isCounted && template`array${db.select({ id: sessions.id }).from(sessions).where(isCounted)}`;
   const logged = db
     .select(usageColumns(log))
     .from(log)
-    .where(and(isNotNull(log.model), sessionId ? anyOf(log.sessionId, family) : undefined));
-  const all = sessionId ? logged : logged.unionAll(db.select(usageColumns(pastUsage)).from(pastUsage));
+    .where(and(isNotNull(log.model), counted ? anyOf(log.sessionId, counted) : undefined));
+  const all = sessionId
+    ? logged
+    : logged.unionAll(
+        db
+          .select(usageColumns(pastUsage))
+          .from(pastUsage)
+          .where(owner ? eq(pastUsage.owner, owner) : undefined),
+      );
   const spent = all.as("spent");
   const day = template<string>`to_char(to_timestamp(${spent.atMs} / 1000) at time zone ${timeZone || "UTC"}, 'YYYY-MM-DD')`;
   // One reply of unknown cost makes the sum unknown.

@@ -4,6 +4,7 @@ import { type Actor, ownedBy } from "../access.ts";
 import { checkName, invalid } from "../checks.ts";
 import { blankSession, mergeSettings, resolvePlacement } from "../create.ts";
 import { type Point, turnsAt } from "../rewinds.ts";
+import { projectOf } from "../rules.ts";
 import { headOf, rewindsOf, type SessionState } from "../state.ts";
 import type { Transaction } from "../transaction.ts";
 import { checkTurn, requireOwnHistory } from "./rewind.ts";
@@ -47,7 +48,9 @@ export function forkOf(
   const isPlaced = node || preferNode || Object.keys(labels).length > 0;
   const options = {
     settings: mergeSettings(source.options.settings, asked.settings, config),
-    placement: isPlaced ? resolvePlacement({ node, preferNode, labels }, fleet.nodes) : source.options.placement,
+    placement: isPlaced
+      ? resolvePlacement({ node, preferNode, labels }, fleet.nodes, actor.userId)
+      : source.options.placement,
     busyMode: asked.busyMode ?? source.options.busyMode,
     workspace: { kind: "scratch" as const, node: "", dir: "" },
   };
@@ -57,6 +60,7 @@ export function forkOf(
     folder: checkName("A folder's name", asked.folder.trim()) || source.meta.folder,
     platform,
     origin: platform ? "platform" : source.meta.origin,
+    project: projectOf(source),
     forkedFrom: { sessionId: source.id, turn: point.turn },
   });
   const rewinds = rewindsOf(source).filter(({ from }) => from.seq < point.seq);

@@ -1,7 +1,9 @@
 import { type Answer, BatonError, type Pending, type Question, type Reply, workspaceRule } from "@baton/protocol";
+import { audit } from "../audit.ts";
 import { checkMessage, checkRules, invalid } from "../checks.ts";
 import type { SessionEdit } from "../edit.ts";
-import { parentOf, setRules, type Transaction } from "../transaction.ts";
+import { allowAlways } from "../rules.ts";
+import { parentOf, type Transaction } from "../transaction.ts";
 
 /** Typed answers may give options by number, such as "2" or "1, 3". */
 function resolveReply({ options, multiple }: Question, { values }: Reply): Reply {
@@ -40,15 +42,15 @@ function findPending(edit: SessionEdit, answer: Answer, tx: Transaction): { call
   );
 }
 
-export function answer(edit: SessionEdit, given: Answer, tx: Transaction): string {
+export function answer(edit: SessionEdit, given: Answer, tx: Transaction, sender: string): string {
   const { call, caller } = findPending(edit, given, tx);
   const { decision } = given;
   if (given.why) checkMessage(given.why, []);
-  const value = { ...(decision === "reply" ? checkReplies(call, given) : given), callId: call.callId };
+  const value = { ...(decision === "reply" ? checkReplies(call, given) : given), callId: call.callId, sender };
   const lasting = (decision === "session" || decision === "always") && call.rules.length > 0;
   // A node of 0.1.0 still suggests rules that reach outside the workspace.
   const rules = call.rules.map((rule) => rule.replace(/^bash\(/, `${workspaceRule}(`));
-  if (lasting && decision === "always") setRules(tx, checkRules([...tx.rules, ...rules]));
+  if (lasting && decision === "always") allowAlways(tx, caller.session, rules);
   const owner = parentOf(caller, tx) ?? caller;
   if (lasting && decision === "session") {
     const { settings } = owner.session.options;
@@ -60,7 +62,9 @@ export function answer(edit: SessionEdit, given: Answer, tx: Transaction): strin
   caller.session.turn.pending = caller.session.turn.pending.filter(({ callId }) => callId !== call.callId);
 
   if (decision === "reply") return "Answered.";
+  if (decision === "deny") audit(owner, sender, "session.deny", call.summary);
+  else audit(owner, sender, "session.approve", `${lasting ? decision : "once"}: ${call.summary}`);
   if (decision === "deny") return "Denied.";
   if (!lasting) return decision === "once" ? "Approved." : "Approved once: no rule can cover this call.";
-  return `Approved, and ${rules.join(", ")} is now allowed ${decision === "always" ? "in every session" : "in this session"}.`;
+  return `Approved, and ${rules.join(", ")} is now allowed ${decision === "always" ? "in all your sessions in this project" : "in this session"}.`;
 }

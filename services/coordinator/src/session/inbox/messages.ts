@@ -1,5 +1,6 @@
 import type { Say, Stop, UserMessage_Kind } from "@baton/protocol";
 import type { Actor } from "../access.ts";
+import { audit } from "../audit.ts";
 import { checkMessage } from "../checks.ts";
 import { titleFrom } from "../create.ts";
 import type { SessionEdit } from "../edit.ts";
@@ -27,7 +28,7 @@ export function say(
   edit: SessionEdit,
   request: Say,
   tx: Transaction,
-  { traceparent, skipsHold }: Arrival,
+  { actor, traceparent, skipsHold }: Arrival,
 ): { message: string; itemId: string } {
   const { nowMs } = tx;
   const { session } = edit;
@@ -40,10 +41,11 @@ export function say(
   // A stop that is still here was meant for an errand, and would otherwise end this prompt's turn.
   if (runsNow) edit.removeWhere((item) => item.kind?.$case === "stop");
   const itemId = tx.newId();
-  const value = { text, attachments, kind, itemId, unattended, traceparent, acceptedAtMs: nowMs };
+  const value = { text, attachments, kind, itemId, unattended, traceparent, acceptedAtMs: nowMs, sender: actor.userId };
   edit.put({ id: itemId, kind: { $case: "message", value } }, held);
   session.meta.title ||= titleFrom(text.trim() || (attachments[0]?.name ?? ""));
   session.meta.updatedAtMs = nowMs;
+  audit(edit, actor.userId, "session.run", `${kind} at ${session.options.settings.permissions}`);
 
   if (kind === "steer") return { itemId, message: "Steering: the agent reads this after its current tool calls." };
   if (kind === "interrupt") return { itemId, message: "Interrupting: the agent reads this now." };

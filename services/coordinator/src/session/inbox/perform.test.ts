@@ -51,5 +51,5 @@ test.each<[answer: string, inSession: string[], always: string[]]>([
   expect(scenario.view().state).toBe("needs_input");
   scenario.type(answer);
   expect(scenario.view()).toMatchObject({ state: "running", pending: [], settings: { allow: inSession } });
-  expect(scenario.rules).toEqual(always);
+  expect(scenario.rules.map(({ rule }) => rule)).toEqual(always);
 });

@@ -1,6 +1,6 @@
 import { type Action, BatonError, type Receipt } from "@baton/protocol";
 import type { Input } from "@baton/transcript";
-import { ownedBy } from "../access.ts";
+import { ownedBy, type Right, requireRight } from "../access.ts";
 import { checkpoint } from "../checkpoints.ts";
 import { invalid } from "../checks.ts";
 import { blankSession } from "../create.ts";
@@ -51,11 +51,11 @@ function act(edit: SessionEdit, { kind }: Action, tx: Transaction, arrival: Arri
     case "stop":
       return stop(edit, kind.value, tx);
     case "answer":
-      return answer(edit, kind.value, tx);
+      return answer(edit, kind.value, tx, arrival.actor.userId);
     case "queueList":
       return listQueue(edit);
     case "queueEdit":
-      return editQueued(edit, kind.value);
+      return editQueued(edit, kind.value, arrival.actor.userId);
     case "queueRemove":
       return removeQueued(edit, kind.value);
     case "queueMove":
@@ -86,8 +86,31 @@ function act(edit: SessionEdit, { kind }: Action, tx: Transaction, arrival: Arri
   }
 }
 
+/** What someone other than the owner may do. A new action is the owner's alone until it is listed here. */
+const sharedActions: Partial<Record<NonNullable<Action["kind"]>["$case"], Right>> = {
+  stop: "stop",
+  queueList: "read",
+  say: "write",
+  answer: "write",
+  queueEdit: "write",
+  queueRemove: "write",
+  queueMove: "write",
+  queueClear: "write",
+  queueResume: "write",
+  compact: "write",
+  checkpoint: "write",
+};
+
+export function rightFor(input: Input): Right {
+  if (!("action" in input)) return "read";
+  const { kind } = input.action;
+  // An `always` would reach the owner's other sessions.
+  return (kind && !mayChangeRules(input) && sharedActions[kind.$case]) || "own";
+}
+
 /** Does what a user typed or called. */
 export function perform(edit: SessionEdit, input: Input, tx: Transaction, arrival: Arrival): Receipt {
+  requireRight(arrival.actor, rightFor(input), edit.session);
   const receipt = { sessionId: edit.session.id, itemId: "", message: "", after: edit.session.log.head };
   const outcome =
     "reply" in input

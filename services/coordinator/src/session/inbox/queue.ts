@@ -1,4 +1,5 @@
 import { BatonError, InboxItem, limits, type QueueEdit, type QueueMove, type QueueTarget } from "@baton/protocol";
+import { audit } from "../audit.ts";
 import { checkMessage, invalid } from "../checks.ts";
 import { titleFrom } from "../create.ts";
 import type { SessionEdit } from "../edit.ts";
@@ -35,11 +36,12 @@ export function listQueue(edit: SessionEdit): string {
   return lines.join("\n");
 }
 
-export function editQueued(edit: SessionEdit, { target, text }: QueueEdit): string {
+export function editQueued(edit: SessionEdit, { target, text }: QueueEdit, sender: string): string {
   const prompt = find(edit, target);
   checkMessage(text, prompt.message.attachments);
   checkRoom(edit, text, prompt);
-  edit.put(InboxItem.create({ id: prompt.id, kind: { $case: "message", value: { ...prompt.message, text } } }));
+  edit.put(InboxItem.create({ id: prompt.id, kind: { $case: "message", value: { ...prompt.message, text, sender } } }));
+  audit(edit, sender, "session.run", "edited a waiting prompt");
   return `Changed to: ${titleFrom(text)}`;
 }
 

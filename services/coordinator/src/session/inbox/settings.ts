@@ -13,8 +13,9 @@ import { checkName, invalid } from "../checks.ts";
 import { mergeSettings } from "../create.ts";
 import type { SessionEdit } from "../edit.ts";
 import { agentMisfit, reachesModel } from "../placement/place.ts";
+import { alwaysRules, forgetAlways } from "../rules.ts";
 import { holderOf } from "../state.ts";
-import { setRules, type Transaction } from "../transaction.ts";
+import type { Transaction } from "../transaction.ts";
 
 const busyModes = {
   interrupt: "a message sent during a turn redirects it at once",
@@ -22,7 +23,8 @@ const busyModes = {
   steer: "a message sent during a turn reaches the agent after its current tool calls",
 };
 
-export function show({ session }: SessionEdit, topic: Topic, { config, rules }: Transaction): string {
+export function show({ session }: SessionEdit, topic: Topic, tx: Transaction): string {
+  const { config } = tx;
   const { settings, busyMode } = session.options;
   const listed = (label: string, list: readonly string[]): string =>
     list.length > 0 ? `\n${label}: ${list.join(", ")}` : "";
@@ -47,7 +49,7 @@ export function show({ session }: SessionEdit, topic: Topic, { config, rules }: 
       return [
         `Permissions: ${settings.permissions}`,
         listed("Allowed in this session", settings.allow),
-        listed("Allowed always", rules),
+        listed("Allowed always", alwaysRules(tx, session)),
         listed("Allowed by config.yaml", config.agent.allow),
       ].join("");
   }
@@ -95,15 +97,14 @@ export function update(edit: SessionEdit, request: Update, tx: Transaction): str
 
 export function forgetRule(edit: SessionEdit, rule: string, tx: Transaction): string {
   const { session } = edit;
-  if (!session.options.settings.allow.includes(rule) && !tx.rules.includes(rule)) {
+  if (!session.options.settings.allow.includes(rule) && !alwaysRules(tx, session).includes(rule)) {
     throw invalid(`Neither this session nor an "always" allows ${rule.slice(0, 100)}. /permissions lists the rules.`);
   }
   session.options.settings = {
     ...session.options.settings,
     allow: session.options.settings.allow.filter((other) => other !== rule),
   };
-  const always = tx.rules.filter((other) => other !== rule);
-  if (always.length < tx.rules.length) setRules(tx, always);
+  forgetAlways(tx, session, rule);
   edit.effects.updated = edit.effects.controlChanged = true;
   return show(edit, "permissions", tx);
 }

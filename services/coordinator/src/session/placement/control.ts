@@ -2,13 +2,14 @@ import { traitsOf } from "@baton/config";
 import { type Assignment, builtinAgentName, type Control, limits, splitModelName } from "@baton/protocol";
 import { isPrompt, type SessionEdit } from "../edit.ts";
 import { nodeById } from "../fleet.ts";
+import { alwaysRules } from "../rules.ts";
 import { holderOf, viewOf, workspaceOf } from "../state.ts";
 import { type Transaction, workspaceOwner } from "../transaction.ts";
 import { defaultModelOn, modelOn } from "./place.ts";
 
 export function controlOf(edit: SessionEdit, tx: Transaction): Control {
   const { session, items } = edit;
-  const { config, fleet, rules } = tx;
+  const { config, fleet } = tx;
   const holder = nodeById(fleet, holderOf(session));
   const handOff = session.assignment.holder?.handOff;
   const model = holder ? modelOn(holder, session, fleet) : session.options.settings.model;
@@ -22,7 +23,7 @@ export function controlOf(edit: SessionEdit, tx: Transaction): Control {
       ...session.options.settings,
       model,
       fallback,
-      allow: [...config.agent.allow, ...rules, ...session.options.settings.allow],
+      allow: [...config.agent.allow, ...alwaysRules(tx, session), ...session.options.settings.allow],
     },
     items: session.inbox.flatMap(({ id }) => items.get(id) ?? []).filter((item) => !isPrompt(item)),
     handOff: handOff !== undefined,

@@ -34,6 +34,7 @@ export function move(edit: SessionEdit, request: Move, { fleet }: Transaction): 
     location.moveTo = "";
     return `The session is already on ${name}.`;
   }
+  location.namedNode = name;
   const misfit = misfitOf(target, session, fleet);
   if (misfit) throw new BatonError("conflict", `The session can't move to ${name}, which ${misfit[0]}.`);
   const obstacle = obstacleToMove(session, name, fleet);

@@ -31,8 +31,9 @@ function choose(needs: Asked, nodes: NodeState[]) {
     workspace: { kind: "scratch", node: "", dir: "" },
     busyMode: "queue",
   } as const;
-  const { options, location, files } = blankSession("s", ownedBy(firstUser), chosen, 0);
+  const { access, options, location, files } = blankSession("s", ownedBy(firstUser), chosen, 0);
   const parts = {
+    access,
     options: { ...options, ...needs },
     location: { ...location, ...needs },
     files: { ...files, ...needs },

@@ -9,10 +9,10 @@ import {
   splitModelName,
   usesOwnLogin,
 } from "@baton/protocol";
-import { type Fleet, hasCapability, type NodeState, nodeById, takesWork } from "../fleet.ts";
+import { admits, type Fleet, hasCapability, type NodeState, nodeById, takesWork } from "../fleet.ts";
 import type { SessionState } from "../state.ts";
 
-export type Needs = Pick<SessionState, "options" | "location" | "files">;
+export type Needs = Pick<SessionState, "access" | "options" | "location" | "files">;
 
 /** The best node first. With none, `reason` says why. */
 export interface Choice {
@@ -93,10 +93,25 @@ export function agentMisfit({ profile }: NodeState, settings: Settings): Misfit 
   return offer.login === "no" && usesOwnLogin(settings) ? is(`not logged in to ${agent}`) : undefined;
 }
 
+/** The nodes that the user chose for the session, now or earlier. */
+function namedNodes({ options, location }: Needs): string[] {
+  const { node, preferNode } = options.placement;
+  return [node, preferNode, options.workspace.node, location.namedNode ?? ""];
+}
+
+function ownerMisfit(node: NodeState, needs: Needs): Misfit | undefined {
+  const admitted = admits(node, needs.access.owner);
+  if (admitted === "none") return [`runs only ${node.owner}'s sessions`, "run only their owners' sessions"];
+  if (admitted === "all" || namedNodes(needs).includes(node.name)) return undefined;
+  return [`takes other users' sessions only by name`, "take other users' sessions only by name"];
+}
+
 /** Leaves out whether the node has a free slot, which soon changes. */
 export function misfitOf(node: NodeState, needs: Needs, fleet: Fleet): Misfit | undefined {
   const { labels, maxPermissions, hasSandbox } = node.profile;
   const { permissions } = needs.options.settings;
+  const foreign = ownerMisfit(node, needs);
+  if (foreign) return foreign;
   const missing = capabilitiesNeeded(needs).find((capability) => !hasCapability(node, capability));
   // A node that has enrolled and never started has stated no version.
   if (missing && node.profile.version) {
@@ -181,7 +196,18 @@ export function lineOf(needs: Needs, fleet: Fleet): string {
   const required = requiredNode(needs, fleet)?.node;
   const node = required && isMovingFrom(required, needs) ? `from ${required}` : required;
   const { agent, model, permissions } = settings;
-  return JSON.stringify([node, placement.labels, agent, model, permissions, capabilitiesNeeded(needs)]);
+  const { owner } = needs.access;
+  const borrowed = fleet.nodes.filter((each) => admits(each, owner) === "named" && !ownerMisfit(each, needs));
+  return JSON.stringify([
+    owner,
+    borrowed.map(({ name }) => name),
+    node,
+    placement.labels,
+    agent,
+    model,
+    permissions,
+    capabilitiesNeeded(needs),
+  ]);
 }
 
 /** Where the session could go on if its node were lost. */

@@ -14,6 +14,8 @@ import {
 import { blankSession, resolvePlacement, titleFrom } from "../create.ts";
 import type { SessionEdit } from "../edit.ts";
 import { changeFiles } from "../files.ts";
+import { admits } from "../fleet.ts";
+import { projectOf } from "../rules.ts";
 import { hasItem } from "../state.ts";
 import { addSession, type Transaction } from "../transaction.ts";
 import type { TurnReader } from "../turns.ts";
@@ -45,10 +47,13 @@ export function spawn(parent: SessionEdit, record: EventOf<"subagent_started">, 
   const { settings, busyMode, workspace } = options;
   let placement: Placement;
   try {
-    placement = resolvePlacement(record.placement ?? Placement.create(), tx.fleet.nodes);
+    placement = resolvePlacement(record.placement ?? Placement.create(), tx.fleet.nodes, parent.session.access.owner);
   } catch (error) {
     if (!(error instanceof BatonError)) throw error;
-    const names = tx.fleet.nodes.map(({ name }) => name).join(", ");
+    const names = tx.fleet.nodes
+      .filter((node) => admits(node, parent.session.access.owner) !== "none")
+      .map(({ name }) => name)
+      .join(", ");
     report(parent, callId, "error", `There is no such node, or the labels are malformed. The nodes are: ${names}.`);
     return;
   }
@@ -62,7 +67,10 @@ export function spawn(parent: SessionEdit, record: EventOf<"subagent_started">, 
     workspace: { kind: shares ? "shared" : "scratch", node: "", dir: "" },
   } as const;
   const child = addSession(tx, {
-    ...blankSession(id, parent.session.access, chosen, tx.nowMs, { title: titleFrom(prompt) }),
+    ...blankSession(id, parent.session.access, chosen, tx.nowMs, {
+      title: titleFrom(prompt),
+      project: projectOf(parent.session),
+    }),
     parentId: parent.session.id,
   });
   if (!shares && files.treeVersion > 0 && workspace.kind !== "fixed" && !onlyNodeWithFiles(parent.session)) {

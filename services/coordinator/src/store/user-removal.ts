@@ -1,0 +1,54 @@
+// What becomes of each thing that a user owns. A name can be given again, so nothing may be left under it.
+import { and, arrayContains, eq, inArray, isNotNull, isNull, or } from "drizzle-orm";
+import type { Actor } from "../session/access.ts";
+import type { AuditEntry } from "../session/audit.ts";
+import { writeAudit } from "./audit.ts";
+import { nextEpoch } from "./channels.ts";
+import { revokeAllOf } from "./credentials.ts";
+import { db, type Query, run, type Sql } from "./database/query.ts";
+import { nodes, pastUsage, rules, sessions } from "./schema.ts";
+import { channelChats, channelCodes, channels } from "./schema-channels.ts";
+import { packs } from "./schema-files.ts";
+import { users } from "./schema-users.ts";
+
+/** Ends every way to act as the user. The new epoch makes a channel's runner drop their chats. */
+export function endAccess(sql: Sql, userId: string): Query[] {
+  const isTheirChat = eq(channelChats.userId, userId);
+  const paired = db.select({ id: channelChats.channelId }).from(channelChats).where(isTheirChat);
+  return [
+    revokeAllOf(sql, userId),
+    run(sql, db.update(channels).set({ epoch: nextEpoch }).where(inArray(channels.id, paired))),
+    run(sql, db.delete(channelChats).where(isTheirChat)),
+    run(sql, db.delete(channelCodes).where(eq(channelCodes.userId, userId))),
+  ];
+}
+
+/** False if there is no such user. */
+export async function markLeaving(sql: Sql, userId: string): Promise<boolean> {
+  const mark = run(sql, db.update(users).set({ leaving: true }).where(eq(users.id, userId)));
+  const [{ count }] = await sql.batch([mark, ...endAccess(sql, userId)]);
+  return count > 0;
+}
+
+/** The listed sessions that the user owns or has a share of. */
+export async function readSessionsNaming(sql: Sql, userId: string): Promise<string[]> {
+  const isShared = and(isNotNull(sessions.sharedWith), arrayContains(sessions.sharedWith, [userId]));
+  const namesUser = and(isNull(sessions.parentId), or(eq(sessions.owner, userId), isShared));
+  return (await run(sql, db.select({ id: sessions.id }).from(sessions).where(namesUser))).map(({ id }) => id);
+}
+
+/** Comes after the sessions are handed over. What serves the whole cluster goes to the operator in `entry`. */
+export async function finishRemoval(sql: Sql, userId: string, _heir: Actor, entry: AuditEntry): Promise<void> {
+  const operator = { owner: entry.userId };
+  // No user can have this name. Sessions go on reading such packs through their grants.
+  const former = { owner: `${userId} (removed)` };
+  await sql.batch([
+    run(sql, db.update(nodes).set(operator).where(eq(nodes.owner, userId))),
+    run(sql, db.update(channels).set(operator).where(eq(channels.owner, userId))),
+    run(sql, db.update(packs).set(former).where(eq(packs.owner, userId))),
+    run(sql, db.update(pastUsage).set(former).where(eq(pastUsage.owner, userId))),
+    run(sql, db.delete(rules).where(eq(rules.userId, userId))),
+    run(sql, db.delete(users).where(eq(users.id, userId))),
+    writeAudit(sql, entry),
+  ]);
+}
