@@ -2,14 +2,14 @@
 import { cpSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { build } from "esbuild";
 
-const entryPoints = {
-  main: "services/cli/src/main.ts",
+const programs = { main: "services/cli/src/main.ts", sdk: "packages/client/src/index.ts" };
+// Each of these is bundled alone. A chunk shared with the command would bring all that the command uses of it.
+const helpers = {
   guardian: "services/executor/src/node/guardian/main.ts",
   "file-thread": "packages/packs/src/threads/main.ts",
   "codex-proxy": "services/executor/src/agents/acp/known/codex-proxy.ts",
   postgres: "services/cli/src/stack/postgres/main.ts",
   "pdf-worker": "packages/tools/src/media/pdf-worker.js",
-  sdk: "packages/client/src/index.ts",
 };
 
 mkdirSync("dist", { recursive: true });
@@ -18,11 +18,9 @@ for (const name of readdirSync("dist")) {
 }
 
 // Chunks lie beside the entry points, so `import.meta.dirname` is dist/ in all bundled code.
-await build({
-  entryPoints,
+const options = {
   outdir: "dist",
   bundle: true,
-  splitting: true,
   format: "esm",
   platform: "node",
   target: "node20.19",
@@ -43,6 +41,10 @@ await build({
     js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
   },
   logLevel: "warning",
-}).catch(() => process.exit(1));
+};
+await Promise.all([
+  build({ ...options, entryPoints: programs, splitting: true }),
+  build({ ...options, entryPoints: helpers }),
+]).catch(() => process.exit(1));
 
 cpSync("services/coordinator/migrations", "dist/migrations", { recursive: true });
