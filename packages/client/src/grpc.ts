@@ -21,6 +21,7 @@ import {
   status,
   type VerifyOptions,
 } from "@grpc/grpc-js";
+import type { BulkConnection } from "./bulk.ts";
 import type { CallOptions, Transport } from "./transport.ts";
 
 type Codecs = [path: string, encode: (request: unknown) => Buffer, decode: (bytes: Buffer) => unknown];
@@ -45,6 +46,7 @@ export class GrpcTransport implements Transport {
   readonly #credential: Credential;
   readonly #client: Client;
   readonly #proxy?: URL;
+  #bulk?: BulkConnection;
 
   constructor(credential: Credential) {
     this.url = credential.url;
@@ -123,26 +125,14 @@ export class GrpcTransport implements Transport {
   }
 
   async post(path: string, body: Uint8Array): Promise<Uint8Array> {
-    // Once bundled, a CommonJS module that is imported this way has only a default export.
-    const { Agent, ProxyAgent, request } = (await import("undici")).default;
-    const tls = { ca: this.#credential.ca };
-    const dispatcher = this.#proxy
-      ? new ProxyAgent({ uri: this.#proxy.href, requestTls: tls })
-      : new Agent({ connect: tls });
-    try {
-      const headers = { authorization: `Bearer ${this.#credential.secret}` };
-      const response = await request(this.url + path, { method: "POST", headers, body, dispatcher });
-      if (response.statusCode !== 200) throw errorFromResponse(response.statusCode, await response.body.text());
-      return await response.body.bytes();
-    } catch (error) {
-      throw unreachable(this.url, error, this.#proxy);
-    } finally {
-      await dispatcher.destroy();
-    }
+    const { BulkConnection } = await import("./bulk.ts");
+    this.#bulk ??= new BulkConnection(this.#credential, this.#proxy);
+    return this.#bulk.post(path, body);
   }
 
   close(): void {
     this.#client.close();
+    this.#bulk?.close();
   }
 
   #metadata(headers: Record<string, string> = {}): Metadata {
