@@ -39,14 +39,16 @@ export interface NewFile {
 }
 
 /** Creating it exclusively keeps the write from following a link. */
-export function createFile(path: string): number {
-  return fs.openSync(path, "wx", 0o600);
+export function createFile(path: string, mode: number): number {
+  return fs.openSync(path, "wx", mode);
 }
 
-/** Gives a new file its mode and, if asked, its date. */
+/** Gives a new file its date, if asked, and whatever the umask took from its mode. */
 export function finishFile(fd: number, mode: number, dateMs: number | undefined): FileStats {
-  fs.fchmodSync(fd, mode);
   if (dateMs !== undefined) fs.futimesSync(fd, dateMs / 1000, dateMs / 1000);
+  const stats = fs.fstatSync(fd);
+  if ((stats.mode & 0o777) === mode) return statsOf(stats);
+  fs.fchmodSync(fd, mode);
   return statsOf(fs.fstatSync(fd));
 }
 
@@ -115,7 +117,7 @@ export const jobs = {
     const read = chunkReader(bytes);
     const write = ({ path, name, mode, hash }: NewFile): FileStats => {
       const content = hash && read(hash, name);
-      const fd = createFile(path);
+      const fd = createFile(path, mode);
       try {
         if (content) fs.writeFileSync(fd, content);
         return finishFile(fd, mode, dateMs);

@@ -68,7 +68,7 @@ async function writeLarge(file: FileEntry, options: WriteOptions, onBytes: (coun
     pack.catch(() => {});
     return pack;
   };
-  const fd = createFile(options.placeOf(file));
+  const fd = createFile(options.placeOf(file), file.mode & permissionBits);
   try {
     let next = fetchFrom(0);
     for (let start = 0; start < chunks.length; start += step) {
