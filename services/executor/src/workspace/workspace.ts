@@ -154,6 +154,10 @@ export class Workspace {
     }
   }
 
+  get knownPaths(): number {
+    return this.#tracker?.tree.size ?? 0;
+  }
+
   get tracksAgent(): boolean {
     return this.#agent !== undefined;
   }

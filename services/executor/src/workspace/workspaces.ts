@@ -2,13 +2,15 @@ import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import type { Assignment } from "@baton/protocol";
+import { type Assignment, limits } from "@baton/protocol";
 import { recordsOf, restore, type Tracker } from "@baton/workspace";
 import { LRUCache } from "lru-cache";
 import { ownedPaths, type Storage, Workspace } from "./workspace.ts";
 
 /** An idle workspace is kept for its knowledge of the files, which spares its next checkpoint reading them all. */
 const maxIdle = 32;
+/** That knowledge takes about 600 bytes a path, so the paths of all idle workspaces are bounded too. */
+const maxIdlePaths = limits.maxWorkspaceFiles;
 const maxPrefetched = 8;
 
 interface Prefetch {
@@ -21,7 +23,11 @@ interface Prefetch {
 export class Workspaces {
   readonly #home: string;
   readonly #inUse = new Map<string, { workspace: Workspace; users: number }>();
-  readonly #idle = new LRUCache<string, Workspace>({ max: maxIdle });
+  readonly #idle = new LRUCache<string, Workspace>({
+    max: maxIdle,
+    maxSize: maxIdlePaths,
+    sizeCalculation: ({ knownPaths }): number => Math.max(1, knownPaths),
+  });
   /** Restores of sessions that run elsewhere: the last one begun, and the root that it has yet to catch up with. */
   readonly #prefetches = new LRUCache<string, Prefetch>({ max: maxPrefetched });
 
