@@ -23,6 +23,8 @@ import type { Transactor } from "../registry/transactor.ts";
 import { assignmentOf } from "../session/placement/control.ts";
 import { nameSuccessor } from "../session/placement/successor.ts";
 import { isHeldBy } from "../session/state.ts";
+import { scopeOf } from "../storage/content.ts";
+import { packOfSmallTree } from "../storage/small-tree.ts";
 import type { Storage } from "../storage/storage.ts";
 import { maxSeq, readAppends } from "../store/log.ts";
 import { readSessions } from "../store/sessions.ts";
@@ -116,7 +118,10 @@ export function linkHandlers(parts: LinkParts): LinkHandlers {
     },
     readRoot: async ({ sessionId, tree }, nodeId): Promise<TreeRoot> => {
       await requireHeld(parts, nodeId, sessionId);
-      return { root: await parts.storage.trees.root(sessionId, tree) };
+      const root = await parts.storage.trees.root(sessionId, tree);
+      // A chunk that can't be read fails only the request that needs it.
+      const pack = await packOfSmallTree(parts.storage, scopeOf(sessionId), root ?? "").catch(() => new Uint8Array());
+      return { root, pack };
     },
     warmSuccessor: ({ sessionId }, nodeId) => warmSuccessor(parts, nodeId, sessionId),
     releaseScratch: async ({ sessionIds, keepMs }, nodeId): Promise<Scratch> => {

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { createPageCache, readChunks, TreeReader } from "@baton/packs";
+import { createPageCache, type PackRecord, readChunks, recordsOf, TreeReader } from "@baton/packs";
 import {
   type Assignment,
   type Attachment,
@@ -120,13 +120,25 @@ export function filesOnDisk({ home, workspaces, history, link, clock, log }: Dis
   }
 
   function storageOf(sessionId: string, { lost, onProgress }: Holder): Storage {
-    const blobs = cache.around(sessionId, blobsOf(sessionId, lost));
+    const stored = cache.around(sessionId, blobsOf(sessionId, lost));
+    /** The last small tree, which came with its root. */
+    let atHand = new Map<string, PackRecord>();
+    const getPack = async (hashes: readonly string[]): Promise<Uint8Array> => {
+      const records = hashes.flatMap((hash) => atHand.get(hash) ?? []);
+      // A copy, since a thread may take the pack's memory.
+      return records.length < hashes.length ? stored.getPack(hashes) : Buffer.concat(records.map(({ bytes }) => bytes));
+    };
+    const blobs = { ...stored, getPack };
     let warming = false;
     return {
       lost,
       blobs,
       reader: new TreeReader((hashes) => readChunks(blobs, hashes), pages),
-      readRoot: async (tree) => (await link.call("readRoot", { sessionId, tree }, lost)).root,
+      async readRoot(tree): Promise<string | undefined> {
+        const { root, pack } = await link.call("readRoot", { sessionId, tree }, lost);
+        atHand = new Map(recordsOf(pack).map((record) => [record.hash, record]));
+        return root;
+      },
       warmSuccessor(): void {
         if (warming) return;
         // A turn that ends sooner than this is not worth it.
