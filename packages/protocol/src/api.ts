@@ -1,5 +1,6 @@
 import type { BinaryReader, BinaryWriter } from "@bufbuild/protobuf/wire";
 import { AccessDefinition } from "./gen/baton/v1/access.ts";
+import { NotifiersDefinition, SchedulesDefinition, TriggersDefinition } from "./gen/baton/v1/automation.ts";
 import { ChannelsDefinition } from "./gen/baton/v1/channels.ts";
 import { ClusterDefinition } from "./gen/baton/v1/cluster.ts";
 import { Events } from "./gen/baton/v1/events.ts";
@@ -16,8 +17,11 @@ export const services = {
   cluster: ClusterDefinition,
   files: FilesDefinition,
   nodes: NodesDefinition,
+  notifiers: NotifiersDefinition,
+  schedules: SchedulesDefinition,
   sessions: SessionsDefinition,
   users: UsersDefinition,
+  triggers: TriggersDefinition,
 } as const;
 
 export interface Codec<T = unknown> {

@@ -7,6 +7,7 @@ export * from "./agent/tool.ts";
 export * from "./api.ts";
 export * from "./errors.ts";
 export * from "./gen/baton/v1/access.ts";
+export * from "./gen/baton/v1/automation.ts";
 export * from "./gen/baton/v1/channels.ts";
 export * from "./gen/baton/v1/cluster.ts";
 export * from "./gen/baton/v1/common.ts";

@@ -128,6 +128,27 @@ export const limits = {
   /** What a backup reads and a restore writes at once, and the sizes by which rows are sorted to keep to it. */
   backup: { batchBytes: 2 * MiB, rowClassBytes: [2 * KiB, 64 * KiB] },
 
+  automation: {
+    /** Of schedules, and of triggers, for each user. A list of them is one message. */
+    maxEach: 500,
+    /** What a list shows of each prompt. */
+    previewChars: 200,
+    /** Each keeps this many firings. A trigger also keeps the last hour's, which its rate is counted from. */
+    keptFirings: 20,
+    /** A webhook's body. An issue with the longest text that GitHub allows takes about a quarter of it. */
+    maxBodyBytes: 1 * MiB,
+    perHour: { byDefault: 60, max: 3600 },
+  },
+  notifications: {
+    maxNotifiers: 20,
+    timeoutMs: 10_000,
+    /** Together these keep trying for about a day. */
+    backoff: { firstMs: 1000, maxMs: 3_600_000 },
+    maxTries: 34,
+    /** Of the error or the call that a notification quotes. */
+    detailChars: 500,
+  },
+
   maxQueueItems: 1000,
   /** The whole inbox is read at each change of its session. */
   maxInboxBytes: 24 * MiB,

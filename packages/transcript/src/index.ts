@@ -1,4 +1,5 @@
 export * from "./describe.ts";
+export * from "./firing.ts";
 export * from "./rewind.ts";
 export * from "./slash.ts";
 export * from "./timeline.ts";

@@ -1,6 +1,7 @@
 import { version } from "@baton/protocol";
 import { Command } from "commander";
 import { registerAgents } from "./commands/agents.ts";
+import { registerAutomation } from "./commands/automation.ts";
 import { registerChannels } from "./commands/channels.ts";
 import { registerChat } from "./commands/chat.ts";
 import { registerCluster } from "./commands/cluster.ts";
@@ -26,6 +27,7 @@ registerTurns(program);
 registerSessions(program);
 registerWork(program);
 registerHistory(program);
+registerAutomation(program);
 registerAgents(program);
 registerEditors(program);
 registerCluster(program);

@@ -6,16 +6,20 @@ import type { Logger } from "pino";
 import type { Address } from "./address.ts";
 import { Api } from "./api/handlers.ts";
 import { Authenticator } from "./auth/authenticator.ts";
+import { Launcher } from "./automation/launcher.ts";
+import { fireDueSchedules } from "./automation/schedules.ts";
 import { Feeds } from "./feeds/feeds.ts";
 import { LeaseKeeper, leaseTickMs } from "./jobs/leases.ts";
 import { applyRetention } from "./jobs/retention.ts";
 import { Scheduler } from "./jobs/scheduler.ts";
 import { Announcer } from "./link/announcer.ts";
+import { type AskAudience, shareAudience } from "./link/audience.ts";
 import { linkHandlers } from "./link/handlers.ts";
 import { Link } from "./link/link.ts";
 import { remove } from "./link/membership.ts";
 import type { ClusterBus } from "./link/nats.ts";
 import { Monitor } from "./monitoring/monitor.ts";
+import { Outbox } from "./notifications/outbox.ts";
 import { Appender } from "./registry/appender.ts";
 import { Dispatcher } from "./registry/dispatcher.ts";
 import { FileHistory } from "./registry/file-history.ts";
@@ -61,6 +65,8 @@ interface Parts extends CoreOptions {
   appender: Appender;
   feeds: Feeds;
   monitor: Monitor;
+  askAudience: AskAudience;
+  launcher: Launcher;
 }
 
 /** A coordinator that listens on no socket. */
@@ -135,15 +141,18 @@ export function assemble(options: CoreOptions): Parts {
     appender,
     feeds,
     monitor,
+    askAudience: shareAudience({ ...options, feeds }),
+    launcher: new Launcher({ store, registry, content: storage.content }),
   };
 }
 
 /** Starts all that a coordinator does unasked. */
 function startJobs(parts: Parts): Scheduler {
   const { store, bus, clock, config, feeds, dispatcher, authenticator, log } = parts;
-  const jobs = new Scheduler(clock, (err) =>
-    log[isTransient(err) || !bus.connected ? "debug" : "warn"]({ err }, "A job failed"),
-  );
+  const onError = (err: unknown): void =>
+    log[isTransient(err) || !bus.connected ? "debug" : "warn"]({ err }, "A job failed");
+  const jobs = new Scheduler(clock, onError);
+  const outbox = new Outbox({ ...parts, onError });
   const leases = new LeaseKeeper({ ...parts, removeNode: (nodeId): Promise<void> => remove(parts, nodeId) });
   bus.onConnection((connected) => {
     if (!connected) return;
@@ -155,6 +164,9 @@ function startJobs(parts: Parts): Scheduler {
   jobs.every(backstopMs, () => parts.announcer.announcePresence());
   jobs.every(backstopMs, () => feeds.poll());
   jobs.every(backstopMs, () => dispatcher.sweep());
+  jobs.every(backstopMs, () => fireDueSchedules(parts));
+  jobs.every(5 * backstopMs, () => parts.launcher.startLeftOver());
+  jobs.every(backstopMs, () => outbox.sendDue());
   jobs.every(2 * backstopMs, () => endStalledTransactions(store.sql));
   jobs.every(2 * backstopMs, () => authenticator.recheck());
   jobs.every(2 * backstopMs, () => store.keys.refresh());

@@ -56,7 +56,7 @@ export function blobStoreOver(
 }
 
 export async function storeAttachment(
-  store: BlobStore,
+  store: Pick<BlobStore, "put">,
   { name, mediaType, bytes }: { name: string; mediaType: string; bytes: Uint8Array },
 ): Promise<Attachment> {
   if (bytes.length > limits.maxAttachmentBytes) {

@@ -39,6 +39,8 @@ export const routes = {
   relay: (provider: string): string => `/relay/${encodeURIComponent(provider)}`,
   /** Below `relay`. POST JSON `{model}`, for what the provider's server says of that model. */
   relayedFacts: "/facts",
+  /** POST anything, with the trigger's own secret as a signature or a bearer token. */
+  trigger: (id: string): string => `/hooks/${id}`,
   /** NATS over WebSocket. */
   nats: "/nats",
   /** POST JSON `{code}`, from the fragment of a login link, for a cookie. */

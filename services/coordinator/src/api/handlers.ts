@@ -4,16 +4,26 @@ import type { Authenticator, Proof } from "../auth/authenticator.ts";
 import { isRole, requireRole } from "../session/access.ts";
 import { type AccessParts, accessApi } from "./access.ts";
 import { type AuthoriseParts, authoriseStream } from "./authorise.ts";
+import { type AutomationParts, schedulesApi, triggersApi } from "./automation.ts";
 import type { Call, Handlers } from "./call.ts";
 import { type ChannelsParts, channelsApi } from "./channels.ts";
 import { type ClusterParts, clusterApi } from "./cluster.ts";
 import { type FilesParts, filesApi } from "./files.ts";
 import { type Need, needs } from "./needs.ts";
 import { type NodesParts, nodesApi } from "./nodes.ts";
+import { type NotifiersParts, notifiersApi } from "./notifiers.ts";
 import { type SessionsParts, sessionsApi } from "./sessions.ts";
 import { type UsersParts, usersApi } from "./users.ts";
 
-type ApiParts = AccessParts & ChannelsParts & ClusterParts & FilesParts & NodesParts & SessionsParts & UsersParts;
+type ApiParts = AccessParts &
+  AutomationParts &
+  NotifiersParts &
+  ChannelsParts &
+  ClusterParts &
+  FilesParts &
+  NodesParts &
+  SessionsParts &
+  UsersParts;
 
 /** A call from any transport. Its body is read only after its caller is authenticated. */
 export interface IncomingCall {
@@ -39,8 +49,11 @@ export class Api {
       cluster: clusterApi(parts),
       files: filesApi(parts),
       nodes: nodesApi(parts),
+      notifiers: notifiersApi(parts),
+      schedules: schedulesApi(parts),
       sessions: sessionsApi(parts),
       users: usersApi(parts),
+      triggers: triggersApi(parts),
     } satisfies { [S in keyof typeof services]: Handlers<S> };
   }
 

@@ -28,13 +28,14 @@ import type { BlobsParts } from "./blobs.ts";
 import { maxBlobRequestBytes, serveBlobs } from "./blobs.ts";
 import { proofOf, sendSignInPage, signIn, signOut } from "./browser.ts";
 import { type Api, clientGone } from "./handlers.ts";
+import { serveTrigger, type TriggerParts } from "./hooks.ts";
 import { endpointAt, JsonApi } from "./json.ts";
 import { sendLiveness, sendMetrics, sendReadiness } from "./probes.ts";
 import { webApp } from "./web.ts";
 
 const largeCallIdleMs = 10_000;
 
-export interface HttpParts extends MembershipParts, BlobsParts {
+export interface HttpParts extends MembershipParts, BlobsParts, TriggerParts {
   link: Link;
   monitor: Monitor;
 }
@@ -98,7 +99,10 @@ function createRouter(parts: HttpParts, json: JsonApi, { relay, webDir }: Servic
   // HAProxy probes with OPTIONS by default.
   route(["GET", "OPTIONS"], routes.liveness, (_, response) => sendLiveness(response));
   route(["GET", "OPTIONS"], routes.readiness, (_, response) => sendReadiness(response, monitor));
-  // Signing in and enrolling carry one-time secrets of their own.
+  // Signing in, enrolling and triggers carry secrets of their own.
+  route(["POST"], routes.trigger(":id"), (request, response, c) =>
+    serveTrigger(parts, c.req.param("id") ?? "", request, response),
+  );
   route(["GET"], routes.login, (_, response) => sendSignInPage(response, 200));
   route(["POST"], routes.login, (request, response) => signIn(request, response, parts));
   route(["POST"], routes.link("enrol"), async (request, response) => {

@@ -43,6 +43,17 @@ export const needs: { [S in keyof typeof services]: Record<keyof Methods<S>, Nee
     undrain: "member",
     remove: "member",
   },
+  notifiers: { add: "member", list: "viewer", test: "member", remove: "member" },
+  schedules: {
+    add: "member",
+    list: "viewer",
+    get: "viewer",
+    run: "member",
+    pause: "member",
+    resume: "member",
+    remove: "member",
+  },
+  triggers: { add: "member", list: "viewer", get: "viewer", remove: "member" },
   sessions: {
     // These four ask for more inside their transaction, by what they are to do.
     create: "member",

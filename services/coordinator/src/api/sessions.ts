@@ -16,11 +16,10 @@ import {
   type UsageReport,
 } from "@baton/protocol";
 import { type Input, isUnknownCommand, parseInput } from "@baton/transcript";
-import { newsOf } from "../feeds/feeds.ts";
+import { type Feeds, newsOf } from "../feeds/feeds.ts";
 import { Page } from "../feeds/page.ts";
 import { watch, watchTurn, watchUntilIdle } from "../feeds/watch.ts";
-import type { AudienceParts } from "../link/audience.ts";
-import { shareAudience } from "../link/audience.ts";
+import type { AskAudience } from "../link/audience.ts";
 import { announceRevocation, type RevocationParts } from "../link/membership.ts";
 import type { SnapshotParts } from "../link/snapshots.ts";
 import { restoreFromSnapshot } from "../link/snapshots.ts";
@@ -29,7 +28,7 @@ import type { Registry } from "../registry/registry.ts";
 import { changeShare } from "../registry/sharing.ts";
 import type { Transactor } from "../registry/transactor.ts";
 import { type Actor, may } from "../session/access.ts";
-import { checkName, invalid } from "../session/checks.ts";
+import { checkName, checkTimeZone, invalid } from "../session/checks.ts";
 import { viewOf } from "../session/state.ts";
 import { maxSeq, readLog } from "../store/log.ts";
 import { type ListPosition, listSessions, readSessions } from "../store/sessions.ts";
@@ -37,7 +36,9 @@ import { readUsage } from "../store/usage.ts";
 import { type AuthoriseParts, authoriseStream } from "./authorise.ts";
 import type { Call, Handlers } from "./call.ts";
 
-export interface SessionsParts extends AuthoriseParts, RevocationParts, SnapshotParts, AudienceParts {
+export interface SessionsParts extends AuthoriseParts, RevocationParts, SnapshotParts {
+  feeds: Feeds;
+  askAudience: AskAudience;
   bus: RevocationParts["bus"];
   registry: Registry;
   history: History;
@@ -74,17 +75,8 @@ async function list({ store }: SessionsParts, request: ListRequest, reader: Acto
   return { sessions, nextCursor: last && sessions.length < found.length ? cursorAfter(last) : "" };
 }
 
-function checkTimeZone(timeZone: string): void {
-  try {
-    if (timeZone) new Intl.DateTimeFormat("en", { timeZone });
-  } catch {
-    throw invalid(`"${timeZone.slice(0, 40)}" is not a time zone. One looks like Europe/Bucharest.`);
-  }
-}
-
 export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
   const { store, registry, history, feeds, transactor } = parts;
-  const audienceOf = shareAudience(parts);
   const { sql } = store;
 
   /** Tries again after looking for a snapshot, if the session to resume is not in the registry. */
@@ -140,7 +132,7 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
       const readable = (await readSessions(sql, sessionIds)).filter(({ session }) =>
         may(caller, "read", session.access),
       );
-      return audienceOf({ sessionIds: readable.map(({ session }) => session.id) });
+      return parts.askAudience({ sessionIds: readable.map(({ session }) => session.id) });
     },
     watchList: (_, { caller, signal }) => feeds.watchList(caller.userId, signal),
     share: (request, { caller }) => share("share", request, caller),
@@ -148,7 +140,7 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
 
     async *run(request, { caller, signal, traceparent }): AsyncGenerator<Page> {
       const { receipt, edit } = await resuming(request.session, caller, () =>
-        registry.run(request, caller, traceparent),
+        registry.run(request, caller, { traceparent }),
       );
       if (edit.session.access.owner !== caller.userId)
         await authoriseStream(parts, { caller, signal }, "read", receipt.sessionId);

@@ -3,7 +3,9 @@ import { Audience, SessionIds, subjects } from "@baton/protocol";
 import { type Clock, type Random, sleep } from "@baton/runtime";
 import type { Feeds } from "../feeds/feeds.ts";
 
-export interface AudienceParts {
+export type AskAudience = (request: SessionIds) => Promise<Audience>;
+
+interface AudienceParts {
   bus: Bus;
   feeds: Feeds;
   clock: Clock;
@@ -14,12 +16,7 @@ export interface AudienceParts {
 const answerMs = 1000;
 
 /** Answers other coordinators' questions about who is watching, and returns the way to ask them all. */
-export function shareAudience({
-  bus,
-  feeds,
-  clock,
-  random,
-}: AudienceParts): (request: SessionIds) => Promise<Audience> {
+export function shareAudience({ bus, feeds, clock, random }: AudienceParts): AskAudience {
   bus.subscribe(subjects.audienceWanted, ({ data, reply }) => {
     if (reply) bus.publish(reply, Audience.encode(feeds.audienceOf(SessionIds.decode(data).sessionIds)).finish());
   });

@@ -26,7 +26,7 @@ import { takeFromHolder } from "../session/placement/assign.ts";
 import { explain } from "../session/placement/place.ts";
 import { restoreSession, type SnapshotSource } from "../session/restore.ts";
 import { hasItem, holderOf, type SessionState, viewOf } from "../session/state.ts";
-import { addSession } from "../session/transaction.ts";
+import { addSession, copyOf } from "../session/transaction.ts";
 import { type Content, scopeOf } from "../storage/content.ts";
 import { derivedId } from "../store/identity.ts";
 import { idsWithPrefix, readDeleted, readOwner, readSessions } from "../store/sessions.ts";
@@ -112,18 +112,28 @@ export class Registry {
 
   async create(target: Target, actor: Actor): Promise<Session> {
     requireRoom(this.#store);
-    const { tx } = await this.#transactor.commit({ ids: [target.id], decide: (tx) => open(tx, target, actor) });
+    const { tx } = await this.#transactor.commit({ ids: [target.id], decide: (tx) => open(tx, target, { actor }) });
     return viewOf(tx.sessions.get(target.id) as SessionEdit);
   }
 
   /** Creates or resumes the session, and queues the prompt, once for each key. */
-  async run(
-    { session, key, after: _, ...say }: RunRequest,
-    actor: Actor,
-    traceparent = "",
-  ): ReturnType<Registry["submit"]> {
-    const input = { action: { kind: { $case: "say", value: { ...say, mode: "queue" } } } } as const;
-    return this.submit(await this.target(actor, session, key), key, input, { actor, traceparent, skipsHold: true });
+  async run(request: RunRequest, actor: Actor, more: Partial<Arrival> = {}): ReturnType<Registry["submit"]> {
+    const target = await this.target(actor, request.session, request.key);
+    return this.submit(target, request.key, inputOf(request), { actor, traceparent: "", skipsHold: true, ...more });
+  }
+
+  /** Throws what `run` would, and changes nothing. Resolves to the session as it would be. */
+  async rehearse(request: RunRequest, actor: Actor): Promise<Session> {
+    const target = await this.target(actor, request.session);
+    return this.#transactor.change({
+      ids: [target.id],
+      decide(tx) {
+        const copy = copyOf(tx);
+        const edit = open(copy, target, { actor });
+        perform(edit, inputOf(request), copy, { actor, traceparent: "" });
+        return viewOf(edit);
+      },
+    });
   }
 
   /** Performs `input` once for each key. `edit` is the session as committed. */
@@ -151,7 +161,7 @@ export class Registry {
       decide(tx) {
         const unsaved = tx.sessions.get(target.id)?.effects.receipts.find((entry) => entry.key === key);
         const known = tx.receipts.get(key) ?? unsaved?.receipt;
-        const edit = known ? requireSession(tx, target.id) : open(tx, target, arrival.actor);
+        const edit = known ? requireSession(tx, target.id) : open(tx, target, arrival);
         requireRight(arrival.actor, rightFor(input), edit.session);
         if (known) return known;
         if (kind?.$case === "say") requireRoom(store);
@@ -213,11 +223,19 @@ export class Registry {
   }
 }
 
-function open(tx: SqlTransaction, { id, create }: Target, actor: Actor): SessionEdit {
+function inputOf({ session: _session, key: _key, after: _after, ...say }: RunRequest): Input {
+  return { action: { kind: { $case: "say", value: { ...say, mode: "queue" } } } };
+}
+
+function open(
+  tx: SqlTransaction,
+  { id, create }: Target,
+  { actor, starter }: Pick<Arrival, "actor" | "starter">,
+): SessionEdit {
   if (create && !create.resumeSessionId && !tx.sessions.has(id) && !tx.deletedIds.has(id)) {
     return addSession(
       tx,
-      createSession(id, create, { actor, config: tx.config, nodes: tx.fleet.nodes, nowMs: tx.nowMs }),
+      createSession(id, create, { actor, starter, config: tx.config, nodes: tx.fleet.nodes, nowMs: tx.nowMs }),
     );
   }
   const edit = requireSession(tx, id);

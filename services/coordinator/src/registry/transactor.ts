@@ -2,6 +2,7 @@ import type { Config } from "@baton/config";
 import { BatonError, type Event, Receipt } from "@baton/protocol";
 import type { Clock, Random } from "@baton/runtime";
 import { noSuchSession } from "../session/access.ts";
+import { alertsOf } from "../session/alerts.ts";
 import { wasDeleted } from "../session/create.ts";
 import { SessionEdit } from "../session/edit.ts";
 import { settleAll } from "../session/placement/settle.ts";
@@ -13,6 +14,7 @@ import { saveFiles } from "../store/files/trees.ts";
 import { readReceipts, saveInboxes, saveReceipts } from "../store/inbox.ts";
 import { saveChunks } from "../store/log.ts";
 import { readNodes } from "../store/nodes.ts";
+import { saveAlerts } from "../store/notifications.ts";
 import { readRules, saveRules } from "../store/rules.ts";
 import { toRow } from "../store/session-row.ts";
 import {
@@ -203,6 +205,7 @@ function writesOf({ sql, sessions, rules }: SqlTransaction, rulesBefore: Transac
     ...saveInboxes(sql, kept),
     ...saveReceipts(sql, kept),
     ...saveFiles(sql, all),
+    ...saveAlerts(sql, kept.flatMap(alertsOf)),
     ...deleteSessions(sql, deleted),
     ...saveRules(sql, rulesBefore, rules),
   ];

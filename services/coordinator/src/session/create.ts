@@ -139,16 +139,31 @@ export function titleFrom(text: string): string {
   return characters.length > 60 ? `${characters.slice(0, 59).join("").trimEnd()}…` : characters.join("");
 }
 
+/** A schedule or a trigger. */
+export interface Starter {
+  origin: "schedule" | "trigger";
+  startedBy: string;
+}
+
+interface Surroundings {
+  actor: Actor;
+  config: Config;
+  nodes: readonly NodeState[];
+  nowMs: number;
+  starter?: Starter;
+}
+
 export function createSession(
   id: string,
   request: CreateRequest = CreateRequest.create(),
-  { actor, config, nodes, nowMs }: { actor: Actor; config: Config; nodes: readonly NodeState[]; nowMs: number },
+  { actor, config, nodes, nowMs, starter }: Surroundings,
 ): SessionState {
   const { name, fallback, permissions } = config.agent;
   const defaults = { ...defaultsFor(name, config), fallback, permissions, allow: [], maxCostUsd: 0 };
   const placement = resolvePlacement(request.placement ?? Placement.create(), nodes, actor.userId);
   const workspace = resolveWorkspace(request.workspace ?? Workspace.create(), placement, nodes, actor.userId);
   const settings = mergeSettings(defaults, request.settings, config);
+  if (starter && !request.settings?.maxRounds) settings.maxRounds = Math.max(settings.maxRounds, limits.tasks.rounds);
   const busyMode = request.busyMode ?? config.display.busyInputMode;
   const requested = workspace.node || placement.node || placement.preferNode;
   const platform = checkName("A platform's name", request.platform);
@@ -157,6 +172,7 @@ export function createSession(
     folder: checkName("A folder's name", request.folder.trim()),
     platform,
     origin: platform ? "platform" : (nodes.find(({ name }) => name === requested)?.profile.kind ?? "local"),
+    ...starter,
   });
 }
 

@@ -50,6 +50,8 @@ export interface Meta {
   pinned: boolean;
   platform: string;
   origin: Origin_Value;
+  /** The name of the schedule or trigger that is its origin. */
+  startedBy?: string;
   createdAtMs: number;
   updatedAtMs: number;
   forkedFrom?: ForkOrigin;
@@ -228,6 +230,7 @@ export function viewOf(loaded: Loaded): Session {
     title: meta.title,
     origin: meta.origin,
     platform: meta.platform,
+    startedBy: meta.startedBy,
     node: session.location.node,
     state: status.state,
     movingTo: session.location.moveTo || undefined,

@@ -19,6 +19,7 @@ import { anyOf, db, type Params, prepare, type Query, run, type Sql } from "./da
 import { prepareInsert } from "./database/recordset.ts";
 import { readLog } from "./log.ts";
 import { deletedSessions, inbox, log, purges, receipts, sessions } from "./schema.ts";
+import { notifications } from "./schema-automation.ts";
 import { foldCase, fromRow, type SessionRow, toRow } from "./session-row.ts";
 import { keepUsage } from "./usage.ts";
 
@@ -218,7 +219,9 @@ export function deleteSessions(sql: Sql, deleted: readonly SessionState[]): Quer
   const visits = deleted.flatMap(({ id, location }) => location.visited.map((nodeId) => ({ nodeId, sessionId: id })));
   return [
     keepUsage(sql, ids),
-    ...[log, inbox, receipts].map((table) => run(sql, db.delete(table).where(anyOf(table.sessionId, ids)))),
+    ...[log, inbox, receipts, notifications].map((table) =>
+      run(sql, db.delete(table).where(anyOf(table.sessionId, ids))),
+    ),
     run(sql, db.delete(sessions).where(anyOf(sessions.id, ids))),
     ...insertDeleted(
       sql,

@@ -1,5 +1,5 @@
 import type { Session } from "@baton/protocol";
-import { CircleAlert, Clock, Hand, type LucideIcon, MessagesSquare } from "lucide-react";
+import { CalendarClock, CircleAlert, Clock, Hand, type LucideIcon, MessagesSquare, Webhook } from "lucide-react";
 import type { ReactNode } from "react";
 import { kindIcons } from "../nodes/NodeChip.tsx";
 import { Mark, type MarkProps, running } from "../ui/Mark.tsx";
@@ -10,11 +10,16 @@ const platforms = new Map<string, [LucideIcon, string]>([
   ["wechat", [WeChat, "WeChat"]],
 ]);
 
-export function OriginIcon({ session: { origin, platform, node } }: { session: Session }): ReactNode {
-  const [icon, name] =
-    origin === "platform"
-      ? (platforms.get(platform) ?? [MessagesSquare, platform])
-      : [kindIcons[origin] ?? kindIcons.server, origin === "local" ? "Local" : "Remote"];
+function originOf({ origin, platform, startedBy }: Session): [LucideIcon, string] {
+  if (origin === "platform") return platforms.get(platform) ?? [MessagesSquare, platform];
+  if (origin === "schedule") return [CalendarClock, `The schedule ${startedBy}`];
+  if (origin === "trigger") return [Webhook, `The trigger ${startedBy}`];
+  return origin === "local" ? [kindIcons.local, "Local"] : [kindIcons.server, "Remote"];
+}
+
+export function OriginIcon({ session }: { session: Session }): ReactNode {
+  const { node } = session;
+  const [icon, name] = originOf(session);
   return <Mark icon={icon} label={node ? `${name}, on ${node}` : name} />;
 }
 

@@ -1,5 +1,5 @@
 import type { ClusterStatus } from "@baton/protocol";
-import { type LucideIcon, Network } from "lucide-react";
+import { CalendarClock, type LucideIcon, Network } from "lucide-react";
 import { type ComponentType, lazy } from "react";
 
 export interface ClusterPage {
@@ -15,4 +15,10 @@ export interface ClusterPage {
 /** The pages that are about the cluster and not one session, in the order of the sidebar's menu. */
 export const pages: ClusterPage[] = [
   { path: "/nodes", title: "Nodes", icon: Network, View: lazy(() => import("../nodes/NodesPage.tsx")) },
+  {
+    path: "/automation",
+    title: "Automation",
+    icon: CalendarClock,
+    View: lazy(() => import("../automation/AutomationPage.tsx")),
+  },
 ];

@@ -36,11 +36,11 @@ export function Output({ text: raw, live }: { text: string; live?: boolean }): R
 }
 
 /** A command for the user to paste into a terminal. */
-export function Command({ text }: { text: string }): ReactNode {
+export function Command({ text, label = "Copy the command" }: { text: string; label?: string }): ReactNode {
   return (
     <div className="command">
       <code>{text}</code>
-      <CopyButton text={text} label="Copy the command" />
+      <CopyButton text={text} label={label} />
     </div>
   );
 }

@@ -23,10 +23,10 @@ import {
 import { ago } from "../output/time.ts";
 
 const screenful = 30;
-export const originMarks = { local: "⌂", server: "☁", platform: "✉" } as const;
+export const originMarks = { local: "⌂", server: "☁", platform: "✉", schedule: "◷", trigger: "↯" } as const;
 
-function describeOrigin({ origin, platform }: Session): string {
-  return `${originMarks[origin] ?? "·"} ${platform || origin}`;
+function describeOrigin({ origin, platform, startedBy }: Session): string {
+  return `${originMarks[origin] ?? "·"} ${platform || (startedBy ? `${origin} ${startedBy}` : origin)}`;
 }
 
 export async function listSessions({ json, limit, ...filter }: JsonFlag & Partial<ListRequest>): Promise<void> {

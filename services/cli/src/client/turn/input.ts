@@ -9,6 +9,12 @@ export interface LocalFile {
   bytes: Uint8Array;
 }
 
+/** The words of a command line, or stdin if there are none or only "-". */
+export async function readPrompt(words: string[]): Promise<string> {
+  const typed = words.join(" ");
+  return words.length === 0 || typed === "-" ? readStdin("prompt") : typed;
+}
+
 /** All of stdin as text, whatever editor or shell wrote it. */
 export async function readStdin(what: string): Promise<string> {
   if (process.stdin.isTTY) note(`Type the ${what}, then Ctrl-D on a line of its own.`);

@@ -9,7 +9,7 @@ import { duration } from "../output/time.ts";
 import { sessionRequest } from "../session/start-session.ts";
 import { Asker, atTerminal } from "./ask.ts";
 import { exit, exitStatusOf } from "./exit.ts";
-import { readAttachments, readStdin } from "./input.ts";
+import { readAttachments, readPrompt } from "./input.ts";
 import { Printer } from "./printer.ts";
 import { traced } from "./traced.ts";
 import { adviseOnDenied, type Prompt, Turn } from "./turn.ts";
@@ -93,8 +93,7 @@ export async function run(words: string[], flags: RunFlags): Promise<void> {
   if (flags.key === "") throw new BatonError("invalid", "The key is empty.");
   const client = connect();
   const files = await readAttachments(flags.attach);
-  const typed = words.join(" ");
-  const text = words.length === 0 || typed === "-" ? await readStdin("prompt") : typed;
+  const text = await readPrompt(words);
   if (!text.trim() && files.length === 0) {
     throw new BatonError("invalid", 'The prompt is empty. Give it as in: baton run "list the files", or on stdin.');
   }

@@ -61,6 +61,7 @@ export function forkOf(
     platform,
     origin: platform ? "platform" : source.meta.origin,
     project: projectOf(source),
+    startedBy: platform ? undefined : source.meta.startedBy,
     forkedFrom: { sessionId: source.id, turn: point.turn },
   });
   const rewinds = rewindsOf(source).filter(({ from }) => from.seq < point.seq);

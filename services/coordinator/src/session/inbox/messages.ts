@@ -2,7 +2,7 @@ import type { Say, Stop, UserMessage_Kind } from "@baton/protocol";
 import type { Actor } from "../access.ts";
 import { audit } from "../audit.ts";
 import { checkMessage } from "../checks.ts";
-import { titleFrom } from "../create.ts";
+import { type Starter, titleFrom } from "../create.ts";
 import type { SessionEdit } from "../edit.ts";
 import { hasItem, queueOf } from "../state.ts";
 import type { Transaction } from "../transaction.ts";
@@ -15,6 +15,8 @@ export interface Arrival {
   traceparent: string;
   /** It runs even while the queue is held. */
   skipsHold?: boolean;
+  /** The schedule or trigger that sent it, which becomes a new session's origin. */
+  starter?: Starter;
 }
 
 /** Whether a message becomes a prompt, a steer or an interrupt. */

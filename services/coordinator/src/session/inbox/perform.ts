@@ -27,11 +27,12 @@ function askHolder(edit: SessionEdit, errand: "compact" | "snapshot", tx: Transa
 
 function startSibling({ session }: SessionEdit, tx: Transaction, { actor }: Arrival): Partial<Receipt> {
   const { options } = session;
-  const { platform, origin, folder } = session.meta;
+  const { platform, origin, startedBy, folder } = session.meta;
   const workspace = { ...options.workspace, dir: options.workspace.kind === "scratch" ? "" : options.workspace.dir };
   const sibling = blankSession(tx.newId(), ownedBy(actor), { ...options, workspace }, tx.nowMs, {
     platform,
     origin,
+    startedBy,
     folder,
   });
   addSession(tx, sibling);

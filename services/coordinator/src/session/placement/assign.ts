@@ -62,7 +62,7 @@ export function assign(edit: SessionEdit, node: NodeState, tx: Transaction, erra
   }
   if (location.moveTo === node.name) location.moveTo = "";
   if (!location.visited.includes(node.id)) location.visited.push(node.id);
-  if (!meta.platform) meta.origin = node.profile.kind;
+  if (!meta.platform && !meta.startedBy) meta.origin = node.profile.kind;
   if (session.turn.open) session.turn.open.leftBy = undefined;
   session.location = { ...location, nodeId: node.id, node: node.name };
   session.files = { ...files, site, handedOff: false, hasBackground: files.hasBackground && !arrives };

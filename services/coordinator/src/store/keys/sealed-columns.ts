@@ -1,6 +1,7 @@
 import { notLike, sql as template } from "drizzle-orm";
 import type { PgColumn } from "drizzle-orm/pg-core";
 import { columnName, db, renamed, run, type Sql } from "../database/query.ts";
+import { automations, notifiers } from "../schema-automation.ts";
 import { channels } from "../schema-channels.ts";
 import type { Keyring } from "./keyring.ts";
 
@@ -8,6 +9,9 @@ import type { Keyring } from "./keyring.ts";
 const sealedColumns: PgColumn[] = [
   // One to a line.
   channels.token,
+  automations.secret,
+  notifiers.url,
+  notifiers.secret,
 ];
 
 /** Seals every value that is unencrypted, or under an earlier data key. One that changes meanwhile is left alone. */
