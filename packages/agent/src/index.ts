@@ -2,7 +2,7 @@ export { type CallState, cancel, cancelOpenCalls, resultOf } from "./log/calls.t
 export { Conversation } from "./log/conversation.ts";
 export type { Unit } from "./log/history.ts";
 export { renderUnits } from "./log/render.ts";
-export { approve, askUser } from "./turn/approvals.ts";
+export { approve, askUser, supervisorOf } from "./turn/approvals.ts";
 export { choiceOf } from "./turn/fallback.ts";
 export type { AgentDriver, Host, Log } from "./turn/host.ts";
 export { childIdOf, newCallId } from "./turn/ids.ts";

@@ -28,3 +28,21 @@ export function publicLookup(url: URL, refusal: () => Error): LookupFunction {
       callback(addresses.every(isPublicAddress) ? null : refusal(), found, family);
     });
 }
+
+/** One spelling for each address, with an IPv4 one taken out of its IPv6 wrapper. */
+export function canonicalAddress(text: string): string {
+  return ipaddr.process(text).toString();
+}
+
+/** False of a name. */
+export function isLoopback(host: string): boolean {
+  return isIP(host) !== 0 && ["loopback", "unspecified"].includes(ipaddr.process(host).range());
+}
+
+/** `range` is an address or a CIDR block. Any other text holds no address. */
+export function isInRange(text: string, range: string): boolean {
+  const address = ipaddr.process(text);
+  if (isIP(range)) return canonicalAddress(range) === address.toString();
+  const block = ipaddr.isValidCIDR(range) ? ipaddr.parseCIDR(range) : undefined;
+  return block?.[0].kind() === address.kind() && address.match(block);
+}

@@ -47,7 +47,11 @@ export interface Config {
     maxOutsideRounds: number;
     permissions: PermissionLevel;
     allow: string[];
+    /** A coordinator's hold in the whole cluster, and a node's on that node. */
+    deny: string[];
   };
+  /** What a node's owner opens to confined sessions: `hosts` to every sandbox, and the others to guests. */
+  sandbox: { hosts: string[]; read: string[]; mcpServers: string[] };
   display: { busyInputMode: BusyMode_Value };
   snapshots: { strategy: "every_tool_round" | "every_round" | "manual" };
   cluster: { leaseMs: number; nodeCredentialMs: number };

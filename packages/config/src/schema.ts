@@ -5,6 +5,7 @@ import {
   efforts,
   isFallback,
   nearest,
+  parseHostPattern,
   parseRule,
   permissionLevels,
   providerPaths,
@@ -123,6 +124,10 @@ const declaredAgent = section({
   stall_seconds: wholeNumber(1, 86_400).optional(),
 });
 
+const rules = listOf(
+  text.refine(parseRule, 'must be a rule, such as "bash(git status*)" or "net(example.com)".'),
+).default([]);
+
 export const configFile = section({
   model: text.regex(/^[\w.-]+\/\S+$/, "must be PROVIDER/MODEL, such as ollama/qwen3.").optional(),
   effort: oneOf(efforts).optional(),
@@ -136,7 +141,15 @@ export const configFile = section({
     fallback: listOf(text.refine(isFallback, "must be an agent's name or PROVIDER/MODEL.")).default([]),
     max_rounds: wholeNumber(1, 1_000_000).optional(),
     permissions: oneOf(permissionLevels).default("ask"),
-    allow: listOf(text.refine(parseRule, 'must be a rule, such as "bash(git status*)".')).default([]),
+    allow: rules,
+    deny: rules,
+  }).prefault({}),
+  sandbox: section({
+    hosts: listOf(
+      text.refine(parseHostPattern, "must be a host, such as registry.npmjs.org, with no scheme or path."),
+    ).default([]),
+    read: listOf(text.regex(/^~?\//, "must be a path that starts with / or ~/.")).default([]),
+    mcp_servers: listOf(text).default([]),
   }).prefault({}),
   display: section({ busy_input_mode: oneOf(Object.values(BusyMode_Value)).default("interrupt") }).prefault({}),
   snapshots: section({

@@ -318,6 +318,14 @@ export const limits = {
   maxBackgroundCommands: 32,
   /** Enough to tell which background command is meant. */
   shownScriptBytes: 200,
+  sandbox: {
+    /** Open at once through one session's proxy. Package managers use up to about 100. */
+    maxConnections: 512,
+    /** Hosts that one command may ask about. Further ones are refused, so that it can't bury its user in questions. */
+    maxQuestions: 20,
+    /** A session's network outlasts its last process by this long, since making one takes about 40 ms. */
+    idleMs: 60_000,
+  },
   /** Of a page, after decompression. */
   maxFetchBytes: 5 * MiB,
   maxRedirects: 5,

@@ -1,17 +1,20 @@
+import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
-import type { McpServer } from "@baton/config";
+import type { Socket } from "node:net";
+import type { Config, McpServer } from "@baton/config";
 import type { JudgedCall, PermissionLevel, Policy, Toolbox } from "@baton/protocol";
 import { commandEnvironment } from "./commands/environment.ts";
 import { PipePool } from "./commands/pipes.ts";
 import { type CommandHost, SessionCommands } from "./commands/session-commands.ts";
+import { Confiner } from "./confiner.ts";
 import { NodePaths } from "./files/session-paths.ts";
 import { type Knowledge, loadKnowledge } from "./knowledge/knowledge.ts";
 import { unwrapCall } from "./mcp/search.ts";
 import { McpServers } from "./mcp/servers.ts";
 import { type OutsideTools, outsideTools } from "./outside.ts";
 import { type PipedProcess, type ProcessHooks, type ProcessOptions, startProcess } from "./processes/process-tree.ts";
-import { probeSandbox } from "./sandbox/bubblewrap.ts";
-import { Sandbox } from "./sandbox/sandbox.ts";
+import { type Confinement, Sandbox } from "./sandbox/sandbox.ts";
 import { Catalog, judge, type ToolEnvironment } from "./toolbox.ts";
 import { bash } from "./tools/bash.ts";
 import { editFile } from "./tools/edit-file.ts";
@@ -28,6 +31,9 @@ export interface NodeToolsOptions extends ProcessHooks {
   /** Workspaces and file tools stay in these directories. Empty means anywhere. */
   roots?: readonly string[];
   maxPermissions?: PermissionLevel;
+  /** The deny rules of the node's owner. */
+  deny?: readonly string[];
+  sandbox?: Partial<Config["sandbox"]>;
   /** Environment variables to keep from commands, besides Baton's own and the well-known provider keys. */
   secretEnv?: readonly string[];
   mcpServers?: Record<string, McpServer>;
@@ -39,12 +45,21 @@ export interface NodeToolsOptions extends ProcessHooks {
   onBackgroundEnd?(sessionId: string): void;
 }
 
+export interface ToolSession {
+  sessionId: string;
+  root: string;
+  /** It is not the node's owner's, and is kept to its own files at every level. */
+  isGuest?: boolean;
+}
+
 export interface SessionToolbox extends Toolbox {
   /** Instructions, skills and git status. `policy` decides what an instruction file may import. */
   projectKnowledge(policy?: Policy): Promise<Knowledge>;
   /** What the user should hear about, such as an MCP server that is down. */
   problems: string[];
   outside(): OutsideTools;
+  /** Confines a process as the session's commands are. Undefined if they aren't. Rejects if the node can't. */
+  confine(policy: Policy): Promise<Confinement | undefined>;
 }
 
 const builtIn = [bash, processTool, readFile, writeFile, editFile, listDirectory, globFiles, searchFiles, webFetch];
@@ -57,44 +72,54 @@ export class NodeTools {
   readonly #sessions = new Map<string, SessionCommands>();
   readonly #mcp: McpServers;
   #catalog = new Catalog(builtIn);
-  #sandboxProbe: Promise<boolean> | undefined;
+  readonly #confiner: Confiner;
+  readonly #guestMcpServers: readonly string[];
 
   constructor(options: NodeToolsOptions) {
     this.#options = options;
-    this.#node = new NodePaths(options.batonHome, options.roots ?? []);
+    this.#node = new NodePaths(options.batonHome, options.roots ?? [], options.sandbox?.read);
+    this.#confiner = new Confiner(options.sandbox?.hosts ?? []);
+    this.#guestMcpServers = options.sandbox?.mcpServers ?? [];
     this.#host = { pipes: new PipePool(), secretEnv: options.secretEnv ?? [], hooks: options };
     this.#mcp = new McpServers(options.mcpServers ?? {}, options);
   }
 
   hasSandbox(): Promise<boolean> {
-    this.#sandboxProbe ??= probeSandbox();
-    return this.#sandboxProbe;
+    return this.#confiner.hasSandbox();
+  }
+
+  /** To a port of the session's own network. Undefined if its commands have the node's, or nothing listens there. */
+  connect(sessionId: string, port: number): Promise<Socket | undefined> {
+    return this.#confiner.connect(sessionId, port);
   }
 
   /** The tools for one turn. Rejects with a BatonError if `root` is missing, or outside the node's roots. */
-  async open({ sessionId, root }: { sessionId: string; root: string }): Promise<SessionToolbox> {
-    const paths = this.#node.pathsOf(sessionId, root);
-    const mcp = await this.#mcp.offer();
+  async open({ sessionId, root, isGuest }: ToolSession): Promise<SessionToolbox> {
+    const paths = this.#node.pathsOf(sessionId, root, isGuest);
+    const { maxPermissions: cap = "full", deny: nodeDeny = [] } = this.#options;
+    // An MCP server runs unconfined, with the logins of the node's owner.
+    const mcp = await this.#mcp.offer(isGuest ? this.#guestMcpServers : undefined);
     const listed = [...builtIn, ...mcp.listed];
     if (!this.#catalog.consistsOf(listed)) this.#catalog = new Catalog(listed, mcp.searched);
     const environment: ToolEnvironment = {
-      paths,
       catalog: this.#catalog,
-      cap: this.#options.maxPermissions ?? "full",
+      permissionsOf: (policy) => ({ policy, cap, nodeDeny, paths }),
       allowHosts: this.#options.allowHosts ?? [],
       commands: () => this.#commandsOf(sessionId),
       sandbox: new Sandbox(paths),
-      hasSandbox: () => this.hasSandbox(),
+      confiner: this.#confiner,
     };
     return {
       specs: environment.catalog.specs,
       problems: mcp.problems,
       judge: (name, input, policy, known = new Map()): Promise<JudgedCall> =>
         judge(environment, ...unwrapCall(name, input), policy, known),
-      outside: (): OutsideTools => outsideTools(paths, environment.cap, environment.sandbox),
+      outside: (): OutsideTools => outsideTools(paths, environment),
+      confine: (policy): Promise<Confinement | undefined> =>
+        this.#confiner.confine(environment.sandbox, environment.permissionsOf(policy)),
       projectKnowledge: async (policy = { level: "read-only", allow: [] }): Promise<Knowledge> => {
-        const permissions = { policy, cap: environment.cap, paths };
-        const knowledge = await loadKnowledge(permissions, this.#options.isUsersMachine ?? false);
+        const isUsersMachine = !isGuest && (this.#options.isUsersMachine ?? false);
+        const knowledge = await loadKnowledge(environment.permissionsOf(policy), isUsersMachine);
         return { ...knowledge, text: [knowledge.text, mcp.instructions].filter(Boolean).join("\n\n") };
       },
     };
@@ -128,12 +153,18 @@ export class NodeTools {
   async purge(sessionId: string): Promise<void> {
     await this.endBackground(sessionId);
     await rm(this.#node.spillDirectory(sessionId), { recursive: true, force: true });
+    const directory = this.#node.privateDirectory(sessionId);
+    if (!existsSync(directory)) return;
+    // Go, for one, makes the directories of its cache read-only.
+    await new Promise((resolve) => execFile("/bin/chmod", ["-R", "u+rwX", directory], resolve));
+    await rm(directory, { recursive: true, force: true });
   }
 
   async close(): Promise<void> {
     const sessions = [...this.#sessions.keys()].map((sessionId) => this.endBackground(sessionId));
     await Promise.all([...sessions, this.#mcp.close()]);
     this.#host.pipes.close();
+    this.#confiner.close();
   }
 
   #commandsOf(sessionId: string): SessionCommands {

@@ -26,6 +26,7 @@ export interface FixtureOptions extends Partial<NodeToolsOptions> {
   root?: string;
   /** Relative to the workspace. */
   files?: Files;
+  isGuest?: boolean;
 }
 
 /** A node with one open session in a temporary directory, all removed when the test ends. */
@@ -43,7 +44,7 @@ export async function fixture(options: FixtureOptions = {}): Promise<Fixture> {
     await tools.close();
     rmSync(base, { recursive: true, force: true });
   });
-  const toolbox = await tools.open({ sessionId: "s1", root });
+  const toolbox = await tools.open({ sessionId: "s1", root, isGuest: options.isGuest });
   const known = new Map<string, string>();
   const judge: Fixture["judge"] = (name, input, policy) =>
     toolbox.judge(name, input, { level: "ask", allow: [], ...policy }, known);

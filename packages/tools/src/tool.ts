@@ -1,26 +1,42 @@
-import type { KnownFiles, RunOptions, ToolOutcome, ToolSpec } from "@baton/protocol";
+import type { KnownFiles, RunOptions, Supervisor, ToolOutcome, ToolSpec } from "@baton/protocol";
 import { z } from "zod";
 import type { SessionCommands } from "./commands/session-commands.ts";
 import type { ResolvedPath, SessionPaths } from "./files/session-paths.ts";
-import type { Sandbox } from "./sandbox/sandbox.ts";
+import type { Confinement } from "./sandbox/sandbox.ts";
 
 /** What a call touches, which is all that permissions judge. */
 export type Need =
   | { kind: "nothing" }
   | { kind: "read" | "write"; target: ResolvedPath }
   | { kind: "command"; command: string }
-  | { kind: "fetch"; host: string }
+  | { kind: "fetch"; host: string; port?: number }
+  /** A connection that a command opens. `host` is a name in lower case, or an address without brackets. */
+  | { kind: "net"; host: string; port: number }
   | { kind: "external" };
+
+/** While it lasts, the session's confined processes can ask for hosts through one running call. */
+export interface Supervision extends Disposable {
+  /** For the model, since many programs don't show a proxy's answer. */
+  readonly refusals: ReadonlySet<string>;
+  /** How long the call has waited for a person. */
+  waitedMs(): number;
+}
 
 export interface CallContext {
   paths: SessionPaths;
   known: KnownFiles;
   commands(): SessionCommands;
-  sandbox: Sandbox;
-  isConfined: boolean;
+  /** Undefined if commands run unconfined. */
+  confine(): Promise<Confinement | undefined>;
+  /** Commands can write only in the workspace. */
+  isSandboxed: boolean;
+  /** Undefined if commands have the node's network. */
+  supervise(supervisor: Supervisor | undefined): Supervision | undefined;
+  /** Whether a deny rule covers a file that this call comes upon. */
+  mayNotRead(path: string): boolean;
   allowHosts: readonly string[];
-  /** Whether this call could also do `need` without asking. */
-  permits(need: Need): Promise<boolean>;
+  /** What this call would be told if it also needed that. */
+  verdictOn(need: Need): Promise<"allow" | "ask" | "deny">;
 }
 
 export interface Plan {

@@ -5,17 +5,18 @@ import {
   type KnownFiles,
   messageOf,
   nearest,
-  type PermissionLevel,
   type Policy,
   type RunOptions,
   type ToolOutcome,
   type ToolSpec,
 } from "@baton/protocol";
+import { type Confiner, noSandbox } from "./confiner.ts";
 import { resolvePath } from "./files/paths.ts";
 import { isInWorkspace, type ResolvedPath, type SessionPaths } from "./files/session-paths.ts";
 import { nearestPath } from "./files/similar-paths.ts";
 import { directoryInstructions } from "./knowledge/knowledge.ts";
-import { decide, isConfined, type PermissionContext } from "./permissions/decide.ts";
+import { decide, denyRulesOf, isConfined, isSandboxed, type PermissionContext } from "./permissions/decide.ts";
+import type { Sandbox } from "./sandbox/sandbox.ts";
 import { clip } from "./text.ts";
 import type { CallContext, Plan, Tool } from "./tool.ts";
 
@@ -37,18 +38,15 @@ export class Catalog {
   }
 }
 
-export interface ToolEnvironment extends Pick<CallContext, "paths" | "commands" | "sandbox" | "allowHosts"> {
+export interface ToolEnvironment extends Pick<CallContext, "commands" | "allowHosts"> {
   catalog: Catalog;
-  cap: PermissionLevel;
-  hasSandbox(): Promise<boolean>;
+  confiner: Confiner;
+  sandbox: Sandbox;
+  permissionsOf(policy: Policy): PermissionContext;
 }
 
-const noSandbox =
-  "Commands must run in the sandbox here, and this node has none. It needs Linux with bubblewrap installed. " +
-  "The user can install it, or choose another permission level.";
-
 export async function judge(
-  { catalog, cap, paths, commands, sandbox, allowHosts, hasSandbox }: ToolEnvironment,
+  { catalog, commands, confiner, sandbox, allowHosts, permissionsOf }: ToolEnvironment,
   name: string,
   input: Record<string, unknown>,
   policy: Policy,
@@ -56,21 +54,24 @@ export async function judge(
 ): Promise<JudgedCall> {
   const tool = catalog.byName.get(name);
   if (!tool) return { verdict: "invalid", message: clip(explainUnknown(name, catalog)) };
-  const permissions = { policy, cap, paths };
+  const permissions = permissionsOf(policy);
+  const denyRules = denyRulesOf(permissions);
   const context: CallContext = {
-    paths,
     known,
     commands,
-    sandbox,
     allowHosts,
-    isConfined: isConfined(permissions),
-    permits: async (need) => (await decide(name, need, permissions)).verdict === "allow",
+    paths: permissions.paths,
+    isSandboxed: isSandboxed(permissions),
+    confine: () => confiner.confine(sandbox, permissions),
+    supervise: (supervisor) => confiner.supervise(permissions, supervisor),
+    mayNotRead: (path) => denyRules.findForPath(path, "read") !== undefined,
+    verdictOn: async (need) => (await decide(name, need, permissions)).verdict,
   };
   try {
     const plan = tool.plan(coerceInput(input, tool.spec.parameters), context);
     const decision = await decide(name, plan.need, permissions);
     if (decision.verdict === "deny") return decision;
-    if (plan.need.kind === "command" && context.isConfined && !(await hasSandbox())) {
+    if (plan.need.kind === "command" && isConfined(permissions) && !(await confiner.hasSandbox())) {
       return { verdict: "deny", message: noSandbox };
     }
     const { verdict, rules } = decision;

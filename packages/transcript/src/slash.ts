@@ -17,7 +17,7 @@ export interface SlashCommand {
 
 const act = (kind: Action["kind"]): Input => ({ action: { kind } });
 const update = (value: Partial<Update>): Input =>
-  act({ $case: "update", value: { allow: [], fallback: [], ...value } });
+  act({ $case: "update", value: { allow: [], deny: [], fallback: [], ...value } });
 const say = (text: string, mode?: BusyMode_Value): Input =>
   act({ $case: "say", value: { text, mode, attachments: [], unattended: false } });
 
@@ -69,6 +69,7 @@ function parsePermissions(text: string): Input {
   const [word, rule] = firstWord(text);
   if (!word) return { show: "permissions" };
   if (word === "allow" && rule) return update({ allow: [rule] });
+  if (word === "deny" && rule) return update({ deny: [rule] });
   if (word === "forget" && rule) return act({ $case: "forgetRule", value: rule });
   return update({ permissions: oneOf("permissions", text, permissionLevels) });
 }
@@ -202,9 +203,9 @@ export const slashCommands: readonly SlashCommand[] = [
   },
   {
     name: "permissions",
-    args: "[LEVEL | allow RULE | forget RULE]",
+    args: "[LEVEL | allow RULE | deny RULE | forget RULE]",
     about: "Show or change what the agent may do unasked",
-    words: [...permissionLevels, "allow", "forget"],
+    words: [...permissionLevels, "allow", "deny", "forget"],
     parse: parsePermissions,
   },
   {

@@ -1,3 +1,4 @@
+import { explainBadRule, parseRule } from "@baton/protocol";
 import { InvalidArgumentError } from "commander";
 import parseDuration from "parse-duration";
 
@@ -23,6 +24,11 @@ export function labels(text: string, earlier: Record<string, string> = {}): Reco
   const [, key, value] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
   if (key === undefined || value === undefined) throw new InvalidArgumentError("Give KEY=VALUE, such as gpu=1.");
   return { ...earlier, [key]: value };
+}
+
+export function rules(text: string, earlier: string[] = []): string[] {
+  if (parseRule(text)) return [...earlier, text];
+  throw new InvalidArgumentError(explainBadRule(text));
 }
 
 /** For a flag that names a place. Taking the last of two would drop the first without a word. */

@@ -37,6 +37,10 @@ export interface ExecutorOptions {
   slots: number;
   roots: string[];
   maxPermissions: PermissionLevel;
+  /** Besides those of the config. */
+  deny?: string[];
+  /** Other users' sessions run unconfined. */
+  trustsGuests?: boolean;
   ephemeral: boolean;
   /** A personal node also takes other users' sessions that name it. */
   shared?: boolean;
@@ -84,6 +88,8 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
     batonHome: home,
     roots,
     maxPermissions,
+    deny: [...config.agent.deny, ...(options.deny ?? [])],
+    sandbox: config.sandbox,
     secretEnv,
     mcpServers,
     isUsersMachine: kind === "local",
@@ -107,6 +113,7 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
     providers: Object.keys(config.providers),
     model: config.model ?? "",
     agents: await catalog.offers(),
+    trustsGuests: options.trustsGuests ?? false,
     hasSandbox: await tools.hasSandbox(),
   };
   guardian.reportTo(http, boot);

@@ -1,16 +1,23 @@
-import type { Answer, BodyOf, Question, RunnableCall } from "@baton/protocol";
+import { type Answer, type BodyOf, policyOf, type Question, type RunnableCall, type Supervisor } from "@baton/protocol";
 import { type CallState, resultOf } from "../log/calls.ts";
 import type { Host } from "./host.ts";
 import { describeReplies } from "./session-tools.ts";
 
-/** Logs the call's answer if it has come. Otherwise waits for any change, after which the caller looks again. */
-async function awaitAnswer({ inbox, log }: Host, { use }: CallState): Promise<void> {
-  const changed = inbox.changed();
+/** False if no answer has come. */
+function logAnswer({ inbox, log }: Host, { use }: CallState): boolean {
   const item = inbox.takeAnswer(use.callId);
   if (item) log.append({ type: "answered", answer: item.value, itemId: item.id });
+  return item !== undefined;
+}
+
+/** Logs the call's answer if it has come. Otherwise waits for any change, after which the caller looks again. */
+async function awaitAnswer(host: Host, call: CallState): Promise<void> {
+  const { inbox, log } = host;
+  const changed = inbox.changed();
+  const isAnswered = logAnswer(host, call);
   log.checkpointIfWanted();
   await log.commit();
-  if (!item) await changed;
+  if (!isAnswered) await changed;
 }
 
 function declineUnattended({ log }: Host, { use }: CallState): void {
@@ -54,6 +61,28 @@ export async function approve(
   if (!asks) return "approved";
   if (!call.answer && inbox.handOff) return "hand_off";
   return (await seekApproval(host, call, summary, rules)) ? "approved" : "again";
+}
+
+/** Asks about something more that a running call needs. It takes no checkpoint, which would hold half of the call's work. */
+export function supervisorOf(host: Host, call: CallState): Supervisor {
+  const { inbox, log, conversation } = host;
+  const { callId } = call.use;
+  return {
+    policy: () => policyOf(inbox.settings),
+    async ask({ summary, rules }, ended): Promise<boolean> {
+      if (ended.aborted || call.result) return false;
+      log.append({ type: "approval_requested", callId, summary, rules });
+      if (conversation.unattended) declineUnattended(host, call);
+      const over = new Promise((resolve) => ended.addEventListener("abort", resolve));
+      while (!call.answer && !call.result && !ended.aborted) {
+        const changed = inbox.changed();
+        const isAnswered = logAnswer(host, call);
+        await log.commit();
+        if (!isAnswered) await Promise.race([changed, over]);
+      }
+      return call.answer !== undefined && call.answer.decision !== "deny";
+    },
+  };
 }
 
 /** Asks the questions, or logs their answer. Call it until the call has a result. */

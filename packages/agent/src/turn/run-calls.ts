@@ -1,6 +1,6 @@
-import { type BodyOf, type JudgedCall, policyOf, type RunnableCall, type ToolOutcome } from "@baton/protocol";
+import { type BodyOf, denialBy, type JudgedCall, policyOf, type RunnableCall, type ToolOutcome } from "@baton/protocol";
 import { type CallState, cancel, resultOf } from "../log/calls.ts";
-import { approve, askUser } from "./approvals.ts";
+import { approve, askUser, supervisorOf } from "./approvals.ts";
 import type { Host } from "./host.ts";
 import { childIdOf } from "./ids.ts";
 import { readSessionCall, type SessionCall } from "./session-tools.ts";
@@ -12,6 +12,8 @@ const maxParallelReads = 16;
 async function planOf({ toolbox, inbox, isSubagent, conversation }: Host, { use }: CallState): Promise<Plan> {
   if (use.problem) return { verdict: "invalid", message: use.problem };
   const sessionCall = readSessionCall(use.name, use.input, isSubagent);
+  const rule = sessionCall && inbox.settings.deny.find((text) => text.trim().toLowerCase() === use.name);
+  if (rule) return { verdict: "deny", message: denialBy(rule) };
   if (sessionCall)
     return typeof sessionCall === "string"
       ? { verdict: "invalid", message: sessionCall }
@@ -45,6 +47,7 @@ async function run(host: Host, call: CallState, plan: RunnableCall): Promise<Fin
     backgroundId,
     instructions,
   } = await plan.run({
+    supervisor: supervisorOf(host, call),
     stop: inbox.stopSignal,
     detach: inbox.interruptSignal,
     onOutput: (text) => host.emit({ type: "tool_output", callId, text }),

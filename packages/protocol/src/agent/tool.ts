@@ -11,17 +11,28 @@ export interface ToolSpec {
 export interface Policy {
   level: PermissionLevel;
   allow: readonly string[];
+  /** These beat the level and every rule in `allow`. */
+  deny?: readonly string[];
 }
 
 /** A level that this version doesn't know allows the least. */
-export function policyOf({ permissions, allow }: { permissions: string; allow: readonly string[] }): Policy {
-  return { level: isPermissionLevel(permissions) ? permissions : "read-only", allow };
+export function policyOf({ permissions, allow, deny }: Omit<Policy, "level"> & { permissions: string }): Policy {
+  return { level: isPermissionLevel(permissions) ? permissions : "read-only", allow, deny };
 }
 
 /** The version of each file that the agent has read or written, by path. */
 export type KnownFiles = ReadonlyMap<string, string>;
 
+/** What a running call can ask of its session. */
+export interface Supervisor {
+  /** As it is now. */
+  policy(): Policy;
+  /** Asks a person, as any approval does. False if they refuse, if nobody is there, or once `ended` is aborted. */
+  ask(request: Pick<RunnableCall, "summary" | "rules">, ended: AbortSignal): Promise<boolean>;
+}
+
 export interface RunOptions {
+  supervisor?: Supervisor;
   /** Ends a command: SIGTERM, then SIGKILL. Other tools finish first. */
   stop: AbortSignal;
   /** Sends a running command to the background, and returns. */

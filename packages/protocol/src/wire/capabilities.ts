@@ -8,6 +8,8 @@ export const linkProtocol = "link-2";
  */
 export const capabilities = {
   [linkProtocol]: "this cluster's protocol",
+  "deny-rules": "deny rules",
+  guests: "confining other users' sessions",
 } as const;
 
 export type Capability = keyof typeof capabilities;

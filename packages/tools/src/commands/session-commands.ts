@@ -3,7 +3,7 @@ import { readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { type BodyOf, limits } from "@baton/protocol";
 import type { ProcessHooks } from "../processes/process-tree.ts";
-import type { Confinement, Sandbox } from "../sandbox/sandbox.ts";
+import type { Confinement } from "../sandbox/sandbox.ts";
 import { firstBytes } from "../text.ts";
 import { Command } from "./command.ts";
 import { commandEnvironment } from "./environment.ts";
@@ -48,7 +48,7 @@ export class SessionCommands {
   async start(
     script: string,
     directory: string,
-    sandbox: Sandbox | undefined,
+    confine: () => Promise<Confinement | undefined>,
     stop: AbortSignal,
   ): Promise<Command | undefined> {
     const { pipes, secretEnv, hooks } = this.#host;
@@ -57,7 +57,7 @@ export class SessionCommands {
     this.#starting++;
     try {
       pipe = await pipes.take();
-      confinement = await sandbox?.open();
+      confinement = await confine();
     } catch (error) {
       if (pipe) pipes.release(pipe);
       throw error;
@@ -72,7 +72,7 @@ export class SessionCommands {
     // Random, so that an id from before a move or a restart matches no command. The letter keeps it from being a number.
     const id = `p${randomBytes(3).toString("hex")}`;
     const output = new Output(join(this.#spillDirectory, `${id}.log`), () => this.#dropOldSpills());
-    const env = commandEnvironment(secretEnv);
+    const env = { ...commandEnvironment(secretEnv), ...confinement?.env };
     const command = new Command({ id, script, directory, confinement, env, pipe, output, hooks });
     this.#running.add(command);
     void command.ended.then(() => {

@@ -1,13 +1,47 @@
 import fs from "node:fs";
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import { promisify } from "node:util";
 import { limits } from "@baton/protocol";
 import type { ResolvedPath } from "./session-paths.ts";
 
-const { O_CREAT, O_NOFOLLOW, O_NONBLOCK, O_RDONLY, O_RDWR } = fs.constants;
-const modes = { read: O_RDONLY, edit: O_RDWR, create: O_RDWR | O_CREAT };
+const { O_CREAT, O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_RDONLY, O_RDWR } = fs.constants;
 const read = promisify(fs.read);
 const write = promisify(fs.write);
+
+const isLinux = process.platform === "linux";
+
+/** A confined command could swap a directory for a link between the check of a path and its opening. */
+function isAt(fd: number, path: string): boolean {
+  return !isLinux || fs.readlinkSync(`/proc/self/fd/${fd}`) === path;
+}
+
+export class OpenDirectory implements Disposable {
+  /** On Linux it leads to this directory whatever is renamed meanwhile. */
+  readonly path: string;
+  readonly #fd: number;
+
+  /** `path` is resolved. */
+  constructor(path: string) {
+    this.#fd = fs.openSync(path, O_RDONLY | O_DIRECTORY);
+    this.path = isLinux ? `/proc/self/fd/${this.#fd}` : path;
+    if (isAt(this.#fd, path)) return;
+    fs.closeSync(this.#fd);
+    throw new Error("A directory moved while it was being opened. Try again.");
+  }
+
+  /** Also makes the directories above it. */
+  static create(path: string): OpenDirectory {
+    if (!fs.existsSync(path)) {
+      using parent = OpenDirectory.create(dirname(path));
+      fs.mkdirSync(`${parent.path}/${basename(path)}`, { recursive: true });
+    }
+    return new OpenDirectory(path);
+  }
+
+  [Symbol.dispose](): void {
+    fs.closeSync(this.#fd);
+  }
+}
 
 /** A regular file. Small transfers are synchronous, large ones leave the event loop. */
 export class OpenFile implements Disposable {
@@ -16,24 +50,21 @@ export class OpenFile implements Disposable {
   readonly modifiedAtMs: number;
   readonly #fd: number;
 
-  constructor(target: ResolvedPath, mode: keyof typeof modes) {
+  constructor(target: ResolvedPath, mode: "read" | "edit" | "create") {
     // Without O_NONBLOCK, opening a named pipe would hang the whole node.
-    const open = (): number => fs.openSync(target.path, modes[mode] | O_NOFOLLOW | O_NONBLOCK);
+    const open = (path: string, flags: number): number => fs.openSync(path, flags | O_NOFOLLOW | O_NONBLOCK);
     try {
-      this.#fd = open();
+      this.#fd = open(target.path, mode === "read" ? O_RDONLY : O_RDWR);
     } catch (error) {
       if (mode !== "create" || (error as NodeJS.ErrnoException).code !== "ENOENT") throw error;
-      fs.mkdirSync(dirname(target.path), { recursive: true });
-      this.#fd = open();
+      using parent = OpenDirectory.create(dirname(target.path));
+      this.#fd = open(`${parent.path}/${basename(target.path)}`, O_RDWR | O_CREAT);
     }
     try {
       const stats = fs.fstatSync(this.#fd);
       if (stats.isDirectory()) throw new Error(`${target.shown} is a directory. Use list_directory.`);
       if (!stats.isFile()) throw new Error(`${target.shown} is a device, pipe or socket, not a file.`);
-      // A confined command could swap a directory for a link between the check of the path and its opening.
-      if (process.platform === "linux" && fs.readlinkSync(`/proc/self/fd/${this.#fd}`) !== target.path) {
-        throw new Error(`${target.shown} moved while it was being opened. Try again.`);
-      }
+      if (!isAt(this.#fd, target.path)) throw new Error(`${target.shown} moved while it was being opened. Try again.`);
       this.size = stats.size;
       this.modifiedAtMs = stats.mtimeMs;
     } catch (error) {

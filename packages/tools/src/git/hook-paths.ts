@@ -21,10 +21,11 @@ function linksIn(directory: string): string[] {
 }
 
 /** Every path from which git takes hooks or settings for a repository. They may be missing, or lead through links. */
-export async function hookPathsOf(repository: Repository, root: string): Promise<string[]> {
+export async function hookPathsOf(repository: Repository, paths: SessionPaths): Promise<string[]> {
+  const { root } = paths;
   const { workTree, gitDirectory, commonDirectory } = repository;
   // Where git is missing or refuses the config, it runs no hook either.
-  const config = await readConfig(repository, { root }).catch(() => []);
+  const config = await readConfig(repository, { paths }).catch(() => []);
   const files = [join(commonDirectory, "config"), join(gitDirectory, "config.worktree")];
   const directories = [join(commonDirectory, "hooks")];
   for (const { file, key, value } of config) {
@@ -50,7 +51,7 @@ export async function withHookZone(target: ResolvedPath, paths: SessionPaths): P
   if (target.zone !== "workspace") return target;
   const { root } = paths;
   const above = paths.upFrom(dirname(target.path));
-  const named = await Promise.all(repositoriesAt(above).map((repository) => hookPathsOf(repository, root)));
+  const named = await Promise.all(repositoriesAt(above).map((repository) => hookPathsOf(repository, paths)));
   const gitDirectories = above.filter((directory) => isWithin(root, directory) && isGitDirectory(directory));
   const hookPath = [...gitDirectories, ...named.flat(), ...commonHookPaths(root)]
     .map((path) => resolvePath("/", path))

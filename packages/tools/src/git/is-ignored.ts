@@ -7,7 +7,7 @@ import { runGit } from "./run-git.ts";
 export async function isIgnored(path: string, paths: SessionPaths): Promise<boolean> {
   const [repository] = repositoriesAt(paths.upFrom(dirname(path)));
   if (!repository) return false;
-  const options = { root: paths.root, config: [["core.fsmonitor", ""]] as [string, string][] };
+  const options = { paths, config: [["core.fsmonitor", ""]] as [string, string][] };
   return runGit(repository, ["check-ignore", "--quiet", "--", path], options).then(
     () => true,
     () => false,

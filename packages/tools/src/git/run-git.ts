@@ -2,18 +2,20 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { limits } from "@baton/protocol";
 import { helperEnvironment } from "../files/helper-environment.ts";
+import type { SessionPaths } from "../files/session-paths.ts";
+import { helperCommand } from "../isolation/guest.ts";
 import type { Repository } from "./repository.ts";
 
 interface GitOptions {
-  /** The session's workspace. */
-  root: string;
+  paths: SessionPaths;
   timeoutMs?: number;
   /** Settings that override the repository's. */
   config?: [key: string, value: string][];
 }
 
 export async function runGit(repository: Repository, args: string[], options: GitOptions): Promise<string> {
-  const { root, timeoutMs = limits.toolTimeoutMs, config = [] } = options;
+  const { paths, timeoutMs = limits.toolTimeoutMs, config = [] } = options;
+  const { root } = paths;
   const env: NodeJS.ProcessEnv = {
     ...helperEnvironment(root),
     LC_ALL: "C",
@@ -28,7 +30,8 @@ export async function runGit(repository: Repository, args: string[], options: Gi
     Object.assign(env, { [`GIT_CONFIG_KEY_${index}`]: key, [`GIT_CONFIG_VALUE_${index}`]: value });
   }
   const settings = { cwd: root, env, timeout: timeoutMs, maxBuffer: limits.spillFileBytes };
-  return (await promisify(execFile)("git", args, settings)).stdout;
+  const [program, ...prefix] = helperCommand(paths, root, "git");
+  return (await promisify(execFile)(program, [...prefix, ...args], settings)).stdout;
 }
 
 export interface ConfigEntry {

@@ -8,21 +8,21 @@ const statusArguments = "status --short --branch --no-renames --untracked-files=
 
 /** The branch and a short status of the workspace, for the model. Empty outside a repository. */
 export async function describeRepository(paths: SessionPaths): Promise<string> {
-  const { root } = paths;
-  const [repository] = repositoriesAt(paths.upFrom(root));
-  if (!repository) return "";
+  const [repository] = repositoriesAt(paths.upFrom(paths.root));
+  // A guest's `.git` file can name another session's repository.
+  if (!repository || (paths.isGuest && paths.locate(repository.gitDirectory).zone === "forbidden")) return "";
   const { timeoutMs, lines: maxLines } = limits.gitStatus;
   try {
     if (isLargeCopy(repository)) return describeBranch(repository);
     // Nobody approves this command, so it must not run the monitor or the filters that the repository's config names.
-    const filters = (await readConfig(repository, { root, timeoutMs })).filter(({ key }) => key.startsWith("filter."));
+    const filters = (await readConfig(repository, { paths, timeoutMs })).filter(({ key }) => key.startsWith("filter."));
     const config: [string, string][] = [
       ...filters.map(({ key }): [string, string] => [key, ""]),
       ["core.fsmonitor", ""],
       ["core.quotePath", "false"],
       ["color.status", "false"],
     ];
-    const status = await runGit(repository, statusArguments.split(" "), { root, timeoutMs, config });
+    const status = await runGit(repository, statusArguments.split(" "), { paths, timeoutMs, config });
     const [branch = "", ...changes] = status.trimEnd().split("\n");
     const more = changes.length > maxLines ? [`[And ${changes.length - maxLines} more.]`] : [];
     const body = changes.length > 0 ? [...changes.slice(0, maxLines), ...more] : ["[No changes.]"];

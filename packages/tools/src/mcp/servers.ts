@@ -19,23 +19,27 @@ export interface McpOffer {
 /** All of a node's MCP servers. */
 export class McpServers {
   readonly #servers: Server[];
-  #split?: { from: (readonly Tool[])[]; tools: Pick<McpOffer, "listed" | "searched"> };
+  /** By the list of names that was asked for. */
+  readonly #splits = new Map<unknown, { from: (readonly Tool[])[]; tools: Pick<McpOffer, "listed" | "searched"> }>();
 
   constructor(configs: Record<string, McpServer>, host: ServerHost) {
     this.#servers = Object.entries(configs).map(([name, config]) => new Server(name, config, host));
   }
 
   /** Starts the servers that aren't running. The lists are the same arrays for as long as the tools are the same. */
-  async offer(): Promise<McpOffer> {
-    const servers = this.#servers;
+  async offer(only?: readonly string[]): Promise<McpOffer> {
+    const servers = this.#servers.filter(({ name }) => only?.includes(name) ?? true);
     await Promise.all(servers.map((server) => server.refresh()));
-    if (!this.#split?.from.every((tools, index) => tools === servers[index]?.tools))
-      this.#split = { from: servers.map(({ tools }) => tools), tools: split(servers) };
+    let known = this.#splits.get(only);
+    if (!known?.from.every((tools, index) => tools === servers[index]?.tools)) {
+      known = { from: servers.map(({ tools }) => tools), tools: split(servers) };
+      this.#splits.set(only, known);
+    }
     const instructions = servers
       .filter((server) => server.instructions)
       .map(({ name, instructions }) => `The MCP server "${name}" says this about its tools:\n\n${instructions}`);
     return {
-      ...this.#split.tools,
+      ...known.tools,
       instructions: instructions.join("\n\n"),
       problems: servers.flatMap(({ problems }) => problems),
     };

@@ -2,6 +2,7 @@ import { limits, parseRule, type Rule, workspaceRule } from "@baton/protocol";
 import { isInWorkspace, type SessionPaths } from "../files/session-paths.ts";
 import { withHookZone } from "../git/hook-paths.ts";
 import type { Need } from "../tool.ts";
+import { allowsHost, patternForHost } from "./hosts.ts";
 import { verdictAt } from "./levels.ts";
 import { matchesCommand, matchesPath, matchesWildcards, patternForCommand, patternForPath } from "./patterns.ts";
 import { reachesOf } from "./reach.ts";
@@ -32,7 +33,7 @@ function patternsFor(tool: string, rules: Rule[]): string[] | undefined {
 }
 
 async function gapsIn(tool: string, need: Need, rules: Rule[], paths: SessionPaths): Promise<Gap[]> {
-  const patterns = patternsFor(tool, rules);
+  const patterns = patternsFor(tool, rules) ?? (need.kind === "net" ? ["*"] : undefined);
   if (!patterns) return [];
   const gap = (matches: (pattern: string) => boolean, suggestion: string | undefined): Gap[] =>
     patterns.some(matches) ? [] : [suggestion && `${tool}(${suggestion})`];
@@ -43,6 +44,8 @@ async function gapsIn(tool: string, need: Need, rules: Rule[], paths: SessionPat
       return gap((pattern) => matchesPath(pattern, need.target), patternForPath(need.target));
     case "fetch":
       return gap((pattern) => matchesWildcards(pattern.toLowerCase(), need.host), need.host);
+    case "net":
+      return gap((pattern) => allowsHost(pattern, need), patternForHost(need));
     case "command":
       if (patterns.some((pattern) => pattern === "*" || pattern === need.command.trim())) return [];
       return gapsInScript(need.command, patterns, rules, paths);

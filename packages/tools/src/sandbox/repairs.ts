@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import { hasEntry, isLink, resolvePath } from "../files/paths.ts";
 import type { SessionPaths } from "../files/session-paths.ts";
 import { readGitFile, repositoryAt } from "../git/repository.ts";
-import type { Mounts } from "./mounts.ts";
+import type { Mounts } from "../isolation/mounts.ts";
 import { findRepositories, pointsBack, type Survey } from "./survey.ts";
 
 /** Settings that name no program and no other file. */

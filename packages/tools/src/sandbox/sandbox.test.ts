@@ -4,14 +4,16 @@ import { existsSync, mkdirSync, readdirSync, readlinkSync, symlinkSync, writeFil
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { Confiner } from "../confiner.ts";
+import { probeSandbox } from "../isolation/bubblewrap.ts";
 import { fixture, git } from "../testing.ts";
-import { probeSandbox } from "./bubblewrap.ts";
 
 const sandboxed = { level: "sandboxed" } as const;
 
 test("without a sandbox, commands are refused whatever the rules", async () => {
-  const { tools, judge } = await fixture();
-  tools.hasSandbox = async () => false;
+  const { judge } = await fixture();
+  const probe = vi.spyOn(Confiner.prototype, "hasSandbox").mockResolvedValue(false);
+  onTestFinished(() => probe.mockRestore());
   const call = await judge("bash", { command: "ls" }, { ...sandboxed, allow: ["bash"] });
   expect(call).toEqual({ verdict: "deny", message: expect.stringContaining("bubblewrap") });
 });

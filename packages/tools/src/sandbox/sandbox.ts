@@ -1,22 +1,32 @@
-import { basename, join } from "node:path";
-import { hasEntry, isWithin, resolvePath } from "../files/paths.ts";
+import { mkdirSync } from "node:fs";
+import { isWithin, resolvePath } from "../files/paths.ts";
 import type { SessionPaths } from "../files/session-paths.ts";
-import { bubblewrapCommand } from "./bubblewrap.ts";
-import { Mounts } from "./mounts.ts";
-import { holdPlaceholders } from "./placeholders.ts";
-import { Repairs, trace } from "./repairs.ts";
-import { configuredWorkTree, type Survey, surveyWorkspace } from "./survey.ts";
+import { bubblewrapCommand } from "../isolation/bubblewrap.ts";
+import { guestMounts, withheldEnvironment } from "../isolation/guest.ts";
+import { Mounts } from "../isolation/mounts.ts";
+import type { SessionNetwork } from "../network/session-network.ts";
+import { guardGit } from "./git-guard.ts";
+import { type Survey, surveyWorkspace } from "./survey.ts";
 
 /** Replaced by empty ones. Services keep their Unix sockets here, and a read-only mount doesn't stop a connection. */
 const scratchDirectories = ["/tmp", "/var/tmp", "/run"];
 
-/** Each takes seven mounts, and bubblewrap's time grows with the square of their number. Further ones are read-only. */
-const maxWritableRepositories = 32;
+/** The user's own caches are read-only, and package managers fail without one that they can write. */
+const cacheVariables = {
+  XDG_CACHE_HOME: ".cache",
+  npm_config_cache: ".npm",
+  YARN_GLOBAL_FOLDER: ".yarn",
+  BUN_INSTALL_CACHE_DIR: ".bun",
+  CARGO_HOME: ".cargo",
+  GOMODCACHE: ".gomod",
+};
 
 /** The sandbox of one process and all that it starts. */
 export interface Confinement {
   /** The command line that confines whatever follows it. */
   prefix: string[];
+  /** To lay over the process's environment. Undefined removes a variable. */
+  env: NodeJS.ProcessEnv;
   /** Call it once, when the last process has ended. Returns what it had to put right. Never rejects. */
   close(): Promise<string[]>;
 }
@@ -24,6 +34,14 @@ export interface Confinement {
 export interface ExtraPaths {
   readable: readonly string[];
   writable: readonly string[];
+}
+
+export interface SandboxRequest {
+  /** It may write only in the workspace. A guest's process is kept to its own files in any case. */
+  isSandboxed: boolean;
+  /** Without one, it has the node's. */
+  network?: SessionNetwork;
+  extra?: ExtraPaths;
 }
 
 /** Confines the commands of one turn. */
@@ -35,74 +53,68 @@ export class Sandbox {
     this.#paths = paths;
   }
 
-  async open(extra: ExtraPaths = { readable: [], writable: [] }): Promise<Confinement> {
-    const paths = this.#paths;
-    // Once a turn, so that a repository which the turn's commands make stays theirs to change or remove.
-    this.#survey ??= await surveyWorkspace(paths);
-    const survey = this.#survey;
-    const mounts = this.#baseMounts(survey, extra);
-    const { guarded, release } = guardGitDirectories(survey, mounts);
+  async open({ isSandboxed, network, extra }: SandboxRequest): Promise<Confinement> {
+    const membership = await network?.join();
     try {
-      const entries = survey.repositories.map(({ workTree }) => join(workTree, ".git"));
-      const traces = [...new Set([...entries, ...guarded, ...survey.hookPaths])].map(trace);
-      for (const { resolved, links } of traces) {
-        if (!survey.gitDirectories.has(resolved)) mounts.protect(resolved);
-        for (const path of [resolved, ...links.keys()]) mounts.pinDirectoriesAbove(path);
-      }
-      const close = async (): Promise<string[]> => {
-        const repairs = new Repairs(paths, mounts);
-        for (const each of traces) await repairs.attempt(each.path, () => repairs.restore(each));
-        release();
-        await repairs.attempt(paths.root, () => repairs.disarmNewRepositories(paths.root, survey));
-        return repairs.notes;
+      const files = isSandboxed || this.#paths.isGuest ? await this.#confineFiles(extra) : undefined;
+      return {
+        prefix: [...(membership?.prefix ?? []), ...(files?.prefix ?? [])],
+        env: { ...files?.env, ...membership?.env },
+        async close(): Promise<string[]> {
+          membership?.leave();
+          return (await files?.close()) ?? [];
+        },
       };
-      return { prefix: bubblewrapCommand(mounts.toArguments(), paths.root), close };
     } catch (error) {
-      release();
+      membership?.leave();
       throw error;
     }
   }
 
-  #baseMounts({ outer }: Survey, { readable, writable }: ExtraPaths): Mounts {
-    const { root, node, hiddenSecrets } = this.#paths;
-    const mounts = new Mounts();
-    for (const path of [...scratchDirectories, ...node.secrets]) mounts.set(path, "hide");
-    if (outer) {
-      // Git would take files that it can't see for deleted.
-      if (!scratchDirectories.includes(outer.workTree) && outer.workTree !== "/") mounts.set(outer.workTree, "read");
-      mounts.set(outer.commonDirectory, "write");
-    }
-    // A mount over the workspace, or over a directory that holds a secret, would undo the sandbox's own.
-    const isSafe = (path: string): boolean => !isWithin(path, root) && this.#paths.secretsUnder(path).length === 0;
-    const resolve = (wanted: readonly string[]): string[] =>
-      wanted.map((path) => resolvePath("/", path)).filter(isSafe);
-    for (const path of resolve(readable)) mounts.set(path, "read");
-    for (const path of resolve(writable)) mounts.set(path, "write");
+  async #confineFiles(extra: ExtraPaths | undefined): Promise<Confinement> {
+    const paths = this.#paths;
+    const { root, isGuest, privateDirectory, hiddenSecrets } = paths;
+    // Once a turn, so that a repository which the turn's commands make stays theirs to change or remove. Nothing in a
+    // guest's workspace is ever run unconfined, so its repositories need no guard.
+    if (!isGuest) this.#survey ??= await surveyWorkspace(paths);
+    const survey = this.#survey;
+    const mounts = survey ? ownerMounts(paths, survey) : guestMounts(paths);
+    const [home, temporary] = [`${privateDirectory}/home`, `${privateDirectory}/tmp`];
+    for (const directory of [home, temporary]) mkdirSync(directory, { recursive: true, mode: 0o700 });
+    mounts.set(home, "write");
+    // Other mounts than those of every command would not be safe beside the `/tmp` that commands share.
+    if (extra) this.#admit(mounts, extra);
+    else mounts.useAsTemporary(temporary);
     mounts.set(root, hiddenSecrets.some((secret) => isWithin(secret, root)) ? "hide" : "write");
-    return mounts;
+    const close = survey ? guardGit(paths, survey, mounts) : async (): Promise<string[]> => [];
+    const caches = Object.entries(cacheVariables).map(([name, directory]) => [name, `${home}/${directory}`]);
+    const env = {
+      ...(isGuest && { ...withheldEnvironment(), HOME: home }),
+      ...Object.fromEntries(caches),
+      TMPDIR: "/tmp",
+    };
+    return { prefix: bubblewrapCommand(mounts.toArguments(), root), env, close };
+  }
+
+  #admit(mounts: Mounts, { readable, writable }: ExtraPaths): void {
+    // A mount over the workspace, or over a directory that holds a secret, would undo the sandbox's own.
+    const isSafe = (path: string): boolean => {
+      const target = resolvePath("/", path);
+      return !isWithin(target, this.#paths.root) && this.#paths.secretsUnder(target).length === 0;
+    };
+    for (const path of readable.filter(isSafe)) mounts.reveal(path);
+    for (const path of writable.filter(isSafe)) mounts.set(resolvePath("/", path), "write");
   }
 }
 
-/** Lets git work in the repositories that are checked out. Returns the paths in them that must stay as they are. */
-function guardGitDirectories(survey: Survey, mounts: Mounts): { guarded: string[]; release(): void } {
-  // With a placeholder for `commondir` in it, git ignores `core.worktree`, and would work on the wrong files.
-  const usable = survey.repositories.filter(
-    ({ workTree, gitDirectory }) =>
-      mounts.accessTo(gitDirectory) === "write" &&
-      (basename(gitDirectory) !== ".git" || (configuredWorkTree(gitDirectory) ?? workTree) === workTree),
-  );
-  const used = usable.slice(0, maxWritableRepositories).flatMap((each) => [each.commonDirectory, each.gitDirectory]);
-  const writable = new Set(used.filter((directory) => mounts.accessTo(directory) === "write"));
-  for (const directory of survey.gitDirectories) mounts.protect(directory);
-  const held = [...writable].map((directory) => {
-    const placeholders = holdPlaceholders(directory);
-    if (placeholders.paths.every(hasEntry)) mounts.set(directory, "write");
-    return placeholders;
-  });
-  return {
-    guarded: [...held.flatMap(({ paths }) => paths), ...[...writable].map((directory) => join(directory, "gitdir"))],
-    release(): void {
-      for (const { release } of held) release();
-    },
-  };
+/** All that the node's user can read, less the secrets. */
+function ownerMounts({ node }: SessionPaths, { outer }: Survey): Mounts {
+  const mounts = new Mounts("read");
+  for (const path of [...scratchDirectories, ...node.secrets]) mounts.set(path, "hide");
+  if (outer) {
+    // Git would take files that it can't see for deleted.
+    if (!scratchDirectories.includes(outer.workTree) && outer.workTree !== "/") mounts.set(outer.workTree, "read");
+    mounts.set(outer.commonDirectory, "write");
+  }
+  return mounts;
 }

@@ -80,7 +80,7 @@ export async function surveyWorkspace(paths: SessionPaths): Promise<Survey> {
   const enclosing = repositoriesAt(paths.upFrom(root));
   const repositories = [...enclosing, ...repositoriesAt(found.workTrees.filter((workTree) => workTree !== root))];
   const limit = pLimit(limits.maxConcurrentSearches);
-  const hookPaths = await Promise.all(repositories.map((repository) => limit(hookPathsOf, repository, root)));
+  const hookPaths = await Promise.all(repositories.map((repository) => limit(hookPathsOf, repository, paths)));
   const used = repositories.flatMap(({ gitDirectory, commonDirectory }) => [gitDirectory, commonDirectory]);
   const [own] = enclosing;
   const isOuter =

@@ -2,7 +2,7 @@ import { limits, type ToolOutcome } from "@baton/protocol";
 import { z } from "zod";
 import type { Command } from "../commands/command.ts";
 import { firstOf } from "../processes/wait.ts";
-import { argument, defineTool, success } from "../tool.ts";
+import { argument, defineTool, type Supervision, success } from "../tool.ts";
 
 /** Lets a helper such as `>(tee log)` finish before it counts as left running. */
 const settleMs = 50;
@@ -27,26 +27,27 @@ export const bash = defineTool({
       need: { kind: "command", command: script },
       hasSideEffects: true,
       summary: script,
-      async run({ stop, detach, onOutput }): Promise<ToolOutcome> {
-        const { paths, sandbox, isConfined } = context;
+      async run({ stop, detach, onOutput, supervisor }): Promise<ToolOutcome> {
+        const { paths, confine, isSandboxed } = context;
         const commands = context.commands();
         if (commands.isFull) throw new Error("Too many commands are running. Kill some with the process tool.");
-        const command = await commands.start(script, paths.root, isConfined ? sandbox : undefined, stop);
+        using network = context.supervise(background ? undefined : supervisor);
+        const command = await commands.start(script, paths.root, confine, stop);
         if (!command) return { status: "cancelled", output: "Stopped before it started.", changed: [] };
         if (background) {
           commands.keep(command);
           return { ...success(`Started in the background. ${howToFollow(command)}`), backgroundId: command.id };
         }
         command.output.watch(onOutput);
-        const cause = await firstOf(command.exited, seconds * 1000, { stop, detach });
-        // What a confined shell leaves behind is ended too: no later command could reach it in its namespaces.
-        if (cause === "done" && !isConfined) await firstOf(command.ended, settleMs);
+        const cause = await waitFor(command, seconds * 1000, network, { stop, detach });
+        // What a sandboxed shell leaves behind is ended too, so that git's files are checked before the next call.
+        if (cause === "done" && !isSandboxed) await firstOf(command.ended, settleMs);
         else if (cause !== "detach") await command.kill();
         command.output.watch(undefined);
 
         const report = (status: ToolOutcome["status"], ...notes: string[]): ToolOutcome => ({
           status,
-          output: command.output.take(notes) || "[No output.]",
+          output: command.output.take([...notes, ...(network?.refusals ?? [])]) || "[No output.]",
         });
         if (cause === "stop") return report("cancelled", "Stopped by the user.");
         if (cause === "timeout") {
@@ -59,15 +60,30 @@ export const bash = defineTool({
         }
         await command.exited;
         const notes = command.isRunning ? [`It left processes running. ${howToFollow(command)}`] : [];
-        if (command.hasFailed && isConfined)
+        if (command.hasFailed && isSandboxed)
           notes.push(
-            "It ran in a sandbox: no network, and writes only in the workspace, but not to git's hooks or config.",
+            "It ran in a sandbox: the network only through an HTTP proxy, and writes only in the workspace and /tmp, but not to git's hooks or config.",
           );
         return command.hasFailed ? report("error", `${command.ending}.`, ...notes) : report("success", ...notes);
       },
     };
   },
 });
+
+/** The time that a person takes to allow a host doesn't count towards the timeout. */
+async function waitFor(
+  command: Command,
+  timeoutMs: number,
+  network: Supervision | undefined,
+  signals: Record<"stop" | "detach", AbortSignal>,
+): Promise<"done" | "timeout" | "stop" | "detach"> {
+  const dueMs = performance.now() + timeoutMs;
+  for (let leftMs = timeoutMs; leftMs > 0; leftMs = dueMs + (network?.waitedMs() ?? 0) - performance.now()) {
+    const cause = await firstOf(command.exited, Math.max(leftMs, settleMs), signals);
+    if (cause !== "timeout") return cause;
+  }
+  return "timeout";
+}
 
 function howToFollow({ id }: Command): string {
   return `Use the process tool with id "${id}" to read its output or kill it.`;

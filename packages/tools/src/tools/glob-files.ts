@@ -2,9 +2,9 @@ import { opendir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import type { ToolOutcome } from "@baton/protocol";
 import picomatch from "picomatch";
-import { ripgrep, walkArguments } from "../files/ripgrep.ts";
 import { Listing } from "../text.ts";
 import { argument, defineTool, success } from "../tool.ts";
+import { ripgrep, walkArguments } from "./ripgrep.ts";
 
 export const globFiles = defineTool({
   name: "glob_files",
@@ -24,6 +24,7 @@ export const globFiles = defineTool({
         const listing = new Listing();
         const depth = /\*\*|[({]/.test(glob) ? [] : [`--max-depth=${glob.split("/").length}`];
         await ripgrep({
+          paths,
           directory: target.path,
           // ripgrep's own --glob would bring back what git ignores, so a second one filters the names.
           stages: [

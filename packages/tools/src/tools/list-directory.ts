@@ -1,5 +1,6 @@
 import { opendir } from "node:fs/promises";
 import type { ToolOutcome } from "@baton/protocol";
+import { OpenDirectory } from "../files/open-file.ts";
 import { Listing } from "../text.ts";
 import { defineTool, optionalPath, success } from "../tool.ts";
 
@@ -15,7 +16,8 @@ export const listDirectory = defineTool({
       summary: `List ${target.shown}`,
       async run(): Promise<ToolOutcome> {
         const listing = new Listing();
-        for await (const entry of await opendir(target.path, { bufferSize: 256 })) {
+        using directory = new OpenDirectory(target.path);
+        for await (const entry of await opendir(directory.path, { bufferSize: 256 })) {
           if (!listing.add(entry.name + (entry.isDirectory() ? "/" : entry.isSymbolicLink() ? "@" : ""))) break;
         }
         listing.lines.sort();

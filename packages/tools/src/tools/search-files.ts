@@ -1,9 +1,9 @@
 import { stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { limits, type ToolOutcome } from "@baton/protocol";
-import { ripgrep, walkArguments } from "../files/ripgrep.ts";
 import { Listing } from "../text.ts";
 import { argument, defineTool, optionalPath, success } from "../tool.ts";
+import { ripgrep, walkArguments } from "./ripgrep.ts";
 
 const format = ["--null", "--line-number", "--with-filename", "--no-heading", "--crlf"];
 const lineCap = [`--max-columns=${limits.matchLineBytes}`, "--max-columns-preview"];
@@ -18,7 +18,7 @@ export const searchFiles = defineTool({
     path: optionalPath,
     glob: argument.optional().describe('Only files with such a name, as in "*.ts"'),
   },
-  plan({ pattern, path = ".", glob }, { paths }) {
+  plan({ pattern, path = ".", glob }, { paths, mayNotRead }) {
     const target = paths.find(path);
     return {
       need: { kind: "read", target },
@@ -31,10 +31,14 @@ export const searchFiles = defineTool({
         const filters = [...(glob ? [`--glob=${glob}`] : []), ...walkArguments(paths, directory)];
         const listing = new Listing();
         await ripgrep({
+          paths,
           directory,
           stages: [[...format, ...lineCap, ...filters, "--no-mmap", `--regexp=${pattern}`, `./${name}`]],
           separator: "\n",
-          onItem: (item) => listing.add(paths.show(join(directory, item.split("\0", 1).join())) + matchIn(item)),
+          onItem: (item): boolean => {
+            const file = join(directory, item.split("\0", 1).join());
+            return mayNotRead(file) || listing.add(paths.show(file) + matchIn(item));
+          },
         });
         // ripgrep's threads finish files in any order. The sort is stable, so each file's lines stay in theirs.
         listing.lines.sort((a, b) => fileOf(a).localeCompare(fileOf(b)));

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { limits, permissionLevels } from "@baton/protocol";
 import { type Command, Option } from "commander";
-import { durationMs, integer, labels, list, url } from "../flags.ts";
+import { durationMs, integer, labels, list, rules, url } from "../flags.ts";
 
 export const databaseUrl = (): Option =>
   new Option("--database-url <url>", "use this Postgres instead of the embedded one").env("BATON_DATABASE_URL");
@@ -23,6 +23,8 @@ function withNodeFlags(command: Command, defaultKind: string): Command {
     )
     .addOption(new Option("--max-permissions <level>", "the most that a session may do").choices(permissionLevels))
     .option("--shared", "on a laptop or a member's machine: also run other users' sessions that name it")
+    .option("--deny <rule>", "refuse calls like 'net(*.internal)' in every session here; repeatable", rules)
+    .option("--trust-guests", "don't confine other users' sessions: they can then read all that this node can")
     .option("--ephemeral", "have the cluster forget it once it is offline")
     .option(
       "--drain-timeout <duration>",

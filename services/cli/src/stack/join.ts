@@ -24,6 +24,8 @@ function start(home: string, config: Config, flags: JoinFlags, log: Logger): Pro
     slots: flags.slots ?? 16,
     roots: flags.root ?? [],
     maxPermissions: flags.maxPermissions ?? "full",
+    deny: flags.deny,
+    trustsGuests: flags.trustGuests,
     ephemeral: flags.ephemeral ?? false,
     shared: flags.shared,
     url: flags.url,

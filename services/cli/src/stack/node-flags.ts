@@ -10,6 +10,8 @@ export interface NodeFlags {
   slots?: number;
   root?: string[];
   maxPermissions?: PermissionLevel;
+  deny?: string[];
+  trustGuests?: boolean;
   ephemeral?: boolean;
   shared?: boolean;
   /** In milliseconds. */
@@ -39,12 +41,14 @@ export function toArguments(flags: NodeFlags): string[] {
     slots: [flags.slots],
     root: flags.root ?? [],
     "max-permissions": [flags.maxPermissions],
+    deny: flags.deny ?? [],
     "drain-timeout": [`${flags.drainTimeout ?? defaultDrainMs}ms`],
   };
   const valued = Object.entries(values).flatMap(([flag, given]) =>
     given.filter((value) => value !== undefined).map((value) => `--${flag}=${value}`),
   );
-  return [...valued, ...(flags.ephemeral ? ["--ephemeral"] : []), ...(flags.shared ? ["--shared"] : [])];
+  const switches = { "--ephemeral": flags.ephemeral, "--shared": flags.shared, "--trust-guests": flags.trustGuests };
+  return [...valued, ...Object.entries(switches).flatMap(([flag, isOn]) => (isOn ? [flag] : []))];
 }
 
 export function joinFlagsFile(home: string): StateFile<JoinFlags> {

@@ -139,7 +139,12 @@ export class Transactor {
   async #begin({ sql, begin }: Pipeline, changes: Change<unknown>[], placing: boolean): Promise<SqlTransaction> {
     const { config, random, adviseOnModel } = this.#options;
     const ids = [...new Set(changes.flatMap((change) => change.ids))];
-    const fleet = { nodes: [], model: config.model, relayed: Object.keys(config.providers) };
+    const fleet = {
+      nodes: [],
+      model: config.model,
+      relayed: Object.keys(config.providers),
+      hasDenyRules: config.agent.deny.length > 0,
+    };
     const common = { sql, config, adviseOnModel, fleet, nowMs: this.#nextMs(), newId: (): string => newId(random) };
     if (!placing) {
       const [rows, items] = await begin(lockSessions(sql, ids));

@@ -4,6 +4,7 @@ import {
   BatonError,
   type Effort,
   efforts,
+  explainBadRule,
   type FileEntry,
   isPermissionLevel,
   limits,
@@ -68,10 +69,9 @@ export function checkFallback(names: readonly string[]): string[] {
 
 export function checkRules(rules: readonly string[]): string[] {
   const unique = [...new Set(rules)];
-  if (unique.length > limits.maxRules) throw invalid(`There may be at most ${limits.maxRules} allow rules.`);
+  if (unique.length > limits.maxRules) throw invalid(`There may be at most ${limits.maxRules} rules of a kind.`);
   for (const rule of unique) {
-    if (!parseRule(checkName("A rule", rule)))
-      throw invalid(`"${rule}" is not a rule. One looks like bash(npm test*).`);
+    if (!parseRule(checkName("A rule", rule))) throw invalid(explainBadRule(rule));
   }
   return unique;
 }

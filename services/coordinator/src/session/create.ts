@@ -89,6 +89,7 @@ export function mergeSettings(current: Settings, asked: Settings = Settings.crea
     effort: asked.effort ? checkEffort(asked.effort) : base.effort,
     permissions: asked.permissions ? checkPermissions(asked.permissions) : base.permissions,
     allow: checkRules([...base.allow, ...asked.allow]),
+    deny: checkRules([...base.deny, ...asked.deny]),
     maxRounds: asked.maxRounds || base.maxRounds,
     maxCostUsd: checkCost(asked.maxCostUsd) || base.maxCostUsd,
   };
@@ -159,7 +160,7 @@ export function createSession(
   { actor, config, nodes, nowMs, starter }: Surroundings,
 ): SessionState {
   const { name, fallback, permissions } = config.agent;
-  const defaults = { ...defaultsFor(name, config), fallback, permissions, allow: [], maxCostUsd: 0 };
+  const defaults = { ...defaultsFor(name, config), fallback, permissions, allow: [], deny: [], maxCostUsd: 0 };
   const placement = resolvePlacement(request.placement ?? Placement.create(), nodes, actor.userId);
   const workspace = resolveWorkspace(request.workspace ?? Workspace.create(), placement, nodes, actor.userId);
   const settings = mergeSettings(defaults, request.settings, config);

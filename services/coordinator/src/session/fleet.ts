@@ -27,6 +27,8 @@ export interface Fleet {
   model?: string;
   /** Providers that every node reaches through the relay. */
   relayed: readonly string[];
+  /** The cluster's config has deny rules, which every node must obey. */
+  hasDenyRules?: boolean;
 }
 
 export function takesWork(node: NodeState | undefined): boolean {

@@ -106,6 +106,8 @@ export interface Holder {
   boot: number;
   /** Set while the holder is asked to let go. `byMs` is the deadline of its node's drain, if that has one. */
   handOff?: { byMs?: number };
+  /** It was told to confine the session as a guest. */
+  isGuest?: boolean;
 }
 
 /** Who may write to the log. */

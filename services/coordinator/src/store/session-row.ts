@@ -48,6 +48,8 @@ export function fromRow(row: SessionRow): SessionState {
   const detail = parseDetail(row);
   // Sessions from before there were users are the first user's, an operator.
   const access: object = { ownerRole: "operator", shares: [], ...detail.access, owner: row.owner };
+  const options = detail.options as SessionState["options"];
+  options.settings.deny ??= [];
   return {
     ...{ ...detail, id, parentId, version },
     access,

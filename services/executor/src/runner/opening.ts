@@ -25,7 +25,7 @@ export async function prepareWorkspace(
   assignment: Assignment,
   files: SessionFiles,
 ): Promise<ReadyWorkspace> {
-  const where = { sessionId: assignment.session?.id ?? "", root: files.root };
+  const where = { sessionId: assignment.session?.id ?? "", root: files.root, isGuest: assignment.isGuest };
   // The node's roots are checked before anything is written into a user's directory.
   const checked = assignment.site === "owned" ? undefined : await tools.open(where);
   const prepared = await files.prepare();

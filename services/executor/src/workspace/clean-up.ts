@@ -60,7 +60,9 @@ async function cleanUp(node: Node): Promise<void> {
   for (const name of await readdir(join(node.home, "workspaces")).catch(() => [])) {
     if (name.endsWith(".aside")) await removeStale(node, join("workspaces", name), leftoverMs);
   }
-  const names = [...(await staleIn(node, "workspaces", keepMs)), ...(await staleIn(node, "spill", keepMs))];
+  const names = (
+    await Promise.all(["workspaces", "spill", "private"].map((each) => staleIn(node, each, keepMs)))
+  ).flat();
   const ids: string[] = [];
   for (const id of new Set(names.flatMap((name) => /^[0-9a-f]+(?=\.(?!aside$)|$)/.exec(name) ?? []))) {
     if (!workspaces.isInUse(id) && (await isDispensable(node, id))) ids.push(id);

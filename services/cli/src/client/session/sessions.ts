@@ -80,6 +80,7 @@ export async function showSession(sessionId: string, { json }: JsonFlag): Promis
     Effort: settings?.effort,
     Fallback: settings?.fallback.join(", "),
     Permissions: settings && [settings.permissions, ...settings.allow].join(", "),
+    Denied: settings?.deny.join(", "),
     "Busy mode": session.busyMode,
     Folder: session.folder,
     Pinned: session.pinned && "yes",

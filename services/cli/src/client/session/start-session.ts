@@ -34,7 +34,12 @@ function workspaceFor(flags: SessionFlags, own: string | undefined): Partial<Wor
 export function sessionRequest(flags: SessionFlags, home: string): CreateRequest {
   const { agent, fallback, model, permissions, allow, maxRounds, maxCost: maxCostUsd, node, preferNode, label } = flags;
   const settings = { agent, fallback, model, effort: flags.effort, permissions, allow, maxRounds, maxCostUsd };
-  Object.assign(settings, { check: flags.check, checkTries: flags.checkTries, pullRequest: flags.pr });
+  Object.assign(settings, {
+    deny: flags.deny,
+    check: flags.check,
+    checkTries: flags.checkTries,
+    pullRequest: flags.pr,
+  });
   if (flags.repoSecret !== undefined && flags.repo === undefined)
     throw new BatonError("invalid", "--repo-secret goes with --repo.");
   if (flags.session === undefined) {

@@ -18,6 +18,8 @@ export function excessOf({ settings, workspace, placement }: Session, granted: C
   if (!isWithinCap(level, levelOf(granted))) return `has --permissions ${level}`;
   const rule = settings?.allow.find((allowed) => !granted.settings?.allow.includes(allowed));
   if (rule) return `allows ${rule}`;
+  const lifted = granted.settings?.deny.find((denied) => !settings?.deny.includes(denied));
+  if (lifted) return `doesn't deny ${lifted}`;
   for (const limit of ["maxCostUsd", "maxRounds"] as const) {
     const most = granted.settings?.[limit];
     if (most && (settings?.[limit] || Number.POSITIVE_INFINITY) > most) return "has a higher limit on cost or rounds";

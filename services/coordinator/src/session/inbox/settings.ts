@@ -1,4 +1,5 @@
 import {
+  BatonError,
   describeAgent,
   describeUsage,
   isOutsideAgent,
@@ -12,6 +13,7 @@ import type { Topic } from "@baton/transcript";
 import { checkName, invalid } from "../checks.ts";
 import { mergeSettings } from "../create.ts";
 import type { SessionEdit } from "../edit.ts";
+import { hasCapability, nodeById } from "../fleet.ts";
 import { agentMisfit, reachesModel } from "../placement/place.ts";
 import { alwaysRules, forgetAlways } from "../rules.ts";
 import { holderOf } from "../state.ts";
@@ -51,6 +53,8 @@ export function show({ session }: SessionEdit, topic: Topic, tx: Transaction): s
         listed("Allowed in this session", settings.allow),
         listed("Allowed always", alwaysRules(tx, session)),
         listed("Allowed by config.yaml", config.agent.allow),
+        listed("Denied in this session", settings.deny),
+        listed("Denied by config.yaml", config.agent.deny),
       ].join("");
   }
 }
@@ -72,6 +76,12 @@ export function changeSettings(edit: SessionEdit, asked: Settings | undefined, t
     const where = session.assignment.holder ? `${session.location.node} can't` : "No node can";
     throw invalid(`${where} reach ${settings.model}. \`baton model list\` shows the providers there are.`);
   }
+  const holder = nodeById(fleet, holderOf(session));
+  if (asked?.deny.length && holder && !hasCapability(holder, "deny-rules"))
+    throw new BatonError(
+      "conflict",
+      `${holder.name} is too old for deny rules. Stop the turn first, or upgrade Baton there.`,
+    );
   session.options.settings = settings;
   edit.effects.updated = edit.effects.controlChanged = true;
 }
@@ -91,13 +101,20 @@ export function update(edit: SessionEdit, request: Update, tx: Transaction): str
   if (request.agent || request.fallback.length > 0) return show(edit, "agent", tx);
   if (request.effort) return show(edit, "effort", tx);
   if (request.model) return show(edit, "model", tx);
-  if (request.permissions || request.allow.length > 0) return show(edit, "permissions", tx);
+  if (request.permissions || request.allow.length + request.deny.length > 0) return show(edit, "permissions", tx);
   return request.title ? show(edit, "title", tx) : "Changed.";
 }
 
 export function forgetRule(edit: SessionEdit, rule: string, tx: Transaction): string {
   const { session } = edit;
-  if (!session.options.settings.allow.includes(rule) && !alwaysRules(tx, session).includes(rule)) {
+  const { allow, deny } = session.options.settings;
+  if (deny.includes(rule)) {
+    // An allow rule of the same text stays, to be forgotten by itself.
+    session.options.settings = { ...session.options.settings, deny: deny.filter((other) => other !== rule) };
+    edit.effects.updated = edit.effects.controlChanged = true;
+    return show(edit, "permissions", tx);
+  }
+  if (!allow.includes(rule) && !alwaysRules(tx, session).includes(rule)) {
     throw invalid(`Neither this session nor an "always" allows ${rule.slice(0, 100)}. /permissions lists the rules.`);
   }
   session.options.settings = {

@@ -5,6 +5,7 @@ import { type Fleet, type NodeState, nodeById, takesWork } from "../fleet.ts";
 import { type FilesState, holdsSlot, type SessionState } from "../state.ts";
 import type { Transaction } from "../transaction.ts";
 import { nextPrompt, openTurn } from "../turns.ts";
+import { isGuestOn } from "./guests.ts";
 import { isFull, misfitOf } from "./place.ts";
 
 export function release({ session }: SessionEdit, handedOff = false): void {
@@ -66,7 +67,7 @@ export function assign(edit: SessionEdit, node: NodeState, tx: Transaction, erra
   if (session.turn.open) session.turn.open.leftBy = undefined;
   session.location = { ...location, nodeId: node.id, node: node.name };
   session.files = { ...files, site, handedOff: false, hasBackground: files.hasBackground && !arrives };
-  assignment.holder = { nodeId: node.id, boot: node.boot };
+  assignment.holder = { nodeId: node.id, boot: node.boot, ...(isGuestOn(node, session) && { isGuest: true }) };
   edit.effects.assigned = edit.raiseEpoch(bodies, tx.nowMs);
 }
 

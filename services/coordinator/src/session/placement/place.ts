@@ -9,8 +9,9 @@ import {
   splitModelName,
   usesOwnLogin,
 } from "@baton/protocol";
-import { admits, type Fleet, hasCapability, type NodeState, nodeById, takesWork } from "../fleet.ts";
+import { admits, type Fleet, hasCapability, isPersonal, type NodeState, nodeById, takesWork } from "../fleet.ts";
 import type { SessionState } from "../state.ts";
+import { isGuestOn } from "./guests.ts";
 
 export type Needs = Pick<SessionState, "access" | "options" | "location" | "files">;
 
@@ -80,8 +81,10 @@ const is = (state: string): Misfit => [`is ${state}`, state];
 const lacks = (what: string): Misfit => [`lacks ${what}`, `lack ${what}`];
 
 /** What a node's release must be able to do to run the session. */
-function capabilitiesNeeded(_needs: Needs): Capability[] {
-  return [linkProtocol];
+function capabilitiesNeeded({ options }: Needs, fleet: Fleet): Capability[] {
+  const needed: Capability[] = [linkProtocol];
+  if (fleet.hasDenyRules || options.settings.deny.length > 0) needed.push("deny-rules");
+  return needed;
 }
 
 export function agentMisfit({ profile }: NodeState, settings: Settings): Misfit | undefined {
@@ -106,13 +109,26 @@ function ownerMisfit(node: NodeState, needs: Needs): Misfit | undefined {
   return [`takes other users' sessions only by name`, "take other users' sessions only by name"];
 }
 
+function guestMisfit(node: NodeState, { options }: Needs): Misfit | undefined {
+  const { hasSandbox, os, agents } = node.profile;
+  const cant = (what: string): Misfit => [`can't ${what}`, `can't ${what}`];
+  if (!hasCapability(node, "guests")) return is(`too old for ${capabilities.guests} (upgrade Baton on ${node.name})`);
+  if (!hasSandbox || !os.startsWith("linux"))
+    return cant("confine other users' sessions (that needs Linux with bubblewrap, or the owner's --trust-guests)");
+  if (options.workspace.node === node.name) return cant("lend a directory to other users (use --send or --repo)");
+  const { agent } = options.settings;
+  const hasLogin =
+    usesOwnLogin(options.settings) && agents.some(({ name, login }) => name === agent && login === "yes");
+  return hasLogin ? cant(`lend the login of ${agent} to other users (pass --model)`) : undefined;
+}
+
 /** Leaves out whether the node has a free slot, which soon changes. */
 export function misfitOf(node: NodeState, needs: Needs, fleet: Fleet): Misfit | undefined {
   const { labels, maxPermissions, hasSandbox } = node.profile;
   const { permissions } = needs.options.settings;
   const foreign = ownerMisfit(node, needs);
   if (foreign) return foreign;
-  const missing = capabilitiesNeeded(needs).find((capability) => !hasCapability(node, capability));
+  const missing = capabilitiesNeeded(needs, fleet).find((capability) => !hasCapability(node, capability));
   // A node that has enrolled and never started has stated no version.
   if (missing && node.profile.version) {
     return is(`too old for ${capabilities[missing]} (upgrade Baton on ${node.name})`);
@@ -128,7 +144,7 @@ export function misfitOf(node: NodeState, needs: Needs, fleet: Fleet): Misfit | 
     return [`allows at most ${maxPermissions}, not ${permissions}`, `don't allow ${permissions}`];
   }
   if (permissions === "sandboxed" && !hasSandbox) return lacks("a sandbox");
-  return undefined;
+  return isGuestOn(node, needs) ? guestMisfit(node, needs) : undefined;
 }
 
 function summarise(total: number, misfits: readonly Misfit[]): string {
@@ -206,7 +222,8 @@ export function lineOf(needs: Needs, fleet: Fleet): string {
     agent,
     model,
     permissions,
-    capabilitiesNeeded(needs),
+    capabilitiesNeeded(needs, fleet),
+    fleet.nodes.some((each) => !isPersonal(each) && isGuestOn(each, needs)),
   ]);
 }
 

@@ -6,6 +6,7 @@ import { type Activity, type Holder, hasItem, holderOf, holdsSlot, type SessionS
 import { copyOf, parentOf, type Transaction } from "../transaction.ts";
 import { type Ending, endTurn, nextPrompt, promoteSteers, refusePrompt, type TurnReader } from "../turns.ts";
 import { assign, takeFromHolder } from "./assign.ts";
+import { isGuestOn } from "./guests.ts";
 import { obstacleToMove } from "./move.ts";
 import { type Choice, isFull, lineOf, place, reachesModel } from "./place.ts";
 import { followParent, reportToParent } from "./subagents.ts";
@@ -39,6 +40,9 @@ function wantsToLeave(edit: SessionEdit, node: NodeState, tx: Transaction): bool
     const parent = parentOf(edit, tx);
     return parent !== undefined && wantsToLeave(parent, node, tx);
   }
+  // A holder confines a session from the start, so a share that changes that needs a new assignment.
+  const { holder } = edit.session.assignment;
+  if (holder && isGuestOn(node, edit.session) !== (holder.isGuest ?? false)) return true;
   if (node.leaving || location.moveTo !== "") return true;
   // A turn leaves a draining node only when another can take it.
   return node.draining && (!turn.open || choose(edit, tx).nodes.length > 0);

@@ -87,12 +87,10 @@ export function spawn(parent: SessionEdit, record: EventOf<"subagent_started">, 
 /** A child has its parent's permissions, and stops when its call is over. */
 export function followParent(child: SessionEdit, parent: SessionEdit, tx: Transaction): void {
   const { session } = child;
-  const { permissions, allow } = parent.session.options.settings;
-  if (
-    permissions !== session.options.settings.permissions ||
-    allow.join("\n") !== session.options.settings.allow.join("\n")
-  ) {
-    session.options.settings = { ...session.options.settings, permissions, allow };
+  const permissionsOf = ({ permissions, allow, deny }: Settings): Partial<Settings> => ({ permissions, allow, deny });
+  const inherited = permissionsOf(parent.session.options.settings);
+  if (JSON.stringify(inherited) !== JSON.stringify(permissionsOf(session.options.settings))) {
+    session.options.settings = { ...session.options.settings, ...inherited };
     child.effects.updated = child.effects.controlChanged = true;
   }
   const wanted = parent.session.turn.children.some(({ id }) => id === session.id);

@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { contentTextOf, describeCall, merge, type Reported, summaryOf } from "./calls.ts";
 import { isNoLoginOrCache } from "./declared.ts";
-import { allowsHost } from "./gateway.ts";
 import { Form } from "./questions.ts";
 
 const tools = {
@@ -94,17 +93,4 @@ test("a declared agent's logins and caches stay on its node", () => {
   const stay = "auth.json .credentials.json oauth_creds.json a/tokens.db api_key github-token.txt cache/x .env id.pem";
   const follow = "sessions/1.jsonl history.db authors.md conversations/keyboard.json";
   expect(`${stay} ${follow}`.split(" ").filter(isNoLoginOrCache)).toEqual(follow.split(" "));
-});
-
-test.each([
-  ["api.example.com:443", true],
-  ["API.example.com:443", true],
-  ["api.example.com:22", false],
-  ["a.b.cdn.example:443", true],
-  ["evilcdn.example:443", false],
-  ["models.internal:8443", true],
-  ["x@a.cdn.example:443", false],
-  ["api.example.com", false],
-])("from the sandbox, %s is reachable: %s", (authority, expected) => {
-  expect(allowsHost(["api.example.com", "*.cdn.example", "models.internal:8443"], authority)).toBe(expected);
 });

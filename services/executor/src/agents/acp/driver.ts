@@ -50,10 +50,9 @@ export class AcpDriver implements AgentDriver {
       const { texts, images, isPartial } = promptAfter(host.conversation, bookmark.knownSeq);
       const blocks = await Promise.all(images.map((image) => this.#imageBlock(host, agent, image)));
       if (host.inbox.cutSignal.aborted || this.#keyOf(host) !== key) return;
-      const { confined } = tools.confinement(policyOf(host.inbox.settings));
       const price =
         upstream && ((tokens: Tokens): Promise<number | undefined> => createModel(upstream).costUsd(tokens, lost));
-      const exchange = new Exchange({ host, spec, agent, tools, model: upstream?.name ?? "", price, confined });
+      const exchange = new Exchange({ host, spec, agent, tools, model: upstream?.name ?? "", price });
       const prompt = [...texts.map((text): ContentBlock => ({ type: "text", text })), ...blocks];
       const prompted = { ...bookmark, promptedSeq: host.conversation.head };
       await memory.write(prompted);
@@ -94,8 +93,13 @@ export class AcpDriver implements AgentDriver {
   /** All that a process is bound to once it has started. */
   #keyOf({ inbox }: Host): string {
     const { spec, root, upstream, tools } = this.#session;
-    const { level, confined } = tools.confinement(policyOf(inbox.settings));
-    return JSON.stringify([spec.name, root, upstream?.name, confined, level]);
+    return JSON.stringify([
+      spec.name,
+      root,
+      upstream?.name,
+      tools.isGuest,
+      tools.confinement(policyOf(inbox.settings)),
+    ]);
   }
 
   /** Does nothing if the turn is stopped while the agent starts. */
@@ -143,7 +147,8 @@ export class AcpDriver implements AgentDriver {
     const { stopSignal, settings } = host.inbox;
     const key = this.#keyOf(host);
     await pool.end(host.sessionId);
-    const context = { ...machine, ...tools.confinement(policyOf(settings)), root, stateDir: memory.stateDir, resume };
+    const policy = policyOf(settings);
+    const context = { ...machine, ...tools.confinement(policy), policy, root, stateDir: memory.stateDir, resume };
     const agent = new RunningAgent(
       spec,
       await launchAgent(spec, { ...context, upstream, tools, startProcess }),

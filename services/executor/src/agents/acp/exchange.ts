@@ -9,11 +9,12 @@ import {
   notice,
   resultOf,
   startCall,
+  supervisorOf,
   whyCut,
 } from "@baton/agent";
 import { describeAgent, limits, ModelError, policyOf, type Usage } from "@baton/protocol";
 import type { Timer } from "@baton/runtime";
-import type { OutsideTools } from "@baton/tools";
+import type { OutsideTools, Supervision } from "@baton/tools";
 import { describeCall, merge, summaryOf } from "./calls.ts";
 import type { Listener } from "./connection.ts";
 import { Form } from "./questions.ts";
@@ -32,8 +33,6 @@ interface Options {
   model: string;
   /** What one request to that model costs. */
   price?(tokens: Tokens): Promise<number | undefined>;
-  /** The process is in the sandbox. */
-  confined: boolean;
 }
 
 const cancelled = { outcome: { outcome: "cancelled" } } as const;
@@ -59,6 +58,10 @@ export class Exchange implements Listener {
   /** The turn as approvals see it: their records go through the recorder. */
   readonly #host: Host;
   readonly #settings: string;
+  /** How the process is confined. */
+  readonly #walls: string;
+  /** For each running command. It lets that command ask for hosts. */
+  readonly #supervisions = new Map<CallState, Supervision | undefined>();
   /** Resolves when the prompt is cancelled or has ended. */
   readonly #over: Promise<void>;
   #markOver = (): void => {};
@@ -74,9 +77,11 @@ export class Exchange implements Listener {
     this.#recorder = new Recorder({ ...options, onCallEnd: (): void => this.#pauseIfDue() });
     this.#host = { ...host, log: this.#recorder.log };
     this.#settings = this.#settingsOf(host);
+    this.#walls = this.#wallsOf(host);
     this.#over = new Promise((resolve) => {
       this.#markOver = (): void => {
         this.#isOver = true;
+        this.#endSupervisions();
         resolve();
       };
     });
@@ -131,6 +136,8 @@ export class Exchange implements Listener {
       if (this.#isOver) return cancelled;
       call.awaitsPermission = false;
       call.sinceMs = this.#host.clock.monotonic();
+      if (state.use.name === "bash" && !this.#supervisions.has(state))
+        this.#supervisions.set(state, this.#options.tools.supervise(supervisorOf(this.#host, state)));
       return answer("allow_once");
     }
     if (!state.result || this.#isOver) return cancelled;
@@ -177,7 +184,7 @@ export class Exchange implements Listener {
       const policy = policyOf(host.inbox.settings);
       const decision = await tools.judge(name, access, policy);
       // The level counts on a sandbox that this process is not in, or the other way round.
-      if (tools.confinement(policy).confined !== this.#options.confined) this.#cancel();
+      if (this.#wallsOf(host) !== this.#walls) this.#cancel();
       if (this.#isOver || state.result || host.inbox.version !== seen) continue;
       if (decision.verdict === "deny") host.log.append(resultOf(state, "denied", decision.message));
       else if (call.approved.has(summary)) return true;
@@ -199,7 +206,21 @@ export class Exchange implements Listener {
 
   /** What the process was started with, and keeps to. */
   #settingsOf(host: Host): string {
-    return `${describeAgent(choiceOf(host))} ${this.#options.tools.confinement(policyOf(host.inbox.settings)).level}`;
+    const confinement = this.#options.tools.confinement(policyOf(host.inbox.settings));
+    return JSON.stringify([describeAgent(choiceOf(host)), confinement]);
+  }
+
+  #wallsOf({ inbox }: Host): string {
+    const { level: _, ...walls } = this.#options.tools.confinement(policyOf(inbox.settings));
+    return JSON.stringify(walls);
+  }
+
+  #endSupervisions(): void {
+    for (const [state, supervision] of this.#supervisions) {
+      if (!state.result && !this.#isOver) continue;
+      supervision?.[Symbol.dispose]();
+      this.#supervisions.delete(state);
+    }
   }
 
   async #watchInbox(): Promise<void> {
@@ -234,6 +255,7 @@ export class Exchange implements Listener {
 
   #pauseIfDue(): void {
     const { inbox, conversation } = this.#host;
+    this.#endSupervisions();
     this.#pauseIfWaiting();
     if (this.#recorder.openCalls.length > 0) return;
     this.#host.log.checkpointIfWanted();

@@ -1,10 +1,10 @@
-import { existsSync, statSync } from "node:fs";
-import { isAbsolute } from "node:path";
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { dirname, isAbsolute, join } from "node:path";
 import type { ModelOptions } from "@baton/models";
-import { ModelError, messageOf, splitModelName } from "@baton/protocol";
-import type { Confinement, NodeTools, OutsideTools, PipedProcess } from "@baton/tools";
+import { ModelError, messageOf, type Policy } from "@baton/protocol";
+import type { Confinement, Extras, NodeTools, OutsideTools, PipedProcess } from "@baton/tools";
 import { Gateway } from "./gateway.ts";
-import type { AgentSpec, Launch, LaunchContext } from "./spec.ts";
+import type { AgentSpec, Launch, LaunchContext, Machine } from "./spec.ts";
 
 export interface Launched extends Pick<Launch, "mode" | "meta"> {
   tree: PipedProcess;
@@ -12,7 +12,8 @@ export interface Launched extends Pick<Launch, "mode" | "meta"> {
   redact(text: string): string;
 }
 
-export interface LaunchRequest extends Omit<LaunchContext, "model"> {
+export interface LaunchRequest extends Omit<LaunchContext, "model" | "readText"> {
+  policy: Policy;
   /** Where the gateway sends the agent's requests, if the session names a model. */
   upstream?: ModelOptions;
   tools: OutsideTools;
@@ -33,67 +34,46 @@ function redactor({ env, secrets = [] }: Launch, token?: string): (text: string)
   return (text) => forms.reduce((rest, secret) => rest.replaceAll(secret, "[hidden]"), text);
 }
 
-/**
- * Runs in the sandbox, whose only network is its own loopback. It leads one port there to the gateway's Unix socket,
- * and then starts the agent.
- */
-const forwarder = `
-const net = require("node:net"), [socket, port, command, ...args] = process.argv.slice(1);
-net.createServer((near) => {
-  const far = net.connect(socket);
-  near.on("error", () => far.destroy()).pipe(far.on("error", () => near.destroy())).pipe(near);
-}).listen(Number(port), "127.0.0.1", () => {
-  process.on("SIGTERM", () => {});
-  require("node:child_process").spawn(command, args, { stdio: "inherit" }).on("exit", (code) => process.exit(code ?? 1));
-});`;
+/** The program, the scripts among its arguments, and the packages that Node would find from those. */
+function programFiles({ command, args }: Launch): string[] {
+  const files = [command, ...args].filter((arg) => isAbsolute(arg) && existsSync(arg) && statSync(arg).isFile());
+  const above = (path: string): string[] => (path === "/" ? [] : [dirname(path), ...above(dirname(path))]);
+  const directories = new Set(files.flatMap((file) => above(realpathSync(file))));
+  return [...files, ...[...directories].flatMap((each) => [join(each, "node_modules"), join(each, "package.json")])];
+}
 
-async function confine(
-  launch: Launch,
-  gateway: Gateway,
-  { tools, stateDir }: LaunchRequest,
-): Promise<[Launch, Confinement]> {
+function extrasOf(launch: Launch, stateDir: string): Extras {
   const { readable = [], writable = [], hosts = [] } = launch.sandbox ?? {};
-  const { url, socketPath } = gateway;
-  gateway.hosts = hosts;
-  // With a command such as `node`, the agent's program is one of the arguments.
-  const scripts = launch.args.filter((arg) => isAbsolute(arg) && existsSync(arg) && statSync(arg).isFile());
-  const confinement = await tools.sandbox({
-    readable: [...readable, launch.command, ...scripts, process.execPath, socketPath],
-    writable: [...writable, stateDir],
-  });
-  const [command = "", ...prefix] = confinement.prefix;
-  const forward = [process.execPath, "-e", forwarder, "--", socketPath, new URL(url).port];
-  const proxy = { HTTPS_PROXY: url, https_proxy: url, NODE_USE_ENV_PROXY: "1" };
-  const env = { ...launch.env, ...proxy, NO_PROXY: "127.0.0.1", no_proxy: "127.0.0.1" };
-  return [{ ...launch, command, args: [...prefix, ...forward, launch.command, ...launch.args], env }, confinement];
+  return { readable: [...readable, ...programFiles(launch)], writable: [...writable, stateDir], hosts };
 }
 
-/** The gateway is on loopback, which a proxy can't reach. */
-function bypassProxy(launch: Launch, env: NodeJS.ProcessEnv): Launch {
-  const list = [env.no_proxy ?? env.NO_PROXY, "127.0.0.1"].filter(Boolean).join(",");
-  return { ...launch, env: { NO_PROXY: list, no_proxy: list, ...launch.env } };
+/** A guest's agent finds none of the logins and settings of the node's user, which its commands could read. */
+function guestContext<Context extends Machine>(context: Context): Context {
+  return { ...context, env: { PATH: context.env.PATH, HOME: join(context.home, "no-home") } };
 }
 
-/** Starts an agent's process, with a gateway if it needs one for its model or its sandbox. */
+/** Starts an agent's process, confined as the session's commands would be, and with a gateway if it has a model. */
 export async function launchAgent(spec: AgentSpec, request: LaunchRequest): Promise<Launched> {
-  const { upstream, tools: _, startProcess, ...context } = request;
-  const gateway = upstream || context.confined ? await Gateway.open(upstream, context.confined) : undefined;
+  const { upstream, tools, policy, startProcess, ...given } = request;
+  const context = tools.isGuest ? guestContext(given) : given;
+  let gateway: Gateway | undefined;
   let confinement: Confinement | undefined;
-  const close = (): Promise<unknown> => Promise.all([gateway?.close(), confinement?.close()]);
+  const close = async (): Promise<void> => {
+    gateway?.close();
+    await confinement?.close();
+  };
   try {
-    const model = upstream &&
-      gateway && {
-        id: splitModelName(upstream.name).id,
-        type: upstream.traits.type,
-        baseUrl: gateway.url,
-        token: gateway.token,
-      };
-    let launch = await spec.launch({ ...context, model });
-    if (gateway && context.confined) [launch, confinement] = await confine(launch, gateway, request);
-    else if (gateway) launch = bypassProxy(launch, context.env);
-    const tree = await startProcess(launch.command, launch.args, { cwd: context.root, env: launch.env });
+    gateway = upstream && new Gateway(upstream, await tools.listen(policy));
+    const launch = await spec.launch({ ...context, model: gateway?.model, readText: tools.readText });
+    confinement = await tools.confine(policy, extrasOf(launch, context.stateDir));
+    const [command = "", ...args] = [...(confinement?.prefix ?? []), launch.command, ...launch.args];
+    // The gateway, and servers that the agent runs for itself, are on loopback.
+    const inherited = { ...context.env, ...confinement?.env };
+    const bypassed = [inherited.no_proxy ?? inherited.NO_PROXY, "127.0.0.1"].filter(Boolean).join(",");
+    const env = { ...confinement?.env, NO_PROXY: bypassed, no_proxy: bypassed, ...launch.env };
+    const tree = await startProcess(command, args, { cwd: context.root, env });
     void tree.ended.then(close);
-    return { tree, mode: launch.mode, meta: launch.meta, redact: redactor(launch, gateway?.token) };
+    return { tree, mode: launch.mode, meta: launch.meta, redact: redactor(launch, gateway?.model.token) };
   } catch (cause) {
     await close();
     throw new ModelError("agent_failed", `The agent ${spec.name} could not be started: ${messageOf(cause)}`, { cause });

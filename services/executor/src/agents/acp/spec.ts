@@ -32,6 +32,8 @@ export interface LaunchContext extends Machine {
   /** The whole process will run in Baton's sandbox. */
   confined: boolean;
   model?: RelayedModel;
+  /** For files in and around the workspace, whose links may lead where the session may not look. Empty if missing. */
+  readText(path: string): Promise<string>;
 }
 
 export interface Launch {

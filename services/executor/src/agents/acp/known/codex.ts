@@ -35,7 +35,7 @@ async function writeRules(context: LaunchContext): Promise<void> {
   let count = 0;
   for (const dir of dirs) {
     for (const name of (await namesIn(dir)).filter((file) => file.endsWith(".rules"))) {
-      const rules = (await readText(join(dir, name))).replace(/\bprefix_rule\b/g, "asking_rule");
+      const rules = (await context.readText(join(dir, name))).replace(/\bprefix_rule\b/g, "asking_rule");
       await put(join(context.stateDir, `rules/${count++}.rules`), askingRule + rules);
     }
   }

@@ -15,6 +15,7 @@ import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { installDir, type KnownAgent, knownAgents } from "./index.ts";
 import { permissionsFor } from "./opencode-permissions.ts";
+import { readText } from "./state-dir.ts";
 
 // `npm run test:agents` tries the real programs. Here they are empty files, which nothing runs.
 
@@ -39,6 +40,7 @@ function machineFor({ name, program }: KnownAgent) {
   const [file, login] = logins[name] as [string, object];
   return {
     context: {
+      readText,
       home,
       env: { HOME: user, PATH: "", CODEX_PATH: "codex" },
       root: base,

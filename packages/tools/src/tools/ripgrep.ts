@@ -3,13 +3,15 @@ import { once } from "node:events";
 import { relative } from "node:path";
 import { limits } from "@baton/protocol";
 import pLimit from "p-limit";
+import type { SessionPaths } from "../files/session-paths.ts";
+import { helperCommand } from "../isolation/guest.ts";
 import { firstBytes } from "../text.ts";
-import type { SessionPaths } from "./session-paths.ts";
 
 const limitSearches = pLimit(limits.maxConcurrentSearches);
 const maxStderrBytes = 2000;
 
 export interface Search {
+  paths: SessionPaths;
   directory: string;
   /** The arguments of each ripgrep in a pipeline. */
   stages: string[][];
@@ -26,9 +28,10 @@ export function walkArguments(paths: SessionPaths, directory: string): string[] 
 }
 
 /** Walking and matching happen in other processes, so no tree and no pattern can hold up the event loop. */
-export function ripgrep({ directory, stages, separator, onItem }: Search): Promise<void> {
+export function ripgrep({ paths, directory, stages, separator, onItem }: Search): Promise<void> {
   return limitSearches(async () => {
     const { rgPath } = await import("@vscode/ripgrep");
+    const [program, ...prefix] = helperCommand(paths, directory, rgPath);
     const children: ChildProcessWithoutNullStreams[] = [];
     let stderr = "";
     let isFull = false;
@@ -39,7 +42,7 @@ export function ripgrep({ directory, stages, separator, onItem }: Search): Promi
     };
     for (const args of stages) {
       const source = children.at(-1)?.stdout;
-      const child = spawn(rgPath, ["--no-config", ...args], { cwd: directory });
+      const child = spawn(program, [...prefix, "--no-config", ...args], { cwd: directory });
       child.stderr.on("data", (chunk) => {
         stderr = firstBytes(stderr + chunk, maxStderrBytes);
       });
