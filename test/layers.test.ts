@@ -11,7 +11,7 @@ const layers: Record<string, string[]> = {
     "coordinator.ts",
     "core.ts",
     "api",
-    "relay backup",
+    "automation notifications relay backup",
     "link",
     "jobs",
     "monitoring",
