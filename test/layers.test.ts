@@ -22,7 +22,15 @@ const layers: Record<string, string[]> = {
     "store",
     "session address.ts",
   ],
-  "services/executor/src": ["index.ts", "executor.ts", "node", "runner", "agents", "workspace snapshots", "link"],
+  "services/executor/src": [
+    "index.ts",
+    "executor.ts",
+    "node",
+    "runner",
+    "agents",
+    "workspace snapshots secrets",
+    "link",
+  ],
 };
 
 type Import = [from: string, to: string];

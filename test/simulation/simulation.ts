@@ -125,6 +125,7 @@ export class Simulation {
       stream: notSimulated,
       dispatcher: { dispatch: notSimulated },
       watchStreams() {},
+      followCa() {},
       learn() {},
       giveUpOn() {},
       async close() {},

@@ -14,6 +14,8 @@ import { createDatabase, startPostgres } from "./servers/postgres.ts";
 import { startProxy, type TcpProxy } from "./servers/proxy.ts";
 import type { Part } from "./servers/server.ts";
 
+const secretKey = "a-secret-key-that-only-tests-ever-use";
+
 export interface ClusterOptions {
   /** What the model answers. */
   script?: Script;
@@ -226,7 +228,7 @@ export class Cluster {
   }
 
   #commandOptions({ home = this.homeOf("coordinator"), cwd = this.root, env, name }: CommandOptions) {
-    return { home, cwd, name, env: { ...this.options.env, ...env } };
+    return { home, cwd, name, env: { BATON_SECRET_KEY: secretKey, ...this.options.env, ...env } };
   }
 
   #own<T extends { stop(): unknown }>(resource: T) {

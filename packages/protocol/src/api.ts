@@ -6,6 +6,7 @@ import { ClusterDefinition } from "./gen/baton/v1/cluster.ts";
 import { Events } from "./gen/baton/v1/events.ts";
 import { FilesDefinition } from "./gen/baton/v1/files.ts";
 import { NodesDefinition } from "./gen/baton/v1/nodes.ts";
+import { SecretsDefinition } from "./gen/baton/v1/secrets.ts";
 import { SessionsDefinition } from "./gen/baton/v1/sessions.ts";
 import { UsersDefinition } from "./gen/baton/v1/users.ts";
 import { eventFromJson, eventToJson, fromWireEvents, toWireEvent } from "./session/events.ts";
@@ -19,6 +20,7 @@ export const services = {
   nodes: NodesDefinition,
   notifiers: NotifiersDefinition,
   schedules: SchedulesDefinition,
+  secrets: SecretsDefinition,
   sessions: SessionsDefinition,
   users: UsersDefinition,
   triggers: TriggersDefinition,

@@ -125,8 +125,25 @@ export const limits = {
   /** How long a move or a drain waits for the round to end, by default, before it ends a running command. */
   handOffDeadlineMs: 300_000,
 
-  /** What a backup reads and a restore writes at once, and the sizes by which rows are sorted to keep to it. */
-  backup: { batchBytes: 2 * MiB, rowClassBytes: [2 * KiB, 64 * KiB] },
+  secrets: {
+    /** Linux takes 128 KiB for one variable, and macOS 1 MiB for all of them. */
+    maxBytes: 32 * KiB,
+    /** Masking a shorter value would spoil other text. */
+    minMaskedChars: 4,
+    /** Each line of a longer value is masked by itself too, from this length. */
+    minMaskedLineChars: 8,
+    maxPerSession: 30,
+    maxPerUser: 500,
+  },
+  backup: {
+    /** The rows that a backup reads and a restore writes at once, and the sizes by which they are sorted to keep to it. */
+    batchBytes: 2 * MiB,
+    rowClassBytes: [2 * KiB, 64 * KiB],
+    /** The most in one message, or one encrypted frame. A lower value would make existing backups unreadable. */
+    partBytes: MiB,
+    /** Batches and packs that are read and compressed at once. */
+    concurrency: 4,
+  },
 
   automation: {
     /** Of schedules, and of triggers, for each user. A list of them is one message. */

@@ -1,7 +1,7 @@
 import type { Action, AgentCommand, QueueTarget, Session, Update } from "@baton/protocol";
 import { BatonError, BusyMode_Value, efforts, isOutsideAgent, nearest, permissionLevels } from "@baton/protocol";
 
-export type Topic = "agent" | "busy" | "effort" | "model" | "permissions" | "title" | "usage";
+export type Topic = "agent" | "busy" | "effort" | "model" | "permissions" | "secret" | "title" | "usage";
 
 /** What typed text asks for: an action, a fact about the session, or a fixed reply. */
 export type Input = { action: Action } | { show: Topic } | { reply: string };
@@ -17,7 +17,7 @@ export interface SlashCommand {
 
 const act = (kind: Action["kind"]): Input => ({ action: { kind } });
 const update = (value: Partial<Update>): Input =>
-  act({ $case: "update", value: { allow: [], deny: [], fallback: [], ...value } });
+  act({ $case: "update", value: { allow: [], deny: [], fallback: [], secrets: [], ...value } });
 const say = (text: string, mode?: BusyMode_Value): Input =>
   act({ $case: "say", value: { text, mode, attachments: [], unattended: false } });
 
@@ -200,6 +200,13 @@ export const slashCommands: readonly SlashCommand[] = [
     about: "Show or change how hard the model reasons",
     words: [...efforts, "default"],
     parse: (rest) => (rest ? update({ effort: rest }) : { show: "effort" }),
+  },
+  {
+    name: "secret",
+    args: "[NAME… | none]",
+    about: "Show or add the secrets that commands get",
+    words: ["none"],
+    parse: (rest) => (rest ? update({ secrets: rest.split(/[\s,]+/) }) : { show: "secret" }),
   },
   {
     name: "permissions",

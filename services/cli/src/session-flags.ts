@@ -25,6 +25,7 @@ export interface SessionFlags {
   permissions?: string;
   allow?: string[];
   deny?: string[];
+  secret?: string[];
   /** No flag sets this. It stands for the current directory, where an editor names one for each session. */
   here?: string;
 }
@@ -76,6 +77,7 @@ export function addSessionFlags(command: Command, { offersSend = true, isFork = 
     .addOption(new Option("--permissions <level>", "what it may do unasked").choices(permissionLevels))
     .option("--allow <rule>", "also allow calls like 'bash(npm test*)'; repeatable", list)
     .option("--deny <rule>", "refuse calls like 'bash(git push*)' at every level; repeatable", list)
+    .option("--secret <name>", "give commands that secret, as a variable; repeatable", list)
     .option("--max-rounds <n>", "end a turn after this many replies", integer(1, 1_000_000))
     .option("--max-cost <usd>", "end a turn once the session has cost this much", dollars)
     .optionsGroup("When the agent is done:")

@@ -4,6 +4,7 @@ import { InviteRequest, secretOf } from "@baton/protocol";
 import { systemClock, systemRandom } from "@baton/runtime";
 import { startTelemetry } from "@baton/telemetry";
 import type { Logger } from "pino";
+import type { Address } from "./address.ts";
 import { type EntranceOptions, planEntrance } from "./api/entrance.ts";
 import { createGrpcServer } from "./api/grpc.ts";
 import { createHttpServer } from "./api/http.ts";
@@ -28,6 +29,8 @@ export interface CoordinatorOptions extends EntranceOptions {
   webDir?: string;
   /** This machine's name, if NATS or the database runs in this process's care. */
   soleHost?: string;
+  /** Present if NATS runs in this process's care. It starts it again, with the config for the present keys. */
+  restartNats?(): Promise<void>;
   log: Logger;
 }
 
@@ -66,11 +69,21 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   const relay = new Relay(options.config.providers);
   listener.serve(createHttpServer(parts, { api, relay, webDir: options.webDir }), createGrpcServer(api, log));
 
-  const local = { ...address, url: address.localUrl, ca: address.localCa };
+  store.keys.onChange(() => {
+    planEntrance(store, options).then(
+      (renewed) => {
+        listener.renew(renewed.tls);
+        Object.assign(address, renewed.addressAt(port));
+      },
+      (err) => log.error({ err }, "The certificate could not be renewed"),
+    );
+  });
+
+  const local = (): Address => ({ ...address, url: address.localUrl, ca: address.localCa });
   return {
     url: address.url,
     localUrl: address.localUrl,
-    invite: async () => (await createInvite(store, local, InviteRequest.create(), firstUser)).token,
+    invite: async () => (await createInvite(store, local(), InviteRequest.create(), firstUser)).token,
     freeRestoredName: async (name): Promise<void> => {
       const node = (await readNodes(store.sql)).find((node) => node.name === name && node.boot === 0);
       if (node) await remove(parts, node.id);
@@ -78,8 +91,8 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
     loginLink: async () => (await createLoginLink(store, address, firstUser)).url,
     ensureToken: async (name, known): Promise<string> => {
       const secret = secretOf(known ?? "");
-      if (secret && (await findCredential(store.sql, "token", secret))) return tokenFor(local, secret);
-      return (await createToken(store, local, { ...firstUser, name })).token;
+      if (secret && (await findCredential(store.sql, "token", secret))) return tokenFor(local(), secret);
+      return (await createToken(store, local(), { ...firstUser, name })).token;
     },
     close: async (): Promise<void> => {
       // Nodes and watchers turn to another coordinator, while replies that this one is relaying get time to end.

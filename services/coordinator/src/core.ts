@@ -44,6 +44,7 @@ export interface CoreOptions {
   home: string;
   address: Address;
   soleHost?: string;
+  restartNats?(): Promise<void>;
   log: Logger;
   telemetry?: Telemetry;
   /** By default, the place that the config and the kind of database call for. */

@@ -119,8 +119,8 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
   guardian.reportTo(http, boot);
   http.onLearn = (): void => {
     const urls = http.urls.toSorted();
-    if (urls.join() === identity.urls.join()) return;
-    identity.urls = urls;
+    if (urls.join() === identity.urls.join() && http.ca === identity.ca) return;
+    Object.assign(identity, { urls, ca: http.ca });
     saveEnrolment(home, identity);
     guardian.reportTo(http, boot);
   };

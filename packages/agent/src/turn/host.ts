@@ -1,4 +1,4 @@
-import type { AgentChoice, Attachment, BodyOf, EventBody, Toolbox, ToolOutcome } from "@baton/protocol";
+import type { AgentChoice, Attachment, BodyOf, CommandSecrets, EventBody, Toolbox, ToolOutcome } from "@baton/protocol";
 import type { Clock, Random } from "@baton/runtime";
 import type { Conversation } from "../log/conversation.ts";
 import type { Inbox } from "./inbox.ts";
@@ -46,6 +46,7 @@ export interface Host {
   inbox: Inbox;
   log: Log;
   toolbox: Toolbox;
+  secrets?: CommandSecrets;
   clock: Clock;
   random: Random;
   /** Throws a `ModelError` if this node lacks that agent or model. */

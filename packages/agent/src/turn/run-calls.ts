@@ -50,6 +50,7 @@ async function run(host: Host, call: CallState, plan: RunnableCall): Promise<Fin
     supervisor: supervisorOf(host, call),
     stop: inbox.stopSignal,
     detach: inbox.interruptSignal,
+    secrets: host.secrets,
     onOutput: (text) => host.emit({ type: "tool_output", callId, text }),
   });
   const durationMs = host.clock.monotonic() - startedMs;

@@ -1,4 +1,5 @@
 import type { FileVersion } from "../gen/baton/v1/events.ts";
+import type { Mask } from "../text/mask.ts";
 import { isPermissionLevel, type PermissionLevel } from "./permissions.ts";
 
 export interface ToolSpec {
@@ -31,7 +32,14 @@ export interface Supervisor {
   ask(request: Pick<RunnableCall, "summary" | "rules">, ended: AbortSignal): Promise<boolean>;
 }
 
+export interface CommandSecrets {
+  env: Readonly<Record<string, string>>;
+  /** Applied to a command's output before any of it is shown, cut or written to a file. */
+  mask: Mask;
+}
+
 export interface RunOptions {
+  secrets?: CommandSecrets;
   supervisor?: Supervisor;
   /** Ends a command: SIGTERM, then SIGKILL. Other tools finish first. */
   stop: AbortSignal;

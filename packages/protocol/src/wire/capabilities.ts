@@ -9,6 +9,7 @@ export const linkProtocol = "link-2";
 export const capabilities = {
   [linkProtocol]: "this cluster's protocol",
   "deny-rules": "deny rules",
+  secrets: "secrets",
   guests: "confining other users' sessions",
 } as const;
 

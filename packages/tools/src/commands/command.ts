@@ -83,6 +83,7 @@ export class Command {
     this.ended = this.#tree.ended.then(async () => {
       this.#drain();
       this.#reader.destroy();
+      output.end();
       if (confinement) output.notes.push(...(await confinement.close()));
     });
     // A shell that is killed before it has read its script reports through `exited`.

@@ -1,7 +1,8 @@
 import { appendFileSync, mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { StringDecoder } from "node:string_decoder";
-import { limits } from "@baton/protocol";
+import { limits, type Mask } from "@baton/protocol";
+import { OutputMask } from "./output-mask.ts";
 import { Screen } from "./screen.ts";
 
 const halfBytes = limits.toolOutputBytes / 2;
@@ -13,6 +14,7 @@ export class Output {
   readonly notes: string[] = [];
   readonly #spillPath: string;
   readonly #onSpill: () => void;
+  readonly #mask?: OutputMask;
   #head = nothing;
   #tail = nothing;
   #unreadBytes = 0;
@@ -23,7 +25,8 @@ export class Output {
   readonly #liveDecoder = new StringDecoder();
   readonly #screen = new Screen((text) => this.#keep(Buffer.from(text)));
 
-  constructor(spillPath: string, onSpill: () => void) {
+  constructor(spillPath: string, onSpill: () => void, mask?: Mask) {
+    if (mask && !mask.isEmpty) this.#mask = new OutputMask(mask);
     this.#spillPath = spillPath;
     this.#onSpill = onSpill;
   }
@@ -34,6 +37,15 @@ export class Output {
 
   /** The caller reuses `chunk`, so it must not be kept. */
   add(chunk: Buffer): void {
+    this.#pass(this.#mask?.write(chunk) ?? chunk);
+  }
+
+  /** Nothing more will come, so what was held back as the possible start of a secret is none. */
+  end(): void {
+    if (this.#mask) this.#pass(this.#mask.end());
+  }
+
+  #pass(chunk: Buffer): void {
     this.#show(chunk);
     this.#screen.write(chunk);
   }

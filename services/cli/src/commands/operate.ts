@@ -1,4 +1,4 @@
-import { Argument, type Command } from "commander";
+import { Argument, type Command, Option } from "commander";
 import { databaseUrl } from "./stack.ts";
 
 const backups = (): Promise<typeof import("../stack/backup.ts")> => import("../stack/backup.ts");
@@ -9,6 +9,8 @@ const role = (): Argument =>
     "up",
     "join",
   ]);
+const passphrase = (help: string): Option =>
+  new Option("--passphrase <text>", `${help}, or - to read it from stdin`).env("BATON_BACKUP_PASSPHRASE");
 const systemHelp = "a systemd service of the machine instead of this user's";
 
 function registerService(program: Command): void {
@@ -50,12 +52,21 @@ export function registerOperate(program: Command): void {
     .argument("[file]", "where to save it, or - for stdout (default: a dated name)")
     .addOption(databaseUrl())
     .option("--offline", "read the embedded database of this home, which is stopped")
+    .addOption(passphrase("encrypt it with this"))
+    .option("--no-passphrase", "don't ask for one at a terminal")
     .action(async (file, flags) => (await backups()).backup(file, flags));
   program
     .command("restore")
     .description("fill an empty database from a backup")
     .argument("<file>", "from `baton backup`, or - for stdin")
     .addOption(databaseUrl())
+    .addOption(passphrase("the one that it was encrypted with"))
     .action(async (file, flags) => (await backups()).restore(file, flags));
+  program
+    .command("keys")
+    .description("look after the cluster's own keys")
+    .command("rotate")
+    .description("replace the secret key, the CA and the signing keys, while nodes stay joined")
+    .action(async () => (await import("../client/cluster/keys.ts")).rotateKeys());
   registerService(program);
 }

@@ -5,10 +5,19 @@ import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { connect } from "@baton/client";
 import { batonHome, loadConfig } from "@baton/config";
-import { type PlaceOptions, Places, restoreBackup, writeBackup } from "@baton/coordinator";
-import { type BackupPart, BatonError, counted, hasCode, messageOf } from "@baton/protocol";
+import {
+  decryptBackup,
+  encryptBackup,
+  type PlaceOptions,
+  Places,
+  restoreBackup,
+  writeBackup,
+} from "@baton/coordinator";
+import { type BackupPart, BatonError, counted, hasCode, limits, messageOf } from "@baton/protocol";
 import { systemClock } from "@baton/runtime";
 import { note, print } from "../client/output/output.ts";
+import { atTerminal } from "../client/turn/ask.ts";
+import { readHidden } from "../client/turn/hidden-input.ts";
 import { holdHome, openDatabase } from "./database.ts";
 import { createLog } from "./log.ts";
 import { distPath } from "./paths.ts";
@@ -18,6 +27,8 @@ import { keySourceFor } from "./secret-key.ts";
 interface Flags {
   databaseUrl?: string;
   offline?: boolean;
+  /** False with --no-passphrase. */
+  passphrase?: string | false;
 }
 
 function placeOptions(home: string): PlaceOptions {
@@ -78,15 +89,40 @@ async function save(path: string, bytes: AsyncIterable<Uint8Array>): Promise<voi
   }
 }
 
-export async function backup(file: string | undefined, { databaseUrl, offline }: Flags): Promise<void> {
+async function givenPassphrase({ passphrase }: Flags): Promise<string | false | undefined> {
+  // Every user of a machine can read its command lines.
+  if (passphrase) process.title = "baton";
+  const given = passphrase === "-" ? await readHidden("Passphrase: ") : passphrase;
+  // An unset shell variable would otherwise leave the backup unencrypted.
+  if (given === "")
+    throw new BatonError("invalid", "The passphrase is empty. For a backup without one, pass --no-passphrase.");
+  return given;
+}
+
+async function askNewPassphrase(): Promise<string | false> {
+  const passphrase = await readHidden("A passphrase to encrypt the backup with, or Enter for none: ");
+  if (passphrase === "" || passphrase === (await readHidden("Once more: "))) return passphrase || false;
+  throw new BatonError("invalid", "The two passphrases differ. No backup was taken.");
+}
+
+export async function backup(file: string | undefined, flags: Flags): Promise<void> {
+  const { databaseUrl, offline } = flags;
   if (file === "-" && process.stdout.isTTY)
     throw new BatonError("invalid", "A backup is binary. Redirect it, or name a file.");
-  const bytes = bytesOf(databaseUrl || offline ? fromDatabase(databaseUrl) : fromCoordinator());
+  // In a pipe, the terminal may be the next program's to ask at.
+  const passphrase = (await givenPassphrase(flags)) ?? (atTerminal && file !== "-" && (await askNewPassphrase()));
+  const plain = bytesOf(databaseUrl || offline ? fromDatabase(databaseUrl) : fromCoordinator());
+  const bytes = passphrase ? encryptBackup(plain, passphrase) : plain;
   if (file === "-") return pipeline(bytes, process.stdout);
-  const path = file ?? `baton-${new Date().toISOString().replace(/[-:]|\.\d+/g, "")}.backup.gz`;
+  const path =
+    file ?? `baton-${new Date().toISOString().replace(/[-:]|\.\d+/g, "")}.backup.${passphrase ? "enc" : "gz"}`;
   await save(path, bytes);
   print(path);
-  note("It holds every conversation and the cluster's keys. Keep it private.");
+  note(
+    passphrase
+      ? "It is encrypted, and can't be restored without its passphrase."
+      : "It opens every conversation, secret and key. Keep it private, or encrypt it with --passphrase.",
+  );
 }
 
 async function openInput(file: string): Promise<Readable> {
@@ -94,11 +130,19 @@ async function openInput(file: string): Promise<Readable> {
   const handle = await open(file).catch((cause) => {
     throw new BatonError("invalid", `Can't read the backup: ${messageOf(cause)}`, { cause });
   });
-  return handle.createReadStream();
+  return handle.createReadStream({ highWaterMark: limits.backup.partBytes });
 }
 
-export async function restore(file: string, { databaseUrl }: Flags): Promise<void> {
-  const input = await openInput(file);
+export async function restore(file: string, flags: Flags): Promise<void> {
+  const { databaseUrl } = flags;
+  if (file === "-" && flags.passphrase === "-") {
+    throw new BatonError("invalid", "The backup is on stdin, so give its passphrase in BATON_BACKUP_PASSPHRASE.");
+  }
+  const passphrase = await givenPassphrase(flags);
+  const input = decryptBackup(await openInput(file), async () => {
+    if (passphrase || atTerminal) return passphrase || readHidden("The backup's passphrase: ");
+    throw new BatonError("invalid", "The backup is encrypted. Give --passphrase, or set BATON_BACKUP_PASSPHRASE.");
+  });
   const home = batonHome();
   const options = { ...placeOptions(home), keySource: keySourceFor(home, databaseUrl) };
   if (!databaseUrl) await holdHome(home);

@@ -11,7 +11,7 @@ import { type EntranceFlags, readEntrance, readSeeds } from "./entrance.ts";
 import { checkListener } from "./listener.ts";
 import { startLocalNode } from "./local-node.ts";
 import { createLog } from "./log.ts";
-import { startEmbeddedNats } from "./nats/embedded.ts";
+import { type Nats, startEmbeddedNats } from "./nats/embedded.ts";
 import { checkRoots, lastUpFile, type NodeFlags, toArguments } from "./node-flags.ts";
 import { distPath } from "./paths.ts";
 import { stopRequested } from "./signals.ts";
@@ -43,7 +43,7 @@ export async function up(flags: UpFlags): Promise<void> {
   const log = await createLog();
   const database = await openDatabase(home, flags.databaseUrl, log);
   const { store } = database;
-  const nats = flags.natsUrl ? { url: flags.natsUrl, stop: undefined } : await startEmbeddedNats(home, store, log);
+  const nats: Nats = flags.natsUrl ? { url: flags.natsUrl } : await startEmbeddedNats(home, store, log);
   const natsUrls = nats.url.split(",");
   const webDir = distPath("web");
   const coordinator = await startCoordinator({
@@ -55,6 +55,7 @@ export async function up(flags: UpFlags): Promise<void> {
     port,
     ...entrance,
     webDir,
+    restartNats: nats.restart,
     soleHost: flags.natsUrl && flags.databaseUrl ? undefined : hostname(),
     log,
   });

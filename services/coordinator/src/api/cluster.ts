@@ -12,8 +12,9 @@ import { readNodes } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
 import { describeDatabaseError } from "../store/store.ts";
 import type { Handlers } from "./call.ts";
+import { type KeysParts, keysApi } from "./keys.ts";
 
-export interface ClusterParts {
+export interface ClusterParts extends KeysParts {
   store: Store;
   storage: Storage;
   clock: Clock;
@@ -32,17 +33,10 @@ async function probe(check: () => Promise<string>): Promise<Health> {
   }
 }
 
-export function clusterApi({
-  store,
-  storage,
-  clock,
-  bus,
-  config,
-  home,
-  address,
-  soleHost = "",
-}: ClusterParts): Handlers<"cluster"> {
+export function clusterApi(parts: ClusterParts): Handlers<"cluster"> {
+  const { store, storage, clock, bus, config, home, address, soleHost = "" } = parts;
   return {
+    ...keysApi(parts),
     backup: () => writeBackup({ store, places: storage.places, clock }),
 
     status: async (_, { caller }): Promise<ClusterStatus> => {
@@ -57,7 +51,8 @@ export function clusterApi({
         probe(async () => {
           if (!bus.connected) throw new Error("not connected");
           await bus.roundTrip();
-          return `NATS ${bus.version}`;
+          const isBehind = store.identity.formerNatsSeeds && !parts.restartNats;
+          return `NATS ${bus.version}${isBehind ? ", with the keys from before `baton keys rotate`: restart it with a new `baton nats-config`" : ""}`;
         }),
       ]);
       const name = config.model ?? nodes.find((node) => node.model)?.model;

@@ -12,6 +12,7 @@ import { type FilesParts, filesApi } from "./files.ts";
 import { type Need, needs } from "./needs.ts";
 import { type NodesParts, nodesApi } from "./nodes.ts";
 import { type NotifiersParts, notifiersApi } from "./notifiers.ts";
+import { secretsApi } from "./secrets.ts";
 import { type SessionsParts, sessionsApi } from "./sessions.ts";
 import { type UsersParts, usersApi } from "./users.ts";
 
@@ -51,6 +52,7 @@ export class Api {
       nodes: nodesApi(parts),
       notifiers: notifiersApi(parts),
       schedules: schedulesApi(parts),
+      secrets: secretsApi(parts),
       sessions: sessionsApi(parts),
       users: usersApi(parts),
       triggers: triggersApi(parts),

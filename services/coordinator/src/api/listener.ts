@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { Server as HttpServer } from "node:http";
 import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
-import { createServer as createTlsServer, type TlsOptions } from "node:tls";
+import { createServer as createTlsServer, type TlsOptions, Server as TlsServer } from "node:tls";
 import { BatonError, messageOf } from "@baton/protocol";
 import type { ConnectionInjector } from "@grpc/grpc-js";
 
@@ -13,14 +13,24 @@ const http2Preface = "PRI";
 export class Listener {
   readonly #server: Server;
   readonly #sockets = new Set<Socket>();
+  #tls: TlsOptions | undefined;
   #servers?: { http: HttpServer; grpc: ConnectionInjector };
 
   constructor(tls: TlsOptions | undefined) {
     const accept = (socket: Socket): void => this.#accept(socket);
+    this.#tls = tls;
+    const SNICallback: TlsOptions["SNICallback"] =
+      tls?.SNICallback && ((...call): void => this.#tls?.SNICallback?.(...call));
     // Browsers offer both protocols and are given the first; gRPC clients offer only the second.
     this.#server = tls
-      ? createTlsServer({ ...tls, noDelay: true, ALPNProtocols: ["http/1.1", "h2"] }, accept)
+      ? createTlsServer({ ...tls, SNICallback, noDelay: true, ALPNProtocols: ["http/1.1", "h2"] }, accept)
       : createServer({ noDelay: true }, accept);
+  }
+
+  /** New connections are shown these certificates. */
+  renew(tls: TlsOptions | undefined): void {
+    this.#tls = tls;
+    if (tls && this.#server instanceof TlsServer) this.#server.setSecureContext(tls);
   }
 
   /** Returns the port. */

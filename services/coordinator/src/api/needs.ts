@@ -31,6 +31,7 @@ export const needs: { [S in keyof typeof services]: Record<keyof Methods<S>, Nee
   cluster: {
     status: "viewer",
     backup: "operator",
+    rotateKeys: "operator",
   },
   files: {
     readTree: "read",
@@ -54,6 +55,11 @@ export const needs: { [S in keyof typeof services]: Record<keyof Methods<S>, Nee
     remove: "member",
   },
   triggers: { add: "member", list: "viewer", get: "viewer", remove: "member" },
+  secrets: {
+    set: "member",
+    list: "viewer",
+    remove: "member",
+  },
   sessions: {
     // These four ask for more inside their transaction, by what they are to do.
     create: "member",

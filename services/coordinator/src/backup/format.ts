@@ -1,15 +1,18 @@
-// A backup is gzipped JSON lines: a header, batches of rows, the packs, and an end that proves it whole.
-import { pipeline, Readable } from "node:stream";
-import { constants, createGunzip, createGzip } from "node:zlib";
+// A backup is gzipped JSON lines: a header, batches of rows, the packs, and an end that proves it whole. A pack's bytes
+// follow its line. Each line is a gzip member of its own, so that packs, which are compressed already, are only copied.
+import { pipeline } from "node:stream";
+import { promisify } from "node:util";
+import { constants, createGunzip, gzip } from "node:zlib";
 import { type BackupPart, BatonError, limits, messageOf, version } from "@baton/protocol";
 import type { Clock, Timer } from "@baton/runtime";
-import split from "split2";
+import { pMapIterable } from "p-map";
 import type { Places } from "../storage/places/places.ts";
-import { dumpRows, hasPacks, type Rows, readSchemaNumber } from "../store/dump.ts";
+import { type DumpedPack, dumpRows, hasPacks, type Rows, readSchemaNumber } from "../store/dump.ts";
 import { holdFiles, releaseFiles } from "../store/files/packs.ts";
 import { randomId } from "../store/identity.ts";
 import type { Store } from "../store/store.ts";
-import { backUpPack, type PackLine } from "./packs.ts";
+import { ByteReader } from "./byte-reader.ts";
+import { type BackedUpPack, backUpPack } from "./packs.ts";
 
 const format = 2;
 
@@ -47,55 +50,75 @@ async function holdPacks({ store: { sql }, clock }: Source): Promise<() => Promi
   };
 }
 
-async function* linesOf(source: Source, problems: string[]): AsyncGenerator<string> {
-  const { store, places, clock } = source;
-  const header: Header = { batonBackup: format, version, schema: await readSchemaNumber(store.sql), atMs: clock.now() };
-  yield `${JSON.stringify(header)}\n`;
-  const release = await holdPacks(source);
-  try {
-    for await (const dumped of dumpRows(store)) {
-      const { line, problem = "" } = "rows" in dumped ? { line: dumped } : await backUpPack(places, dumped);
-      if (problem) problems.push(problem);
-      yield `${JSON.stringify(line)}\n`;
-    }
-  } finally {
-    await release();
-  }
-  yield `${JSON.stringify({ end: true })}\n`;
+const compress = promisify(gzip);
+
+function lineOf(value: object): Promise<Buffer> {
+  return compress(`${JSON.stringify(value)}\n`, { level: constants.Z_BEST_SPEED, chunkSize: limits.backup.partBytes });
 }
 
-/** The file's bytes, and then each pack that was found damaged. An error of either stream is thrown at the reader. */
+/** The file's bytes, and then each pack that was found damaged. */
 export async function* writeBackup(source: Source): AsyncGenerator<BackupPart> {
+  const { store, places, clock } = source;
+  const { partBytes, concurrency } = limits.backup;
   const problems: string[] = [];
-  const gzip = createGzip({ level: constants.Z_BEST_SPEED, chunkSize: 256 * 1024 });
-  const lines = Readable.from(linesOf(source, problems), { objectMode: false });
-  for await (const bytes of pipeline(lines, gzip, () => {})) yield { bytes, problem: "" };
+  async function membersOf(dumped: Rows | DumpedPack): Promise<Buffer[]> {
+    if ("rows" in dumped) return [await lineOf(dumped)];
+    const { bytes, problem } = await backUpPack(store.keys, places, dumped);
+    if (problem) problems.push(problem);
+    const stored = compress(bytes, { level: constants.Z_NO_COMPRESSION, chunkSize: bytes.length + 4096 });
+    return Promise.all([lineOf({ pack: dumped.id, length: bytes.length }), stored]);
+  }
+
+  const header: Header = { batonBackup: format, version, schema: await readSchemaNumber(store.sql), atMs: clock.now() };
+  yield { bytes: await lineOf(header), problem: "" };
+  const release = await holdPacks(source);
+  const dump = dumpRows(store);
+  try {
+    for await (const members of pMapIterable(dump, membersOf, { concurrency })) {
+      for (const member of members) {
+        for (let at = 0; at < member.length; at += partBytes) {
+          yield { bytes: member.subarray(at, at + partBytes), problem: "" };
+        }
+      }
+    }
+  } finally {
+    // The mapper leaves its input open when the reader goes away.
+    await dump.return(undefined);
+    await release();
+  }
+  yield { bytes: await lineOf({ end: true }), problem: "" };
   for (const problem of problems) yield { bytes: new Uint8Array(), problem };
 }
 
 export const damaged = (why: string, cause?: unknown): BatonError =>
   new BatonError("invalid", `This is not a whole Baton backup (${why}). Nothing was restored.`, { cause });
 
-async function* parse(input: Readable): AsyncGenerator<Partial<Header & Rows & PackLine & { end: true }>> {
+async function* parse(
+  input: AsyncIterable<Uint8Array>,
+): AsyncGenerator<Partial<Header & Rows & BackedUpPack & { end: true }>> {
+  const reader = new ByteReader(pipeline(input, createGunzip({ chunkSize: limits.backup.partBytes }), () => {}));
   try {
-    yield* pipeline(input, createGunzip({ chunkSize: 1024 * 1024 }), split(JSON.parse), () => {});
+    for (let text = await reader.line(); text !== undefined; text = await reader.line()) {
+      const line = JSON.parse(text);
+      yield line.pack ? { pack: line.pack, bytes: await reader.bytes(line.length) } : line;
+    }
   } catch (cause) {
-    throw damaged(messageOf(cause).slice(0, 200), cause);
+    throw cause instanceof BatonError ? cause : damaged(messageOf(cause).slice(0, 200), cause);
   }
 }
 
 export async function readBackup(
-  input: Readable,
-): Promise<{ header: Header; batches: AsyncIterator<Rows | PackLine> }> {
+  input: AsyncIterable<Uint8Array>,
+): Promise<{ header: Header; batches: AsyncIterator<Rows | BackedUpPack> }> {
   const lines = parse(input);
   const { value: header } = await lines.next();
   if (typeof header?.batonBackup !== "number") throw damaged("it has no header");
   if (header.batonBackup > format) throw tooNew(header);
-  async function* batches(): AsyncGenerator<Rows | PackLine> {
+  async function* batches(): AsyncGenerator<Rows | BackedUpPack> {
     let ended = false;
     for await (const line of lines) {
       ended = line.end === true;
-      if (!ended) yield line as Rows | PackLine;
+      if (!ended) yield line as Rows | BackedUpPack;
     }
     if (!ended) throw damaged("it ends early");
   }

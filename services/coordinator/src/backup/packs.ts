@@ -4,25 +4,29 @@ import type { Places } from "../storage/places/places.ts";
 import type { DumpedPack } from "../store/dump.ts";
 import { readPacks, setPackFile } from "../store/files/packs.ts";
 import { randomId } from "../store/identity.ts";
+import type { Keyring } from "../store/keys/keyring.ts";
 import type { Sql } from "../store/store.ts";
 
-/** A line of a backup. A damaged pack is kept as it is, since most of its chunks may be sound. */
-export interface PackLine {
+/** A pack's file as it rests. A damaged one is kept too, since most of its chunks may be sound. */
+export interface BackedUpPack {
   pack: string;
-  base64: string;
+  bytes: Uint8Array;
 }
 
-async function isWhole(index: PackIndex, bytes: Uint8Array): Promise<boolean> {
-  return (await readRecords(index, [...index.keys.keys()], async () => bytes)).every(isIntact);
-}
-
-export async function backUpPack(places: Places, pack: DumpedPack): Promise<{ line: PackLine; problem?: string }> {
-  const place = places.named(pack.place);
+async function isWhole(keys: Keyring, pack: DumpedPack, bytes: Uint8Array): Promise<boolean> {
   const index = new PackIndex(pack.index);
-  const bytes = await place.read(pack.file, 0, index.packBytes);
-  const line = { pack: pack.id, base64: Buffer.from(bytes ?? []).toString("base64") };
-  if (bytes && (await isWhole(index, bytes))) return { line };
-  return { line, problem: describeDamage(place.describe(pack.file), !bytes) };
+  return (await readRecords(index, [...index.keys.keys()], () => keys.openPack(pack, bytes))).every(isIntact);
+}
+
+export async function backUpPack(
+  keys: Keyring,
+  places: Places,
+  pack: DumpedPack,
+): Promise<{ bytes: Uint8Array; problem?: string }> {
+  const place = places.named(pack.place);
+  const bytes = await place.read(pack.file, 0, new PackIndex(pack.index).packBytes);
+  if (bytes && (await isWhole(keys, pack, bytes))) return { bytes };
+  return { bytes: bytes ?? new Uint8Array(), problem: describeDamage(place.describe(pack.file), !bytes) };
 }
 
 /** Writes a backup's packs to this cluster's place, wherever they were before. */
@@ -30,24 +34,25 @@ export class PackRestoration {
   readonly problems: string[] = [];
   count = 0;
   readonly #sql: Sql;
+  readonly #keys: Keyring;
   readonly #places: Places;
   readonly #written: string[] = [];
 
-  constructor(sql: Sql, places: Places) {
+  constructor(sql: Sql, keys: Keyring, places: Places) {
+    this.#keys = keys;
     this.#sql = sql;
     this.#places = places;
   }
 
   /** False if the backup's rows have no such pack. */
-  async add({ pack: id, base64 }: PackLine): Promise<boolean> {
+  async add({ pack: id, bytes }: BackedUpPack): Promise<boolean> {
     const [row] = await readPacks(this.#sql, { ids: [id] });
     if (!row) return false;
     const place = row.inline ? this.#places.named("postgres") : this.#places.current;
     const file = `${id}-${randomId()}`;
-    const bytes = Buffer.from(base64, "base64");
     if (place.name !== "postgres") this.#written.push(file);
     if (bytes.length > 0) await place.write(file, bytes);
-    const isSound = await isWhole(new PackIndex(row.index), bytes);
+    const isSound = await isWhole(this.#keys, row, bytes);
     const problem = isSound ? null : describeDamage(place.describe(file), bytes.length === 0);
     if (problem) this.problems.push(problem);
     await setPackFile(this.#sql, id, { place: place.name, file, problem });

@@ -1,4 +1,3 @@
-import type { Readable } from "node:stream";
 import { BatonError } from "@baton/protocol";
 import { SessionEdit } from "../session/edit.ts";
 import { release } from "../session/placement/assign.ts";
@@ -17,8 +16,10 @@ import {
 import { readUsage } from "../store/files/packs.ts";
 import { saveInboxes } from "../store/inbox.ts";
 import { noKey } from "../store/keys/envelope.ts";
+import { Keyring } from "../store/keys/keyring.ts";
 import { loadIdentity } from "../store/keys/load.ts";
 import { saveChunks } from "../store/log.ts";
+import { hasSecrets } from "../store/secrets.ts";
 import { readLastTurn, readSessions, saveSessions } from "../store/sessions.ts";
 import { describeDatabaseError, type Sql, type StoreOptions, transaction } from "../store/store.ts";
 import { damaged, readBackup, tooNew } from "./format.ts";
@@ -91,8 +92,12 @@ async function settleSessions(sql: Sql, nowMs: number): Promise<Omit<Restored, "
 }
 
 /** Fills an empty database, in one transaction. An older backup is loaded into its own schema, and then migrated. */
-export async function restoreBackup(options: StoreOptions & PlaceOptions, input: Readable): Promise<Restored> {
+export async function restoreBackup(
+  options: StoreOptions & PlaceOptions,
+  input: AsyncIterable<Uint8Array>,
+): Promise<Restored> {
   const { header, batches } = await readBackup(input);
+  const { keySource = noKey } = options;
   const connection = await connect(options);
   let packs: PackRestoration | undefined;
   let isCommitting = false;
@@ -109,8 +114,9 @@ export async function restoreBackup(options: StoreOptions & PlaceOptions, input:
       for (; !line.done && "rows" in line.value; line = await batches.next()) await insertRows(tx, line.value);
       await advanceSequences(tx);
       await migrate(tx, options.migrationsDir);
-      await loadIdentity(tx, options.keySource ?? noKey);
-      packs = new PackRestoration(tx, new Places({ ...connection, sql: tx }, options));
+      const keys = new Keyring(connection, keySource, await loadIdentity(tx, keySource, { keepsDataKey: true }));
+      if (await hasSecrets(tx)) keys.require("The backup's secrets");
+      packs = new PackRestoration(tx, keys, new Places({ ...connection, sql: tx }, options));
       for (; !line.done; line = await batches.next()) {
         if (!("pack" in line.value && (await packs.add(line.value)))) throw damaged("a line is out of place");
       }

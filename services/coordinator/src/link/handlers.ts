@@ -10,6 +10,8 @@ import {
   type LogPage,
   limits,
   type Scratch,
+  type SecretsWanted,
+  type SecretValues,
   Session,
   type TreeRoot,
 } from "@baton/protocol";
@@ -22,11 +24,14 @@ import type { Registry } from "../registry/registry.ts";
 import type { Transactor } from "../registry/transactor.ts";
 import { assignmentOf } from "../session/placement/control.ts";
 import { nameSuccessor } from "../session/placement/successor.ts";
-import { isHeldBy } from "../session/state.ts";
+import { secretsOfHolder } from "../session/secrets.ts";
+import { isHeldBy, type SessionState } from "../session/state.ts";
 import { scopeOf } from "../storage/content.ts";
 import { packOfSmallTree } from "../storage/small-tree.ts";
 import type { Storage } from "../storage/storage.ts";
+import { writeAudit } from "../store/audit.ts";
 import { maxSeq, readAppends } from "../store/log.ts";
+import { openSecrets } from "../store/secrets.ts";
 import { readSessions } from "../store/sessions.ts";
 import type { Link, LinkHandlers } from "./link.ts";
 import type { MembershipParts } from "./membership.ts";
@@ -50,9 +55,30 @@ async function requireHeld(
   nodeId: string,
   sessionId: string,
   epoch?: number,
-): Promise<void> {
+): Promise<SessionState> {
   const [loaded] = /^\w+$/.test(sessionId) ? await readSessions(store.sql, [sessionId]) : [];
-  if (!isHeldBy(loaded?.session, nodeId, epoch)) throw notHeld();
+  if (!loaded || !isHeldBy(loaded.session, nodeId, epoch)) throw notHeld();
+  return loaded.session;
+}
+
+async function readSecrets(
+  parts: LinkParts,
+  nodeId: string,
+  { holding = noHolding, names }: SecretsWanted,
+): Promise<SecretValues> {
+  const session = await requireHeld(parts, nodeId, holding.sessionId, holding.epoch);
+  const userId = session.access.owner;
+  const values = await openSecrets(
+    parts.store,
+    userId,
+    secretsOfHolder(session).filter((name) => names.includes(name)),
+  );
+  const entries = values.map(({ name, owner }) => {
+    const detail = `into session ${session.id} on ${session.location.node}${owner === userId ? "" : `, shared by ${owner}`}`;
+    return { userId, action: "secret.read", target: name, detail };
+  });
+  await writeAudit(parts.store.sql, ...entries);
+  return { values };
 }
 
 function claim({ transactor }: LinkParts, nodeId: string, { sessionId, epoch }: Holding): Promise<Assignment> {
@@ -116,6 +142,7 @@ export function linkHandlers(parts: LinkParts): LinkHandlers {
       const appends = await readAppends(store.sql, holding.sessionId, { after: Math.min(after, maxSeq) });
       return { records: Buffer.concat(appends.map(({ records }) => records)), lastSeq: appends.at(-1)?.lastSeq ?? 0 };
     },
+    readSecrets: (request, nodeId) => readSecrets(parts, nodeId, request),
     readRoot: async ({ sessionId, tree }, nodeId): Promise<TreeRoot> => {
       await requireHeld(parts, nodeId, sessionId);
       const root = await parts.storage.trees.root(sessionId, tree);

@@ -2,6 +2,7 @@ import type { Config } from "@baton/config";
 import {
   type AgentOffers,
   BatonError,
+  type CaChange,
   coordinatorCapabilities,
   type Enrolment,
   type EnrolRequest,
@@ -56,6 +57,10 @@ export function enrol(
   return authenticator.throttle.attempt(invite, () => enrolNode(store, invite, request));
 }
 
+function caChangeOf({ identity: { ca } }: Store): CaChange | undefined {
+  return ca?.former && { current: ca.cert, former: ca.former.map(({ cert }) => cert) };
+}
+
 export async function welcome(
   parts: MembershipParts,
   nodeId: string,
@@ -95,6 +100,7 @@ export async function welcome(
     capabilities: [...coordinatorCapabilities],
     natsJwt,
     natsJwtLifeMs,
+    caChange: caChangeOf(store),
     restoredAtMs: store.identity.restoredAtMs ?? 0,
     leaseMs,
     echo: node.seenAtMs,
@@ -116,7 +122,7 @@ export async function renewCredential(
   const key = await readNatsKey(store, nodeId);
   if (!key) throw new BatonError("forbidden", removedMessage);
   const lifeMs = config.cluster.nodeCredentialMs;
-  return { jwt: await bus.credentialFor(nodeId, key, clock.now() + lifeMs), lifeMs };
+  return { jwt: await bus.credentialFor(nodeId, key, clock.now() + lifeMs), lifeMs, caChange: caChangeOf(store) };
 }
 
 export async function died(parts: MembershipParts, nodeId: string, boot: number): Promise<void> {

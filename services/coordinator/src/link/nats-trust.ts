@@ -2,7 +2,7 @@ import { subjects } from "@baton/protocol";
 import { encodeAccount, encodeOperator, encodeUser, type User } from "@nats-io/jwt";
 import { createUser, fromSeed } from "@nats-io/nkeys";
 import { type Authenticator, jwtAuthenticator } from "@nats-io/transport-node";
-import { type Identity, sha256 } from "../store/identity.ts";
+import { type Identity, type NatsSeeds, sha256 } from "../store/identity.ts";
 import type { Store } from "../store/store.ts";
 
 const unlimited = { subs: -1, data: -1, payload: -1, conn: -1, leaf: -1, imports: -1, exports: -1, wildcards: true };
@@ -42,18 +42,13 @@ function clusterConfig({ secret }: Identity, listen: string, routes: string[]): 
 `;
 }
 
-export function accountJwt({ natsSeeds }: Identity, removedKeys: readonly string[]): Promise<string> {
+export function accountJwt(natsSeeds: NatsSeeds, removedKeys: readonly string[]): Promise<string> {
   const revocations = Object.fromEntries(removedKeys.map((key) => [key, forever]));
   return encodeAccount("baton", natsSeeds.account, { limits: unlimited, revocations }, { signer: natsSeeds.operator });
 }
 
 /** It expires, so that a removed node's key need not be revoked for ever. */
-export function nodeJwt(
-  { natsSeeds }: Identity,
-  nodeId: string,
-  publicKey: string,
-  expiresAtMs: number,
-): Promise<string> {
+export function nodeJwt(natsSeeds: NatsSeeds, nodeId: string, publicKey: string, expiresAtMs: number): Promise<string> {
   const permissions: Partial<User> = {
     pub: { allow: [subjects.allUp(nodeId)] },
     sub: { allow: [subjects.allDown(nodeId)] },
@@ -63,7 +58,7 @@ export function nodeJwt(
   });
 }
 
-export async function coordinatorLogin({ natsSeeds }: Identity, account: "system" | "account"): Promise<Authenticator> {
+export async function coordinatorLogin(natsSeeds: NatsSeeds, account: "system" | "account"): Promise<Authenticator> {
   const seed = createUser().getSeed();
   return jwtAuthenticator(await encodeUser("coordinator", seed, natsSeeds[account]), seed);
 }

@@ -1,19 +1,20 @@
 import { type Bus, NatsBus } from "@baton/link";
 import { BatonError, messageOf, natsServers } from "@baton/protocol";
-import { connect, type NatsConnection } from "@nats-io/transport-node";
+import { type Authenticator, connect, type NatsConnection } from "@nats-io/transport-node";
 import type { Logger } from "pino";
 import { readRemovedKeys } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
-import { accountJwt, coordinatorLogin, nodeJwt } from "./nats-trust.ts";
+import { NatsLogins } from "./nats-logins.ts";
+import { accountJwt, nodeJwt } from "./nats-trust.ts";
 
 const requestTimeoutMs = 2000;
 
-async function dial(store: Store, servers: string[], account: "system" | "account"): Promise<NatsConnection> {
+async function dial(servers: string[], authenticator: Authenticator): Promise<NatsConnection> {
   try {
     return await connect({
       ...natsServers(servers),
       name: "baton coordinator",
-      authenticator: await coordinatorLogin(store.identity, account),
+      authenticator,
       // The bridge checks a certificate against the name of the server in use.
       resolve: false,
       noEcho: true,
@@ -47,27 +48,34 @@ export interface ClusterBus extends Bus {
 }
 
 /** Returns the removed nodes' keys that NATS now knows. */
-async function supplyAccount(store: Store, system: NatsConnection): Promise<string> {
+async function supplyAccount(store: Store, logins: NatsLogins, system: NatsConnection): Promise<string> {
   const removedKeys = await readRemovedKeys(store);
-  const jwt = await accountJwt(store.identity, removedKeys);
+  const { seeds } = logins;
+  const jwt = await accountJwt(seeds, removedKeys);
   const reply = await system.request("$SYS.REQ.CLAIMS.UPDATE", jwt, { timeout: requestTimeoutMs });
   const { error } = reply.json<{ error?: { description: string } }>();
   if (error) throw new BatonError("unavailable", `NATS refused Baton's account: ${error.description}`);
+  await logins.accepted(seeds);
   return removedKeys.join();
 }
 
 /** Two connections to NATS: one in the nodes' account for messages, and one in the system account to administer it. */
 export class ClusterNats extends NatsBus implements ClusterBus {
   readonly #store: Store;
+  readonly #logins: NatsLogins;
   readonly #system: NatsConnection;
   readonly #nats: NatsConnection;
   #suppliedRemovals?: string;
 
   static async open(store: Store, servers: string[], log: Logger): Promise<ClusterNats> {
-    const system = await dial(store, servers, "system");
+    const logins = new NatsLogins(store.keys);
+    const hasFormerKeys = (await logins.load()) > 1;
+    store.keys.onChange(() => void logins.load());
+    const dialSystem = (): Promise<NatsConnection> => dial(servers, logins.system);
+    const system = await (hasFormerKeys ? dialSystem().catch(dialSystem) : dialSystem());
     try {
-      const supplied = await supplyAccount(store, system);
-      const bus = new ClusterNats(store, system, await dial(store, servers, "account"), log);
+      const supplied = await supplyAccount(store, logins, system);
+      const bus = new ClusterNats(store, logins, system, await dial(servers, logins.account), log);
       bus.#suppliedRemovals = supplied;
       return bus;
     } catch (error) {
@@ -76,9 +84,10 @@ export class ClusterNats extends NatsBus implements ClusterBus {
     }
   }
 
-  private constructor(store: Store, system: NatsConnection, nats: NatsConnection, log: Logger) {
+  private constructor(store: Store, logins: NatsLogins, system: NatsConnection, nats: NatsConnection, log: Logger) {
     super(nats, log);
     this.#store = store;
+    this.#logins = logins;
     this.#system = system;
     this.#nats = nats;
     this.onConnection((connected) =>
@@ -98,12 +107,12 @@ export class ClusterNats extends NatsBus implements ClusterBus {
   }
 
   credentialFor(nodeId: string, publicKey: string, expiresAtMs: number): Promise<string> {
-    return nodeJwt(this.#store.identity, nodeId, publicKey, expiresAtMs);
+    return nodeJwt(this.#logins.seeds, nodeId, publicKey, expiresAtMs);
   }
 
   async supplyAccount(): Promise<void> {
     this.#suppliedRemovals = undefined;
-    this.#suppliedRemovals = await supplyAccount(this.#store, this.#system);
+    this.#suppliedRemovals = await supplyAccount(this.#store, this.#logins, this.#system);
   }
 
   async supplyAccountIfStale(): Promise<void> {

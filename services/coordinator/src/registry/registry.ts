@@ -25,10 +25,12 @@ import { changeSettings } from "../session/inbox/settings.ts";
 import { takeFromHolder } from "../session/placement/assign.ts";
 import { explain } from "../session/placement/place.ts";
 import { restoreSession, type SnapshotSource } from "../session/restore.ts";
+import { mergeSecrets, noSuchSecret } from "../session/secrets.ts";
 import { hasItem, holderOf, type SessionState, viewOf } from "../session/state.ts";
 import { addSession, copyOf } from "../session/transaction.ts";
 import { type Content, scopeOf } from "../storage/content.ts";
 import { derivedId } from "../store/identity.ts";
+import { listSecrets } from "../store/secrets.ts";
 import { idsWithPrefix, readDeleted, readOwner, readSessions } from "../store/sessions.ts";
 import { isDiskFull, requireRoom, type Store } from "../store/store.ts";
 import { idLength, lockChildren, newId, requireSession, type SqlTransaction, type Transactor } from "./transactor.ts";
@@ -103,11 +105,19 @@ export class Registry {
 
   /** A new session's id derives from its key, so that a repeated request finds the first one's. */
   async target(actor: Actor, create: CreateRequest = CreateRequest.create(), key = ""): Promise<Target> {
+    await this.#requireSecrets(actor, create.settings?.secrets ?? []);
     if (create.resumeSessionId) return { id: await this.resolve(create.resumeSessionId, actor), create };
     const cause = checkName("A key", create.key || key);
     // Users have keys of their own. The first user's give the ids that they gave in release 0.1.0.
     const scope = actor.userId === firstUserId ? [] : [actor.userId];
     return { id: cause ? derivedId("session", cause, ...scope) : newId(this.#random), create };
+  }
+
+  async #requireSecrets({ userId }: Actor, asked: readonly string[]): Promise<void> {
+    if (asked.length === 0) return;
+    const usable = await listSecrets(this.#store.sql, userId);
+    const missing = mergeSecrets([], asked).find((name) => !usable.some((secret) => secret.name === name));
+    if (missing) throw noSuchSecret(missing);
   }
 
   async create(target: Target, actor: Actor): Promise<Session> {

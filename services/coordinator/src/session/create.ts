@@ -26,6 +26,7 @@ import {
   invalid,
 } from "./checks.ts";
 import { admits, type NodeState } from "./fleet.ts";
+import { mergeSecrets } from "./secrets.ts";
 import type { Meta, Options, SessionState } from "./state.ts";
 
 export function blankSession(
@@ -90,6 +91,7 @@ export function mergeSettings(current: Settings, asked: Settings = Settings.crea
     permissions: asked.permissions ? checkPermissions(asked.permissions) : base.permissions,
     allow: checkRules([...base.allow, ...asked.allow]),
     deny: checkRules([...base.deny, ...asked.deny]),
+    secrets: mergeSecrets(base.secrets, asked.secrets),
     maxRounds: asked.maxRounds || base.maxRounds,
     maxCostUsd: checkCost(asked.maxCostUsd) || base.maxCostUsd,
   };
@@ -160,7 +162,15 @@ export function createSession(
   { actor, config, nodes, nowMs, starter }: Surroundings,
 ): SessionState {
   const { name, fallback, permissions } = config.agent;
-  const defaults = { ...defaultsFor(name, config), fallback, permissions, allow: [], deny: [], maxCostUsd: 0 };
+  const defaults = {
+    ...defaultsFor(name, config),
+    fallback,
+    permissions,
+    allow: [],
+    deny: [],
+    secrets: [],
+    maxCostUsd: 0,
+  };
   const placement = resolvePlacement(request.placement ?? Placement.create(), nodes, actor.userId);
   const workspace = resolveWorkspace(request.workspace ?? Workspace.create(), placement, nodes, actor.userId);
   const settings = mergeSettings(defaults, request.settings, config);

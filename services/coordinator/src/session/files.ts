@@ -7,7 +7,15 @@ export const checkpointTrees = ["current", "agent"];
 /** A change to a session's stored files. None copies content. */
 export type FileEffect =
   /** Stores the small pack that came in an append. */
-  | { kind: "pack"; id: string; owner: string; index: Uint8Array; count: number; bytes: Uint8Array }
+  | {
+      kind: "pack";
+      id: string;
+      owner: string;
+      keyId: string | null;
+      index: Uint8Array;
+      count: number;
+      bytes: Uint8Array;
+    }
   /** A null root marks the start of a stretch of history that was not kept. */
   | { kind: "set"; tree: string; root: string | null }
   /** Sets `tree` to the `current` tree of this session, or of the session `from`. */

@@ -37,14 +37,23 @@ export class Packs {
   describe(owner: string, records: readonly PackRecord[], inline: boolean): Pack {
     const id = this.#parts.random.hex(16);
     const place = inline ? "postgres" : this.#parts.places.current.name;
-    return { id, owner, place, file: id, index: PackIndex.of(records), inline };
+    return {
+      id,
+      owner,
+      place,
+      file: id,
+      index: PackIndex.of(records),
+      inline,
+      keyId: this.#parts.store.keys.currentId,
+    };
   }
 
   /** Writes a new pack's file. The caller then adopts it, in the transaction that grants its chunks. */
   async write(owner: string, records: readonly PackRecord[]): Promise<Pack> {
     const pack = this.describe(owner, records, false);
-    await announceFile(this.#parts.store.sql, pack);
-    await this.#parts.places.current.write(pack.file, joinRecords(records));
+    const { store, places } = this.#parts;
+    await announceFile(store.sql, pack);
+    await places.current.write(pack.file, store.keys.sealPack(pack, joinRecords(records)));
     this.catalog.remember(pack);
     return pack;
   }
@@ -71,7 +80,7 @@ export class Packs {
     const read = async (start: number, end: number): Promise<Uint8Array> => {
       const bytes = await place.read(pack.file, start, end);
       isMissing = !bytes;
-      return bytes ?? new Uint8Array();
+      return bytes ? store.keys.openPack(pack, bytes, start) : new Uint8Array();
     };
     const positions = chunks.map(({ position }) => position);
     const records = (await this.#reading(() => readRecords(pack.index, positions, read))).filter(isIntact);

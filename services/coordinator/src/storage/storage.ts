@@ -1,6 +1,6 @@
 import { BatonError, limits, type StorageStatus } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
-import { readUsage, requestMove } from "../store/files/packs.ts";
+import { readUsage, requestRewrite } from "../store/files/packs.ts";
 import { collectDue } from "./collect.ts";
 import { Content } from "./content.ts";
 import { Packs, type PacksParts } from "./packs.ts";
@@ -30,7 +30,7 @@ export class Storage {
 
   /** Call it once, before anything else. */
   async start(): Promise<void> {
-    const { store, random } = this.#parts;
+    const { random } = this.#parts;
     const { current } = this.places;
     if (current.name.startsWith("s3:")) {
       // A wrong bucket or key should stop the start, and not the first checkpoint.
@@ -39,7 +39,13 @@ export class Storage {
       await current.read(probe, 0, 1).finally(() => current.remove(probe));
     }
     await convertOldFiles(this.#parts);
-    await requestMove(store.sql, current.name);
+    await this.rewriteOutdated();
+  }
+
+  /** Has the sweep bring every pack to the current place and data key. */
+  async rewriteOutdated(): Promise<void> {
+    const { sql, keys } = this.#parts.store;
+    await requestRewrite(sql, { place: this.places.current.name, keyId: keys.currentId });
   }
 
   /**

@@ -1,5 +1,5 @@
 // Frees the space of chunks that no session has. A pack is rewritten if it holds one, if it repeats another pack's
-// chunk, or if it is inline, damaged or in the wrong place.
+// chunk, or if it is inline, damaged, in the wrong place or under an earlier key.
 import { limits, packBySize } from "@baton/protocol";
 import { type Grant, readGrantsOn } from "../store/files/grants.ts";
 import {
@@ -92,8 +92,8 @@ async function sweep(parts: Parts, claims: SweepClaim[]): Promise<void> {
   for await (const pack of packs.catalog.packs(ids)) {
     const claim = claims.find(({ id }) => id === pack.id) as SweepClaim;
     const chunks = liveChunks(pack, grants);
-    const isTidy =
-      !pack.inline && !claim.problem && pack.place === places.current.name && chunks.length === pack.index.count;
+    const isCurrent = pack.place === places.current.name && (store.keys.currentId ?? pack.keyId) === pack.keyId;
+    const isTidy = isCurrent && !pack.inline && !claim.problem && chunks.length === pack.index.count;
     const hashes = chunks.map(({ hash }) => hash);
     if (isTidy && (await packs.catalog.find(owner, hashes, new Set([pack.id, ...condemned.keys()]))).size === 0) {
       await finishSweep(store.sql, claim);
@@ -125,6 +125,8 @@ async function removeLooseFiles({ store: { sql }, places }: Parts, onError: (err
 export async function sweepDue(parts: Parts, onError: (error: unknown) => void): Promise<void> {
   const { sql } = parts.store;
   for (let claims = await claimSweep(sql); claims.length > 0; claims = await claimSweep(sql)) {
+    // The packs may be due because another coordinator has just rotated the keys.
+    await parts.store.keys.refresh();
     for (const owner of new Set(claims.map((claim) => claim.owner))) {
       // A damaged pack goes by itself, so that it holds up no other.
       const weightOf = ({ size, problem }: SweepClaim): number => (problem ? 2 * limits.packBytes : size);

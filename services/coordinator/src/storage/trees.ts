@@ -87,9 +87,9 @@ export class Trees {
     const arriving = new Map(records.map((record) => [record.hash, record]));
     for (const { base, root } of trees) await this.verify(scope, base, root, arriving);
     if (records.length === 0) return [];
-    const { id, owner, index } = this.#packs.describe(scope.owner, records, true);
-    const bytes = joinRecords(records);
-    return [{ kind: "pack", id, owner, index: index.bytes, count: index.count, bytes }];
+    const { id, owner, keyId, index } = this.#packs.describe(scope.owner, records, true);
+    const bytes = this.#store.keys.sealPack({ id, keyId }, joinRecords(records));
+    return [{ kind: "pack", id, owner, keyId, index: index.bytes, count: index.count, bytes }];
   }
 
   /** Checks what `root` has and `base` lacks, a page at a time, and keeps it from collection until it is named. */

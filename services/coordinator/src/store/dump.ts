@@ -19,7 +19,7 @@ export interface Rows {
 }
 
 /** Where a pack lay at the moment of the rows. */
-export type DumpedPack = Pick<PackRow, "id" | "place" | "file" | "index">;
+export type DumpedPack = Pick<PackRow, "id" | "place" | "file" | "index" | "keyId">;
 
 /** A backup holds packs in a form of its own, and nothing of the files that they lay in. */
 const skippedTables: string[] = [packFiles, looseFiles, backupHolds].map(getTableName);
@@ -86,9 +86,7 @@ async function declareCursors(sql: Sql, held: boolean): Promise<Cursor[]> {
   }
   if (await hasPacks(sql)) {
     const name = `backup_${randomId()}`;
-    await sql.unsafe(
-      `declare ${name} no scroll cursor ${held ? "with hold" : ""} for select id, place, file, index from baton.packs`,
-    );
+    await sql.unsafe(`declare ${name} no scroll cursor ${held ? "with hold" : ""} for select * from baton.packs`);
     cursors.push({ name, rowsPerFetch: 16 });
   }
   return cursors;

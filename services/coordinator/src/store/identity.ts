@@ -6,6 +6,11 @@ export interface KeyPairPem {
   key: string;
 }
 
+export interface Ca extends KeyPairPem {
+  /** Each CA that came before, the latest first, and the certificate in which it vouched for its successor. */
+  former?: { cert: string; successor: string }[];
+}
+
 export type NatsSeeds = Record<"operator" | "system" | "account", string>;
 
 /** The part of the identity that is never encrypted. */
@@ -25,7 +30,7 @@ export interface Identity extends PublicIdentity {
   /** After a rotation: what NATS trusts until it is restarted with its new config. */
   formerNatsSeeds?: NatsSeeds;
   /** Made when a coordinator first needs TLS and has no certificate. */
-  ca?: KeyPairPem;
+  ca?: Ca;
   /** They encrypt stored values and packs, and the last is the current one. None is ever dropped. */
   dataKeys?: { id: string; hex: string }[];
 }

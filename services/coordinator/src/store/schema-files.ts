@@ -42,6 +42,8 @@ export const packs = baton.table(
     createdAtMs: doublePrecision().notNull(),
     /** When to see whether it should be rewritten or removed. */
     sweepAtMs: doublePrecision(),
+    /** The data key that its file is encrypted with. Null if the cluster had no secret key. */
+    keyId: text(),
   },
   (table) => [
     index("packs_listed").on(table.owner, table.createdAtMs).where(sql`not ${table.inline}`),

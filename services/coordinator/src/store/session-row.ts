@@ -1,5 +1,5 @@
 // A session's state as a row. What queries filter on or change has a column, and `detail` holds the rest as JSON.
-import { BatonError, builtinAgentName, version } from "@baton/protocol";
+import { BatonError, builtinAgentName, Settings, version } from "@baton/protocol";
 import { hasUnsavedBackground } from "../session/checkpoints.ts";
 import { holderOf, holdsSlot, type SessionState } from "../session/state.ts";
 import type { sessions } from "./schema.ts";
@@ -40,6 +40,8 @@ export function toRow(session: SessionState): SessionRow {
   };
 }
 
+const noSettings = Settings.create();
+
 export function fromRow(row: SessionRow): SessionState {
   const { id, parentId, version, folder, pinned, origin, updatedAtMs, state, waitingSinceMs } = row;
   const { head, epoch, controlVersion, recoveries, node } = row;
@@ -49,10 +51,11 @@ export function fromRow(row: SessionRow): SessionState {
   // Sessions from before there were users are the first user's, an operator.
   const access: object = { ownerRole: "operator", shares: [], ...detail.access, owner: row.owner };
   const options = detail.options as SessionState["options"];
-  options.settings.deny ??= [];
   return {
     ...{ ...detail, id, parentId, version },
     access,
+    // Settings that were added since it was stored are empty.
+    options: { ...options, settings: { ...noSettings, ...options.settings } },
     meta: { ...detail.meta, folder, pinned, origin, updatedAtMs },
     status: { ...detail.status, state, line: row.line ?? undefined, waitingSinceMs },
     log: { ...detail.log, head, usage },

@@ -6,7 +6,7 @@ import type { AgentDriver } from "@baton/agent";
 import { createModel } from "@baton/models";
 import { type AgentChoice, type Control, isOutsideAgent, ModelError } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
-import type { NodeTools, SessionToolbox } from "@baton/tools";
+import type { NodeTools, PipedProcess, SessionToolbox } from "@baton/tools";
 import type { SessionFiles } from "../workspace/session-files.ts";
 import { AgentMemory } from "./acp/memory.ts";
 import { ProcessPool } from "./acp/pool.ts";
@@ -22,6 +22,8 @@ export interface AgentSession {
   control: Control;
   files: SessionFiles;
   toolbox: SessionToolbox;
+  /** The secrets that an outside agent may have. */
+  env: Readonly<Record<string, string>>;
   /** Aborted when the session is lost. */
   lost: AbortSignal;
 }
@@ -95,7 +97,7 @@ export class NodeAgents implements Agents {
   /** The SDK is loaded only by a node that runs an outside agent. */
   async #outsideDriver(spec: AgentSpec, model: string, session: AgentSession): Promise<AgentDriver> {
     const { home, catalog, tools } = this.#options;
-    const { id, control, files, toolbox, lost } = session;
+    const { id, control, files, toolbox, lost, env } = session;
     const upstream = model ? modelOptions(model, control, this.#options) : undefined;
     const dir = memoryDirectory(home, id);
     const include = (path: string): boolean => catalog.carries(path);
@@ -111,7 +113,9 @@ export class NodeAgents implements Agents {
       tools: toolbox.outside(),
       pool: this.#pool,
       memory: new AgentMemory(dir, spec.name),
-      startProcess: tools.startProcess.bind(tools),
+      env,
+      startProcess: (program, args, options): Promise<PipedProcess> =>
+        tools.startProcess(program, args, { ...options, env: { ...env, ...options.env } }),
       saveAttachment: (attachment, bytes): Promise<string> => files.saveAttachment(attachment, bytes),
     });
   }

@@ -34,6 +34,12 @@ async function startBoot({ http, boot, profile }: ConnectOptions): Promise<Welco
   }
 }
 
+async function renewCredential({ http }: ConnectOptions): Promise<NatsCredential> {
+  const credential = await callByHttp(http, "renewCredential", {}, 3000);
+  http.followCa(credential.caChange);
+  return credential;
+}
+
 /** Starts a boot of the node. It waits as long as it takes, since a node may well start before its coordinator. */
 export function connectLink(options: ConnectOptions): Promise<Link> {
   const { http, dial, log } = options;
@@ -41,8 +47,9 @@ export function connectLink(options: ConnectOptions): Promise<Link> {
     try {
       const welcome = await startBoot(options);
       http.learn(welcome.coordinatorUrls);
-      const credential = { jwt: welcome.natsJwt, lifeMs: welcome.natsJwtLifeMs };
-      const bus = await dial(credential, () => callByHttp(http, "renewCredential", {}, 3000));
+      const { natsJwt: jwt, natsJwtLifeMs: lifeMs, caChange } = welcome;
+      http.followCa(caChange);
+      const bus = await dial({ jwt, lifeMs, caChange }, () => renewCredential(options));
       return new Link({ ...options, bus, welcome });
     } catch (error) {
       if (failures === 3 && hasCode(error, "unavailable")) log.warn(`${error.message} Still trying.`);

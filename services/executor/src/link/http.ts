@@ -1,6 +1,6 @@
 import type { Readable } from "node:stream";
 import { proxyFor } from "@baton/config/proxy";
-import { errorFromResponse, routes, unreachable } from "@baton/protocol";
+import { type CaChange, errorFromResponse, routes, unreachable } from "@baton/protocol";
 import type { Clock, Timer } from "@baton/runtime";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import type { Logger } from "pino";
@@ -36,8 +36,8 @@ const answerTimeoutMs = 30_000;
 /** HTTP to one coordinator at a time, with the node's credential. */
 export class CoordinatorHttp {
   readonly authorization: string;
-  readonly ca?: string;
-  /** Called after `learn`. */
+  ca?: string;
+  /** Called after `learn`, and when `ca` has changed. */
   onLearn: () => void = () => {};
   /** The one in use comes first. */
   #urls: string[];
@@ -64,6 +64,17 @@ export class CoordinatorHttp {
     if (!urls.some((url) => this.#urls.includes(url))) return;
     const first = answering !== undefined && urls.includes(answering) ? answering : this.url;
     this.#urls = [...new Set([first, ...urls])];
+    this.onLearn();
+  }
+
+  /** Stops trusting a CA that the cluster has replaced. Any other, such as a proxy's, stays. */
+  followCa(change: CaChange | undefined): void {
+    if (!change?.former.some((former) => former.trim() === this.ca?.trim())) return;
+    this.ca = change.current;
+    // Requests under way are finished first.
+    for (const { posts, streams } of this.#connections.values())
+      void Promise.allSettled([posts.close(), streams.close()]);
+    this.#connections.clear();
     this.onLearn();
   }
 

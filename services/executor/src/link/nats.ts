@@ -36,7 +36,10 @@ function openBridge(http: CoordinatorHttp): { socket: WebSocket; encrypted: bool
   return { socket, encrypted: url.startsWith("https:") };
 }
 
-/** Once connected it never gives up. NATS drops a connection whose credential expires, and a new one is fetched then. */
+/** While NATS refuses a credential, another is fetched this often. */
+const refusedRenewalMs = 500;
+
+/** Once connected it never gives up. A new credential is fetched when one expires, or the signing keys are replaced. */
 export async function dialNats({
   identity,
   credential,
@@ -47,9 +50,15 @@ export async function dialNats({
 }: NatsOptions): Promise<NatsConnection> {
   // By the wall clock, which goes on while a laptop sleeps.
   let current = { ...credential, receivedAtMs: clock.now() };
+  // A credential is offered only to a server that has answered, so an attempt that follows an offer follows a refusal.
+  let offers = 0;
+  const offer = (): string => {
+    offers++;
+    return current.jwt;
+  };
   const options: ConnectionOptions = {
     name: identity.name,
-    authenticator: jwtAuthenticator(() => current.jwt, new TextEncoder().encode(identity.natsSeed)),
+    authenticator: jwtAuthenticator(offer, new TextEncoder().encode(identity.natsSeed)),
     inboxPrefix: subjects.nodeInbox(identity.nodeId),
     maxReconnectAttempts: -1,
     reconnectTimeWait: 100,
@@ -67,8 +76,10 @@ export async function dialNats({
 
   async function keepCredential(): Promise<void> {
     for await (const { type } of nats.status()) {
+      if (type === "disconnect") offers = 0;
+      const goodForMs = offers > 0 ? refusedRenewalMs : current.lifeMs / 2;
       const isReconnecting = type === "disconnect" || type === "reconnecting";
-      if (!isReconnecting || Math.abs(clock.now() - current.receivedAtMs) < current.lifeMs / 2) continue;
+      if (!isReconnecting || Math.abs(clock.now() - current.receivedAtMs) < goodForMs) continue;
       // If this fails, the next attempt to reconnect asks again.
       const next = await renew().catch(() => undefined);
       if (next) current = { ...next, receivedAtMs: clock.now() };

@@ -9,7 +9,7 @@ type Parts = Pick<Host, "inbox"> & { toolbox: SessionToolbox; control(): Control
 
 /** Gives a turn what it needs of this node. */
 export function hostOf(
-  { node, assignment, conversation, journal, files }: HeldSession,
+  { node, assignment, conversation, journal, files, secrets }: HeldSession,
   { inbox, toolbox, control, lost }: Parts,
 ): Host {
   const id = assignment.session?.id ?? "";
@@ -18,6 +18,7 @@ export function hostOf(
   return {
     inbox,
     toolbox,
+    secrets,
     conversation,
     sessionId: id,
     agent(choice): AgentDriver {
@@ -25,7 +26,15 @@ export function hostOf(
       if (last?.key !== key)
         last = {
           key,
-          driver: node.agents.driverFor(choice, { id, arrivalEpoch, control: control(), files, toolbox, lost }),
+          driver: node.agents.driverFor(choice, {
+            id,
+            arrivalEpoch,
+            control: control(),
+            files,
+            toolbox,
+            lost,
+            env: secrets.unmaskedEnv,
+          }),
         };
       return last.driver;
     },

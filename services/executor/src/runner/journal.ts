@@ -6,9 +6,11 @@ import {
   type Envelope,
   type Event,
   type EventBody,
+  type Mask,
   Session,
 } from "@baton/protocol";
 import type { LiveBody, LiveStream } from "../link/live.ts";
+import { EventMask } from "../secrets/event-mask.ts";
 import type { Extent, Taken } from "../workspace/workspace.ts";
 import type { RunnerContext } from "./context.ts";
 import { type LoadedLog, readLog } from "./history-cache.ts";
@@ -19,6 +21,7 @@ interface Options {
   assignment: Assignment;
   loaded: LoadedLog;
   inbox: Inbox;
+  mask: Mask;
   hasBackground(): boolean;
   lost: AbortSignal;
   onFenced(error: unknown): void;
@@ -34,11 +37,13 @@ export class Journal implements Log {
   readonly #options: Options;
   readonly #conversation: Conversation;
   readonly #session: Session;
+  readonly #mask: EventMask;
   readonly #writer: LogWriter;
 
   constructor(options: Options) {
     const { node, assignment, loaded, lost, onFenced } = options;
     this.#options = options;
+    this.#mask = new EventMask(options.mask);
     this.#conversation = loaded.conversation;
     this.#session = assignment.session ?? Session.create();
     const { id: sessionId, turn } = this.#session;
@@ -67,7 +72,7 @@ export class Journal implements Log {
   }
 
   append(...bodies: EventBody[]): void {
-    if (bodies.length > 0) this.#fold(this.#writer.append(bodies));
+    if (bodies.length > 0) this.#fold(this.#writer.append(this.#mask.records(bodies)));
   }
 
   appendWithMemory(...bodies: EventBody[]): void {
@@ -82,7 +87,12 @@ export class Journal implements Log {
     const take = checkpoint(inbox.wantsCheckpoint ? undefined : isAfterCommand ? "command" : changed);
     const handledItemIds = inbox.takeCheckpointRequests();
     if (take) {
-      this.#fold(this.#writer.appendWithCheckpoint(bodies, take, { handledItemIds, hasBackground: hasBackground() }));
+      this.#fold(
+        this.#writer.appendWithCheckpoint(this.#mask.records(bodies), take, {
+          handledItemIds,
+          hasBackground: hasBackground(),
+        }),
+      );
       return;
     }
     this.markHandled(handledItemIds);
@@ -94,7 +104,8 @@ export class Journal implements Log {
   }
 
   emit(body: LiveBody): void {
-    this.live.add(this.#writer.head, body);
+    const masked = this.#mask.live(body);
+    if (masked) this.live.add(this.#writer.head, masked);
     // Watchers are shown nothing of a reply until the records before it are stored.
     if ("offset" in body && body.offset === 0) this.#writer.expedite();
   }
@@ -146,7 +157,7 @@ export class Journal implements Log {
 
   async #end(bodies: EventBody[], flags: Partial<Append>): Promise<boolean> {
     const hasBackground = this.#options.hasBackground() || this.#options.inbox.wantsCheckpoint;
-    const records = await this.#writer.end(bodies, { ...flags, hasBackground });
+    const records = await this.#writer.end(this.#mask.records(bodies), { ...flags, hasBackground });
     if (records) this.#fold(records);
     return records !== undefined;
   }

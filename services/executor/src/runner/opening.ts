@@ -1,6 +1,7 @@
 import { type Conversation, notice } from "@baton/agent";
-import { type Assignment, messageOf, policyOf } from "@baton/protocol";
+import { type Assignment, isOutsideAgent, messageOf, policyOf } from "@baton/protocol";
 import type { SessionToolbox } from "@baton/tools";
+import type { SessionSecrets } from "../secrets/session-secrets.ts";
 import type { SessionFiles } from "../workspace/session-files.ts";
 import type { Prepared } from "../workspace/workspace.ts";
 import { arrival, briefing, describeLeftBehind, homecoming } from "./briefing.ts";
@@ -13,18 +14,21 @@ export interface HeldSession {
   conversation: Conversation;
   journal: Journal;
   files: SessionFiles;
+  secrets: SessionSecrets;
 }
 
 export interface ReadyWorkspace extends Prepared {
   toolbox: SessionToolbox;
 }
 
-/** Readies the files and the tools. */
+/** Readies the secrets, the files and the tools. */
 export async function prepareWorkspace(
   { tools }: RunnerContext,
   assignment: Assignment,
   files: SessionFiles,
+  secrets: SessionSecrets,
 ): Promise<ReadyWorkspace> {
+  await secrets.load(assignment.control?.settings?.secrets ?? []);
   const where = { sessionId: assignment.session?.id ?? "", root: files.root, isGuest: assignment.isGuest };
   // The node's roots are checked before anything is written into a user's directory.
   const checked = assignment.site === "owned" ? undefined : await tools.open(where);
@@ -70,6 +74,9 @@ export async function logOpening(held: HeldSession, workspace: ReadyWorkspace): 
   const project = await toolbox.projectKnowledge(control?.settings && policyOf(control.settings));
   const arrived = hasArrived ? arrival(restoreMs, await setupCommand(held), node.random) : [];
   const problems = toolbox.problems.map((problem) => notice("tools", problem));
+  const agent = control?.settings?.agent ?? "";
+  const withheld = held.secrets.problems(isOutsideAgent(agent) ? agent : undefined);
+  problems.push(...withheld.map((problem) => notice("secrets", problem)));
   const facts = { node: node.name, root, project, nowMs: node.clock.now() };
   journal.append(...problems, ...briefing(conversation, facts), ...arrived);
 }

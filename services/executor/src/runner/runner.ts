@@ -11,6 +11,7 @@ import {
   Session,
 } from "@baton/protocol";
 import type { Timer } from "@baton/runtime";
+import { SessionSecrets } from "../secrets/session-secrets.ts";
 import type { SessionFiles } from "../workspace/session-files.ts";
 import { blankCheckpoint, type Extent, type Taken } from "../workspace/workspace.ts";
 import type { BackgroundCommands } from "./background.ts";
@@ -34,6 +35,7 @@ export class Runner {
   readonly #assignment: Assignment;
   readonly #session: Session;
   readonly #lost = new AbortController();
+  readonly #secrets: SessionSecrets;
   #control: Control;
   #handOffTimer?: Timer;
 
@@ -47,6 +49,7 @@ export class Runner {
     this.sessionId = this.#session.id;
     this.epoch = assignment.epoch;
     this.inbox = new Inbox(this.#control);
+    this.#secrets = new SessionSecrets(node.link, { sessionId: this.sessionId, epoch: this.epoch }, this.#lost.signal);
     this.finished = this.#run(earlier);
   }
 
@@ -100,7 +103,7 @@ export class Runner {
     const node = this.#node;
     const { signal } = this.#lost;
     const files = node.files.open(this.#assignment, { lost: signal, onProgress: (event) => this.journal?.emit(event) });
-    const preparing = prepareWorkspace(node, this.#assignment, files);
+    const preparing = prepareWorkspace(node, this.#assignment, files, this.#secrets);
     // `#serve` logs a failure to prepare, once there is a log.
     const settled = preparing.catch(() => {});
     let loaded: LoadedLog | undefined;
@@ -128,6 +131,7 @@ export class Runner {
       lost,
       assignment: this.#assignment,
       inbox: this.inbox,
+      mask: this.#secrets.mask,
       hasBackground: (): boolean => this.#background.runInFilesOf(this.sessionId),
       onFenced: (error): void => void this.#giveUp(error),
       checkpoint: (changed): (() => Promise<Taken>) | undefined => this.#checkpointOf(files, changed),
@@ -135,7 +139,7 @@ export class Runner {
       refreshControl: (): Promise<void> => this.refreshControl(),
     });
     this.journal = journal;
-    const held = { node, assignment: this.#assignment, conversation, journal, files };
+    const held = { node, assignment: this.#assignment, conversation, journal, files, secrets: this.#secrets };
     try {
       const workspace = await preparing;
       await logOpening(held, workspace);

@@ -36,6 +36,7 @@ export function sessionRequest(flags: SessionFlags, home: string): CreateRequest
   const settings = { agent, fallback, model, effort: flags.effort, permissions, allow, maxRounds, maxCostUsd };
   Object.assign(settings, {
     deny: flags.deny,
+    secrets: flags.secret,
     check: flags.check,
     checkTries: flags.checkTries,
     pullRequest: flags.pr,

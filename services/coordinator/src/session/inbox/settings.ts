@@ -43,6 +43,8 @@ export function show({ session }: SessionEdit, topic: Topic, tx: Transaction): s
       const effort = settings.effort ?? `default${configured ? ` (${configured})` : ""}`;
       return `Effort: ${effort}${isOutsideAgent(settings.agent) ? `. ${settings.agent} uses its own setting.` : ""}`;
     }
+    case "secret":
+      return `Secrets: ${settings.secrets.join(", ") || "none"}. A change holds from the next turn.`;
     case "title":
       return `Title: ${session.meta.title}`;
     case "usage":
@@ -99,6 +101,7 @@ export function update(edit: SessionEdit, request: Update, tx: Transaction): str
 
   if (request.busyMode) return show(edit, "busy", tx);
   if (request.agent || request.fallback.length > 0) return show(edit, "agent", tx);
+  if (request.secrets.length > 0) return show(edit, "secret", tx);
   if (request.effort) return show(edit, "effort", tx);
   if (request.model) return show(edit, "model", tx);
   if (request.permissions || request.allow.length + request.deny.length > 0) return show(edit, "permissions", tx);

@@ -84,6 +84,7 @@ const lacks = (what: string): Misfit => [`lacks ${what}`, `lack ${what}`];
 function capabilitiesNeeded({ options }: Needs, fleet: Fleet): Capability[] {
   const needed: Capability[] = [linkProtocol];
   if (fleet.hasDenyRules || options.settings.deny.length > 0) needed.push("deny-rules");
+  if (options.settings.secrets.length > 0) needed.push("secrets");
   return needed;
 }
 

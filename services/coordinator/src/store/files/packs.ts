@@ -1,15 +1,15 @@
 import { limits } from "@baton/protocol";
-import { and, eq, gt, inArray, isNull, lte, ne, not, notExists, sql as template } from "drizzle-orm";
+import { and, eq, gt, inArray, isNull, lte, ne, not, notExists, or, sql as template } from "drizzle-orm";
 import { anyOf, db, nowMs, type Params, prepare, type Query, run, type Sql } from "../database/query.ts";
 import { lockPacks, pipelined } from "../database/transaction.ts";
 import { backupHolds, grants, looseFiles, packFiles, packs } from "../schema-files.ts";
 import type { Store } from "../store.ts";
 import { type Grant, mergeGrants, readGrantsOn } from "./grants.ts";
 
-export type PackRow = Pick<typeof packs.$inferSelect, "id" | "owner" | "place" | "file" | "index" | "inline">;
+export type PackRow = Pick<typeof packs.$inferSelect, "id" | "owner" | "place" | "file" | "index" | "inline" | "keyId">;
 
 const { graceMs } = limits.storage;
-const { id, owner, place, file, index, inline, size, problem, createdAtMs, sweepAtMs } = packs;
+const { id, owner, place, file, index, inline, keyId, size, problem, createdAtMs, sweepAtMs } = packs;
 /** The planner can compare an index with this, and not with the clock itself. */
 const now = template<number>`(select ${nowMs})`;
 
@@ -17,7 +17,7 @@ const now = template<number>`(select ${nowMs})`;
 export const firstSweepMs = template`(ceil(${nowMs} / ${graceMs}) + 1) * ${graceMs}`;
 
 export const readPacks = prepare((p: Params<{ ids: string[] }>) =>
-  db.select({ id, owner, place, file, index, inline }).from(packs).where(anyOf(id, p.ids)),
+  db.select({ id, owner, place, file, index, inline, keyId }).from(packs).where(anyOf(id, p.ids)),
 );
 
 /** An owner's undamaged packs, but for the inline ones. */
@@ -39,7 +39,7 @@ export function adoptFile(sql: Sql, pack: PackRow, packBytes: number): Query {
   const isSafe = and(eq(looseFiles.file, pack.file), gt(looseFiles.removeAtMs, template`${nowMs} + ${graceMs / 2}`));
   const row = template`
     select ${pack.id}::text, ${pack.owner}::text, ${pack.place}::text, ${pack.file}::text, ${packBytes}::int,
-      ${pack.index}::bytea, false, null, ${nowMs}, ${firstSweepMs}
+      ${pack.index}::bytea, false, null, ${nowMs}, ${firstSweepMs}, ${pack.keyId}::text
     from adopted`;
   const adopted = db.delete(looseFiles).where(isSafe).returning({ file: looseFiles.file });
   return run(sql, template`with adopted as (${adopted.getSQL()}) ${db.insert(packs).select(row).getSQL()}`);
@@ -134,15 +134,11 @@ export function replacePacks(
   });
 }
 
-/** Has every pack that lies in another place moved to this one. */
-export function requestMove(sql: Sql, to: string): Query {
-  return run(
-    sql,
-    db
-      .update(packs)
-      .set({ sweepAtMs: 0 })
-      .where(and(not(inline), ne(place, to))),
-  );
+/** Has every pack rewritten that lies in another place, or is not encrypted with this key. */
+export function requestRewrite(sql: Sql, to: Pick<PackRow, "place" | "keyId">): Query {
+  const isMisplaced = and(not(inline), ne(place, to.place));
+  const hasOtherKey = to.keyId ? template`${keyId} is distinct from ${to.keyId}` : undefined;
+  return run(sql, db.update(packs).set({ sweepAtMs: 0 }).where(or(isMisplaced, hasOtherKey)));
 }
 
 export const readRemovable = prepare(() =>

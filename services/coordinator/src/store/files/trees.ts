@@ -68,6 +68,7 @@ const insertCheckpoints = prepare(
       id: packs.id,
       owner: packs.owner,
       index: packs.index,
+      keyId: packs.keyId,
       count: seq,
       start: seq,
       length: seq,
@@ -77,7 +78,7 @@ const insertCheckpoints = prepare(
     const fileRows = template`select ${given.id}, substr(${p.bytes}::bytea, ${given.start}, ${given.length}) from given`;
     const packRows = template`
       select ${given.id}, ${given.owner}, 'postgres', ${given.id}, ${given.length}, ${given.index}, true, null, ${nowMs},
-        ${firstSweepMs}
+        ${firstSweepMs}, ${given.keyId}
       from given`;
     const grantRows = template`select ${given.sessionId}, ${given.id}, ${all("1")}, ${all("0")}, ${nowMs} from given`;
     return template`
@@ -95,8 +96,8 @@ type InlinePack = Extract<FileEffect, { kind: "pack" }> & { sessionId: string };
 export function saveCheckpoints(sql: Sql, rows: readonly NewTree[], inline: readonly InlinePack[] = []): Query[] {
   if (rows.length + inline.length === 0) return [];
   const { joined, spans } = joinBytes(inline.map(({ bytes }) => bytes));
-  const described = inline.map(({ sessionId, id, owner, index, count }, at) => {
-    return { sessionId, id, owner, index: `\\x${Buffer.from(index).toString("hex")}`, count, ...spans[at] };
+  const described = inline.map(({ sessionId, id, owner, keyId, index, count }, at) => {
+    return { sessionId, id, owner, keyId, index: `\\x${Buffer.from(index).toString("hex")}`, count, ...spans[at] };
   });
   const sessionIds = [...rows, ...inline].map((row) => row.sessionId);
   return [

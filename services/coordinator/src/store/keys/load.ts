@@ -9,13 +9,17 @@ function firstKey(source: KeySource): string | undefined {
   return source.read()[0];
 }
 
-/** Makes the cluster's identity at the first start, and encrypts it at the first start that has a secret key. */
-export async function loadIdentity(sql: Sql, source: KeySource): Promise<Unlocked> {
+/**
+ * Makes the cluster's identity at the first start, and encrypts it at the first start that has a secret key. Data keys
+ * that the database held unencrypted are then replaced. A restore `keepsDataKey`, since it never commits them so.
+ */
+export async function loadIdentity(sql: Sql, source: KeySource, { keepsDataKey = false } = {}): Promise<Unlocked> {
   const [row] = await run(sql, db.select().from(identityTable).for("update"));
   const found = row ? unlockIdentity(row.secrets, source) : { identity: createIdentity() };
   const secretKey = found.secretKey ?? firstKey(source);
   if (row && secretKey === found.secretKey) return found;
-  const loaded = secretKey ? nextVersion({ identity: addDataKey(found.identity), secretKey }) : found;
+  const identity = keepsDataKey && found.identity.dataKeys ? found.identity : addDataKey(found.identity);
+  const loaded = secretKey ? nextVersion({ identity, secretKey }) : found;
   const secrets = lockIdentity(loaded);
   await run(sql, row ? db.update(identityTable).set({ secrets }) : db.insert(identityTable).values({ secrets }));
   return loaded;

@@ -3,6 +3,7 @@ import type { PgColumn } from "drizzle-orm/pg-core";
 import { columnName, db, renamed, run, type Sql } from "../database/query.ts";
 import { automations, notifiers } from "../schema-automation.ts";
 import { channels } from "../schema-channels.ts";
+import { secrets } from "../schema-secrets.ts";
 import type { Keyring } from "./keyring.ts";
 
 /** Every text column that holds what `Keyring.seal` gave. A rotation encrypts these again. */
@@ -12,6 +13,7 @@ const sealedColumns: PgColumn[] = [
   automations.secret,
   notifiers.url,
   notifiers.secret,
+  secrets.value,
 ];
 
 /** Seals every value that is unencrypted, or under an earlier data key. One that changes meanwhile is left alone. */

@@ -21,6 +21,8 @@ export interface AcpSession {
   upstream?: ModelOptions;
   tools: OutsideTools;
   startProcess: NodeTools["startProcess"];
+  /** What `startProcess` adds to the environment. */
+  env: Readonly<Record<string, string>>;
   pool: ProcessPool;
   /** Its files match the log. */
   memory: AgentMemory;
@@ -97,6 +99,7 @@ export class AcpDriver implements AgentDriver {
       spec.name,
       root,
       upstream?.name,
+      this.#session.env,
       tools.isGuest,
       tools.confinement(policyOf(inbox.settings)),
     ]);
