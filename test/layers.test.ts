@@ -14,7 +14,7 @@ const layers: Record<string, string[]> = {
     "automation notifications relay backup",
     "link",
     "jobs",
-    "monitoring",
+    "monitoring search",
     "feeds",
     "registry",
     "auth storage",

@@ -110,3 +110,17 @@ tests:
           - exp_labels: { severity: warning }
             exp_annotations:
               summary: "Checkpoints keep failing, so their sessions can't fail over."
+
+  - name: a long call is quiet, a stuck one is not
+    interval: 1m
+    input_series:
+      - { series: 'baton_oldest_call_seconds{instance="one", kind="tool"}', values: 0+60x40 }
+      - { series: 'baton_oldest_call_seconds{instance="one", kind="model"}', values: 20x40 }
+    alert_rule_test:
+      - { eval_time: 29m, alertname: BatonCallStuck }
+      - eval_time: 35m
+        alertname: BatonCallStuck
+        exp_alerts:
+          - exp_labels: { severity: warning, kind: tool }
+            exp_annotations:
+              summary: "A tool call has run for over half an hour. `baton session list --state running` shows it."

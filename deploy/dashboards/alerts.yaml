@@ -31,6 +31,13 @@ groups:
         annotations:
           summary: "A session has waited over five minutes for a node. `baton session show` says why."
 
+      - alert: BatonCallStuck
+        expr: max by (kind) (baton_oldest_call_seconds) > 1800
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "A {{ $labels.kind }} call has run for over half an hour. `baton session list --state running` shows it."
+
       - alert: BatonTurnsFailing
         expr: >-
           sum(increase(baton_turns_total{reason="failed"}[15m])) >= 3

@@ -384,10 +384,39 @@ export const limits = {
 
   /** How long a collector that is down can delay the end of a process. */
   telemetryFlushMs: 750,
-  /** Spans that wait for the collector. A last flush sends them all at once, and the exporter allows 30 batches of 512. */
-  maxQueuedSpans: 12_000,
-  /** Ended turns that wait to be read for their traces. Further ones get none. */
-  maxUntracedTurns: 4096,
+  /** What the trace exporter or the search indexer reads of all logs in one step, so that none blocks a round for long. */
+  followedBytes: 256 * KiB,
+  traces: {
+    /** Spans in one request. With content they must still fit the 4 MiB that a gRPC server takes by default. */
+    batch: 512,
+    batchWithContent: 64,
+    turnsPerPass: 200,
+    /** After a coordinator's death, how long the spans that it was sending wait for another. */
+    claimMs: 5000,
+    /** Turns that a coordinator remembers its place in. One that it has forgotten is read again from its start. */
+    followedTurns: 10_000,
+  },
+  callSummaryChars: 200,
+  search: {
+    maxTerms: 32,
+    /** A longer word is indexed and searched for by its start. */
+    wordChars: 40,
+    /** Of a call's input and output, this much of each end is indexed. */
+    callEndChars: 2000,
+    matchChars: 160,
+    /** Words in one row of the index. A turn rewrites a session's last row, so this bounds what a turn costs. */
+    partWords: 4000,
+    /** How often the indexer runs, the sessions that it takes in one step, and how old it lets a running session's index become. */
+    everyMs: 1000,
+    batch: 100,
+    runningMs: 30_000,
+    /** What a search indexes first, so that it finds what has just been written. */
+    catchUpBatch: 16,
+    catchUpPasses: 2,
+    /** A search sorts this many matches. With more, it first tries the newest sessions one by one. */
+    fewMatches: 1000,
+    recentSessions: 1000,
+  },
   /** Of each prompt, reply, input or output in a span, so that a batch stays within what collectors take. */
   spanContentChars: 8192,
 } as const;

@@ -6,6 +6,8 @@ import * as genai from "./genai.ts";
 export interface ClusterStats {
   nodes: Pick<Node, "state" | "kind" | "slots" | "running">[];
   sessions: { state: string; count: number; longestMs: number }[];
+  /** How long the oldest running call of each kind has lasted. */
+  oldestCallMs: Record<"tool" | "model", number>;
 }
 
 const quickSeconds = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
@@ -34,11 +36,13 @@ function observeCensus(meter: Meter, read: () => Promise<ClusterStats>): void {
   const gauges = {
     sessions: gauge("baton.sessions", "Sessions that are not idle"),
     wait: gauge("baton.longest_wait", "How long the first session in line has waited for a node", "s"),
+    call: gauge("baton.oldest_call", "How long the oldest running tool call or model request has lasted", "s"),
     nodes: gauge("baton.nodes", "Nodes of the cluster"),
     slots: gauge("baton.slots", "Slots of the nodes that take work"),
   };
   meter.addBatchObservableCallback(async (result) => {
-    const { nodes, sessions } = await read();
+    const { nodes, sessions, oldestCallMs } = await read();
+    for (const [kind, ms] of Object.entries(oldestCallMs)) result.observe(gauges.call, ms / 1000, { kind });
     for (const state of ["waiting", "running", "needs_input"]) {
       const row = sessions.find((row) => row.state === state);
       result.observe(gauges.sessions, row?.count ?? 0, { state });

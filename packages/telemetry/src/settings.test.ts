@@ -15,7 +15,11 @@ test.each([
   [{ OTEL_METRICS_EXPORTER: "prometheus, otlp" }, { metrics: "http/protobuf", prometheus: true }],
   [{ OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: "SPAN_ONLY" }, { capturesContent: true }],
   [{ OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: "false" }, {}],
-  [{ ...endpoint, OTEL_EXPORTER_OTLP_PROTOCOL: "grpc" }, problem("OTEL_EXPORTER_OTLP_PROTOCOL must be")],
+  [
+    { OTEL_EXPORTER_OTLP_ENDPOINT: "collector:4317", OTEL_EXPORTER_OTLP_PROTOCOL: "grpc" },
+    { traces: "grpc", metrics: "grpc" },
+  ],
+  [{ ...endpoint, OTEL_EXPORTER_OTLP_PROTOCOL: "thrift" }, problem("OTEL_EXPORTER_OTLP_PROTOCOL must be")],
   [{ OTEL_EXPORTER_OTLP_ENDPOINT: "collector:4318" }, problem("OTEL_EXPORTER_OTLP_ENDPOINT must be a URL")],
   [{ OTEL_TRACES_EXPORTER: "zipkin" }, problem('"zipkin", which is ignored')],
 ])("%o", (env, expected) => {

@@ -1,9 +1,10 @@
-export type Encoding = "http/protobuf" | "http/json";
+const protocols = ["http/protobuf", "http/json", "grpc"] as const;
+export type Protocol = (typeof protocols)[number];
 
 export interface Settings {
   /** How each signal is sent by OTLP, if it is. */
-  traces?: Encoding;
-  metrics?: Encoding;
+  traces?: Protocol;
+  metrics?: Protocol;
   prometheus: boolean;
   capturesContent: boolean;
   /** What was asked for and can't be done. */
@@ -28,28 +29,30 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     return names;
   }
 
-  function encodingOf(signal: string, exporters: string[]): Encoding | undefined {
+  function protocolOf(signal: string, exporters: string[]): Protocol | undefined {
     if (!exporters.includes("otlp")) return undefined;
     const variableOf = (setting: string): string =>
       read(`EXPORTER_OTLP_${signal}_${setting}`) ? `EXPORTER_OTLP_${signal}_${setting}` : `EXPORTER_OTLP_${setting}`;
     const endpoint = read(variableOf("ENDPOINT"));
     const protocol = read(variableOf("PROTOCOL")) || "http/protobuf";
-    // The SDK would send to its default address instead.
-    if (endpoint && !(/^https?:\/\//.test(endpoint) && URL.canParse(endpoint))) {
+    // gRPC also takes HOST:PORT. For anything else that is no URL, the SDK would send to its default address instead.
+    const url = protocol === "grpc" && !endpoint.includes("://") ? `https://${endpoint}` : endpoint;
+    if (endpoint && !(/^https?:\/\//.test(url) && URL.canParse(url))) {
       problems.add(`OTEL_${variableOf("ENDPOINT")} must be a URL such as http://HOST:4318. Nothing is sent there.`);
       return undefined;
     }
-    if (protocol === "http/protobuf" || protocol === "http/json") return protocol;
-    problems.add(
-      `OTEL_${variableOf("PROTOCOL")} must be http/protobuf or http/json. Nothing is sent by "${protocol}".`,
-    );
-    return undefined;
+    const known = protocols.find((each) => each === protocol);
+    if (!known)
+      problems.add(
+        `OTEL_${variableOf("PROTOCOL")} must be one of ${protocols.join(", ")}. Nothing is sent by "${protocol}".`,
+      );
+    return known;
   }
 
   const metricExporters = exportersOf("METRICS", ["otlp", "prometheus", "none"]);
   return {
-    traces: encodingOf("TRACES", exportersOf("TRACES", ["otlp", "none"])),
-    metrics: encodingOf("METRICS", metricExporters),
+    traces: protocolOf("TRACES", exportersOf("TRACES", ["otlp", "none"])),
+    metrics: protocolOf("METRICS", metricExporters),
     prometheus: metricExporters.includes("prometheus"),
     capturesContent: ["true", "span_only", "span_and_event"].includes(
       read("INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"),

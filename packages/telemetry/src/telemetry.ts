@@ -8,7 +8,7 @@ import { readSettings } from "./settings.ts";
 export interface Telemetry {
   traces?: Traces;
   metrics?: Metrics;
-  /** Sends what is left, and resolves within `limits.telemetryFlushMs` whatever the collector does. */
+  /** Waits for `pending`, the last spans, and sends the last metrics. It resolves within `limits.telemetryFlushMs` whatever the collector does. */
   stop(pending?: Promise<unknown>): Promise<void>;
 }
 
@@ -20,13 +20,14 @@ export async function startTelemetry(
   const settings = readSettings(process.env);
   for (const problem of settings.problems) warn(problem);
   // An executor's spans are made from its records by a coordinator, and a command ends too soon to be measured.
-  const encoding = service.role === "executor" ? undefined : settings.traces;
+  const protocol = service.role === "executor" ? undefined : settings.traces;
   const measures =
     service.role !== "cli" && (settings.metrics || (settings.prometheus && service.role === "coordinator"));
-  if (!encoding && !measures) return undefined;
+  if (!protocol && !measures) return undefined;
 
   const onError = (await import("./sdk/problems.ts")).reportProblems(warn);
-  const traces = encoding && new (await import("./sdk/traces.ts")).Traces(service, encoding, settings.capturesContent);
+  const traces =
+    protocol && new (await import("./sdk/traces.ts")).Traces(service, protocol, settings.capturesContent, onError);
   const metrics = measures ? new (await import("./sdk/metrics.ts")).Metrics(service, settings.metrics) : undefined;
   return {
     traces,

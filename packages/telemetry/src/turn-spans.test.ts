@@ -1,9 +1,10 @@
-import { eventFromJson } from "@baton/protocol";
+import { type EventOf, eventFromJson } from "@baton/protocol";
 import { expect, test } from "vitest";
-import { spansOf } from "./turn-spans.ts";
+import { TurnSpans } from "./turn-spans.ts";
 
 type Row = [atMs: number, node: string, type: string, fields?: object];
 const reply = { model: "p/m", durationMs: 10 };
+const turnSpan = `00-${"a".repeat(32)}-${"b".repeat(16)}-01`;
 const failover = { reason: "failover" };
 
 test.each<[string, Row[], unknown[]]>([
@@ -38,10 +39,11 @@ test.each<[string, Row[], unknown[]]>([
     [["a", 1, 5]],
   ],
 ])("assignment spans cover %s", (_, rows, expected) => {
-  const records = [[1, "a", "user_message"] as Row, ...rows].map(([atMs, node, type, fields], index) => {
+  const records = [[1, "a", "user_message", { turnSpan }] as Row, ...rows].map(([atMs, node, type, fields], index) => {
     const json = { type, seq: index + 1, atMs, node, ...fields };
     return eventFromJson(json);
   });
-  const assignments = spansOf(records, "p/m")[1].filter(({ name }) => name === "assignment");
+  const fold = new TurnSpans({ agent: "baton", model: "p/m" }, records[0] as EventOf<"user_message">);
+  const assignments = records.flatMap((record) => fold.apply(record)).filter(({ name }) => name === "assignment");
   expect(assignments.map(({ node, startMs, endMs }) => [node, startMs, endMs])).toEqual(expected);
 });

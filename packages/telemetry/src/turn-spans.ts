@@ -1,27 +1,18 @@
 import type { Event, EventOf } from "@baton/protocol";
-import { type Span, timelineOf } from "@baton/transcript";
-import type { Attributes } from "@opentelemetry/api";
+import { type Span, TimelineFold } from "@baton/transcript";
+import type { Attributes, SpanContext } from "@opentelemetry/api";
 import * as genai from "./genai.ts";
+import { childSpanId, parseTraceparent } from "./traceparent.ts";
 
-/** A turn that has ended. */
+/** What a turn's spans need that its records lack. */
 export interface TracedTurn {
-  sessionId: string;
-  /** The trace context of the turn's prompt. */
-  traceparent: string;
-  itemId: string;
-  acceptedAtMs: number;
+  /** The session's, or "subagent". A reply that another agent wrote names that one. */
+  agent: string;
   /** PROVIDER/MODEL, for a request that failed and so left no record of it. */
   model: string;
-  /** The session's. A reply that another agent wrote names that one. */
-  agent?: string;
 }
 
-export interface TurnSource {
-  records(): Promise<Event[]>;
-  subagentRecords(childId: string): Promise<Event[]>;
-}
-
-export interface Described extends genai.Named {
+interface Described extends genai.Named {
   kind?: "client" | "consumer";
   /** Where it happened. Absent for a coordinator's work. */
   node?: string;
@@ -34,30 +25,17 @@ export interface Described extends genai.Named {
 }
 
 export interface TurnSpan extends Described {
+  traceId: string;
+  spanId: string;
+  parent?: SpanContext;
   startMs: number;
   endMs: number;
-  /** A subagent, whose turn belongs below this span. */
-  childId?: string;
 }
 
-/** A turn's records, by what its timeline refers to. */
-class TurnIndex {
-  readonly bySeq = new Map<number, Event>();
-  readonly uses = new Map<string, EventOf<"tool_use_start">>();
-  readonly results = new Map<string, EventOf<"tool_result">>();
-
-  constructor(records: readonly Event[]) {
-    for (const record of records) {
-      this.bySeq.set(record.seq, record);
-      if (record.type === "tool_use_start") this.uses.set(record.callId, record);
-      if (record.type === "tool_result") this.results.set(record.callId, record);
-    }
-  }
-}
-
-function describeRecord(record: Event | undefined, model: string): Described | undefined {
-  const node = record?.node;
-  switch (record?.type) {
+/** Describes the span that a record ends, where that is no call and no change of node. */
+function describeRecord(record: Event, model: string): Described | undefined {
+  const { node } = record;
+  switch (record.type) {
     case "assistant_message": {
       const { name, attributes } = genai.chat(record.model);
       Object.assign(attributes, genai.usage(record.usage), genai.response(record), genai.agent(record.agent));
@@ -83,61 +61,122 @@ function describeRecord(record: Event | undefined, model: string): Described | u
       return { name: "restore", attributes: {}, node };
     case "user_message":
       return { name: "placement", attributes: { "baton.to_node": node } };
-    case "node_changed": {
-      const attributes = { "baton.from_node": record.from, "baton.to_node": node, "baton.reason": record.reason };
-      return { name: record.reason === "failover" ? "failover" : "hand_off", attributes };
-    }
+    case "node_changed":
+      return { ...genai.chat(model), node: record.from, kind: "client", error: "node_lost" };
     default:
       return undefined;
   }
 }
 
-function describeCall({ kind, node, outcome }: Span, callId: string, index: TurnIndex): Described {
-  const use = index.uses.get(callId);
-  const { name, attributes } = genai.executeTool(use?.name ?? "", callId);
+function describeChange({ from, node, reason }: EventOf<"node_changed">): Described {
+  const attributes = { "baton.from_node": from, "baton.to_node": node, "baton.reason": reason };
+  return { name: reason === "failover" ? "failover" : "hand_off", attributes };
+}
+
+function describeCall({ kind, node, outcome, callId = "" }: Span, use: ToolUse | undefined, record: Event): Described {
   if (kind === "approval") {
     return { name: `wait_for_person ${use?.name}`, attributes: { "baton.outcome": outcome || "answered" }, node };
   }
-  const content = (): Attributes => genai.content.call(use?.input, index.results.get(callId)?.output);
-  return { name, attributes, node, error: outcome, content };
+  const output = record.type === "tool_result" ? record.output : undefined;
+  const content = (): Attributes => genai.content.call(use?.input, output);
+  return { ...genai.executeTool(use?.name ?? "", callId), node, error: outcome, content };
 }
+
+type ToolUse = EventOf<"tool_use_start">;
 
 /** Records are stamped in whole milliseconds. */
 const stampMs = 1;
 
-/** From a coordinator's decision until the node's first work: NATS, and the node catching up on the log. */
-function deliveries(spans: readonly TurnSpan[]): TurnSpan[] {
-  return spans.flatMap(({ node, attributes, endMs }) => {
-    if (node !== undefined) return [];
-    const first = spans.find((span) => span.node === attributes["baton.to_node"] && span.startMs > endMs - stampMs);
-    // A wait that goes on across the change of node, or a further change, says more about the gap.
-    if (!first || spans.some((span) => span.startMs < first.startMs && span.endMs > endMs + stampMs)) return [];
-    const messaging = { "messaging.system": "nats", "messaging.operation.type": "process" };
-    const times = { startMs: endMs, endMs: Math.max(first.startMs, endMs) };
-    return [{ name: "assignment", kind: "consumer" as const, node: first.node, attributes: messaging, ...times }];
-  });
-}
+/** Folds one turn's records into spans. The same records always give the same spans, with the same ids. */
+export class TurnSpans {
+  readonly #turn: TracedTurn;
+  readonly #prompt: EventOf<"user_message">;
+  readonly #context: SpanContext;
+  readonly #timeline: TimelineFold;
+  /** The calls that have no result yet. */
+  readonly #uses = new Map<string, ToolUse>();
+  readonly #messages: string[] = [];
+  #change?: EventOf<"node_changed">;
+  #problem?: EventOf<"error">;
+  /** The coordinator's last choice of node, until that node's first work. */
+  #assigned?: { node: string; atMs: number; seq: number };
 
-/** The spans of one turn: its root span, still unnamed, and the root's children. */
-export function spansOf(records: readonly Event[], model: string): [Omit<TurnSpan, "name">, TurnSpan[]] {
-  const { spans, startedAtMs, durationMs } = timelineOf(records);
-  const index = new TurnIndex(records);
-  const parts = spans.flatMap((span): TurnSpan[] => {
-    const { callId, seq, childId } = span;
-    const described = callId ? describeCall(span, callId, index) : describeRecord(index.bySeq.get(seq), model);
-    const startMs = startedAtMs + span.startMs;
-    return described ? [Object.assign(described, { startMs, endMs: startMs + span.durationMs, childId })] : [];
-  });
-  const reason = records.find((record) => record.type === "done")?.reason;
-  const problem = records.findLast((record) => record.type === "error");
-  const prompts = (): string[] => records.flatMap((record) => (record.type === "user_message" ? [record.text] : []));
-  const whole = {
-    attributes: { "baton.turn": records[0]?.turn, "baton.done.reason": reason },
-    startMs: startedAtMs,
-    endMs: startedAtMs + durationMs,
-    error: reason === "completed" || reason === "stopped" ? undefined : (problem?.code ?? reason),
-    detail: problem?.message,
-    content: (): Attributes => genai.content.prompts(prompts()),
-  };
-  return [whole, [...parts, ...deliveries(parts)]];
+  /** `prompt` must have a `turnSpan`, and is also the first record to apply. */
+  constructor(turn: TracedTurn, prompt: EventOf<"user_message">) {
+    this.#turn = turn;
+    this.#prompt = prompt;
+    this.#context = parseTraceparent(prompt.turnSpan) as SpanContext;
+    this.#timeline = new TimelineFold(prompt);
+  }
+
+  /** Returns the spans that the record ends. */
+  apply(record: Event): TurnSpan[] {
+    const ended = this.#timeline.apply(record);
+    const assignment = this.#endAssignment(record, ended);
+    const previousChange = this.#change;
+    this.#remember(record);
+    const spans = ended.flatMap((span) => {
+      const change = span.seq === record.seq ? this.#change : previousChange;
+      const described = this.#describe(span, record, change);
+      const key = (span.kind !== "approval" && span.callId) || `${span.seq} ${span.kind}`;
+      return described ? [this.#child(described, key, span.startMs, span.startMs + span.durationMs)] : [];
+    });
+    if (record.type === "tool_result") this.#uses.delete(record.callId);
+    return [...assignment, ...spans, ...(record.type === "done" ? [this.#root(record)] : [])];
+  }
+
+  #remember(record: Event): void {
+    if (record.type === "tool_use_start") this.#uses.set(record.callId, record);
+    if (record.type === "user_message") this.#messages.push(record.text);
+    if (record.type === "error") this.#problem = record;
+    if (record.type === "node_changed") this.#change = record;
+    if (record.type === "node_changed" || record.seq === this.#prompt.seq)
+      this.#assigned = { node: record.node, atMs: this.#timeline.lastMs, seq: record.seq };
+  }
+
+  #describe(span: Span, record: Event, change?: EventOf<"node_changed">): Described | undefined {
+    if (span.kind === "failover" || span.kind === "move") return change && describeChange(change);
+    if (span.callId) return describeCall(span, this.#uses.get(span.callId), record);
+    return describeRecord(record, this.#turn.model);
+  }
+
+  /** From a coordinator's decision until the node's first work: NATS, and the node catching up on the log. */
+  #endAssignment(record: Event, ended: readonly Span[]): TurnSpan[] {
+    if (!this.#assigned || record.type === "node_changed") return [];
+    const { node, atMs, seq } = this.#assigned;
+    const work = [...ended, ...this.#timeline.begun].filter(({ kind }) => kind !== "failover" && kind !== "move");
+    if (work.length === 0) return [];
+    this.#assigned = undefined;
+    const firstMs = Math.min(...work.map(({ startMs }) => startMs));
+    // A wait that went on across the change of node says more about the gap.
+    if (firstMs <= atMs - stampMs) return [];
+    const attributes = { "messaging.system": "nats", "messaging.operation.type": "process" };
+    const described = { name: "assignment", kind: "consumer", node, attributes } as const;
+    return [this.#child(described, `${seq} assignment`, atMs, Math.max(firstMs, atMs))];
+  }
+
+  #child(described: Described, key: string, startMs: number, endMs: number): TurnSpan {
+    const parent = this.#context;
+    return { ...this.#placed(described, startMs, endMs), spanId: childSpanId(parent, key), parent };
+  }
+
+  #root({ reason, turn }: EventOf<"done">): TurnSpan {
+    const { name, attributes } = genai.invokeAgent(this.#turn.agent);
+    const described = {
+      name,
+      attributes: { ...attributes, "baton.turn": turn, "baton.done.reason": reason },
+      error: reason === "completed" || reason === "stopped" ? undefined : (this.#problem?.code ?? reason),
+      detail: this.#problem?.message,
+      content: (): Attributes => genai.content.prompts(this.#messages),
+    };
+    const parent = parseTraceparent(this.#prompt.traceparent);
+    return { ...this.#placed(described, 0, this.#timeline.lastMs), spanId: this.#context.spanId, parent };
+  }
+
+  #placed(described: Described, startMs: number, endMs: number): Omit<TurnSpan, "spanId"> {
+    const { startedAtMs } = this.#timeline;
+    const attributes = { ...described.attributes, ...genai.conversation(this.#prompt.sessionId) };
+    const times = { startMs: startedAtMs + startMs, endMs: startedAtMs + endMs };
+    return { ...described, attributes, traceId: this.#context.traceId, ...times };
+  }
 }

@@ -1,13 +1,16 @@
 import { eventFromJson } from "@baton/protocol";
 import { expect, test } from "vitest";
-import { timelineOf } from "./timeline.ts";
+import { type Present, timelineOf } from "./timeline.ts";
 
-function spansOf(...rows: [atMs: number, node: string, type: string, fields?: object][]) {
+type Row = [atMs: number, node: string, type: string, fields?: object];
+const spansOf = (...rows: Row[]) => spansAt(undefined, ...rows);
+
+function spansAt(present: Present | undefined, ...rows: Row[]) {
   const records = rows.map(([atMs, node, type, fields], index) => {
     const json = { type, seq: index + 1, atMs: 1000 + atMs, node, ...fields };
     return eventFromJson(json);
   });
-  return timelineOf(records).spans.map((s) => [s.kind, s.label, s.node, s.startMs, s.durationMs, s.outcome]);
+  return timelineOf(records, present).spans.map((s) => [s.kind, s.label, s.node, s.startMs, s.durationMs, s.outcome]);
 }
 
 const prompt = { acceptedAtMs: 1000 };
@@ -37,7 +40,7 @@ test("a turn with an approval, a command and its checkpoint", () => {
   ]);
 });
 
-test("a failover ends the running call, once, and a slow clock moves nothing back", () => {
+test("a failover that 0.1.0 logged ends the running call, once, and a slow clock moves nothing back", () => {
   expect(
     spansOf(
       [0, "a", "user_message", prompt],
@@ -50,7 +53,7 @@ test("a failover ends the running call, once, and a slow clock moves nothing bac
     ).slice(1),
   ).toEqual([
     ["tool", "bash make", "a", 10, 490, "unknown"],
-    ["failover", "a to b", "b", 10, 490, ""],
+    ["failover", "a to b", "b", 10, 530, ""],
     ["restore", "", "b", 510, 30, ""],
     ["subagent", "", "b", 540, 0, "open"],
   ]);
@@ -67,4 +70,68 @@ test("the wait before a retry is not counted as the next request", () => {
     ["model", "Busy.", "a", 0, 20, "retried"],
     ["model", "Busy.", "a", 520, 10, "retried"],
   ]);
+});
+
+const running: Row[] = [
+  [0, "a", "user_message", prompt],
+  [10, "a", "tool_use_start", bash],
+  [10, "a", "call_started", { callId: "c" }],
+];
+
+test("a command runs until its node is lost, and the failover from then until the next node is at work", () => {
+  expect(
+    spansOf(
+      ...running,
+      [27_020, "b", "node_changed", { reason: "failover", from: "a", leftAtMs: 28_010 }],
+      [27_115, "b", "tool_result", { callId: "c", status: "unknown" }],
+    ).slice(1),
+  ).toEqual([
+    ["tool", "bash make", "a", 10, 27_000, "unknown"],
+    ["failover", "a to b", "b", 27_010, 105, ""],
+  ]);
+});
+
+test("a model request that was lost with its node is no part of the failover", () => {
+  expect(
+    spansOf(
+      [0, "a", "user_message", prompt],
+      [9010, "a", "node_changed", { reason: "failover", from: "a", leftAtMs: 10_000 }],
+      [9500, "a", "assistant_message", { model: "p/m", durationMs: 400 }],
+    ).slice(1),
+  ).toEqual([
+    ["model", "", "a", 0, 9000, "lost"],
+    ["failover", "a to a", "a", 9000, 10, ""],
+    ["model", "p/m", "a", 9100, 400, ""],
+  ]);
+});
+
+test.each([
+  ["moved", "a to b"],
+  ["drained", "a to b (drained)"],
+])("a session that was %s is drawn as a move, and its wait for a person as none of it", (reason, label) => {
+  expect(
+    spansOf(
+      ...running.slice(0, 2),
+      [10, "a", "approval_requested", { callId: "c" }],
+      [5020, "b", "node_changed", { reason, from: "a", leftAtMs: 6000 }],
+    ).at(-1),
+  ).toEqual(["move", label, "b", 5000, 20, ""]);
+});
+
+test.each<[string, Row[], Partial<Present>, unknown[]]>([
+  ["a command", running, {}, [["tool", "bash make", "a", 10, 4990, "open"]]],
+  ["a read", running.slice(0, 2), {}, [["tool", "bash make", "a", 10, 4990, "open"]]],
+  ["a model request", running.slice(0, 1), {}, [["model", "", "a", 0, 5000, "open"]]],
+  [
+    "the wait for another node",
+    running,
+    { leftAtMs: 3010 },
+    [
+      ["tool", "bash make", "a", 10, 2000, "unknown"],
+      ["placement", "after a", "", 2010, 2990, "open"],
+    ],
+  ],
+  ["nothing in a turn that has ended", [running[0] as Row, [5, "a", "done"]], {}, []],
+])("%s grows up to the present", (_, rows, present, expected) => {
+  expect(spansAt({ nowMs: 6000, ...present }, ...rows).slice(1)).toEqual(expected);
 });

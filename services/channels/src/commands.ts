@@ -16,7 +16,7 @@ interface Invocation {
 type Command = (invocation: Invocation) => Promise<Message[]>;
 
 const chatHelp = `/sessions [TEXT]
-    List recent sessions, or search their titles
+    List recent sessions, or search them
 /attach ID
     Follow that session, and talk to it
 /last

@@ -26,6 +26,7 @@ import { FileHistory } from "./registry/file-history.ts";
 import { History } from "./registry/history.ts";
 import { Registry } from "./registry/registry.ts";
 import { newId, Transactor } from "./registry/transactor.ts";
+import { Indexer } from "./search/indexer.ts";
 import { FileReader } from "./storage/file-reader.ts";
 import { Places } from "./storage/places/places.ts";
 import { Storage } from "./storage/storage.ts";
@@ -68,6 +69,7 @@ interface Parts extends CoreOptions {
   monitor: Monitor;
   askAudience: AskAudience;
   launcher: Launcher;
+  indexer: Indexer;
 }
 
 /** A coordinator that listens on no socket. */
@@ -96,9 +98,11 @@ export function assemble(options: CoreOptions): Parts {
     onError,
   );
   const announcer = new Announcer(bus, link, feeds, id);
+  const traces = options.telemetry?.traces;
   const transactor = new Transactor({
     ...options,
     adviseOnModel: (model): string => noModelAdvice(home, model),
+    spanOfTurn: traces?.spanOfTurn.bind(traces),
     onCommit(tx): void {
       announcer.changed(tx);
       dispatcher.afterCommit(tx);
@@ -144,6 +148,7 @@ export function assemble(options: CoreOptions): Parts {
     monitor,
     askAudience: shareAudience({ ...options, feeds }),
     launcher: new Launcher({ store, registry, content: storage.content }),
+    indexer: new Indexer(store),
   };
 }
 
@@ -168,6 +173,9 @@ function startJobs(parts: Parts): Scheduler {
   jobs.every(backstopMs, () => fireDueSchedules(parts));
   jobs.every(5 * backstopMs, () => parts.launcher.startLeftOver());
   jobs.every(backstopMs, () => outbox.sendDue());
+  jobs.every(limits.search.everyMs, () => parts.indexer.run());
+  const { exporter } = parts.monitor;
+  if (exporter) jobs.every(exporter.intervalMs, () => exporter.run());
   jobs.every(2 * backstopMs, () => endStalledTransactions(store.sql));
   jobs.every(2 * backstopMs, () => authenticator.recheck());
   jobs.every(2 * backstopMs, () => store.keys.refresh());
@@ -212,6 +220,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
     api,
     stop(): Promise<void> {
       jobs.stop();
+      parts.indexer.stop();
       link.stop();
       authenticator.abortAll(new BatonError("unavailable", "The coordinator is stopping."));
       return monitor.stop();

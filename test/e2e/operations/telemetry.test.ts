@@ -8,7 +8,7 @@ import { type Cluster, startCluster } from "../../support/cluster.ts";
 import { eventually } from "../../support/eventually.ts";
 import { steps } from "../../support/model/model.ts";
 import { type CollectedSpan, type Collector, startCollector } from "../../support/servers/collector.ts";
-import { bash, begin, gate, runTurn, write } from "../../support/sessions.ts";
+import { bash, begin, runTurn, write } from "../../support/sessions.ts";
 
 const dashboards = join(projectRoot, "deploy/dashboards");
 const promtool = (args: string[], input = "") =>
@@ -48,15 +48,15 @@ describe("with a collector", () => {
     collector.close();
   });
 
-  /** The last span of a turn to be sent is one of its assignments. */
-  const traceOf = (sessionId: string) =>
+  /** The last span of a turn to be sent is its own. */
+  const traceOf = (sessionId: string, wanted = "invoke_agent baton") =>
     eventually(() => {
-      const spans = collector.spans();
+      const spans = [...new Map(collector.spans().map((span) => [span.spanId, span])).values()];
       const last = spans.find(
-        ({ name, attributes }) => name === "assignment" && attributes["gen_ai.conversation.id"] === sessionId,
+        ({ name, attributes }) => name === wanted && attributes["gen_ai.conversation.id"] === sessionId,
       );
       return last && spans.filter(({ traceId }) => traceId === last.traceId);
-    });
+    }, 30_000);
   const scrape = (url: string) => get(`${url}/metrics`, cluster.token).then((response) => response.text());
   const valuesOf = async (series: string) =>
     (await Promise.all(cluster.urls.map(scrape))).map((text) =>
@@ -86,6 +86,7 @@ describe("with a collector", () => {
     expect(code).toBe(0);
 
     const { sessionId } = JSON.parse(stdout.split("\n")[0] as string);
+    await eventually(() => collector.spans().some(({ name }) => name === "invoke_agent subagent"));
     const spans = await traceOf(sessionId);
     const turn = `${spanId} > baton run > invoke_agent baton`;
     expect(pathsOf(spans)).toEqual(
@@ -119,10 +120,23 @@ describe("with a collector", () => {
     expect(new Set(collector.requests.map(({ authorization }) => authorization))).toEqual(new Set(["Basic abc"]));
   });
 
-  test("a failover leaves one whole trace, which the logs name, and is counted once", async () => {
+  test("a running turn can be seen, and its failover leaves one whole trace, which the logs name", async () => {
     cluster.model.script = steps({ calls: [write("kept", "x")] }, { calls: [bash("echo started; sleep 60")] }, "Done.");
     const window = await begin(cluster.client, "go", { placement: { preferNode: "a" } });
     await window.prints("started");
+
+    // While the command runs, what has ended is already there, and the command shows as the session's call.
+    const early = await traceOf(window.id, "execute_tool write_file");
+    expect(early.map(({ name }) => name)).not.toContain("invoke_agent baton");
+    expect((await cluster.baton(["session", "list", "--state", "running"])).stdout).toMatch(
+      /^ID .* CALL +TITLE\n\w+ +running .* bash echo started.* \([\d.]+m?s\) +go\n$/,
+    );
+    const oldest = await valuesOf('baton_oldest_call_seconds{kind="tool"}');
+    expect(Math.min(...oldest)).toBeGreaterThan(0);
+    const { spans: drawn } = JSON.parse((await cluster.baton(["trace", window.id, "--json"])).stdout);
+    expect(drawn.at(-1)).toMatchObject({ kind: "tool", outcome: "open" });
+    expect(drawn.at(-1).durationMs).toBeGreaterThan(Math.min(...oldest) * 1000);
+    const killedAtMs = Date.now();
     await cluster.kill("a");
     await window.seen("done");
 
@@ -135,7 +149,12 @@ describe("with a collector", () => {
         ),
       ),
     );
-    expect(spans.find(({ name }) => name === "execute_tool bash")?.attributes["error.type"]).toBe("unknown");
+    const [command, failover] = ["execute_tool bash", "failover"].map((name) =>
+      spans.find((span) => span.name === name),
+    );
+    expect(command?.attributes["error.type"]).toBe("unknown");
+    expect(Number(command?.endTimeUnixNano) / 1e6).toBeGreaterThanOrEqual(killedAtMs);
+    expect(Number(failover?.startTimeUnixNano) / 1e6).toBeCloseTo(Number(command?.endTimeUnixNano) / 1e6, 0);
     const lines = coordinators
       .flatMap((name) => logOf(cluster, name))
       .filter(({ sessionId }) => sessionId === window.id);
@@ -192,14 +211,18 @@ describe("with a collector", () => {
     expect((await get(`${cluster.url}/metrics`)).status).toBe(401);
   });
 
-  test("a turn that outlives every coordinator has a whole trace", async () => {
-    const held = gate();
-    cluster.model.script = steps({ calls: [write("f", "x")] }, { text: "Done.", hold: held.opened });
-    const window = await begin(cluster.client, "go");
-    await window.seen("checkpoint");
-    for (const name of coordinators) await cluster.restart(name);
-    held.open();
-    expect(pathsOf(await traceOf(window.id))).toContain("invoke_agent baton > execute_tool write_file @ b");
+  test("no span is lost while the collector fails and every coordinator is killed, and a command's spans nest", async () => {
+    collector.state.status = 500;
+    cluster.model.script = steps({ calls: [bash("echo $TRACEPARENT")] }, "Done.");
+    const events = await runTurn(cluster.client, "go", { settings: { permissions: "full" } });
+    for (const name of coordinators) await cluster.kill(name);
+    collector.state.status = 200;
+    await Promise.all(coordinators.map((name) => cluster.restart(name)));
+
+    const spans = await traceOf(events[0]?.sessionId as string);
+    expect(spans.filter(({ name }) => name === "chat test")).toHaveLength(2);
+    const { traceId, spanId } = spans.find(({ name }) => name === "execute_tool bash") ?? {};
+    expect(events.find((event) => event.type === "tool_result")?.output.trim()).toBe(`00-${traceId}-${spanId}-01`);
   });
 
   test("a coordinator that is cut off is alive but not ready", async () => {

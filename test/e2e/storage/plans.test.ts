@@ -5,11 +5,12 @@ import { blankSession } from "../../../services/coordinator/src/session/create.t
 import { chunkOf, SessionEdit } from "../../../services/coordinator/src/session/edit.ts";
 import { countBusySessions } from "../../../services/coordinator/src/store/census.ts";
 import { readReceipts, saveInboxes } from "../../../services/coordinator/src/store/inbox.ts";
+import { listSessions } from "../../../services/coordinator/src/store/listing.ts";
 import { appendChunks, readLog } from "../../../services/coordinator/src/store/log.ts";
+import { readLastRounds, readLogsAfter } from "../../../services/coordinator/src/store/log-batches.ts";
 import { readNodes } from "../../../services/coordinator/src/store/nodes.ts";
 import {
   idsWithPrefix,
-  listSessions,
   lockSessions,
   readDeleted,
   readHeads,
@@ -17,6 +18,7 @@ import {
   saveSessions,
 } from "../../../services/coordinator/src/store/sessions.ts";
 import { openStore, type Sql } from "../../../services/coordinator/src/store/store.ts";
+import { claimTracedTurns } from "../../../services/coordinator/src/store/traces.ts";
 import { readUsage } from "../../../services/coordinator/src/store/usage.ts";
 import { readHeldIds, readLineFronts } from "../../../services/coordinator/src/store/waiting.ts";
 import { migrationsDir } from "../../support/machines.ts";
@@ -48,12 +50,18 @@ function emptiedInbox() {
   return edit;
 }
 
+const reader = { userId: "admin", role: "member", userRole: "member" } as const;
+const listing = { request: ListRequest.create(), reader, limit: 10 };
 const statements: Record<string, (sql: Sql) => Promise<unknown>> = {
   save: (sql) => sql.batch(saveSessions(sql, [session])),
   lock: (sql) => sql.batch(lockSessions(sql, [id])),
   read: (sql) => readSessions(sql, [id]),
-  list: (sql) => listSessions(sql, ListRequest.create(), 10),
-  prefix: (sql) => idsWithPrefix(sql, "aaaaaa", 6),
+  list: (sql) => listSessions(sql, listing),
+  running: (sql) => listSessions(sql, { ...listing, request: ListRequest.create({ state: "running" }) }),
+  following: (sql) => readLogsAfter(sql, [[id, 0]]),
+  rounds: (sql) => readLastRounds(sql, [[id, 1]]),
+  traces: claimTracedTurns,
+  prefix: (sql) => idsWithPrefix(sql, "aaaaaa", 6, reader),
   heads: (sql) => readHeads(sql, [id]),
   deleted: (sql) => readDeleted(sql, [id]),
   receipts: (sql) => readReceipts(sql, [{ id, key: "key" }]),

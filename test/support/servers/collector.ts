@@ -1,6 +1,7 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
+import { createServer, type IncomingMessage } from "node:http";
+import { createServer as createHttp2Server, type Http2ServerRequest } from "node:http2";
+import type { AddressInfo, Socket } from "node:net";
 import { buffer } from "node:stream/consumers";
 
 type KeyValues = { key: string; value: Record<string, unknown> }[];
@@ -24,18 +25,31 @@ const plain = (attributes: KeyValues) =>
 export type Collector = Awaited<ReturnType<typeof startCollector>>;
 export type CollectedSpan = ReturnType<Collector["spans"]>[number];
 
-/** Takes OTLP over HTTP, and reads the spans that come as JSON. */
-export async function startCollector() {
-  const state = { hangs: false, answer: "" };
+/** Takes OTLP, and reads the spans that come as JSON. */
+export async function startCollector(transport: "http" | "grpc" = "http") {
+  const state = { hangs: false, status: 200, answer: "" };
   const requests: { path: string; type: string; authorization?: string; body: Buffer }[] = [];
-  const server = createServer((request, response) => {
+  const take = (request: IncomingMessage | Http2ServerRequest, reply: () => void) => {
     const { url: path = "", headers } = request;
     const keep = (body: Buffer) => {
-      requests.push({ path, type: headers["content-type"] ?? "", authorization: headers.authorization, body });
-      if (!state.hangs) response.end(state.answer);
+      if (state.status === 200)
+        requests.push({ path, type: headers["content-type"] ?? "", authorization: headers.authorization, body });
+      if (!state.hangs) reply();
     };
     buffer(request).then(keep, () => {});
-  });
+  };
+  const emptyMessage = Buffer.alloc(5);
+  const server =
+    transport === "http"
+      ? createServer((request, response) => take(request, () => response.writeHead(state.status).end(state.answer)))
+      : createHttp2Server((request, response) =>
+          take(request, () => {
+            response.addTrailers({ "grpc-status": "0" });
+            response.writeHead(200, { "content-type": "application/grpc" }).end(emptyMessage);
+          }),
+        );
+  const sockets = new Set<Socket>();
+  server.on("connection", (socket) => sockets.add(socket));
   await once(server.listen(0, "127.0.0.1"), "listening");
 
   const spans = () =>
@@ -53,7 +67,7 @@ export async function startCollector() {
     requests,
     spans,
     close() {
-      server.closeAllConnections();
+      for (const socket of sockets) socket.destroy();
       server.close();
     },
   };

@@ -6,6 +6,7 @@ import {
   isHidden,
   noUsage,
   type SeqRange,
+  type UserMessage,
 } from "@baton/protocol";
 import { Breaker } from "./breaker.ts";
 import { OpenCalls } from "./calls.ts";
@@ -23,6 +24,8 @@ export class Conversation {
   /** The `seq` of the open turn's prompt. */
   turnSeq = 0;
   unattended = false;
+  /** The trace contexts of the open turn. */
+  trace: Pick<UserMessage, "traceparent" | "turnSpan"> = { traceparent: "" };
   /** Replies since the user's last message. */
   rounds = 0;
   breaker = new Breaker();
@@ -57,6 +60,7 @@ export class Conversation {
     this.files.apply(record, call);
     switch (record.type) {
       case "user_message":
+        if (record.kind === "prompt") this.trace = { traceparent: record.traceparent, turnSpan: record.turnSpan };
         if (record.kind === "prompt")
           Object.assign(this, { turnOpen: true, turnSeq: record.seq, unattended: record.unattended });
         Object.assign(this, { rounds: 0, breaker: new Breaker(), answered: false });

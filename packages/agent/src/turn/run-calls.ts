@@ -1,4 +1,5 @@
 import { type BodyOf, denialBy, type JudgedCall, policyOf, type RunnableCall, type ToolOutcome } from "@baton/protocol";
+import { traceparentOfCall } from "@baton/telemetry";
 import { type CallState, cancel, resultOf } from "../log/calls.ts";
 import { approve, askUser, supervisorOf } from "./approvals.ts";
 import type { Host } from "./host.ts";
@@ -51,6 +52,7 @@ async function run(host: Host, call: CallState, plan: RunnableCall): Promise<Fin
     stop: inbox.stopSignal,
     detach: inbox.interruptSignal,
     secrets: host.secrets,
+    traceparent: traceparentOfCall(host.conversation.trace, callId),
     onOutput: (text) => host.emit({ type: "tool_output", callId, text }),
   });
   const durationMs = host.clock.monotonic() - startedMs;

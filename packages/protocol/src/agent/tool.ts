@@ -45,6 +45,8 @@ export interface RunOptions {
   stop: AbortSignal;
   /** Sends a running command to the background, and returns. */
   detach: AbortSignal;
+  /** The W3C trace context of the call, for a program that it starts. Empty if the turn is in no trace. */
+  traceparent?: string;
   onOutput(text: string): void;
 }
 

@@ -1,23 +1,22 @@
 import { version } from "@baton/protocol";
 import type { Meter } from "@opentelemetry/api";
 import { getNumberFromEnv } from "@opentelemetry/core";
-import { OTLPMetricExporter as JsonExporter } from "@opentelemetry/exporter-metrics-otlp-http";
-import { OTLPMetricExporter as ProtobufExporter } from "@opentelemetry/exporter-metrics-otlp-proto";
 import { PrometheusExporter, PrometheusSerializer } from "@opentelemetry/exporter-prometheus";
 import { MeterProvider, type MetricData, PeriodicExportingMetricReader } from "@opentelemetry/sdk-metrics";
 import type { Service } from "../service.ts";
-import type { Encoding } from "../settings.ts";
+import type { Protocol } from "../settings.ts";
 import { resourceOf } from "./common.ts";
+import { metricExporters } from "./exporters.ts";
 
 /** Within Prometheus's own default of 10 s, so that a slow database costs a scrape only its gauges. */
 const collectMs = 5000;
 const unitSuffixes: Record<string, string> = { s: "_seconds", By: "_bytes" };
 
-function pushing(encoding: Encoding): PeriodicExportingMetricReader {
+function pushing(protocol: Protocol): PeriodicExportingMetricReader {
   const positive = (name: string, fallback: number): number => Math.max(getNumberFromEnv(name) ?? 0, 0) || fallback;
   const exportIntervalMillis = positive("OTEL_METRIC_EXPORT_INTERVAL", 60_000);
   return new PeriodicExportingMetricReader({
-    exporter: encoding === "http/json" ? new JsonExporter() : new ProtobufExporter(),
+    exporter: new metricExporters[protocol](),
     exportIntervalMillis,
     exportTimeoutMillis: Math.min(positive("OTEL_METRIC_EXPORT_TIMEOUT", 30_000), exportIntervalMillis),
   });
@@ -48,8 +47,8 @@ export class Metrics {
   /** The exporter's own HTTP server is off, since it has no authentication. */
   readonly #scraped = new PrometheusExporter({ preventServerStart: true });
 
-  constructor(service: Service, encoding: Encoding | undefined) {
-    const readers = encoding ? [this.#scraped, pushing(encoding)] : [this.#scraped];
+  constructor(service: Service, protocol: Protocol | undefined) {
+    const readers = protocol ? [this.#scraped, pushing(protocol)] : [this.#scraped];
     this.#provider = new MeterProvider({ resource: resourceOf(service), readers });
     this.meter = this.#provider.getMeter("baton", version);
     observeProcess(this.meter);

@@ -1,14 +1,14 @@
-import { eventFromJson } from "@baton/protocol";
+import { type EventOf, eventFromJson, UserMessage } from "@baton/protocol";
 import { afterEach, expect, test, vi } from "vitest";
 import { startCollector } from "../../../../test/support/servers/collector.ts";
-import type { Encoding } from "../settings.ts";
-import { traceIdOf } from "../traceparent.ts";
+import type { Protocol } from "../settings.ts";
+import { isSampled, parseTraceparent, traceparentOfCall } from "../traceparent.ts";
+import { TurnSpans } from "../turn-spans.ts";
 import { Traces } from "./traces.ts";
 
 afterEach(() => vi.unstubAllEnvs());
 
 const startMs = 1_700_000_000_000;
-const turn = { sessionId: "s", itemId: "item", traceparent: "", acceptedAtMs: startMs, model: "p/m" };
 const rows: [atMs: number, type: string, fields: object][] = [
   [5, "user_message", { text: "secret prompt", acceptedAtMs: startMs }],
   [100, "assistant_message", { text: "secret reply", model: "p/m", durationMs: 90 }],
@@ -26,15 +26,21 @@ const records = rows.map(([atMs, type, fields], index) => {
   return eventFromJson(json);
 });
 
-async function exported({ content = false, traceparent = "", encoding = "http/json" as Encoding } = {}) {
-  const collector = await startCollector();
+async function exported({ content = false, traceparent = "", protocol = "http/json" as Protocol, status = 200 } = {}) {
+  const collector = await startCollector(protocol === "grpc" ? "grpc" : "http");
+  collector.state.status = status;
   vi.stubEnv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.url);
-  const traces = new Traces({ role: "coordinator", instance: "one" }, encoding, content);
-  const read = vi.fn(async () => records);
-  await traces.exportTurn({ ...turn, traceparent }, { records: read, subagentRecords: read });
+  const traces = new Traces({ role: "coordinator", instance: "one" }, protocol, content, () => {});
+  const turnSpan = traces.spanOfTurn("s", UserMessage.create({ itemId: "item", traceparent }));
+  const fold = new TurnSpans({ agent: "baton", model: "p/m" }, {
+    ...records[0],
+    traceparent,
+    turnSpan,
+  } as EventOf<"user_message">);
+  const isSettled = await traces.send(records.flatMap((record) => fold.apply(record)));
   await traces.stop();
   collector.close();
-  return { ...collector, read, text: collector.requests.map(({ body }) => body).join() };
+  return { ...collector, turnSpan, isSettled, text: collector.requests.map(({ body }) => body).join() };
 }
 
 test("a failed turn's spans have their times and error types, and none of its words", async () => {
@@ -48,14 +54,14 @@ test("a failed turn's spans have their times and error types, and none of its wo
       span.attributes["error.type"],
     ]),
   ).toEqual([
-    ["invoke_agent baton", 0, 500, "model_unavailable"],
     ["placement", 0, 5, undefined],
+    ["invoke_agent baton", 0, 500, "model_unavailable"],
+    ["assignment", 5, 10, undefined],
     ["chat m", 10, 100, undefined],
     ["wait_for_person bash", 100, 300, undefined],
     ["execute_tool bash", 300, 350, "error"],
     ["failed attempt", 350, 360, "retried"],
     ["chat m", 460, 500, "model_unavailable"],
-    ["assignment", 5, 10, undefined],
   ]);
   expect(text).not.toContain("secret");
 });
@@ -66,17 +72,36 @@ test("content is sent when asked for, and cut", async () => {
   expect(text.length).toBeLessThan(20_000);
 });
 
-test("protobuf carries the trace id that the logs name", async () => {
-  const [request] = (await exported({ encoding: "http/protobuf" })).requests;
-  expect(request?.type).toBe("application/x-protobuf");
-  expect(request?.body.includes(traceIdOf(turn), 0, "hex")).toBe(true);
+test.each([
+  ["http/protobuf", "application/x-protobuf"],
+  ["grpc", "application/grpc"],
+] as const)("%s carries the turn's trace id", async (protocol, type) => {
+  const { requests, turnSpan, isSettled } = await exported({ protocol });
+  expect([isSettled, requests[0]?.type]).toEqual([true, type]);
+  expect(requests[0]?.body.includes(parseTraceparent(turnSpan)?.traceId as string, 0, "hex")).toBe(true);
+});
+
+test("spans that are sent twice have the same ids, and a command is given that of its call", async () => {
+  const [first, second] = [await exported(), await exported()];
+  expect(second.spans()).toEqual(first.spans());
+  expect(new Set(first.spans().map(({ spanId }) => spanId)).size).toBe(8);
+  const { traceId, spanId } = first.spans().find(({ name }) => name === "execute_tool bash") ?? {};
+  expect(traceparentOfCall({ traceparent: "", turnSpan: first.turnSpan }, "c")).toBe(`00-${traceId}-${spanId}-01`);
+});
+
+test.each([
+  [400, true],
+  [401, false],
+  [500, false],
+])("after a %i, whether the spans are done with is %s", async (status, expected) => {
+  expect((await exported({ status })).isSettled).toBe(expected);
 });
 
 test.each([
   ["its caller", "parentbased_always_on", `00-${"a".repeat(32)}-${"b".repeat(16)}-00`],
   ["the sampler", "always_off", ""],
-])("a turn that %s leaves out is not even read", async (_, sampler, traceparent) => {
+])("a turn that %s leaves out is marked so", async (_, sampler, traceparent) => {
   vi.stubEnv("OTEL_TRACES_SAMPLER", sampler);
-  const { read, requests } = await exported({ traceparent });
-  expect([read.mock.calls, requests]).toEqual([[], []]);
+  const { turnSpan, requests } = await exported({ traceparent });
+  expect([isSampled(turnSpan), requests]).toEqual([false, []]);
 });

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { type BodyOf, type CommandSecrets, limits } from "@baton/protocol";
+import { type BodyOf, limits, type RunOptions } from "@baton/protocol";
 import type { ProcessHooks } from "../processes/process-tree.ts";
 import type { Confinement } from "../sandbox/sandbox.ts";
 import { firstBytes } from "../text.ts";
@@ -49,8 +49,7 @@ export class SessionCommands {
     script: string,
     directory: string,
     confine: () => Promise<Confinement | undefined>,
-    stop: AbortSignal,
-    secrets?: CommandSecrets,
+    { stop, secrets, traceparent }: Pick<RunOptions, "stop" | "secrets" | "traceparent">,
   ): Promise<Command | undefined> {
     const { pipes, secretEnv, hooks } = this.#host;
     let pipe: Pipe | undefined;
@@ -73,7 +72,12 @@ export class SessionCommands {
     // Random, so that an id from before a move or a restart matches no command. The letter keeps it from being a number.
     const id = `p${randomBytes(3).toString("hex")}`;
     const output = new Output(join(this.#spillDirectory, `${id}.log`), () => this.#dropOldSpills(), secrets?.mask);
-    const env = { ...commandEnvironment(secretEnv), ...secrets?.env, ...confinement?.env };
+    const env = {
+      ...commandEnvironment(secretEnv),
+      ...secrets?.env,
+      TRACEPARENT: traceparent || undefined,
+      ...confinement?.env,
+    };
     const command = new Command({ id, script, directory, confinement, env, pipe, output, hooks });
     this.#running.add(command);
     void command.ended.then(() => {

@@ -27,12 +27,12 @@ export const bash = defineTool({
       need: { kind: "command", command: script },
       hasSideEffects: true,
       summary: script,
-      async run({ stop, detach, onOutput, supervisor, secrets }): Promise<ToolOutcome> {
+      async run({ stop, detach, onOutput, supervisor, secrets, traceparent }): Promise<ToolOutcome> {
         const { paths, confine, isSandboxed } = context;
         const commands = context.commands();
         if (commands.isFull) throw new Error("Too many commands are running. Kill some with the process tool.");
         using network = context.supervise(background ? undefined : supervisor);
-        const command = await commands.start(script, paths.root, confine, stop, secrets);
+        const command = await commands.start(script, paths.root, confine, { stop, secrets, traceparent });
         if (!command) return { status: "cancelled", output: "Stopped before it started.", changed: [] };
         if (background) {
           commands.keep(command);

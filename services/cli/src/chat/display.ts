@@ -4,6 +4,7 @@ import type { Composer } from "./composer.ts";
 import type { FollowedSession } from "./followed-session.ts";
 import type { Form, Forms } from "./form.ts";
 import { Scrollback } from "./scrollback.ts";
+import { Attention } from "./terminal/attention.ts";
 import type { Frame, Screen, Size } from "./terminal/screen.ts";
 import { formBar, formChoices, formSubject } from "./view/form.ts";
 import { completionLines, inputFrame } from "./view/input.ts";
@@ -33,6 +34,7 @@ const streamFrameMs = 30;
 export class Display {
   readonly #screen: Screen;
   readonly #state: ChatState;
+  readonly #attention = new Attention(process.stdout);
   #finished: string[] = [];
   #shown?: { followed: FollowedSession; scrollback: Scrollback; failure?: string };
   #subject?: { form: Form; key: string; lines: string[]; printed: boolean };
@@ -82,6 +84,7 @@ export class Display {
     this.print(lines);
     this.#ended = true;
     clearTimeout(this.#timer);
+    this.#attention.release();
     this.#screen.release(this.#finished.splice(0));
   }
 
@@ -100,6 +103,7 @@ export class Display {
     forms.show(session.pending[0], composer.buffer.text, startMs);
     const frame = this.#frame(this.#screen.size, spinnerFrames.charAt((startMs / spinnerMs) % spinnerFrames.length));
     this.#screen.draw(this.#finished.splice(0), frame);
+    this.#attention.show(session);
     const endMs = performance.now();
     this.#restUntilMs = endMs + Math.max(streamFrameMs, 3 * (endMs - startMs));
     const isMoving = session.state !== "idle" && !forms.current?.armed;

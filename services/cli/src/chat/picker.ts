@@ -35,12 +35,14 @@ export async function pickSession(client: Client): Promise<Session | undefined> 
   const draw = (): void => {
     const { columns, rows } = screen.size;
     const input = inputFrame(buffer, "Type to search", { columns, rows: 1 });
-    const found = around(sessions, index, Math.max(1, Math.min(shownRows, rows - 3)));
+    const found = around(sessions, index, Math.max(1, Math.min(shownRows, rows - 4)));
+    const match = sessions[index]?.match;
     const lines = [
       style.bold("Resume a session"),
       ...input.lines,
       ...found.map((session) => rowOf(session, session === sessions[index], columns)),
-      style.dim(found.length > 0 ? "  ↑↓, then Enter · Esc cancels" : "  No title matches · Esc cancels"),
+      ...(match ? [style.dim(`  ${oneLine(match.text, columns - 2)}`)] : []),
+      style.dim(found.length > 0 ? "  ↑↓, then Enter · Esc cancels" : "  Nothing matches · Esc cancels"),
     ];
     screen.draw([], { lines, cursor: { ...input.cursor, row: 1 } });
   };

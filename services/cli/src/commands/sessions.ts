@@ -1,4 +1,4 @@
-import { Origin_Value } from "@baton/protocol";
+import { Origin_Value, Session_State } from "@baton/protocol";
 import { type Command, Option } from "commander";
 import { integer } from "../flags.ts";
 
@@ -13,12 +13,13 @@ export function registerSessions(program: Command): void {
   session
     .command("list")
     .description("pinned sessions, then the most recently active")
-    .option("--search <text>", "only those with this in their title")
+    .option("--search <words>", "only those with all these words in their title or conversation")
+    .addOption(new Option("--state <state>", "only those in this state").choices(Object.values(Session_State)))
     .option("--folder <name>", "only those in this folder")
     .addOption(new Option("--origin <origin>", "only those of this origin").choices(Object.values(Origin_Value)))
     .option("--limit <n>", "at most this many (default: 30, or all with --json)", integer(1, 2 ** 31 - 1))
     .option("--json", "print JSON")
-    .action(async (flags) => (await code()).listSessions(flags));
+    .action(async (flags) => (await import("../client/session/list.ts")).listSessions(flags));
   about("show", "its state and queue, and where it could continue")
     .option("--json", "print JSON")
     .action(async (id, flags) => (await code()).showSession(id, flags));

@@ -4,14 +4,11 @@ import {
   CreateRequest,
   type Empty,
   hasCode,
-  type ListRequest,
   limits,
-  packBySize,
   type Receipt,
   Rewind,
   type SendRequest,
   type Session,
-  type SessionPage,
   type ShareRequest,
   type UsageReport,
 } from "@baton/protocol";
@@ -23,20 +20,21 @@ import type { AskAudience } from "../link/audience.ts";
 import { announceRevocation, type RevocationParts } from "../link/membership.ts";
 import type { SnapshotParts } from "../link/snapshots.ts";
 import { restoreFromSnapshot } from "../link/snapshots.ts";
+import { withCurrentCalls } from "../monitoring/current-calls.ts";
 import type { History } from "../registry/history.ts";
 import type { Registry } from "../registry/registry.ts";
 import { changeShare } from "../registry/sharing.ts";
 import type { Transactor } from "../registry/transactor.ts";
 import { type Actor, may } from "../session/access.ts";
 import { checkName, checkTimeZone, invalid } from "../session/checks.ts";
-import { viewOf } from "../session/state.ts";
 import { maxSeq, readLog } from "../store/log.ts";
-import { type ListPosition, listSessions, readSessions } from "../store/sessions.ts";
+import { readSessions } from "../store/sessions.ts";
 import { readUsage } from "../store/usage.ts";
 import { type AuthoriseParts, authoriseStream } from "./authorise.ts";
 import type { Call, Handlers } from "./call.ts";
+import { type ListParts, list } from "./list.ts";
 
-export interface SessionsParts extends AuthoriseParts, RevocationParts, SnapshotParts {
+export interface SessionsParts extends AuthoriseParts, RevocationParts, SnapshotParts, ListParts {
   feeds: Feeds;
   askAudience: AskAudience;
   bus: RevocationParts["bus"];
@@ -51,28 +49,6 @@ async function inputOf({ sessionId, text, attachments }: SendRequest, registry: 
   const kind = "action" in input ? input.action.kind : undefined;
   if (kind?.$case !== "say") throw invalid("Attachments go with a message, not with this command.");
   return { action: { kind: { $case: "say", value: { ...kind.value, attachments } } } };
-}
-
-function cursorAfter({ pinned, updatedAtMs, id }: Session): string {
-  return `${Number(pinned)}_${updatedAtMs}_${id}`;
-}
-
-function positionOf(cursor: string): ListPosition | undefined {
-  if (!cursor) return undefined;
-  const [, pinned, updatedAtMs, id] = /^([01])_(\d+(?:\.\d+)?)_(\w+)$/.exec(cursor) ?? [];
-  if (!id) throw invalid("That cursor is not one that a page gave.");
-  return { pinned: pinned === "1", updatedAtMs: Number(updatedAtMs), id };
-}
-
-async function list({ store }: SessionsParts, request: ListRequest, reader: Actor): Promise<SessionPage> {
-  checkName("A search", request.search + request.owner + request.node + (request.folder ?? ""));
-  const limit = Math.min(request.limit || 100, limits.maxListPage);
-  const found = (await listSessions(store.sql, request, reader, limit + 1, positionOf(request.cursor))).map(viewOf);
-  // Long queues can make a page of few sessions large.
-  const roughSize = ({ queue }: Session): number => queue.reduce((sum, { text }) => sum + text.length * 3, 1000);
-  const [sessions = []] = packBySize(found.slice(0, limit), roughSize, 2 * limits.pageBytes);
-  const last = sessions.at(-1);
-  return { sessions, nextCursor: last && sessions.length < found.length ? cursorAfter(last) : "" };
 }
 
 export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
@@ -120,7 +96,7 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
       resuming(request, caller, async () => registry.create(await registry.target(caller, request), caller)),
     send: async (request, call) => submit(request.sessionId, request.key, await inputOf(request, registry), call),
     act: ({ sessionId, key, action = Action.create() }, call) => submit(sessionId, key, { action }, call),
-    get: ({ sessionId }) => registry.get(sessionId),
+    get: async ({ sessionId }) => (await withCurrentCalls(sql, [await registry.get(sessionId)]))[0] as Session,
     explain: ({ sessionId }) => registry.explain(sessionId),
     planRewind: ({ sessionId, rewind = Rewind.create() }) => history.planRewind(sessionId, rewind),
     fork: (request, { caller }) => history.fork(request.sessionId, request, caller),

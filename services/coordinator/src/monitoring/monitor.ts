@@ -1,22 +1,42 @@
 import type { Clock } from "@baton/runtime";
-import { ClusterMetrics, type ClusterStats, type Telemetry, traceIdOf } from "@baton/telemetry";
+import {
+  ClusterMetrics,
+  type ClusterStats,
+  parseTraceparent,
+  type Telemetry,
+  traceparentOfTurn,
+} from "@baton/telemetry";
 import type { Logger } from "pino";
 import type { Chunk, EndedTurn, SessionEdit } from "../session/edit.ts";
 import { nodeView } from "../session/fleet.ts";
-import type { OpenTurn } from "../session/state.ts";
-import { parentOf, type Transaction } from "../session/transaction.ts";
+import { type OpenTurn, viewOf } from "../session/state.ts";
+import type { Transaction } from "../session/transaction.ts";
 import { countBusySessions } from "../store/census.ts";
 import { readNodes } from "../store/nodes.ts";
+import { readWorkingSessions } from "../store/sessions.ts";
 import type { Store } from "../store/store.ts";
+import { readCurrentCalls } from "./current-calls.ts";
 import { type Connection, type Reach, reachChecker } from "./health.ts";
-import { TurnExporter } from "./turn-exporter.ts";
+import { TraceExporter } from "./trace-exporter.ts";
 
-async function readCensus({ sql }: Store): Promise<ClusterStats> {
-  const [nodes, sessions] = await Promise.all([readNodes(sql), countBusySessions(sql)]);
-  return { nodes: nodes.map(nodeView), sessions };
+async function readCensus({ sql }: Store, clock: Clock): Promise<ClusterStats> {
+  const [nodes, sessions, working] = await Promise.all([
+    readNodes(sql),
+    countBusySessions(sql),
+    readWorkingSessions(sql),
+  ]);
+  const oldestCallMs = { tool: 0, model: 0 };
+  for (const { kind, startedAtMs } of (await readCurrentCalls(sql, working.map(viewOf))).values()) {
+    if (kind !== "subagent") oldestCallMs[kind] = Math.max(oldestCallMs[kind], clock.now() - startedAtMs);
+  }
+  return { nodes: nodes.map(nodeView), sessions, oldestCallMs };
 }
 
-/** Turns what this coordinator commits into logs, metrics and traces. Each commit is seen by one coordinator alone. */
+function traceIdOf(turn: OpenTurn): string | undefined {
+  return parseTraceparent(traceparentOfTurn(turn))?.traceId;
+}
+
+/** Turns what this coordinator commits into logs and metrics, and owns the exporter of traces. Each commit is seen by one coordinator alone. */
 export class Monitor {
   readonly telemetry: Telemetry | undefined;
   readonly reach: () => Promise<Reach>;
@@ -25,7 +45,7 @@ export class Monitor {
   /** A person at a terminal has no use for a line about each turn that went well. */
   readonly #routine = process.stderr.isTTY ? "debug" : "info";
   readonly #metrics?: ClusterMetrics;
-  readonly #exporter?: TurnExporter;
+  readonly exporter?: TraceExporter;
 
   constructor(telemetry: Telemetry | undefined, store: Store, bus: Connection, clock: Clock, log: Logger) {
     this.#clock = clock;
@@ -33,8 +53,8 @@ export class Monitor {
     this.reach = reachChecker(store, bus);
     this.#log = log;
     this.#metrics =
-      telemetry?.metrics && new ClusterMetrics(telemetry.metrics.meter, () => readCensus(store), this.reach);
-    this.#exporter = telemetry?.traces && new TurnExporter(telemetry.traces, store.sql, log);
+      telemetry?.metrics && new ClusterMetrics(telemetry.metrics.meter, () => readCensus(store, clock), this.reach);
+    this.exporter = telemetry?.traces && new TraceExporter(telemetry.traces, store.sql);
   }
 
   /** Makes a node's call to append, and times it if metrics are on. */
@@ -60,7 +80,7 @@ export class Monitor {
   }
 
   async stop(): Promise<void> {
-    await this.telemetry?.stop(this.#exporter?.idle());
+    await this.telemetry?.stop(this.exporter?.stop());
   }
 
   #assigned(edit: SessionEdit, tx: Transaction): void {
@@ -70,29 +90,18 @@ export class Monitor {
     if (first?.type === "user_message") this.#metrics?.placed(tx.nowMs - status.waitingSinceMs);
     if (first?.type !== "node_changed" || first.reason !== "failover" || !openTurn) return;
     this.#metrics?.failedOver();
-    const traceId = this.#traceId(edit, openTurn, tx);
+    const traceId = traceIdOf(openTurn);
     this.#log.warn({ sessionId, traceId, turn, from: first.from, node: first.node }, "A turn has failed over");
   }
 
   #ended(edit: SessionEdit, ended: EndedTurn, tx: Transaction): void {
-    const { id: sessionId, parentId, options } = edit.session;
-    const { reason, turn, node, after, through } = ended;
+    const { id: sessionId } = edit.session;
+    const { reason, turn, node } = ended;
     const durationMs = Math.round(tx.nowMs - ended.acceptedAtMs);
     const problem = edit.records.find((record) => record.type === "error" && record.turn === turn);
     const code = problem?.type === "error" ? problem.code : undefined;
-    const fields = { sessionId, traceId: this.#traceId(edit, ended, tx), turn, node, reason, code, durationMs };
+    const fields = { sessionId, traceId: traceIdOf(ended), turn, node, reason, code, durationMs };
     this.#log[reason === "failed" ? "warn" : this.#routine](fields, "A turn has ended");
     this.#metrics?.turnEnded(reason, durationMs);
-    // A subagent is traced with its parent.
-    if (parentId !== null && after === 0) return;
-    const { agent, model } = options.settings;
-    this.#exporter?.add({ ...ended, sessionId, agent, model: model || tx.fleet.model || "" }, after, through);
-  }
-
-  #traceId(edit: SessionEdit, turn: OpenTurn, tx: Transaction): string | undefined {
-    if (!this.#exporter && !turn.traceparent) return undefined;
-    const parent = turn.after === 0 ? parentOf(edit, tx) : undefined;
-    const traced = parent ? (parent.effects.endedTurns[0] ?? parent.session.turn.open) : turn;
-    return traced && traceIdOf(traced);
   }
 }

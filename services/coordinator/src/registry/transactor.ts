@@ -27,6 +27,7 @@ import {
   toLoaded,
 } from "../store/sessions.ts";
 import { lockPlacement, type Pipeline, pipelined, type Query, type Sql, type Store } from "../store/store.ts";
+import { saveTracedTurns } from "../store/traces.ts";
 import { readLineFronts } from "../store/waiting.ts";
 
 export interface SqlTransaction extends Transaction {
@@ -64,6 +65,7 @@ interface Options {
   clock: Clock;
   random: Random;
   adviseOnModel: Transaction["adviseOnModel"];
+  spanOfTurn?: Transaction["spanOfTurn"];
   /** Called after each commit, before any caller hears of it. */
   onCommit(tx: Transaction): void;
 }
@@ -137,7 +139,7 @@ export class Transactor {
   }
 
   async #begin({ sql, begin }: Pipeline, changes: Change<unknown>[], placing: boolean): Promise<SqlTransaction> {
-    const { config, random, adviseOnModel } = this.#options;
+    const { config, random, adviseOnModel, spanOfTurn } = this.#options;
     const ids = [...new Set(changes.flatMap((change) => change.ids))];
     const fleet = {
       nodes: [],
@@ -145,7 +147,15 @@ export class Transactor {
       relayed: Object.keys(config.providers),
       hasDenyRules: config.agent.deny.length > 0,
     };
-    const common = { sql, config, adviseOnModel, fleet, nowMs: this.#nextMs(), newId: (): string => newId(random) };
+    const common = {
+      sql,
+      config,
+      adviseOnModel,
+      spanOfTurn,
+      fleet,
+      nowMs: this.#nextMs(),
+      newId: (): string => newId(random),
+    };
     if (!placing) {
       const [rows, items] = await begin(lockSessions(sql, ids));
       const sessions = Sessions.of(toLoaded(rows, items));
@@ -196,7 +206,7 @@ async function settle(tx: SqlTransaction): Promise<SqlTransaction> {
   }
 }
 
-function writesOf({ sql, sessions, rules }: SqlTransaction, rulesBefore: Transaction["rules"]): Query[] {
+function writesOf({ sql, config, sessions, rules }: SqlTransaction, rulesBefore: Transaction["rules"]): Query[] {
   const all = sessions.all();
   const kept = all.filter(({ effects }) => !effects.deleted);
   const changed = kept.filter(stamp).map(({ session }) => session);
@@ -207,6 +217,7 @@ function writesOf({ sql, sessions, rules }: SqlTransaction, rulesBefore: Transac
     ...(audited.length > 0 ? [writeAudit(sql, ...audited)] : []),
     ...saveSessions(sql, changed),
     ...saveChunks(sql, chunks),
+    ...saveTracedTurns(sql, kept, config.model),
     ...saveInboxes(sql, kept),
     ...saveReceipts(sql, kept),
     ...saveFiles(sql, all),

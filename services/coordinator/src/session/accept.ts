@@ -174,7 +174,7 @@ export function accept(edit: SessionEdit, append: Incoming, tx: Transaction): vo
   edit.removeWhere(({ id, kind }) => kind?.$case !== "message" && append.handledItemIds.includes(id));
 
   if (!append.release && records.at(-1)?.type !== "done") return;
-  if (session.turn.open) session.turn.open.leftBy = "drained";
+  if (session.turn.open) session.turn.open = { ...session.turn.open, leftBy: "drained", leftAtMs: tx.nowMs };
   else if (append.release && !nextPrompt(edit)) edit.removeWhere(({ kind }) => kind?.$case === "stop");
   session.assignment.lastRelease = {
     epoch: append.epoch,

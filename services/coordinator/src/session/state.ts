@@ -84,11 +84,14 @@ export interface Child {
   sharing: boolean;
 }
 
-export interface OpenTurn extends Pick<UserMessage, "itemId" | "unattended" | "traceparent" | "acceptedAtMs"> {
+export interface OpenTurn
+  extends Pick<UserMessage, "itemId" | "unattended" | "traceparent" | "turnSpan" | "acceptedAtMs"> {
   /** The `seq` before its prompt. */
   after: number;
   /** Why the turn left its last holder. Set until it has another. */
   leftBy?: "failover" | "drained";
+  /** When its holder let go or was last known to be alive, while it has none that works. */
+  leftAtMs?: number;
 }
 
 /** The open turn, or else the last one. */
@@ -260,6 +263,7 @@ export function viewOf(loaded: Loaded): Session {
     rewinding: hasItem(loaded, "rewind"),
     turn: turn.number,
     lastDone: turn.lastDone,
+    leftAtMs: turn.open?.leftAtMs,
     parentId: session.parentId ?? "",
     createdAtMs: meta.createdAtMs,
     updatedAtMs: meta.updatedAtMs,

@@ -1,4 +1,5 @@
 import type { Config } from "@baton/config";
+import type { UserMessage } from "@baton/protocol";
 import { SessionEdit } from "./edit.ts";
 import type { Fleet } from "./fleet.ts";
 import type { Loaded, SessionState } from "./state.ts";
@@ -28,6 +29,8 @@ export interface Transaction {
   newId(): string;
   /** What to tell a user whose model nobody can call, or who has none. */
   adviseOnModel(model?: string): string;
+  /** The trace context of the turn that a prompt opens. Absent unless this coordinator sends traces. */
+  spanOfTurn?(sessionId: string, prompt: UserMessage): string;
   /** The first of each line, among the sessions that are not in this transaction. */
   readonly lineFronts: readonly InLine[];
   fleet: Fleet;

@@ -2,6 +2,7 @@ import { cancelOpenCalls } from "@baton/agent";
 import type { DoneReason_Value, Event, EventBody, Problem } from "@baton/protocol";
 import type { SessionEdit } from "./edit.ts";
 import { type InboxMessage, queueOf, steersOf } from "./state.ts";
+import type { Transaction } from "./transaction.ts";
 
 /** Gives the records of a session's open or last turn, for the few decisions that need them. */
 export type TurnReader = (edit: SessionEdit) => Event[];
@@ -11,15 +12,16 @@ export function nextPrompt(edit: SessionEdit): InboxMessage | undefined {
 }
 
 /** Takes a prompt out of the queue, and returns the record that opens its turn. */
-export function openTurn(edit: SessionEdit, { id, message }: InboxMessage): EventBody {
+export function openTurn(edit: SessionEdit, { id, message }: InboxMessage, tx: Transaction): EventBody {
   const { session } = edit;
   edit.removeWhere((item) => item.id === id);
   const { unattended, traceparent, acceptedAtMs } = message;
-  const open = { after: session.log.head, itemId: id, unattended, traceparent, acceptedAtMs };
+  const turnSpan = tx.spanOfTurn?.(session.id, message);
+  const open = { after: session.log.head, itemId: id, unattended, traceparent, turnSpan, acceptedAtMs };
   session.turn = { ...session.turn, number: session.turn.number + 1, open, lastDone: undefined };
   session.assignment.recoveries = 0;
   session.location.moveProblem = undefined;
-  return { type: "user_message", ...message };
+  return { type: "user_message", ...message, turnSpan };
 }
 
 export function holdQueue(edit: SessionEdit): void {
@@ -72,6 +74,6 @@ export function endTurn(edit: SessionEdit, records: readonly Event[], ending: En
 }
 
 /** Opens a turn for a prompt that no node will run, and ends it at once, so its sender still gets a `done`. */
-export function refusePrompt(edit: SessionEdit, prompt: InboxMessage, ending: Ending, nowMs: number): void {
-  writeEnding(edit, [openTurn(edit, prompt)], ending, nowMs);
+export function refusePrompt(edit: SessionEdit, prompt: InboxMessage, ending: Ending, tx: Transaction): void {
+  writeEnding(edit, [openTurn(edit, prompt, tx)], ending, tx.nowMs);
 }

@@ -137,7 +137,11 @@ export function startBoot(
 export function endBoot({ sql }: Store, id: string, boot: number): Promise<{ profile: NodeProfile } | undefined> {
   const end = db
     .update(nodes)
-    .set({ standing: "dead" })
+    // The guardian reports at once. Of a node that had fallen silent, the last heartbeat says more.
+    .set({
+      standing: "dead",
+      seenAtMs: template`case when ${nodes.standing} = 'live' then ${nowMs} else ${nodes.seenAtMs} end`,
+    })
     .where(and(eq(nodes.id, id), eq(nodes.boot, boot), mayBeRunning))
     .returning({ profile: nodes.profile });
   return changeNode(sql, run(sql, end));

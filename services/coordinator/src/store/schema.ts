@@ -118,6 +118,8 @@ export const sessions = baton.table(
     owner: userColumn(),
     /** The users that it is shared with, or null if there are none. */
     sharedWith: text().array(),
+    /** Set whenever the row is saved, and cleared once the search index has caught up. */
+    unindexed: boolean().notNull().default(true),
   },
   (table) => [
     check("sessions_state", sql`${table.state} in ('idle', 'waiting', 'running', 'needs_input')`),
@@ -127,6 +129,7 @@ export const sessions = baton.table(
       .on(table.pinned, table.updatedAtMs, table.id, table.searchTitle, table.folder, table.origin, table.owner)
       .where(sql`${table.parentId} is null`),
     index("sessions_shared").on(table.id).where(sql`${table.sharedWith} is not null`),
+    index("sessions_unindexed").on(table.updatedAtMs).where(sql`${table.parentId} is null and ${table.unindexed}`),
     index("sessions_held").on(table.holder).where(sql`${table.holder} is not null`),
     index("sessions_background").on(table.backgroundNode).where(sql`${table.backgroundNode} is not null`),
     index("sessions_waiting").on(table.line, table.waitingSinceMs).where(sql`${table.line} is not null`),

@@ -32,6 +32,7 @@ export function toRow(session: SessionState): SessionRow {
     line: line ?? null,
     owner,
     sharedWith: access.shares.length > 0 ? access.shares.map(({ user }) => user) : null,
+    unindexed: true,
     searchTitle: foldCase(meta.title),
     holder: holderOf(session) ?? null,
     holdsSlot: holdsSlot(session),

@@ -1,26 +1,15 @@
 import { type Event, InboxItem, type ListRequest } from "@baton/protocol";
-import {
-  and,
-  desc,
-  eq,
-  getTableColumns,
-  gt,
-  gte,
-  isNotNull,
-  isNull,
-  lt,
-  ne,
-  type SQL,
-  sql as template,
-} from "drizzle-orm";
+import { and, eq, getTableColumns, gte, isNotNull, lt, ne, type SQL, sql as template } from "drizzle-orm";
 import { type Actor, everyone } from "../session/access.ts";
 import type { Loaded, SessionState } from "../session/state.ts";
 import { anyOf, db, type Params, prepare, type Query, run, type Sql } from "./database/query.ts";
 import { prepareInsert } from "./database/recordset.ts";
+import { lockSearch } from "./database/transaction.ts";
 import { readLog } from "./log.ts";
 import { deletedSessions, inbox, log, purges, receipts, sessions } from "./schema.ts";
 import { notifications } from "./schema-automation.ts";
-import { foldCase, fromRow, type SessionRow, toRow } from "./session-row.ts";
+import { searchCursors, searchWords, tracedTurns } from "./schema-followers.ts";
+import { fromRow, type SessionRow, toRow } from "./session-row.ts";
 import { keepUsage } from "./usage.ts";
 
 type Ids = Params<{ ids: string[] }>;
@@ -79,9 +68,9 @@ export function lockSessions(sql: Sql, ids: string[], withHeld = false): [Query<
 }
 
 const ownItems = db.select({ item: inbox.item }).from(inbox).where(eq(inbox.sessionId, sessions.id));
-const withItems = { ...getTableColumns(sessions), items: template<Uint8Array[]>`array${ownItems}`.as("items") };
+export const withItems = { ...getTableColumns(sessions), items: template<Uint8Array[]>`array${ownItems}`.as("items") };
 
-function loadAll(rows: readonly (SessionRow & { items: Uint8Array[] })[]): Loaded[] {
+export function loadAll(rows: readonly (SessionRow & { items: Uint8Array[] })[]): Loaded[] {
   const items = rows.flatMap(({ id, items }) => items.map((item) => ({ sessionId: id, item })));
   return toLoaded(rows, items);
 }
@@ -90,6 +79,12 @@ const readByIds = prepare((p: Ids) => db.select(withItems).from(sessions).where(
 
 export function readSessions(sql: Sql, ids: string[]): Promise<Loaded[]> {
   return readByIds(sql, { ids }).then(loadAll);
+}
+
+/** The sessions that take up a slot. */
+export function readWorkingSessions(sql: Sql): Promise<Loaded[]> {
+  const isWorking = and(isNotNull(sessions.holder), sessions.holdsSlot);
+  return run(sql, db.select(withItems).from(sessions).where(isWorking)).then(loadAll);
 }
 
 /** Also locks them. */
@@ -112,48 +107,6 @@ export function isAskedFor({ owner, mine }: Pick<ListRequest, "owner" | "mine">,
     owner && reader.userRole === "operator" ? undefined : isListedFor(reader.userId),
     owner && owner !== everyone ? eq(sessions.owner, owner.toLowerCase()) : undefined,
   );
-}
-
-export interface ListPosition {
-  pinned: boolean;
-  updatedAtMs: number;
-  id: string;
-}
-
-export function listSessions(
-  sql: Sql,
-  request: ListRequest,
-  reader: Actor,
-  limit: number,
-  after?: ListPosition,
-): Promise<Loaded[]> {
-  const { search, folder, origin, node } = request;
-  const { pinned, updatedAtMs, id } = sessions;
-  const matches = and(
-    isNull(sessions.parentId),
-    isAskedFor(request, reader),
-    search ? gt(template`strpos(${sessions.searchTitle}, ${foldCase(search)})`, 0) : undefined,
-    folder === undefined ? undefined : eq(sessions.folder, folder),
-    origin === undefined ? undefined : eq(sessions.origin, origin),
-    node ? and(isNotNull(sessions.holder), eq(sessions.node, node)) : undefined,
-    after && template`(${pinned}, ${updatedAtMs}, ${id}) < (${after.pinned}, ${after.updatedAtMs}, ${after.id})`,
-  );
-  const order = [pinned, updatedAtMs, id].map((column) => desc(column));
-  // Choosing the ids first lets a search scan the index alone.
-  const page = db
-    .select({ id })
-    .from(sessions)
-    .where(matches)
-    .orderBy(...order)
-    .limit(limit);
-  return run(
-    sql,
-    db
-      .select(withItems)
-      .from(sessions)
-      .where(anyOf(id, template`array${page}`))
-      .orderBy(...order),
-  ).then(loadAll);
 }
 
 const readPrefixed = prepare((p: Params<{ prefix: string; limit: number; userId: string; all: boolean }>) => {
@@ -219,7 +172,8 @@ export function deleteSessions(sql: Sql, deleted: readonly SessionState[]): Quer
   const visits = deleted.flatMap(({ id, location }) => location.visited.map((nodeId) => ({ nodeId, sessionId: id })));
   return [
     keepUsage(sql, ids),
-    ...[log, inbox, receipts, notifications].map((table) =>
+    lockSearch(sql),
+    ...[log, inbox, receipts, notifications, tracedTurns, searchCursors, searchWords].map((table) =>
       run(sql, db.delete(table).where(anyOf(table.sessionId, ids))),
     ),
     run(sql, db.delete(sessions).where(anyOf(sessions.id, ids))),

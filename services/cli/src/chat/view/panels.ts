@@ -1,7 +1,7 @@
 import { isOutsideAgent, type Session, type Task, version } from "@baton/protocol";
 import type { Transcript } from "@baton/transcript";
 import stringWidth from "fast-string-width";
-import { originMarks } from "../../client/session/sessions.ts";
+import { originMarks } from "../../client/session/list.ts";
 import { accent, around, hang, oneLine, style, wrapIn } from "./text.ts";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });

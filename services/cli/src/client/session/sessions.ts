@@ -3,48 +3,14 @@ import {
   archiveText,
   describeUsage,
   eventToJson,
-  type ListRequest,
   type Session,
   safeJson,
   safeLine,
   type Update,
 } from "@baton/protocol";
-import { findSessions } from "../output/listing.ts";
-import {
-  describeLabels,
-  type JsonFlag,
-  note,
-  print,
-  printFacts,
-  printJson,
-  printTable,
-  shortId,
-} from "../output/output.ts";
+import { describeLabels, type JsonFlag, print, printFacts, printJson, shortId } from "../output/output.ts";
 import { ago } from "../output/time.ts";
-
-const screenful = 30;
-export const originMarks = { local: "⌂", server: "☁", platform: "✉", schedule: "◷", trigger: "↯" } as const;
-
-function describeOrigin({ origin, platform, startedBy }: Session): string {
-  return `${originMarks[origin] ?? "·"} ${platform || (startedBy ? `${origin} ${startedBy}` : origin)}`;
-}
-
-export async function listSessions({ json, limit, ...filter }: JsonFlag & Partial<ListRequest>): Promise<void> {
-  const { sessions, hasMore } = await findSessions(connect(), filter, limit ?? (json ? undefined : screenful));
-  if (json) return printJson(sessions);
-  if (sessions.length === 0) {
-    return note(
-      Object.keys(filter).length > 0 ? "No session matches." : "No sessions yet. Start one with `baton run`.",
-    );
-  }
-  const rows = sessions.map((session) => {
-    const { id, state, node, updatedAtMs, pinned, folder, title } = session;
-    const name = `${pinned ? "★ " : ""}${folder && `[${folder}] `}${title || "(untitled)"}`;
-    return [shortId(id), state, describeOrigin(session), node || "-", ago(updatedAtMs), safeLine(name, 70)];
-  });
-  printTable(["ID", "STATE", "ORIGIN", "NODE", "ACTIVE", "TITLE"], rows);
-  if (hasMore) note("There are more. Narrow them with --search, or raise --limit.");
-}
+import { describeCall, describeOrigin } from "./list.ts";
 
 function describeWorkspace({ workspace }: Session): string {
   if (!workspace) return "";
@@ -67,6 +33,7 @@ export async function showSession(sessionId: string, { json }: JsonFlag): Promis
     Session: id,
     Title: session.title,
     State: detail ? `${state} (${detail})` : state,
+    Call: session.currentCall && describeCall(session.currentCall, 100),
     Origin: describeOrigin(session),
     Node: session.node,
     Requires: [placement?.node && `node ${placement.node}`, describeLabels(placement?.labels ?? {})]

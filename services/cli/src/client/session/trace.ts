@@ -12,6 +12,7 @@ const styles: Record<SpanKind, Style> = {
   approval: "blue",
   checkpoint: "green",
   failover: "red",
+  move: "yellow",
   subagent: "blue",
 };
 
@@ -55,7 +56,7 @@ export async function trace(id: string, flags: JsonFlag & { turn?: number }): Pr
       `There is no such turn to trace: the session has had ${counted(session.turn, "turn")}.`,
     );
   }
-  const timeline = timelineOf(ofTurn);
+  const timeline = timelineOf(ofTurn, { nowMs: Date.now(), leftAtMs: session.leftAtMs });
   if (flags.json) return printJson({ sessionId: session.id, turn, ...timeline });
   const ending = ofTurn.find((record) => record.type === "done")?.reason ?? "still going on";
   const rewound = isHidden(session.hidden, ofTurn[0]?.seq ?? 0) ? " (rewound)" : "";
@@ -64,9 +65,6 @@ export async function trace(id: string, flags: JsonFlag & { turn?: number }): Pr
   );
   printWaterfall(timeline);
   print(`\nIn all: ${describeTotals(timeline)}`);
-  if (timeline.spans.some(({ kind }) => kind === "failover")) {
-    print("A failover counts from the old node's last record, so it includes whatever that node did afterwards.");
-  }
   for (const { childId, label } of timeline.spans)
     if (childId) print(`baton trace ${shortId(childId)} shows ${safeLine(label, 60)}`);
 }

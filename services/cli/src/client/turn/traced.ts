@@ -14,8 +14,7 @@ export async function traced(name: string, work: (headers: Record<string, string
     await work(traceparent ? { traceparent } : {});
     status = Number(process.exitCode ?? 0);
   } finally {
-    span?.end(status);
-    await telemetry?.stop();
+    await telemetry?.stop(span?.end(status));
   }
   // An exporter that is still trying would keep the process alive.
   if (telemetry) exitAfterOutput();

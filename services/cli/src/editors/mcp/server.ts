@@ -162,14 +162,20 @@ function registerReadingTools(server: McpServer, client: Client): void {
   server.registerTool(
     "list_sessions",
     {
-      description: "The 30 most recently active sessions.",
+      description: "The 30 most recently active sessions. `search` takes words to find in their conversations.",
       inputSchema: z.strictObject({ search: z.string().optional() }),
       annotations,
     },
     async ({ search }) => {
       const { sessions } = await findSessions(client, { search }, 30);
       return result({
-        sessions: sessions.map(({ id, title, state, node }) => ({ session_id: id, title, state, node })),
+        sessions: sessions.map(({ id, title, state, node, match }) => ({
+          session_id: id,
+          title,
+          state,
+          node,
+          match: match?.text,
+        })),
       });
     },
   );

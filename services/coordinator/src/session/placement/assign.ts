@@ -48,9 +48,9 @@ export function assign(edit: SessionEdit, node: NodeState, tx: Transaction, erra
   const { meta, assignment, location, files } = session;
   const bodies: EventBody[] = [];
   const prompt = session.turn.open || errand ? undefined : nextPrompt(edit);
-  if (prompt) bodies.push(openTurn(edit, prompt));
+  if (prompt) bodies.push(openTurn(edit, prompt, tx));
   const reason = reasonFor(session, node, tx.fleet);
-  if (reason) bodies.push({ type: "node_changed", from: location.node, reason });
+  if (reason) bodies.push({ type: "node_changed", from: location.node, reason, leftAtMs: session.turn.open?.leftAtMs });
   bodies.push(...passedOver(session, node, tx.fleet));
 
   const site = siteOn(session, node);
@@ -64,7 +64,7 @@ export function assign(edit: SessionEdit, node: NodeState, tx: Transaction, erra
   if (location.moveTo === node.name) location.moveTo = "";
   if (!location.visited.includes(node.id)) location.visited.push(node.id);
   if (!meta.platform && !meta.startedBy) meta.origin = node.profile.kind;
-  if (session.turn.open) session.turn.open.leftBy = undefined;
+  if (session.turn.open) session.turn.open = { ...session.turn.open, leftBy: undefined, leftAtMs: undefined };
   session.location = { ...location, nodeId: node.id, node: node.name };
   session.files = { ...files, site, handedOff: false, hasBackground: files.hasBackground && !arrives };
   assignment.holder = { nodeId: node.id, boot: node.boot, ...(isGuestOn(node, session) && { isGuest: true }) };
@@ -76,6 +76,7 @@ export function takeFromHolder(edit: SessionEdit, nowMs: number): void {
   const { session } = edit;
   if (session.turn.open) {
     session.turn.open.leftBy = "failover";
+    session.turn.open.leftAtMs ??= nowMs;
     // The turn goes on from its last checkpoint, on any node.
     session.files.hasBackground = false;
   }

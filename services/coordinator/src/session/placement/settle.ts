@@ -26,6 +26,14 @@ function holderStanding(edit: SessionEdit, tx: Transaction): "live" | "silent" |
   return node.standing === "live" || node.standing === "silent" ? node.standing : "dead";
 }
 
+/** Keeps the time at which the holder was last known to be alive, which is where a timeline ends its work. */
+function noteAbsence({ session: { turn, assignment } }: SessionEdit, isAbsent: boolean, tx: Transaction): void {
+  if (!turn.open) return;
+  const node = nodeById(tx.fleet, assignment.holder?.nodeId);
+  const seenAtMs = node && node.standing !== "live" ? Math.min(node.seenAtMs, tx.nowMs) : tx.nowMs;
+  turn.open.leftAtMs = isAbsent ? (turn.open.leftAtMs ?? seenAtMs) : undefined;
+}
+
 function choose(edit: SessionEdit, tx: Transaction): Choice {
   if (edit.session.options.workspace.kind !== "shared") return place(edit.session, tx.fleet);
   const parent = parentOf(edit, tx);
@@ -123,6 +131,7 @@ function settle(edit: SessionEdit, tx: Transaction, readTurn: TurnReader): void 
   dropHopelessMove(edit, tx);
   if (assignment.holder) {
     const standing = holderStanding(edit, tx);
+    noteAbsence(edit, standing !== "live", tx);
     if (standing === "live") {
       keepHeld(edit, tx);
       return;
@@ -147,7 +156,7 @@ function settle(edit: SessionEdit, tx: Transaction, readTurn: TurnReader): void 
   const ending = assignment.holder ? undefined : endingOf(edit, tx);
   if (ending || isPastRecoveryCap(session)) edit.removeWhere(({ kind }) => kind?.$case === "rewind");
   if (ending && (open || prompt)) {
-    if (prompt) refusePrompt(edit, prompt, ending, tx.nowMs);
+    if (prompt) refusePrompt(edit, prompt, ending, tx);
     else endTurn(edit, readTurn(edit), ending, tx.nowMs);
     settle(edit, tx, readTurn);
     return;

@@ -11,6 +11,7 @@ import {
   type Usage,
   UserMessage,
 } from "@baton/protocol";
+import { traceparentOfCall } from "@baton/telemetry";
 import { blankSession, resolvePlacement, titleFrom } from "../create.ts";
 import type { SessionEdit } from "../edit.ts";
 import { changeFiles } from "../files.ts";
@@ -78,7 +79,8 @@ export function spawn(parent: SessionEdit, record: EventOf<"subagent_started">, 
     child.session.files.treeVersion = 1;
   }
   const itemId = tx.newId();
-  const { unattended, traceparent } = turn.open ?? {};
+  const unattended = turn.open?.unattended;
+  const traceparent = turn.open && traceparentOfCall(turn.open, callId);
   const value = UserMessage.create({ text: prompt, itemId, unattended, traceparent, acceptedAtMs: tx.nowMs });
   child.put({ id: itemId, kind: { $case: "message", value } });
   parent.session.turn.children.push({ callId, id, sharing: false });

@@ -61,7 +61,12 @@ export async function liftTimeouts(sql: Sql): Promise<void> {
 }
 
 /** Advisory locks are shared by all users of a database, so these start with "baton" in ASCII. */
-const lockIds = { migration: 0x6261_746f_6e01, placement: 0x6261_746f_6e02, packs: 0x6261_746f_6e03 };
+const lockIds = {
+  migration: 0x6261_746f_6e01,
+  placement: 0x6261_746f_6e02,
+  packs: 0x6261_746f_6e03,
+  search: 0x6261_746f_6e64,
+};
 
 function advisoryLock(id: number, mode: "" | "_shared" = ""): (sql: Sql) => Query {
   const lock = prepare(() => template.raw(`select pg_advisory_xact_lock${mode}(${id})`));
@@ -72,6 +77,9 @@ export const lockMigration = advisoryLock(lockIds.migration);
 
 /** Taken by every transaction that assigns sessions, or changes which nodes may hold them. */
 export const lockPlacement = advisoryLock(lockIds.placement);
+
+/** Taken to write to the search index or delete from it, so that a deleted session's words can't come back. */
+export const lockSearch = advisoryLock(lockIds.search);
 
 /** Taken to remove a pack, and shared to change which chunks a session has. */
 export const lockPacks = advisoryLock(lockIds.packs);

@@ -2,6 +2,7 @@ import type { ContentBlock } from "@agentclientprotocol/sdk/unstable";
 import { type AgentDriver, type Host, notice } from "@baton/agent";
 import { createModel, type ModelOptions } from "@baton/models";
 import { type Attachment, limits, ModelError, policyOf } from "@baton/protocol";
+import { isSampled, traceparentOfTurn } from "@baton/telemetry";
 import type { NodeTools, OutsideTools } from "@baton/tools";
 import { nobody } from "./connection.ts";
 import { Exchange, type Tokens } from "./exchange.ts";
@@ -93,9 +94,12 @@ export class AcpDriver implements AgentDriver {
   }
 
   /** All that a process is bound to once it has started. */
-  #keyOf({ inbox }: Host): string {
+  #keyOf({ inbox, conversation }: Host): string {
     const { spec, root, upstream, tools } = this.#session;
+    // A process reads TRACEPARENT once, so it can serve only one traced turn.
+    const traceparent = traceparentOfTurn(conversation.trace);
     return JSON.stringify([
+      isSampled(traceparent) && traceparent,
       spec.name,
       root,
       upstream?.name,
@@ -152,9 +156,12 @@ export class AcpDriver implements AgentDriver {
     await pool.end(host.sessionId);
     const policy = policyOf(settings);
     const context = { ...machine, ...tools.confinement(policy), policy, root, stateDir: memory.stateDir, resume };
+    const TRACEPARENT = traceparentOfTurn(host.conversation.trace) || undefined;
+    const startInTrace: typeof startProcess = (program, args, options) =>
+      startProcess(program, args, { ...options, env: { ...options.env, TRACEPARENT } });
     const agent = new RunningAgent(
       spec,
-      await launchAgent(spec, { ...context, upstream, tools, startProcess }),
+      await launchAgent(spec, { ...context, upstream, tools, startProcess: startInTrace }),
       host.clock,
     );
     pool.add(host.sessionId, key, agent);
