@@ -1,8 +1,17 @@
 import type { Client } from "@baton/client";
-import { BotLogin, type ChannelState, Chat, CreateRequest, type Incoming, messageOf } from "@baton/protocol";
+import {
+  BotLogin,
+  type ChannelState,
+  Chat,
+  type ChatLogin,
+  CreateRequest,
+  type Incoming,
+  messageOf,
+  type Outgoing,
+} from "@baton/protocol";
 import delay from "delay";
 import type { Logger } from "pino";
-import type { Context } from "./context.ts";
+import type { ChannelContext } from "./context.ts";
 import { handle } from "./handle.ts";
 import type { Lease } from "./lease.ts";
 import { Notices } from "./notices.ts";
@@ -20,24 +29,31 @@ function platformFor(login: BotLogin): Platform {
   return login.platform === "telegram" ? new Telegram(login) : new WeChat(login);
 }
 
+export interface Cluster {
+  /** An operator's, for the channels' own state. */
+  client: Client;
+  connectAs(secret: string): Client;
+}
+
 /** One bot, for as long as one lease on it lasts. It starts from the stored state, so it can stop at any point. */
 export class RunningChannel {
-  readonly #context: Context;
+  readonly #cluster: Cluster;
+  readonly #context: ChannelContext;
+  /** Each user's chats, which get the notices of that user's sessions. */
+  readonly #chatsByUser = new Map<string, Map<string, PairedChat>>();
   readonly #pairedChats = new Map<string, PairedChat>();
   /** For each chat, the handling of its newest message. */
   readonly #handling = new Map<string, Promise<void>>();
   readonly #unhandledIds = new Set<string>();
   readonly #tasks = new Set<Promise<unknown>>();
 
-  constructor(client: Client, lease: Lease, state: ChannelState, log: Logger) {
+  constructor(cluster: Cluster, lease: Lease, state: ChannelState, log: Logger) {
     const { login = BotLogin.create(), name: channel } = state;
     let position = state.outbox.at(-1)?.position ?? 0;
     let logged = "";
-    const context: Context = {
-      client,
+    const context: ChannelContext = {
       lease,
       platform: platformFor(login),
-      template: CreateRequest.create(state.session),
       nextPosition: () => ++position,
       report(cause): string {
         const error = messageOf(cause)
@@ -54,23 +70,40 @@ export class RunningChannel {
         this.#tasks.add(settled);
       },
     };
+    this.#cluster = cluster;
     this.#context = context;
     for (const chat of state.chats) {
       const unsent = state.outbox.filter(({ chatId }) => chatId === chat.id);
-      this.#pairedChats.set(chat.id, new PairedChat(context, chat, unsent));
+      const chatLogin = state.chatLogins.find(({ chatId }) => chatId === chat.id);
+      if (chatLogin) this.#add(chat, chatLogin, unsent, state.noticedAtMs);
     }
     for (const message of state.inbox) this.#handleInOrder(message);
     context.spawn(this.#poll(state.cursor));
-    context.spawn(new Notices(context, this.#pairedChats, state.noticedAtMs).run());
   }
 
   /** Resolves once the lease has ended and the outcome of any send in flight is stored. */
   async finished(): Promise<void> {
     while (this.#tasks.size > 0) await Promise.all(this.#tasks);
+    for (const { context } of this.#pairedChats.values()) context.client.close();
   }
 
   async signOff(): Promise<void> {
     await this.#context.platform.announce?.("stop").catch(() => {});
+  }
+
+  #add(chat: Chat, { user, secret, session }: ChatLogin, unsent: Outgoing[], noticedAtMs: number): PairedChat {
+    const context = {
+      ...this.#context,
+      user,
+      client: this.#cluster.connectAs(secret),
+      template: CreateRequest.create(session),
+    };
+    const paired = new PairedChat(context, chat, unsent);
+    this.#pairedChats.set(chat.id, paired);
+    const chats = this.#chatsByUser.get(user) ?? new Map<string, PairedChat>();
+    this.#chatsByUser.set(user, chats.set(chat.id, paired));
+    if (chats.size === 1) context.spawn(new Notices(context, chats, noticedAtMs).run());
+    return paired;
   }
 
   async #poll(storedCursor: string): Promise<never> {
@@ -125,24 +158,23 @@ export class RunningChannel {
   }
 
   async #pair({ id: messageId, chatId: id, chatName: name, text, replyToken }: Incoming): Promise<void> {
-    const { client, lease } = this.#context;
+    const { lease } = this.#context;
+    const { client } = this.#cluster;
     const code = codeIn(text);
     if (!code) return;
     const chat = Chat.create({ id, name, replyToken });
-    const { paired } = await lease.persist(() =>
-      client.api.channels.redeem({ lease: lease.id, code, chat, messageId }),
-    );
-    if (!paired) return;
-    const pairedChat = new PairedChat(this.#context, chat, []);
-    this.#pairedChats.set(id, pairedChat);
-    await pairedChat.outbox.post([{ text: welcome, repeatable: true }]);
+    const { login } = await lease.persist(() => client.api.channels.redeem({ lease: lease.id, code, chat, messageId }));
+    if (!login) return;
+    // Turns that ended before the pairing are no news.
+    const noticedAtMs = Date.now();
+    await this.#add(chat, login, [], noticedAtMs).outbox.post([{ text: welcome, repeatable: true }], { noticedAtMs });
   }
 
   /** A chat's messages are handled in order, and no chat waits for another. */
   #handleInOrder(message: Incoming): void {
-    const context = this.#context;
     const paired = this.#pairedChats.get(message.chatId);
     if (!paired) return;
+    const { context } = paired;
     this.#unhandledIds.add(message.id);
     // Acknowledging only stops the button's spinner, and Telegram refuses it for an old press, so failures are ignored.
     if (message.button) context.platform.acknowledge?.(message).catch(() => {});

@@ -74,7 +74,7 @@ async function startNew(invocation: Invocation): Promise<Message[]> {
   const session = await followed(invocation);
   // The settings of a session begun elsewhere are not this channel's.
   const sessionId =
-    session?.platform === template.platform || (session && template.resumeSessionId)
+    session?.owner === context.user && (session.platform === template.platform || template.resumeSessionId)
       ? (await client.send(session.id, `/new ${rest}`, { key })).sessionId
       : (await client.create({ ...template, resumeSessionId: "", key })).id;
   paired.follow(sessionId, 0);

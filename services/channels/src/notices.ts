@@ -17,7 +17,7 @@ function headline(session: Session): string {
   return `${nameOf(session)} ${verbs[session.lastDone as keyof typeof verbs] ?? "was cut short"}.`;
 }
 
-/** Tells paired chats of sessions that nobody is watching. A chat that follows a session is watching it. */
+/** Tells a user's chats of those of their sessions that nobody is watching. A chat that follows a session is watching it. */
 export class Notices {
   readonly #context: Context;
   readonly #pairedChats: ReadonlyMap<string, PairedChat>;
@@ -65,7 +65,11 @@ export class Notices {
   }
 
   #note(session: Session): void {
-    const { id, state, lastDone, updatedAtMs } = session;
+    const { id, state, lastDone, updatedAtMs, owner } = session;
+    if (owner !== this.#context.user) {
+      this.#settle(session);
+      return;
+    }
     // A new title, a move or a compaction leaves the time as it is.
     const isNews = this.#ended.has(id) || updatedAtMs > this.#noticedAtMs;
     // Whoever stopped a turn knows that it has ended.

@@ -30,11 +30,11 @@ export class PairedChat {
   readonly outbox: Outbox;
   /** The followed session, as last seen. */
   session?: Session;
-  readonly #context: Context;
+  readonly context: Context;
   #following = new AbortController();
 
   constructor(context: Context, chat: Chat, unsent: Outgoing[]) {
-    this.#context = context;
+    this.context = context;
     this.chat = chat;
     this.outbox = new Outbox(context, chat, unsent);
     context.lease.signal.addEventListener("abort", () => this.#following.abort());
@@ -54,7 +54,7 @@ export class PairedChat {
   /** Notes that the person has written, and binds what they wrote to the prompt that it answers. */
   receive(message: Incoming): Incoming {
     const { chat } = this;
-    const { hasButtons } = this.#context.platform;
+    const { hasButtons } = this.context.platform;
     const answer = answerIn(message, chat, hasButtons);
     // Without buttons, a number that matches no open prompt is treated like the press of an expired button.
     const button = !answer && !hasButtons && isLateReply(message, chat) ? message.text : message.button;
@@ -81,7 +81,7 @@ export class PairedChat {
       const prompt = promptFor(session.id, call, this.chat);
       this.chat.lastNumber = lastNumberOf(prompt);
       this.chat.prompts.push(prompt);
-      return showPrompt(prompt, call, heading, this.#context.platform.hasButtons);
+      return showPrompt(prompt, call, heading, this.context.platform.hasButtons);
     });
   }
 
@@ -90,19 +90,23 @@ export class PairedChat {
     this.#following = new AbortController();
     const { signal } = this.#following;
     const { sessionId } = this.chat;
-    if (!sessionId || this.#context.lease.signal.aborted) return;
+    if (!sessionId || this.context.lease.signal.aborted) return;
     const following = this.#deliver(signal).catch((error) => {
       if (signal.aborted) return undefined;
       if (!hasCode(error, "not_found")) throw error;
       this.settlePrompts({ id: sessionId, pending: [] });
       this.follow("", 0);
-      return this.outbox.post([{ text: "This chat's session was deleted. Your next message starts a new one." }]);
+      return this.outbox.post([
+        {
+          text: "This chat's session was deleted, or is no longer shared with you. Your next message starts a new one.",
+        },
+      ]);
     });
-    this.#context.spawn(following);
+    this.context.spawn(following);
   }
 
   async #deliver(signal: AbortSignal): Promise<void> {
-    const { client, platform } = this.#context;
+    const { client, platform } = this.context;
     const { chat, outbox } = this;
     let seq = chat.seq;
     let draft = "";
@@ -142,7 +146,7 @@ export class PairedChat {
   /** The files that a turn's replies name are sent when it ends, since only then are they in a checkpoint. */
   #filesAfter(event: Event): Message[] {
     const { chat, session } = this;
-    if (event.type === "assistant_message" && this.#context.platform.sendFile)
+    if (event.type === "assistant_message" && this.context.platform.sendFile)
       chat.replyFiles = [...new Set([...chat.replyFiles, ...filesIn(event.text)])].slice(-limits.maxReplyFiles);
     if (event.type !== "done" || !session) return [];
     return chat.replyFiles.splice(0).map((path) => ({ text: path, file: fileOf(session, event.turn, path) }));

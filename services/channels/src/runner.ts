@@ -3,7 +3,7 @@ import { type ChannelLease, hasCode } from "@baton/protocol";
 import { momentOn, systemClock } from "@baton/runtime";
 import delay, { clearDelay } from "delay";
 import type { Logger } from "pino";
-import { RunningChannel } from "./channel.ts";
+import { type Cluster, RunningChannel } from "./channel.ts";
 import { Lease } from "./lease.ts";
 
 /** How long stopping waits for a send that is under way. */
@@ -11,6 +11,7 @@ const stopGraceMs = 3000;
 
 /** Runs every channel that no other coordinator's runner holds. */
 export class ChannelRunner {
+  readonly #cluster: Cluster;
   readonly #client: Client;
   readonly #log: Logger;
   readonly #id = crypto.randomUUID();
@@ -19,8 +20,9 @@ export class ChannelRunner {
   #stopping = false;
   #pause?: Promise<void>;
 
-  constructor(client: Client, log: Logger) {
-    this.#client = client;
+  constructor(cluster: Cluster, log: Logger) {
+    this.#cluster = cluster;
+    this.#client = cluster.client;
     this.#log = log;
     this.#claiming = this.#claimOften();
   }
@@ -76,7 +78,7 @@ export class ChannelRunner {
       const state = await this.#client.api.channels.load(id, { signal: lease.signal });
       lease.signal.throwIfAborted();
       this.#log.info({ channel: state.name }, "Running the channel");
-      const channel = new RunningChannel(this.#client, lease, state, this.#log);
+      const channel = new RunningChannel(this.#cluster, lease, state, this.#log);
       await channel.finished();
       // After a lost lease, another runner may have told the platform that the bot is online.
       if (this.#stopping && lease.isCurrent) await channel.signOff();

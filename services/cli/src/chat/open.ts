@@ -15,10 +15,11 @@ interface ChatFlags extends SessionFlags {
   attach?: string[];
 }
 
-/** The registry lists pinned sessions first, however old they are. */
+/** The user's own, never one that is shared with them. The registry lists pinned sessions first, however old they are. */
 async function latestSession(client: Client): Promise<Session> {
-  let { sessions } = await client.api.sessions.list({ limit: 20 });
-  if (sessions.at(-1)?.pinned) ({ sessions } = await client.api.sessions.list({ limit: limits.maxListPage }));
+  let { sessions } = await client.api.sessions.list({ mine: true, limit: 20 });
+  if (sessions.at(-1)?.pinned)
+    ({ sessions } = await client.api.sessions.list({ mine: true, limit: limits.maxListPage }));
   const [latest] = sessions.toSorted((a, b) => b.updatedAtMs - a.updatedAtMs);
   if (!latest) throw noSessions();
   return latest;

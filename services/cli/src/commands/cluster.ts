@@ -1,6 +1,7 @@
 import { Token_Role } from "@baton/protocol";
 import { type Command, Option } from "commander";
 import { durationMs, integer, positiveDurationMs } from "../flags.ts";
+import { registerUsers } from "./users.ts";
 
 const nodes = (): Promise<typeof import("../client/cluster/nodes.ts")> => import("../client/cluster/nodes.ts");
 const access = (): Promise<typeof import("../client/cluster/access.ts")> => import("../client/cluster/access.ts");
@@ -44,18 +45,19 @@ function registerAccess(program: Command): void {
   const token = program.command("token").description("create, list and revoke tokens for other machines and scripts");
   token
     .command("create [name]")
-    .description("print a new token")
+    .description("print a new token of yours")
     .addOption(
-      new Option("--role <role>", "a viewer can change nothing; join only lets nodes join")
-        .choices(Object.values(Token_Role))
-        .default("operator"),
+      new Option("--role <role>", "a viewer can change nothing; join only lets nodes join (default: your own)").choices(
+        Object.values(Token_Role),
+      ),
     )
+    .option("--expires <duration>", "end it after this long, such as 12h or 90d", positiveDurationMs)
     .option("--quiet", "print no advice")
     .option("--json", "print JSON")
     .action(async (name, flags) => (await access()).createToken(name, flags));
   token
     .command("list")
-    .description("every token, without its secret")
+    .description("your tokens, or for an operator everyone's, without their secrets")
     .option("--json", "print JSON")
     .action(async (flags) => (await access()).listTokens(flags));
   token
@@ -66,7 +68,7 @@ function registerAccess(program: Command): void {
   program
     .command("login")
     .description("use a cluster that runs on another machine")
-    .argument("<token>", "from `baton token create`, or - for stdin")
+    .argument("<token>", "from `baton user add` or `baton token create`, or - for stdin")
     .action(async (given) => (await access()).login(given));
   program
     .command("open")
@@ -83,5 +85,6 @@ export function registerCluster(program: Command): void {
     .option("--json", "print JSON")
     .action(async (flags) => (await import("../client/cluster/status.ts")).status(flags));
   registerNodes(program);
+  registerUsers(program);
   registerAccess(program);
 }

@@ -1,6 +1,7 @@
 import { Origin_Value, Session_State } from "@baton/protocol";
 import { type Command, Option } from "commander";
 import { integer } from "../flags.ts";
+import { registerSharing } from "./users.ts";
 
 const code = (): Promise<typeof import("../client/session/sessions.ts")> => import("../client/session/sessions.ts");
 
@@ -15,6 +16,8 @@ export function registerSessions(program: Command): void {
     .description("pinned sessions, then the most recently active")
     .option("--search <words>", "only those with all these words in their title or conversation")
     .addOption(new Option("--state <state>", "only those in this state").choices(Object.values(Session_State)))
+    .option("--user <name>", "only this user's")
+    .option("--all", "for an operator: every user's, shared or not")
     .option("--folder <name>", "only those in this folder")
     .addOption(new Option("--origin <origin>", "only those of this origin").choices(Object.values(Origin_Value)))
     .option("--limit <n>", "at most this many (default: 30, or all with --json)", integer(1, 2 ** 31 - 1))
@@ -38,6 +41,7 @@ export function registerSessions(program: Command): void {
     .action(async (id, folder = "") =>
       (await code()).updateSession(id, { folder }, folder ? `Now in ${folder}.` : "Now in no folder."),
     );
+  registerSharing(about);
   about("delete", "remove it for good, with its stored files and snapshots")
     .option("-y, --yes", "don't ask")
     .action(async (id, flags) => (await code()).deleteSession(id, flags));

@@ -75,7 +75,7 @@ export async function up(flags: UpFlags): Promise<void> {
       })
     : undefined;
 
-  const channels = superviseChannels(readLogin(home), log);
+  const channels = superviseChannels(readLogin(home) as string, log);
   const loginLink = flags.loginLink ? await coordinator.loginLink() : "baton open";
   const stopping = stopRequested();
   console.log(`

@@ -82,14 +82,20 @@ export async function serveBlobs(
   body: Uint8Array,
 ): Promise<Uint8Array> {
   const session = await authorise(parts, caller, given, verb);
-  const scope = scopeOf(session.id);
+  const scope = scopeOf(session.id, session.access.owner);
   // Whoever may write could read the directory with a command anyway. Nobody else gets at its history.
   const askNode = caller.kind !== "node" && may(caller, "write", session.access);
   const read = (hashes: string[]): Promise<PackRecord[]> =>
     readRecords(parts.fileReader.records(session, checkedHashes(hashes), askNode));
   const { content } = parts.storage;
   if (verb === "missing") {
-    return encodeHashes(await content.missing(scope, checkedHashes(decodeHashes(body)), caller.kind !== "node"));
+    return encodeHashes(
+      await content.missing(
+        scope,
+        checkedHashes(decodeHashes(body)),
+        caller.kind !== "node" && may(caller, "own", session.access),
+      ),
+    );
   }
   if (verb === "get-pack") return joinRecords(await read(decodeHashes(body)));
   if (verb === "get") {

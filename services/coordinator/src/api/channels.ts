@@ -10,13 +10,16 @@ import {
   CreateRequest,
   type Empty,
   type PairingCode,
+  type Redemption,
   subjects,
 } from "@baton/protocol";
 import { type Clock, sleep } from "@baton/runtime";
 import type { ClusterBus } from "../link/nats.ts";
 import type { Registry } from "../registry/registry.ts";
+import { type Actor, may, requireRole } from "../session/access.ts";
 import { checkName, invalid } from "../session/checks.ts";
 import { createSession } from "../session/create.ts";
+import { writeAudit } from "../store/audit.ts";
 import { deleteChannel, deleteChat, listChannels, saveChannel, saveCode } from "../store/channels.ts";
 import {
   claimChannels,
@@ -67,6 +70,11 @@ function checkLogin({ platform, account, token, apiUrl }: BotLogin): void {
   }
 }
 
+function shownTo(reader: Actor, channel: Channel): Channel {
+  if (reader.userRole === "operator") return channel;
+  return { ...channel, session: undefined, chats: channel.chats.filter(({ user }) => user === reader.userId) };
+}
+
 export function channelsApi({ store, bus, config, registry, clock }: ChannelsParts): Handlers<"channels"> {
   const { sql } = store;
   const { leaseMs } = config.cluster;
@@ -90,6 +98,10 @@ export function channelsApi({ store, bus, config, registry, clock }: ChannelsPar
     throw new BatonError("not_found", `There is no channel ${name.slice(0, 70)}. ${advice}`);
   }
 
+  async function list(reader: Actor): Promise<ChannelList> {
+    return { channels: (await listChannels(sql)).map((channel) => shownTo(reader, channel)) };
+  }
+
   async function add(
     { name: asked, login = BotLogin.create(), ...request }: AddChannelRequest,
     { caller }: Call,
@@ -101,18 +113,19 @@ export function channelsApi({ store, bus, config, registry, clock }: ChannelsPar
     const name = chooseName(await listChannels(sql), asked, login);
     if (request.dryRun) return Channel.create({ name, session });
     checkLogin(login);
-    if (!(await saveChannel(store, name, login, session))) {
+    if (!(await saveChannel(store, name, login, session, caller.userId))) {
       throw new BatonError("conflict", `The channel ${name} belongs to another bot. Choose another --name.`);
     }
+    await writeAudit(sql, { userId: caller.userId, action: "channel.add", target: name, detail: login.account });
     announce();
     return find(name);
   }
 
   return {
     add,
-    list: async () => ({ channels: await listChannels(sql) }),
+    list: (_, { caller }) => list(caller),
 
-    async *watch(_, { signal }): AsyncGenerator<ChannelList> {
+    async *watch(_, { caller, signal }): AsyncGenerator<ChannelList> {
       for (;;) {
         signal.throwIfAborted();
         const woken = new AbortController();
@@ -120,7 +133,7 @@ export function channelsApi({ store, bus, config, registry, clock }: ChannelsPar
         watchers.add(wake);
         signal.addEventListener("abort", wake);
         try {
-          yield { channels: await listChannels(sql) };
+          yield await list(caller);
           await sleep(clock, backstopMs, woken.signal).catch(() => {});
         } finally {
           watchers.delete(wake);
@@ -129,19 +142,26 @@ export function channelsApi({ store, bus, config, registry, clock }: ChannelsPar
       }
     },
 
-    pair: async ({ name }): Promise<PairingCode> => {
-      const channel = await find(name);
+    pair: async ({ name }, { caller }): Promise<PairingCode> => {
+      const channel = shownTo(caller, await find(name));
       const half = (): string => Array.from({ length: 4 }, () => codeLetters[randomInt(codeLetters.length)]).join("");
       const code = `${half()}-${half()}`;
-      return { code, channel, expiresAtMs: await saveCode(sql, name, code) };
+      return { code, channel, expiresAtMs: await saveCode(sql, name, code, caller) };
     },
 
-    remove: async ({ name, chatId }): Promise<Empty> => {
+    remove: async ({ name, chatId }, { caller }): Promise<Empty> => {
+      if (!chatId) requireRole(caller, "operator");
       const { chats } = await find(name);
-      if (chatId && !chats.some(({ id }) => id === chatId)) {
+      if (chatId && !chats.some(({ id, user }) => id === chatId && may(caller, "manage", { owner: user }))) {
         throw new BatonError("not_found", `${name} has no such chat. \`baton channel list\` shows their ids.`);
       }
       await (chatId ? deleteChat(store, name, chatId) : deleteChannel(sql, name));
+      await writeAudit(sql, {
+        userId: caller.userId,
+        action: chatId ? "channel.unpair" : "channel.remove",
+        target: name,
+        detail: chatId && `chat ${chatId}`,
+      });
       announce();
       return {};
     },
@@ -157,8 +177,9 @@ export function channelsApi({ store, bus, config, registry, clock }: ChannelsPar
     commit: async (commit) => ({
       unhandledIds: await underLease(store, commit.lease, (tx, channel) => commitChannel(tx, channel, commit)),
     }),
-    redeem: async (request) => ({
-      paired: await underLease(store, request.lease, (tx, { id }) => pairChat(tx, id, request)),
-    }),
+    redeem: async (request): Promise<Redemption> => {
+      const login = await underLease(store, request.lease, (tx, channel) => pairChat(tx, channel, request));
+      return { paired: login !== undefined, login };
+    },
   };
 }

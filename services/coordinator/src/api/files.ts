@@ -107,12 +107,12 @@ export function filesApi({ storage, fileReader, registry, transactor }: FilesPar
     writeTree: async (request): Promise<Empty> => {
       checkWrite(request);
       const { tree } = request;
-      const { id } = await registry.get(request.sessionId);
+      const { id, owner } = await registry.get(request.sessionId);
       // The tree is built outside the session's lock, and built again if another writer got there first.
       for (let isWritten = false; !isWritten; ) {
         const base = await trees.root(id, tree);
         const [root, requireFresh] = await storage.preparing(() =>
-          newRoot(storage, scopeOf(id), base ?? emptyRoot, request),
+          newRoot(storage, scopeOf(id, owner), base ?? emptyRoot, request),
         );
         isWritten = await transactor.store({
           ids: [id],

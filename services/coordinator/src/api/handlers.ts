@@ -9,7 +9,7 @@ import type { Call, Handlers } from "./call.ts";
 import { type ChannelsParts, channelsApi } from "./channels.ts";
 import { type ClusterParts, clusterApi } from "./cluster.ts";
 import { type FilesParts, filesApi } from "./files.ts";
-import { type Need, needs } from "./needs.ts";
+import { chatServices, type Need, needs } from "./needs.ts";
 import { type NodesParts, nodesApi } from "./nodes.ts";
 import { type NotifiersParts, notifiersApi } from "./notifiers.ts";
 import { secretsApi } from "./secrets.ts";
@@ -90,6 +90,7 @@ export class Api {
     signal: AbortSignal,
   ): Promise<unknown> {
     const caller = await this.#authenticator.client(proof);
+    if (caller.isChat && !chatServices.includes(service)) throw new BatonError("forbidden", "A chat can't do that.");
     const need = (needs[service] as Record<string, Need>)[key] as Need;
     requireRole(caller, isRole(need) ? need : need === "read" ? "viewer" : "member");
     const request = (await read()) as { sessionId: string };

@@ -83,7 +83,7 @@ function guarded(
 }
 
 /** Routes are tried in order, so every one after the check of credentials needs a credential. */
-function createRouter(parts: HttpParts, json: JsonApi, { relay, webDir }: Services): Hono<Env> {
+export function createRouter(parts: HttpParts, json: JsonApi, { relay, webDir }: Services): Hono<Env> {
   const { store, address, authenticator, link, monitor, log } = parts;
   const web = webApp(webDir);
   const app = new Hono<Env>();

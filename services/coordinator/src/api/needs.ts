@@ -21,8 +21,8 @@ export const needs: { [S in keyof typeof services]: Record<keyof Methods<S>, Nee
     add: "operator",
     list: "viewer",
     watch: "viewer",
-    pair: "operator",
-    remove: "operator",
+    pair: "member",
+    remove: "member",
     claim: "operator",
     load: "operator",
     commit: "operator",
@@ -88,3 +88,6 @@ export const needs: { [S in keyof typeof services]: Record<keyof Methods<S>, Nee
     remove: "operator",
   },
 };
+
+/** All that a paired chat can reach. It can't make itself a token. */
+export const chatServices: readonly (keyof typeof services)[] = ["sessions", "files"];

@@ -12,6 +12,8 @@ export interface Client extends Actor {
   kind: "client";
   /** The token presented, or the one that a cookie derives from. */
   tokenId: string;
+  /** A channel's runner, acting for a paired chat. */
+  isChat: boolean;
 }
 
 export interface NodePrincipal {
@@ -128,11 +130,17 @@ export class Authenticator {
 }
 
 async function lookUp(store: Store, { via, secret }: Proof): Promise<Principal | undefined> {
-  const credential = await findCredential(store.sql, via === "cookie" ? "cookie" : "token", secret);
+  const credential = await findCredential(store.sql, via === "cookie" ? "cookie" : ["token", "chat"], secret);
   const user = credential && (await findActor(store.sql, credential.userId));
   if (user && credential.role !== "join") {
     const tokenId = credential.tokenId ?? credential.id;
-    return { kind: "client", ...user, role: lesserRole(credential.role, user.role), tokenId };
+    return {
+      kind: "client",
+      ...user,
+      role: lesserRole(credential.role, user.role),
+      tokenId,
+      isChat: credential.kind === "chat",
+    };
   }
   const node = via === "bearer" ? await findNodeBySecret(store, secret) : undefined;
   if (node?.standing === "removed") throw new BatonError("forbidden", removedMessage);

@@ -57,7 +57,10 @@ function decide(tx: SqlTransaction, append: Incoming, files: CheckedFiles): Appe
   const verdict = screen(edit, append, tx);
   if (verdict === "broken") throw new BatonError("invalid", "The append does not follow from the log.");
   if (verdict) return verdict;
-  for (const effect of files()) changeFiles(workspaceOwner(edit, tx), effect);
+  const { owner } = edit.session.access;
+  // A pack was checked before its session was read, so only now is its owner known.
+  for (const effect of files())
+    changeFiles(workspaceOwner(edit, tx), effect.kind === "pack" ? { ...effect, owner } : effect);
   accept(edit, append, tx);
   return "stored";
 }

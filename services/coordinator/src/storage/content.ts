@@ -1,3 +1,4 @@
+import assert from "node:assert";
 import { chunkOf, chunkSize, type PackRecord, recordsOf, runJob, Search } from "@baton/packs";
 import { BatonError, limits, type PackStore, packBySize } from "@baton/protocol";
 import { LRUCache } from "lru-cache";
@@ -13,9 +14,9 @@ export interface Scope {
   owner: string;
 }
 
-/** Content is stored once for each owner. So far a cluster has one. */
-export function scopeOf(sessionId: string): Scope {
-  return { sessionId, owner: "default" };
+/** Content is stored once for each owner. Reading goes by the session's grants alone, and needs no owner. */
+export function scopeOf(sessionId: string, owner = ""): Scope {
+  return { sessionId, owner };
 }
 
 /** Checks a pack from outside against its hashes: a wrong chunk would reach every session that has the right one. */
@@ -49,6 +50,7 @@ export class Content {
    * owner has. Any other learns only of this session's chunks, and must prove that it has the rest by sending them.
    */
   async missing(scope: Scope, hashes: readonly string[], mayReadAll: boolean): Promise<string[]> {
+    assert(scope.owner, "Content is stored for an owner.");
     const found = mayReadAll ? await this.#packs.catalog.find(scope.owner, hashes) : await this.#findOwn(scope, hashes);
     const granted = await this.#grant(scope, [...found.values()]);
     return hashes.filter((hash) => !granted.has(hash));
@@ -63,7 +65,7 @@ export class Content {
     const pack = await this.#packs.write(scope.owner, added);
     const adopted = await addGrants(
       this.#store,
-      scope.sessionId,
+      scope,
       [{ packId: pack.id, chunks: "1".repeat(added.length) }],
       (sql): Query[] => [adoptFile(sql, { ...pack, index: pack.index.bytes }, pack.index.packBytes)],
     );
@@ -133,9 +135,9 @@ export class Content {
   }
 
   /** Resolves to the hashes that were granted. */
-  async #grant({ sessionId }: Scope, locations: Located[]): Promise<Set<string>> {
+  async #grant({ sessionId, owner }: Scope, locations: Located[]): Promise<Set<string>> {
     if (locations.length === 0) return new Set();
-    const sound = await addGrants(this.#store, sessionId, selectionsOf(locations));
+    const sound = await addGrants(this.#store, { sessionId, owner }, selectionsOf(locations));
     for (const { pack } of locations) if (!sound.has(pack.id)) this.#packs.catalog.forget(pack);
     return new Set(locations.flatMap(({ hash, pack }) => (sound.has(pack.id) ? [hash] : [])));
   }

@@ -89,7 +89,7 @@ export class FileReader {
     for await (const entries of reader.entries(root)) {
       for (const { size, chunks } of entries) for (const hash of chunks) sizes.set(hash, size / chunks.length);
     }
-    const target = scopeOf(targetId);
+    const target = scopeOf(targetId, session.access.owner);
     const upload = new Upload(content.packStore(target));
     for (const all = [...named]; all.length > 0; ) {
       const missing = await content.missing(target, all.splice(0, limits.blobBatchCount), true);

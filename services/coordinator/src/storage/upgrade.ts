@@ -47,7 +47,7 @@ async function convert(parts: Parts, sessionId: string): Promise<void> {
   const { store, trees } = parts;
   const [loaded] = await readSessions(store.sql, [sessionId]);
   if (!loaded) return finishConversion(store, sessionId, []);
-  const scope = scopeOf(sessionId);
+  const scope = scopeOf(sessionId, loaded.session.access.owner);
   await convertBlobs(parts, scope);
   const now = { sessionId, turn: loaded.session.turn.number, seq: loaded.session.log.head };
   const rows: NewTree[] = [];

@@ -5,6 +5,7 @@ import {
   ChannelLease,
   type ChannelState,
   Chat,
+  type ChatLogin,
   CreateRequest,
   Incoming,
   limits,
@@ -12,7 +13,9 @@ import {
   type RedeemRequest,
 } from "@baton/protocol";
 import { and, eq, gt, isNotNull, isNull, lt, ne, or, sql as template } from "drizzle-orm";
+import { writeAudit } from "./audit.ts";
 import { type ChannelRow, nextEpoch, spendCode } from "./channels.ts";
+import { issueCredential, revokeChatLogins } from "./credentials.ts";
 import { anyOf, db, listOf, nowMs, type Query, renamed, run, type Sql } from "./database/query.ts";
 import { transaction } from "./database/transaction.ts";
 import type { Keyring } from "./keys/keyring.ts";
@@ -70,7 +73,29 @@ export async function underLease<Result>(
   });
 }
 
+type ChatRow = typeof channelChats.$inferSelect;
+
 const isUnhandled = isNotNull(channelInbox.message);
+
+/** The place that a channel names is its owner's choice. Other users' chats take only its settings. */
+async function logInChat(
+  sql: Sql,
+  channel: ChannelRow,
+  { id: chatId, userId, role }: Pick<ChatRow, "id" | "userId" | "role">,
+): Promise<ChatLogin> {
+  const { secret } = await issueCredential(
+    { sql },
+    { kind: "chat", name: channel.id, userId, role, tokenId: channel.runnerTokenId },
+  );
+  const session = CreateRequest.decode(channel.session);
+  const { settings, platform, busyMode } = session;
+  return {
+    chatId,
+    user: userId,
+    secret,
+    session: userId === channel.owner ? session : CreateRequest.create({ settings, platform, busyMode }),
+  };
+}
 
 export async function loadChannel(sql: Sql, channel: ChannelRow, keys: Keyring): Promise<ChannelState> {
   const { id, name, platform, account, token, apiUrl, cursor, noticedAtMs } = channel;
@@ -79,8 +104,12 @@ export async function loadChannel(sql: Sql, channel: ChannelRow, keys: Keyring):
     run(sql, db.select().from(channelChats).where(eq(channelChats.channelId, id))),
     run(sql, db.select().from(channelInbox).where(isWaiting).orderBy(channelInbox.position)),
     run(sql, db.select().from(channelOutbox).where(eq(channelOutbox.channelId, id)).orderBy(channelOutbox.position)),
+    revokeChatLogins(sql, id),
   ]);
+  const chatLogins: ChatLogin[] = [];
+  for (const chat of chats) chatLogins.push(await logInChat(sql, channel, chat));
   return {
+    chatLogins,
     name,
     cursor,
     noticedAtMs,
@@ -133,7 +162,13 @@ function saveOutgoing(sql: Sql, channelId: string, outgoing: Outgoing): Query {
 export async function commitChannel(sql: Sql, channel: ChannelRow, commit: ChannelCommit): Promise<string[]> {
   const { id } = channel;
   const { cursor = channel.cursor, noticedAtMs = channel.noticedAtMs, failing = channel.failing, error } = commit;
-  const progress = { cursor, noticedAtMs, failing, ...(error && { lastError: error, lastErrorAtMs: nowMs }) };
+  // Each user's notices have their own pace.
+  const progress = {
+    cursor,
+    noticedAtMs: Math.max(noticedAtMs, channel.noticedAtMs),
+    failing,
+    ...(error && { lastError: error, lastErrorAtMs: nowMs }),
+  };
   const isSent = and(eq(channelOutbox.channelId, id), anyOf(channelOutbox.position, commit.finishedPositions));
   const isHandled = and(eq(channelInbox.channelId, id), anyOf(channelInbox.id, commit.handledIds));
   await sql.batch([
@@ -149,13 +184,22 @@ export async function commitChannel(sql: Sql, channel: ChannelRow, commit: Chann
   return storeReceived(sql, id, commit.received);
 }
 
-/** Adds the chat if its pairing code is right. True if the chat is paired, now or from before. */
-export async function pairChat(sql: Sql, channelId: string, request: RedeemRequest): Promise<boolean> {
+/** Adds the chat if its pairing code is right. Gives a login if the chat is paired, now or from before. */
+export async function pairChat(sql: Sql, channel: ChannelRow, request: RedeemRequest): Promise<ChatLogin | undefined> {
   const { code, messageId, chat = Chat.create() } = request;
-  const known = await run(sql, db.select({ id: channelChats.id }).from(channelChats).where(isChat(channelId, chat.id)));
-  if (known.length > 0) return true;
-  if (!(await spendCode(sql, channelId, code, chat.id))) return false;
-  await run(sql, db.insert(channelChats).values({ channelId, id: chat.id, chat: Chat.encode(chat).finish() }));
+  const channelId = channel.id;
+  const [known] = await run(sql, db.select().from(channelChats).where(isChat(channelId, chat.id)));
+  if (known) return logInChat(sql, channel, known);
+  const maker = await spendCode(sql, channelId, code, chat.id);
+  if (!maker) return undefined;
+  const row = { ...maker, channelId, id: chat.id, chat: Chat.encode(chat).finish() };
+  await run(sql, db.insert(channelChats).values(row));
   await addToInbox(sql, { channelId, id: messageId, chatId: chat.id });
-  return true;
+  await writeAudit(sql, {
+    userId: maker.userId,
+    action: "channel.pair",
+    target: channel.name,
+    detail: `chat ${chat.id}`,
+  });
+  return logInChat(sql, channel, row);
 }

@@ -1,5 +1,8 @@
 import { type BotLogin, type Channel, Chat, CreateRequest, limits } from "@baton/protocol";
-import { and, eq, getTableColumns, gt, lt, sql as template } from "drizzle-orm";
+import { and, eq, getTableColumns, gt, lt, type SQL, sql as template } from "drizzle-orm";
+import type { PgColumn } from "drizzle-orm/pg-core";
+import type { Actor } from "../session/access.ts";
+import { revokeChatLogins } from "./credentials.ts";
 import { db, nowMs, run, type Sql } from "./database/query.ts";
 import { transaction } from "./database/transaction.ts";
 import { randomId, sha256 } from "./identity.ts";
@@ -11,15 +14,13 @@ export type ChannelRow = typeof channels.$inferSelect;
 export const nextEpoch = template`${channels.epoch} + 1`;
 
 export async function listChannels(sql: Sql): Promise<Channel[]> {
-  const chats = db
-    .select({ chat: channelChats.chat })
-    .from(channelChats)
-    .where(eq(channelChats.channelId, channels.id))
-    .orderBy(channelChats.id);
+  const ofChats = (column: PgColumn): SQL =>
+    template`array${db.select({ column }).from(channelChats).where(eq(channelChats.channelId, channels.id)).orderBy(channelChats.id)}`;
   const fields = {
     ...getTableColumns(channels),
     held: template<boolean>`${gt(channels.leasedUntilMs, nowMs)}`.as("held"),
-    chats: template<Uint8Array[]>`array${chats}`.as("chats"),
+    chats: template<Uint8Array[]>`${ofChats(channelChats.chat)}`.as("chats"),
+    users: template<string[]>`${ofChats(channelChats.userId)}`.as("users"),
     unsent: template<number>`${db.$count(channelOutbox, eq(channelOutbox.channelId, channels.id))}`.as("unsent"),
   };
   const rows = await run(sql, db.select(fields).from(channels).orderBy(channels.name));
@@ -32,9 +33,9 @@ export async function listChannels(sql: Sql): Promise<Channel[]> {
     unsent,
     state: row.held ? (row.failing ? "failing" : "online") : "offline",
     session: CreateRequest.decode(row.session),
-    chats: row.chats.map((bytes) => {
+    chats: row.chats.map((bytes, index) => {
       const { id, name, sessionId, muted } = Chat.decode(bytes);
-      return { id, name, sessionId, muted };
+      return { id, name, sessionId, muted, user: row.users[index] as string };
     }),
   }));
 }
@@ -45,9 +46,10 @@ export async function saveChannel(
   name: string,
   login: BotLogin,
   request: CreateRequest,
+  owner: string,
 ): Promise<boolean> {
   const { platform, account, token, apiUrl } = login;
-  const settings = { token: keys.seal(token), apiUrl, session: CreateRequest.encode(request).finish() };
+  const settings = { owner, token: keys.seal(token), apiUrl, session: CreateRequest.encode(request).finish() };
   const replace = db
     .update(channels)
     .set({ ...settings, failing: false, epoch: nextEpoch })
@@ -58,7 +60,8 @@ export async function saveChannel(
 }
 
 export async function deleteChannel(sql: Sql, name: string): Promise<void> {
-  await run(sql, db.delete(channels).where(eq(channels.name, name)));
+  const [channel] = await run(sql, db.delete(channels).where(eq(channels.name, name)).returning({ id: channels.id }));
+  if (channel) await revokeChatLogins(sql, channel.id);
 }
 
 /** The new epoch stops the runner from storing another message of the chat. */
@@ -69,6 +72,7 @@ export function deleteChat(store: Store, name: string, chatId: string): Promise<
     if (!channel) return;
     const isChat = and(eq(channelChats.channelId, channel.id), eq(channelChats.id, chatId));
     await run(sql, db.delete(channelChats).where(isChat));
+    await revokeChatLogins(sql, channel.id);
     for (const table of [channelInbox, channelOutbox]) {
       await run(sql, db.delete(table).where(and(eq(table.channelId, channel.id), eq(table.chatId, chatId))));
     }
@@ -76,17 +80,28 @@ export function deleteChat(store: Store, name: string, chatId: string): Promise<
 }
 
 /** Returns when the code expires. */
-export async function saveCode(sql: Sql, name: string, code: string): Promise<number> {
+export async function saveCode(sql: Sql, name: string, code: string, { userId, role }: Actor): Promise<number> {
   await run(sql, db.delete(channelCodes).where(lt(channelCodes.expiresAtMs, nowMs)));
   const [channel] = await run(sql, db.select({ id: channels.id }).from(channels).where(eq(channels.name, name)));
   if (!channel) return 0;
-  const row = { channelId: channel.id, hash: sha256(code), expiresAtMs: template`${nowMs} + ${limits.pairingCodeMs}` };
+  const row = {
+    channelId: channel.id,
+    userId,
+    role,
+    hash: sha256(code),
+    expiresAtMs: template`${nowMs} + ${limits.pairingCodeMs}`,
+  };
   const [saved] = await run(sql, db.insert(channelCodes).values(row).returning());
   return saved?.expiresAtMs ?? 0;
 }
 
-/** Uses the code up, or counts a wrong guess against each of the channel's codes. */
-export async function spendCode(sql: Sql, channelId: string, code: string, sender: string): Promise<boolean> {
+/** Uses the code up and says who made it, or counts a wrong guess against each of the channel's codes. */
+export async function spendCode(
+  sql: Sql,
+  channelId: string,
+  code: string,
+  sender: string,
+): Promise<Pick<Actor, "userId" | "role"> | undefined> {
   const { guessers } = channelCodes;
   const isOpen = and(
     eq(channelCodes.channelId, channelId),
@@ -94,9 +109,15 @@ export async function spendCode(sql: Sql, channelId: string, code: string, sende
     lt(template`cardinality(${guessers})`, limits.pairingGuesses.all),
     lt(template`cardinality(array_positions(${guessers}, ${sender}::text))`, limits.pairingGuesses.sender),
   );
-  const spent = await run(sql, db.delete(channelCodes).where(and(isOpen, eq(channelCodes.hash, sha256(code)))));
-  if (spent.count > 0) return true;
+  const [spent] = await run(
+    sql,
+    db
+      .delete(channelCodes)
+      .where(and(isOpen, eq(channelCodes.hash, sha256(code))))
+      .returning(),
+  );
+  if (spent) return { userId: spent.userId, role: spent.role };
   const guess = { guessers: template`${guessers} || ${sender}::text` };
   await run(sql, db.update(channelCodes).set(guess).where(isOpen));
-  return false;
+  return undefined;
 }

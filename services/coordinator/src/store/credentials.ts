@@ -41,19 +41,19 @@ export async function issueCredential(
 
 const isUnexpired = or(isNull(credentials.expiresAtMs), gt(credentials.expiresAtMs, nowMs));
 
-const unexpired = prepare((p: Params<{ kind: Grant["kind"]; hash: string }>) =>
+const unexpired = prepare((p: Params<{ kinds: Grant["kind"][]; hash: string }>) =>
   db
     .select()
     .from(credentials)
-    .where(and(eq(credentials.hash, p.hash), eq(credentials.kind, p.kind), isUnexpired)),
+    .where(and(eq(credentials.hash, p.hash), anyOf(credentials.kind, p.kinds), isUnexpired)),
 );
 
 export async function findCredential(
   sql: Sql,
-  kind: Grant["kind"],
+  kind: Grant["kind"] | Grant["kind"][],
   secret: string,
 ): Promise<StoredCredential | undefined> {
-  const [row] = await unexpired(sql, { kind, hash: sha256(secret) });
+  const [row] = await unexpired(sql, { kinds: [kind].flat(), hash: sha256(secret) });
   return row;
 }
 
@@ -87,6 +87,10 @@ export async function revokeToken({ sql }: Store, id: string, entry: AuditEntry)
 /** Every token, invite, link and cookie of the user's. */
 export function revokeAllOf(sql: Sql, userId: string): Query {
   return run(sql, db.update(credentials).set({ kind: "revoked" }).where(eq(credentials.userId, userId)));
+}
+
+export function revokeChatLogins(sql: Sql, channelId: string): Query {
+  return run(sql, db.delete(credentials).where(and(eq(credentials.kind, "chat"), eq(credentials.name, channelId))));
 }
 
 export async function revokeCookie({ sql }: Store, secret: string): Promise<void> {

@@ -43,8 +43,8 @@ export const credentials = baton.table(
   "credentials",
   {
     id: text().primaryKey(),
-    /** A `revoked` token stays, so that seeding its secret again does not bring it back. */
-    kind: text({ enum: ["token", "invite", "link", "cookie", "revoked"] }).notNull(),
+    /** A `revoked` token stays, so that seeding its secret again does not bring it back. A `chat` is named after its channel's id. */
+    kind: text({ enum: ["token", "invite", "link", "cookie", "chat", "revoked"] }).notNull(),
     hash: text().notNull().unique(),
     name: text().notNull().default(""),
     role: text({ enum: [...roles, "join"] }).notNull(),

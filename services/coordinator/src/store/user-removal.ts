@@ -1,5 +1,5 @@
 // What becomes of each thing that a user owns. A name can be given again, so nothing may be left under it.
-import { and, arrayContains, eq, inArray, isNotNull, isNull, or } from "drizzle-orm";
+import { and, arrayContains, eq, exists, inArray, isNotNull, isNull, or } from "drizzle-orm";
 import type { Actor } from "../session/access.ts";
 import type { AuditEntry } from "../session/audit.ts";
 import { writeAudit } from "./audit.ts";
@@ -7,7 +7,7 @@ import { nextEpoch } from "./channels.ts";
 import { revokeAllOf } from "./credentials.ts";
 import { db, type Query, run, type Sql } from "./database/query.ts";
 import { nodes, pastUsage, rules, sessions } from "./schema.ts";
-import { channelChats, channelCodes, channels } from "./schema-channels.ts";
+import { channelChats, channelCodes, channelInbox, channelOutbox, channels } from "./schema-channels.ts";
 import { packs } from "./schema-files.ts";
 import { users } from "./schema-users.ts";
 
@@ -18,6 +18,10 @@ export function endAccess(sql: Sql, userId: string): Query[] {
   return [
     revokeAllOf(sql, userId),
     run(sql, db.update(channels).set({ epoch: nextEpoch }).where(inArray(channels.id, paired))),
+    ...[channelInbox, channelOutbox].map((table) => {
+      const isOfChat = and(isTheirChat, eq(channelChats.channelId, table.channelId), eq(channelChats.id, table.chatId));
+      return run(sql, db.delete(table).where(exists(db.select().from(channelChats).where(isOfChat))));
+    }),
     run(sql, db.delete(channelChats).where(isTheirChat)),
     run(sql, db.delete(channelCodes).where(eq(channelCodes.userId, userId))),
   ];

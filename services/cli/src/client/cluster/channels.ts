@@ -68,7 +68,7 @@ export async function pair(name: string, { quiet }: { quiet?: boolean }): Promis
   const { platform, account } = channel;
   const link = platform === "telegram" ? `, or open https://t.me/${account.slice(1)}?start=${code}` : ".";
   note(`\nSend this code to ${account}${link}`);
-  note(`It works once, within ${lifetime(expiresAtMs)}. Whoever sends it can read and control every session.`);
+  note(`It works once, within ${lifetime(expiresAtMs)}. Whoever sends it acts as you, in all your sessions.`);
 }
 
 function describeError({ lastError, lastErrorAtMs }: Channel): string {
@@ -90,17 +90,18 @@ export async function listChannels({ json }: JsonFlag): Promise<void> {
     channels.map((one) => [one.name, one.platform, one.account, one.state, one.chats.length, one.unsent]),
   );
   const chats = channels.flatMap((channel) =>
-    channel.chats.map(({ id, name, sessionId, muted }) => [
+    channel.chats.map(({ id, name, user, sessionId, muted }) => [
       channel.name,
       id,
       name,
+      user,
       shortId(sessionId),
       muted ? "off" : "on",
     ]),
   );
   if (chats.length > 0) {
     print("");
-    printTable(["CHANNEL", "CHAT", "PERSON", "SESSION", "NOTICES"], chats);
+    printTable(["CHANNEL", "CHAT", "PERSON", "USER", "SESSION", "NOTICES"], chats);
   }
   for (const channel of channels) if (channel.lastError) print(`\n${channel.name}: ${describeError(channel)}`);
 }

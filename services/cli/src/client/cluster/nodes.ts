@@ -15,11 +15,27 @@ import { ago, lifetime } from "../output/time.ts";
 import { confirm } from "../turn/ask.ts";
 import { noteIfLoopback } from "./access.ts";
 
+/** Whose sessions the node runs. */
+function describeUse({ owner, personal, shared }: Node): string {
+  return personal ? `${owner}${shared ? ", others by name" : ""}` : "everyone";
+}
+
 export function printNodes(nodes: readonly Node[]): void {
-  const rows = nodes.map(({ name, kind, state, running, slots, version, labels }) => {
-    return [name, kind, state, `${running}/${slots}`, version, describeLabels(labels)];
+  const isTeam = nodes.some(({ owner }) => owner !== nodes[0]?.owner);
+  const rows = nodes.map((node) => {
+    const { name, kind, state, running, slots, version, labels } = node;
+    return [
+      name,
+      kind,
+      ...(isTeam ? [describeUse(node)] : []),
+      state,
+      `${running}/${slots}`,
+      version,
+      describeLabels(labels),
+    ];
   });
-  if (rows.length > 0) printTable(["NAME", "KIND", "STATE", "RUNNING", "VERSION", "LABELS"], rows);
+  if (rows.length > 0)
+    printTable(["NAME", "KIND", ...(isTeam ? ["FOR"] : []), "STATE", "RUNNING", "VERSION", "LABELS"], rows);
   else note("No node has joined. Add one with `baton node invite`.");
 }
 
@@ -51,6 +67,8 @@ export async function showNode(name: string, { json }: JsonFlag): Promise<void> 
   printFacts({
     Node: node.name,
     Kind: `${node.kind}${node.ephemeral ? ", ephemeral" : ""}`,
+    Owner: node.owner,
+    "Runs for": describeUse(node),
     State: node.state,
     Running: `${node.running} of ${counted(node.slots, "slot")}`,
     Labels: describeLabels(node.labels),
@@ -63,7 +81,7 @@ export async function showNode(name: string, { json }: JsonFlag): Promise<void> 
     Version: `${node.version} on ${node.os}`,
     "Last seen": node.lastSeenMs > 0 && ago(node.lastSeenMs),
   });
-  const { sessions } = await findSessions(client, { node: node.name });
+  const { sessions } = await findSessions(client, { node: node.name, owner: "*" });
   if (sessions.length === 0) return;
   print("");
   printTable(
@@ -79,7 +97,7 @@ export async function drainNode(given: string, { deadline }: { deadline?: number
     deadlineSeconds: deadline && Math.ceil(deadline / 1000),
   });
   print(`${name} is draining: it takes no new turns until \`baton node undrain ${name}\`.`);
-  const { sessions } = await findSessions(client, { node: name });
+  const { sessions } = await findSessions(client, { node: name, owner: "*" });
   const describe = async ({ id, title, node }: (typeof sessions)[number]): Promise<string[]> => {
     const { nodes, reason } = await client.api.sessions.explain({ sessionId: id });
     const leaves = node !== name || nodes.length > 0;

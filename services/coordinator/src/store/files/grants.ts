@@ -48,22 +48,22 @@ export function addingGrants(select: SQL): SQL {
 const toJson = (rows: readonly Selection[]): string =>
   JSON.stringify(rows.toSorted((a, b) => (a.packId < b.packId ? -1 : 1)));
 
-const addToSession = prepare((p: Params<{ sessionId: string; json: string }>) => {
+const addToSession = prepare((p: Params<{ sessionId: string; owner: string; json: string }>) => {
   const { relation, given } = recordset(p.json, { packId, chunks });
   const isSound = db
     .select({ id: packs.id })
     .from(packs)
-    .where(and(eq(packs.id, given.packId), isNull(packs.problem)));
+    .where(and(eq(packs.id, given.packId), eq(packs.owner, p.owner), isNull(packs.problem)));
   const rows = template`
     select ${p.sessionId}::text, ${given.packId}, ${given.chunks}, ${given.chunks} # ${given.chunks}, ${nowMs}
     from ${relation} where exists ${isSound}`;
   return template<{ packId: string }[]>`${addingGrants(rows)} returning pack_id`;
 });
 
-/** Gives a session chunks, after the statements of `first`. Resolves to the packs that are there and undamaged. */
+/** Gives a session chunks, after the statements of `first`. Resolves to the packs that are the owner's and undamaged. */
 export async function addGrants(
   store: Store,
-  session: string,
+  { sessionId: session, owner }: { sessionId: string; owner: string },
   selections: readonly Selection[],
   first: (sql: Sql) => Query[] = (): Query[] => [],
 ): Promise<Set<string>> {
@@ -71,7 +71,7 @@ export async function addGrants(
     const results = await begin([
       sharePacks(sql),
       ...first(sql),
-      addToSession(sql, { sessionId: session, json: toJson(selections) }),
+      addToSession(sql, { sessionId: session, owner, json: toJson(selections) }),
     ]);
     await commit([requestCollection(sql, { sessionIds: [session], delayMs: limits.storage.graceMs })]);
     return new Set((results.at(-1) as unknown as Selection[]).map((row) => row.packId));
