@@ -109,6 +109,10 @@ async function holding() {
   return { sessionId, epoch: 1 };
 }
 
+async function newUser() {
+  return { name: (await cluster.client.api.users.add({ name: randomBytes(4).toString("hex") })).user };
+}
+
 const lease = async () => (await cluster.client.api.channels.claim({ runner: "test", starting: true })).leases[0];
 const attachments = [{ name: "a", size: 1, chunks: [blob.hash] }];
 const changes = { changed: [{ path: "a", size: 1, chunks: [blob.hash] }] };
@@ -155,6 +159,11 @@ const sound: Record<string, (path: string[]) => unknown> = {
   }),
   "sessions.planRewind": async () => ({ sessionId: (await cluster.client.create({})).id, rewind: { turn: 0 } }),
   "sessions.fork": session,
+  "sessions.share": () => ({ sessionId, user: "*" }),
+  "sessions.unshare": session,
+  "users.add": () => ({ name: randomBytes(4).toString("hex") }),
+  "users.reset": newUser,
+  "users.remove": newUser,
   "sessions.watch": session,
   "sessions.read": session,
   "sessions.get": session,
@@ -189,6 +198,8 @@ const taken = [
   /[ .]workspace\.node |^channels\.add session\.(key|platform) /,
   // These name nothing, and the reply says so.
   /^sessions\.act action\.stop\.|^channels\.claim held|^channels\.redeem code|^link\.(died|heartbeat|releaseScratch|append) |^link\.readRoot tree /,
+  // The coordinator fills this in.
+  /^sessions\.act action\.answer\.sender /,
   // A channel's state is kept for its runner as it comes.
   /^channels\.commit (?!lease)|^channels\.redeem chat\.(?!id)/,
 ];

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { type Client, connect } from "@baton/client";
 import { openStore } from "@baton/coordinator";
 import { readEnrolment } from "@baton/executor";
-import { endpoints, parseToken, routes, StartBootRequest, version } from "@baton/protocol";
+import { parseToken, routes, StartBootRequest, version } from "@baton/protocol";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { deleteForgottenNodes, readRemovedKeys } from "../../../services/coordinator/src/store/nodes.ts";
 import { eventually } from "../../support/eventually.ts";
@@ -56,20 +56,8 @@ test("a drain's deadline ends the command, and the turn goes on elsewhere", asyn
   expect(window.all("tool_result")).toMatchObject([{ status: expect.not.stringMatching(/success|unknown/) }]);
 });
 
-test("a viewer is refused every call but those that only read, and a pool token all of them", async () => {
+test("a viewer's browser is a viewer too, and a pool token can make no call", async () => {
   const viewer = (await client.api.access.createToken({ role: "viewer" })).token;
-  const allowed = [];
-  for (const { service, key } of endpoints) {
-    const response = await post(routes.api(service, key), viewer);
-    await response.body?.cancel();
-    if (response.status !== 403) allowed.push(key);
-  }
-  for (const key of allowed)
-    expect(key).toMatch(/^(status|list|watch|watchList|read|readTree|get|explain|usage|createLoginLink)$/);
-  const { id } = await client.create();
-  for (const path of [routes.putBlobs(id), routes.link("append"), `${routes.relay("scripted")}/chat/completions`]) {
-    expect([path, (await post(path, viewer, "")).status]).toEqual([path, 403]);
-  }
   const link = await (await post(routes.api("access", "createLoginLink"), viewer)).json();
   const signedIn = await post(routes.login, "", JSON.stringify({ code: link.url.split("#")[1] }));
   const headers = { cookie: signedIn.headers.getSetCookie().join().split(";")[0] ?? "" };

@@ -71,7 +71,7 @@ async function open(place: "directory" | "postgres" = "directory", options?: Awa
       edit.effects.deleted = true;
       return transaction(store, (tx) => tx.batch([...saveFiles(tx, [edit]), ...deleteSessions(tx, [edit.session])]));
     },
-    put: (id: string, blobs: Blob[]) => content.put(scopeOf(id), recordsOf(buildPack(blobs))),
+    put: (id: string, blobs: Blob[]) => content.put(scopeOf(id, firstUser.userId), recordsOf(buildPack(blobs))),
     /** Makes `files` the session's whole tree. With `inline`, the content rides in the append. */
     async checkpoint(id: string, turn: number, files: Files, inline = false) {
       const blobs: Blob[] = [];

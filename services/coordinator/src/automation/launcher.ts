@@ -95,9 +95,9 @@ export class Launcher {
   }
 
   /** The sender chooses neither the name nor the type. */
-  #attach(sessionId: string, _actor: Actor, bytes: Uint8Array): Promise<Attachment> {
+  #attach(sessionId: string, actor: Actor, bytes: Uint8Array): Promise<Attachment> {
     const blobs: Pick<BlobStore, "put"> = {
-      put: (blobs) => this.#parts.content.put(scopeOf(sessionId), recordsOf(buildPack(blobs))),
+      put: (blobs) => this.#parts.content.put(scopeOf(sessionId, actor.userId), recordsOf(buildPack(blobs))),
     };
     const file = isJson(bytes)
       ? { name: "webhook.json", mediaType: "application/json" }

@@ -24,19 +24,45 @@ function describeMatch({ turn, text, marks }: Match): string {
 
 function printSessions(sessions: readonly Session[]): void {
   const hasCalls = sessions.some(({ currentCall }) => currentCall);
+  const hasOwners = sessions.some(({ owner, shares }) => shares.length > 0 || owner !== sessions[0]?.owner);
   const rows = sessions.map((session) => {
     const { id, state, node, updatedAtMs, pinned, folder, title, currentCall } = session;
     const name = `${pinned ? "★ " : ""}${folder && `[${folder}] `}${title || "(untitled)"}`;
     const call = hasCalls ? [currentCall ? describeCall(currentCall, 30) : "-"] : [];
-    return [shortId(id), state, describeOrigin(session), node || "-", ago(updatedAtMs), ...call, safeLine(name, 70)];
+    return [
+      shortId(id),
+      ...(hasOwners ? [session.owner] : []),
+      state,
+      describeOrigin(session),
+      node || "-",
+      ago(updatedAtMs),
+      ...call,
+      safeLine(name, 70),
+    ];
   });
-  const names = ["ID", "STATE", "ORIGIN", "NODE", "ACTIVE", ...(hasCalls ? ["CALL"] : []), "TITLE"];
+  const names = [
+    "ID",
+    ...(hasOwners ? ["OWNER"] : []),
+    "STATE",
+    "ORIGIN",
+    "NODE",
+    "ACTIVE",
+    ...(hasCalls ? ["CALL"] : []),
+    "TITLE",
+  ];
   const [header = "", ...lines] = columns([names, ...rows]);
   const entries = sessions.flatMap(({ match }, index) => [lines[index], ...(match ? [describeMatch(match)] : [])]);
   process.stdout.write(`${[paint("dim", header), ...entries].join("\n")}\n`);
 }
 
-export async function listSessions({ json, limit, ...filter }: JsonFlag & Partial<ListRequest>): Promise<void> {
+export async function listSessions({
+  json,
+  limit,
+  user,
+  all,
+  ...filter
+}: JsonFlag & Partial<ListRequest> & { user?: string; all?: boolean }): Promise<void> {
+  if (user || all) filter.owner = user || "*";
   const most = limit ?? (json ? undefined : screenful);
   const { sessions, hasMore, indexing } = await findSessions(connect(), filter, most);
   if (indexing) note("Some sessions are still being indexed, and may be missing here.");

@@ -50,6 +50,10 @@ export async function showSession(sessionId: string, { json }: JsonFlag): Promis
     Denied: settings?.deny.join(", "),
     "Busy mode": session.busyMode,
     Folder: session.folder,
+    Owner: (session.owner !== "admin" || session.shares.length > 0) && session.owner,
+    "Shared with": session.shares
+      .map(({ user, write }) => `${user === "*" ? "everyone" : user}${write ? " (write)" : ""}`)
+      .join(", "),
     Pinned: session.pinned && "yes",
     Parent: session.parentId,
     Turns: session.turn,
