@@ -62,7 +62,7 @@ test("every command and flag that a page shows exists", async () => {
     // The flags after `service install up` are those of `up`.
     const text = `${blocks(page, "sh")}${blocks(page, "console")}`.replace(/service install (?=up|join)/g, "");
     const lines = text.matchAll(
-      /(?:^|\$ |\(|=\S* )baton (channel add [a-z]+|(?:node|token|session|files|channel|service|model) [a-z]+|[a-z-]+\b)([^\n|)#]*)/gm,
+      /(?:^|\$ |\(|=\S* )baton (channel add [a-z]+|(?:node|token|session|files|channel|service|model|schedule|trigger|notify) [a-z]+|[a-z-]+\b)([^\n|)#]*)/gm,
     );
     for (const [, typed = "", rest = ""] of lines) {
       // A service takes the flags of the command that it runs.

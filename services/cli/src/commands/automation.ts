@@ -58,7 +58,7 @@ function registerTriggers(program: Command): void {
   const { byDefault, max } = limits.automation.perHour;
   const add = trigger
     .command("add")
-    .description("print a URL and a secret; each signed POST runs the prompt, sandboxed by default")
+    .description("print a URL and a secret; each signed POST runs the prompt, by default with --scratch and sandboxed")
     .option("--event <name>", "take only this event, such as issues.opened; repeatable", list)
     .option("--max-per-hour <n>", `refuse further requests (default: ${byDefault})`, integer(1, max));
   withRunFlags(add).action(async (name, words, flags) => (await triggers()).add(name, words, flags));

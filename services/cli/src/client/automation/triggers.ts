@@ -20,7 +20,8 @@ export async function add(
   flags: RunFlags & { event?: string[]; maxPerHour?: number },
 ): Promise<void> {
   const { event: events, maxPerHour } = flags;
-  const run = await requestFor(words, flags);
+  // Strangers must not get at whichever directory this command happened to be typed in.
+  const run = await requestFor(words, { ...flags, scratch: true });
   const trigger = await connect().api.triggers.add({ name, run, events, maxPerHour });
   if (flags.json) return printJson(trigger);
   printFacts({ URL: trigger.url, Secret: trigger.secret });
