@@ -95,5 +95,5 @@ export function simulatedMachine(node: string, clock: Clock, script: Script, sta
     end: async () => {},
     purge: async () => {},
   };
-  return { agents, tools: tools(node, clock, started), files: files() };
+  return { agents, tools: tools(node, clock, started), files: files(), repositories: {} as never };
 }

@@ -2,6 +2,7 @@ import {
   type Action,
   type Archive,
   type Attachment,
+  type Attempt,
   BatonError,
   blobStoreOver,
   type ContentStore,
@@ -151,6 +152,42 @@ export class Client {
       if (seq >= head) break;
     }
     throw new BatonError("conflict", ["The session was not rewound.", ...text()].join(" "));
+  }
+
+  /** Pushes the session's work, and opens or updates its pull request. Resolves to undefined if no file has changed. */
+  async pullRequest(
+    sessionId: string,
+    options: RewindOptions & { secret?: string } = {},
+  ): Promise<EventOf<"pushed"> | undefined> {
+    const { after } = await this.act(sessionId, { $case: "pullRequest", value: { secret: options.secret } }, options);
+    const problems: string[] = [];
+    let [seq, head] = [after, Number.POSITIVE_INFINITY];
+    for await (const event of this.watch(sessionId, { ...options, after })) {
+      options.onEvent?.(event);
+      if (event.type === "pushed") return event;
+      if (event.type === "notice" && event.code === "no_changes") return undefined;
+      if (event.type === "notice" && event.code === "pull_request") throw new BatonError("conflict", event.message);
+      if (event.type === "notice") problems.push(event.message);
+      seq = Math.max(seq, event.seq);
+      // A stream may open with a state from before the request, so the registry has the last word.
+      if (event.type === "session_updated" && event.session?.state === "idle") {
+        const session = await this.#retry(() => this.api.sessions.get({ sessionId }, options), options);
+        if (session.state === "idle") head = session.head;
+      }
+      if (seq >= head) break;
+    }
+    throw new BatonError("conflict", ["Nothing was pushed.", ...problems].join(" "));
+  }
+
+  /** The session's last attempts, each with its own session. Those that were deleted are left out. */
+  async attempts({ attempts }: Session): Promise<(Attempt & { session: Session })[]> {
+    const found = attempts.map(async (attempt) => {
+      const session = await this.api.sessions.get({ sessionId: attempt.sessionId }).catch((error) => {
+        if (!hasCode(error, "not_found")) throw error;
+      });
+      return session ? [{ ...attempt, session }] : [];
+    });
+    return (await Promise.all(found)).flat();
   }
 
   fork(request: Loose<typeof ForkRequest>, options: CallOptions = {}): Promise<Session> {

@@ -24,6 +24,7 @@ export * from "./limits.ts";
 export * from "./session/archive.ts";
 export type { Event } from "./session/events.ts";
 export * from "./session/events.ts";
+export * from "./session/git-url.ts";
 export * from "./session/node-named.ts";
 export * from "./session/reach.ts";
 export * from "./session/reply-cursor.ts";

@@ -273,6 +273,21 @@ export const limits = {
     checkTries: 3,
     maxCheckTries: 100,
     maxAttempts: 32,
+    /** The prompt is logged once for each attempt, and all of them in one append. */
+    maxAttemptsBytes: 16 * MiB,
+    /** What an attempt is told of the turns before it. */
+    backgroundTokens: 20_000,
+    maxCheckChars: 10_000,
+    maxSchemaBytes: 256 * KiB,
+    /** A schema's patterns can take exponential time, and they run on the event loop. */
+    schemaMs: 2000,
+    /** How often an answer that doesn't fit the schema goes back to the agent. */
+    schemaCorrections: 2,
+    /** One clone or push, and one request to a forge's API. */
+    gitMs: 1_800_000,
+    forgeMs: 30_000,
+    /** Of each of the four texts that a pull request quotes. GitHub takes 65,536 in all. */
+    pullRequestPartChars: 12_000,
   },
 
   pairingCodeMs: 600_000,

@@ -1,9 +1,19 @@
-import { type EventOf, safeLine } from "@baton/protocol";
+import { type EventOf, type Session, safeLine, type Verdict } from "@baton/protocol";
 import { describeTarget } from "./rewind.ts";
 
 /** The events that clients show as a status line between messages. */
 export type StatusEvent = EventOf<
-  "node_changed" | "background_ended" | "retry" | "compacted" | "rewound" | "notice" | "error" | "done"
+  | "node_changed"
+  | "background_ended"
+  | "retry"
+  | "compacted"
+  | "rewound"
+  | "notice"
+  | "error"
+  | "done"
+  | "cloned"
+  | "checked"
+  | "pushed"
 >;
 
 const endings = {
@@ -13,6 +23,24 @@ const endings = {
   circuit_breaker: "The turn ended because its tool calls kept failing. /continue goes on.",
   failed: "The turn failed.",
 } as const;
+
+export function describeVerdict({ passed, tries }: Verdict): string {
+  return `${passed ? "passed" : "failed"}${tries > 1 ? ` on try ${tries}` : ""}`;
+}
+
+export function describeAttempt({
+  won,
+  session: { state, lastDone, verdict },
+}: {
+  won: boolean;
+  session: Session;
+}): string {
+  if (won) return "won";
+  if (state !== "idle") return state.replace("_", " ");
+  return verdict && lastDone !== "stopped"
+    ? `check ${describeVerdict(verdict)}`
+    : (lastDone ?? state).replace("_", " ");
+}
 
 /** Empty when there is nothing to say. */
 export function describeStatusEvent(event: StatusEvent): string {
@@ -30,6 +58,15 @@ export function describeStatusEvent(event: StatusEvent): string {
       return "Earlier messages were summarised to free context.";
     case "rewound":
       return event.undo ? "The last rewind was undone." : `Rewound ${describeTarget(event)}.`;
+    case "cloned":
+      return `Cloned ${event.url} at ${event.commit?.slice(0, 7)}, on the new branch ${event.branch}.`;
+    case "checked":
+      return `The check ${describeVerdict(event)}.`;
+    case "pushed":
+      if (!event.url) return `Pushed ${event.branch}. Baton opens pull requests only on GitHub, Gitea and Forgejo.`;
+      if (event.closed)
+        return `Pushed ${event.branch}, but ${event.url} is merged or closed. Fork the session to open another.`;
+      return `Pushed ${event.branch}. Pull request: ${event.url}`;
     case "done":
       return endings[event.reason] ?? "The turn ended for a reason that only a later Baton knows.";
     default:
@@ -52,6 +89,7 @@ const verbs = new Map([
   ["update_tasks", "Update tasks"],
   ["ask_user", "Ask"],
   ["spawn_subagent", "Subagent"],
+  ["attempt", "Attempt"],
 ]);
 
 /** What a call's row begins with. */

@@ -237,6 +237,9 @@ export const slashCommands: readonly SlashCommand[] = [
   bare("compact", "Summarise the conversation to free context", () => act({ $case: "compact", value: {} })),
   bare("snapshot", "Save the session to a file on its local node", () => act({ $case: "snapshot", value: {} })),
   bare("checkpoint", "Store the files now, if they may have changed", () => act({ $case: "checkpoint", value: {} })),
+  bare("pr", "Push the work, and open or update its pull request", () =>
+    act({ $case: "pullRequest", value: { secret: "" } }),
+  ),
   bare("usage", "Show tokens and cost", () => ({ show: "usage" })),
   bare("new", "Start a new session with the same settings", () => act({ $case: "newSession", value: {} })),
   { name: "help", args: "", about: "List these commands", parse: () => ({ reply: help() }) },

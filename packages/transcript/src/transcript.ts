@@ -29,6 +29,9 @@ export type TranscriptItem =
       | "notice"
       | "error"
       | "done"
+      | "cloned"
+      | "checked"
+      | "pushed"
     >;
 
 const noDraft = { text: "", thinking: "" };

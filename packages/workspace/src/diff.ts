@@ -1,5 +1,5 @@
 // Browsers load this file, so nothing that it imports may need Node.
-import { type BlobStore, type FileEntry, limits } from "@baton/protocol";
+import { type BlobStore, counted, type FileEntry, limits } from "@baton/protocol";
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
 import { downloadWhole } from "./content/download.ts";
 import { exactText, isBinary, mayBeText } from "./content/text.ts";
@@ -50,6 +50,22 @@ export async function diffTrees(options: {
     patchChars += patch?.length ?? 0;
   }
   return diffs;
+}
+
+export interface DiffSize {
+  files: number;
+  addedLines: number;
+  removedLines: number;
+}
+
+export function sizeOf(diffs: readonly FileDiff[]): DiffSize {
+  const hunks = diffs.map(({ patch = "" }) => /^@@.*/ms.exec(patch)?.[0] ?? "");
+  const count = (mark: string): number => hunks.reduce((sum, text) => sum + text.split(`\n${mark}`).length - 1, 0);
+  return { files: diffs.length, addedLines: count("+"), removedLines: count("-") };
+}
+
+export function describeSize({ files, addedLines, removedLines }: DiffSize): string {
+  return files === 0 ? "none" : `${counted(files, "file")}, +${addedLines} -${removedLines}`;
 }
 
 function unlessDirectory(entry: FileEntry | undefined): FileEntry | undefined {

@@ -2,11 +2,16 @@ export { holdsOnlyCopies, type LeftBehind, leftBehind, listLeftBehind } from "./
 export { type Checkpoint, Tracker, type TrackerOptions } from "./checkpoint/tracker.ts";
 export { readWorkspaceFile } from "./checkpoint/workspace-file.ts";
 export { diffTrees, type FileDiff } from "./diff.ts";
+export { pathInside, realPath } from "./disk/disk.ts";
+export { repositoryNamed } from "./git/repository.ts";
 export { type BranchPull, pullToBranch } from "./merge/branch/pull-to-branch.ts";
 export { type BringBackOptions, type BringBackReport, bringBack } from "./merge/bring-back.ts";
 export { describeMerge } from "./merge/describe-merge.ts";
 export { DirectoryRecord, recordsOf } from "./merge/directory-record.ts";
 export { baseOf, type PullOptions, pull } from "./merge/pull.ts";
+export { type Cloned, cloneRepository } from "./remote/clone.ts";
+export { pushWork } from "./remote/push.ts";
+export { type Login, LoginError, Remote, type RemoteAccess } from "./remote/remote.ts";
 export { restore } from "./restore/restore.ts";
 export { changesAlong, netChanges, rewindDirectory } from "./rewind.ts";
 export { applyChanges, differingPaths, type ReadonlyTree, type Tree } from "./tree.ts";

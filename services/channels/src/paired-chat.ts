@@ -14,6 +14,8 @@ function textOf(event: Event): string {
       return event.reason === "placed" ? "" : describeStatusEvent(event);
     case "compacted":
     case "rewound":
+    case "checked":
+    case "pushed":
     case "notice":
     case "error":
     case "done":

@@ -35,7 +35,9 @@ export interface PromptFlags {
   timeout?: number;
   outputSchema?: string;
   attempts?: number;
-  attemptWith?: string[];
+  /** Every `--agent` and `--model` that was given. */
+  agents?: string[];
+  models?: string[];
 }
 
 function addFilesFlags(command: Command, offersSend: boolean): void {
@@ -92,14 +94,20 @@ export function addSessionFlags(command: Command, { offersSend = true, isFork = 
     .optionsGroup("Options:");
 }
 
+/** Call it after `addSessionFlags`. */
 export function addPromptFlags(command: Command): Command {
+  // Of several, the last counts, unless there are attempts to take them in rotation.
+  for (const name of ["agent", "model"]) {
+    command.on(`option:${name}`, (text: string) =>
+      command.setOptionValue(`${name}s`, [...(command.getOptionValue(`${name}s`) ?? []), ...text.split(",")]),
+    );
+  }
   return command
     .option("--timeout <duration>", "stop the turn after this long, waiting included", positiveDurationMs)
     .option("--output-schema <file>", "the answer is JSON that fits this JSON Schema", once)
     .option(
       "--attempts <n>",
-      "try this many times at once; the first to pass --check wins",
+      "try this many times at once, over each --agent and --model; the first to pass --check wins",
       integer(1, limits.tasks.maxAttempts),
-    )
-    .option("--attempt-with <agent or model>", "the attempts take these in rotation; repeatable", list);
+    );
 }

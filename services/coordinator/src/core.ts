@@ -170,6 +170,7 @@ function startJobs(parts: Parts): Scheduler {
   jobs.every(backstopMs, () => parts.announcer.announcePresence());
   jobs.every(backstopMs, () => feeds.poll());
   jobs.every(backstopMs, () => dispatcher.sweep());
+  jobs.every(backstopMs, () => dispatcher.stopOverdue(clock.now()));
   jobs.every(backstopMs, () => fireDueSchedules(parts));
   jobs.every(5 * backstopMs, () => parts.launcher.startLeftOver());
   jobs.every(backstopMs, () => outbox.sendDue());

@@ -21,6 +21,7 @@ import { dialNats } from "./link/nats.ts";
 import { type NodeIdentity, nextBoot, saveEnrolment } from "./node/enrolment.ts";
 import { Guardian } from "./node/guardian/guardian.ts";
 import { type RunningNode, startNode } from "./node/node.ts";
+import { NodeRepositories } from "./repository/repositories.ts";
 import { Snapshots } from "./snapshots/snapshots.ts";
 import { keepClean } from "./workspace/clean-up.ts";
 import { FixedHistory } from "./workspace/fixed-history.ts";
@@ -136,7 +137,20 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
   const agents = new NodeAgents({ name, home, config, link, catalog, tools, clock });
   const history = new FixedHistory(home, clock);
   const files = filesOnDisk({ home, workspaces, history, link, clock, log });
-  const node: RunningNode = startNode({ name, boot, link, tools, files, agents, snapshots, clock, random, log });
+  const repositories = new NodeRepositories({ name, home, roots, allowHosts: webFetch.allowHosts });
+  const node: RunningNode = startNode({
+    name,
+    boot,
+    link,
+    tools,
+    files,
+    repositories,
+    agents,
+    snapshots,
+    clock,
+    random,
+    log,
+  });
   void keepClean({ home, config, clock, link, tools, agents, workspaces, history, closing: node.closing, log });
   const offer = (agents: AgentOffer[]): Promise<unknown> => link.call("offerAgents", { boot, agents }, node.closing);
   void catalog.watch(profile.agents, offer, { clock, signal: node.closing });

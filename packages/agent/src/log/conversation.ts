@@ -3,6 +3,7 @@ import {
   type Attachment,
   addUsage,
   type Event,
+  isBatonsCall,
   isHidden,
   noUsage,
   type SeqRange,
@@ -12,12 +13,14 @@ import { Breaker } from "./breaker.ts";
 import { OpenCalls } from "./calls.ts";
 import { History, isImage } from "./history.ts";
 import { KnownFileVersions } from "./known-files.ts";
+import { Outcome } from "./outcome.ts";
 
 /** All that the loop knows, folded from the log alone. A new holder that folds the same log goes on from the same place. */
 export class Conversation {
   readonly history = new History();
   readonly open = new OpenCalls();
   readonly files = new KnownFileVersions();
+  readonly outcome = new Outcome();
   head = 0;
   usage = noUsage;
   turnOpen = false;
@@ -58,6 +61,7 @@ export class Conversation {
     const call = this.open.apply(record);
     this.history.apply(record, call);
     this.files.apply(record, call);
+    this.outcome.apply(record, call);
     switch (record.type) {
       case "user_message":
         if (record.kind === "prompt") this.trace = { traceparent: record.traceparent, turnSpan: record.turnSpan };
@@ -68,6 +72,7 @@ export class Conversation {
         break;
       case "context":
         if (record.subject === "attachments") this.unshown = [];
+        if (record.subject === "feedback") this.answered = false;
         if (record.subject === "machine" || record.subject === "arrival") this.toldEpoch = record.epoch;
         break;
       case "assistant_message":
@@ -75,7 +80,7 @@ export class Conversation {
         this.answered = record.finishReason !== "interrupted" && record.finishReason !== "continued";
         break;
       case "tool_use_start":
-        this.answered &&= record.setup;
+        this.answered &&= isBatonsCall(record);
         break;
       case "tool_result":
         if (call && this.history.calls.includes(call) && this.history.calls.every(({ result }) => result))

@@ -61,4 +61,6 @@ export interface Host {
   /** What the model should be told of these files. */
   showAttachments(attachments: readonly Attachment[]): Promise<string>;
   saveSnapshot(): Promise<void>;
+  /** Pushes the work, opens or updates its pull request, and logs that. Resolves to the cause if it fails. */
+  publish(): Promise<string | undefined>;
 }

@@ -48,6 +48,11 @@ export class Inbox {
     return this.#waiting().some(({ kind }) => kind?.$case === "stop");
   }
 
+  /** The stop comes from the turn's deadline. */
+  get timedOut(): boolean {
+    return this.#waiting().some(({ timedOut }) => timedOut);
+  }
+
   /** A message or an errand waits for the turn's loop. */
   get hasInput(): boolean {
     return this.#waiting().some(({ kind }) => ["message", "compact", "snapshot"].includes(kind?.$case ?? ""));
@@ -129,7 +134,7 @@ export class Inbox {
   }
 
   /** Returns the items' ids. */
-  takeErrands(errand: "compact" | "snapshot" | "checkpoint" | "rewind"): string[] {
+  takeErrands(errand: "compact" | "snapshot" | "checkpoint" | "rewind" | "pullRequest"): string[] {
     return this.#take((kind) => (kind.$case === errand ? kind.value : undefined)).map(({ id }) => id);
   }
 

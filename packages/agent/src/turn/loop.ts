@@ -1,25 +1,11 @@
-import {
-  type AgentChoice,
-  type DoneReason_Value,
-  describeCost,
-  type EventBody,
-  ModelError,
-  type Settings,
-} from "@baton/protocol";
+import { type AgentChoice, describeCost, type EventBody, ModelError, type Settings } from "@baton/protocol";
 import type { Conversation } from "../log/conversation.ts";
+import { endWithoutWinner, startAttempts } from "./attempts.ts";
+import { conclude } from "./conclude.ts";
+import { done, failure, notice, timedOut } from "./endings.ts";
 import { choiceOf, fallBack } from "./fallback.ts";
 import type { Host } from "./host.ts";
 import { runCalls } from "./run-calls.ts";
-
-const done = (reason: DoneReason_Value): EventBody[] => [{ type: "done", reason }];
-
-export function notice(code: string, message: string): EventBody {
-  return { type: "notice", code, message };
-}
-
-export function failure(code: string, message: string): EventBody[] {
-  return [{ type: "error", code, message }, ...done("failed")];
-}
 
 /** The records that end the turn, if it should end before another round. */
 export function endingOf(
@@ -41,7 +27,7 @@ export function endingOf(
   return failure("max_cost", `${spent} Pass a higher --max-cost to go on.`);
 }
 
-/** `/compact`, `/snapshot` and `/checkpoint`, which are done between rounds or between turns. */
+/** `/compact`, `/snapshot`, `/checkpoint` and `/pr`, which are done between rounds or between turns. */
 export async function runErrands(host: Host): Promise<void> {
   const { inbox, log } = host;
   log.checkpointIfWanted();
@@ -51,6 +37,10 @@ export async function runErrands(host: Host): Promise<void> {
   const snapshots = inbox.takeErrands("snapshot");
   if (snapshots.length > 0) await host.saveSnapshot();
   log.markHandled(snapshots);
+  const pushes = inbox.takeErrands("pullRequest");
+  const problem = pushes.length > 0 && (await host.publish());
+  if (problem) log.append(notice("pull_request", problem));
+  log.markHandled(pushes);
 }
 
 async function deliverMessages({ inbox, log }: Host): Promise<void> {
@@ -93,6 +83,18 @@ async function askAgent(host: Host): Promise<EventBody[] | undefined> {
   return undefined;
 }
 
+/** Takes the turn one step on, between rounds. Returns its ending, if it has come to one. */
+async function step(host: Host): Promise<EventBody[] | "hand_off" | undefined> {
+  const { conversation, inbox } = host;
+  const { attempts } = conversation.outcome;
+  if (inbox.stopped) return inbox.timedOut ? failure(timedOut.code, timedOut.message) : done("stopped");
+  if (attempts?.length) return endWithoutWinner(host, attempts);
+  if (conversation.answered) return inbox.hurried ? "hand_off" : conclude(host);
+  const ending = endingOf(conversation, inbox.settings);
+  if (ending || inbox.handOff) return ending ?? "hand_off";
+  return attempts ? void startAttempts(host) : askAgent(host);
+}
+
 /** Runs the open turn from wherever its log ends, until it is done or is to be handed off. */
 export async function runTurn(host: Host): Promise<"done" | "hand_off"> {
   const { conversation, inbox, log } = host;
@@ -104,9 +106,8 @@ export async function runTurn(host: Host): Promise<"done" | "hand_off"> {
     await runErrands(host);
     if (!inbox.stopped) await deliverMessages(host);
 
-    let ending = inbox.stopped ? done("stopped") : endingOf(conversation, inbox.settings);
-    if (!ending && inbox.handOff) return "hand_off";
-    ending ??= await askAgent(host);
+    const ending = await step(host);
+    if (ending === "hand_off") return ending;
     if (ending && (await log.finish(...ending))) return "done";
   }
 }

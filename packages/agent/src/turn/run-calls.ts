@@ -2,6 +2,7 @@ import { type BodyOf, denialBy, type JudgedCall, policyOf, type RunnableCall, ty
 import { traceparentOfCall } from "@baton/telemetry";
 import { type CallState, cancel, resultOf } from "../log/calls.ts";
 import { approve, askUser, supervisorOf } from "./approvals.ts";
+import { adoptWinner } from "./attempts.ts";
 import type { Host } from "./host.ts";
 import { childIdOf } from "./ids.ts";
 import { readSessionCall, type SessionCall } from "./session-tools.ts";
@@ -19,7 +20,9 @@ async function planOf({ toolbox, inbox, isSubagent, conversation }: Host, { use 
     return typeof sessionCall === "string"
       ? { verdict: "invalid", message: sessionCall }
       : { verdict: "session", call: sessionCall };
-  return toolbox.judge(use.name, use.input ?? {}, policyOf(inbox.settings), conversation.files.versions);
+  // The user wrote the check, so it is allowed as by a rule of theirs. The sandbox and the node's cap still hold.
+  const settings = use.check ? { ...inbox.settings, allow: [...inbox.settings.allow, "bash"] } : inbox.settings;
+  return toolbox.judge(use.name, use.input ?? {}, policyOf(settings), conversation.files.versions);
 }
 
 interface Finished extends Pick<ToolOutcome, "changed" | "instructions"> {
@@ -49,10 +52,12 @@ async function run(host: Host, call: CallState, plan: RunnableCall): Promise<Fin
     instructions,
   } = await plan.run({
     supervisor: supervisorOf(host, call),
-    stop: inbox.stopSignal,
-    detach: inbox.interruptSignal,
     secrets: host.secrets,
     traceparent: traceparentOfCall(host.conversation.trace, callId),
+    // A check that went to the background would seem to have passed.
+    ...(call.use.check
+      ? { stop: inbox.cutSignal, detach: new AbortController().signal }
+      : { stop: inbox.stopSignal, detach: inbox.interruptSignal }),
     onOutput: (text) => host.emit({ type: "tool_output", callId, text }),
   });
   const durationMs = host.clock.monotonic() - startedMs;
@@ -105,9 +110,8 @@ async function runReads(host: Host, first: [CallState, RunnableCall], following:
   }
 }
 
-/** Starts the adjacent subagents that have not been started, then logs results or waits for one. */
-async function runSubagents(host: Host, calls: readonly CallState[]): Promise<void> {
-  const { log, inbox, sessionId } = host;
+/** Starts the adjacent subagents that have not been started. */
+function startSubagents({ log, sessionId }: Host, calls: readonly CallState[]): void {
   for (const call of calls) {
     const sessionCall = call.use.problem ? undefined : readSessionCall(call.use.name, call.use.input, false);
     if (typeof sessionCall !== "object" || sessionCall.name !== "spawn_subagent") break;
@@ -122,6 +126,11 @@ async function runSubagents(host: Host, calls: readonly CallState[]): Promise<vo
       placement: { node, labels, preferNode: "" },
     });
   }
+}
+
+/** Logs the results of subagents or attempts, or waits for one. */
+async function awaitSubagents(host: Host, calls: readonly CallState[]): Promise<void> {
+  const { log, inbox } = host;
   const changed = inbox.changed();
   // The inbox may still list the result of a call that was cancelled as it arrived.
   const results = inbox.takeSubagentResults().filter(({ callId }) => calls.some(({ use }) => use.callId === callId));
@@ -129,19 +138,25 @@ async function runSubagents(host: Host, calls: readonly CallState[]): Promise<vo
     const startedMs = calls.find(({ use }) => use.callId === result.callId)?.use.atMs ?? 0;
     log.append({ type: "tool_result", ...result, durationMs: Math.max(host.clock.now() - startedMs, 0) });
   }
+  adoptWinner(host, results);
   log.checkpointIfWanted();
   await log.commit();
   if (results.length === 0) await changed;
 }
 
 export function whyCut({ inbox }: Host): string {
-  if (inbox.stopped) return "the user stopped the turn";
+  if (inbox.stopped) return inbox.timedOut ? "the turn's timeout had passed" : "the user stopped the turn";
   return inbox.hurried ? "the session is moving to another node" : "the user sent a new message";
 }
 
 /** Takes the first open call one step on. Returns false if it would wait, and the session is to be handed off. */
 async function advance(host: Host, call: CallState, following: readonly CallState[]): Promise<boolean> {
   const { log, inbox } = host;
+  if (call.use.attempt) {
+    if (inbox.handOff) return false;
+    await awaitSubagents(host, [call, ...following]);
+    return true;
+  }
   const seen = inbox.version;
   const plan = await planOf(host, call);
   if (inbox.version !== seen) return true;
@@ -161,7 +176,8 @@ async function advance(host: Host, call: CallState, following: readonly CallStat
   } else if (plan.call.name === "ask_user") {
     await askUser(host, call, plan.call.input.questions);
   } else {
-    await runSubagents(host, [call, ...following]);
+    startSubagents(host, [call, ...following]);
+    await awaitSubagents(host, [call, ...following]);
   }
   return true;
 }

@@ -27,6 +27,12 @@ export function describeAgent({ agent, model }: AgentChoice): string {
   return `${agent || builtinAgentName}${model && ` with ${model}`}`;
 }
 
+/** Reads an entry of `Attempts.agents`. What it leaves out is empty. */
+export function parseChoice(text: string): AgentChoice {
+  const [, agent = "", model = ""] = /^(?:([^:/]+)(?::|$))?(.*)$/s.exec(text) ?? [];
+  return { agent, model };
+}
+
 /** The session's agent, then its fallbacks. */
 export function choicesOf({ agent, model, fallback }: AgentChoice & { fallback: readonly string[] }): AgentChoice[] {
   const others = fallback.map((name) =>

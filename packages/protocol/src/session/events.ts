@@ -35,6 +35,11 @@ export function isUnrecognized(event: Event): boolean {
   return (event.type as string) === unrecognized && (event as Kept).unknownInEvent !== undefined;
 }
 
+/** A call that Baton makes itself. It belongs to no reply of the agent's. */
+export function isBatonsCall({ setup, check, attempt }: Omit<BodyOf<"tool_use_start">, "type">): boolean {
+  return Boolean(setup || check || attempt);
+}
+
 export function toWireEvent(event: Event): WireEvent {
   const { sessionId, seq, atMs, node, epoch, turn, unknownInEvent } = event as Event & Kept;
   const body = { $case: caseOfType(event.type), value: event } as WireBody;

@@ -25,6 +25,9 @@ const reaches: Partial<Record<EventType, Reach>> = {
   subagent_started: "state",
   agent_commands: "state",
   rewound: "state",
+  cloned: "state",
+  checked: "state",
+  pushed: "state",
   done: "state",
 };
 

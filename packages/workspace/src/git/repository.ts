@@ -86,3 +86,10 @@ export async function readTracked(repository: Repository, last: Tracked | undefi
 export function isPartialClone({ config }: Repository): boolean {
   return config.some(({ name }) => /^(extensions\.partialclone|remote\..+\.promisor)$/.test(name));
 }
+
+/** The repository that git would take a local URL's path for. */
+export function repositoryNamed(path: string): Repository | undefined {
+  const open = (directory: string): Repository | undefined =>
+    openRepository(directory) ?? openGitDir(realPath(directory));
+  return open(path) ?? open(`${path}.git`);
+}

@@ -14,10 +14,19 @@ export interface RunOptions {
   stdin?: number;
   stdout?: number;
   env?: Record<string, string>;
+  /** Ends git and all that it started. Git then also has no terminal, so ssh can't ask at the node's. */
+  signal?: AbortSignal;
 }
 
 /** Git ran, and refused. */
-export class GitError extends BatonError {}
+export class GitError extends BatonError {
+  readonly stderr: string;
+
+  constructor(lead: string, stderr: string) {
+    super("conflict", `${lead}: ${stderr.split("\n")[0]}`);
+    this.stderr = stderr;
+  }
+}
 
 export class GitMissing extends BatonError {
   constructor() {
@@ -25,7 +34,12 @@ export class GitMissing extends BatonError {
   }
 }
 
-const noPrograms = ["core.hooksPath=/dev/null", "core.fsmonitor=", "protocol.allow=never", "log.showSignature=false"];
+export const noPrograms = [
+  "core.hooksPath=/dev/null",
+  "core.fsmonitor=",
+  "protocol.allow=never",
+  "log.showSignature=false",
+];
 
 /** Runs git's plumbing on a user's repository, with every setting that would start another program turned off. */
 export class Git {
@@ -60,11 +74,12 @@ export class Git {
     return new Git(this.worktree, this.gitDir, [...this.#settings], env);
   }
 
-  start(args: readonly string[], stdio: StdioOptions, env?: Record<string, string>): ChildProcess {
+  start(args: readonly string[], stdio: StdioOptions, env?: Record<string, string>, detached = false): ChildProcess {
     const child = spawn("git", [...this.#settings.flatMap((setting) => ["-c", setting]), ...args], {
       cwd: this.worktree,
       env: { ...this.#env, ...env },
       stdio,
+      detached,
     });
     // A git that exits before it has read its input says why through its status.
     child.stdin?.on("error", () => undefined);
@@ -72,8 +87,11 @@ export class Git {
   }
 
   async run(args: readonly string[], options: RunOptions = {}): Promise<string> {
-    const { input = "", encoding = "utf8" } = options;
-    const child = this.start(args, [options.stdin ?? "pipe", options.stdout ?? "pipe", "pipe"], options.env);
+    const { input = "", encoding = "utf8", signal } = options;
+    signal?.throwIfAborted();
+    const child = this.start(args, [options.stdin ?? "pipe", options.stdout ?? "pipe", "pipe"], options.env, !!signal);
+    const kill = (): void => killGroup(child);
+    signal?.addEventListener("abort", kill);
     child.stdin?.end(input, encoding);
     const read = async (stream: Readable | null): Promise<Buffer> => (stream ? buffer(stream) : Buffer.alloc(0));
     try {
@@ -83,13 +101,13 @@ export class Git {
         read(child.stderr),
       ]);
       if (status === 0) return output.toString(encoding).replace(/\n$/, "");
-      const [cause] = errors.toString().trim().split("\n");
-      throw new GitError(
-        "conflict",
-        `git ${args.find((arg) => /^[a-z][a-z-]*$/.test(arg))} failed in ${this.worktree}: ${cause}`,
-      );
+      signal?.throwIfAborted();
+      const command = args.find((arg) => /^[a-z][a-z-]*$/.test(arg));
+      throw new GitError(`git ${command} failed in ${this.worktree}`, errors.toString().trim());
     } catch (error) {
       throw hasErrno(error, "ENOENT") ? new GitMissing() : error;
+    } finally {
+      signal?.removeEventListener("abort", kill);
     }
   }
 
@@ -144,6 +162,14 @@ export class Git {
 
   async contains(descendant: string, ancestor: string): Promise<boolean> {
     return (await this.ask(["merge-base", "--is-ancestor", ancestor, descendant])) !== undefined;
+  }
+}
+
+function killGroup({ pid }: ChildProcess): void {
+  try {
+    if (pid) process.kill(-pid, "SIGTERM");
+  } catch {
+    // It has just ended.
   }
 }
 

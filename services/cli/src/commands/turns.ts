@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
-import { integer, list, positiveDurationMs } from "../flags.ts";
-import { addSessionFlags } from "../session-flags.ts";
+import { integer, list } from "../flags.ts";
+import { addPromptFlags, addSessionFlags } from "../session-flags.ts";
 
 /** The commands that talk to the agent. */
 export function registerTurns(program: Command): void {
@@ -8,7 +8,7 @@ export function registerTurns(program: Command): void {
     .command("run")
     .description("run one turn, and print the answer")
     .argument("[prompt...]", "with none, or -, it is read from stdin");
-  addSessionFlags(run)
+  addPromptFlags(addSessionFlags(run))
     .option("--attach <file>", "send a file or an image with the prompt; repeatable", list)
     .addOption(
       new Option("--each", "run once on every node, or on those with --label").conflicts([
@@ -17,10 +17,10 @@ export function registerTurns(program: Command): void {
         "preferNode",
         "portable",
         "detach",
+        "attempts",
       ]),
     )
-    .addOption(new Option("--detach", "print the session's id and return").conflicts("timeout"))
-    .option("--timeout <duration>", "stop the turn after this long, waiting included", positiveDurationMs)
+    .option("--detach", "print the session's id and return")
     .option("--key <key>", "a retry with the same key joins the first run")
     .option("--json", "print every event, one a line")
     .action(async (words, flags) => (await import("../client/turn/run.ts")).run(words, flags));

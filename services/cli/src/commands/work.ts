@@ -40,6 +40,13 @@ export function registerWork(program: Command): void {
     .action(async (id, node, flags) => (await import("../client/session/move.ts")).move(id, node, flags));
   registerFiles(program);
   program
+    .command("pr")
+    .description("push a session's work, and open or update its pull request")
+    .argument("<id>", "a session that began with --repo")
+    .option("--repo-secret <name>", "use the token in this secret from now on")
+    .option("--json", "print JSON")
+    .action(async (id, flags) => (await import("../client/session/pull-request.ts")).openPullRequest(id, flags));
+  program
     .command("trace")
     .description("show where a turn's time went, across nodes")
     .argument("<id>")

@@ -1,7 +1,7 @@
 import { takesWork } from "../session/fleet.ts";
 import type { Transaction } from "../session/transaction.ts";
 import type { Store } from "../store/store.ts";
-import { readBackgroundIds, readHeldIds, readLineFronts } from "../store/waiting.ts";
+import { readBackgroundIds, readHeldIds, readLineFronts, readOverdueIds } from "../store/waiting.ts";
 import type { Transactor } from "./transactor.ts";
 
 /** When a node changes, this many sessions of each line get their reason for waiting updated. */
@@ -41,6 +41,11 @@ export class Dispatcher {
   /** Run every second, for work that another coordinator died before doing. */
   sweep(): Promise<void> {
     return this.#reconsider(1);
+  }
+
+  /** Run every second. */
+  async stopOverdue(nowMs: number): Promise<void> {
+    await this.#transactor.reconsider((await readOverdueIds(this.#store.sql, nowMs)).map(({ id }) => id));
   }
 
   async #reconsider(perLine: number, nodeId?: string): Promise<void> {

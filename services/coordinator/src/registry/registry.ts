@@ -5,6 +5,7 @@ import {
   type Explanation,
   hasCode,
   type ImportRequest,
+  parseChoice,
   type Receipt,
   type RunRequest,
   type Session,
@@ -106,6 +107,7 @@ export class Registry {
   /** A new session's id derives from its key, so that a repeated request finds the first one's. */
   async target(actor: Actor, create: CreateRequest = CreateRequest.create(), key = ""): Promise<Target> {
     await this.#requireSecrets(actor, create.settings?.secrets ?? []);
+    await this.#requireSecrets(actor, [create.workspace?.repo?.secret ?? ""].filter(Boolean));
     if (create.resumeSessionId) return { id: await this.resolve(create.resumeSessionId, actor), create };
     const cause = checkName("A key", create.key || key);
     // Users have keys of their own. The first user's give the ids that they gave in release 0.1.0.
@@ -128,13 +130,14 @@ export class Registry {
 
   /** Creates or resumes the session, and queues the prompt, once for each key. */
   async run(request: RunRequest, actor: Actor, more: Partial<Arrival> = {}): ReturnType<Registry["submit"]> {
-    const target = await this.target(actor, request.session, request.key);
+    const target = await this.target(actor, sessionOf(request), request.key);
     return this.submit(target, request.key, inputOf(request), { actor, traceparent: "", skipsHold: true, ...more });
   }
 
   /** Throws what `run` would, and changes nothing. Resolves to the session as it would be. */
   async rehearse(request: RunRequest, actor: Actor): Promise<Session> {
-    const target = await this.target(actor, request.session);
+    const target = await this.target(actor, sessionOf(request));
+    await checkSchema(request.outputSchema);
     return this.#transactor.change({
       ids: [target.id],
       decide(tx) {
@@ -157,6 +160,7 @@ export class Registry {
     const kind = "action" in input ? input.action.kind : undefined;
     const hashes = kind?.$case === "say" ? kind.value.attachments.flatMap(({ chunks }) => chunks) : [];
     checkHashes(hashes);
+    if (kind?.$case === "say") await checkSchema(kind.value.outputSchema);
     // A repeated request must get its receipt, and one for an unknown session must say so, whatever this finds.
     const lacking = await this.#content.require(scopeOf(target.id), hashes, { attach: true }).catch((error) => {
       if (hasCode(error, "invalid")) return error;
@@ -256,4 +260,15 @@ function open(
   if (JSON.stringify(Settings.toJSON(before)) !== JSON.stringify(Settings.toJSON(edit.session.options.settings)))
     requireRight(actor, "own", edit.session);
   return edit;
+}
+
+/** A session that only starts attempts must not wait for a default agent or model that no node has. */
+function sessionOf({ session, attempts }: RunRequest): CreateRequest | undefined {
+  const [first] = attempts?.agents ?? [];
+  if (!first || session?.resumeSessionId || session?.settings?.agent || session?.settings?.model) return session;
+  return CreateRequest.create({ ...session, settings: { ...session?.settings, ...parseChoice(first) } });
+}
+
+async function checkSchema(schema: string | undefined): Promise<void> {
+  if (schema !== undefined) (await import("@baton/agent/output-schema")).compileSchema(schema);
 }

@@ -6,11 +6,14 @@ import {
   type Event,
   isHoldersRecord,
   Pending,
+  PullRequest,
+  Verdict,
 } from "@baton/protocol";
 import type { SessionEdit } from "./edit.ts";
 import { changeFiles } from "./files.ts";
 import { noteRewound, wasAsked } from "./history/rewind.ts";
 import { release } from "./placement/assign.ts";
+import { startAttempt } from "./placement/attempts.ts";
 import { spawn } from "./placement/subagents.ts";
 import { holderOf, steersOf } from "./state.ts";
 import { type Transaction, workspaceOwner } from "./transaction.ts";
@@ -154,7 +157,22 @@ function applyRecord(edit: SessionEdit, record: Event, tx: Transaction): void {
       edit.removeWhere(({ kind }) => kind?.$case === "rewind");
       break;
     case "subagent_started":
-      spawn(edit, record, tx);
+      (record.attempt ? startAttempt : spawn)(edit, record, tx);
+      break;
+    case "cloned": {
+      const { workspace } = session.options;
+      workspace.repo &&= { ...workspace.repo, commit: record.commit, base: record.base };
+      changeFiles(edit, { kind: "copy", tree: "start" });
+      edit.effects.updated = true;
+      break;
+    }
+    case "checked":
+      session.turn.verdict = Verdict.create(record);
+      edit.effects.updated = true;
+      break;
+    case "pushed":
+      session.log.pullRequest = PullRequest.create(record);
+      edit.effects.updated = true;
       break;
     case "done":
       closeTurn(edit, record.reason, tx.nowMs);

@@ -32,10 +32,10 @@ function causeOf({ records }: SessionEdit, { turn, reason }: EndedTurn): string 
   return error?.type === "error" ? error.message : (cutShort[reason] ?? "");
 }
 
-/** What a transaction has made of a session that its owner should hear of. A subagent's calls show in its parent. */
+/** What a transaction has made of a session that its owner should hear of. Subagents and attempts show in their parent. */
 export function alertsOf(edit: SessionEdit): Alert[] {
   const { session, before, effects } = edit;
-  if (session.parentId !== null) return [];
+  if (session.parentId !== null || before?.session.parentId) return [];
   const { title, origin, startedBy, updatedAtMs: atMs } = session.meta;
   const about = { owner: session.access.owner, sessionId: session.id, title, origin, startedBy, atMs };
   const waited = before?.session.turn.pending ?? [];
@@ -50,7 +50,7 @@ export function alertsOf(edit: SessionEdit): Alert[] {
     ...endings.map((ended): Alert => {
       const event = ended.reason === "completed" ? "completed" : "failed";
       const detail = event === "failed" ? brief(causeOf(edit, ended)) : "";
-      return { ...about, event, seq: ended.through, detail };
+      return { ...about, event, seq: ended.through, detail, pullRequestUrl: session.log.pullRequest?.url || undefined };
     }),
   ];
 }

@@ -28,6 +28,7 @@ import {
 import { admits, type NodeState } from "./fleet.ts";
 import { mergeSecrets } from "./secrets.ts";
 import type { Meta, Options, SessionState } from "./state.ts";
+import { checkRepository, checkTask, isTask, mergeTaskSettings, withBranchOf } from "./task.ts";
 
 export function blankSession(
   id: string,
@@ -44,7 +45,7 @@ export function blankSession(
     version: 0,
     access,
     meta: { title: "", folder: "", pinned: false, platform: "", origin: "local", ...times, ...meta },
-    options,
+    options: { ...options, workspace: { ...options.workspace, repo: withBranchOf(id, options.workspace.repo) } },
     status: { state: "idle", waitingSinceMs: 0 },
     inbox: [],
     log: { head: 0, usage: noUsage },
@@ -83,7 +84,10 @@ function withAgent(settings: Settings, agent: string, config: Config): Settings 
 /** `current` with whatever `asked` sets. */
 export function mergeSettings(current: Settings, asked: Settings = Settings.create(), config: Config): Settings {
   const base = asked.agent ? withAgent(current, checkAgent(asked.agent), config) : current;
+  const task = mergeTaskSettings(base, asked);
+  const becomesTask = isTask(task) && !isTask(base) && base.maxRounds === defaultsFor(base.agent, config).maxRounds;
   return {
+    ...task,
     agent: base.agent,
     fallback: asked.fallback.length > 0 ? checkFallback(asked.fallback) : base.fallback,
     model: asked.model ? checkModel(asked.model) : base.model,
@@ -92,7 +96,7 @@ export function mergeSettings(current: Settings, asked: Settings = Settings.crea
     allow: checkRules([...base.allow, ...asked.allow]),
     deny: checkRules([...base.deny, ...asked.deny]),
     secrets: mergeSecrets(base.secrets, asked.secrets),
-    maxRounds: asked.maxRounds || base.maxRounds,
+    maxRounds: asked.maxRounds || Math.max(base.maxRounds, becomesTask ? limits.tasks.rounds : 0),
     maxCostUsd: checkCost(asked.maxCostUsd) || base.maxCostUsd,
   };
 }
@@ -123,7 +127,9 @@ function resolveWorkspace(
   const { kind } = asked;
   const dir = checkName("A directory", asked.dir, 4096);
   if (kind === "shared") throw invalid("Only a subagent has a shared workspace.");
-  if (kind === "scratch") return { kind, node: "", dir };
+  if (asked.repo && (kind !== "scratch" || dir))
+    throw invalid("A repository is cloned into a scratch workspace of its own.");
+  if (kind === "scratch") return { kind, node: "", dir, repo: asked.repo && checkRepository(asked.repo) };
   const name = asked.node || placement.node || placement.preferNode;
   if (!name) throw invalid("A directory is on one node. Name it with --node.");
   const node = usableNode(nodes, name, owner);
@@ -175,6 +181,7 @@ export function createSession(
   const workspace = resolveWorkspace(request.workspace ?? Workspace.create(), placement, nodes, actor.userId);
   const settings = mergeSettings(defaults, request.settings, config);
   if (starter && !request.settings?.maxRounds) settings.maxRounds = Math.max(settings.maxRounds, limits.tasks.rounds);
+  checkTask({ settings, workspace });
   const busyMode = request.busyMode ?? config.display.busyInputMode;
   const requested = workspace.node || placement.node || placement.preferNode;
   const platform = checkName("A platform's name", request.platform);

@@ -18,8 +18,8 @@ export type FileEffect =
     }
   /** A null root marks the start of a stretch of history that was not kept. */
   | { kind: "set"; tree: string; root: string | null }
-  /** Sets `tree` to the `current` tree of this session, or of the session `from`. */
-  | { kind: "copy"; tree: string; from?: string }
+  /** Sets `tree` to the tree `source`, by default `current`, of this session or of the session `from`. */
+  | { kind: "copy"; tree: string; from?: string; source?: string; withAttachments?: boolean }
   /** Sets the checkpoint trees to what they were. Get `to` from `parseTreeName`. */
   | { kind: "rewind"; to: Partial<Moment> }
   /** Gives a new session the history and the attachments of another, which the transaction must hold. */

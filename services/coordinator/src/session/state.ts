@@ -1,6 +1,7 @@
 import {
   type AgentCommand,
   type Assignment_Site,
+  type Attempt,
   type BusyMode_Value,
   type DoneReason_Value,
   type ForkOrigin,
@@ -10,12 +11,14 @@ import {
   type Origin_Value,
   type Pending,
   type Placement,
+  type PullRequest,
   type QueueItem,
   type Session,
   type Session_State,
   type Settings,
   type Usage,
   type UserMessage,
+  type Verdict,
   type Workspace,
 } from "@baton/protocol";
 import type { SessionAccess } from "./access.ts";
@@ -36,7 +39,14 @@ export interface SessionState {
   status: Status;
   /** In order. A held prompt waits for `/queue resume`. */
   inbox: { id: string; held: boolean }[];
-  log: { head: number; usage: Usage; rewinds?: PastRewind[]; agentCommands?: AgentCommand[] };
+  log: {
+    head: number;
+    usage: Usage;
+    rewinds?: PastRewind[];
+    agentCommands?: AgentCommand[];
+    pullRequest?: PullRequest;
+    attempts?: Attempt[];
+  };
   turn: Turn;
   assignment: AssignmentState;
   location: Location;
@@ -57,6 +67,7 @@ export interface Meta {
   forkedFrom?: ForkOrigin;
   /** Set where the workspace doesn't tell, as in a fork. See `projectOf`. */
   project?: string;
+  attemptOf?: string;
 }
 
 /** What the user chose. */
@@ -75,6 +86,8 @@ export type Activity =
 export type Status = Activity & {
   /** The session's place in line. An open turn keeps it, so a turn that fails over goes first. */
   waitingSinceMs: number;
+  /** When the open or next turn times out. Placement sets it, and must run again then. */
+  dueMs?: number;
 };
 
 export interface Child {
@@ -85,7 +98,7 @@ export interface Child {
 }
 
 export interface OpenTurn
-  extends Pick<UserMessage, "itemId" | "unattended" | "traceparent" | "turnSpan" | "acceptedAtMs"> {
+  extends Pick<UserMessage, "itemId" | "unattended" | "traceparent" | "turnSpan" | "acceptedAtMs" | "deadlineMs"> {
   /** The `seq` before its prompt. */
   after: number;
   /** Why the turn left its last holder. Set until it has another. */
@@ -101,6 +114,7 @@ export type Turn = ({ open: OpenTurn; lastDone?: undefined } | { open?: undefine
   pending: Pending[];
   /** Subagents whose result is not yet in the log. */
   children: Child[];
+  verdict?: Verdict;
 };
 
 export interface Holder {
@@ -259,7 +273,10 @@ export function viewOf(loaded: Loaded): Session {
     head: log.head,
     hidden: hiddenAt(rewindsOf(session), headOf(session)),
     forkedFrom: meta.forkedFrom,
-    attempts: [],
+    attempts: log.attempts ?? [],
+    attemptOf: meta.attemptOf,
+    verdict: turn.verdict,
+    pullRequest: log.pullRequest,
     rewinding: hasItem(loaded, "rewind"),
     turn: turn.number,
     lastDone: turn.lastDone,

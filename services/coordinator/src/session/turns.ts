@@ -15,10 +15,11 @@ export function nextPrompt(edit: SessionEdit): InboxMessage | undefined {
 export function openTurn(edit: SessionEdit, { id, message }: InboxMessage, tx: Transaction): EventBody {
   const { session } = edit;
   edit.removeWhere((item) => item.id === id);
-  const { unattended, traceparent, acceptedAtMs } = message;
+  const { unattended, traceparent, acceptedAtMs, deadlineMs } = message;
   const turnSpan = tx.spanOfTurn?.(session.id, message);
-  const open = { after: session.log.head, itemId: id, unattended, traceparent, turnSpan, acceptedAtMs };
-  session.turn = { ...session.turn, number: session.turn.number + 1, open, lastDone: undefined };
+  const open = { after: session.log.head, itemId: id, unattended, traceparent, turnSpan, acceptedAtMs, deadlineMs };
+  session.turn = { ...session.turn, number: session.turn.number + 1, open, lastDone: undefined, verdict: undefined };
+  if (message.attempts) session.log.attempts = [];
   session.assignment.recoveries = 0;
   session.location.moveProblem = undefined;
   return { type: "user_message", ...message, turnSpan };

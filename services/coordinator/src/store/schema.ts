@@ -107,6 +107,8 @@ export const sessions = baton.table(
     /** Waiting sessions with the same needs form one line. */
     line: text(),
     waitingSinceMs: doublePrecision().notNull(),
+    /** When its turn times out. */
+    dueMs: doublePrecision(),
     inputTokens: doublePrecision().notNull(),
     outputTokens: doublePrecision().notNull(),
     cacheReadTokens: doublePrecision().notNull(),
@@ -133,6 +135,7 @@ export const sessions = baton.table(
     index("sessions_held").on(table.holder).where(sql`${table.holder} is not null`),
     index("sessions_background").on(table.backgroundNode).where(sql`${table.backgroundNode} is not null`),
     index("sessions_waiting").on(table.line, table.waitingSinceMs).where(sql`${table.line} is not null`),
+    index("sessions_due").on(table.dueMs).where(sql`${table.dueMs} is not null`),
     index("sessions_children").on(table.parentId).where(sql`${table.parentId} is not null`),
   ],
 );

@@ -1,4 +1,4 @@
-import { and, eq, inArray, isNotNull, ne, or, type SQL, sql as template } from "drizzle-orm";
+import { and, eq, inArray, isNotNull, lte, ne, or, type SQL, sql as template } from "drizzle-orm";
 import type { InLine } from "../session/transaction.ts";
 import { db, type Params, prepare, type Query, run, type Sql } from "./database/query.ts";
 import { nodes, sessions } from "./schema.ts";
@@ -56,4 +56,9 @@ export function readBackgroundIds(sql: Sql, nodeId?: string): Query<{ id: string
       .innerJoin(nodes, eq(nodes.id, sessions.backgroundNode))
       .where(and(isNotNull(sessions.backgroundNode), eq(nodes.standing, "live"), which)),
   );
+}
+
+/** Sessions whose turn has passed its deadline, and has not been told to stop. */
+export function readOverdueIds(sql: Sql, nowMs: number): Query<{ id: string }> {
+  return run(sql, db.select({ id: sessions.id }).from(sessions).where(lte(sessions.dueMs, nowMs)));
 }

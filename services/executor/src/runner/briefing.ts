@@ -43,17 +43,20 @@ export function describeLeftBehind({ paths, more }: LeftBehind): string {
   return `If the session changes node, these stay behind: ${listed}. To take one along, list it under \`carry\` in .baton/workspace.yaml.`;
 }
 
-/** Tells the model of a change of node, and has the workspace's `setup` command run as a call like any other. */
-export function arrival(restoreMs: number, setup: string | undefined, random: Random): EventBody[] {
+/** Tells the model of a change of node. */
+export function arrival(restoreMs: number): EventBody {
   const text =
     "This workspace was copied here from another machine, as of its last checkpoint. " +
     "What git ignores (such as installed packages and build output), anything outside the workspace, and all " +
     "background processes stayed behind.";
-  const note = context("arrival", text, restoreMs);
-  if (!setup) return [note];
-  const input = { command: setup, timeout_seconds: 600 };
+  return context("arrival", text, restoreMs);
+}
+
+/** Has the workspace's `setup` command run as a call like any other. */
+export function setupCall(command: string | undefined, random: Random): EventBody[] {
+  if (!command) return [];
+  const input = { command, timeout_seconds: 600 };
   return [
-    note,
     { type: "tool_use_start", callId: newCallId(random), name: "bash", input, problem: "", opaque: "", setup: true },
   ];
 }

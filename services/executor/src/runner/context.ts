@@ -3,6 +3,7 @@ import type { NodeTools } from "@baton/tools";
 import type { Logger } from "pino";
 import type { Agents } from "../agents/agents.ts";
 import type { Link } from "../link/link.ts";
+import type { Repositories } from "../repository/repositories.ts";
 import type { Snapshots } from "../snapshots/snapshots.ts";
 import type { NodeFiles } from "../workspace/session-files.ts";
 import type { HistoryCache } from "./history-cache.ts";
@@ -18,6 +19,7 @@ export interface RunnerContext {
   agents: Agents;
   tools: Pick<NodeTools, "open" | "hasBackground" | "takeBackgroundEnds" | "endBackground" | "purge">;
   files: NodeFiles;
+  repositories: Repositories;
   histories: HistoryCache;
   /** Only on a node of kind `local`. */
   snapshots?: Snapshots;

@@ -9,7 +9,7 @@ type Parts = Pick<Host, "inbox"> & { toolbox: SessionToolbox; control(): Control
 
 /** Gives a turn what it needs of this node. */
 export function hostOf(
-  { node, assignment, conversation, journal, files, secrets }: HeldSession,
+  { node, assignment, conversation, journal, files, secrets, repository }: HeldSession,
   { inbox, toolbox, control, lost }: Parts,
 ): Host {
   const id = assignment.session?.id ?? "";
@@ -56,6 +56,13 @@ export function hostOf(
       const { text, wrote } = await showAttachments(attachments, files);
       if (wrote) journal.appendWithFiles([]);
       return text;
+    },
+    async publish(): Promise<string | undefined> {
+      // Only work that is stored is pushed, and only by the node that holds the session.
+      journal.appendWithFiles([]);
+      await journal.commit();
+      await node.confirmLease(lost);
+      return repository.publish(inbox.settings.check);
     },
     async saveSnapshot(): Promise<void> {
       await journal.commit();

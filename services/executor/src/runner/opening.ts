@@ -4,9 +4,10 @@ import type { SessionToolbox } from "@baton/tools";
 import type { SessionSecrets } from "../secrets/session-secrets.ts";
 import type { SessionFiles } from "../workspace/session-files.ts";
 import type { Prepared } from "../workspace/workspace.ts";
-import { arrival, briefing, describeLeftBehind, homecoming } from "./briefing.ts";
+import { arrival, briefing, describeLeftBehind, homecoming, setupCall } from "./briefing.ts";
 import type { RunnerContext } from "./context.ts";
 import type { Journal } from "./journal.ts";
+import type { SessionRepository } from "./repository.ts";
 
 export interface HeldSession {
   node: RunnerContext;
@@ -15,6 +16,7 @@ export interface HeldSession {
   journal: Journal;
   files: SessionFiles;
   secrets: SessionSecrets;
+  repository: SessionRepository;
 }
 
 export interface ReadyWorkspace extends Prepared {
@@ -72,7 +74,13 @@ export async function logOpening(held: HeldSession, workspace: ReadyWorkspace): 
   const { toldEpoch } = conversation;
   const hasArrived = ownsFiles && toldEpoch < movedEpoch && (toldEpoch > 0 || (treeVersion > 0 && site === "owned"));
   const project = await toolbox.projectKnowledge(control?.settings && policyOf(control.settings));
-  const arrived = hasArrived ? arrival(restoreMs, await setupCommand(held), node.random) : [];
+  const isNew = held.repository.isFresh;
+  // Attempts have copies of their own, and each sets its copy up.
+  const needsSetup = (hasArrived || isNew) && !conversation.outcome.attempts;
+  const arrived = [
+    ...(hasArrived && !isNew ? [arrival(restoreMs)] : []),
+    ...setupCall(needsSetup ? await setupCommand(held) : undefined, node.random),
+  ];
   const problems = toolbox.problems.map((problem) => notice("tools", problem));
   const agent = control?.settings?.agent ?? "";
   const withheld = held.secrets.problems(isOutsideAgent(agent) ? agent : undefined);

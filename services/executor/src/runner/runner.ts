@@ -20,6 +20,7 @@ import type { LoadedLog } from "./history-cache.ts";
 import { hostOf } from "./host.ts";
 import { Journal } from "./journal.ts";
 import { announceLeftBehind, type HeldSession, logOpening, prepareWorkspace, type ReadyWorkspace } from "./opening.ts";
+import { SessionRepository } from "./repository.ts";
 import { rewindInPlace } from "./rewind.ts";
 
 /** Holds one session for one epoch. There is never a second runner for the same epoch. */
@@ -139,10 +140,12 @@ export class Runner {
       refreshControl: (): Promise<void> => this.refreshControl(),
     });
     this.journal = journal;
-    const held = { node, assignment: this.#assignment, conversation, journal, files, secrets: this.#secrets };
+    const parts = { node, assignment: this.#assignment, conversation, journal, files, secrets: this.#secrets };
+    const repository = new SessionRepository(parts, this.inbox.stopSignal);
+    const held = { ...parts, repository };
     try {
       const workspace = await preparing;
-      await logOpening(held, workspace);
+      if (await repository.cloneIfNeeded()) await logOpening(held, workspace);
       const control = (): Control => this.#control;
       const host = hostOf(held, { inbox: this.inbox, toolbox: workspace.toolbox, control, lost });
       const rewind = conversation.turnOpen ? undefined : this.inbox.rewind;
@@ -180,7 +183,7 @@ export class Runner {
     const code = error instanceof BatonError ? "workspace" : known ? error.code : "internal";
     const message = `${this.#node.name}: ${messageOf(error)}`;
     journal.append(...cancel(conversation.open.all, "the turn failed"));
-    for (const errand of ["compact", "snapshot", "checkpoint", "rewind"] as const)
+    for (const errand of ["compact", "snapshot", "checkpoint", "rewind", "pullRequest"] as const)
       journal.markHandled(this.inbox.takeErrands(errand));
     if (conversation.turnOpen) {
       await journal.finish(...failure(code, message));

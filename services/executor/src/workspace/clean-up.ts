@@ -56,6 +56,7 @@ async function cleanUp(node: Node): Promise<void> {
   const { scratchMs: keepMs, leftoverMs } = config.retention;
   await history.expire(leftoverMs);
   await removeStale(node, "cache/git", keepMs);
+  await removeStale(node, "cache/repositories", keepMs);
   await removeStale(node, "displaced", leftoverMs);
   for (const name of await readdir(join(node.home, "workspaces")).catch(() => [])) {
     if (name.endsWith(".aside")) await removeStale(node, join("workspaces", name), leftoverMs);

@@ -7,11 +7,14 @@ import {
   CirclePause,
   CircleStop,
   FoldVertical,
+  GitBranch,
+  GitPullRequest,
   History,
   Info,
   type LucideIcon,
   Pencil,
   RefreshCw,
+  ShieldCheck,
 } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
 import { rewind } from "../history/actions.tsx";
@@ -108,6 +111,9 @@ const asideIcons: Record<StatusEvent["type"], LucideIcon> = {
   compacted: FoldVertical,
   rewound: History,
   notice: Info,
+  cloned: GitBranch,
+  checked: ShieldCheck,
+  pushed: GitPullRequest,
   error: CircleAlert,
   done: CirclePause,
 };

@@ -8,25 +8,30 @@ import {
   safeLine,
   type Update,
 } from "@baton/protocol";
+import { describeVerdict } from "@baton/transcript";
 import { describeLabels, type JsonFlag, print, printFacts, printJson, shortId } from "../output/output.ts";
 import { ago } from "../output/time.ts";
 import { describeCall, describeOrigin } from "./list.ts";
 
 function describeWorkspace({ workspace }: Session): string {
   if (!workspace) return "";
-  const { kind, node, dir, inPlace } = workspace;
+  const { kind, node, dir, inPlace, repo } = workspace;
+  if (repo) return `a clone of ${repo.url}${repo.ref && `#${repo.ref}`}, for the branch ${repo.branch}`;
   if (kind === "scratch") return dir ? `scratch, sent from ${dir}` : kind;
   if (kind === "shared") return "its parent's";
   return `${kind}, ${inPlace ? "" : "a copy of "}${dir} on ${node}`;
 }
 
 export async function showSession(sessionId: string, { json }: JsonFlag): Promise<void> {
-  const { sessions } = connect().api;
+  const client = connect();
+  const { sessions } = client.api;
   const [session, { nodes, reason }] = await Promise.all([
     sessions.get({ sessionId }),
     sessions.explain({ sessionId }),
   ]);
-  if (json) return printJson({ ...session, failover: { nodes, reason } });
+  const comparison = session.attempts.length > 0 ? await import("./attempts.ts") : undefined;
+  const attempts = (await comparison?.compareAttempts(client, session)) ?? [];
+  if (json) return printJson({ ...session, attempts, failover: { nodes, reason } });
   const { id, state, waitingReason, lastDone, settings, placement, usage, queue, queueHeld } = session;
   const detail = waitingReason || (lastDone && `last turn: ${lastDone}`);
   printFacts({
@@ -40,6 +45,11 @@ export async function showSession(sessionId: string, { json }: JsonFlag): Promis
       .filter(Boolean)
       .join(", "),
     Workspace: describeWorkspace(session),
+    Check:
+      settings?.check &&
+      `${safeLine(settings.check, 100)} (${session.verdict ? describeVerdict(session.verdict) : "not run"})`,
+    "Pull request":
+      session.pullRequest && (session.pullRequest.url || `none, but ${session.pullRequest.branch} is pushed`),
     Failover:
       nodes.length > 0 ? `could continue on ${nodes.join(", ")}` : `none: ${reason || "there is no other node"}`,
     Agent: settings?.agent,
@@ -56,10 +66,12 @@ export async function showSession(sessionId: string, { json }: JsonFlag): Promis
       .join(", "),
     Pinned: session.pinned && "yes",
     Parent: session.parentId,
+    "Attempt of": session.attemptOf,
     Turns: session.turn,
     Usage: usage && describeUsage(usage),
     Active: ago(session.updatedAtMs),
   });
+  comparison?.printAttempts(attempts);
   for (const { kind, summary, questions } of session.pending) {
     const asked = kind === "approval" ? summary : questions.map(({ text }) => text).join("\n");
     const reply = kind === "approval" ? "/approve (or /deny)" : "/answer ANSWER";

@@ -2,7 +2,7 @@ import { readdirSync, realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Client } from "@baton/client";
 import { BatonError, CreateRequest, type Session, type Workspace } from "@baton/protocol";
-import type { SessionFlags } from "../../session-flags.ts";
+import type { PromptFlags, SessionFlags } from "../../session-flags.ts";
 import { ownNode, unlessMissing } from "../local.ts";
 
 const onlyForNewSessions = ["node", "preferNode", "label", "cwd", "portable", "scratch", "send", "repo"] as const;
@@ -15,7 +15,8 @@ function directoryHere(given: string, { here = "." }: SessionFlags): string {
 
 function workspaceFor(flags: SessionFlags, own: string | undefined): Partial<Workspace> {
   if (flags.repo !== undefined) {
-    const [url = "", ...ref] = flags.repo.split("#");
+    const [given = "", ...ref] = flags.repo.split("#");
+    const url = /^\.\.?(\/|$)/.test(given) ? directoryHere(given, flags) : given;
     return { kind: "scratch", repo: { url, ref: ref.join("#"), secret: flags.repoSecret ?? "", branch: "" } };
   }
   if (flags.send !== undefined) return { kind: "scratch", dir: directoryHere(flags.send, flags) };
@@ -31,7 +32,7 @@ function workspaceFor(flags: SessionFlags, own: string | undefined): Partial<Wor
 }
 
 /** Throws if the flags contradict each other. A request with `--send` needs `startSession`, which uploads the files. */
-export function sessionRequest(flags: SessionFlags, home: string): CreateRequest {
+export function sessionRequest(flags: SessionFlags & PromptFlags, home: string): CreateRequest {
   const { agent, fallback, model, permissions, allow, maxRounds, maxCost: maxCostUsd, node, preferNode, label } = flags;
   const settings = { agent, fallback, model, effort: flags.effort, permissions, allow, maxRounds, maxCostUsd };
   Object.assign(settings, {
@@ -41,6 +42,8 @@ export function sessionRequest(flags: SessionFlags, home: string): CreateRequest
     checkTries: flags.checkTries,
     pullRequest: flags.pr,
   });
+  // The attempts carry the agents and models.
+  if (flags.attempts) Object.assign(settings, { agent: undefined, model: undefined });
   if (flags.repoSecret !== undefined && flags.repo === undefined)
     throw new BatonError("invalid", "--repo-secret goes with --repo.");
   if (flags.session === undefined) {

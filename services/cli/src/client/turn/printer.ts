@@ -1,4 +1,4 @@
-import { type Event, type EventOf, type Session, safeLine, safeText } from "@baton/protocol";
+import { type Event, type EventOf, isBatonsCall, type Session, safeLine, safeText } from "@baton/protocol";
 import { describeStatusEvent, keyArgument } from "@baton/transcript";
 import { paint, type Style } from "../output/output.ts";
 import { ProgressLine } from "../output/progress.ts";
@@ -29,6 +29,8 @@ export class Printer {
   /** What stands in for the answer if the turn's last reply is empty. */
   #narration = "";
   #waitingReason = "";
+  /** The turn has an output schema, so only JSON that fits it is an answer. */
+  #wantsJson = false;
 
   constructor(options: PrinterOptions) {
     this.#options = options;
@@ -84,6 +86,14 @@ export class Printer {
     this.#narration = "";
   }
 
+  /** A program gets the exact text. */
+  #answerJson(output: string | undefined): void {
+    const { replies } = this.#options;
+    if (output === undefined) this.#narrate();
+    else replies.write(`${replies.isTTY ? safeText(output) : output}\n`);
+    this.#held = "";
+  }
+
   #narrate(): void {
     this.note(this.#held.trim(), "reset");
     this.#narration = this.#held || this.#narration;
@@ -99,8 +109,9 @@ export class Printer {
   #showRecord(event: Event): void {
     switch (event.type) {
       case "user_message": {
-        if (event.kind === "interrupt") this.#narrate();
+        if (event.kind === "interrupt" || this.#wantsJson) this.#narrate();
         else this.#answer(this.#held);
+        if (event.kind === "prompt") this.#wantsJson = event.outputSchema !== undefined && !this.#options.live;
         const text = [event.text, ...event.attachments.map(({ name }) => `[${name}]`)]
           .filter(Boolean)
           .join(" ")
@@ -111,11 +122,16 @@ export class Printer {
       case "assistant_message":
         if (!this.#options.live) this.#held += event.text;
         break;
-      case "tool_use_start":
-        this.#narrate();
-        this.#calls.set(event.callId, `${event.name} ${keyArgument(event.input)}`);
-        this.note(`● ${safeLine(`${event.name} ${keyArgument(event.input)}`, 110)}`, "cyan");
+      case "context":
+        if (event.subject === "feedback") this.#narrate();
         break;
+      case "tool_use_start": {
+        if (!isBatonsCall(event)) this.#narrate();
+        const name = `${event.check ? "check" : event.name} ${keyArgument(event.input)}`;
+        this.#calls.set(event.callId, name);
+        this.note(`● ${safeLine(name, 110)}`, "cyan");
+        break;
+      }
       case "tool_result":
         this.#showResult(event);
         break;
@@ -129,13 +145,14 @@ export class Printer {
         for (const { status, text } of event.tasks) this.note(`  ${taskMarks[status]} ${safeLine(text, 110)}`);
         break;
       case "subagent_started":
-        this.note(`  subagent ${event.childId}`);
+        this.note(`  ${event.attempt ? "session" : "subagent"} ${event.childId}`);
         break;
       case "checkpoint":
         this.note(event.problem, "yellow");
         break;
       case "done":
-        this.#answer(this.#held || (event.reason === "completed" ? this.#narration : ""));
+        if (this.#wantsJson) this.#answerJson(event.output);
+        else this.#answer(this.#held || (event.reason === "completed" ? this.#narration : ""));
         this.note(
           describeStatusEvent(event).replace("/continue", `\`baton send ${event.sessionId} /continue\``),
           "yellow",
@@ -149,6 +166,13 @@ export class Printer {
         break;
       case "background_ended":
         this.note(describeStatusEvent(event), event.failed ? "red" : "dim");
+        break;
+      case "checked":
+        this.note(describeStatusEvent(event), event.passed ? "green" : "red");
+        break;
+      case "cloned":
+      case "pushed":
+        this.note(describeStatusEvent(event), event.type === "cloned" ? "dim" : "reset");
         break;
       case "retry":
       case "compacted":

@@ -14,11 +14,17 @@ function readSchema(path: string): string {
 }
 
 /** The part of a `RunRequest` that these flags give. */
-export function promptOptions({ timeout, outputSchema, attempts, attemptWith = [] }: PromptFlags): PromptOptions {
-  const count = attempts ?? attemptWith.length;
+export function promptOptions({
+  timeout,
+  outputSchema,
+  attempts,
+  agents = [""],
+  models = [""],
+}: PromptFlags): PromptOptions {
+  const choices = models.flatMap((model) => agents.map((agent) => [agent, model].filter(Boolean).join(":")));
   return {
     timeoutMs: timeout,
     outputSchema: outputSchema === undefined ? undefined : readSchema(outputSchema),
-    attempts: count > 0 ? { count, agents: attemptWith } : undefined,
+    attempts: attempts ? { count: attempts, agents: choices.filter(Boolean) } : undefined,
   };
 }

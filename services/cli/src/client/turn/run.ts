@@ -2,7 +2,7 @@ import { type Client, connect } from "@baton/client";
 import { batonHome } from "@baton/config/home";
 import { BatonError, type Event, eventToJson } from "@baton/protocol";
 import { exitAfterOutput } from "../../failure.ts";
-import type { SessionFlags } from "../../session-flags.ts";
+import type { PromptFlags, SessionFlags } from "../../session-flags.ts";
 import { stopRequested } from "../../stack/signals.ts";
 import { type JsonFlag, note, print, printJsonLine, shortId } from "../output/output.ts";
 import { duration } from "../output/time.ts";
@@ -11,21 +11,24 @@ import { Asker, atTerminal } from "./ask.ts";
 import { exit, exitStatusOf } from "./exit.ts";
 import { readAttachments, readPrompt } from "./input.ts";
 import { Printer } from "./printer.ts";
+import { promptOptions } from "./prompt-options.ts";
 import { traced } from "./traced.ts";
 import { adviseOnDenied, type Prompt, Turn } from "./turn.ts";
 import { noteConnection } from "./watch.ts";
 
-export interface RunFlags extends SessionFlags, JsonFlag {
+export interface RunFlags extends SessionFlags, PromptFlags, JsonFlag {
   attach?: string[];
   each?: boolean;
   detach?: boolean;
-  timeout?: number;
   key?: string;
 }
 
 const longestTimerMs = 2 ** 31 - 1;
 
-/** Aborts at Ctrl-C, SIGTERM or the timeout, with the exit status as its reason. A second signal ends the process. */
+/**
+ * Aborts at Ctrl-C, SIGTERM or the timeout, with the exit status as its reason. A second signal ends the process. The
+ * cluster keeps the timeout too, but only this one covers an upload, or a cluster that doesn't answer.
+ */
 function cutShort(timeoutMs: number | undefined): AbortSignal {
   const controller = new AbortController();
   void stopRequested().then(() => controller.abort(exit.stopped));
@@ -50,7 +53,12 @@ async function detach(turn: Turn, flags: RunFlags): Promise<void> {
 
 async function follow(client: Client, turn: Turn, flags: RunFlags, signal: AbortSignal): Promise<number> {
   const { stdout, stderr } = process;
-  const printer = new Printer({ replies: stdout, notes: stderr, live: stdout.isTTY, onlooker: false });
+  const printer = new Printer({
+    replies: stdout,
+    notes: stderr,
+    live: stdout.isTTY && !flags.outputSchema,
+    onlooker: false,
+  });
   const asker = atTerminal ? new Asker(client) : undefined;
   signal.addEventListener("abort", () => {
     asker?.close();
@@ -91,6 +99,7 @@ export async function run(words: string[], flags: RunFlags): Promise<void> {
   // Wrong flags are named before anyone is asked to type a prompt.
   if (!flags.each) sessionRequest(flags, batonHome());
   if (flags.key === "") throw new BatonError("invalid", "The key is empty.");
+  const options = promptOptions(flags);
   const client = connect();
   const files = await readAttachments(flags.attach);
   const text = await readPrompt(words);
@@ -100,7 +109,7 @@ export async function run(words: string[], flags: RunFlags): Promise<void> {
   const unattended = Boolean(flags.each) || !(atTerminal || flags.detach);
   const signal = flags.detach ? undefined : cutShort(flags.timeout);
   await traced("baton run", async (headers) => {
-    const prompt: Prompt = { text, files, key: flags.key ?? crypto.randomUUID(), unattended, headers };
+    const prompt: Prompt = { text, files, key: flags.key ?? crypto.randomUUID(), unattended, headers, options };
     if (!signal) return detach(new Turn(client, prompt), flags);
     process.exitCode = flags.each
       ? await (await import("../session/each.ts")).runOnEach(client, prompt, flags, signal)

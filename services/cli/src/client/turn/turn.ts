@@ -4,6 +4,7 @@ import { type Attachment, CreateRequest, type DoneReason_Value, type Event, hasC
 import type { SessionFlags } from "../../session-flags.ts";
 import { completeFromSnapshots, sessionRequest, startSession } from "../session/start-session.ts";
 import type { LocalFile } from "./input.ts";
+import type { PromptOptions } from "./prompt-options.ts";
 
 export interface Prompt {
   text: string;
@@ -11,6 +12,7 @@ export interface Prompt {
   key: string;
   unattended: boolean;
   headers: Record<string, string>;
+  options?: PromptOptions;
 }
 
 /** Longer than a command gets between SIGTERM and SIGKILL. A node that takes longer is probably away. */
@@ -27,7 +29,8 @@ export class Turn {
   readonly #prompt: Prompt;
   readonly #giveUp = new AbortController();
   readonly #rules = new Map<string, string[]>();
-  readonly #childIds: string[] = [];
+  /** By call. */
+  #childIds = new Map<string, string>();
   readonly #stopping = new AbortController();
 
   constructor(client: Client, prompt: Prompt) {
@@ -36,7 +39,7 @@ export class Turn {
   }
 
   async *events(flags: SessionFlags, home: string, { onConnection }: FollowOptions = {}): AsyncGenerator<Event> {
-    const { text, key, unattended, headers } = this.#prompt;
+    const { text, key, unattended, headers, options } = this.#prompt;
     const { signal } = this.#giveUp;
     // An upload may be long, and nothing runs until it is over.
     const prepared = await Promise.race([this.#prepare(flags, home), once(this.#stopping.signal, "abort")]);
@@ -44,7 +47,7 @@ export class Turn {
       this.reason = "stopped";
       return;
     }
-    const request = { ...prepared, text, key, unattended };
+    const request = { ...prepared, ...options, text, key, unattended };
     try {
       for await (const event of this.#client.run(request, { signal, onConnection, headers })) yield this.#note(event);
       if (unattended) await this.#noteSubagentDenials();
@@ -82,7 +85,10 @@ export class Turn {
       if (this.#stopping.signal.aborted) this.#sendStop();
     }
     if (event.type === "done") this.reason = event.reason;
-    if (event.type === "subagent_started") this.#childIds.push(event.childId);
+    if (event.type === "subagent_started") this.#childIds.set(event.callId, event.childId);
+    // What the other attempts were denied has no bearing on the result.
+    if (event.type === "tool_result" && event.winningVerdict)
+      this.#childIds = new Map([...this.#childIds].filter(([callId]) => callId === event.callId));
     this.#noteDenial(event);
     return event;
   }
@@ -95,7 +101,7 @@ export class Turn {
 
   /** A subagent's denied calls are only in its own log. A subagent that never started has none. */
   async #noteSubagentDenials(): Promise<void> {
-    for (const id of this.#childIds) {
+    for (const id of this.#childIds.values()) {
       const child = await this.#client.archive(id).catch((error) => {
         if (!hasCode(error, "not_found")) throw error;
       });

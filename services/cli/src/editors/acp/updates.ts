@@ -133,6 +133,8 @@ export class Updates {
         return this.aside(event.problem);
       case "retry":
       case "compacted":
+      case "checked":
+      case "pushed":
       case "notice":
       case "error":
         return this.aside(describeStatusEvent(event));

@@ -28,6 +28,8 @@ function lineOf(record: Event): string {
       return `  ${record.backgroundId ? "still running" : record.status}: ${safeLine(record.output, 300)}`;
     case "background_ended":
     case "node_changed":
+    case "checked":
+    case "pushed":
     case "notice":
     case "error":
     case "done":

@@ -6,6 +6,7 @@ import { blankSession, mergeSettings, resolvePlacement } from "../create.ts";
 import { type Point, turnsAt } from "../rewinds.ts";
 import { projectOf } from "../rules.ts";
 import { headOf, rewindsOf, type SessionState } from "../state.ts";
+import { checkTask } from "../task.ts";
 import type { Transaction } from "../transaction.ts";
 import { checkTurn, requireOwnHistory } from "./rewind.ts";
 
@@ -52,8 +53,9 @@ export function forkOf(
       ? resolvePlacement({ node, preferNode, labels }, fleet.nodes, actor.userId)
       : source.options.placement,
     busyMode: asked.busyMode ?? source.options.busyMode,
-    workspace: { kind: "scratch" as const, node: "", dir: "" },
+    workspace: { kind: "scratch" as const, node: "", dir: "", repo: source.options.workspace.repo },
   };
+  checkTask(options);
   const platform = checkName("A platform's name", asked.platform) || source.meta.platform;
   const fork = blankSession(id, ownedBy(actor), options, nowMs, {
     title: checkName("A title", asked.title.trim(), limits.maxTitleChars) || (point.turn > 0 ? titleOf(source) : ""),

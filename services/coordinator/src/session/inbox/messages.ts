@@ -1,9 +1,10 @@
-import type { Say, Stop, UserMessage_Kind } from "@baton/protocol";
-import type { Actor } from "../access.ts";
+import type { Say, Stop, UserMessage, UserMessage_Kind } from "@baton/protocol";
+import { type Actor, requireRight } from "../access.ts";
 import { audit } from "../audit.ts";
-import { checkMessage } from "../checks.ts";
+import { checkMessage, checkWhole, invalid } from "../checks.ts";
 import { type Starter, titleFrom } from "../create.ts";
 import type { SessionEdit } from "../edit.ts";
+import { checkAttempts } from "../placement/attempts.ts";
 import { hasItem, queueOf } from "../state.ts";
 import type { Transaction } from "../transaction.ts";
 import { holdQueue, nextPrompt } from "../turns.ts";
@@ -26,6 +27,24 @@ function kindOf(edit: SessionEdit, { mode }: Say): UserMessage_Kind {
   return !busy || chosen === "queue" ? "prompt" : chosen;
 }
 
+/** What a prompt asks of its turn. A steer has no turn of its own. */
+function termsOf(
+  edit: SessionEdit,
+  request: Say,
+  kind: UserMessage_Kind,
+  tx: Transaction,
+): Pick<UserMessage, "deadlineMs" | "outputSchema" | "attempts"> {
+  const { timeoutMs, outputSchema, attempts } = request;
+  if (kind !== "prompt" && (timeoutMs || outputSchema || attempts))
+    throw invalid('A timeout, a schema or attempts need a turn of their own. Send the message with the mode "queue".');
+  checkWhole("A timeout in milliseconds", timeoutMs ?? 0);
+  return {
+    deadlineMs: timeoutMs ? tx.nowMs + timeoutMs : undefined,
+    outputSchema,
+    attempts: checkAttempts(edit.session, request, tx),
+  };
+}
+
 export function say(
   edit: SessionEdit,
   request: Say,
@@ -43,7 +62,18 @@ export function say(
   // A stop that is still here was meant for an errand, and would otherwise end this prompt's turn.
   if (runsNow) edit.removeWhere((item) => item.kind?.$case === "stop");
   const itemId = tx.newId();
-  const value = { text, attachments, kind, itemId, unattended, traceparent, acceptedAtMs: nowMs, sender: actor.userId };
+  if (request.attempts) requireRight(actor, "own", session);
+  const value = {
+    text,
+    attachments,
+    kind,
+    itemId,
+    unattended,
+    traceparent,
+    acceptedAtMs: nowMs,
+    sender: actor.userId,
+    ...termsOf(edit, request, kind, tx),
+  };
   edit.put({ id: itemId, kind: { $case: "message", value } }, held);
   session.meta.title ||= titleFrom(text.trim() || (attachments[0]?.name ?? ""));
   session.meta.updatedAtMs = nowMs;

@@ -8,9 +8,11 @@ import type { SessionEdit } from "../edit.ts";
 import { nodeById } from "../fleet.ts";
 import { move } from "../placement/move.ts";
 import { hasItem } from "../state.ts";
+import { checkRepository } from "../task.ts";
 import { addSession, type Transaction } from "../transaction.ts";
 import { answer } from "./answers.ts";
 import { type Arrival, say, stop } from "./messages.ts";
+import { askForPullRequest } from "./pull-request.ts";
 import { clearQueue, editQueued, listQueue, moveQueued, removeQueued, resumeQueue } from "./queue.ts";
 import { forgetRule, show, update } from "./settings.ts";
 
@@ -28,7 +30,8 @@ function askHolder(edit: SessionEdit, errand: "compact" | "snapshot", tx: Transa
 function startSibling({ session }: SessionEdit, tx: Transaction, { actor }: Arrival): Partial<Receipt> {
   const { options } = session;
   const { platform, origin, startedBy, folder } = session.meta;
-  const workspace = { ...options.workspace, dir: options.workspace.kind === "scratch" ? "" : options.workspace.dir };
+  const { kind, dir, repo } = options.workspace;
+  const workspace = { ...options.workspace, dir: kind === "scratch" ? "" : dir, repo: repo && checkRepository(repo) };
   const sibling = blankSession(tx.newId(), ownedBy(actor), { ...options, workspace }, tx.nowMs, {
     platform,
     origin,
@@ -76,12 +79,13 @@ function act(edit: SessionEdit, { kind }: Action, tx: Transaction, arrival: Arri
       return askHolder(edit, kind.$case, tx);
     case "checkpoint":
       return checkpoint(edit, tx);
+    case "pullRequest":
+      return askForPullRequest(edit, kind.value, tx);
     case "newSession":
       return startSibling(edit, tx, arrival);
     case "rewind":
     case "fork":
       throw new Error("These read the log first, so they go through `History`.");
-    case "pullRequest":
     case undefined:
       throw invalid("The request names no action.");
   }

@@ -17,6 +17,7 @@ import { hasCapability, nodeById } from "../fleet.ts";
 import { agentMisfit, reachesModel } from "../placement/place.ts";
 import { alwaysRules, forgetAlways } from "../rules.ts";
 import { holderOf } from "../state.ts";
+import { checkTask } from "../task.ts";
 import type { Transaction } from "../transaction.ts";
 
 const busyModes = {
@@ -66,6 +67,7 @@ export function changeSettings(edit: SessionEdit, asked: Settings | undefined, t
   const settings = mergeSettings(session.options.settings, asked, tx.config);
   const { fleet } = tx;
   const needs = { ...session, options: { ...session.options, settings } };
+  checkTask(needs.options);
   const candidates = fleet.nodes.filter(({ id }) => (holderOf(session) ?? id) === id);
   const misfits = candidates.map((node) => agentMisfit(node, settings));
   if (asked?.agent && misfits[0] && misfits.every(Boolean)) {

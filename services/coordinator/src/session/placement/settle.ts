@@ -1,3 +1,4 @@
+import { timedOut } from "@baton/agent";
 import { type Event, limits, type Problem, splitModelName, usesOwnLogin } from "@baton/protocol";
 import { dropCheckpointRequest, nodeToCheckpoint } from "../checkpoints.ts";
 import type { SessionEdit } from "../edit.ts";
@@ -6,6 +7,7 @@ import { type Activity, type Holder, hasItem, holderOf, holdsSlot, type SessionS
 import { copyOf, parentOf, type Transaction } from "../transaction.ts";
 import { type Ending, endTurn, nextPrompt, promoteSteers, refusePrompt, type TurnReader } from "../turns.ts";
 import { assign, takeFromHolder } from "./assign.ts";
+import { releaseIfOver } from "./attempts.ts";
 import { isGuestOn } from "./guests.ts";
 import { obstacleToMove } from "./move.ts";
 import { type Choice, isFull, lineOf, place, reachesModel } from "./place.ts";
@@ -82,9 +84,18 @@ function isPastRecoveryCap({ assignment }: SessionState): boolean {
   return assignment.recoveries > limits.maxRecoveries;
 }
 
+/** The deadline of the turn that is open, or else next. A prompt further back meets its own when it is next. */
+function dueMsOf(edit: SessionEdit): number | undefined {
+  const { turn, assignment } = edit.session;
+  if (hasItem(edit, "stop")) return undefined;
+  return (turn.open ?? (assignment.holder ? undefined : nextPrompt(edit)?.message))?.deadlineMs;
+}
+
 /** Why the turn, open or next, must end without a holder. */
 function endingOf(edit: SessionEdit, tx: Transaction): Ending | undefined {
   const { session } = edit;
+  const isOverdue = [...edit.items.values()].some((item) => item.timedOut) || (dueMsOf(edit) ?? Infinity) <= tx.nowMs;
+  if (isOverdue) return { reason: "failed", error: timedOut };
   if (hasItem(edit, "stop")) return { reason: "stopped" };
   if (session.turn.open && isPastRecoveryCap(session)) {
     const message = `The turn lost its node ${session.assignment.recoveries} times with no call finishing in between, last ${session.location.node}. One of its commands may be ending the node.`;
@@ -129,6 +140,8 @@ function settle(edit: SessionEdit, tx: Transaction, readTurn: TurnReader): void 
   const { session } = edit;
   const { assignment } = session;
   dropHopelessMove(edit, tx);
+  if (session.turn.open && (dueMsOf(edit) ?? Infinity) <= tx.nowMs)
+    edit.put({ id: tx.newId(), kind: { $case: "stop", value: {} }, timedOut: true });
   if (assignment.holder) {
     const standing = holderStanding(edit, tx);
     noteAbsence(edit, standing !== "live", tx);
@@ -168,7 +181,7 @@ function settle(edit: SessionEdit, tx: Transaction, readTurn: TurnReader): void 
     assignment.recoveries = 0;
   }
 
-  const hasErrand = session.location.moveTo !== "" || hasItem(edit, "compact", "snapshot", "rewind");
+  const hasErrand = session.location.moveTo !== "" || hasItem(edit, "compact", "snapshot", "rewind", "pullRequest");
   if (open || prompt || hasErrand) {
     waitOrAssign(edit, tx);
     if (!assignment.holder && open && isPastRecoveryCap(session)) settle(edit, tx, readTurn);
@@ -215,6 +228,7 @@ function settleEach(tx: Transaction, readTurn: TurnReader): void {
     .sort((a, b) => a.session.status.waitingSinceMs - b.session.status.waitingSinceMs);
   const settleOne = (edit: SessionEdit): void => {
     settle(edit, tx, readTurn);
+    edit.session.status.dueMs = dueMsOf(edit);
     countSlot(edit);
   };
   for (const edit of edits) if (edit.session.parentId === null) settleOne(edit);
@@ -223,7 +237,8 @@ function settleEach(tx: Transaction, readTurn: TurnReader): void {
     if (!parent) continue;
     followParent(child, parent, tx);
     settleOne(child);
-    reportToParent(child, parent, readTurn);
+    reportToParent(child, parent, readTurn, tx.nowMs);
+    releaseIfOver(child, parent, tx.nowMs);
     settleOne(parent);
   }
 }

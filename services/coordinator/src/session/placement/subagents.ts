@@ -8,7 +8,6 @@ import {
   Placement,
   type Settings,
   ToolResult,
-  type Usage,
   UserMessage,
 } from "@baton/protocol";
 import { traceparentOfCall } from "@baton/telemetry";
@@ -17,19 +16,15 @@ import type { SessionEdit } from "../edit.ts";
 import { changeFiles } from "../files.ts";
 import { admits } from "../fleet.ts";
 import { projectOf } from "../rules.ts";
-import { hasItem } from "../state.ts";
+import { hasItem, type SessionState } from "../state.ts";
+import { noTask } from "../task.ts";
 import { addSession, type Transaction } from "../transaction.ts";
 import type { TurnReader } from "../turns.ts";
+import { takeIfWinner } from "./attempts.ts";
 import { onlyNodeWithFiles } from "./place.ts";
 
-function report(
-  parent: SessionEdit,
-  callId: string,
-  status: ToolResult["status"],
-  output: string,
-  usage?: Usage,
-): void {
-  const value = ToolResult.create({ callId, status, output, usage });
+function report(parent: SessionEdit, callId: string, result: Partial<ToolResult>): void {
+  const value = ToolResult.create({ callId, ...result });
   parent.put({ id: `result-${callId}`, kind: { $case: "subagentResult", value } });
 }
 
@@ -55,14 +50,17 @@ export function spawn(parent: SessionEdit, record: EventOf<"subagent_started">, 
       .filter((node) => admits(node, parent.session.access.owner) !== "none")
       .map(({ name }) => name)
       .join(", ");
-    report(parent, callId, "error", `There is no such node, or the labels are malformed. The nodes are: ${names}.`);
+    report(parent, callId, {
+      status: "error",
+      output: `There is no such node, or the labels are malformed. The nodes are: ${names}.`,
+    });
     return;
   }
   const anywhere = !placement.node && Object.keys(placement.labels).length === 0;
   const shares = anywhere || placement.node === parent.session.location.node;
   const left = settings.maxCostUsd && Math.max(settings.maxCostUsd - (log.usage.costUsd ?? 0), Number.MIN_VALUE);
   const chosen = {
-    settings: { ...builtinSettings(settings), maxCostUsd: left },
+    settings: { ...builtinSettings(settings), ...noTask, maxCostUsd: left },
     busyMode,
     placement: shares ? Placement.create() : placement,
     workspace: { kind: shares ? "shared" : "scratch", node: "", dir: "" },
@@ -100,16 +98,22 @@ export function followParent(child: SessionEdit, parent: SessionEdit, tx: Transa
   if (!wanted && active && !hasItem(child, "stop")) child.put({ id: tx.newId(), kind: { $case: "stop", value: {} } });
 }
 
-function outcomeOf(records: readonly Event[]): [ToolResult["status"], string] {
-  const answer = records.findLast((record) => record.type === "assistant_message")?.text ?? "";
+function outcomeOf({ meta }: SessionState, records: readonly Event[]): Pick<ToolResult, "status" | "output"> {
+  const done = records.findLast((record) => record.type === "done");
+  const answer =
+    done?.output ??
+    records.findLast(
+      (record): record is EventOf<"assistant_message"> => record.type === "assistant_message" && record.text !== "",
+    )?.text ??
+    "";
   const error = records.findLast((record) => record.type === "error")?.message;
-  const reason = records.findLast((record) => record.type === "done")?.reason;
-  if (reason === "completed") return ["success", answer];
-  return ["error", [`The subagent ended early (${reason}).`, error, answer].filter(Boolean).join("\n\n")];
+  if (done?.reason === "completed") return { status: "success", output: answer };
+  const lead = `The ${meta.attemptOf ? "attempt" : "subagent"} ended early (${done?.reason}).`;
+  return { status: "error", output: [lead, error, answer].filter(Boolean).join("\n\n") };
 }
 
 /** Copies the child's pending calls to its parent, and puts the child's answer in the parent's inbox. */
-export function reportToParent(child: SessionEdit, parent: SessionEdit, readTurn: TurnReader): void {
+export function reportToParent(child: SessionEdit, parent: SessionEdit, readTurn: TurnReader, nowMs: number): void {
   const { session } = child;
   const entry = parent.session.turn.children.find(({ id }) => id === session.id);
   if (!entry) return;
@@ -125,7 +129,8 @@ export function reportToParent(child: SessionEdit, parent: SessionEdit, readTurn
   }
 
   if (session.turn.lastDone && !parent.items.has(`result-${entry.callId}`)) {
-    report(parent, entry.callId, ...outcomeOf(readTurn(child)), session.log.usage);
+    const winningVerdict = takeIfWinner(child, parent, nowMs);
+    report(parent, entry.callId, { ...outcomeOf(session, readTurn(child)), usage: session.log.usage, winningVerdict });
     parent.session.log.usage = addUsage(parent.session.log.usage, session.log.usage);
   }
 }

@@ -135,9 +135,9 @@ function queriesFor(sql: Sql, id: string, effect: Exclude<FileEffect, { kind: "s
   const collectNow = (): Query => requestCollection(sql, { sessionIds: [id], delayMs: 0 });
   switch (effect.kind) {
     case "copy": {
-      const { from = id, tree } = effect;
-      const copy = copyTree(sql, from, { tree: "current" }, id, tree, effect);
-      return from === id ? [copy] : [copy, copyGrants(sql, from, id, false), collectNow()];
+      const { from = id, tree, source = "current", withAttachments = false } = effect;
+      const copy = copyTree(sql, from, { tree: source }, id, tree, effect);
+      return from === id ? [copy] : [copy, copyGrants(sql, from, id, withAttachments), collectNow()];
     }
     case "rewind":
       return checkpointTrees.map((tree) => copyTree(sql, id, { ...effect.to, tree }, id, tree, effect));
@@ -166,8 +166,10 @@ export function saveFiles(sql: Sql, edits: readonly SessionEdit[]): Query[] {
   const inline: InlinePack[] = [];
   const flush = (): void => void queries.push(...saveCheckpoints(sql, rows.splice(0), inline.splice(0)));
   let touchesGrants = false;
-  // A new session may copy from one that changes in the same transaction, so it comes after.
-  for (const { session, effects } of edits.toSorted((a, b) => Number(!a.before) - Number(!b.before))) {
+  // A session may copy from one that changes in the same transaction, so it comes after. A new one comes last.
+  const rank = ({ before, effects }: SessionEdit): number =>
+    before ? Number(effects.files.some((effect) => "from" in effect)) : 2;
+  for (const { session, effects } of edits.toSorted((a, b) => rank(a) - rank(b))) {
     const { id } = session;
     for (const effect of effects.files) {
       if (effect.kind === "pack") inline.push({ ...effect, sessionId: id });

@@ -1,0 +1,80 @@
+import { type Conversation, notice } from "@baton/agent";
+import { type Assignment, type EventBody, messageOf, type PullRequest, type Repository } from "@baton/protocol";
+import type { RepositoryUse } from "../repository/repositories.ts";
+import type { RunnerContext } from "./context.ts";
+import type { Journal } from "./journal.ts";
+
+interface Parts {
+  files: { root: string };
+  secrets: RepositoryUse["secrets"];
+  node: RunnerContext;
+  assignment: Assignment;
+  conversation: Conversation;
+  journal: Journal;
+}
+
+/** The repository that a held session began from, if it has one. */
+export class SessionRepository {
+  /** This holder made the clone. */
+  isFresh = false;
+  readonly #parts: Parts;
+  readonly #signal: AbortSignal;
+  #repo?: Repository;
+  #pushed?: PullRequest;
+
+  constructor(parts: Parts, signal: AbortSignal) {
+    this.#signal = signal;
+    this.#parts = parts;
+    this.#repo = parts.assignment.session?.workspace?.repo;
+    this.#pushed = parts.assignment.session?.pullRequest;
+  }
+
+  /** False if the signal cut the clone short. A clone counts only once it is logged, together with its checkpoint. */
+  async cloneIfNeeded(): Promise<boolean> {
+    const { node, conversation, journal } = this.#parts;
+    if (!this.#repo || this.#repo.commit || !conversation.turnOpen) return true;
+    const cloned = await node.repositories.clone(this.#use(this.#repo)).catch((error) => {
+      if (!this.#signal.aborted) throw error;
+    });
+    if (!cloned) return false;
+    const { commit, base, problem } = cloned;
+    this.#repo = { ...this.#repo, commit, base };
+    this.isFresh = true;
+    const records: EventBody[] = [{ type: "cloned", ...this.#repo }];
+    if (problem) records.push(notice("submodules", `The repository's submodules are missing: ${problem}`));
+    journal.appendWithFiles(records, "opening");
+    return true;
+  }
+
+  /** See `Host.publish`. Doing it again, as after a failover, changes nothing more. */
+  async publish(check: string | undefined): Promise<string | undefined> {
+    const { node, assignment, conversation, journal } = this.#parts;
+    const { id: sessionId = "", title = "" } = assignment.session ?? {};
+    const { task, prompt, answer: summary, verdict } = conversation.outcome;
+    if (!this.#repo) return "The session has no repository.";
+    const work = { sessionId, task, summary, check, verdict, request: prompt?.text ?? task };
+    try {
+      const pushed = await node.repositories.publish(this.#use(this.#repo), {
+        ...work,
+        title: title || "Changes",
+        last: this.#pushed,
+      });
+      this.#pushed = pushed ?? this.#pushed;
+      journal.append(
+        pushed ? { type: "pushed", ...pushed } : notice("no_changes", "No file has changed, so nothing was pushed."),
+      );
+      return undefined;
+    } catch (error) {
+      return `${node.name}: ${messageOf(error)}\nThe work is kept, and \`baton pr ${sessionId}\` tries again.`;
+    }
+  }
+
+  #use(repo: Repository): RepositoryUse {
+    const {
+      assignment: { session, isGuest = false },
+      files,
+      secrets,
+    } = this.#parts;
+    return { repo, secrets, isGuest, root: files.root, signal: this.#signal, owner: session?.owner ?? "" };
+  }
+}
