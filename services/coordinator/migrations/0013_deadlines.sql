@@ -1,0 +1,2 @@
+ALTER TABLE "baton"."sessions" ADD COLUMN "due_ms" double precision;--> statement-breakpoint
+CREATE INDEX "sessions_due" ON "baton"."sessions" USING btree ("due_ms") WHERE "baton"."sessions"."due_ms" is not null;
