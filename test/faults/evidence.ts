@@ -1,4 +1,4 @@
-import type { Archive, Event } from "@baton/protocol";
+import type { Archive, Event, Firing } from "@baton/protocol";
 import { ofType } from "../support/sessions.ts";
 
 /** An acknowledged message, as its acknowledged edits have left it. */
@@ -19,7 +19,10 @@ export interface Watcher {
 export interface Story {
   id: string;
   workspace: { kind: "scratch" | "fixed" | "portable"; node: string; dir: string };
-  sent: Sent[];
+  /** A fork's log is its source's up to this record. */
+  inherited: number;
+  /** Absent if a schedule started it. */
+  sent?: Sent[];
   watchers: Watcher[];
   /** What the user appended to `notes` in their own directory. */
   ownLines: string[];
@@ -47,10 +50,24 @@ export interface Evidence {
   crashes: string[];
   /** The answers to appends that were sent under a past epoch. */
   staleWrites: string[];
+  /** Calls that a node started after its session had gone on elsewhere. Only the simulator can see them. */
+  lateStarts: string[];
+  /** Of the one schedule. */
+  firings: Firing[];
   /** Where the provider's key was found, outside the coordinators' homes. */
   keyFoundIn: string[];
   /** Requests made without the right to, and the codes of their answers. */
   trespasses: { what: string; code: string; expected: string }[];
+}
+
+export interface Outcome {
+  evidence: Evidence;
+  /** The kind of each fault. */
+  faults: string[];
+  /** How many of them hit a whole part, and not one message. */
+  outages: number;
+  /** The kind of each action that the cluster acknowledged. */
+  actions: string[];
 }
 
 export const logsOf = ({ log, subagents }: Account) => [log, ...subagents];
@@ -59,12 +76,18 @@ export const logsOf = ({ log, subagents }: Account) => [log, ...subagents];
 export function effectsOf({ records }: Archive) {
   const starts = new Map(ofType(records, "call_started").map((record) => [record.callId, record]));
   const results = new Map(ofType(records, "tool_result").map((record) => [record.callId, record]));
-  return ofType(records, "tool_use_start").flatMap(({ callId, name, input }) => {
+  return ofType(records, "tool_use_start").flatMap(({ seq, callId, name, input }) => {
     const [, token] = /made\/(t\d+)/.exec(JSON.stringify(input)) ?? [];
     const result = results.get(callId);
     const isCommand = name === "bash";
     // An interrupt sends a command to the background, which is a success before its end.
     const finished = result?.status === "success" && (!isCommand || /^finished$/m.test(result.output));
-    return token ? [{ token, isCommand, finished, start: starts.get(callId), result }] : [];
+    return token ? [{ seq, token, isCommand, finished, start: starts.get(callId), result }] : [];
   });
 }
+
+/** Called once for each thing looked at, with what to report if it doesn't hold. */
+export type Demand = (holds: unknown, breach: string) => void;
+export type Check = (evidence: Evidence, demand: Demand) => void;
+
+export const at = ({ sessionId, seq }: Event) => `${sessionId}#${seq}`;

@@ -2,11 +2,11 @@ import { randomInt } from "node:crypto";
 import type { Event, EventType } from "@baton/protocol";
 import { beforeAll, expect, test } from "vitest";
 import { ofType } from "../support/sessions.ts";
-import { type Account, type Evidence, effectsOf } from "./evidence.ts";
+import { type Account, type Evidence, effectsOf, type Outcome } from "./evidence.ts";
 import { judge } from "./guarantees.ts";
 import { deckSize } from "./plan.ts";
 import { reportOn } from "./report.ts";
-import { type Outcome, runFaults } from "./run.ts";
+import { runFaults } from "./run.ts";
 
 const seed = String(randomInt(1, 1e9));
 let outcome: Outcome;

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { connect } from "@baton/client";
+import { type Client, connect } from "@baton/client";
 import { formatToken, routes } from "@baton/protocol";
 import type { Cluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
@@ -12,11 +12,10 @@ import { nodes } from "./plan.ts";
 
 const pathsIn = (dir: string) => readdirSync(dir, { recursive: true, encoding: "utf8" });
 
-export async function accountOf({ client }: Cluster, story: Story): Promise<Account> {
+export async function accountOf(client: Client, story: Story): Promise<Account> {
   const log = await eventually(() => client.archive(story.id));
-  const subagents = await Promise.all(
-    ofType(log.records, "subagent_started").map(({ childId }) => eventually(() => client.archive(childId))),
-  );
+  const started = ofType(log.records.slice(story.inherited), "subagent_started");
+  const subagents = await Promise.all(started.map(({ childId }) => eventually(() => client.archive(childId))));
   const stored = [...(await eventually(() => client.tree(story.id, "current"))).keys()];
   const hasAll = ({ after, events, failure }: Story["watchers"][number]) =>
     failure || (events.findLast(({ seq }) => seq > 0)?.seq ?? after) >= log.session.head;
@@ -24,8 +23,8 @@ export async function accountOf({ client }: Cluster, story: Story): Promise<Acco
   await eventually(() => story.watchers.every(hasAll), 30_000).catch(() => {});
   const { dir } = story.workspace;
   const home = dir ? { made: pathsIn(dir), notes: readFileSync(join(dir, "notes"), "utf8") } : undefined;
-  const { id, workspace, sent, watchers, ownLines } = story;
-  return { story: { id, workspace, sent, watchers, ownLines }, log, subagents, stored, home };
+  const { id, workspace, inherited, sent, watchers, ownLines } = story;
+  return { story: { id, workspace, inherited, sent, watchers, ownLines }, log, subagents, stored, home };
 }
 
 export function findKey(cluster: Cluster, accounts: readonly Account[]) {

@@ -1,13 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Archive, Event } from "@baton/protocol";
+import type { Event } from "@baton/protocol";
 import { ofType } from "../support/sessions.ts";
-import { type Account, type Evidence, effectsOf, logsOf, type Sent } from "./evidence.ts";
+import { filesMatchTheLog } from "./check-files.ts";
+import { type Account, at, type Check, type Demand, type Evidence, effectsOf, logsOf, type Sent } from "./evidence.ts";
 
-/** Called once for each thing looked at, with what to report if it doesn't hold. */
-export type Demand = (holds: unknown, breach: string) => void;
-type Check = (evidence: Evidence, demand: Demand) => void;
-
-const at = ({ sessionId, seq }: Event) => `${sessionId}#${seq}`;
 const allLogs = ({ accounts }: Evidence) => accounts.flatMap(logsOf);
 
 /** `sent` is in the order of acknowledgement. */
@@ -30,8 +26,13 @@ export function checkMessages(sent: readonly Sent[], records: readonly Event[], 
   }
 }
 
-const nothingLostOrDoubled: Check = ({ accounts }, demand) => {
-  for (const { story, log } of accounts) checkMessages(story.sent, log.records, demand);
+const nothingLostOrDoubled: Check = ({ accounts, firings }, demand) => {
+  for (const { story, log } of accounts) {
+    const records = log.records.slice(story.inherited);
+    if (story.sent) checkMessages(story.sent, records, demand);
+    else demand(ofType(records, "user_message").length === 1, `${story.id} was not prompted once by its schedule`);
+  }
+  demand(new Set(firings.map(({ atMs }) => atMs)).size === firings.length, "a schedule fired twice for one time");
 };
 
 export function checkWriters(records: readonly Event[], demand: Demand) {
@@ -52,10 +53,12 @@ export function checkWriters(records: readonly Event[], demand: Demand) {
 const oneWriter: Check = (evidence, demand) => {
   for (const { records } of allLogs(evidence)) checkWriters(records, demand);
   for (const answer of evidence.staleWrites) demand(answer === "fenced", `an append of a past epoch was "${answer}"`);
+  for (const start of evidence.lateStarts) demand(false, start);
 };
 
 const atMostOnce: Check = (evidence, demand) => {
-  const commands = allLogs(evidence)
+  const commands = evidence.accounts
+    .flatMap(({ story, log, subagents }) => [{ ...log, records: log.records.slice(story.inherited) }, ...subagents])
     .flatMap(effectsOf)
     .filter(({ isCommand }) => isCommand);
   const runs = new Map<string, number>();
@@ -72,46 +75,6 @@ const atMostOnce: Check = (evidence, demand) => {
     runs.delete(token);
   }
   demand(runs.size === 0, `commands ran that no log has: ${[...runs.keys()]}`);
-};
-
-/** Tokens whose node was lost, for another, before any checkpoint could hold their file. */
-function leftBehind(log: Archive, sharers: readonly Archive[]) {
-  const checkpoints = sharers.flatMap(({ records }) => ofType(records, "checkpoint"));
-  return effectsOf(log).flatMap(({ token, start }) => {
-    // An outside agent's start comes with a checkpoint of its memory, taken before the call.
-    const own = start && log.records[start.seq];
-    const next = start && (own?.type === "checkpoint" ? log.records[own.seq] : own);
-    if (!start || next?.type !== "node_changed" || next.node === start.node) return [];
-    return checkpoints.some(({ atMs }) => atMs !== own?.atMs && atMs >= start.atMs && atMs <= next.atMs) ? [] : [token];
-  });
-}
-
-/** Returns the tokens whose files the workspace must have in the end. */
-function checkWorkspace(owner: Archive, sharers: readonly Archive[], demand: Demand) {
-  const finished = [owner, ...sharers].flatMap(effectsOf).filter((effect) => effect.finished);
-  // What is left in a user's own directory rightly comes back with a move home.
-  const lost = owner.session.workspace?.kind === "scratch" ? leftBehind(owner, sharers) : [];
-  for (const { start, result, isCommand } of finished) {
-    if (!isCommand || !start || !result) continue;
-    const listed = new Set(result.output.split("\n"));
-    const earlier = finished.filter(({ result: other = result }) =>
-      other.sessionId === start.sessionId ? other.seq < start.seq : other.atMs < start.atMs,
-    );
-    const missing = earlier.map(({ token }) => token).filter((token) => !listed.has(token));
-    demand(missing.length === 0, `the files at ${at(result)} are older than the log: ${missing} missing`);
-    for (const token of lost) demand(!listed.has(token), `${at(result)} lists ${token}, which no checkpoint held`);
-  }
-  return finished.map(({ token }) => token);
-}
-
-const filesMatchTheLog: Check = ({ accounts }, demand) => {
-  const shares = ({ session }: Archive) => session.workspace?.kind === "shared";
-  for (const { story, log, subagents, stored, home } of accounts) {
-    for (const subagent of subagents) if (!shares(subagent)) checkWorkspace(subagent, [], demand);
-    const kept = story.workspace.kind === "fixed" ? home?.made : stored;
-    for (const token of checkWorkspace(log, subagents.filter(shares), demand))
-      demand(kept?.includes(`made/${token}`), `${story.id} ends without the file of ${token}`);
-  }
 };
 
 /** The only causes for which faults may fail a turn. */

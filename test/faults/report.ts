@@ -1,7 +1,6 @@
 import type { Event } from "@baton/protocol";
-import { logsOf } from "./evidence.ts";
+import { logsOf, type Outcome } from "./evidence.ts";
 import { judge } from "./guarantees.ts";
-import type { Outcome } from "./run.ts";
 
 function workOf(record: Event) {
   if (record.type === "done") return [`turns ${record.reason}`];
@@ -9,7 +8,7 @@ function workOf(record: Event) {
   if (record.type === "tool_result") return [`results ${record.status}`];
   if (record.type === "node_changed") return [`node ${record.reason}`];
   if (record.type === "error") return [`errors ${record.code}`];
-  return ["subagent_started", "approval_requested", "checkpoint", "compacted"].includes(record.type)
+  return ["subagent_started", "approval_requested", "checkpoint", "compacted", "rewound"].includes(record.type)
     ? [record.type]
     : [];
 }
@@ -24,6 +23,7 @@ function tally(names: readonly string[]) {
 export function reportOn(outcomes: readonly Outcome[]) {
   const verdicts = outcomes.map(({ evidence }) => judge(evidence));
   const faults = outcomes.flatMap((outcome) => outcome.faults);
+  const outages = outcomes.reduce((sum, outcome) => sum + outcome.outages, 0);
   const logs = outcomes.flatMap(({ evidence }) => evidence.accounts.flatMap(logsOf));
   const records = logs.flatMap((log) => log.records);
   const work: Record<string, number> = {
@@ -34,8 +34,8 @@ export function reportOn(outcomes: readonly Outcome[]) {
     ...tally(records.flatMap(workOf)),
   };
   const least = {
-    "turns completed": faults.length / 4,
-    "commands run": faults.length,
+    "turns completed": outages / 4,
+    "commands run": outages,
     "outside calls": 1,
     "node failover": 1,
     "stale appends": 1,
@@ -48,7 +48,7 @@ export function reportOn(outcomes: readonly Outcome[]) {
     checks[name] = (checks[name] ?? 0) + count;
   return {
     counts: {
-      faults: { all: faults.length, ...tally(faults.map(({ part, kind }) => `${part} ${kind}`)) },
+      faults: { all: faults.length, ...tally(faults) },
       actions: tally(outcomes.flatMap(({ actions }) => actions)),
       work,
       checks,

@@ -1,49 +1,41 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import { type Client, connect } from "@baton/client";
-import type { Event } from "@baton/protocol";
+import { connect } from "@baton/client";
+import { formatToken, secretOf } from "@baton/protocol";
 import { testAgent } from "../support/acp-agent.ts";
 import { type Cluster, startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { linkAs } from "../support/link.ts";
 import { recentOutput } from "../support/processes.ts";
+import { Crowd } from "./crowd.ts";
 import { Dice } from "./dice.ts";
-import type { Evidence } from "./evidence.ts";
-import { accountOf, findKey, trespass } from "./gather.ts";
+import type { Evidence, Outcome } from "./evidence.ts";
+import { findKey, trespass } from "./gather.ts";
 import { coordinators, type Fault, inflict, leaseMs, nodes, waves } from "./plan.ts";
 import { randomModel } from "./script.ts";
-import { User } from "./user.ts";
 
-/** One of each is at work at any time. */
-const seats = [
-  ["scratch", "full", "baton"],
-  ["scratch", "full", "baton"],
-  ["scratch", "ask", "baton"],
-  ["portable", "full", "baton"],
-  ["portable", "full", "baton"],
-  ["fixed", "full", "baton"],
-  ["scratch", "full", "outside"],
-  ["portable", "ask", "outside"],
-] as const;
-const actionsPerSession = 60;
 const settleMs = 90_000;
 
 /** Users at work on a cluster while faults hit it. */
 class Run {
-  readonly users: User[] = [];
+  readonly crowd: Crowd;
   readonly faults: Fault[] = [];
-  readonly #staleWrites: string[] = [];
   readonly #crashes: string[] = [];
-  readonly #clients: Client[];
   readonly #marksFile: string;
-  #over = false;
 
   constructor(
     readonly cluster: Cluster,
     readonly seed: string,
   ) {
-    this.#clients = cluster.urls.map((url) => connect({ token: cluster.token, url }));
+    const clientsOf = (secret: string) => cluster.urls.map((url) => connect({ token: formatToken({ url, secret }) }));
+    const dice = new Dice(`${seed} coordinators`);
+    this.crowd = new Crowd(seed, {
+      clientsOf,
+      clients: clientsOf(secretOf(cluster.token)),
+      model: cluster.model.config.model,
+      directory: () => cluster.directory(),
+      linkAs: (node) => linkAs(cluster, node, dice.pick(cluster.urls)),
+    });
     this.#marksFile = join(cluster.directory(), "marks");
     writeFileSync(this.#marksFile, "");
     const script = randomModel(seed, this.#marksFile);
@@ -53,59 +45,39 @@ class Run {
     };
   }
 
-  async play(faultCount: number) {
-    // A client reconnects only to a coordinator that it has once reached.
-    for (const client of this.#clients) await client.api.nodes.list();
-    const actors = [this.#breakThings(faultCount), this.#writeLate(), ...seats.map((seat, n) => this.#sit(seat, n))];
-    const ending = actors.map((actor) =>
-      actor.finally(() => {
-        this.#over = true;
-      }),
-    );
-    await Promise.allSettled(ending);
-    await Promise.all(ending);
+  play(faultCount: number) {
+    return this.crowd.play(() => this.#breakThings(faultCount));
   }
 
   async gather(): Promise<Evidence> {
-    const { cluster, users } = this;
-    // One that never settles is for the check to report.
-    await Promise.allSettled(users.map((user) => user.finish(settleMs)));
-    const subagentsAreIdle = async (user: User) =>
-      (await accountOf(cluster, user)).subagents.every(({ session }) => session.state === "idle");
-    await Promise.allSettled(users.map((user) => eventually(() => subagentsAreIdle(user))));
-    const accounts = await Promise.all(users.map((user) => accountOf(cluster, user)));
-    const idle = accounts.filter(({ log }) => log.session.state === "idle");
+    const { cluster, crowd } = this;
+    const accounts = await crowd.settle(settleMs);
+    const idle = accounts.filter(({ log }) => log.session.state === "idle").slice(0, 8);
+    const trespasses = await Promise.all(idle.map((account) => trespass(cluster, account)));
     await this.#noteCrashes();
     return {
+      ...crowd.findings,
       accounts,
       marks: readFileSync(this.#marksFile, "utf8").split("\n").filter(Boolean),
       refusals: cluster.model.refusals.splice(0),
       crashes: this.#crashes,
-      staleWrites: this.#staleWrites,
+      lateStarts: [],
       keyFoundIn: findKey(cluster, accounts),
-      trespasses: (await Promise.all(idle.slice(0, seats.length).map((account) => trespass(cluster, account)))).flat(),
+      trespasses: [...trespasses.flat(), ...crowd.findings.trespasses],
     };
-  }
-
-  close() {
-    for (const user of this.users) user.close();
-    for (const client of this.#clients) client.close();
-  }
-
-  #count(matches: (event: Event) => boolean) {
-    return this.users.flatMap(({ watchers }) => watchers[0]?.events.filter(matches) ?? []).length;
   }
 
   /** Goes on past `faultCount` until some session has failed over, since a run without that shows little. */
   async #breakThings(faultCount: number) {
-    const results = () => this.#count((event) => event.type === "tool_result" && event.status === "success");
-    const failovers = () => this.#count((event) => event.type === "node_changed" && event.reason === "failover");
+    const { crowd } = this;
+    const results = () => crowd.count((event) => event.type === "tool_result" && event.status === "success");
+    const failovers = () => crowd.count((event) => event.type === "node_changed" && event.reason === "failover");
     for (const wave of waves(new Dice(`${this.seed} faults`))) {
       // A cluster that is always down breaks no guarantee, so each wave waits for work to be done since the last.
       const before = results();
-      await eventually(() => this.#over || results() >= before + 3, settleMs).catch(() => this.#reportStall());
+      await eventually(() => crowd.isOver || results() >= before + 3, settleMs).catch(() => this.#reportStall());
       const enough = this.faults.length >= faultCount && (failovers() > 0 || this.faults.length >= 3 * faultCount);
-      if (this.#over || enough) return;
+      if (crowd.isOver || enough) return;
       await this.#noteCrashes();
       this.faults.push(...wave);
       await Promise.all(wave.map((fault) => inflict(this.cluster, fault)));
@@ -113,7 +85,7 @@ class Run {
   }
 
   #reportStall() {
-    const sessions = this.users.slice(-seats.length).map(({ session }) => [session?.state, session?.waitingReason]);
+    const sessions = this.crowd.users.slice(-8).map(({ session }) => [session?.state, session?.waitingReason]);
     const facts = JSON.stringify({ lastFaults: this.faults.slice(-6), sessions });
     throw new Error(
       `Seed ${this.seed}: no work gets done after ${this.faults.length} faults. ${facts}\n${recentOutput()}`,
@@ -128,44 +100,10 @@ class Run {
       await this.cluster.restart(name);
     }
   }
-
-  async #sit([kind, permissions, agent]: (typeof seats)[number], seat: number) {
-    for (let session = 0; !this.#over; session++) {
-      const dice = new Dice(`${this.seed}.${seat}.${session}`);
-      const place =
-        kind === "scratch" ? { node: "", dir: "" } : { node: dice.pick(nodes), dir: this.cluster.directory() };
-      const user = new User(this.#clients, dice, { kind, ...place });
-      await user.open({ permissions, agent, model: this.cluster.model.config.model });
-      this.users.push(user);
-      for (let action = 0; action < actionsPerSession && !this.#over; action++) {
-        await sleep(dice.between(50, 700));
-        await user.doSomething();
-      }
-    }
-  }
-
-  /**
-   * A real stale append is nearly always behind the head too, and is refused for that. These come from the holder and
-   * follow the head, so only their epoch gives them away.
-   */
-  async #writeLate() {
-    const dice = new Dice(`${this.seed} late`);
-    while (!this.#over) {
-      await sleep(200);
-      const last = dice
-        .pick([undefined, ...this.users.slice(-seats.length)])
-        ?.watchers[0]?.events.findLast(({ seq }) => seq > 0);
-      if (!last?.node || last.epoch < 2) continue;
-      const link = linkAs(this.cluster, last.node, dice.pick(this.cluster.urls));
-      const answer = await link.appendAfter(last, last.epoch - 1, 1000).catch(() => undefined);
-      if (answer && answer !== "retry") this.#staleWrites.push(answer);
-      await link.close();
-    }
-  }
 }
 
 /** Starts a cluster, puts it through at least `faultCount` faults, lets it settle, and says what happened. */
-export async function runFaults(seed: string, faultCount: number) {
+export async function runFaults(seed: string, faultCount: number): Promise<Outcome> {
   const cluster = await startCluster({
     nodes: Object.fromEntries(nodes.map((name) => [name, ["--slots", "4"]])),
     coordinators: coordinators.length,
@@ -176,11 +114,10 @@ export async function runFaults(seed: string, faultCount: number) {
   try {
     await run.play(faultCount);
     const evidence = await run.gather();
-    return { evidence, faults: run.faults, actions: run.users.flatMap(({ acknowledged }) => acknowledged) };
+    const faults = run.faults.map(({ part, kind }) => `${part} ${kind}`);
+    return { evidence, faults, outages: faults.length, actions: run.crowd.actions };
   } finally {
-    run.close();
+    run.crowd.close();
     await cluster.stop();
   }
 }
-
-export type Outcome = Awaited<ReturnType<typeof runFaults>>;

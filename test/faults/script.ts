@@ -3,6 +3,9 @@ import { bash, read, write } from "../support/sessions.ts";
 import { Dice } from "./dice.ts";
 import { nodes } from "./plan.ts";
 
+/** The check of the sessions that have one. */
+export const checkCommand = "true";
+
 /**
  * A model that makes random calls. Each call with side effects has a token that no other reply repeats, and leaves the
  * file `made/TOKEN`. A command also appends its token to `marksFile`, outside every workspace, and lists `made`.

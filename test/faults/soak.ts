@@ -6,8 +6,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { disposeAll } from "../support/processes.ts";
+import type { Outcome } from "./evidence.ts";
 import { reportOn } from "./report.ts";
-import { type Outcome, runFaults } from "./run.ts";
+import { runFaults } from "./run.ts";
 import { buildWithoutFencing } from "./without-fencing.ts";
 
 /** Each run has a new cluster and is checked by itself, so a breach can be replayed without the runs before it. */

@@ -3,11 +3,20 @@ import { join } from "node:path";
 import type { Client } from "@baton/client";
 import { hasCode, type Session, type Settings } from "@baton/protocol";
 import { eventually } from "../support/eventually.ts";
+import { codeOf } from "../support/link.ts";
 import type { Dice } from "./dice.ts";
-import type { Sent, Story, Watcher } from "./evidence.ts";
+import type { Evidence, Sent, Story, Watcher } from "./evidence.ts";
 import { nodes } from "./plan.ts";
 
 const patienceMs = 1500;
+
+/** Each has a client for each coordinator. */
+interface People {
+  own: readonly Client[];
+  colleague: readonly Client[];
+  /** What the colleague was told before the session was shared. */
+  trespasses: Evidence["trespasses"];
+}
 
 /** One person at one session, who notes all that the cluster acknowledges. */
 export class User implements Story {
@@ -16,10 +25,12 @@ export class User implements Story {
   readonly ownLines: string[] = [];
   readonly acknowledged: string[] = [];
   readonly #closed = new AbortController();
+  #isShared = false;
   id = "";
+  inherited = 0;
 
   constructor(
-    readonly clients: readonly Client[],
+    readonly people: People,
     readonly dice: Dice,
     readonly workspace: Story["workspace"],
   ) {}
@@ -29,13 +40,20 @@ export class User implements Story {
     return this.watchers[0]?.events.findLast((event) => event.type === "session_updated")?.session;
   }
 
-  async open(settings: Partial<Settings>) {
+  /** With a `source`, the session is a fork of that one. */
+  async open(settings: Partial<Settings>, source?: Story) {
     const { workspace, dice } = this;
     const placement = { preferNode: workspace.node || dice.pick(nodes) };
-    const request = { key: dice.label, workspace, placement, settings };
+    const session = { key: dice.label, placement, settings };
     this.#editOwnFile();
-    this.id = (await this.#insist((client, signal) => client.api.sessions.create(request, { signal }))).id;
-    for (const client of this.clients) this.#watch(client, 0);
+    const { id, head } = await this.#insist(({ api }, signal) =>
+      source
+        ? api.sessions.fork({ sessionId: source.id, session }, { signal })
+        : api.sessions.create({ ...session, workspace }, { signal }),
+    );
+    [this.id, this.inherited] = [id, head];
+    if (source) this.acknowledged.push("fork");
+    for (const client of this.people.own) this.#watch(client, 0);
     await this.#say("queue");
   }
 
@@ -52,6 +70,8 @@ export class User implements Story {
       stop: 1,
       move: 2,
       compact: 1,
+      rewind: this.workspace.kind === "scratch" ? 1 : 0,
+      share: 1,
       watch: 1,
       wait: 12,
     };
@@ -69,7 +89,9 @@ export class User implements Story {
       await this.#act({ $case: "move", value: { node: dice.pick(nodes) } });
     } else if (choice === "stop") await this.#act({ $case: "stop", value: {} });
     else if (choice === "compact") await this.#act({ $case: "compact", value: {} });
-    else if (choice === "watch") this.#watch(dice.pick(this.clients), dice.between(0, session?.head ?? 0));
+    else if (choice === "rewind") await this.#rewind();
+    else if (choice === "share") await this.#share();
+    else if (choice === "watch") this.#watch(dice.pick(this.people.own), dice.between(0, session?.head ?? 0));
   }
 
   /** Answers and resumes until nothing is left to run. */
@@ -94,6 +116,27 @@ export class User implements Story {
     if (session?.queueHeld) await this.#act({ $case: "queueResume", value: {} });
   }
 
+  async #rewind() {
+    await this.finish(5000).catch(() => {});
+    const value = this.dice.oneIn(4) ? { undo: true } : { turn: this.dice.between(0, this.session?.turn ?? 0) };
+    await this.#act({ $case: "rewind", value: { ...value, confirmed: true } });
+  }
+
+  async #share() {
+    if (this.#isShared) return;
+    const { colleague, trespasses } = this.people;
+    const sessionId = this.id;
+    const code = await codeOf(
+      this.#insist(({ api }, signal) => api.sessions.read({ sessionId }, { signal }), colleague),
+    );
+    trespasses.push({ what: `a colleague's read of ${sessionId}`, code, expected: "not_found" });
+    await this.#insist(({ api }, signal) =>
+      api.sessions.share({ sessionId, user: "colleague", write: true }, { signal }),
+    );
+    this.#isShared = true;
+    this.acknowledged.push("share");
+  }
+
   #editOwnFile() {
     if (!this.workspace.dir) return;
     this.ownLines.push(`the user's line ${this.ownLines.length}.`);
@@ -102,20 +145,21 @@ export class User implements Story {
 
   async #say(mode: Sent["mode"]) {
     const text = `message ${this.sent.length} of ${this.dice.label}`;
-    const receipt = await this.#act({ $case: "say", value: { text, mode } });
+    const sender = this.#isShared && this.dice.oneIn(2) ? this.people.colleague : this.people.own;
+    const receipt = await this.#act({ $case: "say", value: { text, mode } }, sender);
     if (!receipt) throw new Error(`"${text}" was refused`);
     this.sent.push({ itemId: receipt.itemId, text, mode, removed: false });
   }
 
   /** Undefined if it was refused, as when a turn has taken the prompt first. */
-  async #act(kind: Parameters<Client["act"]>[1]) {
+  async #act(kind: Parameters<Client["act"]>[1], clients = this.people.own) {
     const request = { sessionId: this.id, key: crypto.randomUUID(), action: { kind } };
-    const send = () => this.#insist((client, signal) => client.api.sessions.act(request, { signal }));
+    const send = () => this.#insist((client, signal) => client.api.sessions.act(request, { signal }), clients);
     try {
       const receipt = await send();
       // As if the reply had been lost.
       if (this.dice.oneIn(5)) await send();
-      this.acknowledged.push(kind?.$case === "say" ? `${kind.value.mode}` : `${kind?.$case}`);
+      this.acknowledged.push(kind?.$case === "say" ? `${kind.value?.mode}` : `${kind?.$case}`);
       return receipt;
     } catch (error) {
       if (hasCode(error, "conflict", "needs_consent")) return undefined;
@@ -124,11 +168,11 @@ export class User implements Story {
   }
 
   /** Repeats a call on each coordinator in turn. An attempt that was given up on may still take effect later. */
-  async #insist<T>(call: (client: Client, signal: AbortSignal) => Promise<T>) {
+  async #insist<T>(call: (client: Client, signal: AbortSignal) => Promise<T>, clients = this.people.own) {
     let attempts = this.dice.between(0, 1);
     const { outcome } = await eventually(async () => {
       const signal = AbortSignal.timeout(patienceMs * Math.max(attempts, 1));
-      const outcome = call(this.clients[attempts++ % this.clients.length] as Client, signal);
+      const outcome = call(clients[attempts++ % clients.length] as Client, signal);
       const unanswered = await outcome.then(
         () => false,
         (error) => signal.aborted || hasCode(error, "unavailable"),

@@ -1,13 +1,8 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { projectRoot } from "../support/baton.ts";
-
-/** The two comparisons of an append's epoch with its session's. Those of the holder and the head stay. */
-export const epochChecks = {
-  "services/coordinator/src/store/log.ts": "eq(sessions.epoch, given.epoch),",
-  "services/coordinator/src/session/accept.ts": "append.epoch !== session.assignment.epoch || ",
-};
+import { sourceWithout } from "./safeguards.ts";
 
 /** Copies the project into the empty directory `copy`, takes the epoch check out of its source, and bundles it. */
 export function buildWithoutFencing(copy: string) {
@@ -28,10 +23,6 @@ export function buildWithoutFencing(copy: string) {
   for (const name of readdirSync(join(projectRoot, "node_modules"))) {
     if (name !== "@baton") symlinkSync(join(projectRoot, "node_modules", name), join(copy, "node_modules", name));
   }
-  for (const [path, check] of Object.entries(epochChecks)) {
-    const parts = readFileSync(join(copy, path), "utf8").split(check);
-    if (parts.length !== 2) throw new Error(`${path} should hold "${check}" exactly once.`);
-    writeFileSync(join(copy, path), parts.join(""));
-  }
+  for (const [path, source] of sourceWithout("epoch", copy)) writeFileSync(path, source);
   execFileSync(process.execPath, ["scripts/bundle.js"], { cwd: copy, stdio: "inherit" });
 }

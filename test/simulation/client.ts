@@ -1,33 +1,55 @@
 import { PassThrough } from "node:stream";
-import { type Codec, encode } from "@baton/protocol";
+import { BatonError, type Codec, encode } from "@baton/protocol";
 import { Client } from "../../packages/client/src/client.ts";
-import type { Api } from "../../services/coordinator/src/api/handlers.ts";
+import type { SimulatedCoordinator } from "./coordinator.ts";
+import type { Network } from "./network.ts";
+import type { Process } from "./process.ts";
 
 const copy = (codec: Codec, message: unknown) => codec.decode(encode(codec, message));
 
+/** As gRPC's pings would. */
+const silenceMs = 20_000;
+
 /** The SDK, calling a coordinator in this process. Messages are encoded, so that the two share no object. */
-export function clientOf(api: Api, secret: string) {
+export function clientOf(network: Network, user: Process, coordinator: SimulatedCoordinator, secret: string) {
   const arriving = (codec: Codec, request: unknown) => ({
     proof: { via: "bearer" as const, secret },
     traceparent: undefined,
     read: () => copy(codec, request),
   });
   return new Client({
-    url: "http://simulated",
+    url: coordinator.url,
     hasConnected: true,
-    unary: async (endpoint, request) =>
-      copy(endpoint.responseType, await api.unary(endpoint, arriving(endpoint.requestType, request))),
-    stream(endpoint, request) {
+    unary: (endpoint, request, { signal }) =>
+      new Promise((resolve, reject) => {
+        signal?.addEventListener("abort", () => reject(signal.reason));
+        coordinator
+          .request(user, silenceMs, ({ api }) => api.unary(endpoint, arriving(endpoint.requestType, request)))
+          .then((reply) => resolve(copy(endpoint.responseType, reply)), reject);
+      }),
+    stream(endpoint, request, { signal }) {
       const gone = new AbortController();
-      const messages = new PassThrough({ objectMode: true }).on("close", () => gone.abort());
-      const write = (message: unknown) => void messages.write(copy(endpoint.responseType, message));
-      api.stream(endpoint, arriving(endpoint.requestType, request), gone, write).then(
-        () => messages.end(),
-        (error) => messages.destroy(error),
+      const messages = new PassThrough({ objectMode: true, signal }).on("close", () => connection.close());
+      const connection = network.connect(user, coordinator.process, {
+        client: () => messages.writableEnded || messages.destroy(new BatonError("unavailable", "The stream broke.")),
+        server: () => gone.abort(),
+      });
+      const write = (message: unknown) => {
+        const copied = copy(endpoint.responseType, message);
+        connection.toClient(() => messages.write(copied));
+        return undefined;
+      };
+      connection.toServer(() =>
+        coordinator
+          .serve(({ api }) => api.stream(endpoint, arriving(endpoint.requestType, request), gone, write))
+          .then(
+            () => connection.toClient(() => messages.end()),
+            (error) => connection.toClient(() => messages.destroy(error)),
+          ),
       );
       return messages;
     },
-    post: () => Promise.reject(new Error("Files are not simulated")),
+    post: () => Promise.reject(new Error("A client's uploads are not simulated")),
     close() {},
   });
 }

@@ -1,37 +1,43 @@
 import type { Event } from "@baton/protocol";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
+import { steps } from "../support/model/model.ts";
+import { bash } from "../support/sessions.ts";
 import { Simulation } from "./simulation.ts";
 
 /** A node is cut off during the second of three calls, and comes back once its session has moved on. */
 async function failOver(seed: number) {
   const simulation = await Simulation.start(seed);
-  onTestFinished(() => simulation.stop());
-  const { clock, network } = simulation;
-  const coordinator = await simulation.addCoordinator("coordinator");
-  await simulation.addNode("a", coordinator);
-  await simulation.addNode("b", coordinator);
-  const steps = [{ work: "first", ms: 1000 }, { work: "second", ms: 600_000 }, { work: "third", ms: 1000 }, "Done."];
-  simulation.script = (messages) => steps[messages.filter(({ role }) => role === "assistant").length] ?? "";
+  try {
+    const { world, network } = simulation;
+    await simulation.addCoordinator("coordinator");
+    await simulation.addNode("a");
+    await simulation.addNode("b");
+    const calls = [1, 600, 1].map((seconds, n) => ({ calls: [bash(`touch made/t${n}; sleep ${seconds}`)] }));
+    simulation.script = steps(...calls, "Done.");
 
-  const records: Event[] = [];
-  const turn = (async () => {
-    for await (const event of coordinator.client.run({ text: "Go", session: { placement: { preferNode: "a" } } }))
-      if (event.seq > 0) records.push(event);
-  })();
-  await clock.pass(5000);
-  network.cutOff("a");
-  const cutOffAtMs = clock.now();
-  await clock.run(turn);
-  const whileCutOff = structuredClone(simulation.work);
-  network.heal("a");
-  await clock.pass(5000);
+    const { client } = simulation;
+    const session = { placement: { preferNode: "a" }, settings: { permissions: "full" } };
+    const records: Event[] = [];
+    const turn = (async () => {
+      for await (const event of client.run({ text: "Go", session })) if (event.seq > 0) records.push(event);
+    })();
+    await world.pass(5000);
+    network.cutOff("a");
+    const cutOffAtMs = Date.now();
+    await world.run(turn);
+    const whileCutOff = structuredClone(simulation.commands);
+    network.heal("a");
+    await world.pass(5000);
 
-  const stored = await clock.run(coordinator.client.archive(records[0]?.sessionId ?? ""));
-  const { nodes } = await clock.run(coordinator.client.api.nodes.list());
-  return { simulation, records, stored, nodes, cutOffAtMs, whileCutOff };
+    const stored = await world.run(client.archive(records[0]?.sessionId ?? ""));
+    const { nodes } = await world.run(client.api.nodes.list());
+    return { simulation, records, stored, nodes, cutOffAtMs, whileCutOff };
+  } finally {
+    await simulation.stop();
+  }
 }
 
-test("a session fails over between two runners, and the same seed gives the same log", async () => {
+test("a session fails over between two runners, with its files", async () => {
   const { simulation, records, stored, nodes, cutOffAtMs, whileCutOff } = await failOver(1);
   const { leaseMs } = simulation.config.cluster;
   const ofType = (type: Event["type"]) => records.filter((record) => record.type === type);
@@ -39,7 +45,7 @@ test("a session fails over between two runners, and the same seed gives the same
   expect(ofType("tool_result")).toMatchObject([
     { node: "a", status: "success" },
     { node: "b", status: "unknown" },
-    { node: "b", status: "success" },
+    { node: "b", status: "success", output: "t0\nt2\nfinished" },
   ]);
   expect(records.at(-1)).toMatchObject({ type: "done", reason: "completed", node: "b" });
   const moved = ofType("node_changed").at(-1) as Event;
@@ -50,10 +56,10 @@ test("a session fails over between two runners, and the same seed gives the same
 
   // The lost call ran once, went on unaware, and was ended when its node learned of the loss.
   expect(whileCutOff[1]?.outcome).toBe("running");
-  expect(simulation.work).toEqual([
-    { work: "first", node: "a", outcome: "finished" },
-    { work: "second", node: "a", outcome: "killed" },
-    { work: "third", node: "b", outcome: "finished" },
+  expect(simulation.commands).toEqual([
+    { token: "t0", node: "a", outcome: "finished" },
+    { token: "t1", node: "a", outcome: "killed" },
+    { token: "t2", node: "b", outcome: "finished" },
   ]);
   expect(stored.records).toEqual(records);
   expect(nodes).toMatchObject([
@@ -61,7 +67,4 @@ test("a session fails over between two runners, and the same seed gives the same
     { state: "online", running: 0 },
   ]);
   expect(simulation.logged.filter(({ level }) => level > 40)).toEqual([]);
-
-  const timeline = (log: Event[]) => log.map(({ seq, atMs, type, node, epoch }) => [seq, atMs, type, node, epoch]);
-  expect(timeline((await failOver(1)).records)).toEqual(timeline(records));
 });

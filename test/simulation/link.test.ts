@@ -1,47 +1,53 @@
 import { limits, SnapshotAnswer, subjects } from "@baton/protocol";
 import { BinaryWriter } from "@bufbuild/protobuf/wire";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { type Coordinator, Simulation } from "./simulation.ts";
+import type { SimulatedCoordinator } from "./coordinator.ts";
+import { Simulation } from "./simulation.ts";
 
 let simulation: Simulation;
-let first: Coordinator;
-let second: Coordinator;
+let first: SimulatedCoordinator;
+let second: SimulatedCoordinator;
 
 async function commitsPublishedInTurn() {
-  const { clock, network } = simulation;
-  network.published.length = 0;
-  await clock.run(
+  const published: string[] = [];
+  simulation.nats.onPublish = (subject) => published.push(subject);
+  await simulation.world.run(
     (async () => {
-      for await (const _ of first.client.run({ text: "Go" }));
+      for await (const _ of simulation.client.run({ text: "Go" }));
     })(),
   );
-  return network.published.filter(({ subject }) => subject === subjects.commits).length;
+  return published.filter((subject) => subject === subjects.commits).length;
 }
 
 beforeAll(async () => {
   simulation = await Simulation.start(2);
   first = await simulation.addCoordinator("first");
-  await simulation.addNode("a", first);
+  await simulation.addNode("a");
 });
 afterAll(() => simulation.stop());
 
 test("commits are published for as long as another coordinator subscribes, however silent it is", async () => {
   expect(await commitsPublishedInTurn()).toBe(0);
   second = await simulation.addCoordinator("second");
-  await simulation.clock.pass(100);
+  await simulation.world.pass(100);
   simulation.network.cutOff("second");
-  await simulation.clock.pass(8000);
+  await simulation.world.pass(8000);
   expect(await commitsPublishedInTurn()).toBeGreaterThan(0);
   simulation.network.heal("second");
 });
 
 test("a coordinator's call brings back the node's reply or error, of any size, through any coordinator", async () => {
-  const { clock, network } = simulation;
+  const { world, network } = simulation;
   let answer: () => SnapshotAnswer;
-  const { nodeId, link } = await simulation.connectNode("b", first);
+  const node = await simulation.enrolNode("b");
+  const { link } = await world.run(node.connect());
   link.serve(() => {}, { offerSnapshot: async () => answer() } as never);
-  const ask = ({ core }: Coordinator) =>
-    clock.run(core.parts.link.call(nodeId, "offerSnapshot", { sessionId: "s", ticket: "" }, 5000));
+  const ask = (coordinator: SimulatedCoordinator) =>
+    world.run(
+      coordinator.serve(({ parts }) =>
+        parts.link.call(node.nodeId, "offerSnapshot", { sessionId: "s", ticket: "" }, 5000),
+      ),
+    );
 
   answer = () => ({ restored: true });
   expect(await ask(first)).toEqual({ restored: true });

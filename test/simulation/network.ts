@@ -1,104 +1,98 @@
-import type { Bus, Message } from "@baton/link";
+import { createHash } from "node:crypto";
 import { BatonError } from "@baton/protocol";
-import { type Clock, type Random, sleep } from "@baton/runtime";
-import type { Logger } from "pino";
+import type { Process } from "./process.ts";
 
-interface Subscription {
-  host: string;
-  pattern: RegExp;
-  handle(message: Message): void;
-}
+export const mishaps = ["drop", "delay", "double", "reorder", "lose a reply", "lose a commit's reply"] as const;
+export type Mishap = (typeof mishaps)[number];
 
-const latencyMs = { least: 1, most: 5 };
+const between = (least: number, most: number) => least + Math.floor(Math.random() * (most - least + 1));
+/** How often a connection tries again to cross a partition. */
+const retransmitMs = 100;
 
-/** What lies between the hosts: a bus that routes as NATS does, and requests from one host to another. */
+/** What lies between the hosts. */
 export class Network {
-  /** Every subject that was published, with its sender. */
-  readonly published: { host: string; subject: string }[] = [];
-  readonly #clock: Clock;
-  readonly #random: Random;
-  readonly #subscriptions = new Set<Subscription>();
-  readonly #cutOff = new Set<string>();
-  /** When the last message to each host arrives. A connection keeps its order. */
-  readonly #lastArrivalMs = new Map<string, number>();
+  /** How likely each mishap is, each time that it could happen. */
+  readonly odds: Partial<Record<Mishap, number>> = {};
+  onMishap: (mishap: Mishap) => void = () => {};
+  /** Of all that was delivered, and when. */
+  readonly history = createHash("sha256");
+  readonly #cuts: [string, string | undefined][] = [];
 
-  constructor(clock: Clock, random: Random) {
-    this.#clock = clock;
-    this.#random = random;
-  }
-
-  /** Loses all that the host sends or is sent, without closing its connections. */
-  cutOff(host: string) {
-    this.#cutOff.add(host);
+  /** Silences a host towards one other, or all, and closes no connection. */
+  cutOff(host: string, from?: string) {
+    this.#cuts.push([host, from]);
   }
 
   heal(host: string) {
-    this.#cutOff.delete(host);
+    this.#cuts.splice(0, this.#cuts.length, ...this.#cuts.filter(([cut]) => cut !== host));
   }
 
-  /** A host's connection to the bus. It never hears its own messages. */
-  connect(host: string, log: Logger): Bus {
-    const warn = (err: unknown) => log.warn({ err }, "A message was dropped");
-    const bus = {
-      connected: true,
-      publish: (subject: string, data: Uint8Array = new Uint8Array(), reply?: string) => {
-        if (bus.connected) this.#publish(host, { subject, data, reply });
-      },
-      subscribe: (subject: string, handle: (message: Message) => unknown) => {
-        const pattern = new RegExp(`^${subject.replaceAll(".", "\\.").replaceAll("*", "[^.]+")}$`);
-        const subscription = {
-          host,
-          pattern,
-          handle: (message: Message) => void (async () => handle(message))().catch(warn),
-        };
-        this.#subscriptions.add(subscription);
-        return () => void this.#subscriptions.delete(subscription);
-      },
-      // The connection is never closed from outside, so there is no change to report and nothing to dial.
-      onConnection() {},
-      reconnect() {},
-      roundTrip: () => new Promise<void>((resolve) => this.#send(host, host, resolve)),
-      close: async () => {
-        bus.connected = false;
-        for (const each of this.#subscriptions) if (each.host === host) this.#subscriptions.delete(each);
+  isCut(a: string, b: string) {
+    return this.#cuts.some(([host, from]) => (host === a && (from ?? b) === b) || (host === b && (from ?? a) === a));
+  }
+
+  befalls(mishap: Mishap) {
+    const befalls = Math.random() < (this.odds[mishap] ?? 0);
+    if (befalls) this.onMishap(mishap);
+    return befalls;
+  }
+
+  /** As TCP: in order, and all or nothing until it closes. It closes when either process ends. */
+  connect(client: Process, server: Process, onClose: { client?(): void; server?(): void } = {}) {
+    const [toServer, toClient] = [this.#lane(client, server), this.#lane(server, client)];
+    const connection = {
+      isOpen: true,
+      toServer: (arrive: () => void) => void (connection.isOpen && toServer(arrive)),
+      toClient: (arrive: () => void) => void (connection.isOpen && toClient(arrive)),
+      close() {
+        if (!connection.isOpen) return;
+        connection.isOpen = false;
+        for (const end of [client, server]) end.off("exit", connection.close);
+        if (onClose.server) toServer(onClose.server);
+        if (onClose.client) toClient(onClose.client);
       },
     };
-    return bus;
+    for (const end of [client, server]) end.on("exit", connection.close);
+    if (!server.isAlive) connection.close();
+    return connection;
   }
 
-  /** Has `to` run `serve`, and brings the outcome back. If either way is cut, it fails after `timeoutMs`. */
-  request<Result>(from: string, to: string, timeoutMs: number, serve: () => Promise<Result>) {
-    const answered = new AbortController();
+  /** Has the server run `serve`, and brings the outcome back. */
+  request<Result>(client: Process, server: Process, timeoutMs: number, serve: () => Promise<Result>) {
     return new Promise<Result>((resolve, reject) => {
-      sleep(this.#clock, timeoutMs, answered.signal).then(
-        () => reject(new BatonError("unavailable", `${to} did not answer.`)),
-        () => {},
-      );
-      this.#send(from, to, () => {
+      const fail = () => reject(new BatonError("unavailable", `${server.host} did not answer.`));
+      const connection = this.connect(client, server, { client: fail });
+      const timer = client.after(timeoutMs, () => {
+        fail();
+        connection.close();
+      });
+      connection.toServer(() => {
         const outcome = serve();
-        const reply = () => this.#send(to, from, () => resolve(outcome));
+        const arrive = () => {
+          timer.cancel();
+          resolve(outcome);
+        };
+        const reply = () => {
+          if (!this.befalls("lose a reply")) connection.toClient(arrive);
+          connection.close();
+        };
         outcome.then(reply, reply);
       });
-    }).finally(() => answered.abort());
+    });
   }
 
-  #publish(from: string, message: Message) {
-    this.published.push({ host: from, subject: message.subject });
-    const matching = (subject: string) => [...this.#subscriptions].filter(({ pattern }) => pattern.test(subject));
-    const listeners = matching(message.subject).filter(({ host }) => host !== from);
-    for (const { host, handle } of listeners) this.#send(from, host, () => handle(message));
-    if (listeners.length > 0 || !message.reply) return;
-    const notice = { subject: message.reply, data: new Uint8Array(), noResponders: true };
-    for (const { host, handle } of matching(message.reply))
-      if (host === from) this.#send(from, from, () => handle(notice));
-  }
-
-  #send(from: string, to: string, arrive: () => void) {
-    if (this.#cutOff.has(from)) return;
-    const nowMs = this.#clock.monotonic();
-    const delayMs = latencyMs.least + Math.floor(this.#random.fraction() * (latencyMs.most - latencyMs.least + 1));
-    const arrivalMs = Math.max(nowMs + delayMs, this.#lastArrivalMs.get(to) ?? 0);
-    this.#lastArrivalMs.set(to, arrivalMs);
-    this.#clock.after(arrivalMs - nowMs, () => this.#cutOff.has(to) || arrive());
+  #lane(from: Process, to: Process) {
+    const queue: (() => void)[] = [];
+    const deliver = () => {
+      if (!to.isAlive) return;
+      if (this.isCut(from.host, to.host)) return void setTimeout(deliver, retransmitMs);
+      this.history.update(`${Date.now()} ${from.host} ${to.host} ${queue.length}\n`);
+      for (const arrive of queue.splice(0)) to.run(arrive);
+    };
+    return (arrive: () => void) => {
+      if (queue.push(arrive) === 1) setTimeout(deliver, this.befalls("delay") ? between(20, 400) : between(1, 3));
+    };
   }
 }
+
+export type Connection = ReturnType<Network["connect"]>;

@@ -1,6 +1,6 @@
 import { Append, BatonError, type Event, encodeEvents, type LinkDefinition, type RequestOf } from "@baton/protocol";
 import { callByHttp } from "../../services/executor/src/link/calls.ts";
-import { CoordinatorHttp } from "../../services/executor/src/link/http.ts";
+import { CoordinatorHttp, type Http } from "../../services/executor/src/link/http.ts";
 import { type NodeIdentity, readEnrolment } from "../../services/executor/src/node/enrolment.ts";
 import type { Cluster } from "./cluster.ts";
 
@@ -10,11 +10,13 @@ type Methods = (typeof LinkDefinition)["methods"];
 export function linkAs(cluster: Cluster, node: string, url = cluster.url) {
   const identity = readEnrolment(cluster.homeOf(node)) as NodeIdentity;
   const http = new CoordinatorHttp([url], identity);
+  return { ...linkOver(http), identity, http };
+}
+
+export function linkOver(http: Http) {
   const call = <Name extends keyof Methods>(name: Name, request: RequestOf<Methods[Name]>, timeoutMs?: number) =>
     callByHttp(http, name, request, timeoutMs);
   return {
-    identity,
-    http,
     call,
     /** Appends a notice that is right in every way but, perhaps, for its epoch and its writer. */
     async appendAfter({ sessionId, seq, node: holder, turn }: Event, epoch: number, timeoutMs?: number) {
