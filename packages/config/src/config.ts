@@ -52,6 +52,8 @@ export interface Config {
   };
   /** What a node's owner opens to confined sessions: `hosts` to every sandbox, and the others to guests. */
   sandbox: { hosts: string[]; read: string[]; mcpServers: string[] };
+  /** For the cluster as a whole, and for each user. */
+  budgets: { dailyUsd?: number; userDailyUsd?: number };
   display: { busyInputMode: BusyMode_Value };
   snapshots: { strategy: "every_tool_round" | "every_round" | "manual" };
   cluster: { leaseMs: number; nodeCredentialMs: number };

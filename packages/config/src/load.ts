@@ -28,6 +28,7 @@ export function loadConfig(home: string, env: Env = process.env): Config {
     // Outside agents are made for long turns, and have no round limit of their own.
     agent: { ...agent, maxRounds: max_rounds ?? 25, maxOutsideRounds: max_rounds ?? 1000 },
     sandbox: { hosts: file.sandbox.hosts, read: file.sandbox.read, mcpServers: file.sandbox.mcp_servers },
+    budgets: { dailyUsd: file.budgets.daily_usd, userDailyUsd: file.budgets.user_daily_usd },
     display: { busyInputMode: file.display.busy_input_mode },
     snapshots: file.snapshots,
     cluster: {

@@ -55,6 +55,7 @@ const text = z.string("must be text. Put it in quotes.").trim().min(1, "must not
 const scalar = z.union([z.string(), z.number(), z.boolean()], "must be text.").transform(String);
 const name = z.string().regex(/^[\w.-]+$/, 'is not a usable name. Use letters, digits, "_", "." and "-".');
 const dollars = z.number("must be US dollars for a million tokens, such as 3 or 0.25.").min(0);
+const budget = z.number("must be US dollars, such as 50.").min(0);
 const days = z.number("must be a number of days above zero.").positive();
 const url = z.url({ protocol: /^https?$/, abort: true, error: "must be a URL that starts with http:// or https://." });
 
@@ -151,6 +152,7 @@ export const configFile = section({
     read: listOf(text.regex(/^~?\//, "must be a path that starts with / or ~/.")).default([]),
     mcp_servers: listOf(text).default([]),
   }).prefault({}),
+  budgets: section({ daily_usd: budget.optional(), user_daily_usd: budget.optional() }).prefault({}),
   display: section({ busy_input_mode: oneOf(Object.values(BusyMode_Value)).default("interrupt") }).prefault({}),
   snapshots: section({
     strategy: oneOf(["every_tool_round", "every_round", "manual"]).default("every_tool_round"),

@@ -14,6 +14,8 @@ export const errorStatuses = {
   too_large: { grpc: 8, http: 413 },
   reply_too_large: { grpc: 8, http: 413 },
   rate_limited: { grpc: 8, http: 429 },
+  /** A daily budget is spent. Not 429, which agents would retry for minutes. */
+  over_budget: { grpc: 8, http: 402 },
   /** The same request may succeed later. */
   unavailable: { grpc: 14, http: 503 },
   internal: { grpc: 13, http: 500 },

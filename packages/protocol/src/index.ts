@@ -32,6 +32,7 @@ export * from "./session/retention.ts";
 export * from "./session/rewinds.ts";
 export * from "./session/tree-name.ts";
 export * from "./session/usage.ts";
+export * from "./session/usage-report.ts";
 export * from "./text/counted.ts";
 export { GrowingText } from "./text/growing-text.ts";
 export * from "./text/mask.ts";

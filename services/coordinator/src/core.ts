@@ -21,6 +21,7 @@ import type { ClusterBus } from "./link/nats.ts";
 import { Monitor } from "./monitoring/monitor.ts";
 import { Outbox } from "./notifications/outbox.ts";
 import { Appender } from "./registry/appender.ts";
+import { Budgets } from "./registry/budgets.ts";
 import { Dispatcher } from "./registry/dispatcher.ts";
 import { FileHistory } from "./registry/file-history.ts";
 import { History } from "./registry/history.ts";
@@ -65,6 +66,7 @@ interface Parts extends CoreOptions {
   history: History;
   dispatcher: Dispatcher;
   appender: Appender;
+  budgets: Budgets;
   feeds: Feeds;
   monitor: Monitor;
   askAudience: AskAudience;
@@ -119,8 +121,10 @@ export function assemble(options: CoreOptions): Parts {
     askNode: (nodeId, request): Promise<HistoryReply> =>
       link.call(nodeId, "readHistory", request, limits.fixedHistory.replyMs),
   });
+  const budgets = new Budgets({ ...options, transactor });
   const appender = new Appender({
     ...options,
+    budgets,
     storage,
     transactor,
     onCommit(chunks): void {
@@ -144,6 +148,7 @@ export function assemble(options: CoreOptions): Parts {
     history,
     dispatcher,
     appender,
+    budgets,
     feeds,
     monitor,
     askAudience: shareAudience({ ...options, feeds }),
@@ -184,6 +189,7 @@ function startJobs(parts: Parts): Scheduler {
   jobs.every(5 * backstopMs, () => bus.supplyAccountIfStale());
   jobs.every(60_000, () => announceCoordinator(store, parts.address.url));
   jobs.every(60_000, () => leases.forgetEphemeralNodes());
+  jobs.every(3_600_000, () => parts.budgets.forgetPastDays());
   jobs.every(600_000, () => deleteAbandonedForks(store));
   jobs.every(retentionTickMs(Math.min(sessionMs, checkpointMs)), () => applyRetention(parts));
   return jobs;
@@ -208,6 +214,7 @@ export async function startCore(options: CoreOptions): Promise<Core> {
   const { authenticator, monitor, link } = parts;
   const api = new Api(parts);
   await parts.storage.start();
+  await parts.budgets.start();
   await announceCoordinator(store, address.url);
   const nodes = await readNodes(store.sql);
   serveNodes(parts);

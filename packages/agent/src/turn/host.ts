@@ -54,6 +54,8 @@ export interface Host {
   emit(event: BodyOf<"text_delta" | "thinking" | "tool_output">): void;
   /** This node has been out of touch with the cluster for a whole lease. */
   isCutOff(): boolean;
+  /** Brings the inbox up to date. */
+  refreshInbox(): Promise<void>;
   /** Resolves once this node is sure that it holds the session. */
   confirmLease(): Promise<void>;
   loadImage(image: Attachment): Promise<Uint8Array>;

@@ -57,6 +57,9 @@ async function recover(host: Host, choice: AgentChoice, error: ModelError): Prom
     await host.confirmLease();
     return undefined;
   }
+  // The relay refuses a session that is past a budget. That session is to wait, and ask again when it is next held.
+  await host.refreshInbox();
+  if (host.inbox.handOff) return undefined;
   const handOver = fallBack(host, choice, error);
   if (!handOver) return failure(error.code, error.message);
   host.log.append(handOver);

@@ -10,6 +10,8 @@ export const relayed = {
     openai: openAiPaths,
     "openai-responses": openAiPaths,
   } as Record<ProviderTraits["type"], string[]>,
+  /** Names the session whose owner's budget a request counts against. */
+  sessionHeader: "x-baton-session",
   requestHeaders: /^(accept|content-(type|encoding)|anthropic-(version|beta)|openai-beta)$/,
   responseHeaders: /^(content-type|retry-after(-ms)?|x-should-retry|(x-)?request-id)$/,
 };

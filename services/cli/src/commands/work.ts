@@ -1,3 +1,4 @@
+import { usageDimensions } from "@baton/protocol";
 import { type Command, Option } from "commander";
 import { integer, positiveDurationMs } from "../flags.ts";
 
@@ -55,8 +56,8 @@ export function registerWork(program: Command): void {
     .action(async (id, flags) => (await import("../client/session/trace.ts")).trace(id, flags));
   program
     .command("usage")
-    .description("tokens and cost by day, model and node")
-    .addOption(new Option("--by <what>", "sum by one of them alone").choices(["day", "model", "node"]))
+    .description("tokens and cost by day, model and node, and what is left of the budgets")
+    .addOption(new Option("--by <what>", "sum by one of them alone, or by user").choices(usageDimensions))
     .option("--since <duration>", "only this far back, such as 7d", positiveDurationMs)
     .option("--session <id>", "only this session")
     .option("--json", "print JSON")

@@ -151,8 +151,8 @@ export function createRouter(parts: HttpParts, json: JsonApi, { relay, webDir }:
     });
   });
   route(["POST"], "/relay/*", (request, response, c) => {
-    requireNode(c.var.caller);
-    return relay.serve(pathOf(request), request, response, guarded(authenticator, c.var.proof, response, true));
+    const { nodeId } = requireNode(c.var.caller);
+    return relay.serve(nodeId, pathOf(request), request, response, guarded(authenticator, c.var.proof, response, true));
   });
   route(["POST"], routes.logout, async (_, response, c) => {
     await signOut(response, c.var.proof, store, address);

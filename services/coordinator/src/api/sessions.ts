@@ -21,6 +21,7 @@ import { announceRevocation, type RevocationParts } from "../link/membership.ts"
 import type { SnapshotParts } from "../link/snapshots.ts";
 import { restoreFromSnapshot } from "../link/snapshots.ts";
 import { withCurrentCalls } from "../monitoring/current-calls.ts";
+import type { Budgets } from "../registry/budgets.ts";
 import type { History } from "../registry/history.ts";
 import type { Registry } from "../registry/registry.ts";
 import { changeShare } from "../registry/sharing.ts";
@@ -40,6 +41,7 @@ export interface SessionsParts extends AuthoriseParts, RevocationParts, Snapshot
   bus: RevocationParts["bus"];
   registry: Registry;
   history: History;
+  budgets: Budgets;
   transactor: Transactor;
 }
 
@@ -151,7 +153,8 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
     usage: async (request, { caller }): Promise<UsageReport> => {
       checkTimeZone(request.timeZone);
       const sessionId = request.sessionId && (await registry.authorise(caller, "read", request.sessionId));
-      return { rows: await readUsage(sql, { ...request, sessionId }, caller) };
+      const rows = await readUsage(sql, { ...request, sessionId }, caller);
+      return { rows, budgets: sessionId ? undefined : await parts.budgets.status(caller) };
     },
   };
 }

@@ -12,12 +12,14 @@ import type { Storage } from "../storage/storage.ts";
 import { Batcher } from "../store/batcher.ts";
 import { appendChunks, type FencedChunk } from "../store/log.ts";
 import { isDiskFull, isTransient, type Store } from "../store/store.ts";
+import type { Budgets } from "./budgets.ts";
 import type { SqlTransaction, Transactor } from "./transactor.ts";
 
 interface Options {
   store: Store;
   storage: Storage;
   transactor: Transactor;
+  budgets: Budgets;
   clock: Clock;
   log: Logger;
   /** Called with what the one-statement path has committed. */
@@ -89,11 +91,22 @@ export class Appender {
     try {
       const incoming = readAppend(nodeId, append);
       if (!incoming) throw new BatonError("invalid", "The holder gave up, or its records are malformed.");
-      return await this.#store(incoming);
+      return await (this.#options.budgets.isOn ? this.#chargeAndStore(incoming) : this.#store(incoming));
     } catch (error) {
       if (isTransient(error) || hasCode(error, "unavailable")) return "retry";
       this.#options.log.error({ err: error, sessionId: append.sessionId }, "An append can't be stored");
       return this.#recover(nodeId, append).catch(() => "retry" as const);
+    }
+  }
+
+  async #chargeAndStore(append: Incoming): Promise<AppendResults_Result> {
+    const refund = await this.#options.budgets.chargeAppend(append);
+    let result: AppendResults_Result | undefined;
+    try {
+      result = await this.#store(append);
+      return result;
+    } finally {
+      if (result !== "stored") await refund?.();
     }
   }
 

@@ -3,6 +3,7 @@ import { BatonError, type Event, Receipt } from "@baton/protocol";
 import type { Clock, Random } from "@baton/runtime";
 import { noSuchSession } from "../session/access.ts";
 import { alertsOf } from "../session/alerts.ts";
+import { dayAt, hasBudgets } from "../session/budgets.ts";
 import { wasDeleted } from "../session/create.ts";
 import { SessionEdit } from "../session/edit.ts";
 import { settleAll } from "../session/placement/settle.ts";
@@ -26,6 +27,7 @@ import {
   saveSessions,
   toLoaded,
 } from "../store/sessions.ts";
+import { readSpending } from "../store/spending.ts";
 import { lockPlacement, type Pipeline, pipelined, type Query, type Sql, type Store } from "../store/store.ts";
 import { saveTracedTurns } from "../store/traces.ts";
 import { readLineFronts } from "../store/waiting.ts";
@@ -80,6 +82,8 @@ export class Transactor {
   readonly #placing: Batcher<Change<unknown>, Outcome>;
   readonly #storing: Batcher<Change<unknown>, Outcome>;
   #lastMs = 0;
+  /** Only this coordinator's own placements. Each is then fair by itself, and a restart costs one user one turn. */
+  #servedAt = new Map<string, number>();
 
   constructor(options: Options) {
     this.#options = options;
@@ -127,6 +131,7 @@ export class Transactor {
       await pipeline.commit(writesOf(tx, rules));
       return tx;
     });
+    if (placing) this.#servedAt = tx.servedAt;
     onCommit(tx);
     return outcomes.map((outcome) => ({ ...outcome, tx }));
   }
@@ -148,6 +153,7 @@ export class Transactor {
       hasDenyRules: config.agent.deny.length > 0,
     };
     const common = {
+      servedAt: this.#servedAt,
       sql,
       config,
       adviseOnModel,
@@ -164,7 +170,7 @@ export class Transactor {
     const keys = changes.flatMap(({ ids: [id = ""], key }) => (key ? [{ id, key }] : []));
     const withHeld = changes.some((change) => change.withHeld);
     const userIds = [...new Set(changes.flatMap(({ userId }) => userId ?? []))];
-    const [, rows, items, nodes, rules, lineFronts, receipts, deleted] = await begin([
+    const [, rows, items, nodes, rules, lineFronts, receipts, deleted, spending] = await begin([
       lockPlacement(sql),
       ...lockSessions(sql, ids, withHeld),
       readNodes(sql),
@@ -172,11 +178,13 @@ export class Transactor {
       readLineFronts(sql, 1, ids),
       readReceipts(sql, keys),
       readDeleted(sql, ids),
+      ...(hasBudgets(config) ? [readSpending(sql, dayAt(common.nowMs).startMs)] : []),
     ]);
     const sessions = Sessions.of(toLoaded(rows, items));
     return {
       ...common,
       sessions,
+      spending,
       fleet: { ...fleet, nodes },
       rules,
       lineFronts: lineFronts.filter(({ id }) => !sessions.has(id)),

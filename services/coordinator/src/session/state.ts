@@ -79,9 +79,9 @@ export interface Options {
 }
 
 export type Activity =
-  | { state: Exclude<Session_State, "waiting">; reason?: undefined; line?: undefined }
-  /** Sessions that need the same nodes wait in the same line. */
-  | { state: "waiting"; reason: string; line: string };
+  | { state: Exclude<Session_State, "waiting">; reason?: undefined; line?: undefined; wantedNodes?: undefined }
+  /** A user's sessions that need the same nodes wait in the same line. `wantedNodes` has the ids of those that lack only a slot. */
+  | { state: "waiting"; reason: string; line: string; wantedNodes?: string };
 
 export type Status = Activity & {
   /** The session's place in line. An open turn keeps it, so a turn that fails over goes first. */

@@ -1,4 +1,4 @@
-import { loadConfig } from "@baton/config";
+import { type Config, loadConfig } from "@baton/config";
 import {
   Append,
   CreateRequest,
@@ -15,6 +15,7 @@ import {
 import { parseInput } from "@baton/transcript";
 import { accept, type Incoming, readAppend, screen } from "./accept.ts";
 import { type Actor, firstUser } from "./access.ts";
+import type { Spending } from "./budgets.ts";
 import { createSession } from "./create.ts";
 import type { SessionEdit } from "./edit.ts";
 import type { NodeState } from "./fleet.ts";
@@ -49,6 +50,8 @@ export class Scenario {
   readonly nodes: NodeState[];
   readonly log: Event[] = [];
   rules: Transaction["rules"] = [];
+  config: Config = config;
+  spending: Spending[] = [];
   #stored: Loaded[] = [];
   #count = 0;
 
@@ -64,12 +67,14 @@ export class Scenario {
     const running = (id: string): number =>
       this.#stored.filter(({ session }) => holdsSlot(session) && holderOf(session) === id).length;
     return {
-      config,
+      config: this.config,
       nowMs: ++this.#count,
       newId: (): string => `id${++this.#count}`,
       adviseOnModel: (): string => "Choose a model.",
       rules: this.rules,
       lineFronts: [],
+      servedAt: new Map(),
+      spending: this.spending,
       fleet: { nodes: this.nodes.map((node) => ({ ...node, running: running(node.id) })), relayed: ["relayed"] },
       sessions: Sessions.of(this.#stored),
     };

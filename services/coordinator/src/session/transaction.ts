@@ -1,5 +1,6 @@
 import type { Config } from "@baton/config";
 import type { UserMessage } from "@baton/protocol";
+import type { Spending } from "./budgets.ts";
 import { SessionEdit } from "./edit.ts";
 import type { Fleet } from "./fleet.ts";
 import type { Loaded, SessionState } from "./state.ts";
@@ -9,6 +10,8 @@ export interface InLine {
   id: string;
   line: string;
   waitingSinceMs: number;
+  owner: string;
+  wantedNodes: string | null;
 }
 
 /** A rule that a user approved `always`, in one project or, if that is empty, in all of theirs. */
@@ -33,6 +36,10 @@ export interface Transaction {
   spanOfTurn?(sessionId: string, prompt: UserMessage): string;
   /** The first of each line, among the sessions that are not in this transaction. */
   readonly lineFronts: readonly InLine[];
+  /** For each user, a number that rises whenever one of their sessions is given a slot. */
+  servedAt: Map<string, number>;
+  /** Today's, if the config sets a budget. */
+  readonly spending?: readonly Spending[];
   fleet: Fleet;
   /** Those of the sessions' owners. `rules.ts` reads and changes them. */
   rules: readonly AlwaysRule[];

@@ -109,6 +109,8 @@ export const sessions = baton.table(
     waitingSinceMs: doublePrecision().notNull(),
     /** When its turn times out. */
     dueMs: doublePrecision(),
+    /** While it waits only for a slot: the ids of the nodes that it could use, with spaces between. */
+    wantedNodes: text(),
     inputTokens: doublePrecision().notNull(),
     outputTokens: doublePrecision().notNull(),
     cacheReadTokens: doublePrecision().notNull(),

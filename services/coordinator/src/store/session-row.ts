@@ -19,7 +19,7 @@ export function foldCase(text: string): string {
 export function toRow(session: SessionState): SessionRow {
   const { id, parentId, version, ...parts } = session;
   const { folder, pinned, origin, updatedAtMs, ...meta } = session.meta;
-  const { state, line, waitingSinceMs, dueMs, ...status } = session.status;
+  const { state, line, wantedNodes, waitingSinceMs, dueMs, ...status } = session.status;
   const { head, usage, ...log } = session.log;
   const { epoch, controlVersion, recoveries, ...assignment } = session.assignment;
   const { node, ...location } = session.location;
@@ -31,6 +31,7 @@ export function toRow(session: SessionState): SessionRow {
     costUsd: usage.costUsd ?? null,
     line: line ?? null,
     dueMs: dueMs ?? null,
+    wantedNodes: wantedNodes ?? null,
     owner,
     sharedWith: access.shares.length > 0 ? access.shares.map(({ user }) => user) : null,
     unindexed: true,
@@ -59,7 +60,14 @@ export function fromRow(row: SessionRow): SessionState {
     // Settings that were added since it was stored are empty.
     options: { ...options, settings: { ...noSettings, ...options.settings } },
     meta: { ...detail.meta, folder, pinned, origin, updatedAtMs },
-    status: { ...detail.status, state, line: row.line ?? undefined, waitingSinceMs, dueMs: row.dueMs ?? undefined },
+    status: {
+      ...detail.status,
+      state,
+      line: row.line ?? undefined,
+      wantedNodes: row.wantedNodes ?? undefined,
+      waitingSinceMs,
+      dueMs: row.dueMs ?? undefined,
+    },
     log: { ...detail.log, head, usage },
     assignment: { ...detail.assignment, epoch, controlVersion, recoveries },
     location: { ...detail.location, node },

@@ -35,14 +35,15 @@ export async function readUsage(
     : owner && eq(sessions.owner, owner);
   const counted = isCounted && template`array${db.select({ id: sessions.id }).from(sessions).where(isCounted)}`;
   const logged = db
-    .select(usageColumns(log))
+    .select({ ...usageColumns(log), owner: sessions.owner })
     .from(log)
+    .innerJoin(sessions, eq(sessions.id, log.sessionId))
     .where(and(isNotNull(log.model), counted ? anyOf(log.sessionId, counted) : undefined));
   const all = sessionId
     ? logged
     : logged.unionAll(
         db
-          .select(usageColumns(pastUsage))
+          .select({ ...usageColumns(pastUsage), owner: pastUsage.owner })
           .from(pastUsage)
           .where(owner ? eq(pastUsage.owner, owner) : undefined),
       );
@@ -50,7 +51,7 @@ export async function readUsage(
   const day = template<string>`to_char(to_timestamp(${spent.atMs} / 1000) at time zone ${timeZone || "UTC"}, 'YYYY-MM-DD')`;
   // One reply of unknown cost makes the sum unknown.
   const cost = template<number | null>`case when ${count(spent.costUsd)} = count(*) then sum(${spent.costUsd}) end`;
-  const group = [template`1`, spent.model, spent.node];
+  const group = [template`1`, spent.model, spent.node, spent.owner];
   const rows = await run(
     sql,
     db
@@ -58,6 +59,7 @@ export async function readUsage(
         day: day.as("day"),
         model: spent.model,
         node: spent.node,
+        owner: spent.owner,
         inputTokens: total(spent.inputTokens),
         outputTokens: total(spent.outputTokens),
         cacheReadTokens: total(spent.cacheReadTokens),
@@ -69,10 +71,11 @@ export async function readUsage(
       .groupBy(...group)
       .orderBy(...group),
   );
-  return rows.map(({ day, model, node, costUsd, ...tokens }) => ({
+  return rows.map(({ day, model, node, owner, costUsd, ...tokens }) => ({
     day,
     model: model ?? "",
     node,
+    user: owner,
     usage: { ...tokens, costUsd: costUsd ?? undefined },
   }));
 }

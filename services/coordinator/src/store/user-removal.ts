@@ -7,6 +7,7 @@ import { nextEpoch } from "./channels.ts";
 import { revokeAllOf } from "./credentials.ts";
 import { db, type Query, run, type Sql } from "./database/query.ts";
 import { nodes, pastUsage, rules, sessions } from "./schema.ts";
+import { spending } from "./schema-budgets.ts";
 import { channelChats, channelCodes, channelInbox, channelOutbox, channels } from "./schema-channels.ts";
 import { packs } from "./schema-files.ts";
 import { users } from "./schema-users.ts";
@@ -51,6 +52,8 @@ export async function finishRemoval(sql: Sql, userId: string, _heir: Actor, entr
     run(sql, db.update(channels).set(operator).where(eq(channels.owner, userId))),
     run(sql, db.update(packs).set(former).where(eq(packs.owner, userId))),
     run(sql, db.update(pastUsage).set(former).where(eq(pastUsage.owner, userId))),
+    run(sql, db.delete(spending).where(eq(spending.owner, former.owner))),
+    run(sql, db.update(spending).set(former).where(eq(spending.owner, userId))),
     run(sql, db.delete(rules).where(eq(rules.userId, userId))),
     run(sql, db.delete(users).where(eq(users.id, userId))),
     writeAudit(sql, entry),

@@ -13,7 +13,8 @@ const lineFronts = prepare(
       from lines where name is not null
     )
     select front.* from lines, lateral (
-      select ${sessions.id}, ${sessions.line}, ${sessions.waitingSinceMs} from ${sessions}
+      select ${sessions.id}, ${sessions.line}, ${sessions.waitingSinceMs}, ${sessions.owner}, ${sessions.wantedNodes}
+      from ${sessions}
       where ${sessions.line} = name and ${sessions.id} <> all(${p.except})
       order by ${sessions.waitingSinceMs} limit ${p.count}
     ) front order by waiting_since_ms`,

@@ -62,7 +62,7 @@ export class NodeAgents implements Agents {
 
   driverFor({ agent, model }: AgentChoice, session: AgentSession): AgentDriver {
     const { catalog, name } = this.#options;
-    if (!isOutsideAgent(agent)) return builtinAgent(createModel(modelOptions(model, session.control, this.#options)));
+    if (!isOutsideAgent(agent)) return builtinAgent(createModel(modelOptions(model, session, this.#options)));
     const spec = catalog.find(agent);
     if (!spec) throw new ModelError("agent_failed", `The node ${name} has no agent ${agent}.`);
     let loading: Promise<AgentDriver> | undefined;
@@ -97,8 +97,8 @@ export class NodeAgents implements Agents {
   /** The SDK is loaded only by a node that runs an outside agent. */
   async #outsideDriver(spec: AgentSpec, model: string, session: AgentSession): Promise<AgentDriver> {
     const { home, catalog, tools } = this.#options;
-    const { id, control, files, toolbox, lost, env } = session;
-    const upstream = model ? modelOptions(model, control, this.#options) : undefined;
+    const { id, files, toolbox, lost, env } = session;
+    const upstream = model ? modelOptions(model, session, this.#options) : undefined;
     const dir = memoryDirectory(home, id);
     const include = (path: string): boolean => catalog.carries(path);
     const tracked = files.trackAgent({ dir, include, beforeRestore: (): Promise<void> => this.end(id) });

@@ -6,6 +6,7 @@ import {
   ModelError,
   type ProviderTraits,
   providerAuthHeaders,
+  relayed,
   routes,
   splitModelName,
 } from "@baton/protocol";
@@ -21,7 +22,7 @@ export interface ModelAccess {
 /** A provider in the node's own config is called directly; any other through the coordinator, which has the key. */
 export function modelOptions(
   name: string,
-  { settings, relayedProviders }: Control,
+  { id, control: { settings, relayedProviders } }: { id: string; control: Control },
   { config, home, link }: ModelAccess,
 ): ModelOptions {
   const { provider } = splitModelName(name);
@@ -44,7 +45,7 @@ export function modelOptions(
     name,
     traits: withEffort(JSON.parse(relayedProvider)),
     baseUrl: link.url + routes.relay(provider),
-    headers: {},
+    headers: { [relayed.sessionHeader]: id },
     isRelayed: true,
     keySetting: `the key of the provider "${provider}" on the coordinator`,
     dispatcher: link.dispatcher,

@@ -5,18 +5,19 @@ import { showAttachments } from "./attachments.ts";
 import { loadFittedImage } from "./images.ts";
 import type { HeldSession } from "./opening.ts";
 
-type Parts = Pick<Host, "inbox"> & { toolbox: SessionToolbox; control(): Control; lost: AbortSignal };
+type Parts = Pick<Host, "inbox" | "refreshInbox"> & { toolbox: SessionToolbox; control(): Control; lost: AbortSignal };
 
 /** Gives a turn what it needs of this node. */
 export function hostOf(
   { node, assignment, conversation, journal, files, secrets, repository }: HeldSession,
-  { inbox, toolbox, control, lost }: Parts,
+  { inbox, refreshInbox, toolbox, control, lost }: Parts,
 ): Host {
   const id = assignment.session?.id ?? "";
   const { arrivalEpoch } = assignment;
   let last: { key: string; driver: AgentDriver } | undefined;
   return {
     inbox,
+    refreshInbox,
     toolbox,
     secrets,
     conversation,

@@ -147,7 +147,8 @@ export class Runner {
       const workspace = await preparing;
       if (await repository.cloneIfNeeded()) await logOpening(held, workspace);
       const control = (): Control => this.#control;
-      const host = hostOf(held, { inbox: this.inbox, toolbox: workspace.toolbox, control, lost });
+      const refreshInbox = (): Promise<void> => this.refreshControl();
+      const host = hostOf(held, { inbox: this.inbox, refreshInbox, toolbox: workspace.toolbox, control, lost });
       const rewind = conversation.turnOpen ? undefined : this.inbox.rewind;
       // Any other errand must wait for the next epoch, which folds the log afresh.
       if (rewind) await rewindInPlace(held, rewind);

@@ -1,5 +1,5 @@
 import type { ClusterStatus } from "@baton/protocol";
-import { CalendarClock, type LucideIcon, Network } from "lucide-react";
+import { CalendarClock, ChartColumn, type LucideIcon, Network } from "lucide-react";
 import { type ComponentType, lazy } from "react";
 
 export interface ClusterPage {
@@ -21,4 +21,5 @@ export const pages: ClusterPage[] = [
     icon: CalendarClock,
     View: lazy(() => import("../automation/AutomationPage.tsx")),
   },
+  { path: "/usage", title: "Usage", icon: ChartColumn, View: lazy(() => import("../usage/UsagePage.tsx")) },
 ];

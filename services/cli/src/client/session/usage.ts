@@ -1,11 +1,9 @@
 import { connect } from "@baton/client";
-import { addUsage, describeCost, noUsage, type Usage, type UsageReport_Row } from "@baton/protocol";
+import { budgetLines, describeCost, sumUsage, type Usage, type UsageDimension } from "@baton/protocol";
 import { type JsonFlag, note, printJson, printTable } from "../output/output.ts";
 
-type Dimension = Exclude<keyof UsageReport_Row, "usage">;
-
 interface UsageFlags extends JsonFlag {
-  by?: Dimension;
+  by?: UsageDimension;
   since?: number;
   session?: string;
 }
@@ -20,15 +18,9 @@ function figures({ inputTokens, cacheReadTokens, outputTokens, costUsd }: Usage)
 export async function usage({ by, since, session, json }: UsageFlags): Promise<void> {
   const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
   const sinceMs = since === undefined ? 0 : Math.max(Date.now() - since, 0);
-  const { rows } = await connect().api.sessions.usage({ sinceMs, sessionId: session, timeZone });
-  const dimensions: Dimension[] = by ? [by] : ["day", "model", "node"];
-  const groups = new Map<string, { names: string[]; usage: Usage }>();
-  for (const row of rows) {
-    const names = dimensions.map((dimension) => row[dimension]);
-    const key = JSON.stringify(names);
-    groups.set(key, { names, usage: addUsage(groups.get(key)?.usage ?? noUsage, row.usage) });
-  }
-  const lines = [...groups.values()];
+  const { rows, budgets } = await connect().api.sessions.usage({ sinceMs, sessionId: session, timeZone });
+  const dimensions: UsageDimension[] = by ? [by] : ["day", "model", "node"];
+  const lines = sumUsage(rows, dimensions);
   if (json) {
     return printJson(
       lines.map(({ names, usage }) => ({
@@ -37,9 +29,12 @@ export async function usage({ by, since, session, json }: UsageFlags): Promise<v
       })),
     );
   }
-  if (lines.length === 0) return note("No tokens have been used.");
-
-  const total = lines.reduce((sum, line) => addUsage(sum, line.usage), noUsage);
+  for (const { user, spentUsd, limitUsd } of budgets ? budgetLines(budgets) : []) {
+    const amounts = `${describeCost(spentUsd)} of a daily budget of ${describeCost(limitUsd)}`;
+    note(`${user ?? "The cluster"} has spent ${amounts} since 00:00 UTC.`);
+  }
+  const total = sumUsage(rows, [])[0]?.usage;
+  if (!total) return note("No tokens have been used.");
   if (lines.length > 1) lines.push({ names: dimensions.map((_, index) => (index === 0 ? "total" : "")), usage: total });
   printTable(
     [...dimensions.map((name) => name.toUpperCase()), "INPUT", "CACHED", "OUTPUT", "COST"],

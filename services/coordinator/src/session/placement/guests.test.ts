@@ -30,7 +30,7 @@ test.each<[Partial<NodeProfile>, object, boolean | string]>([
 ])("a member's session on a server (%#)", (profile, create, expected) => {
   const scenario = new Scenario(create, [node("a", profile)]);
   change(scenario, { owner: "bo", ownerRole: "member" });
-  scenario.type("go");
+  scenario.type("go", "s", { userId: "bo", role: "member", userRole: "member" });
   if (typeof expected === "string") expect(scenario.view().waitingReason).toContain(expected);
   else expect([scenario.view().state, isGuest(scenario)]).toEqual(["running", expected]);
 });

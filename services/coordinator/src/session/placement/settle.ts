@@ -1,5 +1,6 @@
 import { timedOut } from "@baton/agent";
 import { type Event, limits, type Problem, splitModelName, usesOwnLogin } from "@baton/protocol";
+import { budgetProblem, dayAt } from "../budgets.ts";
 import { dropCheckpointRequest, nodeToCheckpoint } from "../checkpoints.ts";
 import type { SessionEdit } from "../edit.ts";
 import { type NodeState, nodeById } from "../fleet.ts";
@@ -8,6 +9,7 @@ import { copyOf, parentOf, type Transaction } from "../transaction.ts";
 import { type Ending, endTurn, nextPrompt, promoteSteers, refusePrompt, type TurnReader } from "../turns.ts";
 import { assign, takeFromHolder } from "./assign.ts";
 import { releaseIfOver } from "./attempts.ts";
+import { inFairOrder, isDueToAnother, noteServed } from "./fairness.ts";
 import { isGuestOn } from "./guests.ts";
 import { obstacleToMove } from "./move.ts";
 import { type Choice, isFull, lineOf, place, reachesModel } from "./place.ts";
@@ -63,8 +65,12 @@ function keepHeld(edit: SessionEdit, tx: Transaction): void {
   const { turn, assignment } = edit.session;
   const holder = assignment.holder as Holder;
   const node = nodeById(tx.fleet, holder.nodeId) as NodeState;
-  const leaves = wantsToLeave(edit, node, tx) && !turn.children.some(({ sharing }) => sharing);
-  const handOff = leaves ? { byMs: node.drainByMs || undefined } : undefined;
+  const mustMove = wantsToLeave(edit, node, tx);
+  const mustWait = turn.open !== undefined && budgetProblem(edit.session.access.owner, tx) !== undefined;
+  const leaves = (mustMove || mustWait) && !turn.children.some(({ sharing }) => sharing);
+  // A running command costs no tokens, so a spent budget doesn't cut it short.
+  const byMs = mustMove ? node.drainByMs || undefined : dayAt(tx.nowMs).endMs + limits.maxCommandTimeoutSeconds * 1000;
+  const handOff = leaves ? { byMs } : undefined;
   edit.effects.controlChanged ||= leaves !== Boolean(holder.handOff) || handOff?.byMs !== holder.handOff?.byMs;
   holder.handOff = handOff;
   setActivity(edit, { state: turn.pending.length > 0 ? "needs_input" : "running" });
@@ -115,22 +121,40 @@ function dropHopelessMove({ session, effects }: SessionEdit, tx: Transaction): v
   effects.updated = true;
 }
 
+/** The nodes that would take the session if they had a free slot. */
+function wantedNodes(edit: SessionEdit, tx: Transaction): string | undefined {
+  const fleet = { ...tx.fleet, nodes: tx.fleet.nodes.map((node) => ({ ...node, running: 0 })) };
+  return (
+    choose(edit, { ...tx, fleet })
+      .nodes.map(({ id }) => id)
+      .sort()
+      .join(" ") || undefined
+  );
+}
+
 function waitOrAssign(edit: SessionEdit, tx: Transaction): void {
   const { session } = edit;
   const { options, status, location } = session;
+  const asksModel = (session.turn.open || nextPrompt(edit)) && !hasItem(edit, "rewind");
+  const overspent = asksModel && budgetProblem(session.access.owner, tx);
+  if (overspent) {
+    setActivity(edit, { state: "waiting", reason: overspent, line: `budget ${session.access.owner}` });
+    return;
+  }
   const { nodes, reason } = choose(edit, tx);
-  const [node] = nodes;
+  const node = nodes.find((each) => !isDueToAnother(each, session, tx));
   const line = options.workspace.kind === "shared" ? `parent ${session.parentId}` : lineOf(session, tx.fleet);
   const behind = tx.lineFronts.some((front) => front.line === line && front.waitingSinceMs < status.waitingSinceMs);
   if (!node || behind) {
-    const why = node ? "earlier sessions are waiting for the same nodes" : reason;
-    setActivity(edit, { state: "waiting", reason: why, line });
+    const why = nodes.length > 0 ? "other sessions are ahead of it in line for the same nodes" : reason;
+    setActivity(edit, { state: "waiting", reason: why, wantedNodes: wantedNodes(edit, tx), line });
     return;
   }
   if (session.assignment.holder) takeFromHolder(edit, tx.nowMs);
   if (isPastRecoveryCap(session) && session.turn.open) return;
   // On its way to another node, a session first goes back to its last one to be checkpointed.
   const isPassingThrough = location.moveTo !== "" && location.moveTo !== node.name;
+  noteServed(session, tx);
   assign(edit, node, tx, isPassingThrough || hasItem(edit, "rewind"));
   keepHeld(edit, tx);
 }
@@ -215,7 +239,7 @@ function countSlots(tx: Transaction): (edit: SessionEdit) => void {
   };
 }
 
-/** Settles every session of a transaction, the longest waiting first. */
+/** Settles every session of a transaction, in the order that is fair. */
 function settleEach(tx: Transaction, readTurn: TurnReader): void {
   const countSlot = countSlots(tx);
   const all = tx.sessions.all();
@@ -231,7 +255,8 @@ function settleEach(tx: Transaction, readTurn: TurnReader): void {
     edit.session.status.dueMs = dueMsOf(edit);
     countSlot(edit);
   };
-  for (const edit of edits) if (edit.session.parentId === null) settleOne(edit);
+  const parents = edits.filter(({ session }) => session.parentId === null);
+  for (const edit of inFairOrder(parents, tx)) settleOne(edit);
   for (const child of edits) {
     const parent = parentOf(child, tx);
     if (!parent) continue;
@@ -252,7 +277,7 @@ export function settleAll<Tx extends Transaction>(
   tx: Tx,
   storedTurns: ReadonlyMap<string, readonly Event[]>,
 ): { settled: Tx } | { needsTurnsOf: SessionState[] } {
-  const settled = copyOf(tx);
+  const settled = { ...copyOf(tx), servedAt: new Map(tx.servedAt) };
   const missing = new Set<SessionState>();
   settleEach(settled, ({ session, before, records }) => {
     const { number } = session.turn;
