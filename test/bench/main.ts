@@ -9,6 +9,7 @@ import { type BenchModel, startBenchModel } from "./model.ts";
 const suites: Record<string, (model: BenchModel, effort: Effort) => Promise<Figure[]>> = {
   defaults: async (model, effort) => (await import("./defaults.ts")).benchDefaults(model, effort),
   responses: async (model) => (await import("./responses.ts")).benchResponses(model),
+  search: async (model) => (await import("./search.ts")).benchSearch(model, new RegExp(values.only ?? ".", "i")),
   scale: async (model) => (await import("./scale.ts")).benchScale(model),
   endurance: async (model) => (await import("./scale.ts")).benchEndurance(model),
   interfaces: async (model) => (await import("./interfaces.ts")).benchInterfaces(model),

@@ -2,11 +2,10 @@ import { execFile } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { cleanEnv } from "../support/baton.ts";
-import { inspect } from "../support/servers/postgres.ts";
 import { type Baton, startBaton } from "./baton.ts";
 import { elapsedMs, type Figure, medianOf } from "./measure.ts";
 import { type BenchModel, nowMs, promptFor } from "./model.ts";
-import { drive, latency } from "./workloads.ts";
+import { drive } from "./workloads.ts";
 
 /** From the SDK's call to its first text, less the time at which the model sent that text. Both ways count. */
 async function firstTokenMs({ client, session }: Baton, model: BenchModel) {
@@ -52,30 +51,15 @@ async function silentFailoverMs({ cluster, flags, turn }: Baton, model: BenchMod
   return (await resumed).atMs - frozenMs;
 }
 
-/** Copies one real session's row, since making 100,000 through the API would measure nothing more. */
-async function fillRegistry({ cluster, client }: Baton, count: number) {
-  const { id } = await client.create({ title: "TITLE" });
-  const sql = inspect(cluster.databaseUrl);
-  await sql`
-    insert into sessions select (json_populate_record(s, json_build_object(
-      'id', left(md5(n::text), 20), 'updated_at_ms', n, 'search_title', title, 'detail', replace(detail, 'TITLE', title)))).*
-    from sessions s, generate_series(1, ${count}::int) n,
-      lateral (select 'fix the flaky test in ' || md5((n * 7)::text) || ' 部署 ' || n) t (title)
-    where s.id = ${id}`;
-  await sql`vacuum analyze sessions`;
-  await sql.end();
-}
-
 /** How quickly Baton answers a person. The node is linked through the coordinator's port, as a remote one is. */
 export async function benchResponses(model: BenchModel): Promise<Figure[]> {
   const baton = await startBaton(model, { bridged: true });
-  const { cluster, client } = baton;
+  const { cluster } = baton;
   const ms = async (name: string, times: number, sample: () => Promise<number>) => ({
     name,
     unit: "ms",
     value: await medianOf(times, sample),
   });
-  const list = (request: object) => () => elapsedMs(() => client.api.sessions.list(request));
   try {
     const figures = [
       await ms("bare node start", 9, () =>
@@ -91,13 +75,6 @@ export async function benchResponses(model: BenchModel): Promise<Figure[]> {
         cutMs(baton, model, promptFor("next", { rounds: 0 })),
       ),
       await ms("node frozen, to the next request elsewhere (10 s lease)", 1, () => silentFailoverMs(baton, model)),
-    );
-    await fillRegistry(baton, 100_000);
-    figures.push(
-      await ms("list, among 100,000 sessions", 11, list({})),
-      await ms("a round among them, one session", 1, () => latency(baton, 2000)),
-      await ms("search with many matches", 11, list({ search: "FLAKY" })),
-      await ms("search whose one match is the oldest", 11, list({ search: "8f14e45fceea167a" })),
     );
     return [...figures, await warmStart(model)];
   } finally {

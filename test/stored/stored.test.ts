@@ -37,6 +37,9 @@ describe.each(versions)("what %s stored", (version) => {
       usage: session.usage,
       queue: [{ text: "still waiting" }],
     });
+    expect((await client.api.sessions.list({ search: "this REMEMBER" })).sessions).toMatchObject([
+      { id: session.id, match: { turn: 1, text: expect.stringContaining("Remember this") } },
+    ]);
     const attachment = await loadAttachment(client.blobs(session.id), records[0].attachments[0]);
     expect(Buffer.from(attachment).toString()).toBe("attached");
     expect(ofType(await resume(home, "cat notes/*"), "tool_result")[0]?.output).toBe("kept 保留");

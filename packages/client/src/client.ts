@@ -17,6 +17,7 @@ import {
   type Receipt,
   type Rewind,
   type RunRequest,
+  readBlobs,
   type Session,
   storeAttachment,
 } from "@baton/protocol";
@@ -211,6 +212,20 @@ export class Client {
       for (const entry of page.entries) entries.set(entry.path, entry);
     }
     return entries;
+  }
+
+  /** The entry at `path` in a stored tree, or if that is a directory the entries directly in it. */
+  listFiles(sessionId: string, path = "", tree = "current", options: CallOptions = {}): Promise<FileEntry[]> {
+    return this.#retry(async () => {
+      const pages: FileEntry[][] = [];
+      for await (const page of this.api.files.readTree({ sessionId, tree, path }, options)) pages.push(page.entries);
+      return pages.flat();
+    }, options);
+  }
+
+  /** The content of an entry that `listFiles` or `tree` gave, a part at a time. */
+  readFile(sessionId: string, { chunks }: FileEntry): AsyncIterable<Uint8Array> {
+    return readBlobs(this.blobs(sessionId), chunks);
   }
 
   /** The session and its whole log. */

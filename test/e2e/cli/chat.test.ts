@@ -110,6 +110,8 @@ test("an approval shows all of its call and its rule, and leaves alone what was 
   await terminal.shows("› 1");
   held.open();
   await terminal.shows("needs approval");
+  const alerts = () => terminal.tmux("display-message", "-p", "#{window_bell_flag} #{pane_title}");
+  await expect.poll(alerts, { timeout: 30_000 }).toMatch(/^1 Needs you · .*Baton\n$/);
   await terminal.press("Enter");
   await terminal.shows(/❯ 1\. Allow once[\s\S]*Queue \(1\)\n {2}1\. 1/);
   expect(existsSync(join(cwd, "f0"))).toBe(false);

@@ -69,7 +69,7 @@ describe("sessions", () => {
     expect((await client.api.sessions.list({ search: "Mended" })).sessions).toHaveLength(1);
     await choose("Mended", "Delete");
     await button(dialog(page), "Delete").click();
-    await page.getByText("No title matches").waitFor();
+    await page.getByText("Nothing matches").waitFor();
     await other.getByRole("link", { name: "Start a new chat" }).waitFor();
     await other.keyboard.press("Control+Shift+O");
     await other.getByText("What should we work on?").waitFor();

@@ -1,4 +1,5 @@
 import { BatonError } from "../errors.ts";
+import type { Session } from "../gen/baton/v1/session.ts";
 
 /** A point in a session's history. Between two turns, `turn` is halfway from one to the next. */
 export interface Moment {
@@ -20,6 +21,15 @@ export function parseTreeName(name: string): TreeName {
   if (kind === "seq") return { tree: "current", seq: number };
   // Turn 0 ends when turn 1 begins.
   return { tree: "current", turn: Math.max(0.5, kind === "turn" ? number : number - 0.5) };
+}
+
+/**
+ * The name of the workspace's tree at the end of a turn, or with none as it last was. A fixed directory has no
+ * `current`, only the trees that its node took between turns.
+ */
+export function treeOfTurn(session: Pick<Session, "workspace" | "turn">, turn?: number): string {
+  if (turn !== undefined) return `turn:${turn}`;
+  return session.workspace?.kind === "fixed" ? `before:${session.turn + 1}` : "current";
 }
 
 export function notKept(name: string): BatonError {

@@ -75,9 +75,14 @@ export async function storeAttachment(
   return { name, mediaType, size: bytes.length, chunks: blobs.map(({ hash }) => hash) };
 }
 
+/** A file's content, in order. */
+export async function* readBlobs(store: BlobStore, chunks: readonly string[]): AsyncGenerator<Uint8Array> {
+  for (const batch of inBatches(chunks)) yield* await store.get(batch);
+}
+
 export async function loadAttachment(store: BlobStore, { chunks }: Attachment): Promise<Uint8Array> {
   const parts: Uint8Array[] = [];
-  for (const batch of inBatches(chunks)) parts.push(...(await store.get(batch)));
+  for await (const part of readBlobs(store, chunks)) parts.push(part);
   return new Uint8Array(await new globalThis.Blob(parts as Uint8Array<ArrayBuffer>[]).arrayBuffer());
 }
 

@@ -5,6 +5,21 @@ import { integer, positiveDurationMs } from "../flags.ts";
 function registerFiles(program: Command): void {
   const files = program.command("files").description("see what a session changed, and bring it here");
   files
+    .command("ls")
+    .description("list a directory of the workspace")
+    .argument("<id>")
+    .argument("[path]")
+    .option("--turn <n>", "as it was at the end of that turn; 0 is the start", integer(0, 999_999_999))
+    .option("--json", "print JSON")
+    .action(async (id, path, flags) => (await import("../client/files/browse.ts")).listFiles(id, path, flags));
+  files
+    .command("cat")
+    .description("print a file of the workspace")
+    .argument("<id>")
+    .argument("<path>")
+    .option("--turn <n>", "as it was at the end of that turn; 0 is the start", integer(0, 999_999_999))
+    .action(async (id, path, flags) => (await import("../client/files/browse.ts")).printFile(id, path, flags));
+  files
     .command("diff")
     .description("print the changes since the session began, as a patch")
     .argument("<id>")

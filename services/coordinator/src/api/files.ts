@@ -14,6 +14,7 @@ import { may } from "../session/access.ts";
 import { checkChanges, checkName, invalid } from "../session/checks.ts";
 import type { SessionEdit } from "../session/edit.ts";
 import { changeFiles } from "../session/files.ts";
+import { entriesAt } from "../storage/browse.ts";
 import { type Scope, scopeOf } from "../storage/content.ts";
 import type { FileReader } from "../storage/file-reader.ts";
 import type { Storage } from "../storage/storage.ts";
@@ -94,14 +95,14 @@ function setTree(edit: SessionEdit, tree: string, root: string): void {
 export function filesApi({ storage, fileReader, registry, transactor }: FilesParts): Handlers<"files"> {
   const { trees } = storage;
   return {
-    async *readTree({ sessionId, tree }, { caller }): AsyncGenerator<TreePage> {
+    async *readTree({ sessionId, tree, path }, { caller }): AsyncGenerator<TreePage> {
       const session = await registry.state(sessionId);
       const { root, reader } = await fileReader.open(
         session,
         checkName("A tree's name", tree),
         may(caller, "write", session.access),
       );
-      yield* inPages(reader.entries(root));
+      yield* inPages(path === undefined ? reader.entries(root) : entriesAt(reader, root, path));
     },
 
     writeTree: async (request): Promise<Empty> => {

@@ -1,8 +1,9 @@
 import { X } from "lucide-react";
 import type { ReactNode } from "react";
-import { FileLabel, isPicture, urlOf } from "../conversation/Attachments.tsx";
+import { FileLabel } from "../conversation/Attachments.tsx";
 import { IconButton } from "../ui/buttons.tsx";
 import { useLoaded } from "../ui/hooks.ts";
+import { isPicture, urlOf } from "../ui/object-urls.ts";
 
 function Thumbnail({ file }: { file: File }): ReactNode {
   const { value } = useLoaded(async (signal) => urlOf(file, signal), file);

@@ -4,17 +4,7 @@ import prettyBytes from "pretty-bytes";
 import type { ReactNode } from "react";
 import { attempt, client } from "../state/client.ts";
 import { useLoaded } from "../ui/hooks.ts";
-
-/** Not SVG: opened from a blob of this origin, it could hold script. */
-export const isPicture = (mediaType: string): boolean => /^image\/(png|jpeg|gif|webp|avif)$/.test(mediaType);
-
-/** A URL that lasts until `signal` aborts. */
-export function urlOf(blob: Blob, signal: AbortSignal): string {
-  signal.throwIfAborted();
-  const url = URL.createObjectURL(blob);
-  signal.addEventListener("abort", () => URL.revokeObjectURL(url));
-  return url;
-}
+import { isPicture, save, urlOf } from "../ui/object-urls.ts";
 
 interface Stored {
   sessionId: string;
@@ -27,9 +17,8 @@ async function load({ sessionId, attachment }: Stored): Promise<Blob> {
   return new Blob([bytes as Uint8Array<ArrayBuffer>], { type });
 }
 
-async function save(stored: Stored): Promise<void> {
-  const href = urlOf(await load(stored), AbortSignal.timeout(60_000));
-  Object.assign(document.createElement("a"), { href, download: stored.attachment.name }).click();
+async function download(stored: Stored): Promise<void> {
+  save(await load(stored), stored.attachment.name);
 }
 
 export function FileLabel({ name, size }: { name: string; size: number }): ReactNode {
@@ -65,7 +54,7 @@ export function Attachments({ sessionId, list }: { sessionId: string; list: Atta
             key={key}
             type="button"
             className="file"
-            onClick={(): unknown => attempt(save({ sessionId, attachment }))}
+            onClick={(): unknown => attempt(download({ sessionId, attachment }))}
           >
             <FileLabel {...attachment} />
           </button>

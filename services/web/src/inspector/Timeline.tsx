@@ -1,7 +1,7 @@
 import { type Event, isHidden, type SeqRange } from "@baton/protocol";
 import { type Span, timelineOf } from "@baton/transcript";
 import { ChevronLeft, ChevronRight } from "lucide-react";
-import { type ReactNode, useMemo, useState } from "react";
+import { type ReactNode, useEffect, useMemo, useState } from "react";
 import { NodeChip } from "../nodes/NodeChip.tsx";
 import type { TabProps } from "../state/inspector.ts";
 import { useLog } from "../state/session-log.ts";
@@ -34,6 +34,18 @@ function isOfTurn({ type, seq }: Event, hidden: readonly SeqRange[]): boolean {
   );
 }
 
+const redrawMs = 500;
+
+/** The time, which moves on only while `isTicking`. */
+function useNow(isTicking: boolean): number {
+  const [nowMs, setNowMs] = useState(Date.now);
+  useEffect(() => {
+    const timer = isTicking ? setInterval(() => setNowMs(Date.now()), redrawMs) : undefined;
+    return (): void => clearInterval(timer);
+  }, [isTicking]);
+  return nowMs;
+}
+
 export default function Timeline({ session, log }: TabProps): ReactNode {
   const [chosen, choose] = useState<number>();
   const records = useLog(log, (view) => view.records);
@@ -48,7 +60,9 @@ export default function Timeline({ session, log }: TabProps): ReactNode {
   const isEnough = (oldest: Event): boolean => isOfTurn(oldest, hidden) && (turn === 0 || oldest.turn < turn);
   const { failure } = useLoaded((signal) => log.readBack((oldest) => signal.aborted || isEnough(oldest)), turn);
   const ofTurn = useMemo(() => records.filter((record) => record.turn === turn), [records, turn]);
-  const { spans, durationMs } = useMemo(() => timelineOf(ofTurn), [ofTurn]);
+  const { leftAtMs } = session;
+  const nowMs = useNow(turn === session.turn && session.lastDone === undefined);
+  const { spans, durationMs } = useMemo(() => timelineOf(ofTurn, { nowMs, leftAtMs }), [ofTurn, nowMs, leftAtMs]);
   if (turn === 0) return <p className="empty">Send a message, and this shows where its time went.</p>;
   const prompt = ofTurn.find((record) => record.type === "user_message");
   return (

@@ -12,6 +12,7 @@ export interface Tab {
 /** A tab's code is fetched when it is first opened. */
 export const tabs: Tab[] = [
   { name: "Changes", View: lazy(() => import("./Changes.tsx")) },
+  { name: "Files", View: lazy(() => import("../files/Files.tsx")) },
   { name: "Timeline", View: lazy(() => import("./Timeline.tsx")) },
   { name: "Usage", View: lazy(() => import("./Usage.tsx")) },
 ];

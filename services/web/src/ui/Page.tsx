@@ -2,6 +2,7 @@ import { PanelLeft, WifiOff } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
 import { Link } from "wouter";
 import { create } from "zustand";
+import { useNeedsYou } from "../state/needs-you.ts";
 import { useSessionList } from "../state/session-list.ts";
 import { IconButton } from "./buttons.tsx";
 
@@ -18,9 +19,10 @@ interface PageProps {
 
 export function Page({ title, tools, connected = true, children }: PageProps): ReactNode {
   const listConnected = useSessionList((list) => list.connected);
+  const waiting = useNeedsYou().length;
   useEffect(() => {
-    document.title = `${title} · Baton`;
-  }, [title]);
+    document.title = `${waiting > 0 ? `(${waiting}) ` : ""}${title} · Baton`;
+  }, [title, waiting]);
   return (
     <main className="page">
       <header className="bar">
