@@ -32,6 +32,7 @@ describe.each(versions)("what %s stored", (version) => {
     const stored = await client.archive(session.id);
     expect(stored.records).toMatchObject(records);
     expect(stored.session).toMatchObject({
+      owner: "admin",
       title: "Stored",
       folder: "old",
       usage: session.usage,
@@ -58,7 +59,8 @@ describe.each(versions)("what %s stored", (version) => {
 
     const client = machines.client(home);
     expect(secretOf(readLogin(machines.homeOf(home)) ?? "")).toBe(secret);
-    expect((await client.api.nodes.list()).nodes).toMatchObject([{ name: "laptop", state: "online" }]);
+    expect((await client.api.nodes.list()).nodes).toMatchObject([{ name: "laptop", state: "online", owner: "admin" }]);
+    expect(await client.api.cluster.status()).toMatchObject({ user: "admin", role: "operator" });
     expect((await client.archive(before.session.id)).records).toMatchObject(before.records);
     expect([...(await client.tree(before.session.id, "current")).keys()]).toContain("notes/ț.txt");
     // The second file is in no checkpoint, so the directory has been kept and not restored.

@@ -126,8 +126,8 @@ export class Cluster {
   }
 
   /** Joins a node in a home of its own, and waits until the cluster lists it online. */
-  async join(name: string, flags: string[] = [], options: { env?: NodeJS.ProcessEnv } = {}) {
-    const invite = parseToken((await this.client.api.nodes.invite({})).token);
+  async join(name: string, flags: string[] = [], options: { env?: NodeJS.ProcessEnv; by?: Client } = {}) {
+    const invite = parseToken((await (options.by ?? this.client).api.nodes.invite({})).token);
     const url = await this.#route(name, this.urls);
     const args = ["join", formatToken({ ...invite, url }), "--name", name, ...flags];
     await this.#startMember(name, args, this.options.config, options.env);

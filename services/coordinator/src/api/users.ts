@@ -81,7 +81,7 @@ export function usersApi(parts: UsersParts): Handlers<"users"> {
       const nodes = await removePersonalNodes(name, caller.userId);
       const sessions = await handOverSessions(store, transactor, name, heir);
       const detail = `${counted(sessions, "session")} went to ${heir.userId}`;
-      await finishRemoval(store.sql, name, heir, {
+      await finishRemoval(store, name, heir, {
         userId: caller.userId,
         action: "user.remove",
         target: name,
@@ -89,7 +89,7 @@ export function usersApi(parts: UsersParts): Handlers<"users"> {
       });
       const machines =
         nodes.length > 0 ? ` Their machines left the cluster, and keep their files: ${nodes.join(", ")}.` : "";
-      return { message: `Removed ${name}. ${detail}.${machines}` };
+      return { message: `Removed ${name}. ${detail}, as did any schedules and triggers, switched off.${machines}` };
     },
   };
 }
