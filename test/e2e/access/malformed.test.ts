@@ -97,7 +97,8 @@ function overGrpc({ grpcPath }: Endpoint, bytes: Uint8Array) {
   }).finally(() => call.cancel());
 }
 
-const endpointOf = (key: string) => endpoints.find((each) => each.key === key) as Endpoint;
+const endpointOf = (key: string) =>
+  endpoints.find((each) => each.key === key && /sessions|files/.test(each.service)) as Endpoint;
 const bytesOf = (codec: Codec, json: unknown) => codec.encode(codec.fromJSON(json)).finish();
 const blob = { hash: createHash("sha256").update("x").digest("hex"), bytes: Buffer.from("x") };
 

@@ -44,9 +44,7 @@ test("a laptop runs only its owner's sessions, and a shared one another's only b
   expect((await runTurn(ann, "Hello")).at(-1)).toMatchObject({ reason: "completed", node: "anns" });
 
   const window = await begin(bob, "Hello", { settings: { permissions: "read-only" } });
-  expect((await window.becomes("waiting")).waitingReason).toMatch(
-    /only by name.*only admin's|only admin's.*only by name/,
-  );
+  expect((await window.becomes("waiting")).waitingReason).toMatch(/by name.*only admin's|only admin's.*only by name/);
   await expect(window.send("/move local")).rejects.toThrow("runs only admin's sessions");
   await window.send("/move anns");
   expect(await window.seen("done")).toMatchObject({ reason: "completed", node: "anns" });
@@ -186,7 +184,7 @@ test("removing a user hands their work over, and leaves nothing to the next of t
     reason: "stopped",
   });
   const chunks = (await bob.tree(sessionId, "current")).get("work.txt")?.chunks ?? [];
-  expect(Buffer.from((await bob.blobs(sessionId).get(chunks))[0]?.bytes ?? []).toString()).toBe("kept");
+  expect(Buffer.from((await bob.blobs(sessionId).get(chunks))[0] ?? []).toString()).toBe("kept");
   const { schedules } = await bob.api.schedules.list();
   expect(schedules.map(({ run, nextAtMs }) => `${run?.text} ${nextAtMs ? "on" : "paused"}`).sort()).toEqual([
     "Ann's paused",

@@ -45,8 +45,7 @@ test.each([
     [node("a", { kind: "local" })],
     /runs on your machine a, so they can run commands there as you/,
   ],
-  ["could fail over to one", {}, [node("a"), node("b", { kind: "local" })], /If it comes to run on your machine b/],
-  ["is held to a server", { node: "a" }, [node("a"), node("b", { kind: "local" })], /with its files and secrets\.$/],
+  ["runs on a server", {}, [node("a"), node("b", { kind: "local" })], /with its files and secrets\.$/],
 ])("a write share of a session that %s says what it allows", (_, placement, nodes, expected) => {
   const scenario = new Scenario({ placement }, nodes);
   scenario.type("Hello", "s", firstUser);
@@ -54,4 +53,17 @@ test.each([
     share([tx.sessions.get("s") as SessionEdit], { user: "wes", write: true }, tx.fleet),
   );
   expect(message).toMatch(expected);
+});
+
+test("a session with a writer doesn't reach its owner's laptop by a failover or a subagent", () => {
+  const scenario = new Scenario({}, [node("a"), node("laptop", { kind: "local" })]);
+  scenario.type("Hello");
+  scenario.decide((tx) => share([tx.sessions.get("s") as SessionEdit], { user: "wes", write: true }, tx.fleet));
+  const placement = { node: "laptop", preferNode: "", labels: {} };
+  scenario.append([
+    { type: "subagent_started", callId: "c", childId: "0123456789abcdef0123", prompt: "Read .env", placement },
+  ]);
+  expect(scenario.stored().session.turn.children).toEqual([]);
+  scenario.changeNode("a", { standing: "dead" });
+  expect(scenario.view().waitingReason).toContain("only by name");
 });

@@ -64,6 +64,10 @@ export function isListedFor(userId: string, owned: Owned): boolean {
   return owned.owner === userId || sharesFor(userId, owned).length > 0;
 }
 
+export function hasWriters({ shares = [] }: Owned): boolean {
+  return shares.some(({ write }) => write);
+}
+
 /** May this user do this? Every entrance asks here. */
 export function may({ userId, role, userRole }: Actor, right: Right, owned: Owned): boolean {
   if (right === "read") return userRole === "operator" || isListedFor(userId, owned);

@@ -104,7 +104,7 @@ export function mergeSettings(current: Settings, asked: Settings = Settings.crea
 /** The whole name of a node that a session of `owner` is to need. It would wait for ever for another user's. */
 export function usableNode(nodes: readonly NodeState[], name: string, owner: string): string {
   const node = nodeNamed(nodes, name);
-  if (admits(node, owner) !== "none") return node.name;
+  if (admits(node, { owner }) !== "none") return node.name;
   const advice = "Use a server, or join a machine of your own: `baton node invite` prints the command.";
   throw new BatonError("forbidden", `${node.name} runs only ${node.owner}'s sessions. ${advice}`);
 }

@@ -1,5 +1,5 @@
 import { type Capability, type Node, NodeProfile } from "@baton/protocol";
-import type { Role } from "./access.ts";
+import { hasWriters, type Owned, type Role } from "./access.ts";
 
 export interface NodeState {
   id: string;
@@ -45,9 +45,11 @@ export function isPersonal({ profile, ownerRole }: NodeState): boolean {
   return profile.kind === "local" || ownerRole !== "operator";
 }
 
-/** Whether the node runs the user's sessions: all of them, those that name it, or none. */
-export function admits(node: NodeState, userId: string): "all" | "named" | "none" {
-  if (node.owner === userId || !isPersonal(node)) return "all";
+/** Whether the node runs such sessions: all of them, those that name it, or none. */
+export function admits(node: NodeState, session: Owned): "all" | "named" | "none" {
+  if (!isPersonal(node)) return "all";
+  // A share must not bring another user's commands to a laptop by way of a failover.
+  if (node.owner === session.owner) return hasWriters(session) ? "named" : "all";
   return node.profile.shared ? "named" : "none";
 }
 

@@ -48,7 +48,8 @@ export class FileReader {
     if (stored !== undefined || (turn ?? seq) === undefined || !session.options.workspace.node) {
       return { root: stored ?? emptyRoot, reader: trees.reader(scopeOf(session.id)), isStored: true };
     }
-    if (!askNode) throw new BatonError("forbidden", "A viewer's token can't read the history of a user's directory.");
+    if (!askNode)
+      throw new BatonError("forbidden", "A directory's history is only for those who may write to its session.");
     if (session.turn.number === 0) throw notKept(name);
     const { root } = await this.#ask(session, { tree: name, hashes: [] });
     const getPack = async (hashes: readonly string[]): Promise<Uint8Array> =>

@@ -4,6 +4,7 @@ import { audit } from "../audit.ts";
 import { invalid } from "../checks.ts";
 import type { SessionEdit } from "../edit.ts";
 import { type Fleet, isPersonal } from "../fleet.ts";
+import { isChosen } from "../placement/place.ts";
 import type { SessionState } from "../state.ts";
 import type { Transaction } from "../transaction.ts";
 import { holdQueue } from "../turns.ts";
@@ -27,17 +28,10 @@ export function setAccess(family: Family, change: Partial<SessionState["access"]
 const nameOf = (user: string): string => (user === everyone ? "every user" : user);
 
 /** What the owner gives away with a write share. A writer can approve any call, so no level of permissions bounds it. */
-function reachOfWriter({ access, options, location }: SessionState, { nodes }: Fleet): string {
-  const own = nodes.filter((node) => isPersonal(node) && node.owner === access.owner).map(({ name }) => name);
-  const here = own.find((name) => name === location.node || name === options.workspace.node);
-  const reach = "can run commands there as you, and read or change any file that you can";
-  if (here) return `The session runs on your machine ${here}, so they ${reach}.`;
-  const usual = "They can run any command that the session can, with its files and secrets.";
-  const mayCome =
-    own.length > 0 &&
-    options.workspace.kind !== "fixed" &&
-    (!options.placement.node || own.includes(options.placement.node));
-  return mayCome ? `${usual} If it comes to run on your machine ${own.join(" or ")}, they ${reach}.` : usual;
+function reachOfWriter(session: SessionState, { nodes }: Fleet): string {
+  const own = nodes.find((node) => isPersonal(node) && node.owner === session.access.owner && isChosen(node, session));
+  if (!own) return "They can run any command that the session can, with its files and secrets.";
+  return `The session runs on your machine ${own.name}, so they can run commands there as you, and read or change any file that you can.`;
 }
 
 export function share(family: Family, { user, write }: Share, fleet: Fleet): string {

@@ -1,3 +1,4 @@
+import { hasWriters } from "../access.ts";
 import { isPersonal, type NodeState } from "../fleet.ts";
 import type { SessionState } from "../state.ts";
 
@@ -10,5 +11,5 @@ export function isGuestOn(node: NodeState, { access, options }: Pick<SessionStat
   if (isPersonal(node)) return access.owner !== node.owner;
   if (access.ownerRole !== "operator") return true;
   // Whoever may write runs commands too. An operator who shares a directory of the server lends the server with it.
-  return access.shares.some(({ write }) => write) && options.workspace.node !== node.name;
+  return hasWriters(access) && options.workspace.node !== node.name;
 }

@@ -97,17 +97,17 @@ export function agentMisfit({ profile }: NodeState, settings: Settings): Misfit 
   return offer.login === "no" && usesOwnLogin(settings) ? is(`not logged in to ${agent}`) : undefined;
 }
 
-/** The nodes that the user chose for the session, now or earlier. */
-function namedNodes({ options, location }: Needs): string[] {
+/** Whether the user named the node for this session, or the session is there already. */
+export function isChosen({ id, name }: NodeState, { options, location }: Needs): boolean {
   const { node, preferNode } = options.placement;
-  return [node, preferNode, options.workspace.node, location.namedNode ?? ""];
+  return id === location.nodeId || [node, preferNode, options.workspace.node, location.namedNode].includes(name);
 }
 
 function ownerMisfit(node: NodeState, needs: Needs): Misfit | undefined {
-  const admitted = admits(node, needs.access.owner);
+  const admitted = admits(node, needs.access);
   if (admitted === "none") return [`runs only ${node.owner}'s sessions`, "run only their owners' sessions"];
-  if (admitted === "all" || namedNodes(needs).includes(node.name)) return undefined;
-  return [`takes other users' sessions only by name`, "take other users' sessions only by name"];
+  if (admitted === "all" || isChosen(node, needs)) return undefined;
+  return ["takes other users' work only by name", "take other users' work only by name"];
 }
 
 function guestMisfit(node: NodeState, { options }: Needs): Misfit | undefined {
@@ -214,7 +214,7 @@ export function lineOf(needs: Needs, fleet: Fleet): string {
   const node = required && isMovingFrom(required, needs) ? `from ${required}` : required;
   const { agent, model, permissions } = settings;
   const { owner } = needs.access;
-  const borrowed = fleet.nodes.filter((each) => admits(each, owner) === "named" && !ownerMisfit(each, needs));
+  const borrowed = fleet.nodes.filter((each) => admits(each, needs.access) === "named" && !ownerMisfit(each, needs));
   return JSON.stringify([
     owner,
     borrowed.map(({ name }) => name),

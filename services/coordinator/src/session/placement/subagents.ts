@@ -41,15 +41,15 @@ export function spawn(parent: SessionEdit, record: EventOf<"subagent_started">, 
   const { callId, childId: id, prompt } = record;
   const { options, turn, files, log } = parent.session;
   const { settings, busyMode, workspace } = options;
+  const { access, location } = parent.session;
+  // The model names the node, and another user may be the one who asks it to.
+  const nodes = tx.fleet.nodes.filter((node) => admits(node, access) === "all" || node.id === location.nodeId);
   let placement: Placement;
   try {
-    placement = resolvePlacement(record.placement ?? Placement.create(), tx.fleet.nodes, parent.session.access.owner);
+    placement = resolvePlacement(record.placement ?? Placement.create(), nodes, access.owner);
   } catch (error) {
     if (!(error instanceof BatonError)) throw error;
-    const names = tx.fleet.nodes
-      .filter((node) => admits(node, parent.session.access.owner) !== "none")
-      .map(({ name }) => name)
-      .join(", ");
+    const names = nodes.map(({ name }) => name).join(", ");
     report(parent, callId, {
       status: "error",
       output: `There is no such node, or the labels are malformed. The nodes are: ${names}.`,
