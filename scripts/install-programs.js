@@ -1,7 +1,7 @@
 // Installs the programs that the tests drive, or says which are missing.
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { delimiter, join, resolve } from "node:path";
 import { run } from "./run.js";
 
 const debianPostgres = "/usr/lib/postgresql";
@@ -10,8 +10,14 @@ const directories = [
   "/usr/sbin",
   ...(existsSync(debianPostgres) ? readdirSync(debianPostgres).map((major) => join(debianPostgres, major, "bin")) : []),
 ];
-const has = (program) => directories.some((directory) => existsSync(join(directory, program)));
+const has = (program) => directories.some((directory) => existsSync(resolve(directory, program)));
 
+const logind = {
+  "dbus-daemon": "dbus-daemon",
+  gdbus: "libglib2.0-bin",
+  "systemd-inhibit": "systemd",
+  "/usr/lib/python3/dist-packages/dbusmock": "python3-dbusmock",
+};
 const packagesByProgram = {
   initdb: "postgresql",
   pgbouncer: "pgbouncer",
@@ -22,7 +28,7 @@ const packagesByProgram = {
   "git-lfs": "git-lfs",
   sqlite3: "sqlite3",
   promtool: "prometheus",
-  ...(process.platform === "linux" && { bwrap: "bubblewrap", ps: "procps", ip: "iproute2" }),
+  ...(process.platform === "linux" && { bwrap: "bubblewrap", ps: "procps", ip: "iproute2", ...logind }),
 };
 const missing = Object.entries(packagesByProgram)
   .filter(([program]) => !has(program))

@@ -86,6 +86,15 @@ export class Faults {
         process.freeze(isAsleep);
         return () => process.thaw();
       };
+    const closeLid: Fault = async (target) => {
+      const { running } = node(target) ?? {};
+      await running?.beforeSleep();
+      const wake = await freeze(true)(target);
+      return () => {
+        wake();
+        node(target)?.process.run(() => running?.afterSleep());
+      };
+    };
     const cut =
       (pick: () => string | undefined): Fault =>
       (target) => {
@@ -108,6 +117,7 @@ export class Faults {
       ["terminate", nodes, ending((target) => node(target)?.terminate())],
       ["freeze", everyone, freeze(false)],
       ["sleep", nodes, freeze(true)],
+      ["close the lid", nodes, closeLid],
       ["cut off", everyone, cut(() => undefined)],
       ["cut one link", [...nodes, ...coordinators], cut(() => dice.pick(servers))],
       ["step a clock", [...nodes, ...coordinators, "postgres", "postgres"], stepClock],

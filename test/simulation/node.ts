@@ -28,7 +28,7 @@ export class SimulatedNode {
   process: Process;
   nodeId = "";
   #boot = 0;
-  #running?: RunningNode;
+  running?: RunningNode;
 
   constructor(
     readonly simulation: Simulation,
@@ -52,7 +52,7 @@ export class SimulatedNode {
     const { nodeId, host } = this;
     const clock = Object.assign(new Process(host), { skewMs: this.process.skewMs });
     this.process.kill();
-    [this.process, this.#running] = [clock, undefined];
+    [this.process, this.running] = [clock, undefined];
     const common = { boot: ++this.#boot, clock, random, log: this.simulation.logOf(host) };
     const profile = NodeProfile.create({
       version,
@@ -97,7 +97,7 @@ export class SimulatedNode {
       repositories: { clone: notSimulated, publish: notSimulated },
     });
     node.stopped.catch((error) => clock.isAlive && simulation.crashes.push(`${host}: ${error}`));
-    this.#running = node;
+    this.running = node;
     await node.ready;
   }
 
@@ -110,7 +110,7 @@ export class SimulatedNode {
   }
 
   async terminate() {
-    await this.#running?.leave(1000);
+    await this.running?.leave(1000);
     this.kill();
   }
 

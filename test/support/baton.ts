@@ -27,12 +27,15 @@ export function cleanEnv(): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !unwanted.test(name)));
 }
 
+/** A local node would otherwise hold up the sleep of the computer that runs the tests. */
+const noSystemBus = { DBUS_SYSTEM_BUS_ADDRESS: "unix:path=/nonexistent" };
+
 /** Starts the built `baton` command. Its stdin stays open. */
 export function spawnBaton(args: string[], { home, cwd, env, name, under = [] }: BatonOptions): Running {
   const [command, ...rest] = [...under, process.execPath, batonPath, ...args] as [string, ...string[]];
   return new Running(name ?? `baton ${args.join(" ").slice(0, 80)}`, command, rest, {
     cwd,
-    env: { ...cleanEnv(), HOME: emptyHome, BATON_HOME: home, ...env },
+    env: { ...cleanEnv(), HOME: emptyHome, ...noSystemBus, BATON_HOME: home, ...env },
   });
 }
 

@@ -48,7 +48,7 @@ export function describeStatusEvent(event: StatusEvent): string {
     case "node_changed":
       if (event.reason === "placed") return `Running on ${event.node}.`;
       if (event.reason === "moved") return `Moved to ${event.node}.`;
-      if (event.reason === "drained") return `Continued on ${event.node}: ${event.from} is draining.`;
+      if (event.reason === "drained") return `Continued on ${event.node}: ${event.from} handed it over.`;
       return `Continued on ${event.node}: ${event.from === event.node ? "it restarted" : `${event.from} was lost`}.`;
     case "background_ended":
       return `${event.failed ? "Failed" : "Finished"} in the background: ${safeLine(event.command, 80)} (${event.ending}).`;

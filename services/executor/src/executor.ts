@@ -21,6 +21,7 @@ import { dialNats } from "./link/nats.ts";
 import { type NodeIdentity, nextBoot, saveEnrolment } from "./node/enrolment.ts";
 import { Guardian } from "./node/guardian/guardian.ts";
 import { type RunningNode, startNode } from "./node/node.ts";
+import { watchSleep } from "./node/sleep-watcher.ts";
 import { NodeRepositories } from "./repository/repositories.ts";
 import { Snapshots } from "./snapshots/snapshots.ts";
 import { keepClean } from "./workspace/clean-up.ts";
@@ -45,6 +46,8 @@ export interface ExecutorOptions {
   ephemeral: boolean;
   /** A personal node also takes other users' sessions that name it. */
   shared?: boolean;
+  /** The coordinator is on this computer, and sleeps when it does. */
+  isBesideCoordinator?: boolean;
   /** In place of the address in the invite. */
   url?: string;
   /** Dial NATS here, instead of through the coordinator. */
@@ -154,8 +157,10 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
   void keepClean({ home, config, clock, link, tools, agents, workspaces, history, closing: node.closing, log });
   const offer = (agents: AgentOffer[]): Promise<unknown> => link.call("offerAgents", { boot, agents }, node.closing);
   void catalog.watch(profile.agents, offer, { clock, signal: node.closing });
+  const stopWatching = kind === "local" && !options.isBesideCoordinator ? watchSleep(node, log) : undefined;
 
   const ended = node.stopped.finally(async () => {
+    stopWatching?.();
     await Promise.all([tools.close(), agents.close(), snapshots?.close()]);
     // The guardian reports the end of this boot, as it would a death.
     await Promise.all([guardian.close(), link.close()]);

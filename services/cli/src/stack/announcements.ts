@@ -9,3 +9,6 @@ export const nodeDismissed = {
   line: (name: string): string => `Node ${name} was dismissed by the cluster.`,
   pattern: / was dismissed by the cluster\.$/,
 };
+
+/** The variable by which `baton up` tells the node that it starts. */
+export const startedByUp = "BATON_STARTED_BY_UP";

@@ -4,7 +4,7 @@ import { clusterRestored, type Executor, readEnrolment, startExecutor } from "@b
 import { BatonError, parseToken } from "@baton/protocol";
 import { startTelemetry } from "@baton/telemetry";
 import type { Logger } from "pino";
-import { nodeDismissed, nodeRuns } from "./announcements.ts";
+import { nodeDismissed, nodeRuns, startedByUp } from "./announcements.ts";
 import { startWithInvite } from "./invite.ts";
 import { holdLock } from "./lock.ts";
 import { createLog } from "./log.ts";
@@ -28,6 +28,7 @@ function start(home: string, config: Config, flags: JoinFlags, log: Logger): Pro
     trustsGuests: flags.trustGuests,
     ephemeral: flags.ephemeral ?? false,
     shared: flags.shared,
+    isBesideCoordinator: process.env[startedByUp] !== undefined,
     url: flags.url,
     natsUrl: flags.natsUrl,
     guardianPath: distPath("guardian.js"),

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import { nodeDismissed, nodeRuns } from "./announcements.ts";
+import { nodeDismissed, nodeRuns, startedByUp } from "./announcements.ts";
 import { defaultDrainMs, type NodeFlags, toArguments } from "./node-flags.ts";
 import { distPath } from "./paths.ts";
 import { supervise } from "./supervise.ts";
@@ -23,7 +23,13 @@ export async function startLocalNode(options: LocalNodeOptions): Promise<{ name:
     {
       part: "node",
       command: [process.execPath, distPath("../bin/baton.js"), "join", ...joinArguments],
-      env: { ...process.env, BATON_DATABASE_URL: undefined, BATON_OPERATOR_TOKEN: undefined, BATON_JOIN_TOKEN: invite },
+      env: {
+        ...process.env,
+        BATON_DATABASE_URL: undefined,
+        BATON_OPERATOR_TOKEN: undefined,
+        BATON_JOIN_TOKEN: invite,
+        [startedByUp]: "1",
+      },
       ready: nodeRuns.pattern,
       final: nodeDismissed.pattern,
       sharesLog: true,

@@ -165,8 +165,8 @@ export async function heartbeat(
     parts.dispatcher.nodeChanged(nodeId).catch((err) => parts.log.warn({ err }, "Placement failed"));
   }
 
-  // A leaving node exits once it holds nothing, so this reply must list the sessions that it has yet to checkpoint.
-  if (renewed && request.leaving) await parts.dispatcher.nodeChanged(nodeId);
+  // The node goes once it holds nothing that should leave, so this reply must say what it has yet to hand off.
+  if (renewed && (request.leaving || request.sleeping)) await parts.dispatcher.nodeChanged(nodeId);
 
   const { node, held, present, purge, coordinatorUrls } = await readNodeFacts(
     store,

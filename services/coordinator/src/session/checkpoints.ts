@@ -1,7 +1,7 @@
 // When a node is asked for a checkpoint outside the calls that always take one.
 import type { Receipt } from "@baton/protocol";
 import type { SessionEdit } from "./edit.ts";
-import { type Fleet, type NodeState, nodeById, takesWork } from "./fleet.ts";
+import { type Fleet, type NodeState, nodeById } from "./fleet.ts";
 import { hasItem, type SessionState } from "./state.ts";
 import type { Transaction } from "./transaction.ts";
 
@@ -55,6 +55,6 @@ export function nodeToCheckpoint(edit: SessionEdit, fleet: Fleet): NodeState | u
   const node = liveNodeOf(session, fleet);
   if (!node || session.location.moveTo === node.name) return undefined;
   // A drain is about to end the commands, and a restart has ended them.
-  const endsCommands = !takesWork(node) || node.boot !== session.assignment.lastRelease?.boot;
+  const endsCommands = node.draining || node.leaving || node.boot !== session.assignment.lastRelease?.boot;
   return hasItem(edit, "checkpoint") || (hasUnsavedBackground(session) && endsCommands) ? node : undefined;
 }

@@ -15,6 +15,8 @@ export interface NodeState {
   drainByMs: number;
   /** It is shutting down. */
   leaving: boolean;
+  /** Its computer is about to sleep. Its commands are kept for when it wakes, unless their turn can go on elsewhere. */
+  sleeping: boolean;
   seenAtMs: number;
   /** Slots in use. */
   running: number;
@@ -32,7 +34,7 @@ export interface Fleet {
 }
 
 export function takesWork(node: NodeState | undefined): boolean {
-  return node?.standing === "live" && !node.draining && !node.leaving;
+  return node?.standing === "live" && !node.draining && !node.leaving && !node.sleeping;
 }
 
 /** A profile that an older release stored lacks the fields added since. */

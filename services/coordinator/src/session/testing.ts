@@ -39,6 +39,7 @@ export function node(name: string, profile: Partial<NodeProfile> = {}, state: Pa
     draining: false,
     drainByMs: 0,
     leaving: false,
+    sleeping: false,
     seenAtMs: 0,
     running: 0,
     ...state,

@@ -11,6 +11,7 @@ export interface Beat {
   boot: number;
   echo: number;
   leaving: boolean;
+  sleeping: boolean;
   leaseMs: number;
 }
 
@@ -23,17 +24,24 @@ function prepareRenewal(
     const isRecent = gt(p.echo, template`${nowMs} - ${p.leaseMs}`);
     return db
       .update(nodes)
-      .set({ seenAtMs: nowMs, standing: "live", leaving: template`${nodes.leaving} or ${p.leaving}` })
+      .set({
+        seenAtMs: nowMs,
+        standing: "live",
+        leaving: template`${nodes.leaving} or ${p.leaving}`,
+        sleeping: p.sleeping,
+      })
       .where(and(eq(nodes.id, p.nodeId), eq(nodes.boot, p.boot), isRecent, mayRenew(p)))
       .returning({ id: nodes.id });
   });
 }
 
-const renewUnchanged = prepareRenewal((p) => and(isLive, gte(nodes.leaving, p.leaving)));
+const renewUnchanged = prepareRenewal((p) =>
+  and(isLive, gte(nodes.leaving, p.leaving), eq(nodes.sleeping, p.sleeping)),
+);
 const renewChanging = prepareRenewal(() => mayBeRunning);
 
 /**
- * Renews a lease. Pass `changing` if the node returns from silence or is leaving. The renewal then waits for any
+ * Renews a lease. Pass `changing` if the node returns from silence, is leaving, or sleeps or wakes. The renewal then waits for any
  * placement under way, so that the node is not told it holds a session that is being given to another.
  */
 export async function renewLease({ sql }: Store, beat: Beat, changing: boolean): Promise<boolean> {

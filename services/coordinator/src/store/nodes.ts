@@ -21,7 +21,8 @@ const isMember = ne(nodes.standing, "removed");
 export const mayBeRunning = inArray(nodes.standing, ["live", "silent"]);
 
 const members = prepare(() => {
-  const { id, name, profile, boot, standing, draining, drainByMs, leaving, seenAtMs, owner, ownerRole } = nodes;
+  const { id, name, profile, boot, standing, draining, drainByMs, leaving, sleeping, seenAtMs, owner, ownerRole } =
+    nodes;
   const running = template<number>`${db.$count(sessions, and(eq(sessions.holder, id), sessions.holdsSlot))}`;
   return db
     .select({
@@ -33,6 +34,7 @@ const members = prepare(() => {
       draining,
       drainByMs,
       leaving,
+      sleeping,
       seenAtMs,
       owner,
       ownerRole,
@@ -128,7 +130,7 @@ export function startBoot(
   const isCurrent = or(lt(nodes.boot, boot), and(eq(nodes.boot, boot), ne(nodes.standing, "dead")));
   const start = db
     .update(nodes)
-    .set({ boot, profile, standing: "live", leaving: false, seenAtMs: nowMs })
+    .set({ boot, profile, standing: "live", leaving: false, sleeping: false, seenAtMs: nowMs })
     .where(and(eq(nodes.id, id), isMember, isCurrent))
     .returning({ ...natsKey, name: nodes.name, owner: nodes.owner, seenAtMs: nodes.seenAtMs });
   return changeNode(sql, run(sql, start));

@@ -75,6 +75,7 @@ export const nodes = baton.table(
     /** Set when the node is removed: until when its NATS credential could still be valid. */
     revokedUntilMs: doublePrecision(),
     leaving: boolean().notNull().default(false),
+    sleeping: boolean().notNull().default(false),
     seenAtMs: doublePrecision().notNull().default(0),
     owner: userColumn(),
     /** The role of the token that invited it. */

@@ -31,6 +31,7 @@ const needsAnotherLook: SQL | undefined = or(
   inArray(nodes.standing, ["dead", "removed"]),
   nodes.draining,
   nodes.leaving,
+  nodes.sleeping,
 );
 
 /** Sessions that a node holds. With no node named: those whose holder is in doubt or is asked to let go. */

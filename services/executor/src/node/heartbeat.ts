@@ -4,7 +4,7 @@ import { type Clock, isWithinLease, type Moment, momentOn, type Timer } from "@b
 import type { Logger } from "pino";
 import type { Link } from "../link/link.ts";
 
-export type Report = Pick<HeartbeatRequest, "present" | "leaving" | "purged">;
+export type Report = Pick<HeartbeatRequest, "present" | "leaving" | "sleeping" | "purged">;
 
 interface Options {
   link: Link;

@@ -1,15 +1,17 @@
 import { once, setMaxListeners } from "node:events";
 import { BatonError } from "@baton/protocol";
+import { sleep } from "@baton/runtime";
 import type { RunnerContext } from "../runner/context.ts";
 import { HistoryCache } from "../runner/history-cache.ts";
 import { Runners } from "../runner/runners.ts";
 import { nodeHandlers } from "./calls.ts";
 import { Heartbeat, type Report } from "./heartbeat.ts";
+import type { Sleeper } from "./sleep-watcher.ts";
 
 /** All that a node has of the world outside it. A test can pass its own. */
 export type NodeOptions = Omit<RunnerContext, "histories" | "closing" | "isCutOff" | "confirmLease">;
 
-export interface RunningNode {
+export interface RunningNode extends Sleeper {
   /** Resolves at the first renewal of the lease. */
   readonly ready: Promise<void>;
   /** Aborted when the node stops. */
@@ -24,6 +26,8 @@ export interface RunningNode {
 
 /** After the deadline of a leave: time for commands to die, and for the last checkpoints. */
 const graceMs = 10_000;
+/** logind waits five seconds by default. Commands get the first part, and the last checkpoints the rest. */
+const beforeSleepMs = { commands: 1500, all: 4500, poll: 20 };
 
 /** Keeps a lease, and runs the sessions that it is assigned. What it was given is the caller's to close. */
 export function startNode(options: NodeOptions): RunningNode {
@@ -39,9 +43,10 @@ export function startNode(options: NodeOptions): RunningNode {
   };
   const runners = new Runners(context);
   let leaving = false;
+  let sleeping = false;
   const heartbeat = new Heartbeat({
     ...options,
-    report: (): Report => ({ present: runners.present, purged: runners.takePurged(), leaving }),
+    report: (): Report => ({ present: runners.present, purged: runners.takePurged(), leaving, sleeping }),
     reconcile: (reply): void => runners.reconcile(reply),
     onEnd: (reason): void => closing.abort(reason),
   });
@@ -71,7 +76,31 @@ export function startNode(options: NodeOptions): RunningNode {
     closing.abort();
   }
 
+  async function beforeSleep(): Promise<void> {
+    sleeping = true;
+    const startMs = clock.monotonic();
+    const waitedMs = (): number => clock.monotonic() - startMs;
+    await Promise.race([heartbeat.exchanged(closing.signal).catch(() => {}), sleep(clock, beforeSleepMs.all)]);
+    while (sleeping && runners.isHandingOff && waitedMs() < beforeSleepMs.all) {
+      if (waitedMs() > beforeSleepMs.commands) runners.hurryHandOffs();
+      await sleep(clock, beforeSleepMs.poll);
+    }
+  }
+
+  function afterSleep(): void {
+    sleeping = false;
+    heartbeat.beat();
+  }
+
   // If the node stops first, it never becomes ready.
   const ready = new Promise<void>((resolve) => void heartbeat.confirmLease(closing.signal).then(resolve, () => {}));
-  return { ready, closing: closing.signal, stopped, leave, backgroundEnded: (id) => runners.backgroundEnded(id) };
+  return {
+    ready,
+    closing: closing.signal,
+    stopped,
+    leave,
+    beforeSleep,
+    afterSleep,
+    backgroundEnded: (id) => runners.backgroundEnded(id),
+  };
 }

@@ -31,6 +31,11 @@ export class Runners {
     return [...epochs].map(([sessionId, epoch]) => ({ sessionId, epoch }));
   }
 
+  /** A session has yet to be handed off. One that is being claimed may turn out to be. */
+  get isHandingOff(): boolean {
+    return this.#claiming.size > 0 || [...this.#running.values()].some(({ inbox }) => inbox.handOff);
+  }
+
   /** Reports each finished purge once. If the heartbeat that carries it is lost, the coordinator asks again. */
   takePurged(): string[] {
     const done = [...this.#purges].filter(([, state]) => state === "done").map(([id]) => id);
@@ -88,6 +93,10 @@ export class Runners {
 
   hurryAll(): void {
     for (const runner of this.#running.values()) runner.inbox.hurry();
+  }
+
+  hurryHandOffs(): void {
+    for (const { inbox } of this.#running.values()) if (inbox.handOff) inbox.hurry();
   }
 
   abandonAll(): void {

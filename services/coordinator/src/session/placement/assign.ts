@@ -21,7 +21,7 @@ function reasonFor({ location, turn }: SessionState, node: NodeState, fleet: Fle
   if (leftBy) return leftBy;
   const last = nodeById(fleet, location.nodeId);
   if (!location.nodeId || takesWork(last)) return "placed";
-  return last?.draining || last?.leaving ? "drained" : "failover";
+  return last?.draining || last?.leaving || last?.sleeping ? "drained" : "failover";
 }
 
 /** Says so if the session starts on another node than the one that was asked for. */

@@ -20,6 +20,7 @@ test.each<[Partial<NodeState>, withAnother: string, alone: string]>([
   [{ standing: "silent" }, "running b", "waiting a"],
   [{ standing: "dead" }, "running b", "waiting unheld"],
   [{ draining: true }, "running a handing off", "running a"],
+  [{ sleeping: true }, "running a handing off", "running a"],
   [{ leaving: true }, "running a handing off", "running a handing off"],
 ])("a turn whose node becomes %j", (change, withAnother, alone) => {
   const scenarios = [running(), running({}, [node("a")])];

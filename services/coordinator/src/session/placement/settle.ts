@@ -56,8 +56,9 @@ function wantsToLeave(edit: SessionEdit, node: NodeState, tx: Transaction): bool
   const { holder } = edit.session.assignment;
   if (holder && isGuestOn(node, edit.session) !== (holder.isGuest ?? false)) return true;
   if (node.leaving || location.moveTo !== "") return true;
-  // A turn leaves a draining node only when another can take it.
-  return node.draining && (!turn.open || choose(edit, tx).nodes.length > 0);
+  if (!turn.open) return node.draining;
+  // A turn leaves a draining or sleeping node only when another can take it.
+  return (node.draining || node.sleeping) && choose(edit, tx).nodes.length > 0;
 }
 
 /** The session stays with its live holder, which is asked to hand it off if it should be elsewhere. */

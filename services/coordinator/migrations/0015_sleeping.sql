@@ -1,0 +1,1 @@
+ALTER TABLE "baton"."nodes" ADD COLUMN "sleeping" boolean DEFAULT false NOT NULL;
