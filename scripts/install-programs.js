@@ -1,6 +1,6 @@
 // Installs the programs that the tests drive, or says which are missing.
 import { spawnSync } from "node:child_process";
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import { run } from "./run.js";
 
@@ -56,3 +56,13 @@ function installFromCondaForge(program, wanted) {
 const hasReftable = spawnSync("git", ["init", "-h"], { encoding: "utf8" }).stdout.includes("ref-format");
 if (!hasReftable) installFromCondaForge("git", "git>=2.45");
 if (!has("gitea")) installFromCondaForge("gitea", "gitea>=1.22");
+
+// GitHub's description of its API, as one file of a package that unpacks to 400 MB.
+const github = "node_modules/.cache/github";
+if (!existsSync(`${github}/api.github.com.json`)) {
+  mkdirSync(github, { recursive: true });
+  const file = "package/generated/api.github.com.json";
+  run(
+    `cd ${github} && npm pack --silent @octokit/openapi@24.0.0 && tar -xzf *.tgz --strip-components=2 ${file} && rm *.tgz`,
+  );
+}

@@ -21,9 +21,9 @@ function script({ prompt, round, body }: ScriptRequest): Step {
 }
 
 beforeAll(async () => {
-  const config = { agents: { helper: testAgent("helper") } };
+  const config = { agents: { helper: testAgent("helper") }, web_fetch: { allow_hosts: ["127.0.0.1"] } };
   [cluster, gitea] = await Promise.all([
-    startCluster({ script, config, nodes: { a: [], b: [] } }),
+    startCluster({ script, config, nodes: { a: [], b: ["--root", import.meta.dirname] } }),
     giteaPath ? startGitea() : (undefined as never),
   ]);
 });
@@ -51,6 +51,7 @@ describe("a check", () => {
     const flags = ["--scratch", "--check", "cat fixed", "--permissions", "edit", "--allow", "bash(touch fixed)"];
     const result = await run(flags, "All done.", "$ touch fixed", "Now it is.");
     expect(result).toMatchObject({ code: 0, stdout: "Now it is.\n" });
+    expect((await cluster.baton(["session", "list"])).stdout).toMatch(/STATE +CHECK.*idle +passed/s);
     expect(lastSent()).toContain("cat: fixed: No such file");
     expect(await show(idIn(result))).toMatchObject({
       verdict: { passed: true, tries: 2 },
@@ -183,7 +184,7 @@ describe("a repository on the node's disk", () => {
 
   test("gets the branch, and the work can be pulled onto one", async () => {
     const dir = repository();
-    const result = await run(["--repo", `file://${dir}`, "--pr"], "$ echo b > b.txt");
+    const result = await run(["--repo", `file://${dir}`, "--pr", "--node", "a"], "$ echo b > b.txt");
     expect(result.stderr).toContain("opens pull requests only on GitHub, Gitea and Forgejo");
     const id = idIn(result);
     expect(git(dir, "diff", "--name-only", "main", `baton/${id}`)).toBe("b.txt");
@@ -193,10 +194,8 @@ describe("a repository on the node's disk", () => {
   });
 
   test("obeys the node's roots", async () => {
-    await cluster.join("rooted", ["--root", cluster.directory(), "--label", "rooted=1"]);
-    const { code, stderr } = await run(["--repo", `file://${repository()}`, "--node", "rooted"], "Hello.");
-    expect([code, stderr]).toEqual([1, expect.stringMatching(/rooted: could not clone .* outside its roots/)]);
-    await cluster.terminate("rooted");
+    const { code, stderr } = await run(["--repo", `file://${repository()}`, "--node", "b"], "Hello.");
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/b: could not clone .* outside its roots/)]);
   });
 });
 
@@ -240,7 +239,6 @@ describe.skipIf(!giteaPath)("on a real Gitea", () => {
       "c\n",
       "theirs",
     ]);
-    await cluster.restart("a");
   });
 
   test("a failed clone or push names the node and the credential, and the work is kept", async () => {
@@ -258,5 +256,39 @@ describe.skipIf(!giteaPath)("on a real Gitea", () => {
     const id = /baton pr (\w+)/.exec(stderr)?.[1] as string;
     expect((await cluster.baton(["pr", id, ...secret])).code).toBe(0);
     expect(await pulls("locked")).toMatchObject([{ base: { ref: "release/1" } }]);
+  });
+
+  test("a node's own login serves its owner, large files too, and no other user", async () => {
+    const url = await gitea.createRepository("own", { ".gitattributes": "*.bin filter=lfs -text\n" });
+    const config = join(cluster.directory(), "gitconfig");
+    git(
+      cluster.root,
+      "config",
+      "-f",
+      config,
+      "credential.helper",
+      `!f() { echo username=team; echo password=${gitea.token}; }; f`,
+    );
+    for (const [key, value] of Object.entries({ clean: "clean -- %f", process: "filter-process" }))
+      git(cluster.root, "config", "-f", config, `filter.lfs.${key}`, `git-lfs ${value}`);
+    await cluster.join("c", [], { env: { GIT_CONFIG_GLOBAL: config } });
+    const pushed = await run(["--repo", url, "--node", "c", "--pr"], "$ echo large > data.bin");
+    const branch = `baton/${idIn(pushed)}`;
+    expect([await pulls("own"), await fileAt("own", branch, "data.bin")]).toMatchObject([
+      [{}],
+      expect.stringContaining("oid sha256"),
+    ]);
+    await run(["--repo", `${url}#${branch}`, "--node", "c"], "$ cat data.bin");
+    expect(cluster.model.requests.at(-1)?.results).toEqual([expect.stringMatching(/^large/)]);
+
+    const env = { BATON_TOKEN: (await cluster.client.api.users.add({ name: "ann" })).token };
+    const asAnn = async (...flags: string[]) =>
+      (await cluster.baton(["run", "--node", "c", "--permissions", "sandboxed", ...flags, "$ touch new"], { env }))
+        .stderr;
+    expect(await asAnn("--repo", url)).toContain("c lends its logins to no other user");
+    expect(await asAnn("--repo", url.replace("127.0.0.1", "localhost"))).toContain("private address");
+    expect(await asAnn("--repo", cluster.root)).toContain("not for other users' sessions");
+    await cluster.baton(["secret", "set", "HERS"], { env, input: gitea.token });
+    expect(await asAnn("--repo", url, "--repo-secret", "HERS", "--pr")).toContain("/team/own/pulls/2");
   });
 });

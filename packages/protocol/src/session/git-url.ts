@@ -49,3 +49,9 @@ export function parseGitUrl(text: string): GitUrl {
     webOrigin: isFile ? "" : isWeb ? url.origin : `https://${url.hostname}`,
   };
 }
+
+/** Splits `URL#REF`. */
+export function parseRepository(text: string): { url: string; ref: string } {
+  const [url = "", ...ref] = text.split("#");
+  return { url, ref: ref.join("#") };
+}

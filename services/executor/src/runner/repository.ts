@@ -1,12 +1,13 @@
 import { type Conversation, notice } from "@baton/agent";
 import { type Assignment, type EventBody, messageOf, type PullRequest, type Repository } from "@baton/protocol";
 import type { RepositoryUse } from "../repository/repositories.ts";
+import type { SessionSecrets } from "../secrets/session-secrets.ts";
 import type { RunnerContext } from "./context.ts";
 import type { Journal } from "./journal.ts";
 
 interface Parts {
   files: { root: string };
-  secrets: RepositoryUse["secrets"];
+  secrets: SessionSecrets;
   node: RunnerContext;
   assignment: Assignment;
   conversation: Conversation;
@@ -48,17 +49,24 @@ export class SessionRepository {
 
   /** See `Host.publish`. Doing it again, as after a failover, changes nothing more. */
   async publish(check: string | undefined): Promise<string | undefined> {
-    const { node, assignment, conversation, journal } = this.#parts;
+    const { node, assignment, conversation, journal, secrets } = this.#parts;
     const { id: sessionId = "", title = "" } = assignment.session ?? {};
     const { task, prompt, answer: summary, verdict } = conversation.outcome;
     if (!this.#repo) return "The session has no repository.";
-    const work = { sessionId, task, summary, check, verdict, request: prompt?.text ?? task };
+    // The agent's words are masked in the log, and the user's own are not.
+    const hide = (text: string): string => secrets.mask.apply(text);
+    const work = {
+      sessionId,
+      summary,
+      verdict,
+      check: check && hide(check),
+      title: hide(title || "Changes"),
+      task: hide(task),
+      request: hide(prompt?.text ?? task),
+      last: this.#pushed,
+    };
     try {
-      const pushed = await node.repositories.publish(this.#use(this.#repo), {
-        ...work,
-        title: title || "Changes",
-        last: this.#pushed,
-      });
+      const pushed = await node.repositories.publish(this.#use(this.#repo), work);
       this.#pushed = pushed ?? this.#pushed;
       journal.append(
         pushed ? { type: "pushed", ...pushed } : notice("no_changes", "No file has changed, so nothing was pushed."),

@@ -3,12 +3,13 @@ import { Info, Pause, Play, StepForward, Trash2 } from "lucide-react";
 import type { ReactNode } from "react";
 import { client } from "../state/client.ts";
 import { useCanAct } from "../state/cluster.ts";
+import { RunFields, readRunFields } from "../task/RunFields.tsx";
 import { IconButton } from "../ui/buttons.tsx";
 import { askForm } from "../ui/Dialog.tsx";
 import { Field } from "../ui/Field.tsx";
 import { dateTime } from "../ui/format.ts";
 import { type Column, Table } from "../ui/Table.tsx";
-import { confirmRemoval, Heading, Name, Result, RunFields, readRunFields, showDetails, usePolled } from "./parts.tsx";
+import { confirmRemoval, Heading, Name, Result, showDetails, usePolled } from "./parts.tsx";
 
 const { schedules } = client.api;
 

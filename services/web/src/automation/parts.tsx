@@ -1,5 +1,5 @@
 // What the three parts of the page share.
-import { type Firing, type Loose, permissionLevels, RunRequest } from "@baton/protocol";
+import { type Firing, RunRequest } from "@baton/protocol";
 import { describeFiring, describeWorkplace } from "@baton/transcript";
 import { Plus } from "lucide-react";
 import type { ReactNode } from "react";
@@ -7,7 +7,6 @@ import { Link } from "wouter";
 import { useCanAct, useCluster } from "../state/cluster.ts";
 import { Button } from "../ui/buttons.tsx";
 import { ask, confirm } from "../ui/Dialog.tsx";
-import { Field, SelectField, TextField } from "../ui/Field.tsx";
 import { dateTime } from "../ui/format.ts";
 import { useLoaded } from "../ui/hooks.ts";
 
@@ -90,29 +89,3 @@ export function showDetails({ name, run = RunRequest.create(), firings }: Stored
 
 export const confirmRemoval = (name: string, body: string): Promise<boolean> =>
   confirm({ title: `Remove ${name}?`, body, action: "Remove", danger: true });
-
-export function RunFields({ permissions }: { permissions?: string }): ReactNode {
-  return (
-    <>
-      <TextField name="prompt" label="Prompt" required />
-      <Field name="repo" label="Repository" hint="URL or URL#REF. Without one, it works in an empty directory." />
-      <Field name="secret" label="Secret with a token for it" hint="Without one, the node's own login is used." />
-      <Field name="check" label="Check" hint="A command that must pass, such as npm test." />
-      <Field name="pr" type="checkbox" label="Open a pull request" />
-      <SelectField name="permissions" label="Permissions" defaultValue={permissions}>
-        {!permissions && <option value="">The default</option>}
-        {permissionLevels.map((level) => (
-          <option key={level}>{level}</option>
-        ))}
-      </SelectField>
-    </>
-  );
-}
-
-export function readRunFields(text: (name: string) => string): Loose<typeof RunRequest> {
-  const [url, ...ref] = text("repo").trim().split("#");
-  const repo = url ? { url, ref: ref.join("#"), secret: text("secret").trim() } : undefined;
-  const check = text("check").trim() || undefined;
-  const settings = { permissions: text("permissions"), check, pullRequest: text("pr") ? true : undefined };
-  return { text: text("prompt"), session: { settings, workspace: { kind: "scratch", repo } } };
-}

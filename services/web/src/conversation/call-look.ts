@@ -37,12 +37,17 @@ const icons = new Map<string, LucideIcon>([
   ["update_tasks", ListChecks],
   ["ask_user", MessageCircleQuestion],
   ["spawn_subagent", Bot],
+  ["attempt", Bot],
 ]);
 
-export function lookOf({ name, input, question }: CallItem): { icon: LucideIcon; verb: string; argument: string } {
+export function lookOf({ name, input, question, check }: CallItem): {
+  icon: LucideIcon;
+  verb: string;
+  argument: string;
+} {
   return {
     icon: icons.get(name) ?? Plug,
-    verb: verbOf(name),
+    verb: check ? "Check" : verbOf(name),
     argument: (question?.questions[0]?.text ?? keyArgument(input)).slice(0, 300),
   };
 }

@@ -15,12 +15,14 @@ import {
   Pencil,
   RefreshCw,
   ShieldCheck,
+  ShieldX,
 } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
 import { rewind } from "../history/actions.tsx";
 import { PromptEditor } from "../history/PromptEditor.tsx";
 import { Markdown } from "../markdown/Markdown.tsx";
 import { attempt, client } from "../state/client.ts";
+import { PullRequestLink } from "../task/PullRequestLink.tsx";
 import { Button, CopyButton, IconButton } from "../ui/buttons.tsx";
 import { Disclosure } from "../ui/Disclosure.tsx";
 import { Unfold } from "../ui/Output.tsx";
@@ -121,11 +123,12 @@ const asideIcons: Record<StatusEvent["type"], LucideIcon> = {
 /** `latest` is whether the user could go on from here. */
 export const AsideRow = memo(({ event, latest }: { event: StatusEvent; latest: boolean }) => {
   const stopped = event.type === "done" && event.reason === "stopped";
-  const Icon = stopped ? CircleStop : asideIcons[event.type];
+  const Icon = stopped ? CircleStop : event.type === "checked" && !event.passed ? ShieldX : asideIcons[event.type];
   return (
     <div className={`aside ${event.type}`}>
       <Icon />
       <p>{describeStatusEvent(event)}</p>
+      {event.type === "pushed" && <PullRequestLink {...event} />}
       {latest && event.type === "rewound" && (
         <Button onClick={(): unknown => attempt(rewind(event.sessionId, { undo: true }, "Undo"))}>Undo</Button>
       )}

@@ -15,4 +15,10 @@ export const tabs: Tab[] = [
   { name: "Files", View: lazy(() => import("../files/Files.tsx")) },
   { name: "Timeline", View: lazy(() => import("./Timeline.tsx")) },
   { name: "Usage", View: lazy(() => import("./Usage.tsx")) },
+  {
+    name: "Task",
+    View: lazy(() => import("../task/TaskTab.tsx")),
+    listed: ({ workspace, settings, attempts, attemptOf }) =>
+      Boolean(workspace?.repo || settings?.check || attempts.length || attemptOf),
+  },
 ];

@@ -1,5 +1,15 @@
 import type { Session } from "@baton/protocol";
-import { CalendarClock, CircleAlert, Clock, Hand, type LucideIcon, MessagesSquare, Webhook } from "lucide-react";
+import {
+  CalendarClock,
+  CircleAlert,
+  Clock,
+  Hand,
+  type LucideIcon,
+  MessagesSquare,
+  ShieldCheck,
+  ShieldX,
+  Webhook,
+} from "lucide-react";
 import type { ReactNode } from "react";
 import { kindIcons } from "../nodes/NodeChip.tsx";
 import { Mark, type MarkProps, running } from "../ui/Mark.tsx";
@@ -23,13 +33,14 @@ export function OriginIcon({ session }: { session: Session }): ReactNode {
   return <Mark icon={icon} label={node ? `${name}, on ${node}` : name} />;
 }
 
-function markOf({ state, lastDone, waitingReason }: Session): MarkProps | undefined {
+function markOf({ state, lastDone, waitingReason, verdict }: Session): MarkProps | undefined {
   if (state === "running") return running;
   if (state === "needs_input") return { icon: Hand, label: "Needs input", tone: "warn" };
   if (state === "waiting") return { icon: Clock, label: `Waiting: ${waitingReason}` };
+  if (verdict?.passed === false) return { icon: ShieldX, label: "Check failed", tone: "bad" };
   if (lastDone === "failed" || lastDone === "circuit_breaker")
     return { icon: CircleAlert, label: "Failed", tone: "bad" };
-  return undefined;
+  return verdict && { icon: ShieldCheck, label: "Check passed", tone: "good" };
 }
 
 export function StateMark({ session }: { session: Session }): ReactNode {

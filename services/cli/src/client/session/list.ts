@@ -24,6 +24,7 @@ function describeMatch({ turn, text, marks }: Match): string {
 
 function printSessions(sessions: readonly Session[]): void {
   const hasCalls = sessions.some(({ currentCall }) => currentCall);
+  const hasChecks = sessions.some(({ verdict }) => verdict);
   const hasOwners = sessions.some(({ owner, shares }) => shares.length > 0 || owner !== sessions[0]?.owner);
   const rows = sessions.map((session) => {
     const { id, state, node, updatedAtMs, pinned, folder, title, currentCall } = session;
@@ -33,6 +34,7 @@ function printSessions(sessions: readonly Session[]): void {
       shortId(id),
       ...(hasOwners ? [session.owner] : []),
       state,
+      ...(hasChecks ? [session.verdict ? (session.verdict.passed ? "passed" : "failed") : "-"] : []),
       describeOrigin(session),
       node || "-",
       ago(updatedAtMs),
@@ -44,6 +46,7 @@ function printSessions(sessions: readonly Session[]): void {
     "ID",
     ...(hasOwners ? ["OWNER"] : []),
     "STATE",
+    ...(hasChecks ? ["CHECK"] : []),
     "ORIGIN",
     "NODE",
     "ACTIVE",

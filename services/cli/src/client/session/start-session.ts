@@ -1,7 +1,7 @@
 import { readdirSync, realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Client } from "@baton/client";
-import { BatonError, CreateRequest, type Session, type Workspace } from "@baton/protocol";
+import { BatonError, CreateRequest, parseRepository, type Session, type Workspace } from "@baton/protocol";
 import type { PromptFlags, SessionFlags } from "../../session-flags.ts";
 import { ownNode, unlessMissing } from "../local.ts";
 
@@ -15,9 +15,9 @@ function directoryHere(given: string, { here = "." }: SessionFlags): string {
 
 function workspaceFor(flags: SessionFlags, own: string | undefined): Partial<Workspace> {
   if (flags.repo !== undefined) {
-    const [given = "", ...ref] = flags.repo.split("#");
+    const { url: given, ref } = parseRepository(flags.repo);
     const url = /^\.\.?(\/|$)/.test(given) ? directoryHere(given, flags) : given;
-    return { kind: "scratch", repo: { url, ref: ref.join("#"), secret: flags.repoSecret ?? "", branch: "" } };
+    return { kind: "scratch", repo: { url, ref, secret: flags.repoSecret ?? "", branch: "" } };
   }
   if (flags.send !== undefined) return { kind: "scratch", dir: directoryHere(flags.send, flags) };
   const asked = flags.cwd !== undefined || flags.portable;

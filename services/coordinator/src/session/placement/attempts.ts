@@ -11,6 +11,7 @@ import {
   UserMessage,
   type Verdict,
 } from "@baton/protocol";
+import { traceparentOfCall } from "@baton/telemetry";
 import { checkWhole, invalid } from "../checks.ts";
 import { blankSession, mergeSettings, titleFrom } from "../create.ts";
 import type { SessionEdit } from "../edit.ts";
@@ -84,7 +85,8 @@ export function startAttempt(parent: SessionEdit, record: EventOf<"subagent_star
 
   const itemId = tx.newId();
   const { text, attachments, outputSchema, background } = attempt;
-  const { unattended, traceparent } = turn.open ?? {};
+  const unattended = turn.open?.unattended;
+  const traceparent = turn.open && traceparentOfCall(turn.open, callId);
   const value = UserMessage.create({
     text,
     attachments,
