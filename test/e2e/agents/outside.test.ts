@@ -10,6 +10,7 @@ import { modelKey, type ScriptRequest, type Step } from "../../support/model/mod
 import {
   bash,
   begin,
+  collect,
   gate,
   isRunning,
   ofType,
@@ -68,6 +69,16 @@ async function daemonOf(window: Window) {
 }
 
 describe("an ordinary session", () => {
+  test("the agent has the trace context of the turn that it is in", async () => {
+    const { id } = await cluster.client.create(using("mine", { permissions: "full" }));
+    for (const digit of ["1", "2"]) {
+      play({ calls: [bash("echo $TRACEPARENT")] });
+      const traceparent = `00-${digit.repeat(32)}-${digit.repeat(16)}-01`;
+      const turn = cluster.client.run({ text: "go", session: { resumeSessionId: id } }, { headers: { traceparent } });
+      expect(ofType(await collect(turn), "tool_result")[0]?.output).toContain(traceparent);
+    }
+  });
+
   test("text, thinking, calls, diffs, plans and usage become records", async () => {
     const plan = { name: "plan", input: { steps: ["Look", "Fix"] } };
     play({ thinking: "Hm.", text: "On it.", calls: [plan, write("x", "1\n"), read("x"), bash("cat x; false")] });

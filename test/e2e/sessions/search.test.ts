@@ -1,4 +1,5 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { connect } from "@baton/client";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { type Cluster, startCluster } from "../../support/cluster.ts";
 import { steps } from "../../support/model/model.ts";
 import { bash, begin, runTurn } from "../../support/sessions.ts";
@@ -72,4 +73,17 @@ test("a turn that is still open is found, and so is its state", async () => {
     );
   expect(await inState("needs_input")).toEqual([window.id]);
   expect(await inState("idle")).not.toContain(window.id);
+});
+
+test("a user finds another's session only while it is shared", async () => {
+  const { users, sessions } = cluster.client.api;
+  const member = connect({ token: (await users.add({ name: "member" })).token });
+  onTestFinished(() => member.close());
+  const { id: sessionId } = await cluster.client.create({ title: "Payroll" });
+  const count = async () => (await member.api.sessions.list({ search: "payroll", owner: "*" })).sessions.length;
+  expect(await count()).toBe(0);
+  await sessions.share({ sessionId, user: "member" });
+  expect(await count()).toBe(1);
+  await sessions.unshare({ sessionId, user: "member" });
+  expect(await count()).toBe(0);
 });
