@@ -208,7 +208,13 @@ test("with its node away a portable session is rewound elsewhere, and a fixed on
   const portable = await sessionOf(["echo 1 > a", "echo 2 > a"], {
     workspace: { kind: "portable", node: "b", dir: cluster.directory() },
   });
+  const cat = (session: string, ...flags: string[]) => cluster.baton(["files", "cat", session, "a", ...flags]);
+  expect(await cat(id)).toMatchObject({ stdout: "2\n" });
   await cluster.terminate("b");
+  expect(await Promise.all([cat(portable, "--turn", "1"), cat(id)])).toMatchObject([
+    { stdout: "1\n" },
+    { code: 1, stderr: expect.stringContaining("kept only on b, which is offline") },
+  ]);
   await cluster.client.rewind(portable);
   expect(await run(portable, "cat a")).toBe("1\n");
   await expect(cluster.client.rewind(id)).rejects.toMatchObject({
