@@ -136,6 +136,8 @@ export const limits = {
     maxPerUser: 500,
   },
   backup: {
+    /** The longest string that V8 can make. A line of 0.1.0 may hold a record of 200 MiB. */
+    maxLineBytes: 511 * MiB,
     /** The rows that a backup reads and a restore writes at once, and the sizes by which they are sorted to keep to it. */
     batchBytes: 2 * MiB,
     rowClassBytes: [2 * KiB, 64 * KiB],
@@ -340,6 +342,8 @@ export const limits = {
   killGraceMs: 2000,
   /** A longer command is not parsed for rules, and asks. */
   maxParsedCommandChars: 100_000,
+  /** Nor is one with more parentheses open at once: the parser reads the rest of the command again for each. */
+  maxCommandNesting: 32,
   /** What watchers see of a command while it runs. */
   liveOutputBytes: 256 * KiB,
   /** The file that keeps a command's long output. */

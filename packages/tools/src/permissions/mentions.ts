@@ -1,8 +1,9 @@
 import { basename } from "node:path";
-import { limits } from "@baton/protocol";
+import { BatonError, limits } from "@baton/protocol";
 import { forEachChild, parse, type SyntaxNode } from "unbash";
+import { isNestedTooDeeply } from "./shell.ts";
 
-/** What a script may run or open, as far as it can be read. Unlike `effectsOf`, it never gives up. */
+/** What a script may run or open, as far as it can be read. Unlike `effectsOf`, it goes on past what it does not understand. */
 export interface Mentions {
   /** Each as its words, without quotes or assignments. */
   commands: string[][];
@@ -18,6 +19,8 @@ const maxWrapperWords = 16;
 const maxDepth = 4;
 
 export function mentionsOf(script: string): Mentions {
+  if (isNestedTooDeeply(script))
+    throw new BatonError("invalid", "The command has too many open parentheses to be checked against the deny rules.");
   const mentions: Mentions = { commands: [], files: [] };
   const noteFile = (kind: "read" | "write", path: string): void => {
     if (path.length <= limits.maxPathChars) mentions.files.push({ kind, path });

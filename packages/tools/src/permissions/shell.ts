@@ -48,9 +48,18 @@ const inert = new Set<SyntaxNode["type"]>([
 const harmlessTarget = /^\/dev\/(null|stdout|stderr)$/;
 const changesDirectory = /^(cd|pushd|popd|builtin|command|eval|source|\.)$/;
 
+export function isNestedTooDeeply(script: string): boolean {
+  let open = 0;
+  for (const [bracket] of script.matchAll(/[()]/g)) {
+    open = bracket === "(" ? open + 1 : Math.max(open - 1, 0);
+    if (open > limits.maxCommandNesting) return true;
+  }
+  return false;
+}
+
 /** Nothing, if any part of the script is not understood. */
 export function effectsOf(script: string): Effects | undefined {
-  if (script.length > limits.maxParsedCommandChars) return undefined;
+  if (script.length > limits.maxParsedCommandChars || isNestedTooDeeply(script)) return undefined;
   const effects: Effects = { commands: [], files: [], hasLoop: false };
   let isUnderstood = true;
   let mayMove = false;
