@@ -26,6 +26,7 @@ class StreamedText extends GrowingText {
   }
 
   override add(part: string): void {
+    if (typeof part !== "string") throw new TypeError("its text is no string");
     super.add(part);
     const pending = this.#held + part;
     const endsMidPair = (pending.charCodeAt(pending.length - 1) & 0xfc00) === 0xd800;
@@ -79,17 +80,22 @@ export class ReplyBuilder {
   }
 
   toReply(target: Target, opaque: string, facts: ModelFacts): ModelReply {
-    const { text, finishReason, cutOff } = this;
+    const { text, cutOff } = this;
+    const finishReason = String(this.finishReason);
     const calls = this.calls.map((call) => ({
-      name: call.name,
+      name: String(call.name),
       ...readInput(call, cutOff && call === this.calls.at(-1)),
       opaque: encodeOpaque(target, { data: call.opaque }),
     }));
-    const { tokens, billedUsd } = this;
+    // A count that the log can't hold makes the cost unknown, and no more.
+    const tokens = Object.values(this.tokens ?? {}).every(isCount) ? this.tokens : undefined;
+    const billedUsd = Number(this.billedUsd) >= 0 ? Number(this.billedUsd) : undefined;
     const usage = { ...noUsage, ...tokens, costUsd: tokens && facts.costUsd(tokens, billedUsd) };
     return { text, thinking: this.#thinking.text, opaque, calls, finishReason, cutOff, usage };
   }
 }
+
+const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && (value as number) >= 0;
 
 function readInput({ json, value }: PartialCall, cutOff: boolean): Pick<ReplyCall, "input" | "problem"> {
   const refuse = (problem: string): Pick<ReplyCall, "input" | "problem"> => ({ input: {}, problem });
