@@ -1,3 +1,4 @@
+import { limits } from "@baton/protocol";
 import type { Pacer } from "../disk/pacer.ts";
 import { parentOf } from "../tree.ts";
 
@@ -48,6 +49,8 @@ function* entriesIn(index: Buffer, hashBytes: number): Generator<{ name: string;
     if (end < 0) return;
     const suffix = index.subarray(at, end);
     name = compressed ? Buffer.concat([name.subarray(0, name.length - cut), suffix]) : suffix;
+    // No file has such a name, and in version 4 each could be longer than the last.
+    if (name.length > limits.maxPathChars) return;
     yield { name: name.toString(), start };
     start = compressed ? end + 1 : start + ((end - start + 8) & ~7);
   }

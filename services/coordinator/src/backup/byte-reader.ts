@@ -19,11 +19,14 @@ export class ByteReader {
   }
 
   /** Undefined at the end of the stream. */
-  async line(): Promise<string | undefined> {
+  async line(maxBytes: number): Promise<string | undefined> {
     const parts: Buffer[] = [];
-    for (let end = -1; end < 0 && (await this.#fill()); ) {
+    for (let [end, left] = [-1, maxBytes]; end < 0 && (await this.#fill()); ) {
       end = this.#buffered.indexOf("\n");
-      parts.push(this.#take(end < 0 ? this.#buffered.length : end + 1));
+      const part = this.#take(end < 0 ? this.#buffered.length : end + 1);
+      left -= part.length;
+      if (left < 0) throw new RangeError("a line is too long");
+      parts.push(part);
     }
     return parts.length > 0 ? Buffer.concat(parts).toString() : undefined;
   }

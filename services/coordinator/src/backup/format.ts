@@ -15,6 +15,8 @@ import { ByteReader } from "./byte-reader.ts";
 import { type BackedUpPack, backUpPack } from "./packs.ts";
 
 const format = 2;
+/** Any other gzipped file is refused by its first line, however large it is. */
+const maxHeaderBytes = 4096;
 
 export interface Header {
   batonBackup: number;
@@ -98,8 +100,9 @@ async function* parse(
 ): AsyncGenerator<Partial<Header & Rows & BackedUpPack & { end: true }>> {
   const reader = new ByteReader(pipeline(input, createGunzip({ chunkSize: limits.backup.partBytes }), () => {}));
   try {
-    for (let text = await reader.line(); text !== undefined; text = await reader.line()) {
+    for (let text = await reader.line(maxHeaderBytes); text; text = await reader.line(limits.backup.maxLineBytes)) {
       const line = JSON.parse(text);
+      if (line.pack && !(line.length <= 2 * limits.maxPackBytes)) throw damaged("a pack is too large");
       yield line.pack ? { pack: line.pack, bytes: await reader.bytes(line.length) } : line;
     }
   } catch (cause) {
