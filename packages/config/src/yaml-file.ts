@@ -8,9 +8,9 @@ import type { z } from "zod";
  * Reads a settings file. A missing or empty file is an empty map, and a key without a value is absent.
  * Faults name their line but never quote it, since it may hold a key.
  */
-export function readYaml<T>(file: string, schema: z.ZodType<T>): T {
+export function readYaml<T>(file: string, schema: z.ZodType<T>, text: string = readText(file)): T {
   const lineCounter = new LineCounter();
-  const document = parseDocument(readText(file), { lineCounter, prettyErrors: false, merge: true });
+  const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true });
   const at = (offset: number): string => `${file}, line ${Math.max(1, lineCounter.linePos(offset).line)}`;
 
   // Invisible characters are reported first, since the parse errors that they cause would make no sense to the reader.

@@ -76,6 +76,8 @@ export const limits = {
     backupHoldMs: 300_000,
     s3TimeoutMs: 60_000,
     packsPerSweep: 500,
+    /** The paths and hashes that a coordinator keeps to tell carried files from others, about 30 MB. */
+    carriedCacheEntries: 300_000,
     /** Each holds up to a pack in memory. */
     concurrentReads: 8,
     /** What a coordinator keeps of packs' indexes, about 500,000 chunks, and of sessions' grants. */

@@ -1,8 +1,9 @@
-import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { createReadStream, existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { testAgent } from "../../support/acp-agent.ts";
+import { contentOf } from "../../support/canaries.ts";
 import { button, composer, openBrowser, say, stream } from "../../support/clients/browser.ts";
 import { type Cluster, startCluster } from "../../support/cluster.ts";
 import { eventually } from "../../support/eventually.ts";
@@ -398,6 +399,16 @@ describe("changing node", () => {
     const carried = [...(await cluster.client.tree(window.id, "agent")).keys()];
     expect(carried.join()).toMatch(/^(?!.*auth\.json).*conversations/);
     expect(JSON.stringify(window.records)).not.toMatch(new RegExp(`${canary}|${envCanary}|${modelKey}`));
+  });
+
+  test("no login of an agent is in a backup, though its conversations are", async () => {
+    play({ calls: [bash("true")] });
+    await runTurn(cluster.client, "Keep this.", using("mine"));
+    const backup = join(cluster.directory(), "backup.gz");
+    await cluster.baton(["backup", backup]);
+    const content = await contentOf(createReadStream(backup));
+    expect(content).toContain(/"messages":.*Keep this/);
+    expect(content.match(new RegExp(`${canary}|${envCanary}`, "g"))).toBeNull();
   });
 
   test("a failover during the first call of all starts the agent from the log", async () => {

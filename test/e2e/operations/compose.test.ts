@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { projectRoot } from "../../support/baton.ts";
+import { projectRoot, runBaton } from "../../support/baton.ts";
 import { useMachines } from "../../support/machines.ts";
 import { Running } from "../../support/processes.ts";
 import { natsServerPath } from "../../support/servers/nats.ts";
@@ -16,6 +16,7 @@ test("the compose file's commands and variables make a working cluster, as plain
   const secrets: Record<string, string | undefined> = {
     BATON_OPERATOR_TOKEN,
     BATON_JOIN_TOKEN,
+    BATON_SECRET_KEY: randomBytes(32).toString("hex"),
     POSTGRES_PASSWORD: "x",
   };
   const port = String(await freePort());
@@ -50,5 +51,8 @@ test("the compose file's commands and variables make a working cluster, as plain
   expect(nodes).toMatchObject([{ state: "online" }, { state: "online" }]);
   const seen = await machines.output("laptop", ["run", "--permissions", "full", "env; echo ran"], { env });
   expect(seen).toContain("ran");
+  expect((await runBaton(["secret", "set", "A"], { home: machines.homeOf("laptop"), env, input: "value" })).code).toBe(
+    0,
+  );
   expect(seen).not.toContain(BATON_JOIN_TOKEN);
 });

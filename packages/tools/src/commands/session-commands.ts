@@ -74,9 +74,9 @@ export class SessionCommands {
     const output = new Output(join(this.#spillDirectory, `${id}.log`), () => this.#dropOldSpills(), secrets?.mask);
     const env = {
       ...commandEnvironment(secretEnv),
-      ...secrets?.env,
       TRACEPARENT: traceparent || undefined,
       ...confinement?.env,
+      ...secrets?.env,
     };
     const command = new Command({ id, script, directory, confinement, env, pipe, output, hooks });
     this.#running.add(command);

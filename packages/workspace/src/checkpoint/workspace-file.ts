@@ -17,6 +17,11 @@ export async function readWorkspaceFile(root: string): Promise<WorkspaceFile> {
   } catch (error) {
     throw explain(error, `Can't read ${file}`);
   }
+  return parseWorkspaceFile(file);
+}
+
+/** Without `text`, it reads the file. */
+export async function parseWorkspaceFile(file: string, text?: string): Promise<WorkspaceFile> {
   const [{ readYaml }, { z }] = await Promise.all([import("@baton/config"), import("zod")]);
   const glob = z
     .string("must be a path. Put it in quotes.")
@@ -29,7 +34,7 @@ export async function readWorkspaceFile(root: string): Promise<WorkspaceFile> {
     error: ({ code }) =>
       code === "unrecognized_keys" ? "is not a setting. Use carry or setup." : "must be a map with carry or setup.",
   });
-  const { carry = [], setup } = readYaml(file, schema);
+  const { carry = [], setup } = readYaml(file, schema, text);
   return setup ? { carry, setup } : { carry };
 }
 

@@ -40,6 +40,19 @@ async function authorise(
   return registry.state(await registry.authorise(caller, verb.startsWith("get") ? "read" : "write", given));
 }
 
+async function requireNoneCarried(
+  { storage }: BlobsParts,
+  caller: Principal,
+  session: SessionState,
+  hashes: string[],
+): Promise<void> {
+  if (caller.kind === "node" ? isHeldBy(session, caller.nodeId) : may(caller, "own", session.access)) return;
+  const { chunks } = await storage.carried.of(session.id);
+  if (hashes.some((hash) => chunks.has(hash))) {
+    throw new BatonError("forbidden", "That is part of a carried file, which only the session's owner can read.");
+  }
+}
+
 function checkCount<Item>(items: Item[]): Item[] {
   if (items.length <= limits.blobBatchCount) return items;
   throw new BatonError("too_large", `One call takes ${limits.blobBatchCount} blobs.`);
@@ -85,8 +98,10 @@ export async function serveBlobs(
   const scope = scopeOf(session.id, session.access.owner);
   // Whoever may write could read the directory with a command anyway. Nobody else gets at its history.
   const askNode = caller.kind !== "node" && may(caller, "write", session.access);
-  const read = (hashes: string[]): Promise<PackRecord[]> =>
-    readRecords(parts.fileReader.records(session, checkedHashes(hashes), askNode));
+  const read = async (hashes: string[]): Promise<PackRecord[]> => {
+    await requireNoneCarried(parts, caller, session, checkedHashes(hashes));
+    return readRecords(parts.fileReader.records(session, hashes, askNode));
+  };
   const { content } = parts.storage;
   if (verb === "missing") {
     return encodeHashes(

@@ -15,6 +15,7 @@ import { checkChanges, checkName, invalid } from "../session/checks.ts";
 import type { SessionEdit } from "../session/edit.ts";
 import { changeFiles } from "../session/files.ts";
 import { entriesAt } from "../storage/browse.ts";
+import { nothingCarried } from "../storage/carried.ts";
 import { type Scope, scopeOf } from "../storage/content.ts";
 import type { FileReader } from "../storage/file-reader.ts";
 import type { Storage } from "../storage/storage.ts";
@@ -31,12 +32,13 @@ export interface FilesParts {
 const roughSize = ({ path, target, chunks }: FileEntry): number =>
   (path.length + target.length) * 3 + chunks.length * 66 + 24;
 
-/** Joins small leaves into pages of a useful size. */
-async function* inPages(leaves: AsyncIterable<FileEntry[]>): AsyncGenerator<TreePage> {
+/** Joins small leaves into pages of a useful size, without the `withheld` paths. */
+async function* inPages(leaves: AsyncIterable<FileEntry[]>, withheld: ReadonlySet<string>): AsyncGenerator<TreePage> {
   let entries: FileEntry[] = [];
   let bytes = 0;
   for await (const leaf of leaves) {
     for (const entry of leaf) {
+      if (withheld.has(entry.path)) continue;
       bytes += roughSize(entry);
       if (bytes > limits.pageBytes && entries.length > 0) {
         yield { entries };
@@ -102,7 +104,8 @@ export function filesApi({ storage, fileReader, registry, transactor }: FilesPar
         checkName("A tree's name", tree),
         may(caller, "write", session.access),
       );
-      yield* inPages(path === undefined ? reader.entries(root) : entriesAt(reader, root, path));
+      const { paths } = may(caller, "own", session.access) ? nothingCarried : await storage.carried.of(session.id);
+      yield* inPages(path === undefined ? reader.entries(root) : entriesAt(reader, root, path), paths);
     },
 
     writeTree: async (request): Promise<Empty> => {

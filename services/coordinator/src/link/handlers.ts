@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import {
   type AppendResults,
   type Assignment,
@@ -103,9 +104,13 @@ async function warmSuccessor(parts: LinkParts, nodeId: string, sessionId: string
     },
   });
   const root = successorId && (await parts.storage.trees.root(sessionId, "current"));
+  if (!root) return {};
+  const { paths } = await parts.storage.carried.of(sessionId);
+  const withheldPaths = [...paths].filter((path) => !paths.has(posix.dirname(path)));
   // Fetching ahead only saves time, so a node that doesn't answer is no fault.
-  if (root)
-    parts.link.call(successorId, "prefetch", { sessionId, root, epoch }, limits.prefetch.everyMs).catch(() => {});
+  parts.link
+    .call(successorId, "prefetch", { sessionId, root, epoch, withheldPaths }, limits.prefetch.everyMs)
+    .catch(() => {});
   return {};
 }
 

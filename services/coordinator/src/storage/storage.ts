@@ -1,6 +1,7 @@
 import { BatonError, limits, type StorageStatus } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import { readUsage, requestRewrite } from "../store/files/packs.ts";
+import { CarriedFiles } from "./carried.ts";
 import { collectDue } from "./collect.ts";
 import { Content } from "./content.ts";
 import { Packs, type PacksParts } from "./packs.ts";
@@ -18,6 +19,7 @@ export class Storage {
   readonly places: Places;
   readonly content: Content;
   readonly trees: Trees;
+  readonly carried: CarriedFiles;
   readonly #parts: StorageParts & { packs: Packs; content: Content; trees: Trees };
 
   constructor(parts: StorageParts) {
@@ -25,6 +27,7 @@ export class Storage {
     this.places = parts.places;
     this.content = new Content(parts.store, packs);
     this.trees = new Trees(parts.store, packs, this.content);
+    this.carried = new CarriedFiles(parts.store, this.trees, this.content);
     this.#parts = { ...parts, packs, content: this.content, trees: this.trees };
   }
 

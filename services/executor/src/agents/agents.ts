@@ -114,8 +114,11 @@ export class NodeAgents implements Agents {
       pool: this.#pool,
       memory: new AgentMemory(dir, spec.name),
       env,
-      startProcess: (program, args, options): Promise<PipedProcess> =>
-        tools.startProcess(program, args, { ...options, env: { ...env, ...options.env } }),
+      startProcess(program, args, options): Promise<PipedProcess> {
+        // A secret replaces none of the variables that the agent is set up with, such as its gateway's key.
+        const added = Object.entries(env).filter(([name]) => !options.env?.[name]);
+        return tools.startProcess(program, args, { ...options, env: { ...options.env, ...Object.fromEntries(added) } });
+      },
       saveAttachment: (attachment, bytes): Promise<string> => files.saveAttachment(attachment, bytes),
     });
   }

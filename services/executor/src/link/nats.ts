@@ -75,8 +75,9 @@ export async function dialNats({
     : wsconnect({ ...options, ...bridged }));
 
   async function keepCredential(): Promise<void> {
+    offers = 0;
     for await (const { type } of nats.status()) {
-      if (type === "disconnect") offers = 0;
+      if (type === "reconnect") offers = 0;
       const goodForMs = offers > 0 ? refusedRenewalMs : current.lifeMs / 2;
       const isReconnecting = type === "disconnect" || type === "reconnecting";
       if (!isReconnecting || Math.abs(clock.now() - current.receivedAtMs) < goodForMs) continue;

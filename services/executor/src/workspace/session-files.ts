@@ -232,12 +232,13 @@ export function filesOnDisk({ home, workspaces, history, link, clock, log }: Dis
   return {
     open,
     arrivalEpoch: (id) => markedArrival(home, id),
-    prefetch({ sessionId, root, epoch }, closing): void {
+    prefetch(request, closing): void {
+      const { sessionId, epoch } = request;
       // The request was delayed, and the session has come here since.
       if (markedArrival(home, checkId(sessionId)) > epoch) return;
       const storage = storageOf(sessionId, { lost: closing, onProgress: (): void => {} });
       workspaces
-        .prefetch(sessionId, root, storage)
+        .prefetch(request, storage)
         .catch((err) => log.debug({ err, sessionId }, "Files were not fetched ahead"));
     },
     async readHistory({ sessionId, dir, tree, hashes }): Promise<HistoryReply> {

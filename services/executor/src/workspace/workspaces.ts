@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { rm } from "node:fs/promises";
-import { join } from "node:path";
-import { type Assignment, limits } from "@baton/protocol";
+import { join, posix } from "node:path";
+import { type Assignment, limits, type PrefetchRequest } from "@baton/protocol";
 import { recordsOf, restore, type Tracker } from "@baton/workspace";
 import { LRUCache } from "lru-cache";
 import { ownedPaths, type Storage, Workspace } from "./workspace.ts";
@@ -60,7 +60,11 @@ export class Workspaces {
   }
 
   /** Brings the directory that the session would get here up to a root. */
-  async prefetch(id: string, treeRoot: string, { blobs, reader }: Storage): Promise<void> {
+  async prefetch(request: PrefetchRequest, { blobs, reader }: Storage): Promise<void> {
+    const id = request.sessionId;
+    const withheld = new Set(request.withheldPaths);
+    // A tree with paths left out must not pass for the whole one when the session arrives.
+    const treeRoot = withheld.size > 0 ? `part of ${request.root}` : request.root;
     const { root, marker, aside } = ownedPaths(this.#home, id);
     if (this.isInUse(id)) return;
     // Whatever the session left here when it last ran is outdated.
@@ -70,7 +74,12 @@ export class Workspaces {
     prefetch.wantedRoot = treeRoot;
     const restoring = prefetch.done.then(async (earlier) => {
       if (prefetch.wantedRoot !== treeRoot || earlier?.treeRoot === treeRoot || this.isInUse(id)) return earlier;
-      const tree = await reader.tree(treeRoot);
+      const tree = await reader.tree(request.root);
+      for (const path of withheld.size > 0 ? tree.keys() : []) {
+        if (!withheld.has(path) && !withheld.has(posix.dirname(path))) continue;
+        withheld.add(path);
+        tree.delete(path);
+      }
       return restore({ root, tree, treeRoot, blobs, reader, earlier, neverCopy: [this.#home], asideDir: aside });
     });
     prefetch.done = restoring.catch(() => undefined);

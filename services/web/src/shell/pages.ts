@@ -1,5 +1,5 @@
 import type { ClusterStatus } from "@baton/protocol";
-import { CalendarClock, ChartColumn, type LucideIcon, Network } from "lucide-react";
+import { CalendarClock, ChartColumn, KeyRound, type LucideIcon, Network } from "lucide-react";
 import { type ComponentType, lazy } from "react";
 
 export interface ClusterPage {
@@ -22,4 +22,5 @@ export const pages: ClusterPage[] = [
     View: lazy(() => import("../automation/AutomationPage.tsx")),
   },
   { path: "/usage", title: "Usage", icon: ChartColumn, View: lazy(() => import("../usage/UsagePage.tsx")) },
+  { path: "/secrets", title: "Secrets", icon: KeyRound, View: lazy(() => import("../secrets/SecretsPage.tsx")) },
 ];

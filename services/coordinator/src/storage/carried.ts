@@ -1,0 +1,126 @@
+import { dirname } from "node:path/posix";
+import type { TreeReader } from "@baton/packs";
+import { type FileEntry, limits } from "@baton/protocol";
+import { plainText } from "@baton/protocol/text";
+import { compileCarry, parseWorkspaceFile, workspaceFilePath } from "@baton/workspace/workspace-file";
+import { LRUCache } from "lru-cache";
+import { readTreeRows } from "../store/files/trees.ts";
+import type { Store } from "../store/store.ts";
+import { type Content, type Scope, scopeOf } from "./content.ts";
+import type { Trees } from "./trees.ts";
+
+/** What only a session's owner and its holder may have. */
+export interface Carried {
+  paths: ReadonlySet<string>;
+  chunks: ReadonlySet<string>;
+}
+
+export const nothingCarried: Carried = { paths: new Set(), chunks: new Set() };
+
+/** Sorts the entries of a session's trees, oldest first, under one list of globs. */
+class Scan implements Carried {
+  readonly paths = new Set<string>();
+  readonly chunks = new Set<string>();
+  /** Content that another file had first, as when `.env` is a copy of `.env.example`. It is no secret. */
+  readonly #ordinary = new Set<string>();
+  readonly #seen = new Set<string>();
+
+  get size(): number {
+    return this.paths.size + this.chunks.size + this.#ordinary.size + this.#seen.size;
+  }
+
+  async add(reader: TreeReader, root: string, isListed: (path: string) => boolean): Promise<void> {
+    if (this.#seen.has(root)) return;
+    const leaves = (await reader.outline(root)).leaves.filter(([, hash]) => !this.#seen.has(hash));
+    const listed: FileEntry[] = [];
+    for await (const entries of reader.leaves(leaves)) {
+      for (const entry of entries) {
+        // A carried file that is renamed or copied stays private.
+        if (isListed(entry.path) || this.paths.has(entry.path)) listed.push(entry);
+        else if (entry.chunks.some((hash) => this.chunks.has(hash))) listed.push(entry);
+        else for (const hash of entry.chunks) this.#ordinary.add(hash);
+      }
+    }
+    for (const { path, chunks } of listed) {
+      this.paths.add(path);
+      for (const hash of chunks) if (!this.#ordinary.has(hash)) this.chunks.add(hash);
+    }
+    for (const hash of [root, ...leaves.map(([, leaf]) => leaf)]) this.#seen.add(hash);
+  }
+}
+
+async function entryAt(
+  reader: TreeReader,
+  leaves: [lastPath: string, hash: string][],
+  path: string,
+): Promise<FileEntry | undefined> {
+  const leaf = leaves.find(([lastPath]) => lastPath >= path);
+  for await (const entries of reader.leaves(leaf ? [leaf] : [])) return entries.find((entry) => entry.path === path);
+}
+
+/** What is known of one session's history. It only grows. */
+interface Known {
+  /** The roots, and the versions of `workspace.yaml`, whose globs have been read. */
+  read: Set<string>;
+  globs: Set<string>;
+  scan: Scan;
+}
+
+/**
+ * Finds a session's carried files. A path stays in checkpoints after it is taken off `carry`, so every `workspace.yaml`
+ * that the session has had counts, for all of its trees.
+ */
+export class CarriedFiles {
+  readonly #store: Store;
+  readonly #trees: Trees;
+  readonly #content: Content;
+  /** A caller takes a session's entry out while it adds to it, so none sees half a scan. */
+  readonly #known = new LRUCache<string, Known>({
+    maxSize: limits.storage.carriedCacheEntries,
+    sizeCalculation: ({ read, scan }): number => 1 + read.size + scan.size,
+  });
+
+  constructor(store: Store, trees: Trees, content: Content) {
+    this.#store = store;
+    this.#trees = trees;
+    this.#content = content;
+  }
+
+  /** Covers every tree that the session had when it was called. */
+  async of(sessionId: string): Promise<Carried> {
+    const scope = scopeOf(sessionId);
+    const reader = this.#trees.reader(scope);
+    const rows = (await readTreeRows(this.#store.sql, sessionId)).sort((a, b) => a.number - b.number);
+    const roots = [...new Set(rows.flatMap(({ name, root }) => (root && name !== "agent" ? root : [])))];
+    const known = this.#known.get(sessionId) ?? { read: new Set(), globs: new Set(), scan: new Scan() };
+    this.#known.delete(sessionId);
+    const globsBefore = known.globs.size;
+    for (const root of roots) await this.#readGlobs(scope, reader, root, known);
+    if (known.globs.size > globsBefore) known.scan = new Scan();
+    if (known.globs.size > 0) {
+      const { covers } = await compileCarry([...known.globs]);
+      for (const root of roots)
+        await known.scan.add(reader, root, (path) => path !== workspaceFilePath && covers(path));
+    }
+    this.#known.set(sessionId, known);
+    return known.scan;
+  }
+
+  async #readGlobs(scope: Scope, reader: TreeReader, root: string, { read, globs }: Known): Promise<void> {
+    if (read.has(root)) return;
+    const { leaves } = await reader.outline(root);
+    const [directory, file] = await Promise.all(
+      [dirname(workspaceFilePath), workspaceFilePath].map((path) => entryAt(reader, leaves, path)),
+    );
+    // A node follows a link, perhaps out of the workspace, so any file may be a carried one.
+    if (directory?.kind === "symlink" || file?.kind === "symlink") globs.add("**");
+    else if (file && !read.has(file.chunks.join())) {
+      const text = plainText(Buffer.concat(await this.#content.chunks(scope, file.chunks)));
+      // A node carries nothing by a file that it can't parse.
+      const { carry } = await parseWorkspaceFile(workspaceFilePath, text).catch(() => ({ carry: [] }));
+      for (const glob of carry) globs.add(glob);
+      read.add(file.chunks.join());
+    }
+    read.add(root);
+  }
+}
