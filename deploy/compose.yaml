@@ -1,4 +1,4 @@
-# Needs three secrets in deploy/.env; docs/deployment.md shows how to make them.
+# Needs four secrets in deploy/.env; docs/deployment.md shows how to make them.
 name: baton
 
 x-baton: &baton
@@ -10,6 +10,8 @@ x-baton: &baton
 
 x-database: &database
   BATON_DATABASE_URL: postgres://baton:${POSTGRES_PASSWORD:?set it in deploy/.env}@postgres:5432/baton
+  # Encrypts what is stored. Without it the cluster starts, and refuses to store a secret. Keep a copy elsewhere.
+  BATON_SECRET_KEY: ${BATON_SECRET_KEY:-}
 
 services:
   postgres:

@@ -2,8 +2,10 @@
 image: ""
 imagePullSecrets: []
 
-# The name of a Secret of yours. It holds BATON_DATABASE_URL, BATON_OPERATOR_TOKEN, BATON_JOIN_TOKEN and provider keys.
-# Nodes are given BATON_JOIN_TOKEN alone.
+# The name of a Secret of yours. It holds BATON_DATABASE_URL, BATON_SECRET_KEY, BATON_OPERATOR_TOKEN, BATON_JOIN_TOKEN
+# and provider keys. Nodes are given BATON_JOIN_TOKEN alone.
+# BATON_SECRET_KEY encrypts what is stored: make it with `openssl rand -hex 32`, and keep a copy outside Kubernetes. The
+# chart never generates it, since a new one would lock the database.
 secretName: ""
 
 # Where clients reach the coordinators. The default suits `kubectl port-forward`.

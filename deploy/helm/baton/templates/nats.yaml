@@ -34,6 +34,9 @@ spec:
             - name: BATON_DATABASE_URL
               valueFrom:
                 secretKeyRef: { name: {{ include "baton.secret" . }}, key: BATON_DATABASE_URL }
+            - name: BATON_SECRET_KEY
+              valueFrom:
+                secretKeyRef: { name: {{ include "baton.secret" . }}, key: BATON_SECRET_KEY, optional: true }
           volumeMounts: [{ name: data, mountPath: /data }]
           {{- include "baton.container" . | nindent 10 }}
       containers:
