@@ -1,11 +1,14 @@
+import { createMarked } from "@baton/transcript/markdown";
 import type { MessageEntity } from "@grammyjs/types";
-import { Lexer, type MarkedToken, type Token } from "marked";
+import type { MarkedToken, Token } from "marked";
 
 type Style = MessageEntity extends infer Entity
   ? Entity extends unknown
     ? Omit<Entity, "offset" | "length">
     : never
   : never;
+
+const marked = createMarked();
 
 const styles = { strong: "bold", heading: "bold", em: "italic", del: "strikethrough" } as const;
 
@@ -84,6 +87,6 @@ export function formatMarkdown(markdown: string): { text: string; entities: Mess
     if (token.type !== "text" && !text.endsWith("\n")) text += token.raw.slice(token.raw.trimEnd().length);
   }
 
-  write(new Lexer({ gfm: true }).lex(markdown), "");
+  write(marked.lexer(markdown), "");
   return { text, entities: entities.sort((a, b) => a.offset - b.offset || b.length - a.length) };
 }

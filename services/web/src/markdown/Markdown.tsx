@@ -1,3 +1,4 @@
+import type { MathsToken } from "@baton/transcript/markdown";
 import { Image, Square, SquareCheck } from "lucide-react";
 import type { MarkedToken, Token, Tokens } from "marked";
 import { createElement, Fragment, lazy, memo, type ReactNode, Suspense, useDeferredValue, useState } from "react";
@@ -9,7 +10,7 @@ import { BlockLexer, isOutwardLink } from "./lexer.ts";
 const Highlighted = lazy(() => import("./Highlighted.tsx"));
 const Maths = lazy(() => import("./Maths.tsx"));
 
-type Known = MarkedToken | { type: "maths"; raw: string; text: string; display: boolean };
+type Known = MarkedToken | MathsToken;
 
 /** Children that are told apart by position alone. */
 const inOrder = (children: ReactNode[]): ReactNode => createElement(Fragment, null, ...children);

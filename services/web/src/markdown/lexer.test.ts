@@ -6,19 +6,11 @@ const inlineTypes = (text: string, streaming = false) =>
   lex(text, streaming).flatMap((block) => ("tokens" in block ? (block.tokens ?? []) : [block]).map(({ type }) => type));
 
 test.each([
-  ["$x^2$", ["maths"]],
-  ["so \\(a_1 * b_1 * c\\) holds", ["text", "maths", "text"]],
-  ["$$\na\n\nb\n$$", ["maths"]],
-  ["\\[ a \\]", ["maths"]],
-  ["$5 and $10", ["text"]],
-  ["from $5-$10", ["text"]],
-  ["$HOME and `$PATH`", ["text", "codespan"]],
-])("finds the maths in %j", (text, types) => {
-  expect(inlineTypes(text)).toEqual(types);
-});
-
-test.each([
   ["a **bol", ["text", "strong"]],
+  ["需要3~5天，花费100~2", ["text"]],
+  ["PATH=$HOME/bin:$PA", ["text"]],
+  ["**注意：**请先", ["strong", "text"]],
+  ["So:\n$$\na\n=\nb", ["text", "maths"]],
   ["a `cod", ["text", "codespan"]],
   ["a [link](https://exa", ["text"]],
   ["| a | b |\n|--", []],

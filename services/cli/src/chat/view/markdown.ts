@@ -1,8 +1,11 @@
 import { limits } from "@baton/protocol";
+import { createMarked } from "@baton/transcript/markdown";
 import stringWidth from "fast-string-width";
 import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
 import { highlight } from "./highlight.ts";
 import { accent, fold, hang, pad, plain, style, wrap } from "./text.ts";
+
+const marked = createMarked();
 
 function inline(tokens: readonly Token[] = []): string {
   return (tokens as MarkedToken[]).map(span).join("");
@@ -119,12 +122,14 @@ function ifTame<Result>(text: string, read: () => Result): Result | undefined {
 
 export function renderMarkdown(source: string, width: number): string[] {
   const text = plain(source);
-  return ifTame(text, () => blocks(Lexer.lex(text), width)) ?? fold(text, width);
+  return ifTame(text, () => blocks(marked.lexer(text), width)) ?? fold(text, width);
 }
 
 /** Where the last block begins. What is added to the text can't change how the part before it looks. */
 export function settledLength(text: string): number {
-  const open = ifTame(text, () => new Lexer().blockTokens(text))?.findLast(({ type }) => type !== "space");
+  const open = ifTame(text, () => new Lexer(marked.defaults).blockTokens(text))?.findLast(
+    ({ type }) => type !== "space",
+  );
   return open ? Math.max(0, text.lastIndexOf(open.raw.trimEnd())) : 0;
 }
 
