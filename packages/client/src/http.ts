@@ -1,12 +1,23 @@
-import { type Endpoint, errorFromResponse, errorFromWire, messageFromJson, routes, unreachable } from "@baton/protocol";
+import {
+  type Endpoint,
+  errorFromResponse,
+  errorFromWire,
+  limits,
+  messageFromJson,
+  routes,
+  unreachable,
+} from "@baton/protocol";
 import type { CallOptions, Transport } from "./transport.ts";
 
 const normalClosure = 1000;
+const abnormalClosure = 1006;
 
 /** For a page that the coordinator serves: its cookie is the credential. */
 export class BrowserTransport implements Transport {
   readonly url: string;
   readonly hasConnected = true;
+  /** Aborted when a stream finds the connection silent, since the calls under way would then never end. */
+  #connection = new AbortController();
 
   constructor(url: string) {
     this.url = url;
@@ -33,10 +44,23 @@ export class BrowserTransport implements Transport {
     const close = (): void => socket.close();
     signal?.addEventListener("abort", close);
     socket.onopen = (): void => socket.send(JSON.stringify(requestType.toJSON(request)));
+    let isSilent = false;
+    let pings: ReturnType<typeof setInterval> | undefined;
     const frames = new ReadableStream<string | number>({
-      start(queue): void {
-        socket.onmessage = ({ data }) => queue.enqueue(data);
-        socket.onclose = ({ code }) => queue.enqueue(code);
+      start: (queue): void => {
+        socket.onmessage = ({ data }): void => {
+          isSilent = false;
+          queue.enqueue(data);
+        };
+        socket.onclose = ({ code }): void => queue.enqueue(code);
+        pings = setInterval(() => {
+          if (isSilent) {
+            this.#connection.abort();
+            this.#connection = new AbortController();
+            queue.enqueue(abnormalClosure);
+          } else if (socket.readyState === WebSocket.OPEN) socket.send("{}");
+          isSilent = true;
+        }, limits.webPingMs);
       },
     }).getReader();
     try {
@@ -47,9 +71,10 @@ export class BrowserTransport implements Transport {
         if (typeof value !== "string") throw unreachable(this.url, `closed with ${value}`);
         const { result, error } = JSON.parse(value);
         if (error) throw errorFromWire(error.code, error.message);
-        yield messageFromJson(responseType, result);
+        if (result) yield messageFromJson(responseType, result);
       }
     } finally {
+      clearInterval(pings);
       signal?.removeEventListener("abort", close);
       close();
     }
@@ -72,7 +97,7 @@ export class BrowserTransport implements Transport {
         method: "POST",
         headers: { "content-type": type },
         body,
-        signal,
+        signal: AbortSignal.any([this.#connection.signal, ...(signal ? [signal] : [])]),
       });
       if (!response.ok) throw errorFromResponse(response.status, await response.text());
       return new Uint8Array(await response.arrayBuffer());

@@ -183,6 +183,12 @@ export const limits = {
   webTaskLookBackRecords: 10_000,
   /** The web app draws a stream at most this often, which leaves the rest of each frame to typing. */
   webRedrawMs: 30,
+  /** How often the web app reads what has no stream: the nodes, and what closed tabs left unsent. */
+  webPollMs: 3000,
+  /** A page pings each stream this often, and takes one that says nothing until the next ping for lost. */
+  webPingMs: 6000,
+  /** A first try to send from the web app is given up after this, and repeated. */
+  webSendTimeoutMs: 15_000,
   /** Longer code is shown without colours, since colouring it would hold up the page. */
   maxHighlightedChars: 30_000,
   chat: {

@@ -75,7 +75,7 @@ test("a message shows before it is acknowledged, and one that is refused keeps i
   web.cluster.model.script = () => "Done.";
   const { page } = await web.chat("");
   const { opened, open } = gate();
-  await page.route("**/api/sessions/send", (route) => opened.then(() => route.fulfill({ status: 413, body: "" })), {
+  await page.route("**/api/sessions/act", (route) => opened.then(() => route.fulfill({ status: 413, body: "" })), {
     times: 1,
   });
   await say(page, "precious words");

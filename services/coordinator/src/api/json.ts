@@ -84,7 +84,7 @@ export class JsonApi {
     response.end();
   }
 
-  /** The first message is the request. Each answer is `{result}` or `{error}`. */
+  /** The first message is the request. Each answer is `{result}` or `{error}`, and `{}` answers any later message. */
   async serveSocket(endpoint: Endpoint, request: IncomingMessage, socket: WebSocket, proof?: Proof): Promise<void> {
     const controller = new AbortController();
     socket.on("close", () => controller.abort(clientGone));
@@ -94,6 +94,8 @@ export class JsonApi {
     const call = incomingCall(endpoint, request, proof, () => first);
     const send = (json: object): Promise<unknown> =>
       new Promise((resolve) => socket.send(JSON.stringify(json), resolve));
+    // A page can't see the protocol's own pings, so it sends messages to learn that the connection is alive.
+    socket.once("message", () => socket.on("message", () => socket.bufferedAmount > 0 || send({})));
     // A laptop that has been closed answers no ping, and must stop counting as a watcher.
     let answered = true;
     socket.on("pong", () => {

@@ -3,9 +3,11 @@ import { type AgentOf, parseInput } from "@baton/transcript";
 import { ArrowUp, Paperclip, X } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useEffect, useId, useRef, useState } from "react";
 import { useNodes } from "../state/cluster.ts";
-import { changeDraft, type Draft, draftOf, useDraft } from "../state/drafts.ts";
+import { changeDraft, type Draft, draftOf, noteInDraft, useDraft } from "../state/drafts.ts";
 import { IconButton } from "../ui/buttons.tsx";
-import { GrowingText, isComposing } from "../ui/GrowingText.tsx";
+import { useEscape } from "../ui/escape.ts";
+import { GrowingText, isComposing, isSendKey } from "../ui/GrowingText.tsx";
+import { isTouchScreen } from "../ui/screen.ts";
 import { completionsFor, isHalfTyped } from "./completions.ts";
 import { DraftFiles } from "./DraftFiles.tsx";
 
@@ -16,13 +18,13 @@ interface ComposerProps {
   placeholder: string;
   onSend(draft: Draft): void;
   /** Settings, shown beside the send button. */
-  children: ReactNode;
+  children?: ReactNode;
 }
 
 function addFiles(draftId: string, added: Iterable<File>): void {
   const files = [...draftOf(draftId).files, ...added];
   const large = files.find(({ size }) => size > limits.maxAttachmentBytes);
-  const refuse = (text: string): void => changeDraft(draftId, { note: { text, failed: true } });
+  const refuse = (text: string): void => noteInDraft(draftId, text, true);
   if (large) refuse(`${large.name} is over the ${limits.maxAttachmentBytes >> 20} MiB that an attachment may hold.`);
   else if (files.length > limits.maxAttachments) refuse(`A message takes at most ${limits.maxAttachments} files.`);
   else changeDraft(draftId, { files });
@@ -52,10 +54,12 @@ function useDroppedFiles(draftId: string): void {
 }
 
 function Note({ draftId, text, failed }: { draftId: string } & NonNullable<Draft["note"]>): ReactNode {
+  const dismiss = (): void => changeDraft(draftId, { note: undefined });
+  useEscape(true, dismiss);
   return (
     <div className={failed ? "tray note failed" : "tray note"} role={failed ? "alert" : "status"}>
       <p>{text}</p>
-      <IconButton icon={X} label="Dismiss" onClick={(): void => changeDraft(draftId, { note: undefined })} />
+      <IconButton icon={X} label="Dismiss" onClick={dismiss} />
     </div>
   );
 }
@@ -74,7 +78,7 @@ export function Composer({ draftId, session, placeholder, onSend, children }: Co
   useDroppedFiles(draftId);
   useEffect(() => {
     // On a phone, focus would raise the keyboard over the conversation.
-    if (!matchMedia("(pointer: coarse)").matches) input.current?.focus();
+    if (!isTouchScreen()) input.current?.focus();
   }, []);
 
   function type(typed: string): void {
@@ -89,11 +93,13 @@ export function Composer({ draftId, session, placeholder, onSend, children }: Co
     const [sent, kept] = isMessage(text, session) ? [files, []] : [[], files];
     changeDraft(draftId, { text: "", files: kept, note: undefined });
     setChosen(undefined);
-    onSend({ text: text.trim(), files: sent });
+    // The indent of the first line is part of the message.
+    onSend({ text: text.replace(/^\s*\n/, "").trimEnd(), files: sent });
   }
 
   /** Returns whether the key was taken. */
-  function press({ key, shiftKey }: KeyboardEvent): boolean {
+  function press(event: KeyboardEvent): boolean {
+    const { key, shiftKey } = event;
     if (shiftKey) return false;
     const completion = completions[active];
     const step = { ArrowDown: 1, ArrowUp: completions.length - 1 }[key];
@@ -101,8 +107,7 @@ export function Composer({ draftId, session, placeholder, onSend, children }: Co
     if (completion && step !== undefined) setChosen((active + step) % completions.length);
     else if (completion && completion.text !== text && (key === "Tab" || enterCompletes)) type(completion.text);
     else if (completion && key === "Escape") setDismissed(true);
-    else if (note && key === "Escape") changeDraft(draftId, { note: undefined });
-    else if (key === "Enter") submit();
+    else if (isSendKey(event)) submit();
     else return false;
     return true;
   }

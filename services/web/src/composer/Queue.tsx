@@ -1,11 +1,13 @@
 import type { QueueItem, Session } from "@baton/protocol";
 import { ArrowDown, ArrowUp, Check, Pencil, X } from "lucide-react";
-import { type KeyboardEvent, type ReactNode, useEffect, useEffectEvent, useState } from "react";
+import { type ReactNode, useEffect, useEffectEvent } from "react";
 import { act } from "../state/client.ts";
 import { useCanAct } from "../state/cluster.ts";
 import { restoreDraft } from "../state/drafts.ts";
+import { useKept } from "../state/storage.ts";
 import { Button, IconButton } from "../ui/buttons.tsx";
-import { focusAtEnd, GrowingText, isComposing } from "../ui/GrowingText.tsx";
+import { useEscape } from "../ui/escape.ts";
+import { focusAtEnd, GrowingText, onSendKey } from "../ui/GrowingText.tsx";
 
 interface Edit {
   itemId: string;
@@ -22,12 +24,7 @@ function Editor({ sessionId, edit: { itemId, text }, onChange }: EditorProps): R
   async function save(): Promise<void> {
     if (await act(sessionId, { $case: "queueEdit", value: { target: { itemId }, text } })) onChange();
   }
-  function press(event: KeyboardEvent): void {
-    if (isComposing(event) || event.shiftKey || !["Enter", "Escape"].includes(event.key)) return;
-    event.preventDefault();
-    if (event.key === "Enter") void save();
-    else onChange();
-  }
+  useEscape(true, () => onChange());
   return (
     <>
       <GrowingText
@@ -35,7 +32,7 @@ function Editor({ sessionId, edit: { itemId, text }, onChange }: EditorProps): R
         aria-label="Queued message"
         value={text}
         onChange={(event): void => onChange({ itemId, text: event.target.value })}
-        onKeyDown={press}
+        onKeyDown={onSendKey(save)}
       />
       <IconButton icon={Check} label="Save" onClick={save} />
       <IconButton icon={X} label="Cancel" onClick={(): void => onChange()} />
@@ -45,7 +42,7 @@ function Editor({ sessionId, edit: { itemId, text }, onChange }: EditorProps): R
 
 export function Queue({ session: { id, queue, queueHeld } }: { session: Session }): ReactNode {
   const canAct = useCanAct();
-  const [edit, setEdit] = useState<Edit>();
+  const [edit, setEdit] = useKept<Edit | undefined>(`queue ${id}`, undefined);
   const overtaken = edit !== undefined && !queue.some((item) => item.id === edit.itemId);
   const rescue = useEffectEvent(() => {
     restoreDraft(

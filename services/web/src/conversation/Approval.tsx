@@ -1,9 +1,10 @@
 import { type Answer, type Pending, safeText } from "@baton/protocol";
 import { showsDiff } from "@baton/transcript";
 import { ShieldQuestion } from "lucide-react";
-import { type MouseEvent, type ReactNode, useState } from "react";
+import { type ReactNode, useState } from "react";
 import { act } from "../state/client.ts";
 import { useCanAct } from "../state/cluster.ts";
+import { useKept } from "../state/storage.ts";
 import { Button } from "../ui/buttons.tsx";
 
 /** Answers a waiting call. `busy` lasts until the session's new state takes the prompt away, or the answer fails. */
@@ -18,11 +19,6 @@ export function useAnswer({ sessionId, callId }: Pending): { busy: boolean; answ
   };
 }
 
-/** The next call's prompt can appear under the pointer between the halves of a double click. */
-function ignoreSecondClick(event: MouseEvent): void {
-  if (event.detail > 1) event.stopPropagation();
-}
-
 const diffClasses: Record<string, string> = { "+": "added", "-": "removed" };
 
 function paintDiff(summary: string): ReactNode {
@@ -35,11 +31,11 @@ function paintDiff(summary: string): ReactNode {
 
 export function Approval({ pending }: { pending: Pending }): ReactNode {
   const { busy, answer } = useAnswer(pending);
-  const [why, setWhy] = useState("");
+  const [why, setWhy] = useKept(`why ${pending.sessionId} ${pending.callId}`, "");
   const canAct = useCanAct();
   const { summary, rules } = pending;
   return (
-    <fieldset className="prompt" disabled={busy} onClickCapture={ignoreSecondClick}>
+    <fieldset className="prompt" disabled={busy}>
       <legend>
         <ShieldQuestion /> {canAct ? "Allow this?" : "Waiting for an operator's approval"}
       </legend>

@@ -1,6 +1,7 @@
 import type { Pending } from "@baton/protocol";
-import { type FormEvent, type ReactNode, useId, useState } from "react";
+import { type FormEvent, type ReactNode, useId } from "react";
 import { useCanAct } from "../state/cluster.ts";
+import { useKept } from "../state/storage.ts";
 import { Button } from "../ui/buttons.tsx";
 import { useAnswer } from "./Approval.tsx";
 
@@ -16,8 +17,8 @@ const valuesOf = ({ picked, written }: Choice): string[] => (written.trim() ? [.
 export function QuestionWizard({ pending }: { pending: Pending }): ReactNode {
   const { questions } = pending;
   const { busy, answer } = useAnswer(pending);
-  const [step, setStep] = useState(0);
-  const [choices, setChoices] = useState(() => questions.map(() => noChoice));
+  const unanswered = { step: 0, choices: questions.map(() => noChoice) };
+  const [{ step, choices }, keep] = useKept(`answers ${pending.sessionId} ${pending.callId}`, unanswered);
   const canAct = useCanAct();
   const name = useId();
   const question = questions[step];
@@ -26,7 +27,8 @@ export function QuestionWizard({ pending }: { pending: Pending }): ReactNode {
   const choice = choices[step] ?? noChoice;
   const { picked, written } = choice;
   const last = step === questions.length - 1;
-  const choose = (next: Choice): void => setChoices(choices.with(step, next));
+  const choose = (next: Choice): void => keep({ step, choices: choices.with(step, next) });
+  const setStep = (next: number): void => keep({ step: next, choices });
 
   function pick(option: string, checked: boolean): void {
     if (!multiple) choose({ picked: [option], written: "" });

@@ -12,7 +12,7 @@ import { SessionMenu, titleOf } from "../sessions/SessionMenu.tsx";
 import { useCanAct, useCluster } from "../state/cluster.ts";
 import type { Draft } from "../state/drafts.ts";
 import { closeInspector, useInspector } from "../state/inspector.ts";
-import { send } from "../state/outbox.ts";
+import { send } from "../state/sending.ts";
 import { useSessionList } from "../state/session-list.ts";
 import { type SessionLog, useLog, useSessionLog } from "../state/session-log.ts";
 import { IconButton } from "../ui/buttons.tsx";
@@ -21,6 +21,7 @@ import { useFollow } from "./follow.ts";
 import { TaskPanel } from "./TaskPanel.tsx";
 import { Transcript } from "./Transcript.tsx";
 import { TranscriptFooter } from "./TranscriptFooter.tsx";
+import { Unsent } from "./Unsent.tsx";
 
 const placeholders = {
   interrupt: "Redirect the agent now…",
@@ -35,7 +36,8 @@ function SessionView({ session, log }: { session: Session; log: SessionLog }): R
   const { id, state, busyMode, parentId, head } = session;
   function submit(draft: Draft): void {
     resume();
-    if (!runHistoryCommand(id, draft)) void send(id, draft, log.store.getState().head, session);
+    if (!runHistoryCommand(id, draft))
+      void send({ sessionId: id, session: { ...session, head: log.store.getState().head } }, draft);
   }
   return (
     <div className="conversation">
@@ -75,6 +77,28 @@ function SessionView({ session, log }: { session: Session; log: SessionLog }): R
   );
 }
 
+/** A session that could not be read yet still shows what was typed for it, and takes more. */
+function OfflineView({ log }: { log: SessionLog }): ReactNode {
+  return (
+    <div className="conversation">
+      <div className="stream">
+        <section className="column" aria-label="Conversation">
+          <Unsent log={log} />
+        </section>
+      </div>
+      <div className="dock column">
+        {useCanAct() && (
+          <Composer
+            draftId={log.id}
+            placeholder="Reply"
+            onSend={(draft): unknown => send({ sessionId: log.id }, draft)}
+          />
+        )}
+      </div>
+    </div>
+  );
+}
+
 export function SessionPage({ id }: { id: string }): ReactNode {
   const log = useSessionLog(id);
   const session = useLog(log, (view) => view.session);
@@ -85,7 +109,13 @@ export function SessionPage({ id }: { id: string }): ReactNode {
   const inspecting = useInspector(({ open }) => open);
   useEffect(() => closeInspector, []);
   if (failure) return <Missing message={failure} />;
-  if (!session) return <Page title={listed ? titleOf(listed) : "Loading…"} connected={connected} />;
+  if (!session) {
+    return (
+      <Page title={listed ? titleOf(listed) : "Loading…"} connected={connected}>
+        {!connected && <OfflineView log={log} />}
+      </Page>
+    );
+  }
   const tools = (
     <>
       <MovePicker session={session} />

@@ -24,7 +24,7 @@ export function TaskPanel({ tasks }: { tasks: readonly Task[] }): ReactNode {
     </>
   );
   return (
-    <Disclosure className="tray tasks" summary={summary}>
+    <Disclosure className="tray tasks" summary={summary} isPanel>
       <ol aria-label="Tasks">
         {[...tasks.entries()].map(([position, { text, status }]) => (
           <li key={position} className={status}>

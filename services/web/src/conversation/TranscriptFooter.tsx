@@ -1,42 +1,15 @@
 import type { Session } from "@baton/protocol";
 import { Clock, Hand, Square } from "lucide-react";
 import prettyBytes from "pretty-bytes";
-import { type ReactNode, useEffect } from "react";
+import type { ReactNode } from "react";
 import { act } from "../state/client.ts";
 import { useCanAct } from "../state/cluster.ts";
-import { type Outgoing, settle, useOutbox } from "../state/outbox.ts";
 import { type LogView, type SessionLog, useLog } from "../state/session-log.ts";
 import { Button } from "../ui/buttons.tsx";
-import { useKey } from "../ui/hooks.ts";
+import { useEscape } from "../ui/escape.ts";
 import { Mark, type MarkProps, running } from "../ui/Mark.tsx";
-import { FileLabel } from "./Attachments.tsx";
 import { Bubble } from "./messages.tsx";
-
-/** Matches by text, since the message can arrive on the watch before the receipt gives its id. */
-function hasArrived({ text, after }: Outgoing, { session, items }: LogView): boolean {
-  const waiting = [...(session?.queue ?? []), ...(session?.steers ?? [])];
-  return (
-    waiting.some((item) => (item.truncated ? text.startsWith(item.text) : item.text === text)) ||
-    items.some((item) => item.seq > after && item.type === "user_message" && item.text === text)
-  );
-}
-
-function Sending({ entry, log }: { entry: Outgoing; log: SessionLog }): ReactNode {
-  const arrived = useLog(log, (view) => hasArrived(entry, view));
-  useEffect(() => {
-    if (arrived && entry.accepted) settle(entry.key);
-  }, [arrived, entry]);
-  if (arrived) return null;
-  return (
-    <Bubble text={entry.text}>
-      {[...entry.draft.files.entries()].map(([position, { name, size }]) => (
-        <span key={position} className="file">
-          <FileLabel name={name} size={size} />
-        </span>
-      ))}
-    </Bubble>
-  );
-}
+import { Unsent } from "./Unsent.tsx";
 
 function activityOf({ state, waitingReason, node }: Session, progress: LogView["progress"]): MarkProps {
   if (state === "needs_input") return { icon: Hand, label: "Waiting for an answer", tone: "warn" };
@@ -55,10 +28,7 @@ function Activity({ session, log }: { session: Session; log: SessionLog }): Reac
   // A stop names its turn, or the one waiting to begin, so that one delayed by the network can't end a later turn.
   const turn = session.lastDone || session.turn === 0 ? session.turn + 1 : session.turn;
   const stop = (): unknown => act(session.id, { $case: "stop", value: { turn } });
-  useKey((event) => {
-    const closesSomething = document.querySelector("dialog[open], :popover-open, select:focus-within");
-    if (canAct && event.key === "Escape" && !event.repeat && !closesSomething) stop();
-  });
+  useEscape(canAct, stop, { lastResort: true });
   return (
     <div className="activity">
       <span aria-hidden>
@@ -76,15 +46,12 @@ function Activity({ session, log }: { session: Session; log: SessionLog }): Reac
 
 /** What follows the log: messages on their way into it, and what the session is doing. */
 export function TranscriptFooter({ session, log }: { session: Session; log: SessionLog }): ReactNode {
-  const outbox = useOutbox().filter(({ sessionId }) => sessionId === session.id);
   return (
     <>
       {session.steers.map(({ id, text }) => (
         <Bubble key={id} text={text} caption="The agent reads this next" />
       ))}
-      {outbox.map((entry) => (
-        <Sending key={entry.key} entry={entry} log={log} />
-      ))}
+      <Unsent log={log} />
       {session.state !== "idle" && <Activity session={session} log={log} />}
     </>
   );

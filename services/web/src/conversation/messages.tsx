@@ -21,7 +21,8 @@ import { memo, type ReactNode, useState } from "react";
 import { rewind } from "../history/actions.tsx";
 import { PromptEditor } from "../history/PromptEditor.tsx";
 import { Markdown } from "../markdown/Markdown.tsx";
-import { attempt, client } from "../state/client.ts";
+import { client } from "../state/client.ts";
+import { useKept } from "../state/storage.ts";
 import { PullRequestLink } from "../task/PullRequestLink.tsx";
 import { Button, CopyButton, IconButton } from "../ui/buttons.tsx";
 import { Disclosure } from "../ui/Disclosure.tsx";
@@ -33,7 +34,7 @@ const captions = { prompt: "", steer: "Steered", interrupt: "Interrupted" };
 
 interface BubbleProps {
   text: string;
-  caption?: string;
+  caption?: ReactNode;
   /** The attachments. */
   children?: ReactNode;
   onEdit?(): void;
@@ -60,17 +61,17 @@ export function Bubble({ text, caption, children, onEdit }: BubbleProps): ReactN
 }
 
 export const UserMessage = memo(({ message, canEdit }: { message: EventOf<"user_message">; canEdit: boolean }) => {
-  const [isEditing, setEditing] = useState(false);
+  const [edited, setEdited] = useKept<string | undefined>(`edit ${message.sessionId} ${message.seq}`, undefined);
   const attachments = <Attachments sessionId={message.sessionId} list={message.attachments} />;
-  if (isEditing) {
+  if (edited !== undefined) {
     return (
       <Bubble text="">
         {attachments}
-        <PromptEditor message={message} onClose={(): void => setEditing(false)} />
+        <PromptEditor message={message} text={edited} onChange={setEdited} />
       </Bubble>
     );
   }
-  const onEdit = canEdit && message.kind === "prompt" ? (): void => setEditing(true) : undefined;
+  const onEdit = canEdit && message.kind === "prompt" ? (): void => setEdited(message.text) : undefined;
   return (
     <Bubble text={message.text} caption={captions[message.kind]} onEdit={onEdit}>
       {attachments}
@@ -120,6 +121,10 @@ const asideIcons: Record<StatusEvent["type"], LucideIcon> = {
   done: CirclePause,
 };
 
+/** The key names the record, so two windows that both press Continue send it once. */
+const goOn = ({ sessionId, seq }: StatusEvent): Promise<unknown> =>
+  client.send(sessionId, "/continue", { key: `continue ${seq}` });
+
 /** `latest` is whether the user could go on from here. */
 export const AsideRow = memo(({ event, latest }: { event: StatusEvent; latest: boolean }) => {
   const stopped = event.type === "done" && event.reason === "stopped";
@@ -130,11 +135,9 @@ export const AsideRow = memo(({ event, latest }: { event: StatusEvent; latest: b
       <p>{describeStatusEvent(event)}</p>
       {event.type === "pushed" && <PullRequestLink {...event} />}
       {latest && event.type === "rewound" && (
-        <Button onClick={(): unknown => attempt(rewind(event.sessionId, { undo: true }, "Undo"))}>Undo</Button>
+        <Button onClick={(): unknown => rewind(event.sessionId, { undo: true }, "Undo")}>Undo</Button>
       )}
-      {latest && event.type === "done" && !stopped && (
-        <Button onClick={(): unknown => attempt(client.send(event.sessionId, "/continue"))}>Continue</Button>
-      )}
+      {latest && event.type === "done" && !stopped && <Button onClick={(): unknown => goOn(event)}>Continue</Button>}
     </div>
   );
 });

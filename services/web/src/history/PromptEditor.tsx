@@ -1,26 +1,23 @@
 import type { EventOf } from "@baton/protocol";
-import { type KeyboardEvent, type ReactNode, useState } from "react";
-import { attempt } from "../state/client.ts";
+import { type ReactNode, useRef } from "react";
 import { Button } from "../ui/buttons.tsx";
-import { focusAtEnd, GrowingText, isComposing } from "../ui/GrowingText.tsx";
+import { useEscape } from "../ui/escape.ts";
+import { focusAtEnd, GrowingText, onSendKey } from "../ui/GrowingText.tsx";
 import { runAgain } from "./actions.tsx";
 
+interface Props {
+  message: EventOf<"user_message">;
+  text: string;
+  /** With no text, the editor closes. */
+  onChange(text?: string): void;
+}
+
 /** A past prompt, to be changed and run again. */
-export function PromptEditor({ message, onClose }: { message: EventOf<"user_message">; onClose(): void }): ReactNode {
-  const [text, setText] = useState(message.text);
-  const [isSending, setSending] = useState(false);
-  const canRun = !isSending && (text.trim() !== "" || message.attachments.length > 0);
+export function PromptEditor({ message, text, onChange }: Props): ReactNode {
+  const run = useRef<HTMLButtonElement>(null);
+  useEscape(true, () => onChange());
   async function submit(): Promise<void> {
-    if (!canRun) return;
-    setSending(true);
-    await attempt(runAgain(message, text));
-    setSending(false);
-  }
-  function press(event: KeyboardEvent): void {
-    if (isComposing(event) || event.shiftKey || !["Enter", "Escape"].includes(event.key)) return;
-    event.preventDefault();
-    if (event.key === "Enter") void submit();
-    else onClose();
+    if (await runAgain(message, text)) onChange();
   }
   return (
     <div className="prompt-editor">
@@ -28,12 +25,17 @@ export function PromptEditor({ message, onClose }: { message: EventOf<"user_mess
         ref={focusAtEnd}
         aria-label="Your edited message"
         value={text}
-        onChange={(event): void => setText(event.target.value)}
-        onKeyDown={press}
+        onChange={(event): void => onChange(event.target.value)}
+        onKeyDown={onSendKey(() => run.current?.click())}
       />
       <div className="actions end">
-        <Button onClick={onClose}>Cancel</Button>
-        <Button className="primary" disabled={!canRun} onClick={submit}>
+        <Button onClick={(): void => onChange()}>Cancel</Button>
+        <Button
+          ref={run}
+          className="primary"
+          disabled={!text.trim() && message.attachments.length === 0}
+          onClick={submit}
+        >
           Run again
         </Button>
       </div>

@@ -1,8 +1,8 @@
 import { FileDiff, GitFork, History } from "lucide-react";
 import { lazy, memo, Suspense, useState } from "react";
-import { attempt } from "../state/client.ts";
 import { Boundary } from "../ui/Boundary.tsx";
 import { IconButton } from "../ui/buttons.tsx";
+import { useEscape } from "../ui/escape.ts";
 import { fork, rewind } from "./actions.tsx";
 
 const TurnChanges = lazy(() => import("./TurnChanges.tsx"));
@@ -17,6 +17,7 @@ interface Props {
 /** What can be done with a turn that has ended. */
 export const TurnEnd = memo(({ sessionId, turn, canFork, canRewind }: Props) => {
   const [showsChanges, setShowsChanges] = useState(false);
+  useEscape(showsChanges, () => setShowsChanges(false));
   return (
     <div className="turn-end">
       <div className="actions">
@@ -33,12 +34,12 @@ export const TurnEnd = memo(({ sessionId, turn, canFork, canRewind }: Props) => 
               icon={History}
               label={`Rewind to the end of turn ${turn}`}
               disabled={!canRewind}
-              onClick={(): unknown => attempt(rewind(sessionId, { turn }))}
+              onClick={(): unknown => rewind(sessionId, { turn })}
             />
             <IconButton
               icon={GitFork}
               label={`Fork from the end of turn ${turn}`}
-              onClick={(): unknown => attempt(fork(sessionId, turn))}
+              onClick={(): unknown => fork(sessionId, turn)}
             />
           </>
         )}

@@ -1,4 +1,4 @@
-import { counted, type EventOf, hasCode, type Loose, type Rewind, type RewindPlan } from "@baton/protocol";
+import { counted, type EventOf, hasCode, type Loose, type Rewind, type RewindPlan, Say } from "@baton/protocol";
 import {
   describeForkCopy,
   describeRewindLimits,
@@ -11,7 +11,8 @@ import {
 import type { ReactNode } from "react";
 import { navigate } from "wouter/use-browser-location";
 import { client, explain } from "../state/client.ts";
-import { changeDraft, type Draft, restoreDraft } from "../state/drafts.ts";
+import { changeDraft, type Draft, noteInDraft, restoreDraft } from "../state/drafts.ts";
+import { enqueue } from "../state/sending.ts";
 import { confirm } from "../ui/Dialog.tsx";
 
 const listedFiles = 2000;
@@ -57,7 +58,7 @@ export async function rewind(sessionId: string, request: Loose<typeof Rewind>, a
     return goesOn && rewind(sessionId, { ...request, scope: "conversation" }, action);
   }
   if (isNoChange(plan)) {
-    changeDraft(sessionId, { note: { text: "That would change nothing.", failed: false } });
+    noteInDraft(sessionId, "That would change nothing.");
     return false;
   }
   const title = request.undo ? "Undo the last rewind?" : "Rewind this session?";
@@ -82,24 +83,29 @@ export async function fork(sessionId: string, turn?: number, copyDirectory = fal
 
 /** Goes back to just before a prompt, and sends `text` in its place. Resolves to false if the user backs out. */
 export async function runAgain(
-  { sessionId, turn, attachments }: EventOf<"user_message">,
+  { sessionId, seq, turn, attachments }: EventOf<"user_message">,
   text: string,
 ): Promise<boolean> {
   if (!(await rewind(sessionId, { turn, before: true }, "Rewind and run"))) return false;
-  await client.act(sessionId, { $case: "say", value: { text, attachments } }).catch((error: unknown) => {
-    // The message has left the page with its turn, so the composer keeps the text.
-    changeDraft(sessionId, { text });
-    throw error;
-  });
+  enqueue(
+    { sessionId, session: { head: seq, agentCommands: [] } },
+    { text, files: [] },
+    { $case: "say", value: Say.create({ text, attachments }) },
+  );
   return true;
 }
 
 /** `/rewind` and `/fork` ask in a dialog. False if the draft is neither. */
 export function runHistoryCommand(sessionId: string, draft: Draft): boolean {
-  const input = /^\s*\/(rewind|fork)(\s|$)/i.test(draft.text) && draft.files.length === 0 && parseInput(draft.text);
-  const kind = input && "action" in input ? input.action.kind : undefined;
+  if (!/^\s*\/(rewind|fork)(\s|$)/i.test(draft.text)) return false;
   const restore = (error: unknown): void => restoreDraft(sessionId, draft, explain(error));
-  if (kind?.$case === "rewind") rewind(sessionId, kind.value).catch(restore);
-  else if (kind?.$case === "fork") fork(sessionId, kind.value.turn, kind.value.copyDirectory).catch(restore);
-  return kind !== undefined;
+  async function run(): Promise<void> {
+    const input = parseInput(draft.text);
+    const kind = "action" in input ? input.action.kind : undefined;
+    if (kind?.$case === "rewind") await rewind(sessionId, kind.value);
+    else if (kind?.$case === "fork") await fork(sessionId, kind.value.turn, kind.value.copyDirectory);
+    else if ("reply" in input) noteInDraft(sessionId, input.reply);
+  }
+  run().catch(restore);
+  return true;
 }

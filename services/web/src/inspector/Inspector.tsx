@@ -1,7 +1,8 @@
 import { type ReactNode, Suspense } from "react";
 import { useCluster } from "../state/cluster.ts";
-import { openTab, type TabProps, useInspector } from "../state/inspector.ts";
+import { closeInspector, openTab, type TabProps, useInspector } from "../state/inspector.ts";
 import { Boundary } from "../ui/Boundary.tsx";
+import { useEscape } from "../ui/escape.ts";
 import { tabs } from "./tabs.ts";
 
 export function Inspector(props: TabProps): ReactNode {
@@ -9,6 +10,7 @@ export function Inspector(props: TabProps): ReactNode {
   const chosen = useInspector(({ tab }) => tab);
   const offered = tabs.filter(({ listed }) => !listed || (status && listed(props.session, status)));
   const shown = offered.find(({ name }) => name === chosen) ?? offered[0];
+  useEscape(true, closeInspector);
   return (
     <section className="inspector" aria-label="Details">
       <div className="tabs">

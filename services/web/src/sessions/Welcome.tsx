@@ -1,109 +1,19 @@
-import { type CreateRequest, isOutsideAgent, type Loose, type Workspace_Kind } from "@baton/protocol";
-import { parseInput } from "@baton/transcript";
-import { FolderOpen, KeyRound, Network, Server } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { isOutsideAgent } from "@baton/protocol";
+import { KeyRound, Network } from "lucide-react";
+import { type ReactNode, useEffect, useEffectEvent, useState } from "react";
 import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
 import { Composer } from "../composer/Composer.tsx";
 import { AgentPicker, EffortPicker, ModelPicker, PermissionPicker } from "../composer/settings.tsx";
-import { Bubble } from "../conversation/messages.tsx";
-import { client, explain } from "../state/client.ts";
-import { useCluster, useNodes } from "../state/cluster.ts";
+import { UnsentMessage } from "../conversation/Unsent.tsx";
+import { useCluster } from "../state/cluster.ts";
 import { changeDraft, type Draft, draftOf, newChat, restoreDraft } from "../state/drafts.ts";
-import { send } from "../state/outbox.ts";
-import { useSessionList } from "../state/session-list.ts";
-import { Picker } from "../ui/buttons.tsx";
+import { type Outgoing, unsent, useOutbox } from "../state/outbox.ts";
+import { isStarting, send } from "../state/sending.ts";
+import { useKept } from "../state/storage.ts";
 import { Command } from "../ui/Output.tsx";
 import { Page } from "../ui/Page.tsx";
-
-type Kind = Exclude<Workspace_Kind, "shared">;
-
-const workspaces: Record<Kind, [name: string, about: string]> = {
-  scratch: ["Scratch workspace", "empty, and follows the session to any node"],
-  fixed: ["A directory", "on one node, never copied"],
-  portable: ["A portable directory", "copied into the cluster, so work can go on elsewhere"],
-};
-
-interface Choices {
-  node: string;
-  /** That node and no other. */
-  only: boolean;
-  kind: Kind;
-  dir: string;
-  agent: string;
-  model: string;
-  effort: string;
-  permissions: string;
-}
-
-function requestOf({ node, only, kind, dir, agent, model, effort, permissions }: Choices): Loose<typeof CreateRequest> {
-  return {
-    settings: { agent, model, effort, permissions },
-    placement: only ? { node } : { preferNode: node },
-    workspace: kind === "scratch" ? {} : { kind, node, dir: dir.trim() },
-  };
-}
-
-function Place({ choices, choose }: { choices: Choices; choose(change: Partial<Choices>): void }): ReactNode {
-  const { node, only, kind, dir } = choices;
-  const nodes = useNodes();
-  const usable = nodes.filter(({ state }) => state === "online");
-  const likeliest = (usable.find((each) => each.kind === "local") ?? usable[0])?.name ?? "";
-  const options = (mode: string): ReactNode =>
-    nodes.map(({ name, state }) => (
-      <option key={name} value={`${mode} ${name}`}>
-        {state === "online" ? name : `${name} (${state})`}
-      </option>
-    ));
-  const used = useSessionList
-    .getState()
-    .sessions.flatMap(({ workspace }) => (workspace?.node === node ? workspace.dir : []));
-  return (
-    <div className="place">
-      <Picker
-        icon={Server}
-        label="Node"
-        shown={node ? `${only ? "Only on" : "Start on"} ${node}` : "Any node"}
-        value={node && `${only ? "only" : "prefer"} ${node}`}
-        onPick={(value): void => choose({ only: value.startsWith("only"), node: value.replace(/^\w+ /, "") })}
-      >
-        {kind === "scratch" && <option value="">Any node</option>}
-        <optgroup label="Start on">{options("prefer")}</optgroup>
-        <optgroup label="Only on">{options("only")}</optgroup>
-      </Picker>
-      <Picker
-        icon={FolderOpen}
-        label="Workspace"
-        shown={workspaces[kind][0]}
-        value={kind}
-        onPick={(picked): void =>
-          choose({ kind: picked as Kind, node: picked === "scratch" ? node : node || likeliest })
-        }
-      >
-        {Object.entries(workspaces).map(([value, [name, about]]) => (
-          <option key={value} value={value}>
-            {name}: {about}
-          </option>
-        ))}
-      </Picker>
-      {kind !== "scratch" && (
-        <input
-          type="text"
-          aria-label="Directory"
-          placeholder={`/full/path on ${node || "the node"}`}
-          list="directories"
-          value={dir}
-          onChange={(event): void => choose({ dir: event.target.value })}
-        />
-      )}
-      <datalist id="directories">
-        {[...new Set([...used, ...(nodes.find(({ name }) => name === node)?.roots ?? [])])].map((path) => (
-          <option key={path} value={path} />
-        ))}
-      </datalist>
-    </div>
-  );
-}
+import { type Choices, noChoices, Place, requestOf } from "./Place.tsx";
 
 function ModelSetUp({ advice }: { advice: string }): ReactNode {
   return (
@@ -119,40 +29,33 @@ function ModelSetUp({ advice }: { advice: string }): ReactNode {
   );
 }
 
+/** The chat that this page is starting: one that was left unsent, or else a new one. Opens it once it exists. */
+function useNewChat(onCreated: () => void): { key: string; entries: Outgoing[] } {
+  const [key] = useState(() => unsent().find(isStarting)?.sessionId ?? crypto.randomUUID());
+  const entries = useOutbox().filter(({ start }) => start?.key === key);
+  const sessionId = entries.find((entry) => !isStarting(entry))?.sessionId;
+  const open = useEffectEvent((id: string) => {
+    // Whatever was typed meanwhile belongs to the new session.
+    restoreDraft(id, draftOf(newChat));
+    changeDraft(newChat, { text: "", files: [] });
+    onCreated();
+    navigate(`/s/${id}`);
+  });
+  useEffect(() => {
+    if (sessionId) open(sessionId);
+  }, [sessionId]);
+  return { key, entries };
+}
+
 export function Welcome(): ReactNode {
   const status = useCluster((cluster) => cluster.status);
-  const [choices, setChoices] = useState<Choices>({
-    node: "",
-    only: false,
-    kind: "scratch",
-    dir: "",
-    agent: "",
-    model: "",
-    effort: "",
-    permissions: "",
-  });
-  const [starting, setStarting] = useState<Draft>();
-  const choose = (change: Partial<Choices>): void => setChoices((earlier) => ({ ...earlier, ...change }));
+  const [choices, keep] = useKept("choices", noChoices);
+  const { key, entries } = useNewChat(() => keep());
+  const choose = (change: Partial<Choices>): void => keep({ ...choices, ...change });
   const agent = choices.agent || (status?.agent ?? "");
   const toCome = { settings: { agent }, agentCommands: [] };
-
-  async function start(draft: Draft): Promise<void> {
-    if (starting) return restoreDraft(newChat, draft);
-    try {
-      const input = parseInput(draft.text, toCome);
-      if ("reply" in input) return changeDraft(newChat, { note: { text: input.reply, failed: false } });
-      setStarting(draft);
-      const { id } = await client.create(requestOf(choices));
-      // Whatever was typed meanwhile belongs to the new session.
-      changeDraft(id, draftOf(newChat));
-      changeDraft(newChat, { text: "", files: [] });
-      void send(id, draft, 0, toCome);
-      navigate(`/s/${id}`);
-    } catch (error) {
-      setStarting(undefined);
-      restoreDraft(newChat, draft, explain(error));
-    }
-  }
+  const start = (draft: Draft): unknown =>
+    send({ sessionId: key, start: { ...requestOf(choices), key }, session: toCome }, draft);
 
   if (!status) return <Page title="New chat" />;
   if (status.role === "viewer") {
@@ -166,7 +69,10 @@ export function Welcome(): ReactNode {
     <Page title="New chat">
       <div className="welcome">
         <div className="column">
-          {starting ? <Bubble text={starting.text} /> : <h2>What should we work on?</h2>}
+          {entries.length === 0 && <h2>What should we work on?</h2>}
+          {entries.map((entry) => (
+            <UnsentMessage key={entry.key} entry={entry} />
+          ))}
           {status.model?.ok === false && !choices.model && !isOutsideAgent(agent) && (
             <ModelSetUp advice={status.model.detail} />
           )}

@@ -5,8 +5,10 @@ import { SessionPage } from "../conversation/SessionPage.tsx";
 import { Welcome } from "../sessions/Welcome.tsx";
 import { Boundary } from "../ui/Boundary.tsx";
 import { DialogHost } from "../ui/Dialog.tsx";
+import { useEscape } from "../ui/escape.ts";
 import { useKey } from "../ui/hooks.ts";
 import { Missing, Page, useDrawer } from "../ui/Page.tsx";
+import { isNarrow } from "../ui/screen.ts";
 import { Toast } from "../ui/Toast.tsx";
 import { pages } from "./pages.ts";
 import { Sidebar } from "./Sidebar.tsx";
@@ -17,6 +19,7 @@ export function App(): ReactNode {
   useEffect(() => {
     if (location) useDrawer.setState(false);
   }, [location]);
+  useEscape(drawerOpen && isNarrow(), () => useDrawer.setState(false));
   useKey((event) => {
     if (!(event.ctrlKey || event.metaKey) || !event.shiftKey || event.key.toLowerCase() !== "o") return;
     event.preventDefault();

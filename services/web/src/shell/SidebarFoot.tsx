@@ -1,18 +1,27 @@
-import { routes } from "@baton/protocol";
+import { counted, limits, routes } from "@baton/protocol";
 import { LogOut, Network } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link, useLocation } from "wouter";
 import { useCluster, useNodes } from "../state/cluster.ts";
-import { confirm } from "../ui/Dialog.tsx";
+import { unsent } from "../state/outbox.ts";
+import { forgetUser } from "../state/storage.ts";
+import { askForm } from "../ui/Dialog.tsx";
 import { Menu } from "../ui/Menu.tsx";
 import { pages } from "./pages.ts";
 
-async function signOut(): Promise<void> {
-  const body = "To sign in again, run baton open in a terminal. Unsent drafts are removed.";
-  if (!(await confirm({ title: "Sign out?", body, action: "Sign out" }))) return;
-  await fetch(routes.logout, { method: "POST" });
-  localStorage.clear();
-  location.reload();
+async function endSignIn(): Promise<void> {
+  const signal = AbortSignal.timeout(limits.webSendTimeoutMs);
+  const response = await fetch(routes.logout, { method: "POST", signal }).catch(() => undefined);
+  if (!response?.ok && response?.status !== 401)
+    throw new Error("Baton can't be reached, so you are still signed in. Try again when the connection is back.");
+  await forgetUser();
+}
+
+function signOut(): Promise<void> {
+  const { length } = unsent();
+  const lost = length > 0 ? `Drafts and ${counted(length, "unsent message")}` : "Drafts";
+  const body = `To sign in again, run baton open in a terminal. ${lost} are removed.`;
+  return askForm({ title: "Sign out?", body, action: "Sign out", submit: endSignIn });
 }
 
 export function SidebarFoot(): ReactNode {

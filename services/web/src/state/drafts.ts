@@ -1,4 +1,7 @@
+// Each tab stores its drafts under its own id, so that none overwrites another's. A closed tab's are taken over.
+import { useEffect } from "react";
 import { create } from "zustand";
+import { store, storedKeys } from "./storage.ts";
 
 export interface Draft {
   text: string;
@@ -10,31 +13,55 @@ export interface Draft {
 /** The draft of the session that doesn't exist yet. */
 export const newChat = "new";
 
+const prefix = "baton.draft.";
+const tabId = crypto.randomUUID();
 const useDrafts = create<Record<string, Draft>>(() => ({}));
-const storageKey = (id: string): string => `baton.draft.${id}`;
-const saved = (id: string): Draft => ({ text: localStorage.getItem(storageKey(id)) ?? "", files: [] });
+const emptyDraft: Draft = { text: "", files: [] };
 
-export const draftOf = (id: string): Draft => useDrafts.getState()[id] ?? saved(id);
-
-export const useDraft = (id: string): Draft => useDrafts((drafts) => drafts[id]) ?? saved(id);
+export const draftOf = (id: string): Draft => useDrafts.getState()[id] ?? emptyDraft;
 
 export function changeDraft(id: string, change: Partial<Draft>): void {
   const draft = { ...draftOf(id), ...change };
   useDrafts.setState({ [id]: draft });
-  try {
-    if (draft.text) localStorage.setItem(storageKey(id), draft.text);
-    else localStorage.removeItem(storageKey(id));
-  } catch {
-    // Text beyond the browser's quota can still be sent, though it won't survive a reload.
-  }
+  if (draft.text) store(`${prefix}${id}.${tabId}`, draft.text);
+  else localStorage.removeItem(`${prefix}${id}.${tabId}`);
 }
+
+export const noteInDraft = (id: string, text: string, failed = false): void =>
+  changeDraft(id, { note: { text, failed } });
 
 /** Puts a message that was not sent back, ahead of whatever has been typed since. */
 export function restoreDraft(id: string, { text, files }: Draft, failure?: string): void {
   const typed = draftOf(id);
-  changeDraft(id, {
-    text: [text, typed.text].filter(Boolean).join("\n"),
-    files: [...files, ...typed.files],
-    note: failure === undefined ? undefined : { text: failure, failed: true },
-  });
+  changeDraft(id, { text: [text, typed.text].filter(Boolean).join("\n"), files: [...files, ...typed.files] });
+  if (failure) noteInDraft(id, failure, true);
 }
+
+function takeOver(isWanted: (id: string, tab?: string) => boolean): void {
+  for (const key of storedKeys(prefix)) {
+    const [id = "", tab] = key.slice(prefix.length).split(".");
+    if (!isWanted(id, tab)) continue;
+    const text = localStorage.getItem(key) ?? "";
+    localStorage.removeItem(key);
+    if (text !== draftOf(id).text) restoreDraft(id, { text, files: [] });
+  }
+}
+
+/** Also takes over what closed tabs had typed here. */
+export function useDraft(id: string): Draft {
+  useEffect(() => {
+    void navigator.locks.query().then(({ held = [] }) => {
+      const openTabs = [tabId, ...held.map(({ name }) => name)];
+      takeOver((ofSession, tab = "") => ofSession === id && !openTabs.includes(tab));
+    });
+  }, [id]);
+  return useDrafts((drafts) => drafts[id]) ?? emptyDraft;
+}
+
+// The browser releases a lock when its tab closes or crashes.
+void navigator.locks.request(tabId, () => new Promise(() => {}));
+
+// A duplicated tab starts with a copy of this storage, so the id is new at each load, and only the drafts carry over.
+const beforeReload = sessionStorage.getItem("baton.tab");
+store("baton.tab", tabId, sessionStorage);
+takeOver((_, tab) => tab === beforeReload);

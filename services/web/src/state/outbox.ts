@@ -1,77 +1,83 @@
-import { type Attachment, hasCode, type Receipt } from "@baton/protocol";
-import { type AgentOf, parseInput } from "@baton/transcript";
-import pLimit from "p-limit";
-import { navigate } from "wouter/use-browser-location";
+// What has been sent and not yet acknowledged. It is stored with its key first, and all tabs share it.
+import type { Action, CreateRequest, Loose } from "@baton/protocol";
+import { del, get, set } from "idb-keyval";
 import { create } from "zustand";
-import { client, explain } from "./client.ts";
-import { changeDraft, type Draft, restoreDraft } from "./drafts.ts";
+import { readJson, store, storedKeys } from "./storage.ts";
+
+export interface Outgoing {
+  /** Sending it again under this key has no second effect. */
+  key: string;
+  /** Until a new chat has its session, this is the key of `start`. */
+  sessionId: string;
+  start?: Loose<typeof CreateRequest>;
+  /** As it was typed. */
+  text: string;
+  action: NonNullable<Action["kind"]>;
+  files: { name: string; size: number }[];
+  /** The session's newest record and its waiting messages when this was sent. None of them can be this one. */
+  earlier: { head: number; itemIds: string[] };
+  /** Gives the order. */
+  atMs: number;
+  /** Set once the cluster has it. It is then no longer stored. */
+  itemId?: string;
+}
+
+const prefix = "baton.outbox.";
 
 /** How long an accepted message waits to appear on the watch. It never does if another window removes it first. */
 const lingerMs = 3000;
 
-/** A message that is shown from the moment it is sent until the session has it. */
-export interface Outgoing {
-  key: string;
-  sessionId: string;
-  draft: Draft;
-  /** Without the command that it may begin with. */
-  text: string;
-  /** The newest record when it was sent. */
-  after: number;
-  accepted?: boolean;
+/** Files that were attached in this tab, by key. */
+const attached = new Map<string, File[]>();
+
+const inOrder = (entries: Outgoing[]): Outgoing[] => entries.sort((a, b) => a.atMs - b.atMs);
+
+export const useOutbox = create<Outgoing[]>(() =>
+  inOrder(storedKeys(prefix).flatMap((key) => readJson<Outgoing>(key) ?? [])),
+);
+
+function show(key: string, entry?: Outgoing): void {
+  useOutbox.setState((all) => inOrder([...all.filter((other) => other.key !== key), ...(entry ? [entry] : [])]), true);
 }
 
-export const useOutbox = create<Outgoing[]>(() => []);
+export const unsent = (): Outgoing[] => useOutbox.getState().filter(({ itemId }) => itemId === undefined);
 
-/** A send whose answer was lost. Sending the same text again reuses its key, so it can't arrive twice. */
-let unanswered: { key: string; sessionId: string; text: string } | undefined;
-
-/** A message must not overtake an earlier one that is still uploading. A command, such as /stop, may. */
-const inOrder = pLimit(1);
-
-function replace(key: string, ...entries: Outgoing[]): void {
-  useOutbox.setState((outbox) => outbox.flatMap((entry) => (entry.key === key ? entries : [entry])), true);
+export function save(entry: Outgoing): void {
+  store(prefix + entry.key, JSON.stringify(entry));
+  show(entry.key, entry);
 }
 
-export const settle = (key: string): void => replace(key);
-
-async function upload(sessionId: string, files: File[]): Promise<Attachment[]> {
-  const attachments: Attachment[] = [];
-  for (const file of files) {
-    const bytes = new Uint8Array(await file.arrayBuffer());
-    const mediaType = file.type || "application/octet-stream";
-    attachments.push(await client.attach(sessionId, { name: file.name, mediaType, bytes }));
+export function add(entry: Omit<Outgoing, "files" | "atMs">, files: File[]): void {
+  const atMs = Math.max(Date.now(), (useOutbox.getState().at(-1)?.atMs ?? 0) + 1);
+  if (files.length > 0) {
+    attached.set(entry.key, files);
+    // If the browser has no room, they can still be sent from this page.
+    set(entry.key, files).catch(() => {});
   }
-  return attachments;
+  save({ ...entry, atMs, files: files.map(({ name, size }) => ({ name, size })) });
 }
 
-/** Sends a message or a command. If that fails, the text goes back into the composer with the cause. */
-export async function send(sessionId: string, draft: Draft, after: number, session?: AgentOf): Promise<void> {
-  const again = unanswered?.sessionId === sessionId && unanswered.text === draft.text;
-  const key = (again && unanswered?.key) || crypto.randomUUID();
-  if (again) unanswered = undefined;
-  try {
-    const input = parseInput(draft.text, session);
-    const kind = "action" in input ? input.action.kind : undefined;
-    const entry = kind?.$case === "say" && { key, sessionId, draft, after, text: kind.value.text };
-    if (entry) useOutbox.setState((outbox) => [...outbox, entry], true);
-    const deliver = async (): Promise<Receipt> =>
-      client.send(sessionId, draft.text, { key, attachments: await upload(sessionId, draft.files) });
-    const receipt = await (entry ? inOrder(deliver) : deliver());
-    if (entry) {
-      replace(key, { ...entry, accepted: true });
-      setTimeout(settle, lingerMs, key);
-    } else if (receipt.sessionId !== sessionId) navigate(`/s/${receipt.sessionId}`);
-    else changeDraft(sessionId, { note: { text: receipt.message, failed: false } });
-  } catch (error) {
-    if (hasCode(error, "unavailable")) unanswered = { key, sessionId, text: draft.text };
-    settle(key);
-    restoreDraft(sessionId, draft, explain(error));
-  }
+/** Fewer than were attached if the browser did not keep them. */
+export async function filesOf({ key, files }: Outgoing): Promise<File[]> {
+  return files.length === 0 ? [] : (attached.get(key) ?? (await get<File[]>(key)) ?? []);
 }
 
-addEventListener("pagehide", () => {
-  for (const { sessionId, draft, accepted } of useOutbox.getState().toReversed()) {
-    if (!accepted) restoreDraft(sessionId, draft);
-  }
+export function remove({ key }: Outgoing): void {
+  localStorage.removeItem(prefix + key);
+  attached.delete(key);
+  del(key).catch(() => {});
+  show(key);
+}
+
+/** It stays in view until the session shows it. */
+export function accept(entry: Outgoing, itemId: string): void {
+  remove(entry);
+  show(entry.key, { ...entry, itemId });
+  setTimeout(show, lingerMs, entry.key);
+  for (const later of unsent().filter(({ sessionId }) => sessionId === entry.sessionId))
+    show(later.key, { ...later, earlier: { ...later.earlier, itemIds: [...later.earlier.itemIds, itemId] } });
+}
+
+addEventListener("storage", ({ key, newValue }) => {
+  if (key?.startsWith(prefix)) show(key.slice(prefix.length), JSON.parse(newValue ?? "null") ?? undefined);
 });

@@ -1,5 +1,6 @@
 import { ChevronRight } from "lucide-react";
 import { type ReactNode, useState } from "react";
+import { useEscape } from "./escape.ts";
 
 interface ToggleProps {
   open: boolean;
@@ -22,12 +23,21 @@ interface DisclosureProps {
   summary: ReactNode;
   /** Holds until the user chooses. */
   open?: boolean;
+  /** Esc closes it. */
+  isPanel?: boolean;
   children: ReactNode;
 }
 
 /** Unlike `details`, it draws nothing of what is closed. */
-export function Disclosure({ className, summary, open = false, children }: DisclosureProps): ReactNode {
+export function Disclosure({
+  className,
+  summary,
+  open = false,
+  isPanel = false,
+  children,
+}: DisclosureProps): ReactNode {
   const [chosen, choose] = useState<boolean>();
+  useEscape(isPanel && (chosen ?? open), () => choose(false));
   return (
     <div className={className}>
       <Toggle open={chosen ?? open} onToggle={choose}>

@@ -2,6 +2,7 @@ import { CircleAlert, X } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
 import { useToast } from "../state/client.ts";
 import { IconButton } from "./buttons.tsx";
+import { useEscape } from "./escape.ts";
 
 const shownMs = 10_000;
 const dismiss = (): void => useToast.setState({ message: undefined });
@@ -12,6 +13,7 @@ export function Toast(): ReactNode {
     const timer = message ? setTimeout(dismiss, shownMs) : undefined;
     return (): void => clearTimeout(timer);
   }, [message]);
+  useEscape(message !== undefined, dismiss);
   if (!message) return null;
   return (
     <div className="toast" role="alert">

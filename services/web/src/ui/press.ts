@@ -1,5 +1,6 @@
 import { type ComponentProps, type MouseEvent, useState } from "react";
 import { attempt } from "../state/client.ts";
+import { isTouchScreen } from "./screen.ts";
 
 /** Safari on a phone doesn't count taps, so there a second tap is one that comes this soon and this close. */
 const doubleTap = { ms: 350, px: 24 };
@@ -12,7 +13,7 @@ function repeats(first: globalThis.MouseEvent, next: globalThis.MouseEvent): boo
   if (next.detail !== 1) return next.detail > 1;
   const distance = Math.hypot(next.clientX - first.clientX, next.clientY - first.clientY);
   const soon = next.timeStamp - first.timeStamp < doubleTap.ms;
-  return soon && distance < doubleTap.px && matchMedia("(pointer: coarse)").matches;
+  return soon && distance < doubleTap.px && isTouchScreen();
 }
 
 // The first click of a double click often puts something else under the pointer, so the whole page ignores the second.
@@ -42,7 +43,10 @@ export function usePress({ onClick, repeatable, ...props }: PressProps): Compone
     "aria-disabled": pending || undefined,
     ...props,
     onClick(event): void {
-      if (pending) return;
+      if (pending || (event.detail > 1 && !repeatable)) {
+        event.preventDefault();
+        return;
+      }
       if (!repeatable) acted = event.nativeEvent;
       const work = onClick?.(event);
       if (!(work instanceof Promise)) return;
