@@ -23,6 +23,8 @@ const packagesByProgram = {
   pgbouncer: "pgbouncer",
   "nats-server": "nats-server",
   chromium: "chromium",
+  ...(!has("firefox") && { "firefox-esr": "firefox-esr" }),
+  nginx: "nginx",
   tmux: "tmux",
   git: "git",
   "git-lfs": "git-lfs",

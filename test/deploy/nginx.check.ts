@@ -4,39 +4,20 @@ import { join } from "node:path";
 import { routes } from "@baton/protocol";
 import { Agent, fetch } from "undici";
 import { expect, onTestFinished, test } from "vitest";
-import { projectRoot } from "../support/baton.ts";
 import { eventually } from "../support/eventually.ts";
 import { useMachines } from "../support/machines.ts";
-import { Running } from "../support/processes.ts";
+import { startNginx } from "../support/servers/nginx.ts";
 import { freePort } from "../support/servers/ports.ts";
 
 const machines = useMachines();
 
 test("behind nginx with the shipped config: gRPC, streams, blobs, the relay, the link, the guardian and cookies", async () => {
-  const [outer, inner, pem] = [await freePort(), await freePort(), await machines.certificate("localhost")];
-  const site = readFileSync(join(projectRoot, "deploy/nginx.conf"), "utf8")
-    .replace(":7420", `:${inner}`)
-    .replace("listen 443", `listen 127.0.0.1:${outer}`)
-    .replace(/\S+fullchain\.pem/, pem.cert)
-    .replace(/\/etc\S+key\.pem/, pem.key);
-  const paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-    .map((kind) => `${kind}_temp_path ${kind};`)
-    .join("");
-  const config = `daemon off; master_process off; pid nginx.pid; events {} http { access_log off; ${paths} ${site} }`;
-  const nginx = new Running("nginx", "nginx", [
-    "-p",
-    machines.root,
-    "-e",
-    "stderr",
-    "-c",
-    machines.file("nginx.conf", config),
-  ]);
-  const url = `https://localhost:${outer}`;
+  const [inner, pem] = [await freePort(), await machines.certificate("localhost")];
+  const { url } = machines.own(await startNginx(machines.root, inner, pem));
   const up = ["up", "--no-node", "--port", `${inner}`, "--public-url", url, "--public-ca", pem.ca];
   await machines.start("hub", [...up, "--database-url", await machines.database()], {
     config: { cluster: { lease_seconds: 3600 } },
   });
-  expect(nginx.isAlive).toBe(true);
 
   const { api } = machines.client("hub");
   const env = { BATON_TOKEN: (await api.access.createToken({ name: "laptop" })).token };

@@ -16,7 +16,7 @@ const web = setUpWeb({
 });
 const list = (page: Page) => page.getByRole("list", { name: "Sessions" });
 const dialog = (page: Page) => page.getByRole("dialog");
-const inspect = (page: Page) => button(page, "Changes, timeline and usage").click();
+const inspect = (page: Page) => button(page, "Details").click();
 
 describe("sessions", () => {
   test("the list shows origins and states, and follows changes made anywhere", async () => {
@@ -104,10 +104,17 @@ describe("sessions", () => {
     });
     await inspect(page);
     await textsOf(page.locator(".diff .removed, .diff .added")).toEqual(["1+fresh", "1−before", "1+after"]);
+    await web.cluster.client.api.nodes.drain({ name: "laptop" });
+    await web.cluster.freeze("laptop");
     await page.getByLabel("Move to another node").selectOption("build-2");
     await dialog(page).getByText(dir).waitFor();
     await button(dialog(page), "Copy and move").click();
+    const notice = page.getByText("Moving to build-2. Keep laptop awake");
+    await notice.waitFor();
+    await web.cluster.thaw("laptop");
     await stream(page).getByText("Moved to build-2.").waitFor();
+    await gone(notice);
+    await web.cluster.client.api.nodes.undrain({ name: "laptop" });
   });
 
   test("a viewer gets no controls, and loses the page with the token", async () => {

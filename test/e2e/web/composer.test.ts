@@ -1,9 +1,17 @@
 import { slashCommands } from "@baton/transcript";
 import type { Page } from "playwright-core";
-import { expect, test } from "vitest";
-import { accessibilityFaults, button, composer, say, stream } from "../../support/clients/browser.ts";
+import { expect, onTestFinished, test } from "vitest";
+import {
+  accessibilityFaults,
+  button,
+  composer,
+  openBrowser,
+  say,
+  slowDoubleClick,
+  stream,
+} from "../../support/clients/browser.ts";
 import { gone, setUpWeb, soon, textsOf } from "../../support/clients/web.ts";
-import { gate } from "../../support/sessions.ts";
+import { begin, gate } from "../../support/sessions.ts";
 
 const web = setUpWeb({ nodes: { a: [] }, direct: true });
 const bubbles = (page: Page) => stream(page).getByRole("article", { name: "You" });
@@ -36,6 +44,24 @@ test("Enter sends, except with Shift or during composition, and commands complet
   await say(page, "/new");
   await page.getByText("Send a message to begin.").waitFor();
   expect(page.url()).not.toContain(window.id);
+});
+
+test("on a phone Enter breaks the line, and every control is within reach beside a long model name", async () => {
+  web.cluster.model.script = () => "Done.";
+  const phone = await openBrowser(web.cluster.client, {
+    viewport: { width: 390, height: 740 },
+    isMobile: true,
+    hasTouch: true,
+  });
+  onTestFinished(phone.close);
+  const settings = { model: `scripted/${"a-very-long-name-".repeat(4)}`, permissions: "read-only", effort: "medium" };
+  const window = await begin(web.cluster.client, "", { settings });
+  const page = await phone.open(`/s/${window.id}`);
+  await say(page, "one");
+  await page.keyboard.type("two");
+  for (const name of ["Permissions", "Busy mode", "Model", "Effort"]) await page.getByLabel(name).tap({ trial: true });
+  await button(page, "Send").tap();
+  expect((await window.seen("user_message")).text).toBe("one\ntwo");
 });
 
 test("files are picked, pasted and dropped, and shown with their message", async () => {
@@ -94,7 +120,9 @@ test("two windows share one queue, which a stop holds", async () => {
   const other = await web.browser.open(`/s/${window.id}`);
   await page.getByLabel("Busy mode").selectOption("queue");
   await soon(() => other.getByLabel("Busy mode").inputValue()).toBe("queue");
-  for (const text of ["one", "two", "three"]) await say(page, text);
+  for (const text of ["extra", "one", "two", "three"]) await say(page, text);
+  await textsOf(queue(other)).toHaveLength(4);
+  await slowDoubleClick(button(queue(other).first(), "Remove"), () => textsOf(queue(other)).toHaveLength(3));
   await textsOf(queue(other)).toEqual(["one", "two", "three"]);
   await button(queue(other).nth(2), "Move up").click();
   await textsOf(queue(page)).toEqual(["one", "three", "two"]);
@@ -105,6 +133,17 @@ test("two windows share one queue, which a stop holds", async () => {
   await page.getByLabel("Queued message").press("Enter");
   await textsOf(queue(other)).toEqual(["three", "two, edited"]);
 
+  // Each Esc closes the nearest thing, and only the last one stops the turn.
+  await button(page, "Details").click();
+  await button(queue(page).first(), "Edit").click();
+  await page.setViewportSize({ width: 390, height: 740 });
+  await button(page, "Show sessions").click();
+  for (const open of [page.getByRole("navigation"), page.locator(".queue textarea"), page.locator(".inspector")]) {
+    await open.waitFor({ state: "attached" });
+    await page.keyboard.press("Escape");
+    await gone(open);
+  }
+  expect(await window.session()).toMatchObject({ state: "running", queueHeld: false });
   await page.keyboard.press("Escape");
   await other.getByText("The queue is held").waitFor();
   await button(other, "Resume").click();

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "playwright-core";
 import { describe, expect, test } from "vitest";
-import { accessibilityFaults, button, composer, say, stream } from "../../support/clients/browser.ts";
+import { accessibilityFaults, button, composer, say, slowDoubleClick, stream } from "../../support/clients/browser.ts";
 import { gone, setUpWeb, soon, textsOf } from "../../support/clients/web.ts";
 import { steps } from "../../support/model/model.ts";
 import { bash, gate, read, untilExists, write } from "../../support/sessions.ts";
@@ -161,6 +161,20 @@ describe("calls", () => {
     await gone(page.locator(".diff"));
   });
 
+  test("a command that is interrupted is still running, and then shows its real end", async () => {
+    const flag = join(web.cluster.directory(), "go");
+    const slow = { calls: [bash(`${untilExists(flag)}; exit 3`)] };
+    web.cluster.model.script = ({ prompt }) => (prompt === "go" ? slow : "Done.");
+    const { page, window } = await web.chat("go");
+    await window.seen("call_started");
+    await say(page, "something else");
+    await window.seen("done");
+    const mark = () => page.locator(".call .mark").getAttribute("aria-label");
+    await soon(mark).toBe("Still running");
+    writeFileSync(flag, "");
+    await soon(mark).toBe("Exit code 3");
+  });
+
   test("an approval to replace a file shows the diff", async () => {
     const dir = web.cluster.directory();
     writeFileSync(join(dir, "a.txt"), "kept\nold\n");
@@ -222,8 +236,12 @@ describe("calls", () => {
     const send = await button(page, "Send").boundingBox();
     expect(Number(send?.x) + Number(send?.width)).toBeLessThan(360);
     await button(page, "Next").click();
+    await slowDoubleClick(button(page, "Back"), () => page.getByText("Question 1 of 2").waitFor());
+    await button(page, "Next").click();
     for (const size of ["L", "S"]) await page.getByLabel(size, { exact: true }).check();
     await page.getByLabel("Your own answer").fill("XXL");
+    await page.goto("/");
+    await page.goBack();
     await button(page, "Send answers").click();
     const { answer } = await window.seen("answered");
     expect(answer?.replies).toEqual([{ values: ["Blue"] }, { values: ["S", "L", "XXL"] }]);
@@ -256,9 +274,10 @@ test("retries are explained, and a turn that is cut short offers to continue", a
   const { page } = await web.chat("loop", { settings: { maxRounds: 4 } });
   await page.getByText(/Overloaded.*Trying again/).waitFor();
   await page.getByText("reached its round limit").waitFor();
-  await button(page, "Continue").click();
+  await button(page, "Continue").dblclick();
   await page.getByText("Carried on.").waitFor();
   await gone(button(page, "Stop"));
+  await textsOf(page.locator(".bubble")).toEqual(["loop", "Continue."]);
   await say(page, "fail");
   await page.getByText("tool calls kept failing").waitFor();
   await soon(() => button(page, "Continue").count()).toBe(1);

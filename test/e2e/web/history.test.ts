@@ -28,7 +28,7 @@ test("each turn offers its changes, a rewind, a fork, and running its message ag
   await button(dialog, "Rewind").click();
   await prompts().toEqual([first]);
   await page.reload();
-  await button(page, "Changes, timeline and usage").click();
+  await button(page, "Details").click();
   await textsOf(page.locator(".inspected .argument")).toEqual(["a.txt"]);
   await button(page, "Timeline").click();
   await page.getByRole("heading", { name: "Turn 1 of 2" }).waitFor();
@@ -40,7 +40,7 @@ test("each turn offers its changes, a rewind, a fork, and running its message ag
   await button(page, "Edit this message and run again").last().click();
   await page.getByLabel("Your edited message").fill("cat *.txt > c");
   await page.setViewportSize({ width: 390, height: 760 });
-  await button(page, "Changes, timeline and usage").click();
+  await button(page, "Details").click();
   await button(page, "Run again").click();
   await button(dialog, "Rewind and run").click();
   await prompts().toEqual([first, "cat *.txt > c"]);

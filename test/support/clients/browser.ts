@@ -1,13 +1,32 @@
 import type { Client } from "@baton/client";
 import axe from "axe-core";
-import { type BrowserContextOptions, chromium, type Page } from "playwright-core";
+import { type BrowserContextOptions, chromium, firefox, type Locator, type Page } from "playwright-core";
 import which from "which";
 
-/** A real Chromium, signed in with the role of `client`. */
-export async function openBrowser(client: Client, options: BrowserContextOptions = {}) {
-  const browser = await chromium.launch({ executablePath: await which("chromium") });
-  const { url } = await client.api.access.createLoginLink({});
-  const { origin } = new URL(url);
+const engines = {
+  chromium: async () => chromium.launch({ executablePath: await which("chromium") }),
+  // This channel drives a stock Firefox. With no DNS, it can't reach its maker's services.
+  firefox: async () =>
+    firefox.launch({
+      channel: "moz-firefox",
+      executablePath: (await which("firefox-esr", { nothrow: true })) ?? (await which("firefox")),
+      firefoxUserPrefs: { "network.dns.disabled": true },
+    }),
+};
+
+export type Engine = keyof typeof engines;
+
+interface Options extends BrowserContextOptions {
+  engine?: Engine;
+  /** A proxy's URL, to use in place of the coordinator's. */
+  through?: string;
+}
+
+/** A real browser, signed in with the role of `client`. */
+export async function openBrowser(client: Client, { engine = "chromium", through, ...options }: Options = {}) {
+  const browser = await engines[engine]();
+  const link = new URL((await client.api.access.createLoginLink({})).url);
+  const { origin } = new URL(through ?? link);
   const context = await browser.newContext({ baseURL: origin, viewport: { width: 1280, height: 800 }, ...options });
   context.setDefaultTimeout(40_000);
 
@@ -26,7 +45,7 @@ export async function openBrowser(client: Client, options: BrowserContextOptions
     return page;
   }
 
-  const first = await open(url);
+  const first = await open(origin + link.pathname + link.hash);
   await first.getByRole("heading", { name: /New chat|Sessions/ }).waitFor();
   await first.close();
   return { context, problems, open, close: () => browser.close() };
@@ -43,6 +62,14 @@ export const button = (within: Pick<Page, "getByRole">, name: string | RegExp) =
 export async function say(page: Page, text: string) {
   await composer(page).fill(text);
   await composer(page).press("Enter");
+}
+
+/** A double click whose first half has had its effect before the second lands, on whatever is there by then. */
+export async function slowDoubleClick(target: Locator, effect: () => Promise<unknown>) {
+  await target.click();
+  await effect();
+  await target.page().mouse.down({ clickCount: 2 });
+  await target.page().mouse.up({ clickCount: 2 });
 }
 
 /** What axe finds serious or critical. */

@@ -121,7 +121,7 @@ export function SessionPage({ id }: { id: string }): ReactNode {
       <MovePicker session={session} />
       <IconButton
         icon={PanelRight}
-        label="Changes, timeline and usage"
+        label="Details"
         aria-pressed={inspecting}
         onClick={(): void => useInspector.setState({ open: !inspecting })}
       />
