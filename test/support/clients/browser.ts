@@ -1,30 +1,16 @@
 import type { Client } from "@baton/client";
 import axe from "axe-core";
-import { type BrowserContextOptions, chromium, firefox, type Locator, type Page } from "playwright-core";
+import { type BrowserContextOptions, chromium, type Locator, type Page } from "playwright-core";
 import which from "which";
 
-const engines = {
-  chromium: async () => chromium.launch({ executablePath: await which("chromium") }),
-  // This channel drives a stock Firefox. With no DNS, it can't reach its maker's services.
-  firefox: async () =>
-    firefox.launch({
-      channel: "moz-firefox",
-      executablePath: (await which("firefox-esr", { nothrow: true })) ?? (await which("firefox")),
-      firefoxUserPrefs: { "network.dns.disabled": true },
-    }),
-};
-
-export type Engine = keyof typeof engines;
-
 interface Options extends BrowserContextOptions {
-  engine?: Engine;
   /** A proxy's URL, to use in place of the coordinator's. */
   through?: string;
 }
 
-/** A real browser, signed in with the role of `client`. */
-export async function openBrowser(client: Client, { engine = "chromium", through, ...options }: Options = {}) {
-  const browser = await engines[engine]();
+/** A real Chromium, signed in with the role of `client`. */
+export async function openBrowser(client: Client, { through, ...options }: Options = {}) {
+  const browser = await chromium.launch({ executablePath: await which("chromium") });
   const link = new URL((await client.api.access.createLoginLink({})).url);
   const { origin } = new URL(through ?? link);
   const context = await browser.newContext({ baseURL: origin, viewport: { width: 1280, height: 800 }, ...options });

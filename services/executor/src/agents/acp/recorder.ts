@@ -68,6 +68,8 @@ export class Recorder {
   /** The `seq` of the newest reply that was logged here. */
   lastReplySeq = 0;
   replies = 0;
+  /** Some reply so far has had text. */
+  hasSpoken = false;
   /** The agent has ended what was running because it was told to cancel. */
   isCancelling = false;
   readonly #options: Options;
@@ -230,6 +232,7 @@ export class Recorder {
       cutOff: finishReason === "max_tokens",
     });
     this.replies++;
+    this.hasSpoken ||= this.#reply.text_delta.text.trim() !== "";
     this.lastReplySeq = host.conversation.head;
     this.#reply = emptyReply();
     this.#replyChars = { text_delta: 0, thinking: 0 };
