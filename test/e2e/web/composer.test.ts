@@ -105,7 +105,7 @@ test("a message shows before it is acknowledged, and one that is refused keeps i
     times: 1,
   });
   await say(page, "precious words");
-  await textsOf(bubbles(page)).toEqual(["precious words"]);
+  await bubbles(page).filter({ hasText: "precious words" }).getByText("Sending…").waitFor();
   open();
   await page.getByRole("alert").getByText("HTTP 413").waitFor();
   await textsOf(bubbles(page)).toEqual([]);

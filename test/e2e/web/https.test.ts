@@ -32,7 +32,12 @@ async function mainFlow(name: keyof typeof browsers, flags: string[]) {
   machines.model.script = steps({ calls: [bash("echo hi > a.txt")] }, { text: "It is **done**.", hold: opened });
   const up = ["up", "--database-url", await machines.database(), ...flags];
   const [browser] = await Promise.all([
-    puppeteer.launch({ browser: name, acceptInsecureCerts: true, defaultViewport: { width: 1280, height: 800 }, ...browsers[name]() }),
+    puppeteer.launch({
+      browser: name,
+      acceptInsecureCerts: true,
+      defaultViewport: { width: 1280, height: 800 },
+      ...browsers[name](),
+    }),
     machines.start(name, up, { config: { model: "scripted-anthropic/test" } }),
   ]);
   onTestFinished(() => browser.close());

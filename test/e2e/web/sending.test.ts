@@ -69,11 +69,21 @@ test("a new chat that was begun offline survives a reload, with its file, and go
 
 test("a message whose receipt is lost runs once, and doesn't come back to be sent again", async () => {
   const { page, window } = await web.chat("");
-  await page.route("**/api/sessions/act", (route) => route.fetch().then(() => route.abort()));
+  let lost = 0;
+  await page.route("**/api/sessions/act", async (route) => {
+    // A reload may cancel the request under this.
+    await route
+      .fetch()
+      .then(() => route.abort())
+      .catch(() => {});
+    lost++;
+  });
   await say(page, "only once");
   await window.seen("done");
-  await page.unrouteAll({ behavior: "ignoreErrors" });
   await page.reload();
+  const lostBefore = lost;
+  await soon(async () => lost).toBeGreaterThan(lostBefore + 1);
+  await page.unrouteAll({ behavior: "wait" });
   await draft(page).toBe("");
   await say(page, "next");
   await window.seen("done", 2);
@@ -119,7 +129,7 @@ test("it can be installed", async () => {
   });
 });
 
-test("signing out offline says that it has not happened", async () => {
+test("signing out offline says that it has not happened, and a pasted link signs in again", async () => {
   const page = await web.browser.open("/");
   await composer(page).fill("private");
   await web.browser.context.setOffline(true);
@@ -131,4 +141,7 @@ test("signing out offline says that it has not happened", async () => {
   await button(page.getByRole("dialog"), "Sign out").click();
   await page.getByText("Sign in to Baton").waitFor();
   expect(await page.evaluate("JSON.stringify(localStorage)")).toBe("{}");
+  await page.getByLabel("paste it here").fill((await web.cluster.client.api.access.createLoginLink({})).url);
+  await page.keyboard.press("Enter");
+  await draft(page).toBe("");
 });

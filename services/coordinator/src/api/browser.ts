@@ -75,7 +75,7 @@ export async function signOut(response: ServerResponse, proof: Proof, store: Sto
 }
 
 const style =
-  "html{color-scheme:light dark;font:16px/1.5 system-ui}main{max-width:30rem;margin:25vh auto;padding:1rem}";
+  "html{color-scheme:light dark;font:16px/1.5 system-ui}main{max-width:30rem;margin:25vh auto;padding:1rem}input{width:100%;font:inherit}";
 const script = `
 async function signIn() {
   const code = location.hash.slice(1);
@@ -94,10 +94,13 @@ async function signIn() {
   } else document.querySelector("p").textContent = (await response.json()).message;
 }
 addEventListener("hashchange", signIn);
+// An app that is installed on a phone has no address bar.
+addEventListener("change", ({ target }) => location.assign("${routes.login}#" + target.value.trim().split("#").pop()));
 signIn();`;
 const page = `<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>Sign in to Baton</title><link rel="icon" href="data:,"><style>${style}</style><main><h1>Sign in to Baton</h1>
-<p>Run <code>baton open</code> in a terminal. It prints a link that signs this browser in.</p></main><script>${script}</script>`;
+<p>Run <code>baton open</code> in a terminal. It prints a link that signs this browser in.</p>
+<label>Open the link, or paste it here <input autocomplete="off"></label></main><script>${script}</script>`;
 const digest = (source: string): string => `'sha256-${createHash("sha256").update(source).digest("base64")}'`;
 const policy = `default-src 'none'; connect-src 'self'; img-src data:; style-src ${digest(style)}; script-src ${digest(script)}; frame-ancestors 'none'`;
 

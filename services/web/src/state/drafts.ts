@@ -14,7 +14,7 @@ export interface Draft {
 export const newChat = "new";
 
 const prefix = "baton.draft.";
-const tabId = crypto.randomUUID();
+const tabId = crypto.getRandomValues(new Uint32Array(2)).join("-");
 const useDrafts = create<Record<string, Draft>>(() => ({}));
 const emptyDraft: Draft = { text: "", files: [] };
 
@@ -58,10 +58,12 @@ export function useDraft(id: string): Draft {
   return useDrafts((drafts) => drafts[id]) ?? emptyDraft;
 }
 
-// The browser releases a lock when its tab closes or crashes.
-void navigator.locks.request(tabId, () => new Promise(() => {}));
-
-// A duplicated tab starts with a copy of this storage, so the id is new at each load, and only the drafts carry over.
-const beforeReload = sessionStorage.getItem("baton.tab");
-store("baton.tab", tabId, sessionStorage);
-takeOver((_, tab) => tab === beforeReload);
+/** Marks this tab as open, and takes up what was typed in it before a reload. */
+export function resumeDrafts(): void {
+  // The browser releases a lock when its tab closes or crashes.
+  void navigator.locks.request(tabId, () => new Promise(() => {}));
+  // A duplicated tab starts with a copy of this storage, so the id is new at each load, and only the drafts carry over.
+  const beforeReload = sessionStorage.getItem("baton.tab");
+  store("baton.tab", tabId, sessionStorage);
+  takeOver((_, tab) => tab === beforeReload);
+}

@@ -302,7 +302,8 @@ export class Exchange implements Listener {
     if (stopReason === "refusal") throw new ModelError("agent_failed", `The agent ${spec.name} refused to go on.`);
     if (stopReason === "max_tokens" || stopReason === "max_turn_requests")
       host.log.append(notice("cut_off", `The agent ${spec.name} ran into a limit of its own. /continue goes on.`));
-    else if (!recorder.hasSpoken) host.log.append(notice("empty_reply", `The agent ${spec.name} ended without a reply.`));
+    else if (!recorder.hasSpoken)
+      host.log.append(notice("empty_reply", `The agent ${spec.name} ended without a reply.`));
     return host.conversation.head;
   }
 }
