@@ -152,6 +152,8 @@ export const limits = {
   automation: {
     /** Of schedules, and of triggers, for each user. A list of them is one message. */
     maxEach: 500,
+    /** A stored prompt with its schema. A list reads them all. */
+    maxRequestBytes: 128 * KiB,
     /** What a list shows of each prompt. */
     previewChars: 200,
     /** Each keeps this many firings. A trigger also keeps the last hour's, which its rate is counted from. */

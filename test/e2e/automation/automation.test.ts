@@ -79,8 +79,7 @@ test("a watched turn is not told of, and a failed one is, through a refusal and 
   expect(receiver.received).toEqual([]);
 
   receiver.reply = { status: 503, headers: { "retry-after": "2" } };
-  const { id } = await cluster.client.create();
-  await cluster.client.send(id, "Break");
+  const id = (await baton("run", "--detach", "Break")).trim();
   await eventually(async () => (await cluster.client.api.notifiers.list()).notifiers[0]?.problem.includes("503"));
   await Promise.all(["coordinator", "coordinator-2"].map(cluster.kill));
   receiver.reply = { status: 200, headers: {} };

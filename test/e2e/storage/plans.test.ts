@@ -68,7 +68,7 @@ const statements: Record<string, (sql: Sql) => Promise<unknown>> = {
   inbox: (sql) => sql.batch(saveInboxes(sql, [emptiedInbox()])),
   append: (sql) => appendChunks(sql, [{ ...chunkOf(id, [record]), holder: "node", epoch: 0, progress: false }]),
   log: (sql) => readLog(sql, id, { after: 0 }),
-  usage: (sql) => readUsage(sql, { sessionId: id, sinceMs: 0, timeZone: "" }),
+  usage: (sql) => readUsage(sql, { sessionId: id, sinceMs: 0, timeZone: "" }, reader),
   nodes: readNodes,
   held: (sql) => readHeldIds(sql),
   lines: (sql) => readLineFronts(sql, 1),

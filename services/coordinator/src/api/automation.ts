@@ -52,7 +52,7 @@ export function schedulesApi(parts: AutomationParts): Handlers<"schedules"> {
       ]);
       return nextAtMs;
     });
-    return scheduleOf(await catalog.describe({ ...found, nextAtMs }));
+    return scheduleOf(await catalog.describe(actor, { ...found, nextAtMs }));
   }
 
   return {
@@ -62,14 +62,14 @@ export function schedulesApi(parts: AutomationParts): Handlers<"schedules"> {
       return scheduleOf(await catalog.add(caller, name, run, { ...timing, nextAtMs: nextDueMs(timing, nowMs) }));
     },
     list: async ({ all }, { caller }) => ({ schedules: (await catalog.list(caller, all)).map(scheduleOf) }),
-    get: async ({ name }, { caller }) => scheduleOf(await catalog.describe(await catalog.find(caller, "read", name))),
+    get: async ({ name }, { caller }) => scheduleOf(await catalog.get(caller, name)),
     run: async ({ name, key }, { caller }): Promise<Firing> => {
       requireRoom(store);
       const id = await fireNow(parts, await catalog.find(caller, "own", name), checkName("A key", key) || randomId());
       const row = await readFiring(store.sql, id);
       if (!row || row.problem)
         throw new BatonError("conflict", row?.problem ?? `The schedule ${name} has been removed.`);
-      return (await viewFirings(store.sql, [row]))[0] as Firing;
+      return (await viewFirings(store.sql, caller, [row]))[0] as Firing;
     },
     pause: ({ name }, { caller }) => setPaused(caller, name, true),
     resume: ({ name }, { caller }) => setPaused(caller, name, false),
@@ -114,7 +114,7 @@ export function triggersApi(parts: AutomationParts): Handlers<"triggers"> {
       return { ...triggerOf(await catalog.add(caller, name, forStrangers(run), columns)), secret };
     },
     list: async ({ all }, { caller }) => ({ triggers: (await catalog.list(caller, all)).map(triggerOf) }),
-    get: async ({ name }, { caller }) => triggerOf(await catalog.describe(await catalog.find(caller, "read", name))),
+    get: async ({ name }, { caller }) => triggerOf(await catalog.get(caller, name)),
     remove: ({ name }, { caller }) => catalog.remove(caller, name).then((): Empty => ({})),
   };
 }

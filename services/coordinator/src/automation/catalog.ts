@@ -7,6 +7,7 @@ import { viewOf } from "../session/state.ts";
 import { writeAudit } from "../store/audit.ts";
 import {
   type Automation,
+  countAutomations,
   deleteAutomation,
   type FiringRow,
   insertAutomation,
@@ -22,14 +23,16 @@ type OwnColumns = Omit<NewAutomation, "id" | "kind" | "name" | "owner" | "role" 
 /** A stored schedule or trigger, as clients see the parts that both kinds have. */
 export type Entry = Omit<Automation, "run"> & { run: RunRequest; firings: Firing[] };
 
-const { maxEach, previewChars, keptFirings } = limits.automation;
+const { maxEach, maxRequestBytes, previewChars, keptFirings } = limits.automation;
 
-export async function viewFirings(sql: Sql, rows: readonly FiringRow[]): Promise<Firing[]> {
+export async function viewFirings(sql: Sql, reader: Actor, rows: readonly FiringRow[]): Promise<Firing[]> {
   const loaded = await readSessions(
     sql,
     rows.map(({ sessionId }) => sessionId),
   );
-  const sessions = new Map(loaded.map((one) => [one.session.id, viewOf(one)]));
+  // A schedule may continue a session that is no longer shared with its owner.
+  const readable = loaded.filter(({ session }) => may(reader, "read", session.access));
+  const sessions = new Map(readable.map((one) => [one.session.id, viewOf(one)]));
   return rows.map(({ atMs, state, problem, skipped, event, ...row }) => {
     const sessionId = state === "started" ? row.sessionId : "";
     return { atMs, sessionId, session: sessions.get(sessionId), problem, skipped, event };
@@ -55,8 +58,14 @@ export class Catalog {
       throw invalid(`A ${kind}'s name is one word of letters, digits, dots and dashes.`);
     }
     const run = encode(RunRequest, await this.#checkRequest(actor, request));
+    if (run.length > maxRequestBytes) {
+      throw new BatonError(
+        "too_large",
+        `A ${kind}'s prompt and schema may hold ${maxRequestBytes >> 10} KiB together.`,
+      );
+    }
     const row = await transaction(this.#store, async (sql) => {
-      if ((await listAutomations(sql, { kind, owner })).length >= maxEach) {
+      if ((await countAutomations(sql, kind, owner)) >= maxEach) {
         throw new BatonError("conflict", `A user may have ${maxEach} ${kind}s. Remove one first.`);
       }
       const row = await insertAutomation(sql, { ...columns, id: randomId(), kind, name, owner, role, run });
@@ -65,13 +74,13 @@ export class Catalog {
       await this.audit(sql, actor, "add", row);
       return row;
     });
-    return this.describe(row);
+    return this.describe(actor, row);
   }
 
   async list(actor: Actor, all: boolean): Promise<Entry[]> {
     if (all) requireRole({ ...actor, role: actor.userRole }, "operator");
     const rows = await listAutomations(this.#store.sql, { kind: this.#kind, owner: all ? undefined : actor.userId });
-    const entries = await this.#describe(rows, 1);
+    const entries = await this.#describe(actor, rows, 1);
     for (const { run } of entries) {
       run.text = run.text.slice(0, previewChars).toWellFormed();
       run.outputSchema = undefined;
@@ -91,8 +100,12 @@ export class Catalog {
     return row;
   }
 
-  async describe(row: Automation): Promise<Entry> {
-    return (await this.#describe([row], keptFirings))[0] as Entry;
+  async get(actor: Actor, given: string): Promise<Entry> {
+    return this.describe(actor, await this.find(actor, "read", given));
+  }
+
+  async describe(actor: Actor, row: Automation): Promise<Entry> {
+    return (await this.#describe(actor, [row], keptFirings))[0] as Entry;
   }
 
   async remove(actor: Actor, given: string): Promise<void> {
@@ -120,14 +133,14 @@ export class Catalog {
     return { ...request, session, after: 0 };
   }
 
-  async #describe(rows: readonly Automation[], count: number): Promise<Entry[]> {
+  async #describe(actor: Actor, rows: readonly Automation[], count: number): Promise<Entry[]> {
     const { sql } = this.#store;
     const stored = await readFirings(
       sql,
       rows.map(({ id }) => id),
       count,
     );
-    const firings = await viewFirings(sql, stored);
+    const firings = await viewFirings(sql, actor, stored);
     return rows.map((row) => ({
       ...row,
       run: RunRequest.decode(row.run),

@@ -237,7 +237,7 @@ export class Registry {
   }
 }
 
-function inputOf({ session: _session, key: _key, after: _after, ...say }: RunRequest): Input {
+function inputOf({ session: _session, key: _key, after: _after, detach: _detach, ...say }: RunRequest): Input {
   return { action: { kind: { $case: "say", value: { ...say, mode: "queue" } } } };
 }
 

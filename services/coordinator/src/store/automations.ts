@@ -13,6 +13,7 @@ export type NewFiring = Pick<
 
 const hourMs = 3_600_000;
 const { body: _, ...withoutBody } = getTableColumns(firings);
+const rowCount = { count: template<number>`count(*)::int`.as("count") };
 const withTime = { ...getTableColumns(automations), nowMs: nowMs.as("nowMs") };
 
 export async function readNowMs(sql: Sql): Promise<number> {
@@ -35,6 +36,11 @@ export function listAutomations(
     name === undefined ? undefined : eq(automations.name, name),
   );
   return run(sql, db.select().from(automations).where(matches).orderBy(automations.owner, automations.name));
+}
+
+export async function countAutomations(sql: Sql, kind: Automation["kind"], owner: string): Promise<number> {
+  const isTheirs = and(eq(automations.owner, owner), eq(automations.kind, kind));
+  return (await run(sql, db.select(rowCount).from(automations).where(isTheirs)))[0]?.count ?? 0;
 }
 
 export async function readAutomation(sql: Sql, id: string): Promise<Automation | undefined> {
@@ -88,13 +94,7 @@ export async function readFiring(sql: Sql, id: string): Promise<typeof firings.$
 
 export async function countLastHour(sql: Sql, automationId: string, atMs: number): Promise<number> {
   const isRecent = and(eq(firings.automationId, automationId), gt(firings.atMs, atMs - hourMs));
-  const [row] = await run(
-    sql,
-    db
-      .select({ count: template<number>`count(*)::int`.as("count") })
-      .from(firings)
-      .where(isRecent),
-  );
+  const [row] = await run(sql, db.select(rowCount).from(firings).where(isRecent));
   return row?.count ?? 0;
 }
 

@@ -3,7 +3,7 @@ import { BatonError, messageOf, type RunRequest } from "@baton/protocol";
 import { decodeText } from "@baton/protocol/text";
 import type { PromptFlags } from "../../session-flags.ts";
 
-export type PromptOptions = Pick<RunRequest, "timeoutMs" | "outputSchema" | "attempts">;
+export type PromptOptions = Pick<RunRequest, "timeoutMs" | "outputSchema" | "attempts" | "detach">;
 
 function readSchema(path: string): string {
   try {

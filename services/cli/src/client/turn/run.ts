@@ -110,7 +110,7 @@ export async function run(words: string[], flags: RunFlags): Promise<void> {
   const signal = flags.detach ? undefined : cutShort(flags.timeout);
   await traced("baton run", async (headers) => {
     const prompt: Prompt = { text, files, key: flags.key ?? crypto.randomUUID(), unattended, headers, options };
-    if (!signal) return detach(new Turn(client, prompt), flags);
+    if (!signal) return detach(new Turn(client, { ...prompt, options: { ...options, detach: true } }), flags);
     process.exitCode = flags.each
       ? await (await import("../session/each.ts")).runOnEach(client, prompt, flags, signal)
       : await follow(client, new Turn(client, prompt), flags, signal);
