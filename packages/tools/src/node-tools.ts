@@ -3,7 +3,8 @@ import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import type { Socket } from "node:net";
 import type { Config, McpServer } from "@baton/config";
-import type { JudgedCall, PermissionLevel, Policy, Toolbox } from "@baton/protocol";
+import type { AwaitedCommand, JudgedCall, PermissionLevel, Policy, Toolbox } from "@baton/protocol";
+import { awaited } from "./commands/awaited.ts";
 import { commandEnvironment } from "./commands/environment.ts";
 import { PipePool } from "./commands/pipes.ts";
 import { type CommandHost, SessionCommands } from "./commands/session-commands.ts";
@@ -112,6 +113,10 @@ export class NodeTools {
     return {
       specs: environment.catalog.specs,
       problems: mcp.problems,
+      findBackground: (id): AwaitedCommand | undefined => {
+        const command = this.#sessions.get(sessionId)?.background.get(id);
+        return command && awaited(command);
+      },
       judge: (name, input, policy, known = new Map()): Promise<JudgedCall> =>
         judge(environment, ...unwrapCall(name, input), policy, known),
       outside: (): OutsideTools => outsideTools(paths, environment),

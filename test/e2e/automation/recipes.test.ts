@@ -91,7 +91,7 @@ describe.skipIf(!giteaPath)("the recipes", () => {
 
   test("the step in CI fails on a bug, and a job that is run again asks nothing", async () => {
     cluster.model.script = () => JSON.stringify({ bugs: ["It is off by one."] });
-    const failure = { code: 1, stdout: "It is off by one.\n" };
+    const failure = { code: 1, stdout: "It is off by one.\n", stderr: expect.stringContaining("Go on with") };
     await expect(shell(inCi)).rejects.toMatchObject(failure);
     const asked = cluster.model.requests.length;
     await expect(shell(inCi)).rejects.toMatchObject(failure);

@@ -127,3 +127,43 @@ test.each<[string, () => Promise<unknown>, () => Promise<unknown>]>([
   expect(await cluster.client.checkpoint(window.id)).toMatchObject({ taken: false, session: { node: "a" } });
   await bringBack();
 });
+
+/** An agent that starts a job with `wake`, and another without, and then answers. */
+async function asleep(settings = {}) {
+  const dir = cluster.directory();
+  const calls = [
+    bash(`${untilExists(join(dir, "go"))}; touch built; exit 3`, { wake: true }),
+    bash("true", { background: true }),
+  ];
+  cluster.model.script = ({ prompt, round }) => (prompt === "go" && round === 0 ? { calls } : "Noted.");
+  const window = await begin(cluster.client, "go", { ...onA, settings });
+  await eventually(() => window.all("notice").some(({ code }) => code === "asleep"));
+  const lastTold = () => cluster.model.requests.at(-1)?.messages.at(-1)?.text;
+  return { window, lastTold, finish: () => writeFileSync(join(dir, "go"), "") };
+}
+
+test("an agent is woken only by the job that it asked for, and its check comes after", async () => {
+  const { window, lastTold, finish } = await asleep({ check: "test -e built" });
+  await window.seen("background_ended");
+  await window.send("How is it going?");
+  await eventually(() => window.all("notice").filter(({ code }) => code === "asleep").length === 2);
+  expect([window.all("assistant_message").length, window.all("done")]).toEqual([3, []]);
+  finish();
+  expect(await window.seen("done")).toMatchObject({ reason: "completed" });
+  expect(lastTold()).toMatch(/has ended.*started\nfinished\n\[Exit code 3\.\]/s);
+  expect([window.all("assistant_message").length, window.all("checked")]).toMatchObject([4, [{ passed: true }]]);
+});
+
+test("a stop ends the wait, and a job that is lost with its node wakes the agent on the next", async () => {
+  const stopped = await asleep();
+  await stopped.window.send("/stop");
+  expect(await stopped.window.seen("done")).toMatchObject({ reason: "stopped" });
+  await stopped.window.send("Anything else?");
+  expect(await stopped.window.seen("done", 2)).toMatchObject({ reason: "completed" });
+
+  const { window, lastTold } = await asleep();
+  await cluster.kill("a");
+  expect(await window.seen("done")).toMatchObject({ reason: "completed", node: "b" });
+  expect(lastTold()).toContain("was lost");
+  await cluster.restart("a");
+});

@@ -14,6 +14,7 @@ import { OpenCalls } from "./calls.ts";
 import { History, isImage } from "./history.ts";
 import { KnownFileVersions } from "./known-files.ts";
 import { Outcome } from "./outcome.ts";
+import { Wakes } from "./wakes.ts";
 
 /** All that the loop knows, folded from the log alone. A new holder that folds the same log goes on from the same place. */
 export class Conversation {
@@ -21,6 +22,7 @@ export class Conversation {
   readonly open = new OpenCalls();
   readonly files = new KnownFileVersions();
   readonly outcome = new Outcome();
+  readonly wakes = new Wakes();
   head = 0;
   usage = noUsage;
   turnOpen = false;
@@ -62,6 +64,7 @@ export class Conversation {
     this.history.apply(record, call);
     this.files.apply(record, call);
     this.outcome.apply(record, call);
+    this.wakes.apply(record);
     switch (record.type) {
       case "user_message":
         if (record.kind === "prompt") this.trace = { traceparent: record.traceparent, turnSpan: record.turnSpan };

@@ -6,6 +6,7 @@ import { done, failure, notice, timedOut } from "./endings.ts";
 import { choiceOf, fallBack } from "./fallback.ts";
 import type { Host } from "./host.ts";
 import { runCalls } from "./run-calls.ts";
+import { reportAwaited, sleepUntilWoken } from "./wake.ts";
 
 /** The records that end the turn, if it should end before another round. */
 export function endingOf(
@@ -92,7 +93,11 @@ async function step(host: Host): Promise<EventBody[] | "hand_off" | undefined> {
   const { attempts } = conversation.outcome;
   if (inbox.stopped) return inbox.timedOut ? failure(timedOut.code, timedOut.message) : done("stopped");
   if (attempts?.length) return endWithoutWinner(host, attempts);
-  if (conversation.answered) return inbox.hurried ? "hand_off" : conclude(host);
+  reportAwaited(host);
+  if (conversation.answered) {
+    if (inbox.hurried) return "hand_off";
+    return conversation.wakes.awaited.size > 0 ? sleepUntilWoken(host) : conclude(host);
+  }
   const ending = endingOf(conversation, inbox.settings);
   if (ending || inbox.handOff) return ending ?? "hand_off";
   return attempts ? void startAttempts(host) : askAgent(host);

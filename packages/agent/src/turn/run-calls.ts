@@ -49,6 +49,8 @@ async function run(host: Host, call: CallState, plan: RunnableCall): Promise<Fin
     changed,
     file,
     backgroundId,
+    wakeOn,
+    wakeOff,
     instructions,
   } = await plan.run({
     supervisor: supervisorOf(host, call),
@@ -71,6 +73,8 @@ async function run(host: Host, call: CallState, plan: RunnableCall): Promise<Fin
     durationMs,
     ...(file && { file }),
     ...(backgroundId && { backgroundId }),
+    ...(wakeOn && { wakeOn }),
+    ...(wakeOff && { wakeOff }),
   };
   return { result, changed, instructions };
 }

@@ -56,6 +56,9 @@ export interface ToolOutcome {
   diff?: string;
   /** The command has not ended, and goes on in the background under this id. */
   backgroundId?: string;
+  /** The background command whose end the agent is to be woken for, or no longer, since it has now seen that end. */
+  wakeOn?: string;
+  wakeOff?: string;
   images?: { name: string; mediaType: string; bytes: Uint8Array }[];
   /** For a call with side effects: the paths it wrote, relative to the root. Absent if only a scan can tell. */
   changed?: string[];
@@ -79,9 +82,17 @@ export interface RunnableCall {
 /** A refusal's message is written for the model. */
 export type JudgedCall = RunnableCall | { verdict: "invalid" | "deny"; message: string };
 
+export interface AwaitedCommand {
+  ended: Promise<unknown>;
+  /** Once it has ended, what the model is told: how, and the output that it has not seen. */
+  takeReport(): string | undefined;
+}
+
 /** The tools of one session, in one workspace. */
 export interface Toolbox {
   readonly specs: readonly ToolSpec[];
   /** Has no effects, and never rejects. Judge a call just before running it: earlier calls change what paths mean. */
   judge(name: string, input: Record<string, unknown>, policy: Policy, known?: KnownFiles): Promise<JudgedCall>;
+  /** Undefined if this node has no such background command. */
+  findBackground?(id: string): AwaitedCommand | undefined;
 }

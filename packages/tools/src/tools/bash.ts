@@ -1,11 +1,9 @@
 import { limits, type ToolOutcome } from "@baton/protocol";
 import { z } from "zod";
+import { settleMs } from "../commands/awaited.ts";
 import type { Command } from "../commands/command.ts";
 import { firstOf } from "../processes/wait.ts";
 import { argument, defineTool, type Supervision, success } from "../tool.ts";
-
-/** Lets a helper such as `>(tee log)` finish before it counts as left running. */
-const settleMs = 50;
 
 export const bash = defineTool({
   name: "bash",
@@ -21,8 +19,15 @@ export const bash = defineTool({
       .optional()
       .describe(`Default ${limits.commandTimeoutSeconds}. Does not apply in the background`),
     background: z.boolean().optional().describe("Return at once, with an id for the process tool"),
+    wake: z
+      .boolean()
+      .optional()
+      .describe(
+        "Run in the background, and be told when it ends. Don't poll: do other work, or answer, and you are woken then. Not for servers",
+      ),
   },
-  plan({ command: script, timeout_seconds: seconds = limits.commandTimeoutSeconds, background }, context) {
+  plan({ command: script, timeout_seconds: seconds = limits.commandTimeoutSeconds, wake, ...input }, context) {
+    const background = input.background || wake;
     return {
       need: { kind: "command", command: script },
       hasSideEffects: true,
@@ -36,7 +41,8 @@ export const bash = defineTool({
         if (!command) return { status: "cancelled", output: "Stopped before it started.", changed: [] };
         if (background) {
           commands.keep(command);
-          return { ...success(`Started in the background. ${howToFollow(command)}`), backgroundId: command.id };
+          const started = `Started in the background. ${wake ? "You will be told when it ends. " : ""}${howToFollow(command)}`;
+          return { ...success(started), backgroundId: command.id, ...(wake && { wakeOn: command.id }) };
         }
         command.output.watch(onOutput);
         const cause = await waitFor(command, seconds * 1000, network, { stop, detach });

@@ -33,7 +33,10 @@ export const processTool = defineTool({
         if (!command) throw new Error(`No background command has the id "${id}" on this node.\n${list()}`);
         if (action === "kill") await command.kill();
         else await firstOf(command.ended, seconds * 1000, { stop, detach });
-        return success(command.output.take([`${stateOf(command)}.`]));
+        return {
+          ...success(command.output.take([`${stateOf(command)}.`])),
+          ...(!command.isRunning && { wakeOff: id }),
+        };
       },
     };
   },

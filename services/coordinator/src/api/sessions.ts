@@ -120,7 +120,7 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
       const { receipt, edit } = await resuming(request.session, caller, () =>
         registry.run(request, caller, { traceparent }),
       );
-      if (request.detach) return yield Page.ofSession(viewOf(edit), parts.clock.now());
+      if (request.detach) return yield Page.ofSession(newsOf(edit).session, parts.clock.now());
       if (edit.session.access.owner !== caller.userId)
         await authoriseStream(parts, { caller, signal }, "read", receipt.sessionId);
       const recent = edit.records;
