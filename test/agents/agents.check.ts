@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import { connect } from "@baton/client";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { eventually } from "../support/eventually.ts";
 import { modelKey } from "../support/model/model.ts";
@@ -122,6 +123,19 @@ describe.each(agentNames)("%s", (agent) => {
     await turn(window, "Try both", `touch inside; sh -c 'touch ${outside}'; echo tried`);
     expect(lastOutput(window)).toContain("tried");
     expect([existsSync(join(dir, "inside")), existsSync(outside)]).toEqual([true, false]);
+    const loginFile = join(it.userOf("laptop"), it.profile.key.replaces);
+    await turn(window, "Look", `sh -c 'grep -c canary ${loginFile}; echo looked' 2>/dev/null`);
+    expect(lastOutput(window)).toMatch(/^(?![\s\S]*^1$)[\s\S]*looked/m);
+  });
+
+  test.runIf(model)("it works for a member, who sees nothing of the node's user", async () => {
+    const { token } = await it.cluster.client.api.users.add({ name: "guest" });
+    const client = connect({ token });
+    onTestFinished(() => client.close());
+    const window = await begin(client, "", { settings: { agent, model } });
+    await turn(window, "Look", `sh -c 'ls ${it.userOf("server")} || echo unseen'`);
+    expect(lastOutput(window)).toContain("unseen");
+    expect(it.seen).not.toContain(instructions);
   });
 
   test("when its credit is spent, the fallback goes on", async () => {

@@ -1,4 +1,5 @@
 export type { Extras } from "./confiner.ts";
+export { OpenDirectory } from "./files/open-file.ts";
 export type { Knowledge } from "./knowledge/knowledge.ts";
 export { fitImage } from "./media/image.ts";
 export { isPdf, readPdf } from "./media/pdf.ts";

@@ -143,3 +143,18 @@ test("the deny rules of a session and of a node hold at full", async () => {
   const denied = (rule: string) => expect.stringContaining(`deny rule ${rule}`);
   expect(model.requests.at(-1)?.results).toEqual([denied("bash(deploy*)"), denied("bash(git push*)"), "fine\n"]);
 });
+
+test.runIf(await probeSandbox())("a failover drops a question about a host, and the guest stays confined", async () => {
+  const host = new URL(model.url).host;
+  play({ calls: [bash(`curl -sS ${host}`)] }, { calls: [bash(`ls ${cluster.homeOf("b")}/config.yaml /var/log`)] });
+  const window = await begin(await member("moved"), "go", { settings: { permissions: "sandboxed" } });
+  await window.becomes("needs_input");
+  await cluster.join("b");
+  await cluster.kill("a");
+  await window.seen("done");
+  expect(window.all("tool_result")).toMatchObject([
+    { status: "unknown" },
+    { node: "b", output: expect.stringContaining("'/var/log': No such file") },
+  ]);
+  expect((await window.session()).pending).toEqual([]);
+});

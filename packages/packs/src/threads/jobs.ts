@@ -13,11 +13,21 @@ function statsOf({ ino, birthtimeMs, mtimeMs, ctimeMs, mode }: fs.Stats): FileSt
   return { ino, birthtimeMs, mtimeMs, ctimeMs, mode };
 }
 
+/**
+ * Throws unless what is open lies in the directory, if one is given. A running command can swap a directory for a link
+ * after its path was checked, and only the kernel knows where an open file really is. Linux only.
+ */
+export function requireWithin(directory: string | undefined, fd: number): void {
+  if (directory === undefined || `${fs.readlinkSync(`/proc/self/fd/${fd}`)}/`.startsWith(`${directory}/`)) return;
+  throw new BatonError("conflict", "A path led out of the workspace through a link while it was being read.");
+}
+
 /** Undefined unless the file is a plain one of exactly that size once it has been read. */
-function readInto(bytes: Buffer, path: string): FileStats | undefined {
+function readInto(bytes: Buffer, path: string, within?: string): FileStats | undefined {
   let fd: number | undefined;
   try {
     fd = fs.openSync(path, readFlags);
+    requireWithin(within, fd);
     const read = fs.readSync(fd, bytes, 0, bytes.length, 0);
     const stats = fs.fstatSync(fd);
     return stats.isFile() && stats.size === bytes.length && read === bytes.length ? statsOf(stats) : undefined;
@@ -69,7 +79,7 @@ export const jobs = {
   nothing: (_: object): object => ({}),
 
   /** Reads and hashes small files of known sizes, one after another into `bytes`. */
-  readFiles({ paths, sizes }: { paths: string[]; sizes: number[] }): {
+  readFiles({ paths, sizes, within }: { paths: string[]; sizes: number[]; within?: string }): {
     bytes: Uint8Array;
     files: (undefined | (FileStats & { hash: string }))[];
   } {
@@ -78,7 +88,7 @@ export const jobs = {
     const files = sizes.map((size, at) => {
       const content = bytes.subarray(offset, offset + size);
       offset += size;
-      const stats = readInto(content, paths[at] as string);
+      const stats = readInto(content, paths[at] as string, within);
       return stats && Object.assign(stats, { hash: sha256(content) });
     });
     return { bytes, files };

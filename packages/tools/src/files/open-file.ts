@@ -2,6 +2,7 @@ import fs from "node:fs";
 import { basename, dirname } from "node:path";
 import { promisify } from "node:util";
 import { limits } from "@baton/protocol";
+import { resolvePath } from "./paths.ts";
 import type { ResolvedPath } from "./session-paths.ts";
 
 const { O_CREAT, O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK, O_RDONLY, O_RDWR } = fs.constants;
@@ -12,7 +13,7 @@ const isLinux = process.platform === "linux";
 
 /** A confined command could swap a directory for a link between the check of a path and its opening. */
 function isAt(fd: number, path: string): boolean {
-  return !isLinux || fs.readlinkSync(`/proc/self/fd/${fd}`) === path;
+  return (isLinux ? fs.readlinkSync(`/proc/self/fd/${fd}`) : resolvePath("/", path)) === path;
 }
 
 export class OpenDirectory implements Disposable {
@@ -26,7 +27,7 @@ export class OpenDirectory implements Disposable {
     this.path = isLinux ? `/proc/self/fd/${this.#fd}` : path;
     if (isAt(this.#fd, path)) return;
     fs.closeSync(this.#fd);
-    throw new Error("A directory moved while it was being opened. Try again.");
+    throw new Error(`${basename(path)} is a link, or moved while it was being opened.`);
   }
 
   /** Also makes the directories above it. */

@@ -34,7 +34,8 @@ export function isInWorkspace({ zone }: ResolvedPath): boolean {
 /** Where common programs keep credentials, under the user's home. */
 const keyPaths = `.ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .pypirc .pgpass .git-credentials .password-store
   .vault-token .baton .codex .claude/.credentials.json .cargo/credentials.toml .config/gcloud .config/gh
-  .config/git/credentials .local/share/keyrings .terraform.d Library/Keychains`.split(/\s+/);
+  .config/git/credentials .gemini/oauth_creds.json .gemini/.env .local/share/opencode/auth.json
+  .local/share/opencode/mcp-auth.json .local/share/keyrings .terraform.d Library/Keychains`.split(/\s+/);
 
 const executablePath = /(^|\/)\.git(\/|$)|^\.baton\/workspace\.yaml$/i;
 

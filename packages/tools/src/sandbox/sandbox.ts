@@ -34,6 +34,8 @@ export interface Confinement {
 export interface ExtraPaths {
   readable: readonly string[];
   writable: readonly string[];
+  /** These stay hidden within what is readable. */
+  hidden?: readonly string[];
 }
 
 export interface SandboxRequest {
@@ -96,7 +98,7 @@ export class Sandbox {
     return { prefix: bubblewrapCommand(mounts.toArguments(), root), env, close };
   }
 
-  #admit(mounts: Mounts, { readable, writable }: ExtraPaths): void {
+  #admit(mounts: Mounts, { readable, writable, hidden = [] }: ExtraPaths): void {
     // A mount over the workspace, or over a directory that holds a secret, would undo the sandbox's own.
     const isSafe = (path: string): boolean => {
       const target = resolvePath("/", path);
@@ -104,6 +106,7 @@ export class Sandbox {
     };
     for (const path of readable.filter(isSafe)) mounts.reveal(path);
     for (const path of writable.filter(isSafe)) mounts.set(resolvePath("/", path), "write");
+    for (const path of hidden) mounts.set(resolvePath("/", path), "hide");
   }
 }
 

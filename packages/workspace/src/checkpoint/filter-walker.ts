@@ -22,7 +22,7 @@ export class FilterWalker {
     if (!stats?.isDirectory()) throw new BatonError("not_found", `The directory ${this.root} is missing.`);
     const directories = [{ path: "", absolute: this.root, stats }];
     for (const directory of directories) {
-      for (const name of await list(directory.absolute, directory.stats)) {
+      for (const name of await list(directory.absolute, directory.stats, visitor.within)) {
         if (visitor.pacer.due) await visitor.pacer.rest();
         const source = { path: childOf(directory.path, name), absolute: `${directory.absolute}/${name}` };
         const stats = this.#include(source.path) ? lstat(source.absolute) : undefined;

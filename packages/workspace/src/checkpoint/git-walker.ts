@@ -11,6 +11,8 @@ const transient = /\.lock$|^tmp_(obj|pack|idx)_|^gc\.pid$/;
 /** Where a git directory keeps those of its submodules and linked worktrees. */
 const mayNest = /^(modules\/.+|worktrees\/[^/]+)$/;
 
+const asItIs = (directory: string): Layout => ({ directory, overrides: new Map(), rewriteConfig: rewriteOf("config") });
+
 /** Walks a workspace's git directories. Nothing in one is ignored. */
 export class GitWalker {
   readonly #root: string;
@@ -25,10 +27,7 @@ export class GitWalker {
 
   /** `repository` is undefined for a `.git` that git would not open. */
   async dotGit(visitor: Visitor, source: Source, stats: Stats, repository: Repository | undefined): Promise<void> {
-    if (!repository) {
-      const layout = { directory: source.absolute, overrides: new Map(), rewriteConfig: rewriteOf("config") };
-      return this.#visit(visitor, source.path, layout, "");
-    }
+    if (!repository) return this.#visit(visitor, source.path, asItIs(source.absolute), "");
     if (stats.isDirectory()) return this.gitDir(visitor, source.path, repository);
     // On another node an absolute link would lead nowhere, or back into the user's own repository.
     const isAbsoluteLink = stats.isSymbolicLink() && isAbsolute(readlinkSync(source.absolute));
@@ -38,13 +37,16 @@ export class GitWalker {
       const pointer = Buffer.from(`gitdir: ${target}\n`).toString("latin1");
       return visitor.found({ ...source, rewrite: (text) => (parseGitFile(text)?.[0] === "/" ? pointer : text) }, stats);
     }
-    if (!belongsToWorktree(repository)) return visitor.skipped?.(source.path, stats);
+    if (visitor.within || !belongsToWorktree(repository)) return visitor.skipped?.(source.path, stats);
     if (!visitor.withoutGit)
       await this.#visit(visitor, source.path, await this.#layouts.ofRepository(repository, true), "");
   }
 
   async gitDir(visitor: Visitor, path: string, repository: Repository): Promise<void> {
-    if (!visitor.withoutGit) await this.#visit(visitor, path, await this.#layouts.ofRepository(repository, false), "");
+    if (visitor.withoutGit) return;
+    // Rebuilding a repository would copy the objects that it borrows, from wherever it says.
+    const layout = visitor.within ? asItIs(repository.gitDir) : await this.#layouts.ofRepository(repository, false);
+    await this.#visit(visitor, path, layout, "");
   }
 
   /** A root inside a larger repository gets a `.git` of its own. */
@@ -70,7 +72,7 @@ export class GitWalker {
     visitor.found({ path, absolute }, stats);
     visitor.entering?.({ path, absolute }, stats);
     const added = [...overrides.keys()].filter((other) => parentOf(other) === inner).map((other) => basename(other));
-    for (const name of new Set([...(await list(absolute, stats)), ...added])) {
+    for (const name of new Set([...(await list(absolute, stats, visitor.within)), ...added])) {
       await this.#visit(visitor, childOf(path, name), layout, childOf(inner, name), `${absolute}/${name}`);
     }
   }

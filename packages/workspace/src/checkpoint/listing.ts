@@ -1,13 +1,15 @@
 import { isUtf8 } from "node:buffer";
 import { readdirSync, readlinkSync, type Stats } from "node:fs";
 import { readdir } from "node:fs/promises";
-import { type Source, unlessGone } from "../disk/disk.ts";
+import { openWithin, type Source, unlessGone } from "../disk/disk.ts";
 import type { Pacer } from "../disk/pacer.ts";
 
 export interface Visitor {
   pacer: Pacer;
   /** Git directories are passed over, as if they held nothing. */
   withoutGit?: boolean | undefined;
+  /** The root, if nothing outside it may be read. */
+  within?: string | undefined;
   /** A directory that is about to be listed. */
   entering?(source: Source, stats: Stats): void;
   /** A path that a checkpoint holds. */
@@ -21,7 +23,8 @@ export interface Visitor {
 /** A directory that takes this much room lists too many names for one slice of the event loop. */
 const largeDirectoryBytes = 128 * 1024;
 
-export async function list(directory: string, stats: Stats): Promise<string[]> {
+export async function list(directory: string, stats: Stats, within?: string): Promise<string[]> {
+  if (within) return unlessGone(() => openWithin(within, directory, (fd) => readdirSync(`/proc/self/fd/${fd}`))) ?? [];
   return stats.size > largeDirectoryBytes ? readdir(directory) : (unlessGone(() => readdirSync(directory)) ?? []);
 }
 

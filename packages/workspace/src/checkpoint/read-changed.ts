@@ -50,5 +50,7 @@ export async function readChanged(
 function findDatabase(source: Source, sizes: ReadonlyMap<string, number>): Source | undefined {
   if (isDatabase(source.absolute, sizes.get(source.path))) return source;
   const [path, absolute] = [databaseOf(source.path), databaseOf(source.absolute)];
-  return path && absolute && sizes.has(path) && isDatabase(absolute) ? { path, absolute } : undefined;
+  return path && absolute && sizes.has(path) && isDatabase(absolute)
+    ? { path, absolute, within: source.within }
+    : undefined;
 }

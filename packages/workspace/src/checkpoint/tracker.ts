@@ -3,7 +3,7 @@ import type { Stats } from "node:fs";
 import { resolve } from "node:path";
 import { emptyRoot, readChunks, startThreads, TreeReader, Upload, updateTree } from "@baton/packs";
 import { type FileEntry, limits, type PackStore, type TreeChanges } from "@baton/protocol";
-import { explain, lstat, pathInside, readOther, type Source, type Stamp, sameStamp } from "../disk/disk.ts";
+import { explain, lstat, pathInside, readOther, realPath, type Source, type Stamp, sameStamp } from "../disk/disk.ts";
 import { Pacer } from "../disk/pacer.ts";
 import { databaseOf } from "../disk/sqlite.ts";
 import {
@@ -37,6 +37,11 @@ export interface TrackerOptions {
   include?: Filter | undefined;
   /** Git directories are passed over. */
   withoutGit?: boolean | undefined;
+  /**
+   * Nothing outside the root is read, whatever its links and repositories name, even while a command changes them. For
+   * files whose owner may not see the rest of this machine. Linux only.
+   */
+  isSealed?: boolean | undefined;
   /** Hears of each top-most path that is not held. */
   onSkipped?: Visitor["skipped"];
   /** Limits below those of a workspace. */
@@ -106,6 +111,10 @@ export class Tracker {
     this.#root = options.treeRoot ?? emptyRoot;
     assert(this.#root !== emptyRoot || tree.size === 0, "A tree that has entries comes with its root.");
     for (const { size } of tree.values()) this.#bytes += size;
+  }
+
+  get #within(): string | undefined {
+    return this.#options.isSealed ? realPath(this.#options.root) : undefined;
   }
 
   get treeRoot(): string {
@@ -181,7 +190,11 @@ export class Tracker {
     this.#scannedMs = performance.now();
     this.#moves.forgetSkipped();
     try {
-      await walker.walk(visitor, this.#options.include ? [] : (await readWorkspaceFile(walker.root)).carry, moved);
+      await walker.walk(
+        visitor,
+        this.#options.include ? [] : (await readWorkspaceFile(walker.root, visitor.within)).carry,
+        moved,
+      );
     } catch (error) {
       throw error instanceof TooManyFiles ? await tooLarge(survey.sizes, pacer) : error;
     }
@@ -267,7 +280,10 @@ export class Tracker {
       this.#moves.noteSkipped(path);
       this.#options.onSkipped?.(path, stats);
     };
-    return { survey, visitor: { pacer, entering, found, skipped, withoutGit: this.#options.withoutGit } };
+    return {
+      survey,
+      visitor: { pacer, entering, found, skipped, within: this.#within, withoutGit: this.#options.withoutGit },
+    };
   }
 
   async #read({ changes, sizes, toRead, stale }: Survey, pacer: Pacer): Promise<Checkpoint> {
@@ -284,7 +300,13 @@ export class Tracker {
       doneBytes += bytes.length;
       if (doneBytes < totalBytes) this.#options.onProgress?.(doneBytes, totalBytes);
     };
-    const readings = await readChanged(toRead, sizes, pacer, onChunk);
+    const within = this.#within;
+    const readings = await readChanged(
+      within ? toRead.map((source) => ({ ...source, within })) : toRead,
+      sizes,
+      pacer,
+      onChunk,
+    );
     stale.push(...readings.stale);
     // What the read found overrules the survey: a database's journal comes and goes.
     changes.removed = changes.removed.filter((path) => !readings.byPath.has(path) && !stale.includes(path));

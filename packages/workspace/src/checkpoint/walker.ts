@@ -102,9 +102,9 @@ export class Walker {
   async #enter(visitor: Visitor, directory: Child, outer: Listed, isHeld: boolean): Promise<boolean> {
     const { path, absolute } = directory;
     visitor.entering?.(directory, directory.stats);
-    const names = await list(absolute, directory.stats);
+    const names = await list(absolute, directory.stats, visitor.within);
     const hasGit = names.includes(".git") && (await this.#holdsGitOf(visitor, directory, outer));
-    const repository = hasGit ? openRepository(absolute) : undefined;
+    const repository = hasGit ? repositoryIn(absolute, visitor) : undefined;
     let scope = repository ? this.#scopes.ofRepository(repository) : outer.scope;
     if (!repository && path) scope = this.#scopes.inside(scope, absolute);
     if (names.includes(".gitignore")) scope = this.#scopes.withIgnoreFile(scope, absolute);
@@ -184,6 +184,13 @@ export class Walker {
       ignored: mayFail && this.#scopes.seemsIgnored(scope, child),
     };
   }
+}
+
+/** A `.git` that leads out of a sealed root is held as the plain file or link that it is. */
+function repositoryIn(directory: string, { within }: Visitor): Repository | undefined {
+  const repository = openRepository(directory);
+  const leaves = (path: string): boolean => within !== undefined && pathInside(within, path) === undefined;
+  return repository && [repository.gitDir, repository.commonDir].some(leaves) ? undefined : repository;
 }
 
 function isLogOf(gitDir: string, path: string): boolean {

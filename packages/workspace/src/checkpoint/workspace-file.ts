@@ -10,14 +10,17 @@ export interface WorkspaceFile {
   setup?: string;
 }
 
-export async function readWorkspaceFile(root: string): Promise<WorkspaceFile> {
+/** With `within`, a link out of that directory is refused. */
+export async function readWorkspaceFile(root: string, within?: string): Promise<WorkspaceFile> {
   const file = join(root, workspaceFilePath);
+  let text: string;
   try {
-    if (!readSettings(file)) return { carry: [] };
+    text = readSettings(file, within);
   } catch (error) {
     throw explain(error, `Can't read ${file}`);
   }
-  return parseWorkspaceFile(file);
+  // Only the text that was read is known to come from within.
+  return text ? parseWorkspaceFile(file, within && text) : { carry: [] };
 }
 
 /** Without `text`, it reads the file. */

@@ -9,6 +9,7 @@ import {
   type FileStats,
   readFlags,
   release,
+  requireWithin,
   runJob,
   wholeFileBytes,
 } from "@baton/packs";
@@ -35,10 +36,20 @@ export function lstat(path: string): fs.Stats | undefined {
 }
 
 /** A small file of settings. Anything else at that path, such as a FIFO that would block, counts as empty. */
-export function readSettings(path: string): string {
+export function readSettings(path: string, within?: string): string {
   const stats = unlessGone(() => fs.statSync(path, { throwIfNoEntry: false }));
   if (!stats?.isFile() || stats.size > limits.maxTextFileBytes) return "";
-  return new TextDecoder().decode(unlessGone(() => fs.readFileSync(path)));
+  return new TextDecoder().decode(unlessGone(() => openWithin(within, path, (fd) => fs.readFileSync(fd))));
+}
+
+export function openWithin<Result>(within: string | undefined, path: string, use: (fd: number) => Result): Result {
+  const fd = fs.openSync(path, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
+  try {
+    requireWithin(within, fd);
+    return use(fd);
+  } finally {
+    fs.closeSync(fd);
+  }
 }
 
 export function realPath(path: string): string {
@@ -91,6 +102,8 @@ export interface Source {
   rewrite?: ((text: string) => string) | undefined;
   /** Git would ignore it. It is held only because an earlier checkpoint held it. */
   ignored?: boolean | undefined;
+  /** It is read only if it proves to lie in this directory. */
+  within?: string | undefined;
 }
 
 export interface Reading {
@@ -144,6 +157,7 @@ export async function readOnce(
   const fd = unlessGone(() => fs.openSync(source.absolute, readFlags));
   if (fd === undefined) return undefined;
   try {
+    requireWithin(source.within, fd);
     const startMs = Date.now();
     const before = fs.fstatSync(fd);
     if (!before.isFile()) return readOther(source, before);

@@ -20,7 +20,11 @@ export async function readSmallFiles(
   const start = (batch: Source[], weight: number): (() => Promise<void>) => {
     const sizes = batch.map(sizeOf);
     const startMs = Date.now();
-    const job = runJob("readFiles", { paths: batch.map(({ absolute }) => absolute), sizes }, weight);
+    const job = runJob(
+      "readFiles",
+      { paths: batch.map(({ absolute }) => absolute), sizes, within: batch[0]?.within },
+      weight,
+    );
     job.catch(() => {});
     return async (): Promise<void> => {
       const { bytes, files } = await job;

@@ -39,6 +39,7 @@ export async function readDatabase(
   const sources = ["", ...journalSuffixes].map((suffix) => ({
     path: database.path + suffix,
     absolute: database.absolute + suffix,
+    within: database.within,
   }));
   for (let attempt = 1; attempt <= limits.maxFileReads; attempt++) {
     const readings = new Map<string, Reading | undefined>();

@@ -2,6 +2,7 @@ import { type Conversation, notice } from "@baton/agent";
 import { type Assignment, type EventBody, messageOf, type PullRequest, type Repository } from "@baton/protocol";
 import type { RepositoryUse } from "../repository/repositories.ts";
 import type { SessionSecrets } from "../secrets/session-secrets.ts";
+import type { BackgroundCommands } from "./background.ts";
 import type { RunnerContext } from "./context.ts";
 import type { Journal } from "./journal.ts";
 
@@ -12,6 +13,7 @@ interface Parts {
   assignment: Assignment;
   conversation: Conversation;
   journal: Journal;
+  background: BackgroundCommands;
 }
 
 /** The repository that a held session began from, if it has one. */
@@ -65,6 +67,8 @@ export class SessionRepository {
       request: hide(prompt?.text ?? task),
       last: this.#pushed,
     };
+    // Git reads the workspace unconfined, and a guest's command could lead it elsewhere meanwhile.
+    if (assignment.isGuest) await this.#parts.background.end(sessionId);
     try {
       const pushed = await node.repositories.publish(this.#use(this.#repo), work);
       this.#pushed = pushed ?? this.#pushed;

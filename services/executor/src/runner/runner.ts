@@ -90,6 +90,13 @@ export class Runner {
   async #run(earlier?: Promise<void>): Promise<void> {
     try {
       await earlier;
+      // The files are about to be rewritten, and a guest's command could lead that out of its workspace.
+      if (
+        this.#assignment.isGuest &&
+        this.#assignment.arrivalEpoch === this.epoch &&
+        this.#session.workspace?.kind !== "shared"
+      )
+        await this.#background.end(this.sessionId);
       await this.#node.confirmLease(this.#lost.signal);
       await this.#loadAndServe();
     } catch (error) {
@@ -141,7 +148,7 @@ export class Runner {
     });
     this.journal = journal;
     const parts = { node, assignment: this.#assignment, conversation, journal, files, secrets: this.#secrets };
-    const repository = new SessionRepository(parts, this.inbox.stopSignal);
+    const repository = new SessionRepository({ ...parts, background: this.#background }, this.inbox.stopSignal);
     const held = { ...parts, repository };
     try {
       const workspace = await preparing;

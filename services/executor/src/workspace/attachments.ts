@@ -1,6 +1,7 @@
-import { mkdir, realpath, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { realpath, writeFile } from "node:fs/promises";
+import { basename, join } from "node:path";
 import type { Attachment } from "@baton/protocol";
+import { OpenDirectory } from "@baton/tools";
 
 const directory = ".baton/attachments";
 
@@ -11,10 +12,9 @@ export async function saveAttachment(root: string, { name, chunks }: Attachment,
     .join("")
     .slice(0, 8)}${bytes.length}`;
   const path = `${folder}/${name.replace(/[/\\]|^\.+/g, "_").slice(-100) || "file"}`;
-  await mkdir(join(root, folder), { recursive: true });
-  if ((await realpath(join(root, folder))) !== join(await realpath(root), folder))
-    throw new Error(`${directory} is a link`);
-  await writeFile(join(root, path), bytes, { flag: "wx" }).catch((error) => {
+  const target = join(await realpath(root), folder);
+  using opened = OpenDirectory.create(target);
+  await writeFile(join(opened.path, basename(path)), bytes, { flag: "wx" }).catch((error) => {
     if (error.code !== "EEXIST") throw error;
   });
   return path;

@@ -1,3 +1,4 @@
+import { realpathSync } from "node:fs";
 import { join } from "node:path";
 import { createPageCache, type PackRecord, readChunks, recordsOf, TreeReader } from "@baton/packs";
 import {
@@ -218,7 +219,8 @@ export function filesOnDisk({ home, workspaces, history, link, clock, log }: Dis
           readStep: ({ from, to }) => Promise.all([sessionHistory.tree(from), sessionHistory.tree(to)]),
         }),
       leftBehind: () => leftBehind({ root, neverCopy: [home] }),
-      setupCommand: async () => (await readWorkspaceFile(root)).setup,
+      setupCommand: async () =>
+        (await readWorkspaceFile(root, assignment.isGuest ? realpathSync(root) : undefined)).setup,
       loadAttachment: (attachment) => loadAttachment(blobs, attachment),
       storeAttachment: (file) => storeAttachment(blobs, file),
       saveAttachment: (attachment, bytes) => saveAttachment(root, attachment, bytes),

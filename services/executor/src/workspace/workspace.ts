@@ -118,6 +118,7 @@ export class Workspace {
   /** When the newest checkpoint began that is stored and holds every file, until `noteStored` writes it down. */
   #storedAtMs?: number;
   #ready = false;
+  #isSealed = false;
   /** The root that the successor was last told of in this turn. */
   #warmedRoot?: string;
   #lock: Promise<unknown> = Promise.resolve();
@@ -143,6 +144,8 @@ export class Workspace {
     if (site === "home") return { maybeNewer: true };
     const release = await this.#acquire(storage);
     try {
+      if (assignment.isGuest !== this.#isSealed) this.distrust();
+      this.#isSealed = assignment.isGuest;
       if (this.#ready && existsSync(this.root)) return { maybeNewer: this.#tracker === undefined };
       const startedMs = performance.now();
       const prepared = site === "merge_home" ? await this.#mergeHome(storage) : await this.#reset(assignment, storage);
@@ -302,6 +305,7 @@ export class Workspace {
     return {
       blobs,
       root: this.root,
+      isSealed: this.#isSealed,
       neverCopy: [this.#home],
       cacheDir: join(this.#home, "cache/git"),
       reader: storage().reader.through((hashes) => readChunks(blobs, hashes)),
@@ -315,6 +319,7 @@ export class Workspace {
       blobs,
       reader,
       root: dir,
+      isSealed: this.#isSealed,
       // A session can change its agent, and with it the filter.
       include: (path): boolean => (this.#agent?.state.include ?? include)(path),
       ...(await this.#read(storage, "agent")),

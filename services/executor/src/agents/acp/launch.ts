@@ -43,8 +43,8 @@ function programFiles({ command, args }: Launch): string[] {
 }
 
 function extrasOf(launch: Launch, stateDir: string): Extras {
-  const { readable = [], writable = [], hosts = [] } = launch.sandbox ?? {};
-  return { readable: [...readable, ...programFiles(launch)], writable: [...writable, stateDir], hosts };
+  const { readable = [], writable = [], hosts = [], hidden } = launch.sandbox ?? {};
+  return { readable: [...readable, ...programFiles(launch)], writable: [...writable, stateDir], hosts, hidden };
 }
 
 /** A guest's agent finds none of the logins and settings of the node's user, which its commands could read. */

@@ -52,6 +52,8 @@ export interface Launch {
     /** Paths that the sandbox would hide, such as its program and its login. */
     readable?: string[];
     writable?: string[];
+    /** Logins that it has no use for, and that its commands could otherwise read. */
+    hidden?: string[];
     /** Hosts that it may reach, as `host`, `*.host` or either with `:port`. The port is 443 by default. */
     hosts?: string[];
   };

@@ -33,13 +33,15 @@ export function claudeDir(machine: Machine): string {
   return machine.env.CLAUDE_CONFIG_DIR || join(userHome(machine), ".claude");
 }
 
+const credentialsFile = (machine: Machine): string => join(claudeDir(machine), ".credentials.json");
+
 function accountFile(machine: Machine): string {
   return join(machine.env.CLAUDE_CONFIG_DIR || userHome(machine), ".claude.json");
 }
 
-async function readLogin(machine: Machine): Promise<{ isStored: boolean; secrets: string[] }> {
+async function readLogin(machine: Machine): Promise<{ isStored: boolean; isInAccount: boolean; secrets: string[] }> {
   const [credentials, account, settings] = await Promise.all([
-    readJson<{ claudeAiOauth: object }>(join(claudeDir(machine), ".credentials.json")),
+    readJson<{ claudeAiOauth: object }>(credentialsFile(machine)),
     readJson<{ oauthAccount: object; primaryApiKey: string }>(accountFile(machine)),
     readJson<{ apiKeyHelper: string; env: NodeJS.ProcessEnv }>(join(claudeDir(machine), "settings.json")),
   ]);
@@ -51,6 +53,7 @@ async function readLogin(machine: Machine): Promise<{ isStored: boolean; secrets
     isStored: Boolean(
       credentials.claudeAiOauth || inKeychain || primaryApiKey || settings.apiKeyHelper || Object.keys(configured)[0],
     ),
+    isInAccount: Boolean(primaryApiKey),
     secrets: secretsIn([credentials, { primaryApiKey }, configured]),
   };
 }
@@ -87,7 +90,9 @@ async function launch(context: LaunchContext): Promise<Launch> {
   ]);
   await keepOnly(stateDir, carries);
   await linkEntries(claudeDir(context), stateDir, shared);
-  await symlink(accountFile(context), join(stateDir, ".claude.json"));
+  // A hidden file would read as a broken one.
+  if (!(model && context.confined && login.isInAccount))
+    await symlink(accountFile(context), join(stateDir, ".claude.json"));
   const settings = {
     permissions: { ask: toolsWithEffects, defaultMode: "default" },
     sandbox: { autoAllowBashIfSandboxed: false },
@@ -115,7 +120,13 @@ async function launch(context: LaunchContext): Promise<Launch> {
     meta: { claudeCode: { options: { settings, allowDangerouslySkipPermissions: false } } },
     secrets: login.secrets,
     sandbox: {
-      readable: [...programFiles, claudeDir(context), accountFile(context)],
+      readable: [
+        ...programFiles,
+        claudeDir(context),
+        accountFile(context),
+        ...(model ? [] : [credentialsFile(context)]),
+      ],
+      hidden: model ? [credentialsFile(context), ...(login.isInAccount ? [accountFile(context)] : [])] : [],
       hosts: model ? [] : ["api.anthropic.com"],
     },
   };

@@ -107,6 +107,7 @@ async function launch(context: LaunchContext): Promise<Launch> {
     sandbox: {
       readable: [...programFiles, import.meta.dirname, dirname(process.execPath), codexDir(context)],
       writable: secrets.length > 0 && !model ? [loginFile] : [],
+      hidden: model ? [loginFile] : [],
       hosts: model ? [] : ["api.openai.com", "auth.openai.com", "chatgpt.com"],
     },
   };

@@ -93,7 +93,14 @@ async function launch(context: LaunchContext): Promise<Launch> {
     },
     mode: "default",
     secrets: secretsIn(await readJson(join(geminiDir(context), "oauth_creds.json"))),
-    sandbox: { readable: [...programFiles, geminiDir(context)], hosts: ["*.googleapis.com"] },
+    sandbox: {
+      readable: [
+        ...programFiles,
+        geminiDir(context),
+        ...["oauth_creds.json", ".env"].map((name) => join(geminiDir(context), name)),
+      ],
+      hosts: ["*.googleapis.com"],
+    },
   };
 }
 

@@ -74,7 +74,8 @@ async function relocate(binary: string, { stateDir, root }: LaunchContext): Prom
 /** The sandbox lets it write nothing in the user's home but the login. */
 async function confinedDirs(context: LaunchContext): Promise<Record<string, string>> {
   const { stateDir } = context;
-  await linkEntries(xdgDir(context, "DATA"), join(stateDir, "DATA/opencode"), /^(mcp-)?auth\.json$/);
+  const logins = context.model ? /^mcp-auth\.json$/ : /^(mcp-)?auth\.json$/;
+  await linkEntries(xdgDir(context, "DATA"), join(stateDir, "DATA/opencode"), logins);
   await linkEntries(xdgDir(context, "CONFIG"), join(stateDir, "CONFIG/opencode"), /^(?!\.gitignore$)/);
   return Object.fromEntries(
     ["DATA", "CONFIG", "STATE", "CACHE"].map((kind) => [`XDG_${kind}_HOME`, join(stateDir, kind)]),
@@ -134,7 +135,8 @@ async function launch(context: LaunchContext): Promise<Launch> {
     mode: "build",
     secrets,
     sandbox: {
-      readable: [...programFiles, xdgDir(context, "CONFIG")],
+      readable: [...programFiles, xdgDir(context, "CONFIG"), join(opencodeDir(context), "mcp-auth.json")],
+      hidden: model ? [loginFile(context)] : [],
       writable: secrets.length > 0 && !model ? [loginFile(context)] : [],
       hosts: model
         ? []
