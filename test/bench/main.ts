@@ -17,6 +17,7 @@ const suites: Record<string, (model: BenchModel, effort: Effort) => Promise<Figu
   files: async (_, effort) => (await import("./files.ts")).benchFiles(effort, new RegExp(values.only ?? ".", "i")),
   agents: async () => (await import("./agents.ts")).benchAgents(),
   snapshots: async () => (await import("./snapshots.ts")).benchSnapshots(),
+  authorisation: async (model) => (await import("./authorisation.ts")).benchAuthorisation(model),
   web: async () => (await import("./web.ts")).benchWeb(),
 };
 

@@ -129,7 +129,7 @@ describe("sessions", () => {
     onTestFinished(browser.close);
     const page = await browser.open(`/s/${window.id}`);
     await page.getByText("can only watch").waitFor();
-    await page.getByText("Waiting for an operator's approval").waitFor();
+    await page.getByText("Waiting for approval").waitFor();
     const controls = page.locator("textarea, select").or(button(page, /Allow|Deny|Stop|Remove|Drain|Invite|ctions/));
     expect(await controls.count()).toBe(0);
     await page.getByRole("link", { name: "Nodes" }).click();

@@ -1,5 +1,5 @@
 import { limits } from "@baton/protocol";
-import type { Transcript, TranscriptItem } from "@baton/transcript";
+import { senderToShow, type Transcript, type TranscriptItem } from "@baton/transcript";
 import type { Size } from "./terminal/screen.ts";
 import { openCall } from "./view/calls.ts";
 import { aside, itemLines, reply, spaced, thinking } from "./view/items.ts";
@@ -84,7 +84,12 @@ export class Scrollback {
       this.#afterOneLineCall = false;
       return itemLines({ ...item, thinking: "", text: plain(item.text).slice(early.length) }, width);
     }
-    const lines = [...(early ? this.#retract(width) : []), ...itemLines(item, width)];
+    const sender = item.type === "user_message" ? senderToShow(item, this.#transcript.session) : "";
+    const lines = [
+      ...(early ? this.#retract(width) : []),
+      ...itemLines(item, width),
+      ...aside(sender && `From ${sender}`, width),
+    ];
     // A run of short calls reads as one list.
     const joins = this.#afterOneLineCall && item.type === "call";
     if (lines.length > 0) this.#afterOneLineCall = item.type === "call" && lines.length === 2;

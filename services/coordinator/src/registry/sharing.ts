@@ -1,4 +1,4 @@
-import { Receipt, type ShareRequest } from "@baton/protocol";
+import { hasCode, Receipt, type ShareRequest } from "@baton/protocol";
 import { type Actor, everyone, requireRight } from "../session/access.ts";
 import { type Family, handOver, share, unshare } from "../session/inbox/sharing.ts";
 import type { Store } from "../store/store.ts";
@@ -10,24 +10,34 @@ export async function lockFamily(tx: SqlTransaction, id: string): Promise<Family
   return [requireSession(tx, id), ...(await lockChildren(tx, id))];
 }
 
-export function changeShare(
+export async function changeShare(
   transactor: Transactor,
   actor: Actor,
   verb: "share" | "unshare",
-  { sessionId, user: given, write }: ShareRequest,
+  request: ShareRequest,
 ): Promise<Receipt> {
-  const user = given.toLowerCase();
-  return transactor.change({
+  const { sessionId, write } = request;
+  const user = request.user.toLowerCase();
+  const { message, log } = await transactor.change({
     ids: [sessionId],
     async decide(tx) {
       const family = await lockFamily(tx, sessionId);
       const [{ session }] = family;
       requireRight(actor, "own", session);
       if (user !== everyone && (user || verb === "share")) await requireUser(tx.sql, user);
-      const message = verb === "share" ? share(family, { user, write }, tx.fleet) : unshare(family, user);
-      return Receipt.create({ sessionId, message, after: session.log.head });
+      return {
+        message: verb === "share" ? share(family, { user, write }, tx.fleet) : unshare(family, user),
+        log: session.log,
+      };
     },
   });
+  // An attempt that has ended is a session of its own, with a copy of the shares. One that runs is still a subagent.
+  for (const attempt of log.attempts ?? []) {
+    await changeShare(transactor, actor, verb, { ...request, sessionId: attempt.sessionId }).catch((error) => {
+      if (!hasCode(error, "not_found", "conflict")) throw error;
+    });
+  }
+  return Receipt.create({ sessionId, message, after: log.head });
 }
 
 /** Gives a user's sessions to `heir`, and ends the user's shares of others. Resolves to how many changed hands. */

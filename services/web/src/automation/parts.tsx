@@ -1,14 +1,13 @@
 // What the three parts of the page share.
 import { type Firing, RunRequest } from "@baton/protocol";
 import { describeFiring, describeWorkplace } from "@baton/transcript";
-import { Plus } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { useCanAct, useCluster } from "../state/cluster.ts";
-import { Button } from "../ui/buttons.tsx";
 import { ask, confirm } from "../ui/Dialog.tsx";
 import { dateTime } from "../ui/format.ts";
 import { useLoaded } from "../ui/hooks.ts";
+import { PartHeading } from "../ui/PartHeading.tsx";
 
 interface Stored {
   name: string;
@@ -25,16 +24,7 @@ export function usePolled<Value>(load: () => Promise<Value>): ReturnType<typeof 
 }
 
 export function Heading({ title, action, onAdd }: { title: string; action: string; onAdd(): unknown }): ReactNode {
-  return (
-    <div className="automation-heading">
-      <h2>{title}</h2>
-      {useCanAct() && (
-        <Button onClick={onAdd}>
-          <Plus /> {action}
-        </Button>
-      )}
-    </div>
-  );
+  return <PartHeading title={title} action={useCanAct() && action} onAdd={onAdd} />;
 }
 
 export function Result({ firing }: { firing: Firing | undefined }): ReactNode {

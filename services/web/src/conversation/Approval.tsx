@@ -33,11 +33,12 @@ export function Approval({ pending }: { pending: Pending }): ReactNode {
   const { busy, answer } = useAnswer(pending);
   const [why, setWhy] = useKept(`why ${pending.sessionId} ${pending.callId}`, "");
   const canAct = useCanAct();
+  const isOwner = useCanAct("own");
   const { summary, rules } = pending;
   return (
     <fieldset className="prompt" disabled={busy}>
       <legend>
-        <ShieldQuestion /> {canAct ? "Allow this?" : "Waiting for an operator's approval"}
+        <ShieldQuestion /> {canAct ? "Allow this?" : "Waiting for approval"}
       </legend>
       {/* Never folded: the part left out could be the part that matters. */}
       <pre className="output">{showsDiff(summary) ? paintDiff(safeText(summary)) : safeText(summary)}</pre>
@@ -50,7 +51,9 @@ export function Approval({ pending }: { pending: Pending }): ReactNode {
             {rules.length > 0 && (
               <Button onClick={(): void => answer({ decision: "session" })}>Allow for this session</Button>
             )}
-            {rules.length > 0 && <Button onClick={(): void => answer({ decision: "always" })}>Always allow</Button>}
+            {rules.length > 0 && isOwner && (
+              <Button onClick={(): void => answer({ decision: "always" })}>Always allow</Button>
+            )}
           </div>
           {rules.length > 0 && (
             <small>

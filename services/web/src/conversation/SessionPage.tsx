@@ -9,7 +9,7 @@ import { runHistoryCommand } from "../history/actions.tsx";
 import { Inspector } from "../inspector/Inspector.tsx";
 import { MoveNotice, MovePicker } from "../nodes/MovePicker.tsx";
 import { SessionMenu, titleOf } from "../sessions/SessionMenu.tsx";
-import { useCanAct, useCluster } from "../state/cluster.ts";
+import { rightTo, SessionRight, useCanAct, useCluster, useRightTo } from "../state/cluster.ts";
 import type { Draft } from "../state/drafts.ts";
 import { closeInspector, useInspector } from "../state/inspector.ts";
 import { send } from "../state/sending.ts";
@@ -33,6 +33,7 @@ function SessionView({ session, log }: { session: Session; log: SessionLog }): R
   const { scroller, away, resume } = useFollow(useLog(log, ({ shownFrom }) => shownFrom));
   const tasks = useLog(log, (view) => view.tasks);
   const role = useCluster(({ status }) => status?.role);
+  const right = useRightTo(session);
   const { id, state, busyMode, parentId, head } = session;
   function submit(draft: Draft): void {
     resume();
@@ -62,14 +63,17 @@ function SessionView({ session, log }: { session: Session; log: SessionLog }): R
         <MoveNotice session={session} />
         <Queue session={session} />
         {role === "viewer" && <p className="read-only">You are signed in as a viewer, and can only watch.</p>}
-        {role === "operator" && !parentId && (
+        {role && role !== "viewer" && right === "read" && (
+          <p className="read-only">This session is {session.owner}'s, and you can only watch.</p>
+        )}
+        {right !== "read" && !parentId && (
           <Composer
             draftId={id}
             session={session}
             placeholder={state === "idle" ? "Reply, or type / for commands" : placeholders[busyMode]}
             onSend={submit}
           >
-            <SessionSettings session={session} />
+            {right === "own" && <SessionSettings session={session} />}
           </Composer>
         )}
       </div>
@@ -105,7 +109,7 @@ export function SessionPage({ id }: { id: string }): ReactNode {
   const failure = useLog(log, (view) => view.failure);
   const connected = useLog(log, (view) => view.connected);
   const listed = useSessionList(({ sessions }) => (session ? undefined : sessions.find((each) => each.id === id)));
-  const canAct = useCanAct();
+  const right = useCluster(({ status }) => (session ? rightTo(session, status) : "read"));
   const inspecting = useInspector(({ open }) => open);
   useEffect(() => closeInspector, []);
   if (failure) return <Missing message={failure} />;
@@ -125,15 +129,17 @@ export function SessionPage({ id }: { id: string }): ReactNode {
         aria-pressed={inspecting}
         onClick={(): void => useInspector.setState({ open: !inspecting })}
       />
-      {canAct && !session.parentId && <SessionMenu session={session} label="Session actions" />}
+      {!session.parentId && <SessionMenu session={session} label="Session actions" />}
     </>
   );
   return (
-    <Page title={titleOf(session)} tools={tools} connected={connected}>
-      <div className="split">
-        <SessionView session={session} log={log} />
-        {inspecting && <Inspector session={session} log={log} />}
-      </div>
-    </Page>
+    <SessionRight value={right}>
+      <Page title={titleOf(session)} tools={tools} connected={connected}>
+        <div className="split">
+          <SessionView session={session} log={log} />
+          {inspecting && <Inspector session={session} log={log} />}
+        </div>
+      </Page>
+    </SessionRight>
   );
 }

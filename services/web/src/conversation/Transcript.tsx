@@ -30,7 +30,7 @@ function Earlier({ log }: { log: SessionLog }): ReactNode {
 export function Transcript({ log, nested }: { log: SessionLog; nested?: boolean }): ReactNode {
   const { items, draft, head, session, shownFrom } = useLog(log, (view) => view);
   const isOwn = session !== undefined && !session.parentId;
-  const canAct = useCanAct() && isOwn;
+  const canAct = useCanAct("own") && isOwn;
   const canContinue = canAct && session.state === "idle";
   const logged = useMemo(() => rowsOf(items), [items]);
   const latest = logged.findLast(({ kind }) => kind !== "turn-end");

@@ -22,6 +22,7 @@ import { rewind } from "../history/actions.tsx";
 import { PromptEditor } from "../history/PromptEditor.tsx";
 import { Markdown } from "../markdown/Markdown.tsx";
 import { client } from "../state/client.ts";
+import { useCluster } from "../state/cluster.ts";
 import { useKept } from "../state/storage.ts";
 import { PullRequestLink } from "../task/PullRequestLink.tsx";
 import { Button, CopyButton, IconButton } from "../ui/buttons.tsx";
@@ -35,16 +36,19 @@ const captions = { prompt: "", steer: "Steered", interrupt: "Interrupted" };
 interface BubbleProps {
   text: string;
   caption?: ReactNode;
+  /** Who sent it, if not this user. */
+  sender?: string;
   /** The attachments. */
   children?: ReactNode;
   onEdit?(): void;
 }
 
-export function Bubble({ text, caption, children, onEdit }: BubbleProps): ReactNode {
+export function Bubble({ text, caption, sender, children, onEdit }: BubbleProps): ReactNode {
   const [open, setOpen] = useState(false);
   const long = text.length > foldedChars;
   return (
-    <article className="user" aria-label="You">
+    <article className="user" aria-label={sender ?? "You"}>
+      {sender && <small>{sender}</small>}
       {children}
       {text && (
         <div className="bubble">
@@ -62,6 +66,7 @@ export function Bubble({ text, caption, children, onEdit }: BubbleProps): ReactN
 
 export const UserMessage = memo(({ message, canEdit }: { message: EventOf<"user_message">; canEdit: boolean }) => {
   const [edited, setEdited] = useKept<string | undefined>(`edit ${message.sessionId} ${message.seq}`, undefined);
+  const sender = useCluster(({ status }) => (status && message.sender !== status.user ? message.sender : undefined));
   const attachments = <Attachments sessionId={message.sessionId} list={message.attachments} />;
   if (edited !== undefined) {
     return (
@@ -73,7 +78,7 @@ export const UserMessage = memo(({ message, canEdit }: { message: EventOf<"user_
   }
   const onEdit = canEdit && message.kind === "prompt" ? (): void => setEdited(message.text) : undefined;
   return (
-    <Bubble text={message.text} caption={captions[message.kind]} onEdit={onEdit}>
+    <Bubble text={message.text} sender={sender} caption={captions[message.kind]} onEdit={onEdit}>
       {attachments}
     </Bubble>
   );

@@ -1,7 +1,7 @@
 import { hasCode, type Session } from "@baton/protocol";
 import type { ReactNode } from "react";
 import { attempt, client } from "../state/client.ts";
-import { useCanAct, useNodes } from "../state/cluster.ts";
+import { useCanAct, useUsableNodes } from "../state/cluster.ts";
 import { Picker } from "../ui/buttons.tsx";
 import { confirm } from "../ui/Dialog.tsx";
 import { NodeChip, useNodeIcon } from "./NodeChip.tsx";
@@ -41,8 +41,8 @@ export function MoveNotice({ session }: { session: Session }): ReactNode {
 
 /** Says where the session runs, and moves it. */
 export function MovePicker({ session }: { session: Session }): ReactNode {
-  const nodes = useNodes();
-  const canAct = useCanAct();
+  const nodes = useUsableNodes();
+  const canAct = useCanAct("own");
   const { node, parentId } = session;
   const Icon = useNodeIcon(node);
   if (!node) return null;

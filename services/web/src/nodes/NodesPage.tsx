@@ -67,6 +67,11 @@ function NodeCard({ node }: { node: Node }): ReactNode {
   const sessions = useSessionList((list) => list.sessions).filter(
     (each) => each.node === name && each.state !== "idle",
   );
+  const me = useCluster(({ status }) => status?.user);
+  const role = useCluster(({ status }) => status?.role);
+  const manages = role === "operator" || (role === "member" && node.owner === me);
+  const lent = node.shared ? ", shared" : "";
+  const owner = node.personal && (node.owner !== me || lent) && `${node.owner}'s${lent}`;
   const Icon = kindIcons[kind] ?? kindIcons.server;
   const { drain, undrain } = client.api.nodes;
   const seen = state === "offline" && lastSeenMs > 0 && `Last seen ${dateTime(lastSeenMs)}.`;
@@ -76,7 +81,7 @@ function NodeCard({ node }: { node: Node }): ReactNode {
         <Icon />
         <div className="grow">
           <h2 className="clip">{name}</h2>
-          <small>{[kind, os, `v${version}`].filter(Boolean).join(" · ")}</small>
+          <small>{[kind, owner, os, `v${version}`].filter(Boolean).join(" · ")}</small>
         </div>
         <span className="chip">{states[state] ?? state}</span>
       </header>
@@ -106,7 +111,7 @@ function NodeCard({ node }: { node: Node }): ReactNode {
         {sessions.length > listedSessions && <small>and {sessions.length - listedSessions} more</small>}
         {sessions.length === 0 && <small>{seen || "No session is running here."}</small>}
       </div>
-      {useCanAct() && (
+      {manages && (
         <div className="actions">
           {state === "online" && <Button onClick={(): Promise<void> => change(drain({ name }))}>Drain</Button>}
           {state === "draining" && <Button onClick={(): Promise<void> => change(undrain({ name }))}>Undrain</Button>}

@@ -1,7 +1,7 @@
 import type { CreateRequest, Loose, Workspace_Kind } from "@baton/protocol";
 import { FolderOpen, Server } from "lucide-react";
 import type { ReactNode } from "react";
-import { useNodes } from "../state/cluster.ts";
+import { useCluster, useUsableNodes } from "../state/cluster.ts";
 import { useSessionList } from "../state/session-list.ts";
 import { Picker } from "../ui/buttons.tsx";
 
@@ -56,9 +56,10 @@ export function requestOf({
 /** Where a new chat runs, and in which files. */
 export function Place({ choices, choose }: { choices: Choices; choose(change: Partial<Choices>): void }): ReactNode {
   const { node, only, kind, dir } = choices;
-  const nodes = useNodes();
+  const nodes = useUsableNodes();
+  const me = useCluster(({ status }) => status?.user);
   const usable = nodes.filter(({ state }) => state === "online");
-  const likeliest = (usable.find((each) => each.kind === "local") ?? usable[0])?.name ?? "";
+  const likeliest = (usable.find((each) => each.kind === "local" && each.owner === me) ?? usable[0])?.name ?? "";
   const options = (mode: string): ReactNode =>
     nodes.map(({ name, state }) => (
       <option key={name} value={`${mode} ${name}`}>

@@ -3,7 +3,6 @@ import { useVirtualizer } from "@tanstack/react-virtual";
 import { Bell, Folder } from "lucide-react";
 import { memo, type ReactNode, useCallback, useMemo, useRef, useState } from "react";
 import { Link, useRoute } from "wouter";
-import { useCanAct } from "../state/cluster.ts";
 import { useNeedsYou } from "../state/needs-you.ts";
 import { useSessionList } from "../state/session-list.ts";
 import { IconButton } from "../ui/buttons.tsx";
@@ -13,6 +12,7 @@ import { OriginIcon, StateMark } from "./marks.tsx";
 import { useNotifications } from "./notifications.ts";
 import { SessionMenu, titleOf } from "./SessionMenu.tsx";
 import { MatchLine, useSearch } from "./search.tsx";
+import { ShareMark } from "./sharing.tsx";
 
 const rowPx = 36;
 const matchPx = 16;
@@ -28,6 +28,7 @@ export function SessionLink({ session, current }: { session: Session; current?: 
         <span className="clip">{titleOf(session)}</span>
         {session.match && <MatchLine match={session.match} />}
       </span>
+      <ShareMark session={session} />
       <StateMark session={session} />
     </Link>
   );
@@ -36,7 +37,7 @@ export function SessionLink({ session, current }: { session: Session; current?: 
 const SessionRow = memo(({ session, current }: { session: Session; current: boolean }) => (
   <>
     <SessionLink session={session} current={current} />
-    {useCanAct() && <SessionMenu session={session} label={`Actions for ${titleOf(session)}`} />}
+    <SessionMenu session={session} label={`Actions for ${titleOf(session)}`} />
   </>
 ));
 

@@ -1,12 +1,14 @@
 import type { Session, Update } from "@baton/protocol";
-import { Folder, Pencil, Pin, PinOff, Trash2 } from "lucide-react";
+import { CircleStop, Folder, Pencil, Pin, PinOff, Trash2, Users } from "lucide-react";
 import type { ReactNode } from "react";
 import { navigate } from "wouter/use-browser-location";
 import { act, attempt, client } from "../state/client.ts";
+import { useCluster, useRightTo } from "../state/cluster.ts";
 import { changeDraft } from "../state/drafts.ts";
 import { useSessionList } from "../state/session-list.ts";
 import { ask, confirm } from "../ui/Dialog.tsx";
 import { Menu } from "../ui/Menu.tsx";
+import { share } from "./sharing.tsx";
 
 export const titleOf = ({ title }: Session): string => title || "Untitled chat";
 
@@ -38,6 +40,13 @@ async function remove(session: Session): Promise<void> {
 
 export function SessionMenu({ session, label }: { session: Session; label: string }): ReactNode {
   const { pinned } = session;
+  const isOwn = useRightTo(session) === "own";
+  const manages = useCluster(({ status }) => status?.role === "operator");
+  const deletion = { icon: Trash2, label: "Delete", danger: true, run: (): unknown => remove(session) };
+  if (!isOwn) {
+    const stop = { icon: CircleStop, label: "Stop", run: (): unknown => act(session.id, { $case: "stop", value: {} }) };
+    return manages && <Menu label={label} items={session.state === "idle" ? [deletion] : [stop, deletion]} />;
+  }
   return (
     <Menu
       label={label}
@@ -49,7 +58,8 @@ export function SessionMenu({ session, label }: { session: Session; label: strin
         },
         { icon: Pencil, label: "Rename", run: () => rename(session) },
         { icon: Folder, label: "Move to a folder", run: () => file(session) },
-        { icon: Trash2, label: "Delete", danger: true, run: () => remove(session) },
+        { icon: Users, label: "Share", run: () => share(session) },
+        deletion,
       ]}
     />
   );

@@ -1,5 +1,5 @@
 import type { ClusterStatus } from "@baton/protocol";
-import { CalendarClock, ChartColumn, KeyRound, type LucideIcon, Network } from "lucide-react";
+import { CalendarClock, ChartColumn, KeyRound, type LucideIcon, Network, Users } from "lucide-react";
 import { type ComponentType, lazy } from "react";
 
 export interface ClusterPage {
@@ -21,6 +21,7 @@ export const pages: ClusterPage[] = [
     icon: CalendarClock,
     View: lazy(() => import("../automation/AutomationPage.tsx")),
   },
+  { path: "/people", title: "People", icon: Users, View: lazy(() => import("../people/PeoplePage.tsx")) },
   { path: "/usage", title: "Usage", icon: ChartColumn, View: lazy(() => import("../usage/UsagePage.tsx")) },
   { path: "/secrets", title: "Secrets", icon: KeyRound, View: lazy(() => import("../secrets/SecretsPage.tsx")) },
 ];

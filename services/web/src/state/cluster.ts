@@ -1,5 +1,6 @@
-import { type ClusterStatus, limits, type Node } from "@baton/protocol";
+import { type ClusterStatus, limits, type Node, type Session } from "@baton/protocol";
 import delay from "delay";
+import { createContext, use } from "react";
 import { create } from "zustand";
 import { client, explain } from "./client.ts";
 import { forgetUser, readJson, store } from "./storage.ts";
@@ -11,8 +12,32 @@ export const useCluster = create<{ status?: ClusterStatus }>(() => ({}));
 
 export const useNodes = (): Node[] => useCluster(({ status }) => status?.nodes ?? noNodes);
 
-/** False for a viewer, who is shown no control that would be refused. */
-export const useCanAct = (): boolean => useCluster(({ status }) => status?.role === "operator");
+/** The most that this user may do with a session. The coordinator decides; this only hides what it would refuse. */
+export type Right = "own" | "write" | "read";
+
+export function rightTo({ owner, shares }: Session, status: ClusterStatus | undefined): Right {
+  if (!status || status.role === "viewer") return "read";
+  if (owner === status.user) return "own";
+  return shares.some(({ user, write }) => write && (user === status.user || user === "*")) ? "write" : "read";
+}
+
+export const useRightTo = (session: Session): Right => useCluster(({ status }) => rightTo(session, status));
+
+/** The right to the session whose page this is. */
+export const SessionRight = createContext<Right>("own");
+
+/** False for a viewer, and on a session's page for whoever lacks that right to it. */
+export function useCanAct(needed: Exclude<Right, "read"> = "write"): boolean {
+  const right = use(SessionRight);
+  const acts = useCluster(({ status }) => status !== undefined && status.role !== "viewer");
+  return acts && (right === "own" || right === needed);
+}
+
+/** Those that would run a session of this user's that named them. */
+export function useUsableNodes(): Node[] {
+  const user = useCluster(({ status }) => status?.user);
+  return useNodes().filter(({ personal, shared, owner }) => !personal || shared || owner === user);
+}
 
 let onSignedIn: (() => void) | undefined;
 

@@ -1,11 +1,10 @@
 import type { ClusterStatus, Session } from "@baton/protocol";
 import { useMemo } from "react";
-import { useCluster } from "./cluster.ts";
+import { rightTo, useCluster } from "./cluster.ts";
 import { useSessionList } from "./session-list.ts";
 
-function needsUser({ state, owner, shares }: Session, status: ClusterStatus | undefined): boolean {
-  if (state !== "needs_input" || !status || status.role === "viewer") return false;
-  return owner === status.user || shares.some(({ user, write }) => write && (user === status.user || user === "*"));
+function needsUser(session: Session, status: ClusterStatus | undefined): boolean {
+  return session.state === "needs_input" && rightTo(session, status) !== "read";
 }
 
 /** The sessions that wait for an approval or an answer that this user may give. */

@@ -45,7 +45,7 @@ export default function TaskTab({ session }: TabProps): ReactNode {
             ),
         )}
       </dl>
-      {useCanAct() && repo?.commit && (
+      {useCanAct("own") && repo?.commit && (
         <Button disabled={state !== "idle"} onClick={(): Promise<unknown> => client.pullRequest(id)}>
           {pullRequest ? "Push again" : "Open a pull request"}
         </Button>

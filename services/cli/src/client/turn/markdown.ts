@@ -1,5 +1,5 @@
-import type { Archive } from "@baton/protocol";
-import { type CallItem, describeStatusEvent, Transcript, type TranscriptItem } from "@baton/transcript";
+import type { Archive, Session } from "@baton/protocol";
+import { type CallItem, describeStatusEvent, senderToShow, Transcript, type TranscriptItem } from "@baton/transcript";
 
 /** With a fence longer than any that the text holds. */
 function fenced(text: string, language = ""): string {
@@ -21,12 +21,17 @@ function callBlocks({ name, input, result }: CallItem): string[] {
   ];
 }
 
-function blocks(item: TranscriptItem): string[] {
+function blocks(item: TranscriptItem, session: Session): string[] {
   if (item.type === "call") return callBlocks(item);
   if (item.type === "assistant_message") return [item.text.trimEnd()];
   if (item.type === "user_message") {
     const files = item.attachments.map(({ name }) => `Attached: ${literal(name)}`);
-    return ["## User", item.text.trimEnd().replace(/^/gm, "> "), ...files, "## Agent"];
+    return [
+      `## ${literal(senderToShow(item, session)) || "User"}`,
+      item.text.trimEnd().replace(/^/gm, "> "),
+      ...files,
+      "## Agent",
+    ];
   }
   const aside = describeStatusEvent(item);
   return aside ? [`*${literal(aside.trim())}*`] : [];
@@ -39,5 +44,5 @@ export function archiveMarkdown({ session, records }: Archive): string {
     `# ${literal(session.title || "Untitled")}`,
     `Session ${session.id}, begun ${new Date(session.createdAtMs).toISOString()}.`,
   ];
-  return [...heading, ...transcript.items.flatMap(blocks)].filter(Boolean).join("\n\n");
+  return [...heading, ...transcript.items.flatMap((item) => blocks(item, session))].filter(Boolean).join("\n\n");
 }

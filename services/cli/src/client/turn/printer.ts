@@ -1,5 +1,5 @@
 import { type Event, type EventOf, isBatonsCall, type Session, safeLine, safeText } from "@baton/protocol";
-import { describeStatusEvent, keyArgument } from "@baton/transcript";
+import { describeStatusEvent, keyArgument, senderToShow } from "@baton/transcript";
 import { paint, type Style } from "../output/output.ts";
 import { ProgressLine } from "../output/progress.ts";
 import { duration } from "../output/time.ts";
@@ -28,6 +28,7 @@ export class Printer {
   #held = "";
   /** What stands in for the answer if the turn's last reply is empty. */
   #narration = "";
+  #session?: Session;
   #waitingReason = "";
   /** The turn has an output schema, so only JSON that fits it is an answer. */
   #wantsJson = false;
@@ -42,6 +43,7 @@ export class Printer {
     } else if (event.type === "text_delta") {
       if (this.#options.live) this.#stream(event.text);
     } else if (event.type === "session_updated") {
+      this.#session = event.session;
       this.#showWait(event.session);
     } else if (event.seq > 0) {
       this.#progress.clear();
@@ -116,7 +118,8 @@ export class Printer {
           .filter(Boolean)
           .join(" ")
           .trimEnd();
-        if (this.#options.onlooker || event.kind !== "prompt") this.note(text.replace(/^/gm, "> "), "bold");
+        const mark = `${senderToShow(event, this.#session)}> `;
+        if (this.#options.onlooker || event.kind !== "prompt") this.note(text.replace(/^/gm, mark), "bold");
         break;
       }
       case "assistant_message":

@@ -72,7 +72,9 @@ export function handOver(family: Family, userId: string, heir: Actor, tx: Transa
   stop(edit, Stop.create(), tx);
   holdQueue(edit);
   // The heir has agreed to none of this: the names would now mean their secrets, and a writer could reach their machines.
-  edit.session.options.settings = { ...edit.session.options.settings, secrets: [] };
+  const { settings, workspace } = edit.session.options;
+  settings.secrets = [];
+  if (workspace.repo) workspace.repo.secret = "";
   const readers = kept.filter(({ user }) => user !== heir.userId).map(({ user }) => ({ user, write: false }));
   setAccess(family, { owner: heir.userId, ownerRole: lesserRole(ownerRole, heir.role), shares: readers });
   return true;

@@ -81,6 +81,8 @@ export function startAttempt(parent: SessionEdit, record: EventOf<"subagent_star
   const child = addSession(tx, { ...session, parentId: from });
   changeFiles(child, { kind: "copy", tree: "current", from, withAttachments: true });
   changeFiles(child, { kind: "copy", tree: "start", from, source: "start" });
+  // It may run where its parent does, also on a machine that takes sessions only by name.
+  child.session.location.namedNode = parent.session.location.node;
   child.session.files.treeVersion = Math.min(files.treeVersion, 1);
 
   const itemId = tx.newId();
