@@ -10,6 +10,7 @@ const helpers = {
   "codex-proxy": "services/executor/src/agents/acp/known/codex-proxy.ts",
   postgres: "services/cli/src/stack/postgres/main.ts",
   "pdf-worker": "packages/tools/src/media/pdf-worker.js",
+  "terminal-host": "packages/tools/src/shells/terminal-host.js",
 };
 
 mkdirSync("dist", { recursive: true });
@@ -28,6 +29,7 @@ const options = {
   external: [
     "@electric-sql/pglite",
     "fs-native-extensions",
+    "@lydell/node-pty",
     "@vscode/ripgrep",
     "sharp",
     "koffi",

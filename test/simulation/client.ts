@@ -49,6 +49,7 @@ export function clientOf(network: Network, user: Process, coordinator: Simulated
       );
       return messages;
     },
+    connect: () => Promise.reject(new Error("Streams are not simulated.")),
     post: () => Promise.reject(new Error("A client's uploads are not simulated")),
     close() {},
   });

@@ -139,6 +139,7 @@ export class SimulatedNode {
       post,
       giveUpOn,
       stream: notSimulated,
+      connect: notSimulated,
       dispatcher: { dispatch: notSimulated },
       watchStreams() {},
       learn() {},

@@ -74,6 +74,7 @@ export function simulatedTools(simulation: Simulation, process: Process): NodeOp
     projectKnowledge: async () => ({ text: "", repository: "", problems: [] }),
     outside: () => outsideTools(place),
     confine: async () => undefined,
+    startShell: () => Promise.reject(new Error("Shells are not simulated")),
     judge: async (name, input, policy) => ({
       verdict: verdictOf(name, policy),
       hasSideEffects: name !== "read_file",
@@ -86,6 +87,8 @@ export function simulatedTools(simulation: Simulation, process: Process): NodeOp
     open,
     hasBackground: () => false,
     takeBackgroundEnds: () => [],
+    backgroundOf: () => [],
+    portsOf: () => async () => undefined,
     endBackground: async () => {},
     purge: async () => {},
   };

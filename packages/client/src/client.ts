@@ -19,12 +19,15 @@ import {
   type RunRequest,
   readBlobs,
   type Session,
+  ShellRequest,
   storeAttachment,
 } from "@baton/protocol";
 import { describeStatusEvent } from "@baton/transcript";
 
 import { backoff } from "./backoff.ts";
 import { type FollowOptions, follow } from "./follow.ts";
+import { Shell, type ShellOptions } from "./shell.ts";
+import { type OpenedStream, openStream } from "./stream.ts";
 import { createStubs, type Stubs } from "./stubs.ts";
 import type { CallOptions, Transport } from "./transport.ts";
 
@@ -194,6 +197,26 @@ export class Client {
   fork(request: Loose<typeof ForkRequest>, options: CallOptions = {}): Promise<Session> {
     const session = { ...request.session, key: request.session?.key || crypto.randomUUID() };
     return this.#retry(() => this.api.sessions.fork({ ...request, session }, options), options);
+  }
+
+  /**
+   * Opens a shell in the session's workspace, on its node. An idle session is placed for it. Aborting `signal` ends the
+   * shell and all that it started.
+   */
+  async shell(sessionId: string, options: ShellOptions = {}): Promise<Shell> {
+    const target = { $case: "shell", value: ShellRequest.create(options) } as const;
+    const opened = await openStream(this.#transport, { sessionId, target, checkOnly: false }, options);
+    return new Shell(opened, options.terminal !== undefined);
+  }
+
+  /** One connection to a port on the session's node. `forward` makes a local port of these. */
+  openPort(
+    sessionId: string,
+    port: number,
+    options: CallOptions & { checkOnly?: boolean } = {},
+  ): Promise<OpenedStream> {
+    const { checkOnly = false } = options;
+    return openStream(this.#transport, { sessionId, target: { $case: "port", value: port }, checkOnly }, options);
   }
 
   /** Uploads a file for a later message of this session. */

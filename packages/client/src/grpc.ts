@@ -1,6 +1,7 @@
 import { isIP } from "node:net";
 import { checkServerIdentity } from "node:tls";
 import { proxyFor } from "@baton/config/proxy";
+import type { MessageSocket } from "@baton/link/streams";
 import {
   type Credential,
   type Endpoint,
@@ -128,6 +129,10 @@ export class GrpcTransport implements Transport {
     const { BulkConnection } = await import("./bulk.ts");
     this.#bulk ??= new BulkConnection(this.#credential, this.#proxy);
     return this.#bulk.post(path, body);
+  }
+
+  async connect(path: string): Promise<MessageSocket> {
+    return (await import("./web-socket.ts")).connectWebSocket(this.#credential, path, this.#proxy);
   }
 
   close(): void {

@@ -1,3 +1,4 @@
+import { type MessageSocket, overWebSocket } from "@baton/link/streams";
 import {
   type Endpoint,
   errorFromResponse,
@@ -82,6 +83,15 @@ export class BrowserTransport implements Transport {
 
   post(path: string, body: Uint8Array): Promise<Uint8Array> {
     return this.#fetch(path, body as Uint8Array<ArrayBuffer>, "application/x-protobuf");
+  }
+
+  connect(path: string): Promise<MessageSocket> {
+    const socket = new WebSocket(this.url.replace(/^http/, "ws") + path);
+    socket.binaryType = "arraybuffer";
+    return new Promise((resolve, reject) => {
+      socket.onopen = (): void => resolve(overWebSocket(socket));
+      socket.onclose = ({ code }): void => reject(unreachable(this.url, `closed with ${code}`));
+    });
   }
 
   close(): void {}

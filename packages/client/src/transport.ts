@@ -1,3 +1,4 @@
+import type { MessageSocket } from "@baton/link/streams";
 import type { Endpoint } from "@baton/protocol";
 
 export interface CallOptions {
@@ -14,5 +15,7 @@ export interface Transport {
   unary(endpoint: Endpoint, request: unknown, options: CallOptions): Promise<unknown>;
   stream(endpoint: Endpoint, request: unknown, options: CallOptions): AsyncIterable<unknown>;
   post(path: string, body: Uint8Array): Promise<Uint8Array>;
+  /** Opens a WebSocket. */
+  connect(path: string): Promise<MessageSocket>;
   close(): void;
 }

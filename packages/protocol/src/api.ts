@@ -6,6 +6,7 @@ import { ClusterDefinition } from "./gen/baton/v1/cluster.ts";
 import { Events } from "./gen/baton/v1/events.ts";
 import { FilesDefinition } from "./gen/baton/v1/files.ts";
 import { NodesDefinition } from "./gen/baton/v1/nodes.ts";
+import { ProcessesDefinition } from "./gen/baton/v1/processes.ts";
 import { SecretsDefinition } from "./gen/baton/v1/secrets.ts";
 import { SessionsDefinition } from "./gen/baton/v1/sessions.ts";
 import { UsersDefinition } from "./gen/baton/v1/users.ts";
@@ -21,6 +22,7 @@ export const services = {
   notifiers: NotifiersDefinition,
   schedules: SchedulesDefinition,
   secrets: SecretsDefinition,
+  processes: ProcessesDefinition,
   sessions: SessionsDefinition,
   users: UsersDefinition,
   triggers: TriggersDefinition,

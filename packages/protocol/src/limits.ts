@@ -372,6 +372,30 @@ export const limits = {
     /** A session's network outlasts its last process by this long, since making one takes about 40 ms. */
     idleMs: 60_000,
   },
+  /** Shells and forwarded connections. */
+  streams: {
+    /** How far a sender may be ahead of the reader. Divided by the round trip's time, it caps the throughput. */
+    windowBytes: 2 * MiB,
+    /** The same for a terminal's output, all of which is still shown after Ctrl-C. */
+    terminalWindowBytes: 128 * KiB,
+    maxCreditBytes: 4 * MiB,
+    /** Of data in one frame. Between two coordinators a frame must fit into a NATS message. */
+    frameBytes: 256 * KiB,
+    /** A connection with this much unsent is closed. */
+    maxBufferedBytes: 16 * MiB,
+    pingMs: 5000,
+    silenceMs: 30_000,
+    /** How long a coordinator waits for a node that it has asked to connect. A shell also waits for its files. */
+    connectMs: 5000,
+    /** A command is one argument of bash, and Linux takes 128 KiB for each. */
+    maxCommandBytes: 100 * KiB,
+    /** For each session. */
+    maxShells: 32,
+    /** For each node. */
+    maxForwards: 2000,
+    /** While a user types in a shell, the files are stored this often. */
+    checkpointMs: 10_000,
+  },
   /** Of a page, after decompression. */
   maxFetchBytes: 5 * MiB,
   maxRedirects: 5,

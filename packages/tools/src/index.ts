@@ -1,3 +1,4 @@
+export type { SessionProcess } from "./commands/command.ts";
 export type { Extras } from "./confiner.ts";
 export { OpenDirectory } from "./files/open-file.ts";
 export type { Knowledge } from "./knowledge/knowledge.ts";
@@ -7,4 +8,5 @@ export { NodeTools, type SessionToolbox } from "./node-tools.ts";
 export type { Access, OutsideTools } from "./outside.ts";
 export type { Exit, PipedProcess } from "./processes/process-tree.ts";
 export type { Confinement } from "./sandbox/sandbox.ts";
+export type { OnOutput, Shell } from "./shells/shell.ts";
 export type { Supervision } from "./tool.ts";

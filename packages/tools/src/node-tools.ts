@@ -2,20 +2,35 @@ import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import type { Socket } from "node:net";
+import { join } from "node:path";
 import type { Config, McpServer } from "@baton/config";
-import type { AwaitedCommand, JudgedCall, PermissionLevel, Policy, Toolbox } from "@baton/protocol";
+import {
+  type AwaitedCommand,
+  type ForwardRequest,
+  type JudgedCall,
+  type PermissionLevel,
+  type Policy,
+  policyOf,
+  Settings,
+  type ShellRequest,
+  type Toolbox,
+} from "@baton/protocol";
 import { awaited } from "./commands/awaited.ts";
+import type { SessionProcess } from "./commands/command.ts";
 import { commandEnvironment } from "./commands/environment.ts";
 import { PipePool } from "./commands/pipes.ts";
 import { type CommandHost, SessionCommands } from "./commands/session-commands.ts";
-import { Confiner } from "./confiner.ts";
-import { NodePaths } from "./files/session-paths.ts";
+import { Confiner, type Extras } from "./confiner.ts";
+import { NodePaths, type SessionPaths } from "./files/session-paths.ts";
 import { type Knowledge, loadKnowledge } from "./knowledge/knowledge.ts";
 import { unwrapCall } from "./mcp/search.ts";
 import { McpServers } from "./mcp/servers.ts";
 import { type OutsideTools, outsideTools } from "./outside.ts";
+import { hasOwnNetwork, type PermissionContext } from "./permissions/decide.ts";
 import { type PipedProcess, type ProcessHooks, type ProcessOptions, startProcess } from "./processes/process-tree.ts";
 import { type Confinement, Sandbox } from "./sandbox/sandbox.ts";
+import type { OnOutput, Shell } from "./shells/shell.ts";
+import { connectToLoopback, requireCommands, startShell } from "./shells/user-access.ts";
 import { Catalog, judge, type ToolEnvironment } from "./toolbox.ts";
 import { bash } from "./tools/bash.ts";
 import { editFile } from "./tools/edit-file.ts";
@@ -61,6 +76,8 @@ export interface SessionToolbox extends Toolbox {
   outside(): OutsideTools;
   /** Confines a process as the session's commands are. Undefined if they aren't. Rejects if the node can't. */
   confine(policy: Policy): Promise<Confinement | undefined>;
+  /** A user's shell, confined as the session's commands are. It outlives the turn. */
+  startShell(request: ShellRequest, policy: Policy, onOutput: OnOutput): Promise<Shell>;
 }
 
 const builtIn = [bash, processTool, readFile, writeFile, editFile, listDirectory, globFiles, searchFiles, webFetch];
@@ -97,14 +114,14 @@ export class NodeTools {
   /** The tools for one turn. Rejects with a BatonError if `root` is missing, or outside the node's roots. */
   async open({ sessionId, root, isGuest }: ToolSession): Promise<SessionToolbox> {
     const paths = this.#node.pathsOf(sessionId, root, isGuest);
-    const { maxPermissions: cap = "full", deny: nodeDeny = [] } = this.#options;
+    const isUsersMachine = !isGuest && (this.#options.isUsersMachine ?? false);
     // An MCP server runs unconfined, with the logins of the node's owner.
     const mcp = await this.#mcp.offer(isGuest ? this.#guestMcpServers : undefined);
     const listed = [...builtIn, ...mcp.listed];
     if (!this.#catalog.consistsOf(listed)) this.#catalog = new Catalog(listed, mcp.searched);
     const environment: ToolEnvironment = {
       catalog: this.#catalog,
-      permissionsOf: (policy) => ({ policy, cap, nodeDeny, paths }),
+      permissionsOf: (policy) => this.#permissionsOf(paths, policy),
       allowHosts: this.#options.allowHosts ?? [],
       commands: () => this.#commandsOf(sessionId),
       sandbox: new Sandbox(paths),
@@ -122,8 +139,13 @@ export class NodeTools {
       outside: (): OutsideTools => outsideTools(paths, environment),
       confine: (policy): Promise<Confinement | undefined> =>
         this.#confiner.confine(environment.sandbox, environment.permissionsOf(policy)),
+      startShell: (request, policy, onOutput): Promise<Shell> => {
+        const permissions = environment.permissionsOf(policy);
+        const confine = (extra: Extras): Promise<Confinement | undefined> =>
+          this.#confiner.confine(environment.sandbox, permissions, extra);
+        return startShell({ ...this.#host, permissions, confine, isUsersMachine }, request, onOutput);
+      },
       projectKnowledge: async (policy = { level: "read-only", allow: [] }): Promise<Knowledge> => {
-        const isUsersMachine = !isGuest && (this.#options.isUsersMachine ?? false);
         const knowledge = await loadKnowledge(environment.permissionsOf(policy), isUsersMachine);
         return { ...knowledge, text: [knowledge.text, mcp.instructions].filter(Boolean).join("\n\n") };
       },
@@ -141,6 +163,24 @@ export class NodeTools {
 
   hasBackground(sessionId: string): boolean {
     return this.#sessions.get(sessionId)?.hasBackground ?? false;
+  }
+
+  /** Finished ones too, until the session leaves. */
+  backgroundOf(sessionId: string): SessionProcess[] {
+    return [...(this.#sessions.get(sessionId)?.background.values() ?? [])];
+  }
+
+  /**
+   * The way to connect to the loopback that the session's commands see. It gives undefined where nothing listens.
+   * Throws if the session may run no commands here.
+   */
+  portsOf({ sessionId, settings, dir, isGuest }: ForwardRequest): (port: number) => Promise<Socket | undefined> {
+    const paths = this.#node.pathsOf(sessionId, dir || join(this.#node.home, "workspaces", sessionId), isGuest);
+    const permissions = this.#permissionsOf(paths, policyOf(settings ?? Settings.create()));
+    requireCommands(permissions);
+    return hasOwnNetwork(permissions)
+      ? (port): Promise<Socket | undefined> => this.connect(sessionId, port)
+      : connectToLoopback;
   }
 
   takeBackgroundEnds(sessionId: string): ReturnType<SessionCommands["takeEnds"]> {
@@ -170,6 +210,11 @@ export class NodeTools {
     await Promise.all([...sessions, this.#mcp.close()]);
     this.#host.pipes.close();
     this.#confiner.close();
+  }
+
+  #permissionsOf(paths: SessionPaths, policy: Policy): PermissionContext {
+    const { maxPermissions: cap = "full", deny: nodeDeny = [] } = this.#options;
+    return { policy, cap, nodeDeny, paths };
   }
 
   #commandsOf(sessionId: string): SessionCommands {

@@ -111,6 +111,15 @@ function parseFork(text: string): Input {
   return act({ $case: "fork", value: { turn, copyDirectory: flags.length > 0 } });
 }
 
+const psArgs = "[ID | kill ID]";
+
+function parsePs(text: string): Input {
+  const [word, rest] = firstWord(text);
+  const end = word === "kill";
+  if (end ? !/^\w+$/.test(rest) : rest) return { reply: `Usage: /ps ${psArgs}` };
+  return act({ $case: "processes", value: { id: end ? rest.toLowerCase() : word, end } });
+}
+
 function bare(name: string, about: string, input: () => Input): SlashCommand {
   const parse = (rest: string): Input => {
     if (rest) throw new BatonError("invalid", `/${name} takes nothing after it.`);
@@ -233,6 +242,13 @@ export const slashCommands: readonly SlashCommand[] = [
     args: "[N] [--yes]",
     about: "Go on in a copy of this session, from the end of turn N",
     parse: parseFork,
+  },
+  {
+    name: "ps",
+    args: psArgs,
+    about: "List the background commands, show the output of one, or end it",
+    words: ["kill"],
+    parse: parsePs,
   },
   bare("compact", "Summarise the conversation to free context", () => act({ $case: "compact", value: {} })),
   bare("snapshot", "Save the session to a file on its local node", () => act({ $case: "snapshot", value: {} })),

@@ -92,7 +92,7 @@ export function assemble(options: CoreOptions): Parts {
   const onError = (err: unknown): void => log.debug({ err }, "Left for the backstop");
   const monitor = new Monitor(options.telemetry, store, bus, clock, log);
   const id = newId(random);
-  const link = new Link(bus, id, clock, log);
+  const link = new Link(bus, id, options);
   const feeds = new Feeds(
     store,
     clock,

@@ -111,6 +111,11 @@ export const calls: Record<string, Row> = {
   "notifiers.test": [[]],
   "notifiers.remove": [[]],
 
+  "processes.list": [read, session],
+  // An id that is too long is refused only after the check of the caller.
+  "processes.read": [read, (owner) => ({ ...session(owner), id: "p".repeat(99) })],
+  "processes.end": [stop, (owner) => ({ ...session(owner), id: "p".repeat(99) })],
+
   "schedules.add": [members],
   "schedules.list": [users],
   "schedules.get": [inspect, schedule],
@@ -147,6 +152,7 @@ export const calls: Record<string, Row> = {
   "sessions.act approve": [write, act({ answer: { decision: "once" } })],
   "sessions.act always": [own, act({ answer: { decision: "always" } })],
   "sessions.act queueClear": [write, act({ queueClear: {} })],
+  "sessions.act processes": [stop, act({ processes: {} })],
   "sessions.act update": [own, act({ update: { allow: ["bash(ls)"] } })],
   "sessions.act forgetRule": [own, act({ forgetRule: "bash(rm)" })],
   "sessions.act move": [own, async (owner) => act({ move: { node: (await owner.newNode()).name } })(owner)],
@@ -181,6 +187,15 @@ export const calls: Record<string, Row> = {
   "users.remove": [operators, newUser],
 };
 
+/** What a client may ask for on `/stream`. */
+export const streams: Record<
+  string,
+  [allowed: readonly Caller[], open: (client: Client, owner: Owner) => Promise<unknown>]
+> = {
+  shell: [write, (client, { sessionId }) => client.shell(sessionId)],
+  port: [write, (client, { sessionId }) => client.openPort(sessionId, 1, { checkOnly: true })],
+};
+
 /** By the method and pattern that the router has, with the path to try. WebSockets are `UPGRADE`. */
 export const httpRoutes: Record<string, [allowed: readonly Caller[], path?: (owner: Owner) => string][]> = {
   "GET /healthz": [[callers]],
@@ -205,6 +220,8 @@ export const httpRoutes: Record<string, [allowed: readonly Caller[], path?: (own
   "POST /link/:method": [[["node"], () => "/link/renewCredential"]],
   "POST /relay/*": [[["node"], () => "/relay/scripted/facts"]],
   "UPGRADE /nats": [[["node"]]],
+  "UPGRADE /stream": [[users]],
+  "UPGRADE /link/stream/*": [[["node"], () => "/link/stream/a/b"]],
   "POST /logout": [[[...users, "node"]]],
   "GET /metrics": [[users]],
   "GET /*": [[users, () => "/"]],

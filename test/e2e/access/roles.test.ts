@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { connect } from "@baton/client";
-import { EnrolRequest, endpoints, routes } from "@baton/protocol";
+import { type BatonError, EnrolRequest, endpoints, errorStatuses, routes } from "@baton/protocol";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { WebSocket } from "ws";
 import { createRouter } from "../../../services/coordinator/src/api/http.ts";
 import { enrol } from "../../../services/executor/src/node/enrolment.ts";
 import { type Cluster, startCluster } from "../../support/cluster.ts";
-import { type Caller, callers, calls, httpRoutes, type Owner } from "./roles-table.ts";
+import { type Caller, callers, calls, httpRoutes, type Owner, streams } from "./roles-table.ts";
 
 let cluster: Cluster;
 const tokens = {} as Record<Caller, string>;
@@ -94,6 +94,16 @@ test.for(Object.entries(calls))("%s", ([name, [allowed, request]]) => {
     statusOf(caller, "POST", routes.api(service, key), JSON.stringify((await request?.(owner)) ?? {})),
   );
 });
+
+test.for(Object.entries(streams))("a stream to a %s", ([, [allowed, open]]) =>
+  expectAllowed(allowed, async (caller, owner) => {
+    const client = connect({ token: tokens[caller] ?? "none", url: cluster.url });
+    return open(client, owner).then(
+      () => 200,
+      ({ code }: BatonError) => errorStatuses[code].http,
+    );
+  }),
+);
 
 const enrolment = EnrolRequest.encode({ name: "new", secret: "s".repeat(32), natsPublicKey: `U${"A".repeat(55)}` });
 const bodies: Record<string, string | Uint8Array> = {

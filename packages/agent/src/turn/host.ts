@@ -52,6 +52,8 @@ export interface Host {
   /** Throws a `ModelError` if this node lacks that agent or model. */
   agent(choice: AgentChoice): AgentDriver;
   emit(event: BodyOf<"text_delta" | "thinking" | "tool_output">): void;
+  /** What the agent should hear before its next step, such as that a user has worked in a shell. */
+  takeNews(): EventBody[];
   /** This node has been out of touch with the cluster for a whole lease. */
   isCutOff(): boolean;
   /** Brings the inbox up to date. */

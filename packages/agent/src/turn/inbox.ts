@@ -4,6 +4,7 @@ import {
   type InboxItem,
   type RewindInPlace,
   Settings,
+  type StreamAddress,
   type ToolResult,
   type UserMessage,
 } from "@baton/protocol";
@@ -91,6 +92,11 @@ export class Inbox {
     this.#react();
   }
 
+  /** Only this node knows that, unlike a request for a checkpoint, which stays with the coordinator until it is done. */
+  get hasChangedFiles(): boolean {
+    return this.#filesChanged;
+  }
+
   get wantsCheckpoint(): boolean {
     return this.#filesChanged || this.#waiting().some(({ kind }) => kind?.$case === "checkpoint");
   }
@@ -122,6 +128,10 @@ export class Inbox {
 
   takeAnswer(callId: string): { id: string; value: Answer } | undefined {
     return this.#take((kind) => (kind.$case === "answer" && kind.value.callId === callId ? kind.value : undefined))[0];
+  }
+
+  takeShellRequests(): { id: string; value: StreamAddress }[] {
+    return this.#take((kind) => (kind.$case === "shell" ? kind.value : undefined));
   }
 
   takeSubagentResults(): ToolResult[] {

@@ -31,6 +31,7 @@ export function endingOf(
 /** `/compact`, `/snapshot`, `/checkpoint` and `/pr`, which are done between rounds or between turns. */
 export async function runErrands(host: Host): Promise<void> {
   const { inbox, log } = host;
+  log.append(...host.takeNews());
   log.checkpointIfWanted();
   const compactions = inbox.takeErrands("compact");
   if (compactions.length > 0) await host.agent(choiceOf(host)).compact(host);

@@ -5,10 +5,12 @@ const partsPerJoin = 16;
  * those of a thousand replies stalls every stream on the node.
  */
 export class GrowingText {
+  length = 0;
   #joined = "";
   #parts: string[] = [];
 
   add(part: string): void {
+    this.length += part.length;
     if (this.#parts.push(part) === partsPerJoin) this.#join();
   }
 

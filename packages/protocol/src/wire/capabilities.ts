@@ -11,6 +11,7 @@ export const capabilities = {
   "deny-rules": "deny rules",
   secrets: "secrets",
   guests: "confining other users' sessions",
+  streams: "shells, forwards and /ps",
 } as const;
 
 export type Capability = keyof typeof capabilities;

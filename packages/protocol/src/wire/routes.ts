@@ -22,6 +22,9 @@ export const subjects = {
   /** Each coordinator says every second that it is there. One that is alone need not publish its commits. */
   presence: "baton.coordinators.presence",
   revocations: "baton.coordinators.revocations",
+  /** One message of a stream whose client and node have reached different coordinators. */
+  stream: (toId: string, fromId: string, streamId: string, seq: number | "*"): string =>
+    `baton.coordinators.stream.${toId}.${fromId}.${streamId}.${seq}`,
 } as const;
 
 /** Paths on the coordinator's port. Each takes `Authorization: Bearer`, and fails with JSON `{code, message}`. */
@@ -41,6 +44,10 @@ export const routes = {
   relayedFacts: "/facts",
   /** POST anything, with the trigger's own secret as a signature or a bearer token. */
   trigger: (id: string): string => `/hooks/${id}`,
+  /** A WebSocket of `StreamFrame`s, for a shell or a forwarded connection. */
+  stream: "/stream",
+  /** The node's end of it, by the fields of its `StreamAddress`. */
+  nodeStream: (coordinatorId: string, streamId: string): string => `/link/stream/${coordinatorId}/${streamId}`,
   /** NATS over WebSocket. */
   nats: "/nats",
   /** POST JSON `{code}`, from the fragment of a login link, for a cookie. */

@@ -1,11 +1,12 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { closeSync, readSync } from "node:fs";
-import { Socket } from "node:net";
-import { messageOf } from "@baton/protocol";
+import { closeSync } from "node:fs";
+import { limits, messageOf, type Process } from "@baton/protocol";
 import { markedEnvironment, markingCommand } from "../processes/mark.ts";
 import { type ProcessHooks, ProcessTree } from "../processes/process-tree.ts";
 import type { Confinement } from "../sandbox/sandbox.ts";
+import { firstBytes } from "../text.ts";
 import type { Output } from "./output.ts";
+import { PipeReader } from "./pipe-reader.ts";
 import type { Pipe } from "./pipes.ts";
 
 export interface Launch {
@@ -28,13 +29,20 @@ function shell(mark: number): string[] {
   return ["bash", "--norc", "-c", `${markingCommand(mark)}; ${run}`];
 }
 
-const readBuffer = Buffer.allocUnsafe(64 * 1024);
 /** A flood is read in bursts of this size with rests between, to leave the event loop to other sessions. */
 const burstBytes = 1024 * 1024;
 const restMs = 4;
 
+/** What `/ps` lists. */
+export interface SessionProcess {
+  readonly id: string;
+  view(): Process;
+  /** Resolves when all its processes are gone. */
+  kill(): Promise<void>;
+}
+
 /** A shell and everything that it starts. */
-export class Command {
+export class Command implements SessionProcess {
   readonly id: string;
   readonly script: string;
   readonly output: Output;
@@ -45,15 +53,14 @@ export class Command {
   hasFailed = false;
   /** How the shell ended. */
   ending = "";
+  readonly #startedAtMs = performance.now();
   readonly #tree: ProcessTree;
-  readonly #reader: Socket;
-  readonly #readFd: number;
+  readonly #reader: PipeReader;
 
   constructor({ id, script, directory, confinement, env, pipe, output, hooks }: Launch) {
     this.id = id;
     this.script = script;
     this.output = output;
-    this.#readFd = pipe.readFd;
     const start = (mark: number): ChildProcess => {
       const [program = "", ...args] = [...(confinement?.prefix ?? []), ...shell(mark)];
       // A session of its own also means no terminal to wait on.
@@ -73,16 +80,16 @@ export class Command {
     } finally {
       closeSync(pipe.writeFd);
     }
-    this.#reader = this.#startReading();
+    this.#reader = this.#startReading(pipe.readFd);
     this.exited = this.#tree.exited.then((exit) => {
       this.hasFailed = "error" in exit || exit.code !== 0;
       if ("error" in exit) this.ending = `Could not start a shell in ${directory}: ${messageOf(exit.error)}`;
       else this.ending = exit.signal ? `Killed by ${exit.signal}` : `Exit code ${exit.code}`;
-      this.#drain();
+      this.#reader.drain();
     });
     this.ended = this.#tree.ended.then(async () => {
-      this.#drain();
-      this.#reader.destroy();
+      this.#reader.drain();
+      this.#reader.close();
       output.end();
       if (confinement) output.notes.push(...(await confinement.close()));
     });
@@ -94,37 +101,32 @@ export class Command {
     return this.#tree.isRunning;
   }
 
+  view(): Process {
+    return {
+      id: this.id,
+      command: firstBytes(this.script, limits.shownScriptBytes),
+      isShell: false,
+      ageMs: performance.now() - this.#startedAtMs,
+      ending: this.isRunning ? "" : this.ending,
+      output: this.output.recent,
+    };
+  }
+
   async kill(): Promise<void> {
     await this.#tree.end();
     await this.ended;
   }
 
-  #startReading(): Socket {
+  #startReading(fd: number): PipeReader {
     let burst = 0;
-    const callback = (length: number): boolean => {
-      this.output.add(readBuffer.subarray(0, length));
-      burst += length;
+    const reader: PipeReader = new PipeReader(fd, (chunk) => {
+      this.output.add(chunk);
+      burst += chunk.length;
       if (burst < burstBytes) return true;
       burst = 0;
       setTimeout(() => reader.resume(), restMs);
       return false;
-    };
-    const options = { fd: this.#readFd, readable: true, writable: false, onread: { buffer: readBuffer, callback } };
-    const reader = new Socket(options).on("error", () => {});
+    });
     return reader;
-  }
-
-  /** Reads what the pipe holds now. It can't wait for the pipe to close, since `sleep 60 &` keeps it open. */
-  #drain(): void {
-    try {
-      for (let total = 0; total < burstBytes && !this.#reader.destroyed; ) {
-        const length = readSync(this.#readFd, readBuffer);
-        if (length === 0) return;
-        this.output.add(readBuffer.subarray(0, length));
-        total += length;
-      }
-    } catch {
-      // EAGAIN: it is empty.
-    }
   }
 }

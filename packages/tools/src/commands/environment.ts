@@ -12,8 +12,13 @@ const unattended = {
   DEBIAN_FRONTEND: "noninteractive",
 };
 
-export function commandEnvironment(secretEnv: readonly string[]): NodeJS.ProcessEnv {
+/** The node's own environment, without its keys. */
+export function inheritedEnvironment(secretEnv: readonly string[]): NodeJS.ProcessEnv {
   const kept = Object.entries(process.env).filter(([name]) => !secretName.test(name) && !secretEnv.includes(name));
+  return Object.fromEntries(kept);
+}
+
+export function commandEnvironment(secretEnv: readonly string[]): NodeJS.ProcessEnv {
   // With CDPATH, `cd src` could lead out of the workspace.
-  return { ...Object.fromEntries(kept), ...unattended, CDPATH: undefined };
+  return { ...inheritedEnvironment(secretEnv), ...unattended, CDPATH: undefined };
 }

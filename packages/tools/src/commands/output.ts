@@ -21,14 +21,23 @@ export class Output {
   #spilledBytes = 0;
   #isSpillOpen = true;
   #liveBytes = 0;
+  #recent = "";
   #watcher: ((text: string) => void) | undefined;
   readonly #liveDecoder = new StringDecoder();
-  readonly #screen = new Screen((text) => this.#keep(Buffer.from(text)));
+  readonly #screen = new Screen((text) => {
+    this.#recent = (this.#recent + text).slice(-limits.shownOutputChars);
+    this.#keep(Buffer.from(text));
+  });
 
   constructor(spillPath: string, onSpill: () => void, mask?: Mask) {
     if (mask && !mask.isEmpty) this.#mask = new OutputMask(mask);
     this.#spillPath = spillPath;
     this.#onSpill = onSpill;
+  }
+
+  /** The end of all the output, for a person. It takes nothing from the model. */
+  get recent(): string {
+    return (this.#recent + this.#screen.text).slice(-limits.shownOutputChars).toWellFormed();
   }
 
   watch(watcher: ((text: string) => void) | undefined): void {

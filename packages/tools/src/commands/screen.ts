@@ -44,9 +44,14 @@ export class Screen {
     this.#print(text.slice(at));
   }
 
+  /** What is on the screen, and may still change. */
+  get text(): string {
+    return this.#above + [this.#line, ...this.#below.toReversed()].join("\n");
+  }
+
   /** Gives up all that is on the screen. Later output starts on an empty one. */
   flush(): void {
-    this.#onText(this.#above + [this.#line, ...this.#below.reverse()].join("\n"));
+    this.#onText(this.text);
     this.#above = this.#line = "";
     this.#below = [];
     this.#column = 0;

@@ -12,6 +12,7 @@ import { type FilesParts, filesApi } from "./files.ts";
 import { chatServices, type Need, needs } from "./needs.ts";
 import { type NodesParts, nodesApi } from "./nodes.ts";
 import { type NotifiersParts, notifiersApi } from "./notifiers.ts";
+import { processesApi } from "./processes.ts";
 import { secretsApi } from "./secrets.ts";
 import { type SessionsParts, sessionsApi } from "./sessions.ts";
 import { type UsersParts, usersApi } from "./users.ts";
@@ -53,6 +54,7 @@ export class Api {
       notifiers: notifiersApi(parts),
       schedules: schedulesApi(parts),
       secrets: secretsApi(parts),
+      processes: processesApi(parts),
       sessions: sessionsApi(parts),
       users: usersApi(parts),
       triggers: triggersApi(parts),

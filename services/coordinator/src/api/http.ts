@@ -1,5 +1,6 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
+import { overWebSocket } from "@baton/link";
 import { release } from "@baton/packs";
 import { BatonError, Enrolment, EnrolRequest, encode, errorStatuses, hasCode, limits, routes } from "@baton/protocol";
 import { getRequestListener, type HttpBindings } from "@hono/node-server";
@@ -31,11 +32,13 @@ import { type Api, clientGone } from "./handlers.ts";
 import { serveTrigger, type TriggerParts } from "./hooks.ts";
 import { endpointAt, JsonApi } from "./json.ts";
 import { sendLiveness, sendMetrics, sendReadiness } from "./probes.ts";
+import { ClientStreams, type StreamsParts } from "./streams.ts";
 import { webApp } from "./web.ts";
 
 const largeCallIdleMs = 10_000;
+const nodeStreamsPath = routes.link("stream/");
 
-export interface HttpParts extends MembershipParts, BlobsParts, TriggerParts {
+export interface HttpParts extends MembershipParts, BlobsParts, StreamsParts, TriggerParts {
   link: Link;
   monitor: Monitor;
 }
@@ -170,7 +173,8 @@ export function createRouter(parts: HttpParts, json: JsonApi, { relay, webDir }:
 
 /** Every HTTP and WebSocket entrance. */
 export function createHttpServer(parts: HttpParts, services: Services): Server {
-  const { store, address, authenticator, bus, log } = parts;
+  const { store, address, authenticator, bus, link, log } = parts;
+  const streams = new ClientStreams(parts);
   const json = new JsonApi(services.api, log);
   const sockets = new WebSocketServer({ noServer: true, maxPayload: limits.maxMessageBytes });
   const listener = getRequestListener(createRouter(parts, json, services).fetch, {
@@ -191,7 +195,17 @@ export function createHttpServer(parts: HttpParts, services: Services): Server {
       requireNode(await authenticator.identify(proof));
       return accept((socket) => bridgeToNats(socket, bus.server, guarded(authenticator, proof, socket)));
     }
-    await authenticator.client(proof);
+    if (path.startsWith(nodeStreamsPath)) {
+      const { nodeId } = requireNode(await authenticator.identify(proof));
+      const [coordinatorId = "", streamId = ""] = path.slice(nodeStreamsPath.length).split("/");
+      return accept((socket) => {
+        guarded(authenticator, proof, socket).addEventListener("abort", () => socket.terminate());
+        link.streams.accept({ coordinatorId, streamId }, nodeId, overWebSocket(socket));
+      });
+    }
+    const caller = await authenticator.client(proof);
+    if (path === routes.stream)
+      return accept((socket) => streams.serve(overWebSocket(socket), caller, guarded(authenticator, proof, socket)));
     const endpoint = endpointAt(path);
     accept((socket) => json.serveSocket(endpoint, request, socket, proof));
   }
@@ -203,8 +217,9 @@ export function createHttpServer(parts: HttpParts, services: Services): Server {
   return server.on("upgrade", (request, connection, head) => {
     connection.on("error", () => connection.destroy());
     upgrade(request, connection, head).catch((error) => {
-      const { code } = toFault(error, log);
-      connection.end(`HTTP/1.1 ${errorStatuses[code].http} ${code}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n`);
+      const { code, message } = toFault(error, log);
+      const head = `HTTP/1.1 ${errorStatuses[code].http} ${code}\r\nconnection: close\r\ncontent-type: application/json`;
+      connection.end(`${head}\r\n\r\n${JSON.stringify({ code, message })}`);
     });
   });
 }

@@ -60,6 +60,11 @@ export const needs: { [S in keyof typeof services]: Record<keyof Methods<S>, Nee
     list: "viewer",
     remove: "member",
   },
+  processes: {
+    list: "read",
+    read: "read",
+    end: "stop",
+  },
   sessions: {
     // These four ask for more inside their transaction, by what they are to do.
     create: "member",

@@ -34,6 +34,7 @@ import { readUsage } from "../store/usage.ts";
 import { type AuthoriseParts, authoriseStream } from "./authorise.ts";
 import type { Call, Handlers } from "./call.ts";
 import { type ListParts, list } from "./list.ts";
+import { answerPs } from "./processes.ts";
 
 export interface SessionsParts extends AuthoriseParts, RevocationParts, SnapshotParts, ListParts {
   feeds: Feeds;
@@ -76,6 +77,7 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
   async function submit(id: string, key: string, input: Input, { caller: actor, traceparent }: Call): Promise<Receipt> {
     const kind = "action" in input ? input.action.kind : undefined;
     if (kind?.$case === "rewind" || kind?.$case === "fork") await registry.authorise(actor, "own", id);
+    if (kind?.$case === "processes") return answerPs(parts, id, kind.value, actor);
     if (kind?.$case === "rewind") return history.rewind(id, key, kind.value);
     if (kind?.$case !== "fork") return (await registry.submit({ id }, key, input, { actor, traceparent })).receipt;
     const fork = await history.fork(

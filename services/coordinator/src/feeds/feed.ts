@@ -1,4 +1,13 @@
-import { type DeltaEvent, type Event, isUnrecognized, limits, ReplyCursor, type Session } from "@baton/protocol";
+import {
+  type DeltaEvent,
+  type Event,
+  type EventOf,
+  isUnrecognized,
+  limits,
+  OutputCursor,
+  ReplyCursor,
+  type Session,
+} from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import { Backlog } from "./backlog.ts";
 import { Page } from "./page.ts";
@@ -18,6 +27,8 @@ export interface LiveEvent {
 
 /** Live events wait for the record that they follow. More than this many means that the log is stuck. */
 const maxEarlyEvents = 2000;
+/** A request to resend may be lost, as may its answer. */
+const askAgainMs = 1000;
 
 /** Puts one session's records, state and live events into one order, for all its watchers here. It does no I/O. */
 export class Feed {
@@ -29,13 +40,16 @@ export class Feed {
   /** The highest `seq` known to be committed. Above `head`, the rest must be read from the database. */
   committed: number;
   readonly #clock: Clock;
-  /** Asks the holder for the reply so far. */
+  /** Asks the holder for the reply and the running calls' output so far. */
   readonly #resend: (holder: string) => void;
   readonly #subscribers = new Set<Backlog<Page>>();
   readonly #reply = new ReplyCursor();
   #replySoFar: DeltaEvent[] = [];
   #early: LiveEvent[] = [];
-  #askedAtSeq = -1;
+  readonly #output = new OutputCursor();
+  /** By call. */
+  readonly #outputSoFar = new Map<string, EventOf<"tool_output">>();
+  #asked = { seq: -1, atMs: 0 };
 
   constructor(news: SessionNews, clock: Clock, resend: (holder: string) => void) {
     this.#clock = clock;
@@ -44,10 +58,11 @@ export class Feed {
     this.#resend = resend;
   }
 
-  /** Gets everything after `head`, beginning with the reply so far. */
+  /** Gets everything after `head`, beginning with the reply and the output so far. */
   subscribe(): Backlog<Page> {
     const backlog = new Backlog<Page>(this.#clock, limits.maxWatcherBacklogBytes);
-    if (this.#replySoFar.length > 0) backlog.push(new Page([...this.#replySoFar]), 0);
+    const soFar = [...this.#outputSoFar.values(), ...this.#replySoFar];
+    if (soFar.length > 0) backlog.push(new Page(soFar), 0);
     this.#subscribers.add(backlog);
     return backlog;
   }
@@ -74,6 +89,8 @@ export class Feed {
       events.push(...this.#reply.end(record), record);
       this.head = record.seq;
       this.#replySoFar = [];
+      this.#output.note(record);
+      if (record.type === "tool_result") this.#outputSoFar.delete(record.callId);
       if (this.#early.length > 0) events.push(...this.#releaseEarly());
     }
     const unchanged = fresh.length === records.length && events.length === records.length;
@@ -107,16 +124,29 @@ export class Feed {
     if (nodeId !== this.newest.holder) return undefined;
     if (event.type === "progress") return event;
     if (afterSeq !== this.head) return undefined;
-    if (event.type === "tool_output" || isUnrecognized(event)) return event;
-    if (event.type !== "text_delta" && event.type !== "thinking") return undefined;
-    const fresh = this.#reply.take(event);
+    if (isUnrecognized(event)) return event;
+    if (event.type !== "text_delta" && event.type !== "thinking" && event.type !== "tool_output") return undefined;
+    const fresh = event.type === "tool_output" ? this.#output.take(event) : this.#reply.take(event);
     if (fresh === "gap") {
-      if (this.#askedAtSeq !== this.head) this.#resend(nodeId);
-      this.#askedAtSeq = this.head;
+      this.#askToResend(nodeId);
       return undefined;
     }
-    if (fresh) this.#remember(fresh);
+    if (fresh?.type === "tool_output") this.#rememberOutput(fresh);
+    else if (fresh) this.#remember(fresh);
     return fresh;
+  }
+
+  #askToResend(holder: string): void {
+    const atMs = this.#clock.monotonic();
+    if (this.#asked.seq === this.head && atMs - this.#asked.atMs < askAgainMs) return;
+    this.#asked = { seq: this.head, atMs };
+    this.#resend(holder);
+  }
+
+  #rememberOutput(event: EventOf<"tool_output">): void {
+    const earlier = this.#outputSoFar.get(event.callId);
+    if (event.offset === undefined || (earlier?.text.length ?? 0) > 2 * limits.liveOutputBytes) return;
+    this.#outputSoFar.set(event.callId, { ...event, offset: 0, text: (earlier?.text ?? "") + event.text });
   }
 
   #remember(delta: DeltaEvent): void {

@@ -22,14 +22,21 @@ import {
   type ResponseOf,
   subjects,
 } from "@baton/protocol";
-import type { Clock } from "@baton/runtime";
+import type { Clock, Random } from "@baton/runtime";
 import type { Logger } from "pino";
 import { decodeRequest } from "../http/bodies.ts";
 import { toFault } from "../http/faults.ts";
+import { NodeStreams } from "./streams/node-streams.ts";
 
 /** What an enrolled node may ask. */
 export type LinkHandlers = Handlers<Omit<(typeof LinkDefinition)["methods"], "enrol">, [nodeId: string]>;
 type NodeCalls = (typeof NodeCallsDefinition)["methods"];
+
+interface LinkOptions {
+  clock: Clock;
+  random: Random;
+  log: Logger;
+}
 
 export const nodeTooOld =
   "This node's Baton is too old for its cluster. Upgrade it to the cluster's release, and start it again. Its sessions and files are kept.";
@@ -40,15 +47,17 @@ const encodeNotice = (notice: Partial<NodeNotices>): Uint8Array =>
 /** NATS lets a node publish only under its own id, so the subject says who is speaking. */
 const senderOf = (subject: string): string => subject.split(".", 3)[2] ?? "";
 
-/** A coordinator's end of the link: calls with a reply in both directions, and notices. Byte streams are HTTP routes. */
+/** A coordinator's end of the link: calls with a reply in both directions, notices, and two-way streams. */
 export class Link {
+  readonly streams: NodeStreams;
   readonly #bus: Bus;
   readonly #coordinatorId: string;
   readonly #log: Logger;
   readonly #requests: Requests;
   #handlers?: LinkHandlers;
 
-  constructor(bus: Bus, coordinatorId: string, clock: Clock, log: Logger) {
+  constructor(bus: Bus & { bulk: Bus }, coordinatorId: string, { clock, random, log }: LinkOptions) {
+    this.streams = new NodeStreams(bus.bulk, coordinatorId, clock, random);
     this.#bus = bus;
     this.#coordinatorId = coordinatorId;
     this.#log = log;

@@ -39,6 +39,8 @@ export interface ClusterBus extends Bus {
   /** `host:port` of the server in use. */
   readonly server: string;
   readonly version: string;
+  /** A second connection, for streams, so that no heartbeat queues behind their data. */
+  readonly bulk: Bus;
   /** A credential that admits a node to its own subjects, until `expiresAtMs`. */
   credentialFor(nodeId: string, publicKey: string, expiresAtMs: number): Promise<string>;
   /** Tells the bus which nodes are removed. It disconnects them. */
@@ -59,8 +61,9 @@ async function supplyAccount(store: Store, logins: NatsLogins, system: NatsConne
   return removedKeys.join();
 }
 
-/** Two connections to NATS: one in the nodes' account for messages, and one in the system account to administer it. */
+/** Three connections to NATS: two in the nodes' account, and one in the system account to administer it. */
 export class ClusterNats extends NatsBus implements ClusterBus {
+  readonly bulk: Bus;
   readonly #store: Store;
   readonly #logins: NatsLogins;
   readonly #system: NatsConnection;
@@ -73,19 +76,27 @@ export class ClusterNats extends NatsBus implements ClusterBus {
     store.keys.onChange(() => void logins.load());
     const dialSystem = (): Promise<NatsConnection> => dial(servers, logins.system);
     const system = await (hasFormerKeys ? dialSystem().catch(dialSystem) : dialSystem());
+    let bulk: NatsConnection | undefined;
     try {
       const supplied = await supplyAccount(store, logins, system);
-      const bus = new ClusterNats(store, logins, system, await dial(servers, logins.account), log);
+      bulk = await dial(servers, logins.account);
+      const bus = new ClusterNats(store, logins, { system, bulk, nats: await dial(servers, logins.account) }, log);
       bus.#suppliedRemovals = supplied;
       return bus;
     } catch (error) {
-      await system.close();
+      await Promise.all([system.close(), bulk?.close()]);
       throw error;
     }
   }
 
-  private constructor(store: Store, logins: NatsLogins, system: NatsConnection, nats: NatsConnection, log: Logger) {
+  private constructor(
+    store: Store,
+    logins: NatsLogins,
+    { system, bulk, nats }: Record<"system" | "bulk" | "nats", NatsConnection>,
+    log: Logger,
+  ) {
     super(nats, log);
+    this.bulk = new NatsBus(bulk, log);
     this.#store = store;
     this.#logins = logins;
     this.#system = system;
@@ -120,6 +131,6 @@ export class ClusterNats extends NatsBus implements ClusterBus {
   }
 
   override async close(): Promise<void> {
-    await Promise.all([super.close(), this.#system.close()]);
+    await Promise.all([super.close(), this.bulk.close(), this.#system.close()]);
   }
 }

@@ -1,5 +1,6 @@
 import type { Readable } from "node:stream";
 import { proxyFor } from "@baton/config/proxy";
+import { type MessageSocket, overWebSocket } from "@baton/link";
 import { type CaChange, errorFromResponse, routes, unreachable } from "@baton/protocol";
 import type { Clock, Timer } from "@baton/runtime";
 import { HttpsProxyAgent } from "https-proxy-agent";
@@ -133,6 +134,17 @@ export class CoordinatorHttp {
     const agent = proxy && new HttpsProxyAgent(proxy, { timeout: connectTimeoutMs });
     const options = { ca, agent, headers: { authorization }, handshakeTimeout: 2000 };
     return new WebSocket(url.replace(/^http/, "ws") + path, options);
+  }
+
+  /** `use` gets the socket before any message can arrive. Rejects with `unavailable`, and turns to the next coordinator. */
+  connect<Result>(path: string, use: (socket: MessageSocket) => Result): Promise<Result> {
+    const { url } = this;
+    const webSocket = this.dial(path);
+    return new Promise((resolve, reject) => {
+      const refuse = (error: Error): void => reject(this.#failed(url, error));
+      webSocket.on("error", () => webSocket.terminate()).once("error", refuse);
+      webSocket.once("open", () => resolve(use(overWebSocket(webSocket.off("error", refuse)))));
+    });
   }
 
   async close(): Promise<void> {

@@ -1,5 +1,6 @@
 import {
   type Bus,
+  ByteStream,
   failureMessage,
   type Handlers,
   type Message,
@@ -25,6 +26,7 @@ import {
   NodeNotices,
   type Reach,
   routes,
+  type StreamAddress,
   subjects,
   type Welcome,
 } from "@baton/protocol";
@@ -134,9 +136,19 @@ export class Link {
     return persist(this.#options, signal, () => this.#options.http.post(path, body));
   }
 
-  /** A byte stream each way, tried once. It may be silent for any time, and ends if its coordinator stops answering. */
+  /** A request and a response of any length, tried once. It may be silent for any time, and ends if its coordinator stops answering. */
   stream(path: string, request: StreamRequest): Promise<StreamResponse> {
     return this.#options.http.stream(path, request);
+  }
+
+  /** Opens this node's end of a two-way stream, whose client waits at `address`. */
+  connect({ coordinatorId, streamId }: StreamAddress): Promise<ByteStream> {
+    const { http, clock } = this.#options;
+    const path = routes.nodeStream(coordinatorId, streamId);
+    const dial = (): Promise<ByteStream> =>
+      http.connect(path, (socket) => new ByteStream(socket, clock, { pings: true }));
+    // The second attempt goes to the next coordinator.
+    return dial().catch(dial);
   }
 
   /** `stream`, in the form that the model client takes. */

@@ -17,6 +17,8 @@ export class LiveStream {
   readonly #envelope: () => Envelope;
   readonly #schedule: (urgent: boolean) => void;
   #unsent: Item[] = [];
+  /** By running call. Its producer bounds it. */
+  readonly #outputs = new Map<string, GrowingText>();
   #reply?: { afterSeq: number; text_delta: GrowingText; thinking: GrowingText };
 
   /** `schedule` is called whenever there is something to `take`. */
@@ -25,7 +27,8 @@ export class LiveStream {
     this.#schedule = schedule;
   }
 
-  add(afterSeq: number, body: LiveBody): void {
+  add(afterSeq: number, given: LiveBody): void {
+    const body = given.type === "tool_output" ? this.#keepOutput(given) : given;
     const isDelta = body.type === "text_delta" || body.type === "thinking";
     const opensReply = isDelta && this.#reply?.afterSeq !== afterSeq;
     if (opensReply) this.#reply = { afterSeq, text_delta: new GrowingText(), thinking: new GrowingText() };
@@ -46,15 +49,20 @@ export class LiveStream {
       this.#unsent = this.#unsent.filter(({ body }) => body.type !== "text_delta" && body.type !== "thinking");
   }
 
-  /** Sends the reply so far again, for a watcher that has joined in the middle of it. */
-  resendReply(): void {
-    if (!this.#reply) return;
-    const { afterSeq } = this.#reply;
+  endCall(callId: string): void {
+    this.#outputs.delete(callId);
+  }
+
+  /** Sends the reply and the running calls' output so far again, for a watcher that has joined in the middle. */
+  resend(head: number): void {
+    for (const [callId, { text }] of this.#outputs)
+      this.#unsent.push({ afterSeq: head, body: { type: "tool_output", callId, text, offset: 0 } });
     for (const type of ["thinking", "text_delta"] as const) {
-      const { text } = this.#reply[type];
-      if (text) this.#unsent.unshift({ afterSeq, body: { type, text, offset: 0 } });
+      const text = this.#reply?.[type].text;
+      if (this.#reply && text)
+        this.#unsent.unshift({ afterSeq: this.#reply.afterSeq, body: { type, text, offset: 0 } });
     }
-    this.#schedule(true);
+    if (this.#unsent.length > 0) this.#schedule(true);
   }
 
   /** Removes what is unsent, and gives it as encodings of `LiveBatch`. */
@@ -65,6 +73,14 @@ export class LiveStream {
       }
     }
   }
+
+  #keepOutput(body: BodyOf<"tool_output">): LiveBody {
+    const soFar = this.#outputs.get(body.callId) ?? new GrowingText();
+    this.#outputs.set(body.callId, soFar);
+    const offset = soFar.length;
+    soFar.add(body.text);
+    return { ...body, offset };
+  }
 }
 
 function* inParts(body: LiveBody): Generator<LiveBody> {
@@ -74,6 +90,6 @@ function* inParts(body: LiveBody): Generator<LiveBody> {
   }
   for (let start = 0; start < body.text.length; start += maxItemChars) {
     const text = body.text.slice(start, start + maxItemChars);
-    yield body.type === "tool_output" ? { ...body, text } : { ...body, text, offset: body.offset + start };
+    yield { ...body, text, offset: (body.offset ?? 0) + start };
   }
 }

@@ -1,4 +1,14 @@
-import { type Empty, encodeEvents, type SnapshotAnswer, type SnapshotWanted } from "@baton/protocol";
+import {
+  BatonError,
+  type Empty,
+  encodeEvents,
+  type Process,
+  type ProcessList,
+  type ProcessRef,
+  type SnapshotAnswer,
+  type SnapshotWanted,
+} from "@baton/protocol";
+import type { SessionProcess } from "@baton/tools";
 import type { NodeHandlers } from "../link/link.ts";
 import type { RunnerContext } from "../runner/context.ts";
 import type { Runners } from "../runner/runners.ts";
@@ -18,6 +28,12 @@ async function offerSnapshot(
   return { restored: true };
 }
 
+function findProcess(runners: Runners, { sessionId, id }: ProcessRef): SessionProcess {
+  const found = runners.processesOf(sessionId).find((each) => each.id === id);
+  if (!found) throw new BatonError("not_found", `The session has no background command ${id}. /ps lists them.`);
+  return found;
+}
+
 /** Answers coordinators' calls. */
 export function nodeHandlers(context: RunnerContext, runners: Runners): NodeHandlers {
   return {
@@ -27,5 +43,19 @@ export function nodeHandlers(context: RunnerContext, runners: Runners): NodeHand
       return {};
     },
     readHistory: (request) => context.files.readHistory(request),
+    forward: async (request): Promise<Empty> => {
+      context.forwards.open(request);
+      return {};
+    },
+    listProcesses: async ({ sessionId }): Promise<ProcessList> => {
+      const processes = runners.processesOf(sessionId).map((each) => ({ ...each.view(), output: "" }));
+      return { processes: processes.sort((a, b) => b.ageMs - a.ageMs) };
+    },
+    readProcess: async (request) => findProcess(runners, request).view(),
+    endProcess: async (request): Promise<Process> => {
+      const found = findProcess(runners, request);
+      await found.kill();
+      return found.view();
+    },
   };
 }

@@ -4,12 +4,17 @@ import { sleep } from "@baton/runtime";
 import type { RunnerContext } from "../runner/context.ts";
 import { HistoryCache } from "../runner/history-cache.ts";
 import { Runners } from "../runner/runners.ts";
+import { Forwards } from "../streams/forwards.ts";
+import { Shells } from "../streams/shells.ts";
 import { nodeHandlers } from "./calls.ts";
 import { Heartbeat, type Report } from "./heartbeat.ts";
 import type { Sleeper } from "./sleep-watcher.ts";
 
 /** All that a node has of the world outside it. A test can pass its own. */
-export type NodeOptions = Omit<RunnerContext, "histories" | "closing" | "isCutOff" | "confirmLease">;
+export type NodeOptions = Omit<
+  RunnerContext,
+  "histories" | "shells" | "forwards" | "closing" | "isCutOff" | "confirmLease"
+>;
 
 export interface RunningNode extends Sleeper {
   /** Resolves at the first renewal of the lease. */
@@ -37,6 +42,8 @@ export function startNode(options: NodeOptions): RunningNode {
   const context: RunnerContext = {
     ...options,
     histories: new HistoryCache(),
+    shells: new Shells({ ...options, onChange: (sessionId): void => runners.backgroundEnded(sessionId) }),
+    forwards: new Forwards(options),
     closing: closing.signal,
     isCutOff: () => !heartbeat.leaseIsGood,
     confirmLease: (signal) => heartbeat.confirmLease(signal),
@@ -59,9 +66,12 @@ export function startNode(options: NodeOptions): RunningNode {
   );
 
   const closed = once(closing.signal, "abort");
-  const stopped = closed.then(() => {
+  const stopped = closed.then(async () => {
     heartbeat.stop();
     runners.abandonAll();
+    const reason = new BatonError("conflict", `The session's node, ${options.name}, is stopping.`);
+    context.forwards.end(reason);
+    await context.shells.end(reason);
     if (closing.signal.reason instanceof BatonError) throw closing.signal.reason;
   });
 

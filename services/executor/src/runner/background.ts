@@ -1,15 +1,15 @@
+import { BatonError } from "@baton/protocol";
+import type { SessionProcess } from "@baton/tools";
 import type { RunnerContext } from "./context.ts";
 
-/** Background commands by workspace. Those of a subagent that shares its parent's files count as the parent's. */
+/** Background commands and users' shells, by workspace. Those of a subagent that shares its parent's files count as the parent's. */
 export class BackgroundCommands {
-  readonly #tools: RunnerContext["tools"];
-  readonly #agents: RunnerContext["agents"];
+  readonly #node: RunnerContext;
   /** By subagent, its parent. */
   readonly #parents = new Map<string, string>();
 
-  constructor({ tools, agents }: RunnerContext) {
-    this.#agents = agents;
-    this.#tools = tools;
+  constructor(node: RunnerContext) {
+    this.#node = node;
   }
 
   share(subagentId: string, parentId: string): void {
@@ -18,7 +18,7 @@ export class BackgroundCommands {
 
   /** Forgets a subagent that has no runner, unless it has left a command running. */
   unshare(subagentId: string): void {
-    if (!this.#tools.hasBackground(subagentId)) this.#parents.delete(subagentId);
+    if (!this.#node.tools.hasBackground(subagentId)) this.#parents.delete(subagentId);
   }
 
   /** The session that owns the files in which this one works. */
@@ -27,18 +27,31 @@ export class BackgroundCommands {
   }
 
   runInFilesOf(sessionId: string): boolean {
-    return this.#withSubagents(this.ownerOf(sessionId)).some((id) => this.#tools.hasBackground(id));
+    const { tools, shells } = this.#node;
+    return this.#withSubagents(this.ownerOf(sessionId)).some((id) => tools.hasBackground(id) || shells.has(id));
+  }
+
+  processesOf(sessionId: string): SessionProcess[] {
+    const { tools, shells } = this.#node;
+    return this.#withSubagents(sessionId).flatMap((id) => [...tools.backgroundOf(id), ...shells.processesOf(id)]);
   }
 
   /** Something of the session still runs here: a command, or the idle process of an outside agent. */
   hasProcesses(sessionId: string): boolean {
-    return this.runInFilesOf(sessionId) || this.#agents.isRunning(sessionId);
+    return this.runInFilesOf(sessionId) || this.#node.agents.isRunning(sessionId);
   }
 
-  /** Ends the session's outside agent, and its commands and those of the subagents that share its files. */
-  async end(sessionId: string): Promise<void> {
+  /** Ends the session's outside agent, shells, forwards and commands, and the commands of subagents that share its files. */
+  async end(sessionId: string, why = `The session has left ${this.#node.name}.`): Promise<void> {
+    const { tools, agents, shells, forwards } = this.#node;
+    const reason = new BatonError("conflict", why);
+    forwards.end(reason, sessionId);
     const ids = this.#withSubagents(sessionId);
-    await Promise.all([this.#agents.end(sessionId), ...ids.map((id) => this.#tools.endBackground(id))]);
+    await Promise.all([
+      agents.end(sessionId),
+      shells.end(reason, sessionId),
+      ...ids.map((id) => tools.endBackground(id)),
+    ]);
     for (const id of ids.slice(1)) this.unshare(id);
   }
 

@@ -38,6 +38,11 @@ export function briefing(
   return [...problems.map(({ code, message }) => notice(code, message)), ...told];
 }
 
+export const shellUse = context(
+  "shell",
+  "The user has worked in a shell in this workspace, and may have changed files. Read a file again before you rely on it.",
+);
+
 export function describeLeftBehind({ paths, more }: LeftBehind): string {
   const listed = paths.join(", ") + (more > 0 ? ` and ${more} more` : "");
   return `If the session changes node, these stay behind: ${listed}. To take one along, list it under \`carry\` in .baton/workspace.yaml.`;

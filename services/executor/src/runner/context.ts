@@ -5,6 +5,8 @@ import type { Agents } from "../agents/agents.ts";
 import type { Link } from "../link/link.ts";
 import type { Repositories } from "../repository/repositories.ts";
 import type { Snapshots } from "../snapshots/snapshots.ts";
+import type { Forwards } from "../streams/forwards.ts";
+import type { Shells } from "../streams/shells.ts";
 import type { NodeFiles } from "../workspace/session-files.ts";
 import type { HistoryCache } from "./history-cache.ts";
 
@@ -17,7 +19,12 @@ export interface RunnerContext {
   log: Logger;
   link: Link;
   agents: Agents;
-  tools: Pick<NodeTools, "open" | "hasBackground" | "takeBackgroundEnds" | "endBackground" | "purge">;
+  tools: Pick<
+    NodeTools,
+    "open" | "hasBackground" | "takeBackgroundEnds" | "backgroundOf" | "endBackground" | "portsOf" | "purge"
+  >;
+  shells: Shells;
+  forwards: Forwards;
   files: NodeFiles;
   repositories: Repositories;
   histories: HistoryCache;

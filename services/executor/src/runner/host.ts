@@ -3,15 +3,13 @@ import { type Control, messageOf } from "@baton/protocol";
 import type { SessionToolbox } from "@baton/tools";
 import { showAttachments } from "./attachments.ts";
 import { loadFittedImage } from "./images.ts";
-import type { HeldSession } from "./opening.ts";
+import { type HeldSession, shellNews } from "./opening.ts";
 
 type Parts = Pick<Host, "inbox" | "refreshInbox"> & { toolbox: SessionToolbox; control(): Control; lost: AbortSignal };
 
 /** Gives a turn what it needs of this node. */
-export function hostOf(
-  { node, assignment, conversation, journal, files, secrets, repository }: HeldSession,
-  { inbox, refreshInbox, toolbox, control, lost }: Parts,
-): Host {
+export function hostOf(held: HeldSession, { inbox, refreshInbox, toolbox, control, lost }: Parts): Host {
+  const { node, assignment, conversation, journal, files, secrets, repository } = held;
   const id = assignment.session?.id ?? "";
   const { arrivalEpoch } = assignment;
   let last: { key: string; driver: AgentDriver } | undefined;
@@ -44,6 +42,7 @@ export function hostOf(
     clock: node.clock,
     random: node.random,
     emit: (event) => journal.emit(event),
+    takeNews: () => shellNews(held),
     isCutOff: () => node.isCutOff(),
     async confirmLease(): Promise<void> {
       // This comes before each side effect, and a fixed directory's history must have seen the files by then.

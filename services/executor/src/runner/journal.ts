@@ -110,6 +110,10 @@ export class Journal implements Log {
     if ("offset" in body && body.offset === 0) this.#writer.expedite();
   }
 
+  resendLive(): void {
+    this.live.resend(this.#writer.head);
+  }
+
   commit(): Promise<void> {
     return this.#writer.commit();
   }
@@ -163,7 +167,10 @@ export class Journal implements Log {
   }
 
   #fold(records: readonly Event[]): void {
-    for (const record of records) this.#conversation.apply(record);
+    for (const record of records) {
+      this.#conversation.apply(record);
+      if (record.type === "tool_result") this.live.endCall(record.callId);
+    }
     this.live.endReply();
   }
 

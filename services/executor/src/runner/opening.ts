@@ -1,10 +1,10 @@
 import { type Conversation, notice } from "@baton/agent";
-import { type Assignment, isOutsideAgent, messageOf, policyOf } from "@baton/protocol";
+import { type Assignment, type EventBody, isOutsideAgent, messageOf, policyOf } from "@baton/protocol";
 import type { SessionToolbox } from "@baton/tools";
 import type { SessionSecrets } from "../secrets/session-secrets.ts";
 import type { SessionFiles } from "../workspace/session-files.ts";
 import type { Prepared } from "../workspace/workspace.ts";
-import { arrival, briefing, describeLeftBehind, homecoming, setupCall } from "./briefing.ts";
+import { arrival, briefing, describeLeftBehind, homecoming, setupCall, shellUse } from "./briefing.ts";
 import type { RunnerContext } from "./context.ts";
 import type { Journal } from "./journal.ts";
 import type { SessionRepository } from "./repository.ts";
@@ -87,4 +87,11 @@ export async function logOpening(held: HeldSession, workspace: ReadyWorkspace): 
   problems.push(...withheld.map((problem) => notice("secrets", problem)));
   const facts = { node: node.name, root, project, nowMs: node.clock.now() };
   journal.append(...problems, ...briefing(conversation, facts), ...arrived);
+}
+
+/** Tells the agent that a user has worked in a shell, unless it was told so since its last reply. */
+export function shellNews({ node, assignment, conversation }: HeldSession): EventBody[] {
+  if (!node.shells.takeUse(assignment.session?.id ?? "")) return [];
+  const last = conversation.history.units.findLast(({ kind, subject }) => kind === "round" || subject === "shell");
+  return last?.subject === "shell" ? [] : [shellUse];
 }

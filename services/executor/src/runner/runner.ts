@@ -8,6 +8,7 @@ import {
   limits,
   ModelError,
   messageOf,
+  policyOf,
   Session,
 } from "@baton/protocol";
 import type { Timer } from "@baton/runtime";
@@ -19,7 +20,14 @@ import type { RunnerContext } from "./context.ts";
 import type { LoadedLog } from "./history-cache.ts";
 import { hostOf } from "./host.ts";
 import { Journal } from "./journal.ts";
-import { announceLeftBehind, type HeldSession, logOpening, prepareWorkspace, type ReadyWorkspace } from "./opening.ts";
+import {
+  announceLeftBehind,
+  type HeldSession,
+  logOpening,
+  prepareWorkspace,
+  type ReadyWorkspace,
+  shellNews,
+} from "./opening.ts";
 import { SessionRepository } from "./repository.ts";
 import { rewindInPlace } from "./rewind.ts";
 
@@ -39,6 +47,7 @@ export class Runner {
   readonly #secrets: SessionSecrets;
   #control: Control;
   #handOffTimer?: Timer;
+  #preparing?: Promise<ReadyWorkspace>;
 
   /** Waits for `earlier`, this node's previous runner of the session, to finish. */
   constructor(node: RunnerContext, background: BackgroundCommands, assignment: Assignment, earlier?: Promise<void>) {
@@ -65,6 +74,7 @@ export class Runner {
     }
     this.#control = control;
     this.inbox.update(control);
+    this.#openShells();
   }
 
   async refreshControl(): Promise<void> {
@@ -74,6 +84,7 @@ export class Runner {
       this.#lost.signal,
     );
     if (control) this.update(control);
+    this.#openShells();
   }
 
   /** Stops this runner, unless it is waiting for the reply to its final append. */
@@ -147,6 +158,8 @@ export class Runner {
       refreshControl: (): Promise<void> => this.refreshControl(),
     });
     this.journal = journal;
+    this.#preparing = preparing;
+    this.#openShells();
     const parts = { node, assignment: this.#assignment, conversation, journal, files, secrets: this.#secrets };
     const repository = new SessionRepository({ ...parts, background: this.#background }, this.inbox.stopSignal);
     const held = { ...parts, repository };
@@ -170,6 +183,21 @@ export class Runner {
     }
   }
 
+  /** A runner that is letting go opens none, since its last append would not say that one runs. The client asks again. */
+  #openShells(): void {
+    const { journal, inbox } = this;
+    const preparing = this.#preparing;
+    if (!preparing || !journal || journal.ending || inbox.handOff) return;
+    for (const { id, value: address } of inbox.takeShellRequests()) {
+      journal.markHandled([id]);
+      this.#node.shells.open(this.sessionId, address, async (request, onOutput, closed) => {
+        const { toolbox } = await preparing;
+        closed.throwIfAborted();
+        return toolbox.startShell(request, policyOf(inbox.settings), onOutput);
+      });
+    }
+  }
+
   /** Of a fixed workspace, only an outside agent's state is stored. */
   #checkpointOf(files: SessionFiles, extent: Extent | undefined): (() => Promise<Taken>) | undefined {
     if (this.#control.workspace?.kind !== "fixed") return (): Promise<Taken> => files.checkpoint(extent);
@@ -181,7 +209,7 @@ export class Runner {
     await this.#background.end(this.sessionId);
     const becamePortable = this.#session.workspace?.kind === "fixed" && this.#control.workspace?.kind === "portable";
     if (becamePortable) await announceLeftBehind(held);
-    held.journal.appendWithFiles([]);
+    held.journal.appendWithFiles(shellNews(held));
   }
 
   /** Ends the turn with the cause, or drops the errand. The session takes new prompts. */

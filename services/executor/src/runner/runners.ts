@@ -1,4 +1,5 @@
 import { type Assignment, type HeartbeatReply, type Holding, hasCode, type NodeNotices } from "@baton/protocol";
+import type { SessionProcess } from "@baton/tools";
 import { LRUCache } from "lru-cache";
 import { BackgroundCommands } from "./background.ts";
 import type { RunnerContext } from "./context.ts";
@@ -46,7 +47,7 @@ export class Runners {
   hear({ assignments, controls, resendLive }: NodeNotices): void {
     for (const assignment of assignments) this.#start(assignment);
     for (const { holding, control } of controls) if (holding && control) this.#runnerOf(holding)?.update(control);
-    for (const id of resendLive) this.#running.get(id)?.journal?.live.resendReply();
+    for (const id of resendLive) this.#running.get(id)?.journal?.resendLive();
   }
 
   reconcile({ held, ended, lost, purge }: HeartbeatReply): void {
@@ -71,6 +72,10 @@ export class Runners {
     const runner = this.#running.get(ownerId);
     if (runner) runner.inbox.noteFilesChanged();
     else this.#reportChangedFiles(ownerId);
+  }
+
+  processesOf(sessionId: string): SessionProcess[] {
+    return this.#background.processesOf(sessionId);
   }
 
   /** Resolves when no session is held here. */
@@ -140,7 +145,7 @@ export class Runners {
         this.#running.delete(sessionId);
         this.#background.unshare(sessionId);
       }
-      if (runner.inbox.wantsCheckpoint) this.#reportChangedFiles(sessionId);
+      if (runner.inbox.hasChangedFiles) this.#reportChangedFiles(sessionId);
       this.#node.link.runningSessions = this.#running.size;
       this.#checkIdle();
     });
@@ -161,10 +166,12 @@ export class Runners {
   }
 
   async #purge(sessionId: string): Promise<void> {
-    const { tools, agents, files, snapshots, log } = this.#node;
+    const { tools, agents, shells, files, snapshots, log } = this.#node;
     this.#purges.set(sessionId, "under way");
     try {
       await this.forget(sessionId);
+      await this.#background.end(sessionId, "The session was deleted.");
+      shells.takeUse(sessionId);
       await Promise.all([tools.purge(sessionId), agents.purge(sessionId)]);
       await Promise.all([files.purge(sessionId), snapshots?.purge(sessionId)]);
       this.#purges.set(sessionId, "done");

@@ -86,6 +86,8 @@ function act(edit: SessionEdit, { kind }: Action, tx: Transaction, arrival: Arri
     case "rewind":
     case "fork":
       throw new Error("These read the log first, so they go through `History`.");
+    case "processes":
+      throw new Error("The session's node answers this, outside any transaction.");
     case undefined:
       throw invalid("The request names no action.");
   }

@@ -13,6 +13,7 @@ import { inFairOrder, isDueToAnother, noteServed } from "./fairness.ts";
 import { isGuestOn } from "./guests.ts";
 import { obstacleToMove } from "./move.ts";
 import { type Choice, isFull, lineOf, place, reachesModel } from "./place.ts";
+import { dropShellRequests } from "./streams.ts";
 import { followParent, reportToParent } from "./subagents.ts";
 
 function setActivity({ session, effects }: SessionEdit, activity: Activity): void {
@@ -178,6 +179,7 @@ function settle(edit: SessionEdit, tx: Transaction, readTurn: TurnReader): void 
     if (standing === "dead" || hasItem(edit, "stop")) takeFromHolder(edit, tx.nowMs);
   }
 
+  dropShellRequests(edit);
   const { open } = session.turn;
   const withFiles = !open && !assignment.holder && !isPastRecoveryCap(session) && nodeToCheckpoint(edit, tx.fleet);
   if (withFiles) {
