@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
-import { copyFile } from "node:fs/promises";
+import { copyFile, open } from "node:fs/promises";
 import { type FileEntry, limits } from "@baton/protocol";
 import { temporaryName } from "../content/staging.ts";
 import { hasErrno, KeepsChanging, lstat, readEntry, sameStamp } from "../disk/disk.ts";
@@ -107,7 +107,7 @@ export class Destination {
     const relock = this.#unlockParent(path);
     try {
       fs.rmSync(temporary, { force: true });
-      if (content) await create(temporary, content);
+      if (content) await create(temporary, content, seen !== undefined);
       const before = lstat(absolute);
       if (seen && before) await this.#keep.copy(absolute, path);
       if (!sameEntry(await this.look(path), seen)) return false;
@@ -137,11 +137,16 @@ function kindOnDisk(absolute: string): "directory" | "other" | undefined {
   return stats && (stats.isDirectory() ? "directory" : "other");
 }
 
-async function create(absolute: string, content: Content): Promise<void> {
+/** With `flush`, a loss of power after its rename can't leave an empty file in place of the user's. */
+async function create(absolute: string, content: Content, flush: boolean): Promise<void> {
   if ("target" in content) return fs.symlinkSync(content.target, absolute);
   const { source, mode } = content;
   if (typeof source !== "string") fs.writeFileSync(absolute, source, { mode: 0o600 });
   else if (fs.statSync(source).size <= limits.blobBytes) fs.copyFileSync(source, absolute);
   else await copyFile(source, absolute, fs.constants.COPYFILE_FICLONE);
+  if (flush) {
+    const file = await open(absolute);
+    await file.datasync().finally(() => file.close());
+  }
   fs.chmodSync(absolute, mode & permissionBits);
 }

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { BlobStore } from "@baton/protocol";
 import { Staging } from "../content/staging.ts";
 import { realPath, unlessGone } from "../disk/disk.ts";
+import { flushDisksOf } from "../disk/flush.ts";
 import { Keep } from "../disk/keep.ts";
 import { childOf, isWithin, type OnProgress, type ReadonlyTree } from "../tree.ts";
 import { type BringBackReport, bringBack } from "./bring-back.ts";
@@ -42,6 +43,8 @@ export async function pull(options: PullOptions): Promise<BringBackReport> {
   const isRepeated = (path: string): boolean => report.conflicts.some((conflict) => conflict.path === path);
   report.conflicts = [...record.openConflicts.filter(({ path }) => !isRepeated(path)), ...report.conflicts];
   if (dryRun) return report;
+  // Once the base has moved, a file that a loss of power emptied would pass for the user's edit.
+  await flushDisksOf([realPath(root), report.keptIn ?? []].flat());
   const next = await withoutSkipped(theirs, base, report, blobs);
   // The record goes first: once the base has moved, nothing else knows of the conflicts.
   record.save(report.conflicts, saveBase ? undefined : [...next.values()]);
