@@ -1,30 +1,19 @@
-import { appendFileSync, copyFileSync, mkdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { copyFileSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { connect, readLogin } from "@baton/client";
 import { expect, onTestFinished, test } from "vitest";
+import { mountSmallDisk } from "../../support/disks.ts";
 import { eventually } from "../../support/eventually.ts";
 import { useMachines } from "../../support/machines.ts";
-import { Running } from "../../support/processes.ts";
-import { runTurn } from "../../support/sessions.ts";
+import { begin, ofType, runTurn } from "../../support/sessions.ts";
 
 const machines = useMachines();
-
-/** Mounts a small disk on the directory, in namespaces of its own. */
-async function mountDisk(directory: string) {
-  mkdirSync(directory, { recursive: true });
-  const mount = `mount -t tmpfs -o size=220m tmpfs "$0" && echo mounted && exec sleep 600`;
-  const holder = new Running("disk", "unshare", ["--map-root-user", "--mount", "sh", "-c", mount, directory]);
-  onTestFinished(() => holder.dispose());
-  await holder.waitFor("mounted");
-  const under = ["nsenter", "-t", `${holder.pid}`, "--user", "--mount", "--preserve-credentials"];
-  return { under, fromOutside: `/proc/${holder.pid}/root${directory}` };
-}
 
 test.runIf(process.platform === "linux")(
   "a full disk refuses new work, while a restart, a stop, a delete and a backup go through",
   async () => {
-    const { under, fromOutside } = await mountDisk(machines.homeOf("hub"));
+    const { under, fromOutside, fill, makeRoom } = await mountSmallDisk(machines.homeOf("hub"), 220);
     copyFileSync(machines.file("config.yaml", JSON.stringify(machines.model.config)), join(fromOutside, "config.yaml"));
     const hub = await machines.start("hub", ["up", "--port", "0", "--name", "hub"], { under });
     const open = () => connect({ token: readLogin(fromOutside) });
@@ -41,11 +30,6 @@ test.runIf(process.platform === "linux")(
     const pid = Number(await eventually(() => readFileSync(started, "utf8")));
 
     // Like a runaway command, this takes whatever space comes free.
-    const filler = join(fromOutside, "filler");
-    const fill = () =>
-      expect(() => {
-        for (;;) appendFileSync(filler, Buffer.alloc(2 ** 20));
-      }).toThrow("ENOSPC");
     fill();
     const filling = setInterval(fill, 20);
     onTestFinished(() => clearInterval(filling));
@@ -68,8 +52,42 @@ test.runIf(process.platform === "linux")(
     client.close();
     client = open();
     expect((await client.api.sessions.list({})).sessions).toMatchObject([{ id, lastDone: "stopped" }]);
-    rmSync(filler);
+    makeRoom();
     expect((await runTurn(client, "true", { resumeSessionId: id })).at(-1)).toMatchObject({ reason: "completed" });
+  },
+  120_000,
+);
+
+test.runIf(process.platform === "linux").each([
+  ["the packs", "packs-hub/data/packs", /Can't use the packs in .*no space left/],
+  ["a node", "worker", /no space left/i],
+])(
+  "a full disk under %s is named, a stop and a delete go through, and work goes on once there is room",
+  async (_, directory, cause) => {
+    const { under, fill, makeRoom } = await mountSmallDisk(machines.homeOf(directory), 16);
+    const isUnderPacks = directory !== "worker";
+    const [hub, node] = isUnderPacks ? ["packs-hub", "packs-worker"] : ["workers-hub", "worker"];
+    const database = isUnderPacks ? [] : ["--database-url", await machines.database()];
+    await machines.start(hub, ["up", "--port", "0", "--no-node", ...database], { under });
+    const client = machines.client(hub);
+    await machines.start(node, ["join", (await client.api.nodes.invite()).token], { under });
+    const doomed = await client.create();
+
+    const window = await begin(client, "echo kept > small");
+    await window.seen("done");
+    fill();
+    await window.send("head -c 2000000 /dev/urandom > large");
+    await eventually(() => cause.test(JSON.stringify(window.events)));
+    await window.send("/stop");
+    await window.becomes("idle");
+    await client.api.sessions.delete({ sessionId: doomed.id });
+
+    makeRoom();
+    const events = await runTurn(client, "head -c 2000000 /dev/urandom > large; cat small", {
+      resumeSessionId: window.id,
+    });
+    expect(ofType(events, "tool_result")).toMatchObject([{ output: "kept\n" }]);
+    expect((await client.tree(window.id, "current")).get("large")).toMatchObject({ size: 2_000_000 });
   },
   120_000,
 );

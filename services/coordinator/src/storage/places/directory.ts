@@ -13,7 +13,11 @@ async function flushDirectory(path: string): Promise<void> {
 export function directoryPlace(path: string): Place {
   const pathOf = (file: string): string => join(path, `${file}.pack`);
   const fail = (cause: unknown): never => {
-    throw new BatonError("unavailable", `Can't use the packs in ${path}: ${messageOf(cause)}.`, { cause });
+    // A node waits out what is unavailable, and a full disk would hold its turn up with no cause shown.
+    const isFull = ["ENOSPC", "EDQUOT"].includes(String((cause as NodeJS.ErrnoException).code));
+    throw new BatonError(isFull ? "conflict" : "unavailable", `Can't use the packs in ${path}: ${messageOf(cause)}.`, {
+      cause,
+    });
   };
   async function write(file: string, bytes: Uint8Array): Promise<void> {
     if (await mkdir(path, { recursive: true, mode: 0o700 })) await flushDirectory(dirname(path));
