@@ -33,6 +33,8 @@ interface Connections {
 
 const connectTimeoutMs = 5000;
 const answerTimeoutMs = 30_000;
+/** The wait for an answer begins when the request does, so it allows for an upload this slow. */
+const slowestBytesPerMs = 25;
 
 /** HTTP to one coordinator at a time, with the node's credential. */
 export class CoordinatorHttp {
@@ -86,7 +88,8 @@ export class CoordinatorHttp {
 
   /** Rejects with a `BatonError` unless the status is 200. */
   async post(path: string, body: Uint8Array, timeoutMs = answerTimeoutMs): Promise<Uint8Array> {
-    const options = this.#addressed({ path, method: "POST", body, headersTimeout: timeoutMs, bodyTimeout: timeoutMs });
+    const headersTimeout = timeoutMs + Math.floor(body.length / slowestBytesPerMs);
+    const options = this.#addressed({ path, method: "POST", body, headersTimeout, bodyTimeout: timeoutMs });
     try {
       const response = await this.#connectionsTo(options.origin).posts.request(options);
       if (response.statusCode !== 200) throw errorFromResponse(response.statusCode, await response.body.text());
