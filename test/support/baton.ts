@@ -18,6 +18,8 @@ export interface BatonOptions {
   name?: string;
   /** A command to run it under, such as `ip netns exec`. */
   under?: string[];
+  /** Another build than this checkout's. */
+  program?: string;
 }
 
 /** This process's environment, without whatever would point a child at a real cluster, provider or collector. */
@@ -31,8 +33,11 @@ export function cleanEnv(): NodeJS.ProcessEnv {
 const noSystemBus = { DBUS_SYSTEM_BUS_ADDRESS: "unix:path=/nonexistent" };
 
 /** Starts the built `baton` command. Its stdin stays open. */
-export function spawnBaton(args: string[], { home, cwd, env, name, under = [] }: BatonOptions): Running {
-  const [command, ...rest] = [...under, process.execPath, batonPath, ...args] as [string, ...string[]];
+export function spawnBaton(
+  args: string[],
+  { home, cwd, env, name, under = [], program = batonPath }: BatonOptions,
+): Running {
+  const [command, ...rest] = [...under, process.execPath, program, ...args] as [string, ...string[]];
   return new Running(name ?? `baton ${args.join(" ").slice(0, 80)}`, command, rest, {
     cwd,
     env: { ...cleanEnv(), HOME: emptyHome, ...noSystemBus, BATON_HOME: home, ...env },

@@ -1,9 +1,10 @@
-import { readFileSync, rmSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect, readLogin } from "@baton/client";
 import { openStore } from "@baton/coordinator";
 import { version } from "@baton/protocol";
 import { expect, onTestFinished, test } from "vitest";
+import { projectRoot } from "../../support/baton.ts";
 import { eventually } from "../../support/eventually.ts";
 import { migrationsDir, useMachines } from "../../support/machines.ts";
 import { natsServerPath } from "../../support/servers/nats.ts";
@@ -29,6 +30,19 @@ async function startNatsCluster(database: string) {
     return { ...machines.own(await startLocalServer({ ...options, terminateSignal: "SIGINT" })), dataDir };
   };
   return { servers: await Promise.all(listens.map(start)), url: listens.map((listen) => `nats://${listen}`).join() };
+}
+
+/** A copy of this build that calls itself another version. */
+function buildOfVersion(newVersion: string) {
+  const copy = join(machines.root, "build");
+  for (const path of ["bin", "dist", "package.json"])
+    cpSync(join(projectRoot, path), join(copy, path), { recursive: true });
+  symlinkSync(join(projectRoot, "node_modules"), join(copy, "node_modules"));
+  for (const name of readdirSync(join(copy, "dist")).filter((name) => name.endsWith(".js"))) {
+    const path = join(copy, "dist", name);
+    writeFileSync(path, readFileSync(path, "utf8").replaceAll(`version: "${version}"`, `version: "${newVersion}"`));
+  }
+  return join(copy, "bin/baton.js");
 }
 
 test("concurrent starts migrate once, and a database from a newer version is refused", async () => {
@@ -59,7 +73,7 @@ test("a node follows to a coordinator that starts just before its own stops", as
   );
 });
 
-test("restarting two coordinators and three NATS servers in turn loses no event and ends no turn", async () => {
+test("restarting NATS servers, then coordinators and nodes onto a new build, loses no event and ends no turn", async () => {
   const database = await machines.database();
   const nats = await startNatsCluster(database);
   const urls = (await addresses(2)).map((address) => `http://${address}`);
@@ -73,7 +87,8 @@ test("restarting two coordinators and three NATS servers in turn loses no event 
   const client = connect({ token: readLogin(machines.homeOf("hub-0")), url: machines.own(await startProxy(urls)).url });
   onTestFinished(() => client.close());
   const { token } = await client.api.access.createToken({ name: "pool", role: "join" });
-  await Promise.all(["a", "b"].map((name) => machines.start(name, ["join", token, "--name", name])));
+  const program = buildOfVersion("99.0.0");
+  const nodes = await Promise.all(["a", "b"].map((name) => machines.start(name, ["join", token, "--name", name])));
 
   let finished = false;
   let held: { hold: Promise<void> } | undefined;
@@ -106,15 +121,26 @@ test("restarting two coordinators and three NATS servers in turn loses no event 
     expect((await coordinator.running.result).code).toBe(0);
     expect(requests.filter(({ signal }) => signal.aborted)).toEqual([]);
     await goesOn();
+    coordinator.options.program = program;
     await coordinator.restart();
     await eventually(() => machines.model.requests.length > asked + 4);
   }
+  for (const window of windows) expect(window.all("node_changed")).toMatchObject([{ reason: "placed" }]);
+  for (const node of nodes) {
+    await node.terminate();
+    node.options.program = program;
+    await node.restart();
+    await goesOn();
+  }
+  expect((await client.api.nodes.list()).nodes).toMatchObject(
+    nodes.map(() => ({ version: "99.0.0", state: "online" })),
+  );
   finished = true;
 
   for (const window of windows) {
     expect(await window.seen("done")).toMatchObject({ reason: "completed" });
     expect(window.records).toEqual((await client.archive(window.id)).records);
     expect(new Set(window.all("tool_result").map(({ status }) => status))).toEqual(new Set(["success"]));
-    expect(window.all("node_changed")).toMatchObject([{ reason: "placed" }]);
+    expect(new Set(window.all("node_changed").map(({ reason }) => reason))).toEqual(new Set(["placed", "drained"]));
   }
 }, 120_000);

@@ -13,6 +13,7 @@ import { dockerAnswers, type Server, startLocalServer } from "./server.ts";
 const ready = "database system is ready to accept connections";
 const settings = ["fsync=on", "max_connections=300"].flatMap((setting) => ["-c", setting]);
 const nobody = 65534;
+const urlOf = (port?: number) => `postgres://postgres@127.0.0.1:${port}/postgres`;
 
 function binDirectory() {
   const onPath = which.sync("initdb", { nothrow: true });
@@ -23,7 +24,8 @@ function binDirectory() {
   return join(debian, major, "bin");
 }
 
-async function startLocal(port: number) {
+/** With `primaryPort`, it is a standby of that server. */
+async function startLocal(port: number, primaryPort?: number) {
   const bin = binDirectory();
   const data = mkdtempSync(join(tmpdir(), "baton-postgres-"));
   // Postgres refuses to run as root.
@@ -31,12 +33,17 @@ async function startLocal(port: number) {
   if (user) chownSync(data, user.uid, user.gid);
   const spawn = { ...user, cwd: data, env: { LC_ALL: "C" } };
   const initArgs = ["-D", data, "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-sync"];
-  await promisify(execFile)(join(bin, "initdb"), initArgs, spawn);
+  const copyArgs = ["-D", data, "-d", urlOf(primaryPort), "--write-recovery-conf", "--checkpoint=fast", "--no-sync"];
+  await promisify(execFile)(
+    join(bin, primaryPort ? "pg_basebackup" : "initdb"),
+    primaryPort ? copyArgs : initArgs,
+    spawn,
+  );
   const server = await startLocalServer({
     name: "postgres",
     command: join(bin, "postgres"),
     args: ["-D", data, "-h", "127.0.0.1", "-p", String(port), "-k", "", ...settings],
-    ready,
+    ready: primaryPort ? "started streaming WAL" : ready,
     terminateSignal: "SIGINT",
     spawn,
   });
@@ -56,8 +63,7 @@ async function execute(url: string, statement: string) {
 /** A real Postgres server, with fsync on, that the caller alone uses. */
 export async function startPostgres(): Promise<Server> {
   const port = await freePort();
-  if (!(await dockerAnswers()))
-    return { ...(await startLocal(port)), url: `postgres://postgres@127.0.0.1:${port}/postgres` };
+  if (!(await dockerAnswers())) return { ...(await startLocal(port)), url: urlOf(port) };
 
   const { startContainer } = await import("./container.ts");
   const password = randomUUID();
@@ -72,6 +78,25 @@ export async function startPostgres(): Promise<Server> {
   // The image first runs a server that takes no TCP connections, and it logs the same line.
   await eventually(() => execute(url, "select 1"));
   return { ...server, url };
+}
+
+/** A primary that commits nothing until its standby has it, and one URL for whichever takes writes. */
+export async function startReplicatedPostgres() {
+  const ports = [await freePort(), await freePort()] as const;
+  const primary = await startLocal(ports[0]);
+  const standby = await startLocal(ports[1], ports[0]);
+  await execute(urlOf(ports[0]), "alter system set synchronous_standby_names = '*'");
+  await execute(urlOf(ports[0]), "select pg_reload_conf()");
+  await eventually(
+    async () => (await execute(urlOf(ports[0]), "select from pg_stat_replication where sync_state = 'sync'")).length,
+  );
+  const hosts = ports.map((port) => `127.0.0.1:${port}`).join();
+  return {
+    url: `postgres://postgres@${hosts}/postgres?target_session_attrs=read-write`,
+    killPrimary: primary.kill,
+    promote: () => execute(urlOf(ports[1]), "select pg_promote()"),
+    stop: () => Promise.all([primary.stop(), standby.stop()]),
+  };
 }
 
 /** An empty database: on the server that the test run shares, or else on one of its own. */
