@@ -6,7 +6,7 @@ import type { linkOver } from "../support/link.ts";
 import { Dice } from "./dice.ts";
 import type { Evidence, Story } from "./evidence.ts";
 import { accountOf } from "./gather.ts";
-import { nodes } from "./plan.ts";
+import { nodes, scheduleSeconds } from "./plan.ts";
 import { checkCommand } from "./script.ts";
 import { User } from "./user.ts";
 
@@ -59,6 +59,10 @@ export class Crowd {
     return this.users.flatMap(({ acknowledged }) => acknowledged);
   }
 
+  get failovers() {
+    return this.count((event) => event.type === "node_changed" && event.reason === "failover");
+  }
+
   count(matches: (event: Event) => boolean) {
     return this.users.flatMap(({ watchers }) => watchers[0]?.events.filter(matches) ?? []).length;
   }
@@ -70,7 +74,7 @@ export class Crowd {
     // A client reconnects only to a coordinator that it has once reached.
     for (const client of [...this.venue.clients, ...this.#colleague]) await client.api.nodes.list();
     const session = { settings: { permissions: "full", model: this.venue.model } };
-    await api.schedules.add({ ...schedule, cron: "*/5 * * * * *", run: { text: "Run on time.", session } });
+    await api.schedules.add({ ...schedule, cron: `*/${scheduleSeconds} * * * * *`, run: { text: "Run on time.", session } });
     const actors = [breakThings(), this.#writeLate(), this.#drain(), ...seats.map((seat, n) => this.#sit(seat, n))];
     const ending = actors.map((actor) =>
       actor.finally(() => {

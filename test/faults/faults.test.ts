@@ -36,6 +36,7 @@ const ofKind = (evidence: Evidence, kind: string) =>
 test.each<[string, RegExp, (evidence: Evidence) => unknown]>([
   ["a lost message", /^1.*logged as \[\]/, (e) => Object.assign(last(e, "user_message"), { itemId: "other" })],
   ["a doubled message", /^1.*logged as/, (e) => again(e, last(e, "user_message"))],
+  ["a schedule that fired twice", /^1.*fired twice/, (e) => e.firings.push(...e.firings)],
   ["a record of an old epoch", /^2.*has epoch 0/, (e) => Object.assign(last(e, "done"), { epoch: 0 })],
   ["a second writer", /^2.*held the session/, (e) => Object.assign(last(e, "assistant_message"), { node: "z" })],
   ["a command that ran twice", /^3.*ran 2 times/, (e) => e.marks.push(...e.marks)],

@@ -3,6 +3,7 @@ import type { Event } from "@baton/protocol";
 import { ofType } from "../support/sessions.ts";
 import { filesMatchTheLog } from "./check-files.ts";
 import { type Account, at, type Check, type Demand, type Evidence, effectsOf, logsOf, type Sent } from "./evidence.ts";
+import { scheduleSeconds } from "./plan.ts";
 
 const allLogs = ({ accounts }: Evidence) => accounts.flatMap(logsOf);
 
@@ -32,7 +33,8 @@ const nothingLostOrDoubled: Check = ({ accounts, firings }, demand) => {
     if (story.sent) checkMessages(story.sent, records, demand);
     else demand(ofType(records, "user_message").length === 1, `${story.id} was not prompted once by its schedule`);
   }
-  demand(new Set(firings.map(({ atMs }) => atMs)).size === firings.length, "a schedule fired twice for one time");
+  const periods = firings.map(({ atMs }) => Math.floor(atMs / 1000 / scheduleSeconds));
+  demand(new Set(periods).size === periods.length, `a schedule fired twice for one time: ${periods}`);
 };
 
 export function checkWriters(records: readonly Event[], demand: Demand) {

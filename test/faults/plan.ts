@@ -6,6 +6,7 @@ import type { Dice } from "./dice.ts";
 export const nodes = ["a", "b", "c"];
 export const coordinators = ["coordinator", "coordinator-2"];
 export const leaseMs = 1500;
+export const scheduleSeconds = 5;
 
 const targets = { node: nodes, coordinator: coordinators, nats: ["nats"], postgres: ["postgres"] };
 const remedies = { kill: "restart", terminate: "restart", freeze: "thaw", cutOff: "heal" } as const;

@@ -71,12 +71,11 @@ class Run {
   async #breakThings(faultCount: number) {
     const { crowd } = this;
     const results = () => crowd.count((event) => event.type === "tool_result" && event.status === "success");
-    const failovers = () => crowd.count((event) => event.type === "node_changed" && event.reason === "failover");
     for (const wave of waves(new Dice(`${this.seed} faults`))) {
       // A cluster that is always down breaks no guarantee, so each wave waits for work to be done since the last.
       const before = results();
       await eventually(() => crowd.isOver || results() >= before + 3, settleMs).catch(() => this.#reportStall());
-      const enough = this.faults.length >= faultCount && (failovers() > 0 || this.faults.length >= 3 * faultCount);
+      const enough = this.faults.length >= faultCount && (crowd.failovers > 0 || this.faults.length >= 3 * faultCount);
       if (crowd.isOver || enough) return;
       await this.#noteCrashes();
       this.faults.push(...wave);

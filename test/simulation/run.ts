@@ -32,7 +32,9 @@ async function play(simulation: Simulation, seed: number, faultCount: number): P
     linkAs,
   });
   const faults = new Faults(simulation, new Dice(`${seed} faults`));
-  await crowd.play(() => faults.inflict(() => crowd.isOver || faults.kinds.length >= faultCount));
+  // A run in which no session has failed over shows little, so it goes on for a while until one has.
+  const hasShownEnough = () => faults.outages > 200 || (crowd.failovers > 0 && crowd.findings.staleWrites.length > 0);
+  await crowd.play(() => faults.inflict(() => crowd.isOver || (faults.kinds.length >= faultCount && hasShownEnough())));
   const accounts = await crowd.settle(settleMs);
   const { trespasses } = crowd.findings;
   for (const { log } of accounts.filter(({ log }) => log.session.state === "idle").slice(-3)) {
