@@ -1,6 +1,8 @@
 // The two steps of a round, the same for every peer. MODEL_CLIENT picks who calls the model.
+import { execFile } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { promisify } from "node:util";
 
 const { MODEL_URL, MODEL_CLIENT, WORK_DIR } = process.env;
 const system = "You are an agent.";
@@ -61,7 +63,11 @@ async function withBaton() {
 
 export const steps = await (MODEL_CLIENT === "baton" ? withBaton() : withOpenAi());
 
-export async function runTool({ id, input: { path, content } }) {
+export async function runTool({ id, input: { path, content, command } }) {
+  if (command) {
+    const { stdout } = await promisify(execFile)("bash", ["-c", command], { cwd: WORK_DIR });
+    return steps.result(id, stdout || "No output.");
+  }
   writeFileSync(join(WORK_DIR, path), content);
   return steps.result(id, `Wrote ${path}`);
 }
