@@ -57,7 +57,10 @@ function measureDefaults(model: BenchModel, forMs: number) {
   return using(
     () => startBaton(model, asInReadme),
     forMs,
-    async (system) => ({ defaultThroughput: await throughput(system, forMs), defaultLatency: await latency(system, forMs) }),
+    async (system) => ({
+      defaultThroughput: await throughput(system, forMs),
+      defaultLatency: await latency(system, forMs),
+    }),
   );
 }
 

@@ -74,7 +74,11 @@ export class Crowd {
     // A client reconnects only to a coordinator that it has once reached.
     for (const client of [...this.venue.clients, ...this.#colleague]) await client.api.nodes.list();
     const session = { settings: { permissions: "full", model: this.venue.model } };
-    await api.schedules.add({ ...schedule, cron: `*/${scheduleSeconds} * * * * *`, run: { text: "Run on time.", session } });
+    await api.schedules.add({
+      ...schedule,
+      cron: `*/${scheduleSeconds} * * * * *`,
+      run: { text: "Run on time.", session },
+    });
     const actors = [breakThings(), this.#writeLate(), this.#drain(), ...seats.map((seat, n) => this.#sit(seat, n))];
     const ending = actors.map((actor) =>
       actor.finally(() => {
