@@ -2,9 +2,9 @@ import {
   agentNamePattern,
   BusyMode_Value,
   builtinAgentName,
+  didYouMean,
   efforts,
   isFallback,
-  nearest,
   parseHostPattern,
   parseRule,
   permissionLevels,
@@ -21,7 +21,7 @@ function section<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, 
   return z.strictObject(shape, {
     error: (issue) =>
       issue.code === "unrecognized_keys"
-        ? `is not a setting. Did you mean "${nearest(issue.keys[0] ?? "", Object.keys(shape))}"?`
+        ? `is not a setting.${didYouMean(issue.keys[0] ?? "", Object.keys(shape), JSON.stringify) || ` These are: ${Object.keys(shape).join(", ")}.`}`
         : mustBeMap,
   });
 }
@@ -31,7 +31,7 @@ function oneOf<const Value extends string>(values: readonly Value[]): z.ZodType<
     (value) => String(value).trim().toLowerCase(),
     z.enum(values, {
       error: ({ input }) =>
-        `can't be "${input}". Did you mean "${nearest(String(input), values)}"? It takes ${values.join(", ")}.`,
+        `can't be "${input}".${didYouMean(String(input), values, JSON.stringify)} It takes ${values.join(", ")}.`,
     }),
   );
 }

@@ -1,6 +1,7 @@
 export type { SessionProcess } from "./commands/command.ts";
 export type { Extras } from "./confiner.ts";
 export { OpenDirectory } from "./files/open-file.ts";
+export { probeSandbox } from "./isolation/bubblewrap.ts";
 export type { Knowledge } from "./knowledge/knowledge.ts";
 export { fitImage } from "./media/image.ts";
 export { isPdf, readPdf } from "./media/pdf.ts";

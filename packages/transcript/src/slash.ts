@@ -1,5 +1,5 @@
 import type { Action, AgentCommand, QueueTarget, Session, Update } from "@baton/protocol";
-import { BatonError, BusyMode_Value, efforts, isOutsideAgent, nearest, permissionLevels } from "@baton/protocol";
+import { BatonError, BusyMode_Value, didYouMean, efforts, isOutsideAgent, permissionLevels } from "@baton/protocol";
 
 export type Topic = "agent" | "busy" | "effort" | "model" | "permissions" | "secret" | "title" | "usage";
 
@@ -295,9 +295,13 @@ export function parseInput(text: string, session?: AgentOf): Input {
   // An agent lists its commands only once it has started.
   const mayOffer = isOutsideAgent(session?.settings?.agent) && session.agentCommands.length === 0;
   if (mayOffer || offered.includes(name)) return say(text);
-  const guess = nearest(name, [...slashCommands.map((candidate) => candidate.name), ...offered]);
+  const hint = didYouMean(
+    name,
+    [...slashCommands.map((candidate) => candidate.name), ...offered],
+    (guess) => `/${guess}`,
+  );
   throw new BatonError(
     "invalid",
-    `There is no command /${name.slice(0, 39)}. Did you mean /${guess}? To send it as a prompt, put "/queue add" before it.`,
+    `There is no command /${name.slice(0, 39)}.${hint} To send it as a prompt, put "/queue add" before it.`,
   );
 }

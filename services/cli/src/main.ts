@@ -6,10 +6,12 @@ import { registerChannels } from "./commands/channels.ts";
 import { registerChat } from "./commands/chat.ts";
 import { registerCluster } from "./commands/cluster.ts";
 import { registerEditors } from "./commands/editors.ts";
+import { registerHelp } from "./commands/help.ts";
 import { registerHistory } from "./commands/history.ts";
 import { registerOperate } from "./commands/operate.ts";
 import { registerSecrets } from "./commands/secrets.ts";
 import { registerSessions } from "./commands/sessions.ts";
+import { registerSetup } from "./commands/setup.ts";
 import { registerShell } from "./commands/shell.ts";
 import { registerStack } from "./commands/stack.ts";
 import { registerTurns } from "./commands/turns.ts";
@@ -37,7 +39,9 @@ registerCluster(program);
 registerSecrets(program);
 registerChannels(program);
 registerOperate(program);
+registerSetup(program);
 registerChat(program);
+registerHelp(program);
 
 // A reader that has seen enough, such as `head`, is no failure.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

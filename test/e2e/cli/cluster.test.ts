@@ -1,7 +1,9 @@
+import { execFileSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { parseArchive, version } from "@baton/protocol";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { enrol } from "../../../services/executor/src/node/enrolment.ts";
+import { batonPath } from "../../support/baton.ts";
 import { type Cluster, startCluster } from "../../support/cluster.ts";
 import { eventually } from "../../support/eventually.ts";
 import { steps } from "../../support/model/model.ts";
@@ -15,6 +17,16 @@ afterAll(() => cluster.stop());
 
 const json = async (...args: string[]) => JSON.parse((await cluster.baton([...args, "--json"])).stdout);
 const out = async (...args: string[]) => (await cluster.baton(args)).stdout;
+
+test("doctor checks a node's home with the node's own credential", async () => {
+  const { code, stdout } = await cluster.baton(["doctor"], { home: cluster.homeOf("a") });
+  expect(stdout).toMatch(new RegExp(`✓ Cluster +Baton ${version}.*\n✓ Model +scripted/test\n[^]*✓ Clock`));
+  expect(code).toBe(0);
+  expect(await cluster.baton(["doctor"], { home: cluster.homeOf("new") })).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("✗ Cluster   This home has joined none."),
+  });
+});
 
 test("status, node list and model list describe the cluster", async () => {
   expect(await cluster.baton(["status"])).toMatchObject({
@@ -147,4 +159,22 @@ test("the demo finishes its task on another node, and leaves nothing behind", as
   expect(code, stderr).toBe(0);
   expect(stdout).toMatch(/scripted.*laptop │ ● edit_file.*kill -9 laptop.*server-\d │ +3 tests passed/s);
   expect(readdirSync(env.TMPDIR).filter((name) => name.startsWith("baton"))).toEqual([]);
+});
+
+test("the help fits a screen, and bash completes what it names", async () => {
+  const help = await out("--help");
+  expect(help.split("\n").length).toBeLessThanOrEqual(24);
+  expect(help.split("\n").filter(({ length }) => length > 80)).toEqual([]);
+  const complete = (line: string) => {
+    const script = `baton() { "${process.execPath}" "${batonPath}" "$@"; }; eval "$(baton completion bash)"
+      COMP_WORDS=(baton ${line}); COMP_CWORD=$((\${#COMP_WORDS[@]} - 1)); _baton; echo "\${COMPREPLY[*]}"`;
+    return execFileSync("bash", ["-c", script], { encoding: "utf8" }).trim().split(" ");
+  };
+  expect(complete("''").filter((name) => !help.includes(` ${name}`))).toEqual([]);
+  expect(["sess", "node un", "run --perm", "run --permissions s"].flatMap(complete)).toEqual([
+    "session",
+    "undrain",
+    "--permissions",
+    "sandboxed",
+  ]);
 });

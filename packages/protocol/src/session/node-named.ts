@@ -1,5 +1,5 @@
 import { BatonError } from "../errors.ts";
-import { nearest } from "../text/nearest.ts";
+import { didYouMean } from "../text/nearest.ts";
 
 /** Finds a node by name, ignoring case. */
 export function nodeNamed<N extends { name: string }>(nodes: readonly N[], name: string): N {
@@ -8,7 +8,7 @@ export function nodeNamed<N extends { name: string }>(nodes: readonly N[], name:
   const names = nodes.map((n) => n.name);
   const hint =
     names.length === 0
-      ? "No node has joined: add one with `baton node invite`."
-      : `Did you mean ${nearest(name, names)}? \`baton node list\` shows them all.`;
-  throw new BatonError("not_found", `There is no node named ${name.slice(0, 100)}. ${hint}`);
+      ? " No node has joined: add one with `baton node invite`."
+      : `${didYouMean(name, names)} \`baton node list\` shows them all.`;
+  throw new BatonError("not_found", `There is no node named ${name.slice(0, 100)}.${hint}`);
 }

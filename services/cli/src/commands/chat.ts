@@ -1,16 +1,23 @@
-import { BatonError, nearest } from "@baton/protocol";
+import { BatonError, didYouMean } from "@baton/protocol";
 import { type Command, Option } from "commander";
 import { list } from "../flags.ts";
 import { addSessionFlags } from "../session-flags.ts";
 
-/** Bare `baton`. It is registered last, since a subcommand inherits what its parent has been told so far. */
-export function registerChat(program: Command): void {
-  addSessionFlags(program)
+function addChatFlags(command: Command): Command {
+  return addSessionFlags(command)
     .addOption(new Option("--resume [id]", "chat in that session, or choose one").conflicts(["session", "continue"]))
     .addOption(new Option("--continue", "chat in the session that was active last").conflicts("session"))
-    .option("--attach <file>", "send a file or an image with the first message; repeatable", list)
-    .description(`${program.description()}\nWith no command, opens the chat, to which the flags below apply.`)
-    .helpCommand(true)
+    .option("--attach <file>", "send a file or an image with the first message; repeatable", list);
+}
+
+const chat = (): Promise<typeof import("../chat/open.ts")> => import("../chat/open.ts");
+
+/** Also bare `baton`. It is registered after the others, since a subcommand inherits what its parent has been told. */
+export function registerChat(program: Command): void {
+  addChatFlags(program.command("chat").description("talk to a session in the terminal, as bare `baton` does")).action(
+    async (flags) => (await chat()).openChat(flags),
+  );
+  addChatFlags(program)
     .allowExcessArguments()
     .hook("preSubcommand", (_, command) => {
       if (Object.keys(program.opts()).length === 0) return;
@@ -18,9 +25,12 @@ export function registerChat(program: Command): void {
     })
     .action(async (flags) => {
       const [word] = program.args;
-      if (word === undefined) return (await import("../chat/open.ts")).openChat(flags);
-      const names = program.commands.map((command) => command.name());
-      const advice = `Did you mean ${nearest(word, names)}? For a prompt, use \`baton run PROMPT\`.`;
-      throw new BatonError("invalid", `There is no command ${JSON.stringify(word.slice(0, 40))}. ${advice}`);
+      if (word === undefined) return (await chat()).openChat(flags);
+      const hint = didYouMean(
+        word,
+        program.commands.map((command) => command.name()),
+      );
+      const advice = "`baton --help` lists them, and `baton run PROMPT` takes a prompt.";
+      throw new BatonError("invalid", `There is no command ${JSON.stringify(word.slice(0, 40))}.${hint} ${advice}`);
     });
 }

@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { BatonError, type Codec, encode, limits, messageOf, nearest, StrictReader } from "@baton/protocol";
+import { BatonError, type Codec, didYouMean, encode, limits, messageOf, StrictReader } from "@baton/protocol";
 import getRawBody from "raw-body";
 
 export function overLimit(limit: string): BatonError {
@@ -90,8 +90,7 @@ function checkAllRead(given: unknown, read: unknown, path: string): void {
     const key = Object.hasOwn(fields, name) ? name : camelCase(name);
     const at = path ? `${path}.${name}` : name;
     if (value !== null && !Object.hasOwn(fields, key)) {
-      const known = Object.keys(fields);
-      const hint = known.length > 0 ? ` Did you mean ${nearest(name.slice(0, 100), known)}?` : "";
+      const hint = didYouMean(name, Object.keys(fields));
       throw new BatonError("invalid", `The request has no field ${at.slice(0, 100)}.${hint}`);
     }
     checkAllRead(value, fields[key], at);

@@ -3,6 +3,7 @@ import {
   type AppendResults,
   type Assignment,
   BatonError,
+  type ClusterFacts,
   checkArchive,
   decodeEvents,
   type Empty,
@@ -15,6 +16,7 @@ import {
   type SecretValues,
   Session,
   type TreeRoot,
+  version,
 } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import { ticketAllows } from "../auth/tickets.ts";
@@ -127,6 +129,11 @@ export function linkHandlers(parts: LinkParts): LinkHandlers {
       await registry.filesChanged(sessionId, nodeId);
       return {};
     },
+    describe: async (): Promise<ClusterFacts> => ({
+      version,
+      nowMs: parts.clock.now(),
+      model: parts.config.model ?? "",
+    }),
     offerAgents: async (offers, nodeId): Promise<Empty> => {
       await offerAgents(parts, nodeId, offers);
       return {};
