@@ -1,4 +1,5 @@
 // Replaces all that is not repeatable in this process: time, randomness and the disks under /simulated.
+import childProcess from "node:child_process";
 import crypto from "node:crypto";
 import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
@@ -9,6 +10,7 @@ import { Disks } from "./disks.ts";
 
 /** In the future, because Postgres checks its own timeouts by the real clock, and they must not seem to be due. */
 const startMs = Date.UTC(2099, 0);
+/** The fake timers replace what this module exports. */
 const realImmediate = setImmediate;
 
 /** Resolves when nothing is left to run. The database driver writes from real immediates, so those are waited out too. */
@@ -59,6 +61,11 @@ export class World {
     });
     this.#replace(fs, this.disks.inPlaceOf(fs));
     this.#replace(fs.promises, this.disks.inPlaceOf(fs.promises));
+    // A pull runs `sync`, which these disks don't need. Any other program would take real time.
+    this.#replace(childProcess, {
+      execFile: (program: string, _: string[], done: (error?: Error) => void) =>
+        done(program === "sync" ? undefined : new Error(`${program} is not simulated`)),
+    });
     syncBuiltinESMExports();
   }
 
