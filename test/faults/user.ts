@@ -101,7 +101,10 @@ export class User implements Story {
         client.api.sessions.get({ sessionId: this.id }, { signal }),
       );
       await this.#unblock(session);
-      return session.state === "idle" && session.queue.length + session.steers.length === 0;
+      const isIdle = session.state === "idle" && session.queue.length + session.steers.length === 0;
+      // A full disk fails a checkpoint, which the session then says.
+      if (isIdle && session.checkpointProblem) await this.#act({ $case: "checkpoint", value: {} });
+      return isIdle && !session.checkpointProblem;
     }, timeoutMs);
   }
 
