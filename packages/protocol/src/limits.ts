@@ -298,6 +298,8 @@ export const limits = {
     /** One clone or push, and one request to a forge's API. */
     gitMs: 1_800_000,
     forgeMs: 30_000,
+    /** The waits before they are tried again, when the host is out of reach or overloaded. */
+    retryMs: [1000, 3000, 10_000],
     /** Of each of the four texts that a pull request quotes. GitHub takes 65,536 in all. */
     pullRequestPartChars: 12_000,
   },

@@ -140,7 +140,7 @@ export async function startExecutor(options: ExecutorOptions): Promise<Executor>
   const agents = new NodeAgents({ name, home, config, link, catalog, tools, clock });
   const history = new FixedHistory(home, clock);
   const files = filesOnDisk({ home, workspaces, history, link, clock, log });
-  const repositories = new NodeRepositories({ name, home, roots, allowHosts: webFetch.allowHosts });
+  const repositories = new NodeRepositories({ name, home, clock, roots, allowHosts: webFetch.allowHosts });
   const node: RunningNode = startNode({
     name,
     boot,

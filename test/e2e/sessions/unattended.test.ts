@@ -1,14 +1,17 @@
+import { once } from "node:events";
+import { createServer, request as httpRequest, type IncomingMessage } from "node:http";
+import type { AddressInfo } from "node:net";
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { testAgent } from "../../support/acp-agent.ts";
 import { type Cluster, startCluster } from "../../support/cluster.ts";
 import { eventually } from "../../support/eventually.ts";
 import type { ScriptRequest, Step } from "../../support/model/model.ts";
 import { giteaPath } from "../../support/programs.ts";
 import { type Gitea, startGitea } from "../../support/servers/gitea.ts";
-import { bash, begin, ofType, untilExists } from "../../support/sessions.ts";
+import { bash, begin, gate, ofType, untilExists } from "../../support/sessions.ts";
 
 let cluster: Cluster;
 let gitea: Gitea;
@@ -205,6 +208,33 @@ describe.skipIf(!giteaPath)("on a real Gitea", () => {
     atob((await gitea.api("GET", `/repos/team/${name}/contents/${path}?ref=${ref}`)).content);
   const secret = ["--repo-secret", "FORGE"];
   beforeAll(async () => void (await cluster.baton(["secret", "set", "FORGE"], { input: gitea.token })));
+
+  test("attempts end in one pull request, though the node dies before it hears that it was opened", async () => {
+    const url = await gitea.createRepository("once", { "a.txt": "a\n" });
+    const opened = gate();
+    let isOverloaded = true;
+    const front = createServer((request, response) => {
+      if (isOverloaded) {
+        isOverloaded = false;
+        return response.writeHead(503).end();
+      }
+      const { method, headers } = request;
+      const opens = method === "POST" && request.url?.endsWith("/pulls");
+      const pass = (answer: IncomingMessage) => answer.pipe(response.writeHead(answer.statusCode ?? 502, answer.headers));
+      return request.pipe(httpRequest(gitea.url + request.url, { method, headers }, opens ? opened.open : pass));
+    }).listen(0, "127.0.0.1");
+    onTestFinished(() => front.close().closeAllConnections());
+    await once(front, "listening");
+    const repo = url.replace(gitea.url, `http://127.0.0.1:${(front.address() as AddressInfo).port}`);
+    const flags = ["--repo", repo, ...secret, "--check", "test -e b.txt", "--attempts", "2", "--pr", "--detach"];
+    const id = (await run(flags, "$ echo b > b.txt")).stdout.trim();
+    await opened.opened;
+    const { node } = await cluster.client.api.sessions.get({ sessionId: id });
+    await cluster.restart(node);
+    expect(await ended(id)).toMatchObject({ lastDone: "completed", pullRequest: { number: 1 } });
+    expect(await pulls("once")).toMatchObject([{ body: expect.stringContaining("Passed") }]);
+    expect(await gitea.api("GET", "/repos/team/once/pulls/1/commits")).toHaveLength(1);
+  });
 
   test("a task becomes one checked pull request, through a failover, and a later turn updates it", async () => {
     const url = await gitea.createRepository("app", { "a.txt": "a\n" });

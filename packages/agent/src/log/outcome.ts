@@ -50,6 +50,9 @@ export class Outcome {
       case "context":
         if (record.subject === "feedback") this.answer = "";
         break;
+      case "rewound":
+        if (record.files !== record.conversation) Object.assign(this, { verdict: undefined, passed: false });
+        break;
       case "notice":
         if (record.code === "output_schema") this.misfits++;
         break;

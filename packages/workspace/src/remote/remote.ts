@@ -22,6 +22,7 @@ export class LoginError extends BatonError {}
 /** Hosts also say "not found" for a private repository, so as not to reveal it. */
 const loginFailures =
   /Authentication failed|could not read (Username|Password)|Permission denied|Permission to .* denied|error: 40[13]|repository .*not found|Host key verification failed/i;
+const networkFailures = /Could not resolve|Failed to connect|Connection (reset|refused|timed out)|too slow|early EOF|Empty reply|(error:|HTTP) (429|5\d\d)/i;
 /** The variables by which a machine's owner tells git how to connect. Any other is about some other repository. */
 const gitConnection = /^GIT_(CONFIG_|SSH|SSL_|ASKPASS|PROXY_|HTTP_)/;
 const impersonal = /^(PATH|TMPDIR|(https?|no)_proxy|SSL_CERT_\w+|GIT_SSL_CA\w+)$/i;
@@ -66,7 +67,7 @@ export class Remote {
     return new Git(directory, directory, settings, { ...this.#environment(), ...secret, ...env });
   }
 
-  /** Throws what git said as a `BatonError`, which is a `LoginError` if another login may help. */
+  /** Throws what git said: as a `LoginError` if another login may help, and as `unavailable` if another try may. */
   async run(git: Git, args: readonly string[]): Promise<string> {
     try {
       return await git.run(args, { signal: this.signal });
@@ -75,7 +76,7 @@ export class Remote {
       if (!(cause instanceof GitError)) throw cause;
       const lines = cause.stderr.split(/[\r\n]+/).filter((line) => !/^(hint:|Cloning into|remote:\s*$)/.test(line));
       const said = `git said: ${lines.join(" ").slice(-1000)}`;
-      throw new (loginFailures.test(said) ? LoginError : BatonError)("conflict", said, { cause });
+      throw new (loginFailures.test(said) ? LoginError : BatonError)(networkFailures.test(said) ? "unavailable" : "conflict", said, { cause });
     }
   }
 

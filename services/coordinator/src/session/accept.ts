@@ -13,7 +13,6 @@ import type { SessionEdit } from "./edit.ts";
 import { changeFiles } from "./files.ts";
 import { noteRewound, wasAsked } from "./history/rewind.ts";
 import { release } from "./placement/assign.ts";
-import { startAttempt } from "./placement/attempts.ts";
 import { spawn } from "./placement/subagents.ts";
 import { holderOf, steersOf } from "./state.ts";
 import { type Transaction, workspaceOwner } from "./transaction.ts";
@@ -132,6 +131,8 @@ function applyRecord(edit: SessionEdit, record: Event, tx: Transaction): void {
   switch (record.type) {
     case "user_message":
       edit.removeWhere(({ id }) => id === record.itemId);
+      // The work goes on, so the verdict no longer describes it.
+      session.turn.verdict = undefined;
       break;
     case "approval_requested":
     case "question_asked":
@@ -157,7 +158,7 @@ function applyRecord(edit: SessionEdit, record: Event, tx: Transaction): void {
       edit.removeWhere(({ kind }) => kind?.$case === "rewind");
       break;
     case "subagent_started":
-      (record.attempt ? startAttempt : spawn)(edit, record, tx);
+      spawn(edit, record, tx);
       break;
     case "cloned": {
       const { workspace } = session.options;

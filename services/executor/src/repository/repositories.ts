@@ -1,10 +1,11 @@
+import { type Clock, sleep } from "@baton/runtime";
 import { createHash } from "node:crypto";
 import { lookup } from "node:dns/promises";
 import { isIPv6 } from "node:net";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { isPublicAddress, publicLookup } from "@baton/config/address";
-import { BatonError, limits, messageOf, type PullRequest, parseGitUrl, type Repository } from "@baton/protocol";
+import { BatonError, hasCode, limits, messageOf, type PullRequest, parseGitUrl, type Repository } from "@baton/protocol";
 import {
   type Cloned,
   cloneRepository,
@@ -47,6 +48,7 @@ export interface Repositories {
 interface Options {
   name: string;
   home: string;
+  clock: Clock;
   roots: readonly string[];
   /** Hosts that guests may reach although their address is private. */
   allowHosts: readonly string[];
@@ -182,17 +184,22 @@ export class NodeRepositories implements Repositories {
     return new Agent({ connect, maxResponseSize });
   }
 
+  /** All of this work can be repeated, and is if the host is briefly out of reach. */
   async #explaining<Result>(
     use: RepositoryUse,
     failed: string,
     right: string,
     work: () => Promise<Result>,
   ): Promise<Result> {
-    try {
-      return await work();
-    } catch (cause) {
-      const advice = cause instanceof LoginError ? `\n${this.#lacking(use, right)}` : "";
-      throw new BatonError("conflict", `${failed}: ${messageOf(cause)}${advice}`, { cause });
+    for (let failures = 0; ; failures++) {
+      try {
+        return await work();
+      } catch (cause) {
+        const waitMs = hasCode(cause, "unavailable") ? limits.tasks.retryMs[failures] : undefined;
+        const advice = cause instanceof LoginError ? `\n${this.#lacking(use, right)}` : "";
+        if (!waitMs) throw new BatonError("conflict", `${failed}: ${messageOf(cause)}${advice}`, { cause });
+        await sleep(this.#options.clock, waitMs, use.signal);
+      }
     }
   }
 

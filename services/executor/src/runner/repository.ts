@@ -53,7 +53,9 @@ export class SessionRepository {
   async publish(check: string | undefined): Promise<string | undefined> {
     const { node, assignment, conversation, journal, secrets } = this.#parts;
     const { id: sessionId = "", title = "" } = assignment.session ?? {};
-    const { task, prompt, answer: summary, verdict } = conversation.outcome;
+    const { task, prompt, answer: summary, verdict: last, passed } = conversation.outcome;
+    // A pass says nothing of work that came after it.
+    const verdict = last?.passed && !passed ? undefined : last;
     if (!this.#repo) return "The session has no repository.";
     // The agent's words are masked in the log, and the user's own are not.
     const hide = (text: string): string => secrets.mask.apply(text);

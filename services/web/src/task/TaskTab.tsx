@@ -46,9 +46,9 @@ export default function TaskTab({ session }: TabProps): ReactNode {
         )}
       </dl>
       {useCanAct("own") && repo?.commit && (
-        <Button disabled={state !== "idle"} onClick={(): Promise<unknown> => client.pullRequest(id)}>
+        <div><Button disabled={state !== "idle"} onClick={(): Promise<unknown> => client.pullRequest(id)}>
           {pullRequest ? "Push again" : "Open a pull request"}
-        </Button>
+        </Button></div>
       )}
       {attempts.length > 0 && <Attempts session={session} />}
     </>

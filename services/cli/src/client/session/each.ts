@@ -40,6 +40,7 @@ async function runOn(
   try {
     for await (const event of turn.events({ ...flags, node: name }, batonHome())) {
       if (event.type === "assistant_message") text = event.text || text;
+      if (event.type === "done") text = event.output ?? text;
       if (event.type === "error" || event.type === "done") error ||= describeStatusEvent(event);
       if (event.type !== "session_updated" || event.session?.state !== "waiting" || error) continue;
       error = await whyHopeless(client, turn.sessionId, name);

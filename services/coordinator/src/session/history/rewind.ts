@@ -128,6 +128,7 @@ export function courseTo(
 /** What follows from a `rewound` record, whoever wrote it. */
 export function noteRewound({ session, effects }: SessionEdit, record: EventOf<"rewound">, nowMs: number): void {
   session.log.rewinds = [...rewindsOf(session), pastRewindOf(record)];
+  if (record.files) session.turn.verdict = undefined;
   session.meta.updatedAtMs = nowMs;
   effects.updated = true;
 }

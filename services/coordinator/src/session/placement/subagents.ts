@@ -20,7 +20,7 @@ import { hasItem, type SessionState } from "../state.ts";
 import { noTask } from "../task.ts";
 import { addSession, type Transaction } from "../transaction.ts";
 import type { TurnReader } from "../turns.ts";
-import { takeIfWinner } from "./attempts.ts";
+import { startAttempt, takeIfWinner } from "./attempts.ts";
 import { onlyNodeWithFiles } from "./place.ts";
 
 function report(parent: SessionEdit, callId: string, result: Partial<ToolResult>): void {
@@ -38,6 +38,13 @@ function builtinSettings(parent: Settings): Settings {
 
 /** Starts the child that a `subagent_started` record names. */
 export function spawn(parent: SessionEdit, record: EventOf<"subagent_started">, tx: Transaction): void {
+  const obstacle = onlyNodeWithFiles(parent.session)?.because;
+  if (!record.attempt) startSubagent(parent, record, tx);
+  else if (!obstacle) startAttempt(parent, record, tx);
+  else report(parent, record.callId, { status: "error", output: `The session's files can't be copied: ${obstacle}.` });
+}
+
+function startSubagent(parent: SessionEdit, record: EventOf<"subagent_started">, tx: Transaction): void {
   const { callId, childId: id, prompt } = record;
   const { options, turn, files, log } = parent.session;
   const { settings, busyMode, workspace } = options;
