@@ -1,8 +1,8 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createServer, request as httpRequest, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
-import { execFileSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { testAgent } from "../../support/acp-agent.ts";
@@ -220,7 +220,8 @@ describe.skipIf(!giteaPath)("on a real Gitea", () => {
       }
       const { method, headers } = request;
       const opens = method === "POST" && request.url?.endsWith("/pulls");
-      const pass = (answer: IncomingMessage) => answer.pipe(response.writeHead(answer.statusCode ?? 502, answer.headers));
+      const pass = (answer: IncomingMessage) =>
+        answer.pipe(response.writeHead(answer.statusCode ?? 502, answer.headers));
       return request.pipe(httpRequest(gitea.url + request.url, { method, headers }, opens ? opened.open : pass));
     }).listen(0, "127.0.0.1");
     onTestFinished(() => front.close().closeAllConnections());

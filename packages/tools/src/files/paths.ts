@@ -1,8 +1,6 @@
-import { lstatSync, readlinkSync } from "node:fs";
-import { dirname } from "node:path";
+import { lstatSync } from "node:fs";
 
-/** Linux gives up after as many. */
-const maxLinks = 40;
+export { isLink, resolvePath } from "@baton/runtime/resolve-path";
 
 /** macOS opens `.SSH` as `.ssh`. */
 const fold = process.platform === "darwin" ? (path: string): string => path.toLowerCase() : String;
@@ -13,44 +11,11 @@ export function isWithin(directory: string, path: string): boolean {
   return (path.length === directory.length || path[directory.length] === "/") && fold(path).startsWith(fold(directory));
 }
 
-/**
- * Where opening `path` from the resolved directory `from` would lead. Unlike `realpath`, it answers for a file that
- * doesn't exist yet, also behind a dangling link, and spends no system call on `from`.
- */
-export function resolvePath(from: string, path: string, onLink?: (link: string, target: string) => void): string {
-  const remaining = path.split("/").reverse();
-  let current = path.startsWith("/") ? "/" : from;
-  let links = 0;
-  for (let name = remaining.pop(); name !== undefined; name = remaining.pop()) {
-    if (name === "" || name === ".") continue;
-    const next = name === ".." ? dirname(current) : `${current === "/" ? "" : current}/${name}`;
-    if (!isLink(next)) {
-      current = next;
-      continue;
-    }
-    if (++links > maxLinks) throw new Error(`${path} leads into a loop of symbolic links.`);
-    const target = readlinkSync(next);
-    onLink?.(next, target);
-    if (target.startsWith("/")) current = "/";
-    remaining.push(...target.split("/").reverse());
-  }
-  return current;
-}
-
 /** Unlike `existsSync`, true of a dangling link too. */
 export function hasEntry(path: string): boolean {
   try {
     return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
   } catch {
-    return false;
-  }
-}
-
-export function isLink(path: string): boolean {
-  try {
-    return lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() ?? false;
-  } catch {
-    // What can't be examined can't be opened either. Saying why now would reveal it before the call is allowed.
     return false;
   }
 }

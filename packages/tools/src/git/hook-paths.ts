@@ -1,9 +1,9 @@
 import { readdirSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join } from "node:path";
+import { isGitDirectory, type Repository, repositoriesAt } from "@baton/runtime/git-layout";
 import { isLink, isWithin, resolvePath } from "../files/paths.ts";
 import type { ResolvedPath, SessionPaths } from "../files/session-paths.ts";
-import { isGitDirectory, type Repository, repositoriesAt } from "./repository.ts";
 import { readConfig } from "./run-git.ts";
 
 /** Not normalised, since `..` after a link leads elsewhere. */
@@ -23,18 +23,18 @@ function linksIn(directory: string): string[] {
 /** Every path from which git takes hooks or settings for a repository. They may be missing, or lead through links. */
 export async function hookPathsOf(repository: Repository, paths: SessionPaths): Promise<string[]> {
   const { root } = paths;
-  const { workTree, gitDirectory, commonDirectory } = repository;
+  const { worktree, gitDir, commonDir } = repository;
   // Where git is missing or refuses the config, it runs no hook either.
   const config = await readConfig(repository, { paths }).catch(() => []);
-  const files = [join(commonDirectory, "config"), join(gitDirectory, "config.worktree")];
-  const directories = [join(commonDirectory, "hooks")];
+  const files = [join(commonDir, "config"), join(gitDir, "config.worktree")];
+  const directories = [join(commonDir, "hooks")];
   for (const { file, key, value } of config) {
     files.push(from(root, file));
     if (value === "") continue;
     if (/^include(if\..*)?\.path$/s.test(key)) files.push(from(dirname(from(root, file)), value));
-    if (key === "core.fsmonitor" && value.includes("/")) files.push(from(workTree, value));
+    if (key === "core.fsmonitor" && value.includes("/")) files.push(from(worktree, value));
     if (key !== "core.hookspath") continue;
-    const directory = from(workTree, value);
+    const directory = from(worktree, value);
     // Husky's hooks are in `.husky/_`, and each runs its namesake one level up.
     directories.push(directory, ...(basename(directory) === "_" ? [dirname(directory)] : []));
   }

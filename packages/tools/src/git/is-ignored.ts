@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
+import { repositoriesAt } from "@baton/runtime/git-layout";
 import type { SessionPaths } from "../files/session-paths.ts";
-import { repositoriesAt } from "./repository.ts";
 import { runGit } from "./run-git.ts";
 
 /** Whether git ignores this file. False outside a repository, and where git gives no answer. */

@@ -1,10 +1,10 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { limits } from "@baton/protocol";
+import type { Repository } from "@baton/runtime/git-layout";
 import { helperEnvironment } from "../files/helper-environment.ts";
 import type { SessionPaths } from "../files/session-paths.ts";
 import { helperCommand } from "../isolation/guest.ts";
-import type { Repository } from "./repository.ts";
 
 interface GitOptions {
   paths: SessionPaths;
@@ -19,8 +19,8 @@ export async function runGit(repository: Repository, args: string[], options: Gi
   const env: NodeJS.ProcessEnv = {
     ...helperEnvironment(root),
     LC_ALL: "C",
-    GIT_DIR: repository.gitDirectory,
-    GIT_WORK_TREE: repository.workTree,
+    GIT_DIR: repository.gitDir,
+    GIT_WORK_TREE: repository.worktree,
     GIT_OPTIONAL_LOCKS: "0",
     // A partial clone would otherwise fetch, with whatever command its config names.
     GIT_ALLOW_PROTOCOL: "",

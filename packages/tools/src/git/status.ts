@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { limits } from "@baton/protocol";
+import { type Repository, readGitFile, repositoriesAt } from "@baton/runtime/git-layout";
 import type { SessionPaths } from "../files/session-paths.ts";
-import { type Repository, readGitFile, repositoriesAt } from "./repository.ts";
 import { readConfig, runGit } from "./run-git.ts";
 
 const statusArguments = "status --short --branch --no-renames --untracked-files=normal --ignore-submodules=dirty -- .";
@@ -10,7 +10,7 @@ const statusArguments = "status --short --branch --no-renames --untracked-files=
 export async function describeRepository(paths: SessionPaths): Promise<string> {
   const [repository] = repositoriesAt(paths.upFrom(paths.root));
   // A guest's `.git` file can name another session's repository.
-  if (!repository || (paths.isGuest && paths.locate(repository.gitDirectory).zone === "forbidden")) return "";
+  if (!repository || (paths.isGuest && paths.locate(repository.gitDir).zone === "forbidden")) return "";
   const { timeoutMs, lines: maxLines } = limits.gitStatus;
   try {
     if (isLargeCopy(repository)) return describeBranch(repository);
@@ -33,14 +33,14 @@ export async function describeRepository(paths: SessionPaths): Promise<string> {
 }
 
 /** An index that was dated back came with a restore. Its file times are another machine's, and match no file here. */
-function isLargeCopy({ gitDirectory }: Repository): boolean {
-  const index = statSync(`${gitDirectory}/index`, { throwIfNoEntry: false });
+function isLargeCopy({ gitDir }: Repository): boolean {
+  const index = statSync(`${gitDir}/index`, { throwIfNoEntry: false });
   return (
     index !== undefined && index.size > limits.gitStatus.maxCopiedIndexBytes && index.ctimeMs - index.mtimeMs > 1000
   );
 }
 
-function describeBranch({ gitDirectory }: Repository): string {
-  const branch = /^ref: refs\/heads\/([^.].*)/.exec(readGitFile(`${gitDirectory}/HEAD`) ?? "")?.[1];
+function describeBranch({ gitDir }: Repository): string {
+  const branch = /^ref: refs\/heads\/([^.].*)/.exec(readGitFile(`${gitDir}/HEAD`) ?? "")?.[1];
   return `The workspace is in a git repository${branch ? `, on the branch ${branch}` : ""}. Its status was not read.`;
 }

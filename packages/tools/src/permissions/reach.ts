@@ -2,9 +2,9 @@
 import { readdirSync } from "node:fs";
 import { resolve } from "node:path";
 import { limits } from "@baton/protocol";
+import { isGitDirectory, repositoryAt } from "@baton/runtime/git-layout";
 import { isWithin } from "../files/paths.ts";
 import type { SessionPaths } from "../files/session-paths.ts";
-import { isGitDirectory, repositoryAt } from "../git/repository.ts";
 import { type Family, familyOf, isFilter, textPositions } from "./families.ts";
 import { matchesWildcards } from "./patterns.ts";
 import type { Effects, ShellWord, SimpleCommand } from "./shell.ts";

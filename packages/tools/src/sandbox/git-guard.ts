@@ -16,7 +16,7 @@ const maxWritableRepositories = 32;
 export function guardGit(paths: SessionPaths, survey: Survey, mounts: Mounts): () => Promise<string[]> {
   const { guarded, release } = guardGitDirectories(survey, mounts);
   try {
-    const entries = survey.repositories.map(({ workTree }) => join(workTree, ".git"));
+    const entries = survey.repositories.map(({ worktree }) => join(worktree, ".git"));
     const traces = [...new Set([...entries, ...guarded, ...survey.hookPaths])].map(trace);
     for (const { resolved, links } of traces) {
       if (!survey.gitDirectories.has(resolved)) mounts.protect(resolved);
@@ -39,11 +39,11 @@ export function guardGit(paths: SessionPaths, survey: Survey, mounts: Mounts): (
 function guardGitDirectories(survey: Survey, mounts: Mounts): { guarded: string[]; release(): void } {
   // With a placeholder for `commondir` in it, git ignores `core.worktree`, and would work on the wrong files.
   const usable = survey.repositories.filter(
-    ({ workTree, gitDirectory }) =>
-      mounts.accessTo(gitDirectory) === "write" &&
-      (basename(gitDirectory) !== ".git" || (configuredWorkTree(gitDirectory) ?? workTree) === workTree),
+    ({ worktree, gitDir }) =>
+      mounts.accessTo(gitDir) === "write" &&
+      (basename(gitDir) !== ".git" || (configuredWorkTree(gitDir) ?? worktree) === worktree),
   );
-  const used = usable.slice(0, maxWritableRepositories).flatMap((each) => [each.commonDirectory, each.gitDirectory]);
+  const used = usable.slice(0, maxWritableRepositories).flatMap((each) => [each.commonDir, each.gitDir]);
   const writable = new Set(used.filter((directory) => mounts.accessTo(directory) === "write"));
   for (const directory of survey.gitDirectories) mounts.protect(directory);
   const held = [...writable].map((directory) => {

@@ -1,7 +1,7 @@
 import { mkdirSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { readGitFile } from "@baton/runtime/git-layout";
 import { hasEntry } from "../files/paths.ts";
-import { readGitFile } from "../git/repository.ts";
 
 /**
  * What a git directory can hold that gets a command run, each with the content that means the same as its absence.
@@ -42,9 +42,9 @@ function removeIfUnused(path: string, content: string | undefined): void {
 }
 
 /** Only what exists can be mounted read-only, so this creates the entries that a git directory lacks, until `release`. */
-export function holdPlaceholders(gitDirectory: string): { paths: string[]; release(): void } {
+export function holdPlaceholders(gitDir: string): { paths: string[]; release(): void } {
   const entries = Object.entries(emptyForms).map(([name, content]) => {
-    const path = join(gitDirectory, name);
+    const path = join(gitDir, name);
     const state = held.get(path) ?? { users: 0, isPlaceholder: false };
     state.users++;
     state.isPlaceholder = create(path, content) || state.isPlaceholder;

@@ -3,9 +3,9 @@
 import { randomBytes } from "node:crypto";
 import { chmodSync, lstatSync, readdirSync, readlinkSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { readGitFile, repositoryAt } from "@baton/runtime/git-layout";
 import { hasEntry, isLink, resolvePath } from "../files/paths.ts";
 import type { SessionPaths } from "../files/session-paths.ts";
-import { readGitFile, repositoryAt } from "../git/repository.ts";
 import type { Mounts } from "../isolation/mounts.ts";
 import { findRepositories, pointsBack, type Survey } from "./survey.ts";
 
@@ -72,23 +72,23 @@ export class Repairs {
   /** Git runs a nested repository's hooks and monitor as soon as it is asked about the outer one. */
   async disarmNewRepositories(directory: string, survey: Survey): Promise<void> {
     const { workTrees, gitDirectories } = await findRepositories(directory, this.#paths);
-    const known = new Set(survey.repositories.map(({ workTree }) => workTree));
+    const known = new Set(survey.repositories.map(({ worktree }) => worktree));
     const fresh = new Set(gitDirectories.filter((path) => !survey.gitDirectories.has(path)));
-    for (const workTree of workTrees.filter((path) => !known.has(path))) {
-      const entry = join(workTree, ".git");
+    for (const worktree of workTrees.filter((path) => !known.has(path))) {
+      const entry = join(worktree, ".git");
       await this.attempt(entry, () => {
         if (lstatSync(entry).isDirectory()) return void fresh.add(entry);
-        const repository = repositoryAt(workTree);
-        if (!repository || fresh.has(repository.gitDirectory)) return;
+        const repository = repositoryAt(worktree);
+        if (!repository || fresh.has(repository.gitDir)) return;
         // The user may have added a worktree or a submodule meanwhile. A command can't make its git directory point back.
         if (!pointsBack(repository)) this.#disable(entry);
       });
     }
-    for (const gitDirectory of fresh) await this.attempt(gitDirectory, () => this.#disarm(gitDirectory, survey));
+    for (const gitDir of fresh) await this.attempt(gitDir, () => this.#disarm(gitDir, survey));
   }
 
-  async #disarm(gitDirectory: string, survey: Survey): Promise<void> {
-    const at = (name: string): string => join(gitDirectory, name);
+  async #disarm(gitDir: string, survey: Survey): Promise<void> {
+    const at = (name: string): string => join(gitDir, name);
     this.#disable(at("commondir"));
     for (const name of ["hooks", "modules", "config", "config.worktree"]) if (isLink(at(name))) this.#disable(at(name));
     for (const name of ["config", "config.worktree"]) this.#disableSettings(at(name));

@@ -116,8 +116,8 @@ function ownerMounts({ node }: SessionPaths, { outer }: Survey): Mounts {
   for (const path of [...scratchDirectories, ...node.secrets]) mounts.set(path, "hide");
   if (outer) {
     // Git would take files that it can't see for deleted.
-    if (!scratchDirectories.includes(outer.workTree) && outer.workTree !== "/") mounts.set(outer.workTree, "read");
-    mounts.set(outer.commonDirectory, "write");
+    if (!scratchDirectories.includes(outer.worktree) && outer.worktree !== "/") mounts.set(outer.worktree, "read");
+    mounts.set(outer.commonDir, "write");
   }
   return mounts;
 }

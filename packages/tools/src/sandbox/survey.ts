@@ -1,12 +1,12 @@
 import { execFile } from "node:child_process";
 import { basename, dirname, join } from "node:path";
 import { limits } from "@baton/protocol";
+import { followPointer, isGitDirectory, type Repository, readGitFile, repositoriesAt } from "@baton/runtime/git-layout";
 import pLimit from "p-limit";
 import { helperEnvironment } from "../files/helper-environment.ts";
 import { isWithin, resolvePath } from "../files/paths.ts";
 import type { SessionPaths } from "../files/session-paths.ts";
 import { commonHookPaths, hookPathsOf } from "../git/hook-paths.ts";
-import { followPointer, isGitDirectory, type Repository, readGitFile, repositoriesAt } from "../git/repository.ts";
 
 /** The repositories that a workspace had before a turn's first confined command. */
 export interface Survey {
@@ -52,42 +52,42 @@ export function findRepositories(directory: string, paths: SessionPaths): Promis
 }
 
 /** The work tree that a git directory's own config names, as a submodule's does. */
-export function configuredWorkTree(gitDirectory: string): string | undefined {
-  const named = /^\s*worktree\s*=\s*"?(.*?)"?\s*$/im.exec(readGitFile(join(gitDirectory, "config")) ?? "")?.[1];
-  return named === undefined ? undefined : resolvePath(gitDirectory, named);
+export function configuredWorkTree(gitDir: string): string | undefined {
+  const named = /^\s*worktree\s*=\s*"?(.*?)"?\s*$/im.exec(readGitFile(join(gitDir, "config")) ?? "")?.[1];
+  return named === undefined ? undefined : resolvePath(gitDir, named);
 }
 
 /** Whether the git directory names this work tree as its own, as that of a linked worktree or a submodule does. */
-export function pointsBack({ workTree, gitDirectory, commonDirectory }: Repository): boolean {
-  if (gitDirectory === commonDirectory) return configuredWorkTree(gitDirectory) === workTree;
-  const isRegistered = dirname(gitDirectory) === join(commonDirectory, "worktrees");
-  return isRegistered && followPointer(gitDirectory, "gitdir") === join(workTree, ".git");
+export function pointsBack({ worktree, gitDir, commonDir }: Repository): boolean {
+  if (gitDir === commonDir) return configuredWorkTree(gitDir) === worktree;
+  const isRegistered = dirname(gitDir) === join(commonDir, "worktrees");
+  return isRegistered && followPointer(gitDir, "gitdir") === join(worktree, ".git");
 }
 
 /** A `.git` file can name any repository. It opens only one that is meant for this work tree. */
 function isOwnGitDirectory(repository: Repository): boolean {
-  const { workTree, gitDirectory, commonDirectory } = repository;
-  if (commonDirectory === join(workTree, ".git") || pointsBack(repository)) return true;
+  const { worktree, gitDir, commonDir } = repository;
+  if (commonDir === join(worktree, ".git") || pointsBack(repository)) return true;
   // `--separate-git-dir` leaves no pointer back, so it is recognised by having no other work tree.
-  const isBare = /^\s*bare\s*=\s*true/im.test(readGitFile(join(gitDirectory, "config")) ?? "");
-  const hasOther = basename(gitDirectory) === ".git" || configuredWorkTree(gitDirectory) !== undefined;
-  return gitDirectory === commonDirectory && !isBare && !hasOther;
+  const isBare = /^\s*bare\s*=\s*true/im.test(readGitFile(join(gitDir, "config")) ?? "");
+  const hasOther = basename(gitDir) === ".git" || configuredWorkTree(gitDir) !== undefined;
+  return gitDir === commonDir && !isBare && !hasOther;
 }
 
 export async function surveyWorkspace(paths: SessionPaths): Promise<Survey> {
   const { root } = paths;
   const found = await findRepositories(root, paths);
   const enclosing = repositoriesAt(paths.upFrom(root));
-  const repositories = [...enclosing, ...repositoriesAt(found.workTrees.filter((workTree) => workTree !== root))];
+  const repositories = [...enclosing, ...repositoriesAt(found.workTrees.filter((worktree) => worktree !== root))];
   const limit = pLimit(limits.maxConcurrentSearches);
   const hookPaths = await Promise.all(repositories.map((repository) => limit(hookPathsOf, repository, paths)));
-  const used = repositories.flatMap(({ gitDirectory, commonDirectory }) => [gitDirectory, commonDirectory]);
+  const used = repositories.flatMap(({ gitDir, commonDir }) => [gitDir, commonDir]);
   const [own] = enclosing;
   const isOuter =
     own !== undefined &&
-    paths.locate(own.commonDirectory).zone === "outside" &&
-    paths.secretsUnder(own.commonDirectory).length === 0 &&
-    !isWithin(root, own.commonDirectory) &&
+    paths.locate(own.commonDir).zone === "outside" &&
+    paths.secretsUnder(own.commonDir).length === 0 &&
+    !isWithin(root, own.commonDir) &&
     isOwnGitDirectory(own);
   return {
     repositories,

@@ -1,6 +1,7 @@
 import { readdirSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
+import { commonDirOf, gitDirOf, type Repository as Layout } from "@baton/runtime/git-layout";
 import { lstat, readSettings, realPath, type Stamp, sameStamp, settledStamp } from "../disk/disk.ts";
 import type { Pacer } from "../disk/pacer.ts";
 import { readConfig, type Setting, settingOf } from "./config.ts";
@@ -12,25 +13,19 @@ export function parseGitFile(text: string): string | undefined {
 }
 
 /** A repository on this machine, read without git. */
-export interface Repository {
-  worktree: string;
-  /** Holds HEAD and the index. */
-  gitDir: string;
-  /** Holds objects, branches and config. It differs from `gitDir` in a linked worktree. */
-  commonDir: string;
+export interface Repository extends Layout {
   config: Setting[];
 }
 
 /** The repository whose working tree begins at this directory. */
 export function openRepository(worktree: string): Repository | undefined {
-  const dotGit = join(worktree, ".git");
-  if (!lstat(dotGit)) return undefined;
-  return openGitDir(realPath(resolve(worktree, parseGitFile(readSettings(dotGit)) ?? ".git")), worktree);
+  const gitDir = lstat(join(worktree, ".git")) && gitDirOf(realPath(worktree));
+  return gitDir ? openGitDir(gitDir, worktree) : undefined;
 }
 
 export function openGitDir(gitDir: string, worktree = gitDir): Repository | undefined {
   if (!lstat(join(gitDir, "HEAD"))) return undefined;
-  const commonDir = realPath(resolve(gitDir, readSettings(join(gitDir, "commondir")).trim()));
+  const commonDir = commonDirOf(realPath(gitDir));
   return { worktree, gitDir, commonDir, config: readConfig(join(commonDir, "config")) };
 }
 

@@ -22,7 +22,8 @@ export class LoginError extends BatonError {}
 /** Hosts also say "not found" for a private repository, so as not to reveal it. */
 const loginFailures =
   /Authentication failed|could not read (Username|Password)|Permission denied|Permission to .* denied|error: 40[13]|repository .*not found|Host key verification failed/i;
-const networkFailures = /Could not resolve|Failed to connect|Connection (reset|refused|timed out)|too slow|early EOF|Empty reply|(error:|HTTP) (429|5\d\d)/i;
+const networkFailures =
+  /Could not resolve|Failed to connect|Connection (reset|refused|timed out)|too slow|early EOF|Empty reply|(error:|HTTP) (429|5\d\d)/i;
 /** The variables by which a machine's owner tells git how to connect. Any other is about some other repository. */
 const gitConnection = /^GIT_(CONFIG_|SSH|SSL_|ASKPASS|PROXY_|HTTP_)/;
 const impersonal = /^(PATH|TMPDIR|(https?|no)_proxy|SSL_CERT_\w+|GIT_SSL_CA\w+)$/i;
@@ -76,7 +77,11 @@ export class Remote {
       if (!(cause instanceof GitError)) throw cause;
       const lines = cause.stderr.split(/[\r\n]+/).filter((line) => !/^(hint:|Cloning into|remote:\s*$)/.test(line));
       const said = `git said: ${lines.join(" ").slice(-1000)}`;
-      throw new (loginFailures.test(said) ? LoginError : BatonError)(networkFailures.test(said) ? "unavailable" : "conflict", said, { cause });
+      throw new (loginFailures.test(said) ? LoginError : BatonError)(
+        networkFailures.test(said) ? "unavailable" : "conflict",
+        said,
+        { cause },
+      );
     }
   }
 

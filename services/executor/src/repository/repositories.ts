@@ -1,11 +1,19 @@
-import { type Clock, sleep } from "@baton/runtime";
 import { createHash } from "node:crypto";
 import { lookup } from "node:dns/promises";
 import { isIPv6 } from "node:net";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { isPublicAddress, publicLookup } from "@baton/config/address";
-import { BatonError, hasCode, limits, messageOf, type PullRequest, parseGitUrl, type Repository } from "@baton/protocol";
+import {
+  BatonError,
+  hasCode,
+  limits,
+  messageOf,
+  type PullRequest,
+  parseGitUrl,
+  type Repository,
+} from "@baton/protocol";
+import { type Clock, sleep } from "@baton/runtime";
 import {
   type Cloned,
   cloneRepository,

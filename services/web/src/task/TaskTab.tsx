@@ -46,9 +46,11 @@ export default function TaskTab({ session }: TabProps): ReactNode {
         )}
       </dl>
       {useCanAct("own") && repo?.commit && (
-        <div><Button disabled={state !== "idle"} onClick={(): Promise<unknown> => client.pullRequest(id)}>
-          {pullRequest ? "Push again" : "Open a pull request"}
-        </Button></div>
+        <div>
+          <Button disabled={state !== "idle"} onClick={(): Promise<unknown> => client.pullRequest(id)}>
+            {pullRequest ? "Push again" : "Open a pull request"}
+          </Button>
+        </div>
       )}
       {attempts.length > 0 && <Attempts session={session} />}
     </>

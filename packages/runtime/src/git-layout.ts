@@ -1,14 +1,14 @@
 // Finds repositories as gitrepository-layout(5) describes them, without starting git.
 import { constants, existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { resolvePath } from "../files/paths.ts";
+import { resolvePath } from "./resolve-path.ts";
 
 /** Every path is absolute and resolved. */
 export interface Repository {
-  workTree: string;
-  gitDirectory: string;
-  /** Holds the objects, hooks and config. It differs from `gitDirectory` in a linked worktree. */
-  commonDirectory: string;
+  worktree: string;
+  gitDir: string;
+  /** Holds the objects, hooks and config. It differs from `gitDir` in a linked worktree. */
+  commonDir: string;
 }
 
 /** Git reads no larger `.git` file. */
@@ -36,22 +36,26 @@ export function followPointer(directory: string, name: string, prefix = ""): str
   }
 }
 
-export function commonDirectoryOf(gitDirectory: string): string {
-  return followPointer(gitDirectory, "commondir") ?? gitDirectory;
+export function commonDirOf(gitDir: string): string {
+  return followPointer(gitDir, "commondir") ?? gitDir;
 }
 
 export function isGitDirectory(path: string): boolean {
   if (!existsSync(join(path, "HEAD"))) return false;
-  const common = commonDirectoryOf(path);
+  const common = commonDirOf(path);
   return existsSync(join(common, "objects")) && existsSync(join(common, "refs"));
 }
 
+/** Where the `.git` of this resolved directory leads, whether it is a directory, a link or a file. */
+export function gitDirOf(worktree: string): string | undefined {
+  if (!existsSync(join(worktree, ".git"))) return undefined;
+  return followPointer(worktree, ".git", "gitdir: ") ?? resolvePath(worktree, ".git");
+}
+
 /** The repository whose work tree starts at this resolved directory. */
-export function repositoryAt(workTree: string): Repository | undefined {
-  if (!existsSync(join(workTree, ".git"))) return undefined;
-  const gitDirectory = followPointer(workTree, ".git", "gitdir: ") ?? resolvePath(workTree, ".git");
-  if (!isGitDirectory(gitDirectory)) return undefined;
-  return { workTree, gitDirectory, commonDirectory: commonDirectoryOf(gitDirectory) };
+export function repositoryAt(worktree: string): Repository | undefined {
+  const gitDir = gitDirOf(worktree);
+  return gitDir && isGitDirectory(gitDir) ? { worktree, gitDir, commonDir: commonDirOf(gitDir) } : undefined;
 }
 
 /** The repositories that start at any of these directories, in their order. */
