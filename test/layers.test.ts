@@ -27,7 +27,7 @@ const layers: Record<string, string[]> = {
     "executor.ts",
     "node",
     "runner",
-    "agents",
+    "agents repository",
     "workspace snapshots secrets",
     "link",
   ],
