@@ -46,7 +46,7 @@ beforeAll(async () => {
   tokens.node = (await enrolWith(cluster.client.api)).secret;
   member = await ownerOf("ann", tokens.owner);
   operator = await ownerOf("olga", tokens.operator);
-  await channels.add({ login: { platform: "telegram", account: "bot", token: "1:a", apiUrl: cluster.model.url } });
+  await channels.add({ login: { platform: "telegram", account: "bot", token: "1:a", apiUrl: cluster.url } });
 });
 afterAll(() => cluster?.stop());
 

@@ -123,6 +123,11 @@ test("a hash or a key tells and gives another user nothing", async () => {
   expect(bobs.id).not.toBe(stored.id);
   await ann.blobs(stored.id).put([blob]);
   await ann.api.sessions.share({ sessionId: shared.id, user: "bob", write: true });
+  const receipts = [
+    await ann.send(shared.id, "/queue", { key: "same" }),
+    await bob.send(shared.id, "/busy", { key: "same" }),
+  ];
+  expect(receipts[1]?.message).toContain("Busy mode");
   for (const { id } of [bobs, shared]) {
     expect(await bob.blobs(id).missing([blob.hash])).toEqual([blob.hash]);
     expect(await codeOf(bob.blobs(id).get([blob.hash]))).toBe("not_found");
@@ -139,6 +144,16 @@ test("a token expires, and nothing made with it lasts longer", async () => {
   expect(new Set((await api.access.listTokens()).tokens.map(({ user }) => user))).toEqual(new Set(["ann"]));
   const brief = connect(await api.access.createToken({ ttlMs: 1000 }));
   await eventually(async () => (await codeOf(brief.api.cluster.status())) === "unauthenticated");
+});
+
+test("a reset ends even a token that is being made", async () => {
+  let holder = await add("eve");
+  const making = (async () => {
+    for (let made = 0; made < 200; made++) holder = connect(await holder.api.access.createToken({}));
+  })().catch(() => {});
+  await cluster.client.api.users.reset({ name: "eve" });
+  await making;
+  expect(await codeOf(holder.api.cluster.status())).toBe("unauthenticated");
 });
 
 test("a chat acts as the user who paired it", async ({ onTestFinished }) => {

@@ -30,12 +30,13 @@ export function accessApi(parts: AccessParts): Handlers<"access"> {
     listTokens: async (_, { caller }) => ({ tokens: (await tokensOf(store, caller)).map(tokenView) }),
     createLoginLink: (_, { caller }) => createLoginLink(store, address, caller),
     revokeToken: async ({ id: given }, { caller }): Promise<Empty> => {
-      const { id, name, userId } = await findToken(store, caller, given);
+      const token = await findToken(store, caller, given);
+      const { id, name, userId } = token;
       if (id === caller.tokenId) {
         throw new BatonError("conflict", "That is the token in use. Log in with another one, then revoke it.");
       }
       const detail = `${name} (of ${userId})`;
-      await revokeToken(store, id, { userId: caller.userId, action: "token.revoke", target: id, detail });
+      await revokeToken(store, token, { userId: caller.userId, action: "token.revoke", target: id, detail });
       await announceRevocation(parts);
       return {};
     },

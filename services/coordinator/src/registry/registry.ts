@@ -110,9 +110,7 @@ export class Registry {
     await this.#requireSecrets(actor, [create.workspace?.repo?.secret ?? ""].filter(Boolean));
     if (create.resumeSessionId) return { id: await this.resolve(create.resumeSessionId, actor), create };
     const cause = checkName("A key", create.key || key);
-    // Users have keys of their own. The first user's give the ids that they gave in release 0.1.0.
-    const scope = actor.userId === firstUserId ? [] : [actor.userId];
-    return { id: cause ? derivedId("session", cause, ...scope) : newId(this.#random), create };
+    return { id: cause ? derivedId("session", cause, ...keyScopeOf(actor)) : newId(this.#random), create };
   }
 
   async #requireSecrets({ userId }: Actor, asked: readonly string[]): Promise<void> {
@@ -156,7 +154,7 @@ export class Registry {
     input: Input,
     arrival: Arrival,
   ): Promise<{ receipt: Receipt; edit: SessionEdit }> {
-    const key = checkName("A key", given) && derivedId(target.id, given);
+    const key = checkName("A key", given) && derivedId(target.id, given, ...keyScopeOf(arrival.actor));
     const kind = "action" in input ? input.action.kind : undefined;
     const hashes = kind?.$case === "say" ? kind.value.attachments.flatMap(({ chunks }) => chunks) : [];
     checkHashes(hashes);
@@ -239,6 +237,11 @@ export class Registry {
 
 function inputOf({ session: _session, key: _key, after: _after, detach: _detach, ...say }: RunRequest): Input {
   return { action: { kind: { $case: "say", value: { ...say, mode: "queue" } } } };
+}
+
+/** Each user has idempotency keys of their own. The first user's mean what they meant in release 0.1.0. */
+function keyScopeOf({ userId }: Actor): string[] {
+  return userId === firstUserId ? [] : [userId];
 }
 
 function open(

@@ -5,6 +5,7 @@ import { writeAudit } from "./audit.ts";
 import { anyOf, db, nowMs, type Params, prepare, type Query, run, type Sql } from "./database/query.ts";
 import { randomId, randomSecret, sha256 } from "./identity.ts";
 import { credentials, nodes } from "./schema.ts";
+import { users } from "./schema-users.ts";
 import type { Store } from "./store.ts";
 
 export type StoredCredential = typeof credentials.$inferSelect;
@@ -21,6 +22,11 @@ export interface Grant {
   issuerId?: string;
 }
 
+/** Orders the making of a user's credentials against their revocation, so that none slips past it. */
+function lockUser(sql: Sql, userId: string, strength: "share" | "no key update"): Query {
+  return run(sql, db.select().from(users).where(eq(users.id, userId)).for(strength));
+}
+
 /** Only the secret's hash is stored. */
 export async function issueCredential(
   { sql }: { sql: Sql },
@@ -31,11 +37,16 @@ export async function issueCredential(
   const issuer = db
     .select({ expiresAtMs: credentials.expiresAtMs })
     .from(credentials)
-    .where(eq(credentials.id, issuerId ?? ""));
+    .where(and(eq(credentials.id, issuerId ?? ""), ne(credentials.kind, "revoked")));
   const expiresAtMs = template`least(${nowMs} + ${ttlMs ?? null}::float8, ${issuer})`;
-  const row = { ...rest, id: randomId(), hash: sha256(secret), usesLeft: uses, expiresAtMs, createdAtMs: nowMs };
-  await run(sql, db.delete(credentials).where(lt(credentials.expiresAtMs, nowMs)));
-  const [stored] = await run(sql, db.insert(credentials).values(row).returning());
+  // The request may have been let in just before its token was revoked.
+  const kind = issuerId ? template`case when exists ${issuer} then ${grant.kind} else 'revoked' end` : grant.kind;
+  const row = { ...rest, kind, id: randomId(), hash: sha256(secret), usesLeft: uses, expiresAtMs, createdAtMs: nowMs };
+  const [, , [stored]] = await sql.batch([
+    lockUser(sql, grant.userId, "share"),
+    run(sql, db.delete(credentials).where(lt(credentials.expiresAtMs, nowMs))),
+    run(sql, db.insert(credentials).values(row).returning()),
+  ]);
   return { ...(stored as StoredCredential), secret };
 }
 
@@ -76,8 +87,9 @@ export function listTokens({ sql }: Store): Promise<StoredCredential[]> {
 }
 
 /** Also deletes the links, cookies and invites made with it. */
-export async function revokeToken({ sql }: Store, id: string, entry: AuditEntry): Promise<void> {
+export async function revokeToken({ sql }: Store, { id, userId }: StoredCredential, entry: AuditEntry): Promise<void> {
   await sql.batch([
+    lockUser(sql, userId, "no key update"),
     writeAudit(sql, entry),
     run(sql, db.delete(credentials).where(eq(credentials.tokenId, id))),
     run(sql, db.update(credentials).set({ kind: "revoked" }).where(eq(credentials.id, id))),
@@ -85,8 +97,9 @@ export async function revokeToken({ sql }: Store, id: string, entry: AuditEntry)
 }
 
 /** Every token, invite, link and cookie of the user's. */
-export function revokeAllOf(sql: Sql, userId: string): Query {
-  return run(sql, db.update(credentials).set({ kind: "revoked" }).where(eq(credentials.userId, userId)));
+export function revokeAllOf(sql: Sql, userId: string): Query[] {
+  const revoke = db.update(credentials).set({ kind: "revoked" }).where(eq(credentials.userId, userId));
+  return [lockUser(sql, userId, "no key update"), run(sql, revoke)];
 }
 
 export function revokeChatLogins(sql: Sql, channelId: string): Query {

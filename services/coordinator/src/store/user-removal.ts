@@ -23,22 +23,22 @@ export function endAccess(sql: Sql, userId: string): Query[] {
   const isTheirChat = eq(channelChats.userId, userId);
   const paired = db.select({ id: channelChats.channelId }).from(channelChats).where(isTheirChat);
   return [
-    revokeAllOf(sql, userId),
+    run(sql, db.delete(channelCodes).where(eq(channelCodes.userId, userId))),
     run(sql, db.update(channels).set({ epoch: nextEpoch }).where(inArray(channels.id, paired))),
     ...[channelInbox, channelOutbox].map((table) => {
       const isOfChat = and(isTheirChat, eq(channelChats.channelId, table.channelId), eq(channelChats.id, table.chatId));
       return run(sql, db.delete(table).where(exists(db.select().from(channelChats).where(isOfChat))));
     }),
     run(sql, db.delete(channelChats).where(isTheirChat)),
-    run(sql, db.delete(channelCodes).where(eq(channelCodes.userId, userId))),
+    // Last, because a runner locks its channel and then the user.
+    ...revokeAllOf(sql, userId),
   ];
 }
 
 /** False if there is no such user. */
 export async function markLeaving(sql: Sql, userId: string): Promise<boolean> {
   const mark = run(sql, db.update(users).set({ leaving: true }).where(eq(users.id, userId)));
-  const [{ count }] = await sql.batch([mark, ...endAccess(sql, userId)]);
-  return count > 0;
+  return (await sql.batch([...endAccess(sql, userId), mark])).at(-1)?.count === 1;
 }
 
 /** The listed sessions that the user owns or has a share of. */

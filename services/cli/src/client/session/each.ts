@@ -62,7 +62,9 @@ export async function runOnEach(
   signal: AbortSignal,
 ): Promise<number> {
   const { label = {} } = flags;
-  const nodes = (await client.api.nodes.list()).nodes
+  const status = await client.api.cluster.status();
+  const nodes = status.nodes
+    .filter(({ personal, owner }) => !personal || owner === status.user)
     .filter(({ labels }) => Object.entries(label).every(([key, value]) => labels[key] === value))
     .sort((a, b) => a.name.localeCompare(b.name));
   if (nodes.length === 0) {
