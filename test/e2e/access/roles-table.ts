@@ -63,7 +63,7 @@ async function trigger({ api, name }: Owner) {
 /** By `service.method`. A call that asks for more by what it is to do has further rows, with a word added. */
 export const calls: Record<string, Row> = {
   "access.createToken": [members],
-  "access.createToken operator": [operators, () => ({ role: "operator" })],
+  "access.createToken operator": [operators, () => ({ role: "operator", exactRole: true })],
   "access.createToken join": [operators, () => ({ role: "join" })],
   "access.listTokens": [members],
   "access.revokeToken": [manage, async ({ api }) => ({ id: (await api.access.createToken({})).id })],

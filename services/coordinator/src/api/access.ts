@@ -17,9 +17,9 @@ export interface AccessParts extends RevocationParts {
 export function accessApi(parts: AccessParts): Handlers<"access"> {
   const { store, address } = parts;
   return {
-    createToken: async ({ name, role: asked, ttlMs }, { caller }): Promise<Token> => {
+    createToken: async ({ name, role: asked, exactRole, ttlMs }, { caller }): Promise<Token> => {
       const { userId, tokenId: issuerId } = caller;
-      const role = asked ?? caller.role;
+      const role = asked === "operator" && !exactRole ? caller.role : asked;
       requireRole(caller, role === "join" ? "operator" : role);
       return transaction(store, async (sql) => {
         const token = await createToken({ sql }, address, { name, role, userId, ttlMs, issuerId });

@@ -15,7 +15,12 @@ export async function createToken(
   name: string | undefined,
   flags: JsonFlag & { role?: Token_Role; expires?: number; quiet?: boolean },
 ): Promise<void> {
-  const created = await connect().api.access.createToken({ name, role: flags.role, ttlMs: flags.expires });
+  const created = await connect().api.access.createToken({
+    name,
+    role: flags.role,
+    exactRole: flags.role !== undefined,
+    ttlMs: flags.expires,
+  });
   if (flags.json) return printJson(created);
   print(created.token);
   if (flags.quiet) return;
