@@ -24,7 +24,7 @@ export interface Grant {
 
 /** Orders the making of a user's credentials against their revocation, so that none slips past it. */
 function lockUser(sql: Sql, userId: string, strength: "share" | "no key update"): Query {
-  return run(sql, db.select().from(users).where(eq(users.id, userId)).for(strength));
+  return run(sql, db.select().from(users).where(eq(users.id, userId)).for(strength).getSQL());
 }
 
 /** Only the secret's hash is stored. */
