@@ -148,6 +148,20 @@ test("an outside agent gets only unmasked secrets, and the user is told which it
   expect(notices(events)).toEqual([expect.stringMatching(/doesn't get the secret TOKEN.*--unmasked/)]);
 });
 
+test("a directory's history on its node keeps carried files from someone who may write, too", async () => {
+  const dir = cluster.directory();
+  mkdirSync(join(dir, ".baton"));
+  writeFileSync(join(dir, ".baton/workspace.yaml"), "carry: [.env]");
+  cluster.model.script = steps({ calls: [bash("echo KEY=1 > .env")] }, "Done.");
+  const [{ sessionId }] = (await runTurn(cluster.client, "go", { workspace: { kind: "fixed", node: "a", dir } })) as [
+    Event,
+  ];
+  await cluster.client.api.sessions.share({ sessionId, user: "member", write: true });
+  const paths = async (client: Client) => [...(await client.tree(sessionId, "turn:1")).keys()];
+  expect(await paths(cluster.client)).toContain(".env");
+  expect(await paths(member)).toEqual([".baton", ".baton/workspace.yaml"]);
+});
+
 test("the web app adds and removes a secret", async () => {
   const browser = await openBrowser(cluster.client);
   onTestFinished(browser.close);

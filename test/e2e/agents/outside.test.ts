@@ -407,7 +407,7 @@ describe("changing node", () => {
     const backup = join(cluster.directory(), "backup.gz");
     await cluster.baton(["backup", backup]);
     const content = await contentOf(createReadStream(backup));
-    expect(content).toContain(/"messages":.*Keep this/);
+    expect(content).toMatch(/"messages":.*Keep this/);
     expect(content.match(new RegExp(`${canary}|${envCanary}`, "g"))).toBeNull();
   });
 

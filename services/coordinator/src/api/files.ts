@@ -99,12 +99,12 @@ export function filesApi({ storage, fileReader, registry, transactor }: FilesPar
   return {
     async *readTree({ sessionId, tree, path }, { caller }): AsyncGenerator<TreePage> {
       const session = await registry.state(sessionId);
-      const { root, reader } = await fileReader.open(
+      const { root, reader, carried } = await fileReader.open(
         session,
         checkName("A tree's name", tree),
         may(caller, "write", session.access),
       );
-      const { paths } = may(caller, "own", session.access) ? nothingCarried : await storage.carried.of(session.id);
+      const { paths } = may(caller, "own", session.access) ? nothingCarried : await carried();
       yield* inPages(path === undefined ? reader.entries(root) : entriesAt(reader, root, path), paths);
     },
 

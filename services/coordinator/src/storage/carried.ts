@@ -6,7 +6,7 @@ import { compileCarry, parseWorkspaceFile, workspaceFilePath } from "@baton/work
 import { LRUCache } from "lru-cache";
 import { readTreeRows } from "../store/files/trees.ts";
 import type { Store } from "../store/store.ts";
-import { type Content, type Scope, scopeOf } from "./content.ts";
+import { type Content, scopeOf } from "./content.ts";
 import type { Trees } from "./trees.ts";
 
 /** What only a session's owner and its holder may have. */
@@ -66,6 +66,47 @@ interface Known {
   scan: Scan;
 }
 
+const nothingKnown = (): Known => ({ read: new Set(), globs: new Set(), scan: new Scan() });
+
+export interface TreeSource {
+  reader: TreeReader;
+  chunks(hashes: string[]): Promise<Uint8Array[]>;
+}
+
+async function readGlobs({ reader, chunks }: TreeSource, root: string, { read, globs }: Known): Promise<void> {
+  if (read.has(root)) return;
+  const { leaves } = await reader.outline(root);
+  const [directory, file] = await Promise.all(
+    [dirname(workspaceFilePath), workspaceFilePath].map((path) => entryAt(reader, leaves, path)),
+  );
+  // A node follows a link, perhaps out of the workspace, so any file may be a carried one.
+  if (directory?.kind === "symlink" || file?.kind === "symlink") globs.add("**");
+  else if (file?.chunks.length && !read.has(file.chunks.join())) {
+    const text = plainText(Buffer.concat(await chunks(file.chunks)));
+    // A node carries nothing by a file that it can't parse.
+    const { carry } = await parseWorkspaceFile(workspaceFilePath, text).catch(() => ({ carry: [] }));
+    for (const glob of carry) globs.add(glob);
+    read.add(file.chunks.join());
+  }
+  read.add(root);
+}
+
+/** The carried files of these trees, which come oldest first. It adds to `known`, and skips what is there. */
+export async function carriedIn(
+  source: TreeSource,
+  roots: readonly string[],
+  known: Known = nothingKnown(),
+): Promise<Carried> {
+  const globsBefore = known.globs.size;
+  for (const root of roots) await readGlobs(source, root, known);
+  if (known.globs.size === 0) return nothingCarried;
+  if (known.globs.size > globsBefore) known.scan = new Scan();
+  const { covers } = await compileCarry([...known.globs]);
+  for (const root of roots)
+    await known.scan.add(source.reader, root, (path) => path !== workspaceFilePath && covers(path));
+  return known.scan;
+}
+
 /**
  * Finds a session's carried files. A path stays in checkpoints after it is taken off `carry`, so every `workspace.yaml`
  * that the session has had counts, for all of its trees.
@@ -86,41 +127,19 @@ export class CarriedFiles {
     this.#content = content;
   }
 
-  /** Covers every tree that the session had when it was called. */
+  /** Covers every tree that the session had stored when it was called. */
   async of(sessionId: string): Promise<Carried> {
     const scope = scopeOf(sessionId);
-    const reader = this.#trees.reader(scope);
     const rows = (await readTreeRows(this.#store.sql, sessionId)).sort((a, b) => a.number - b.number);
     const roots = [...new Set(rows.flatMap(({ name, root }) => (root && name !== "agent" ? root : [])))];
-    const known = this.#known.get(sessionId) ?? { read: new Set(), globs: new Set(), scan: new Scan() };
+    const known = this.#known.get(sessionId) ?? nothingKnown();
     this.#known.delete(sessionId);
-    const globsBefore = known.globs.size;
-    for (const root of roots) await this.#readGlobs(scope, reader, root, known);
-    if (known.globs.size > globsBefore) known.scan = new Scan();
-    if (known.globs.size > 0) {
-      const { covers } = await compileCarry([...known.globs]);
-      for (const root of roots)
-        await known.scan.add(reader, root, (path) => path !== workspaceFilePath && covers(path));
-    }
+    const source = {
+      reader: this.#trees.reader(scope),
+      chunks: (hashes: string[]): Promise<Uint8Array[]> => this.#content.chunks(scope, hashes),
+    };
+    const carried = await carriedIn(source, roots, known);
     this.#known.set(sessionId, known);
-    return known.scan;
-  }
-
-  async #readGlobs(scope: Scope, reader: TreeReader, root: string, { read, globs }: Known): Promise<void> {
-    if (read.has(root)) return;
-    const { leaves } = await reader.outline(root);
-    const [directory, file] = await Promise.all(
-      [dirname(workspaceFilePath), workspaceFilePath].map((path) => entryAt(reader, leaves, path)),
-    );
-    // A node follows a link, perhaps out of the workspace, so any file may be a carried one.
-    if (directory?.kind === "symlink" || file?.kind === "symlink") globs.add("**");
-    else if (file && !read.has(file.chunks.join())) {
-      const text = plainText(Buffer.concat(await this.#content.chunks(scope, file.chunks)));
-      // A node carries nothing by a file that it can't parse.
-      const { carry } = await parseWorkspaceFile(workspaceFilePath, text).catch(() => ({ carry: [] }));
-      for (const glob of carry) globs.add(glob);
-      read.add(file.chunks.join());
-    }
-    read.add(root);
+    return carried;
   }
 }

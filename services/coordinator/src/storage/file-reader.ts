@@ -13,6 +13,7 @@ import {
 import type { SessionState } from "../session/state.ts";
 import { readNodes } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
+import { type Carried, carriedIn } from "./carried.ts";
 import { scopeOf } from "./content.ts";
 import type { Storage } from "./storage.ts";
 
@@ -26,6 +27,7 @@ interface OpenTree {
   root: string;
   reader: TreeReader;
   isStored: boolean;
+  carried(): Promise<Carried>;
 }
 
 /** Stands in for the size of a tree's page, which nothing states. */
@@ -41,12 +43,18 @@ export class FileReader {
 
   /** A caller that may not `askNode` sees only what is stored. */
   async open(session: SessionState, name: string, askNode = true): Promise<OpenTree> {
-    const { trees } = this.#parts.storage;
+    const { trees, carried } = this.#parts.storage;
     const stored = await trees.root(session.id, name);
     const { turn, seq } = parseTreeName(name);
     if (turn !== undefined && turn < (session.files.knownFromTurn ?? 0)) throw notKept(name);
     if (stored !== undefined || (turn ?? seq) === undefined || !session.options.workspace.node) {
-      return { root: stored ?? emptyRoot, reader: trees.reader(scopeOf(session.id)), isStored: true };
+      const reader = trees.reader(scopeOf(session.id));
+      return {
+        root: stored ?? emptyRoot,
+        reader,
+        isStored: true,
+        carried: (): Promise<Carried> => carried.of(session.id),
+      };
     }
     if (!askNode)
       throw new BatonError("forbidden", "A directory's history is only for those who may write to its session.");
@@ -54,7 +62,9 @@ export class FileReader {
     const { root } = await this.#ask(session, { tree: name, hashes: [] });
     const getPack = async (hashes: readonly string[]): Promise<Uint8Array> =>
       (await this.#ask(session, { tree: "", hashes: [...hashes] })).pack;
-    return { root, reader: new TreeReader((hashes) => readChunks({ getPack }, hashes)), isStored: false };
+    const chunks = (hashes: string[]): Promise<Uint8Array[]> => readChunks({ getPack }, hashes);
+    const reader = new TreeReader(chunks);
+    return { root, reader, isStored: false, carried: (): Promise<Carried> => carriedIn({ reader, chunks }, [root]) };
   }
 
   async tree(session: SessionState, name: string): Promise<Map<string, FileEntry>> {
