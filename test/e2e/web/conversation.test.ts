@@ -35,6 +35,25 @@ describe("replies", () => {
     expect(await accessibilityFaults(page)).toEqual([]);
   });
 
+  test("text is shown as it was written", async () => {
+    const plain = ["需要3~5天，花费100~200元", "PATH=$HOME/bin:$PATH"];
+    const marked = ["**注意：**请先备份", "见https://example.com，然后", "array\\[0\\]", "So:\n$$\na\n=\nb\n+ c\n$$"];
+    web.cluster.model.script = () => [...plain, ...marked].join("\n\n");
+    const { page } = await web.chat("go");
+    await textsOf(page.locator(".prose p")).toEqual([
+      ...plain,
+      "注意：请先备份",
+      "见https://example.com，然后",
+      "array[0]",
+      "So:",
+    ]);
+    await textsOf(page.locator(".prose :is(strong, a, del, math, h2, li)")).toEqual([
+      "注意：",
+      "https://example.com",
+      "a=b+c",
+    ]);
+  });
+
   test("images, raw HTML and script links request nothing and run nothing", async () => {
     const elsewhere = `${web.cluster.model.url}/leak`;
     web.cluster.model.script = () =>

@@ -28,7 +28,7 @@ const looks = [
 ] as const;
 
 const controlsOffScreen = `[...document.querySelectorAll("button, select, input, a")]
-  .filter((control) => control.checkVisibility({ visibilityProperty: true }) && !control.closest(".tabs, .prose"))
+  .filter((control) => control.checkVisibility({ visibilityProperty: true }) && !control.closest(".prose"))
   .filter((control) => control.getBoundingClientRect().right > innerWidth + 1)
   .map((control) => control.outerHTML.slice(0, 160))`;
 
@@ -52,7 +52,7 @@ async function checkDialog(page: Page, name: string, opener: Locator) {
 }
 
 test("a session of an outside agent, its history and each of its tabs", async () => {
-  const reply = "I added **notes.md**:\n\n- one line\n- and `another`\n\n**注意：**需要3~5天。";
+  const reply = "I added **notes.md**:\n\n- one line\n- and `another`";
   const work = steps({ text: "I will write it.", calls: [write("notes.md", "# Notes\n"), bash("ls")] }, reply);
   web.cluster.model.script = (request) => (request.prompt.includes("nothing") ? "" : work(request));
   const { page, window } = await web.chat("Start some notes", {

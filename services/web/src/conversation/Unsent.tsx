@@ -47,9 +47,9 @@ function UntilArrived({ entry, log }: { entry: Outgoing; log: SessionLog }): Rea
   return !arrived && <UnsentMessage entry={entry} />;
 }
 
-/** The messages that are on their way into a session. */
+/** The messages that are on their way into a session. The URL may hold only the start of its id. */
 export function Unsent({ log }: { log: SessionLog }): ReactNode {
   return useOutbox()
-    .filter(({ sessionId }) => sessionId === log.id)
+    .filter(({ sessionId }) => sessionId.startsWith(log.id))
     .map((entry) => <UntilArrived key={entry.key} entry={entry} log={log} />);
 }

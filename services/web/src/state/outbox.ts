@@ -42,6 +42,8 @@ function show(key: string, entry?: Outgoing): void {
 
 export const unsent = (): Outgoing[] => useOutbox.getState().filter(({ itemId }) => itemId === undefined);
 
+export const unsentTo = (id: string): Outgoing[] => unsent().filter(({ sessionId }) => sessionId === id);
+
 export function save(entry: Outgoing): void {
   store(prefix + entry.key, JSON.stringify(entry));
   show(entry.key, entry);
@@ -74,7 +76,7 @@ export function accept(entry: Outgoing, itemId: string): void {
   remove(entry);
   show(entry.key, { ...entry, itemId });
   setTimeout(show, lingerMs, entry.key);
-  for (const later of unsent().filter(({ sessionId }) => sessionId === entry.sessionId))
+  for (const later of unsentTo(entry.sessionId))
     show(later.key, { ...later, earlier: { ...later.earlier, itemIds: [...later.earlier.itemIds, itemId] } });
 }
 

@@ -4,7 +4,7 @@ import { navigate } from "wouter/use-browser-location";
 import { client, explain, useToast } from "./client.ts";
 import { whenSignedIn } from "./cluster.ts";
 import { type Draft, newChat, noteInDraft, restoreDraft } from "./drafts.ts";
-import { accept, add, filesOf, type Outgoing, remove, save, unsent } from "./outbox.ts";
+import { accept, add, filesOf, type Outgoing, remove, save, unsent, unsentTo } from "./outbox.ts";
 
 /** Where something is sent: a session, or a new chat that `start` will create. */
 export interface Destination extends Pick<Outgoing, "sessionId" | "start"> {
@@ -38,7 +38,7 @@ async function upload(entry: Outgoing): Promise<Attachment[]> {
 
 async function createSession({ sessionId, start }: Outgoing, signal: AbortSignal): Promise<void> {
   const { id } = await client.create(start, { signal });
-  for (const entry of unsent()) if (entry.sessionId === sessionId) save({ ...entry, sessionId: id });
+  for (const entry of unsentTo(sessionId)) save({ ...entry, sessionId: id });
   void drain(id);
 }
 
@@ -61,9 +61,7 @@ async function giveBack(refused: Outgoing, error: unknown): Promise<void> {
   const isGone = hasCode(error, "not_found");
   const draftId = isStarting(refused) || isGone ? newChat : refused.sessionId;
   lastFailed = refused;
-  for (const entry of unsent()
-    .filter(({ sessionId }) => sessionId === refused.sessionId)
-    .reverse()) {
+  for (const entry of unsentTo(refused.sessionId).reverse()) {
     restoreDraft(draftId, { text: entry.text, files: await filesOf(entry) }, explain(error));
     remove(entry);
   }
@@ -78,7 +76,7 @@ async function drain(sessionId: string, ifAvailable = false): Promise<void> {
   await whenSignedIn;
   await navigator.locks.request(`outbox ${sessionId}`, { ifAvailable }, async (lock) => {
     for (let timeouts = 0; lock; ) {
-      const entry = unsent().find((each) => each.sessionId === sessionId);
+      const [entry] = unsentTo(sessionId);
       if (!entry) return;
       try {
         // A request can hang on a dead connection while others work. Or it is only slow, so each try gets longer.

@@ -61,7 +61,8 @@ export const confirm = async (question: Question): Promise<boolean> => (await as
 
 function showModal(dialog: HTMLDialogElement | null): void {
   dialog?.showModal();
-  dialog?.querySelector<HTMLInputElement>("input[type=text]")?.select();
+  // It has focused its first field, whose text can then be typed over.
+  if (document.activeElement instanceof HTMLInputElement) document.activeElement.select();
 }
 
 function Dialog({ title, body, fields, action, danger, submit, onClosed }: OpenDialog): ReactNode {

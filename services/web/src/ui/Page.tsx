@@ -30,6 +30,8 @@ export function Page({ title, tools, connected = true, children }: PageProps): R
           icon={PanelLeft}
           label="Show sessions"
           className="narrow"
+          data-waiting={waiting > 0}
+          aria-description={waiting > 0 ? `${waiting} waiting for you` : undefined}
           onClick={(): void => useDrawer.setState(true)}
         />
         <h1>{title}</h1>

@@ -28,7 +28,7 @@ export function Table<Row>({ label, columns, rows: { value, failure }, keyOf, em
   }
   if (!value?.length) return value && empty && <div className="empty">{empty}</div>;
   return (
-    <div className="listing" data-wide={columns.length > 4}>
+    <div className="listing" data-wide={columns.length > (columns.some(({ kind }) => kind === "actions") ? 3 : 4)}>
       <table aria-label={label}>
         <thead>
           <tr>
