@@ -65,6 +65,8 @@ test("a session of an outside agent, its history and each of its tabs", async ()
   await page.locator(".turn-end .diff").waitFor();
   await check(page, "session");
   await checkDialog(page, "rewind", button(page, "Rewind to the end of turn 1"));
+  await button(page, "Session actions").click();
+  await checkDialog(page, "share", page.getByRole("menuitem", { name: "Share" }));
 
   await button(page, "Details").click();
   const tabs = await page.locator(".tabs button").allTextContents();
@@ -92,7 +94,7 @@ test("every page of the cluster, and each form that adds something", async () =>
   await button(page, "More").click();
   const titles = await page.getByRole("menuitem").filter({ hasNotText: "Sign out" }).allTextContents();
   await page.keyboard.press("Escape");
-  expect(titles).toEqual(expect.arrayContaining(["Nodes", "Automation", "Usage"]));
+  expect(titles).toEqual(expect.arrayContaining(["Nodes", "Automation", "People", "Usage", "Secrets"]));
   for (const title of titles) {
     await button(page, "More").click();
     await page.getByRole("menuitem", { name: title }).click();
