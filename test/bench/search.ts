@@ -33,7 +33,7 @@ async function fill(sql: Sql, modelId: string) {
     const made = Array.from({ length: 500 }, (_, index) => {
       const number = first + index;
       const id = hashOf(`session ${number}`).slice(0, 20);
-      const prompt = `${prose(20)} ${number % 2 ? "odd" : "even"} ${number < count / 2 ? "ancient" : ""} ticket${number}x`;
+      const prompt = `${prose(20)} ${number % 2 ? "starboard" : "larboard"} ${number < count / 2 ? "ancient" : ""} ticket${number}x`;
       const bodies = [
         { type: "user_message", ...UserMessage.create({ text: prompt }) },
         { type: "assistant_message", ...AssistantMessage.create({ text: `${prose(100)}\n部署到服务器` }) },
@@ -52,11 +52,11 @@ async function fill(sql: Sql, modelId: string) {
 
 const searches = {
   "a word in every session": words[0],
-  "two words in a tenth of them": `${words[30]} ${words[20]}`,
+  "two frequent words": `${words[30]} ${words[20]}`,
   "a word in a fiftieth of them": words[500],
   "a word in the oldest alone": "ticket0x",
   "a common word and a rare one": `${words[0]} ticket7x`,
-  "two common words that never meet": "odd even",
+  "two common words that never meet": "starboard larboard",
   "a word in the older half alone": "ancient",
   "Chinese, in every session": "服务器",
 };
@@ -77,7 +77,7 @@ async function withDatabase({ cluster }: Baton, work: (sql: Sql) => Promise<unkn
 }
 
 async function benchOn(model: BenchModel, embedded: boolean): Promise<Figure[]> {
-  const baton = await startBaton(model, { embedded });
+  const baton = await startBaton(model, { embedded, bridged: true });
   const { client } = baton;
   const named = (name: string, unit: string, value: number) => ({
     name: `${embedded ? "embedded" : "Postgres"}: ${name}`,

@@ -468,9 +468,10 @@ export const limits = {
     /** What a search indexes first, so that it finds what has just been written. */
     catchUpBatch: 16,
     catchUpPasses: 2,
-    /** A search sorts this many matches. With more, it first tries the newest sessions one by one. */
+    /** A search first tries this many of the newest sessions one by one, which is enough for a common word. */
+    recentSessions: 500,
+    /** Up to this many matches are each looked up and sorted. With more, the list is read in order. */
     fewMatches: 1000,
-    recentSessions: 1000,
   },
   /** Of each prompt, reply, input or output in a span, so that a batch stays within what collectors take. */
   spanContentChars: 8192,

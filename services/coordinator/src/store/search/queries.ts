@@ -44,11 +44,11 @@ function recentMatches(listing: Listing, terms: readonly Term[]): Ids {
 export async function searchSessions(sql: Sql, listing: Listing, terms: readonly Term[]): Promise<Loaded[]> {
   const list = (rows: { id: string }[]): Promise<Loaded[]> =>
     listAmong(sql, listing, [...new Set(rows.map(({ id }) => id))]);
+  const recent = await run(sql, recentMatches(listing, terms));
+  if (recent.length === listing.limit) return list(recent);
   const { fewMatches } = limits.search;
   const few = await run(sql, template<{ id: string }[]>`${allMatches(terms)} limit ${fewMatches + 1}::int`);
   if (few.length <= fewMatches) return list(few);
-  const recent = await run(sql, recentMatches(listing, terms));
-  if (recent.length === listing.limit) return list(recent);
   // `is true` keeps this a hashed set that the list is checked against, and not a join that looks up every match.
   return listSessions(sql, listing, template`(${sessions.id} in (${allMatches(terms)})) is true`);
 }
