@@ -85,6 +85,9 @@ async function benchOn(model: BenchModel, embedded: boolean): Promise<Figure[]> 
     value,
   });
   try {
+    // The first turns after a start wait for the node to reconnect, and run cold code.
+    const roundMs = () => latency(baton, 3000).then(() => latency(baton, 3000));
+    const aloneMs = await roundMs();
     const { id } = await client.create({});
     await withDatabase(baton, (sql) => fill(sql, id));
     const isIndexing = async () =>
@@ -94,12 +97,16 @@ async function benchOn(model: BenchModel, embedded: boolean): Promise<Figure[]> 
     });
     await withDatabase(baton, (sql) => sql`vacuum analyze`);
     while (await isIndexing()) await sleep(100);
-    const figures = [named("indexing 100,000 sessions", "s", indexingMs / 1000)];
+    const figures = [
+      named("indexing 100,000 sessions", "s", indexingMs / 1000),
+      named("a round before they were stored", "ms", aloneMs),
+      named("a round among them", "ms", await roundMs()),
+    ];
     const list = (request: object) => () => elapsedMs(() => client.api.sessions.list({ limit: 30, ...request }));
     figures.push(named("list", "ms", await medianOf(11, list({}))));
     for (const [name, search] of Object.entries(searches))
       figures.push(named(`search for ${name}`, "ms", await medianOf(11, list({ search }))));
-    return [...figures, named("a round among them, one session", "ms", await latency(baton, 2000))];
+    return figures;
   } finally {
     await baton.stop();
   }

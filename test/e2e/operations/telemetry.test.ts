@@ -205,6 +205,20 @@ describe("with a collector", () => {
     await eventually(() => pushed("baton-executor", "process.memory.usage"));
   });
 
+  test("a node sends its metrics by gRPC too", async () => {
+    const grpc = await startCollector("grpc");
+    onTestFinished(() => grpc.close());
+    const env = { OTEL_EXPORTER_OTLP_ENDPOINT: grpc.url, OTEL_EXPORTER_OTLP_PROTOCOL: "grpc" };
+    await cluster.join("pusher", [], {
+      env: { ...env, OTEL_EXPORTER_OTLP_METRICS_PROTOCOL: "grpc", OTEL_METRIC_EXPORT_INTERVAL: "500" },
+    });
+    expect(await eventually(() => grpc.requests[0])).toMatchObject({
+      path: "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export",
+      authorization: "Basic abc",
+    });
+    await cluster.terminate("pusher");
+  });
+
   test("a viewer may scrape, and nobody without a token", async () => {
     const { stdout } = await cluster.baton(["token", "create", "prometheus", "--role", "viewer", "--json"]);
     expect((await get(`${cluster.url}/metrics`, JSON.parse(stdout).token)).status).toBe(200);

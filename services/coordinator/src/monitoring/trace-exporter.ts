@@ -31,6 +31,10 @@ class FollowedTurn {
     return this.#row;
   }
 
+  get isBehind(): boolean {
+    return this.readThrough < this.#row.head;
+  }
+
   get unsent(): TurnSpan[] {
     return this.#unsent.map(({ span }) => span);
   }
@@ -100,11 +104,15 @@ export class TraceExporter {
     const isSent = await this.#traces.send(turns.flatMap(({ unsent }) => unsent));
     if (isSent) for (const turn of turns) turn.markSent();
     const finished = turns.filter(({ isDone }) => isSent && isDone).map(({ row }) => row);
-    const others = turns.filter(({ isDone }) => !(isSent && isDone)).map(({ row }) => row);
-    await sql.batch([deleteTracedTurns(sql, finished), releaseTracedTurns(sql, others, !isSent)]);
+    const unfinished = turns.filter(({ isDone }) => !(isSent && isDone));
+    // A turn that is up to date rests, or with many running turns the passes would never end.
+    const others = unfinished.map(({ row, isBehind }) => ({
+      ...row,
+      waitMs: isSent && !isBehind ? this.intervalMs / 2 : undefined,
+    }));
+    await sql.batch([deleteTracedTurns(sql, finished), releaseTracedTurns(sql, others)]);
     for (const row of finished) this.#followed.delete(keyOf(row));
-    const isBehind = turns.some(({ isDone, readThrough, row }) => !isDone && readThrough < row.head);
-    return isSent && (isBehind || turns.length === limits.traces.turnsPerPass);
+    return isSent && (turns.length === limits.traces.turnsPerPass || unfinished.some(({ isBehind }) => isBehind));
   }
 
   #follow(row: TracedTurnRow): FollowedTurn {

@@ -1,10 +1,10 @@
 import { type Event, limits, type Match } from "@baton/protocol";
 import { fold, placesOf, type Term } from "./words.ts";
 
-/** A call's input and output can be whole files. What people remember of them is near their start or end. */
-function endsOf(text: string): string {
-  const { callEndChars } = limits.search;
-  return text.length > 2 * callEndChars ? `${text.slice(0, callEndChars)}\n${text.slice(-callEndChars)}` : text;
+const { callEndChars, messageEndChars } = limits.search;
+
+function endsOf(text: string, chars: number): string {
+  return text.length > 2 * chars ? `${text.slice(0, chars)}\n${text.slice(-chars)}` : text;
 }
 
 function stringsIn(value: unknown): string[] {
@@ -16,13 +16,13 @@ function stringsIn(value: unknown): string[] {
 export function textOf(record: Event): string {
   switch (record.type) {
     case "user_message":
-      return [record.text, ...record.attachments.map(({ name }) => name)].join("\n");
+      return [endsOf(record.text, messageEndChars), ...record.attachments.map(({ name }) => name)].join("\n");
     case "assistant_message":
-      return record.text;
+      return endsOf(record.text, messageEndChars);
     case "tool_use_start":
-      return endsOf(stringsIn(record.input).join("\n"));
+      return endsOf(stringsIn(record.input).join("\n"), callEndChars);
     case "tool_result":
-      return endsOf(record.output);
+      return endsOf(record.output, callEndChars);
     case "error":
       return record.message;
     default:

@@ -53,3 +53,8 @@ test("a call is found by its input, and by both ends of its output", () => {
   const output = textOf(record("tool_result", { output: `first ${"x ".repeat(100_000)} last` }));
   expect([output.slice(0, 5), output.slice(-4), output.length]).toEqual(["first", "last", 4001]);
 });
+
+test("no text makes a word too long for the index", () => {
+  for (const text of ["я".repeat(200_000), `ก${"\u0e34".repeat(100_000)}ก`])
+    expect(Math.max(...[...wordsOf(text)].map(({ length }) => length))).toBe(40);
+});

@@ -2,8 +2,8 @@
 import { limits } from "@baton/protocol";
 import type { Term as IndexTerm } from "../store/search/terms.ts";
 
-/** Latin, Greek and Cyrillic accents, and the vowel points of Hebrew and Arabic. */
-const accents = /[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]/g;
+/** Latin, Greek and Cyrillic accents, the vowel points of Hebrew and Arabic, and the mark that makes an emoji. */
+const accents = /[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]|\ufe0f/g;
 /** Letters that Unicode does not take apart. */
 const plainForms: Record<string, string> = { ς: "σ", ł: "l", ø: "o", đ: "d", ħ: "h", æ: "ae", œ: "oe" };
 
@@ -16,7 +16,8 @@ export function fold(text: string): string {
 /** Scripts that put no spaces between words. */
 const unspaced = String.raw`\p{sc=Han}\p{sc=Hira}\p{sc=Kana}\u3099\u309a\u30fc\p{sc=Thai}\p{sc=Laoo}\p{sc=Khmr}\p{sc=Mymr}`;
 const letter = String.raw`[[\p{L}\p{N}\p{M}]--[${unspaced}]]`;
-const runs = new RegExp(`([${unspaced}]+)|${letter}+`, "gv");
+/** Bounded, since matching a run takes stack. */
+const runs = new RegExp(`([${unspaced}]{1,10000})|${letter}{1,10000}`, "gv");
 const endsInLetter = new RegExp(`${letter}$`, "v");
 const startsWithLetter = new RegExp(`^${letter}`, "v");
 
@@ -25,7 +26,7 @@ const cut = (word: string): string =>
 
 /** Each character with the next. The last stands alone, so that every character begins some pair. */
 function pairsOf(run: string): string[] {
-  return (run.match(/.\p{M}*/gu) ?? []).map((character, index, all) => character + (all[index + 1] ?? ""));
+  return (run.match(/.\p{M}*/gu) ?? []).map((character, index, all) => cut(character + (all[index + 1] ?? "")));
 }
 
 /** What the index keeps of a text. */

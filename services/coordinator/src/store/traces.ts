@@ -45,22 +45,22 @@ export function claimTracedTurns(sql: Sql): Query<TracedTurnRow> {
 
 const columns = { sessionId: tracedTurns.sessionId, after: tracedTurns.after, sent: tracedTurns.sent };
 
-const release = prepare((p: Params<{ json: string; isRetry: boolean }>) => {
-  const { relation, given } = recordset(p.json, columns);
+const release = prepare((p: Params<{ json: string }>) => {
+  const { relation, given } = recordset(p.json, { ...columns, waitMs: tracedTurns.claimedUntilMs });
   return db
     .update(tracedTurns)
     .set({
       sent: template`greatest(${tracedTurns.sent}, ${given.sent})`,
-      claimedUntilMs: template`case when ${p.isRetry} then -1 else ${nowMs} - 1 end`,
+      claimedUntilMs: template`coalesce(${nowMs} + ${given.waitMs}, -1)`,
     })
     .from(relation)
     .where(and(eq(tracedTurns.sessionId, given.sessionId), eq(tracedTurns.after, given.after)))
     .getSQL();
 });
 
-/** Ends the claims, and stores how far each turn was sent. Turns that are to be tried again stay first in line. */
-export function releaseTracedTurns(sql: Sql, turns: readonly TracedTurnRow[], isRetry: boolean): Query {
-  return release(sql, { json: JSON.stringify(turns), isRetry });
+/** Stores how far each turn was sent, and has it claimed again after `waitMs`, or with none before all others. */
+export function releaseTracedTurns(sql: Sql, turns: readonly (TracedTurnRow & { waitMs?: number })[]): Query {
+  return release(sql, { json: JSON.stringify(turns) });
 }
 
 const remove = prepare(
