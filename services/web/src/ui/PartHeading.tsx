@@ -12,7 +12,7 @@ interface Props {
 /** Begins a part of a page that lists things. */
 export function PartHeading({ title, action, onAdd }: Props): ReactNode {
   return (
-    <div className="part-heading">
+    <div className="actions part-heading">
       <h2>{title}</h2>
       {action && (
         <Button onClick={onAdd}>
