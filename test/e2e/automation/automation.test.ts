@@ -150,7 +150,7 @@ test("bad input gets its cause, and nothing is stored", async () => {
   await schedules.remove({ name: "n" });
 });
 
-test("a member's are their own, reach no private address, and go when the member does", async () => {
+test("a member's are their own, reach no private address, and are handed over paused", async () => {
   const { api } = web.cluster.client;
   const member = connect({ token: (await api.users.add({ name: "member" })).token });
   onTestFinished(() => member.close());
@@ -162,12 +162,17 @@ test("a member's are their own, reach no private address, and go when the member
   await expect(member.api.schedules.list({ all: true })).rejects.toThrow("operator");
   await expect(api.schedules.run({ name: "member/n" })).rejects.toThrow("Only member can");
   await api.schedules.pause({ name: "member/n" });
+  await member.api.schedules.resume({ name: "n" });
   const { sessionId } = await member.api.schedules.run({ name: "n" });
   expect(await ended(sessionId)).toMatchObject({ owner: "member" });
 
   await api.users.remove({ name: "member" });
-  expect((await api.schedules.list({ all: true })).schedules).toMatchObject([{ owner: "admin" }]);
-  await api.schedules.remove({ name: "n" });
+  const { schedules } = await api.schedules.list({ all: true });
+  for (const { name } of schedules) await api.schedules.remove({ name });
+  expect(schedules.map(({ owner, nextAtMs }) => `${owner} ${nextAtMs ? "due" : "paused"}`)).toEqual([
+    "admin due",
+    "admin paused",
+  ]);
 });
 
 test("the web app adds, runs, pauses and removes", async () => {
