@@ -161,6 +161,14 @@ describe("attempts", () => {
     expect(await run(["--session", id], "$ cat made", "Read.")).toMatchObject({ code: 0, stdout: "Read.\n" });
   });
 
+  test("if none passes, the turn fails", async () => {
+    const { code, stderr } = await run(
+      ["--scratch", "--attempts", "2", "--check", "false", "--check-tries", "1"],
+      "Done.",
+    );
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/The check failed.*Of 2 attempts, none passed/s)]);
+  });
+
   test("without a check they are compared, and each can go on", async () => {
     const file = join(cluster.directory(), "notes.txt");
     writeFileSync(file, "what the attachment says");

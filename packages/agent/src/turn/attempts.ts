@@ -62,7 +62,10 @@ export function endWithoutWinner({ inbox, sessionId }: Host, attempts: readonly 
   const { check } = inbox.settings;
   const advice = `\`baton session show ${sessionId}\` compares them.`;
   const count = counted(attempts.length, "attempt");
-  if (check) return failure("check", `Of ${count}, none passed the check \`${check}\`. ${advice}`);
+  if (check) {
+    const verdict = { type: "checked", command: check, passed: false, tries: 1 } as const;
+    return [verdict, ...failure("check", `Of ${count}, none passed the check \`${check}\`. ${advice}`)];
+  }
   if (!attempts.some(({ result }) => result?.status === "success"))
     return failure("attempts", `Of ${count}, none completed. ${advice}`);
   const answers = attempts.map(

@@ -3,7 +3,8 @@ import { mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { BatonError } from "@baton/protocol";
-import { lstat } from "../disk/disk.ts";
+import { commonDirOf } from "@baton/runtime/git-layout";
+import { lstat, realPath } from "../disk/disk.ts";
 import { Git } from "../git/run.ts";
 import { batonIdentity, defaultBranchOf } from "./clone.ts";
 import type { Remote } from "./remote.ts";
@@ -35,10 +36,12 @@ const trailerOf = (sessionId: string): string => `Baton-Session: ${sessionId}`;
 async function requireSelfContained(gitDir: string): Promise<void> {
   if (!lstat(gitDir)?.isDirectory()) throw new BatonError("conflict", "the workspace has no .git directory any more.");
   const entries = await readdir(gitDir, { recursive: true, withFileTypes: true });
-  const isForeign = entries.some(
-    (entry) => !entry.isFile() && !entry.isDirectory() && !/\/hooks$/.test(entry.parentPath),
+  const hasLink = entries.some(
+    (entry) => (entry.isSymbolicLink() || entry.isFIFO()) && entry.parentPath !== join(gitDir, "hooks"),
   );
-  if (isForeign || ["commondir", "objects/info/alternates"].some((name) => existsSync(join(gitDir, name))))
+  // While a sandboxed command runs, there is a `commondir` that points to its own directory.
+  const isShared = commonDirOf(realPath(gitDir)) !== realPath(gitDir);
+  if (hasLink || isShared || existsSync(join(gitDir, "objects/info/alternates")))
     throw new BatonError("conflict", "the workspace's .git has links or alternates, which Baton doesn't follow.");
 }
 
@@ -51,7 +54,8 @@ async function treeOfFiles({ offline, root, remote: { signal } }: Staging, head:
   const update = (input: string, ...args: string[]): Promise<string> =>
     offline.run(["update-index", ...args, "-z", "--stdin"], { input, encoding: "latin1", signal });
   // These go first, since a path may have changed between file, link and directory.
-  await update(await list("--deleted"), "--force-remove");
+  const deleted = ["diff-files", "-z", "--name-only", "--diff-filter=D", "--ignore-submodules"];
+  await update(await offline.run(deleted, { encoding: "latin1", signal }), "--force-remove");
   await update(await list("--cached"), "--remove", "--replace");
   // A name that ends in a slash is a repository that the agent made or cloned. Its commit would mean nothing elsewhere.
   const added = await list("--others", "--exclude-standard", ...(existsSync(exclude) ? ["-X", exclude] : []));

@@ -87,7 +87,7 @@ test("a push has the commits and then the files, and leaves the workspace as it 
   expect(await push()).toBeUndefined();
   sh(
     root,
-    "echo b > b; git add b; git commit -qm Mine; rm -r a d; ln -s b d; mkdir a private; touch a/é x.log private/p; git init -q nested",
+    "echo b > b; git add b; git commit -qm Mine; rm a; mkdir a private; mv d private; ln -s private/d d; echo ./ > .git/commondir; touch a/é x.log private/p; git init -q nested",
   );
   const before = sh(root, "git status -s; git rev-parse HEAD");
   const commit = await push();
@@ -135,6 +135,11 @@ test("a push uses none of the workspace's hooks, config or links", async () => {
     `git init -q --bare ../other; mkdir -p .git/hooks; printf '#!/bin/sh\\ntouch ${top}/ran; cat' > .git/hooks/pre-push; chmod +x .git/hooks/*
      for key in filter.x.clean core.fsmonitor core.alternateRefsCommand; do git config $key $PWD/.git/hooks/pre-push; done
      git config url.${top}/other.insteadOf file://${origin}; echo '* filter=x' > .gitattributes`,
+  );
+  sh(
+    root,
+    `git init -q sub; cd sub; echo '* filter=x' > .gitattributes; git add .; git commit -qm Sub; cd ..; git -c core.fsmonitor= update-index --add sub
+     git -c core.fsmonitor= commit -qm Sub; git -C sub config filter.x.clean $PWD/.git/hooks/pre-push; touch -t 200001010000 sub/.gitattributes; rm -f ../ran`,
   );
   await push();
   expect([pushed("show @:.gitattributes"), existsSync(join(top, "ran"))]).toEqual(["* filter=x", false]);
