@@ -128,7 +128,8 @@ export async function benchWeb(): Promise<Figure[]> {
   let browser: Browser | undefined;
   try {
     const { path, lastWords } = await longSession(cluster);
-    browser = await openBrowser(cluster.client);
+    // Files that the service worker has kept would count at their full size.
+    browser = await openBrowser(cluster.client, { serviceWorkers: "block" });
     const script = await scriptKb(browser);
     const opens = [];
     while (opens.length < 5) opens.push(await timeOpening(browser, path, lastWords));
