@@ -1,3 +1,4 @@
+export * from "./agent/approval-id.ts";
 export * from "./agent/choice.ts";
 export * from "./agent/coerce.ts";
 export * from "./agent/model.ts";

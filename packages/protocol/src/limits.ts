@@ -371,8 +371,8 @@ export const limits = {
     maxConnections: 512,
     /** Hosts that one command may ask about. Further ones are refused, so that it can't bury its user in questions. */
     maxQuestions: 20,
-    /** A session's network outlasts its last process by this long, since making one takes about 40 ms. */
-    idleMs: 60_000,
+    /** A session's network outlasts its last process by this long, since making one starts a process of Node. */
+    idleMs: 30_000,
   },
   /** Shells and forwarded connections. */
   streams: {

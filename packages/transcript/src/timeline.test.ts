@@ -135,3 +135,17 @@ test.each<[string, Row[], Partial<Present>, unknown[]]>([
 ])("%s grows up to the present", (_, rows, present, expected) => {
   expect(spansAt({ nowMs: 6000, ...present }, ...rows).slice(1)).toEqual(expected);
 });
+
+test("a command's time is cut by its questions about hosts, and counted once", () => {
+  expect(
+    spansOf(
+      [0, "a", "tool_use_start", bash],
+      [0, "a", "call_started", { callId: "c" }],
+      [10, "a", "approval_requested", { callId: "c" }],
+      [30, "a", "answered", { answer: { callId: "c", decision: "once" } }],
+      [40, "a", "approval_requested", { callId: "c#3" }],
+      [60, "a", "answered", { answer: { callId: "c#3", decision: "deny" } }],
+      [70, "a", "tool_result", { callId: "c", durationMs: 70 }],
+    ).map(([kind, , , , durationMs]) => `${kind} ${durationMs}`),
+  ).toEqual(["tool 10", "approval 20", "tool 10", "approval 20", "tool 10"]);
+});

@@ -1,4 +1,4 @@
-import type { Event, EventOf, Session } from "@baton/protocol";
+import { callIdOf, type Event, type EventOf, type Session } from "@baton/protocol";
 import { keyArgument } from "./describe.ts";
 
 export type SpanKind =
@@ -43,6 +43,8 @@ export class TimelineFold {
   lastMs = 0;
   isDone = false;
   /** The calls that have no result yet, in order. */
+  /** Calls whose time is cut into several spans by questions about hosts. */
+  readonly #askedWhileRunning = new Set<string>();
   readonly #labels = new Map<string, string>();
   /** By call: what it is doing now. */
   readonly #open = new Map<string, OpenSpan>();
@@ -147,12 +149,18 @@ export class TimelineFold {
         this.#labels.set(record.callId, `${record.name} ${keyArgument(record.input)}`.trim());
         break;
       case "approval_requested":
-      case "question_asked":
-        this.#begin("approval", record.callId);
+      case "question_asked": {
+        const callId = callIdOf(record.callId);
+        if (this.#open.get(callId)?.kind === "tool") this.#askedWhileRunning.add(callId);
+        this.#begin("approval", callId);
         break;
-      case "answered":
-        this.#close(record.answer?.callId ?? "", record.answer?.decision === "deny" ? "denied" : "");
+      }
+      case "answered": {
+        const callId = callIdOf(record.answer?.callId ?? "");
+        this.#close(callId, record.answer?.decision === "deny" ? "denied" : "");
+        if (this.#askedWhileRunning.has(callId)) this.#begin("tool", callId);
         break;
+      }
       case "call_started":
         this.#begin("tool", record.callId);
         break;
@@ -196,7 +204,8 @@ export class TimelineFold {
     const outcome = status === "success" ? "" : status;
     const open = this.#open.get(callId);
     // A result waits for its checkpoint, so its own time says little about when the call ran.
-    if (open) this.#close(callId, outcome, open.kind === "tool" && durationMs > 0 ? durationMs : undefined);
+    const isWhole = open?.kind === "tool" && !this.#askedWhileRunning.has(callId);
+    if (open) this.#close(callId, outcome, isWhole && durationMs > 0 ? durationMs : undefined);
     else if (durationMs > 0 || status === "error")
       this.#add("tool", this.#labels.get(callId) ?? "", durationMs, outcome, callId);
     this.#labels.delete(callId);

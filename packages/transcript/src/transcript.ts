@@ -1,5 +1,5 @@
 import type { Answer, Event, EventOf, Session, Task } from "@baton/protocol";
-import { isHidden, limits } from "@baton/protocol";
+import { callIdOf, isHidden, limits } from "@baton/protocol";
 
 /** A call and all that has happened to it. */
 export interface CallItem extends Omit<EventOf<"tool_use_start">, "type"> {
@@ -148,7 +148,7 @@ export class Transcript {
   }
 
   #amend(callId: string, change: (call: CallItem) => Partial<CallItem>): void {
-    const index = this.#openCalls.get(callId) ?? -1;
+    const index = this.#openCalls.get(callIdOf(callId)) ?? -1;
     const call = this.items[index];
     if (call?.type === "call") this.items[index] = { ...call, ...change(call) };
   }

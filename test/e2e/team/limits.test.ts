@@ -72,6 +72,21 @@ describe.runIf(await probeSandbox())("on a shared server", () => {
     expect(window.all("tool_result").map(({ output }) => output.trim())).toEqual(["served", "served"]);
   });
 
+  test("a late answer about one host doesn't settle the command's question about the next", async () => {
+    const { port } = new URL(model.url);
+    play({ calls: [bash(`curl -s localhost:${port}; curl -s 127.0.0.1:${port}`)] });
+    const window = await begin(cluster.client, "go", { settings: { permissions: "sandboxed" } });
+    const answer = async (count: number, decision: "once" | "deny") => {
+      const { callId } = await window.seen("approval_requested", count);
+      return cluster.client.act(window.id, { $case: "answer", value: { callId, decision } });
+    };
+    await answer(1, "once");
+    await window.seen("approval_requested", 2);
+    await expect(answer(1, "once")).rejects.toThrow("no longer waits");
+    await answer(2, "deny");
+    expect((await window.seen("tool_result")).output).toContain(`127.0.0.1:${port}: It was not approved`);
+  });
+
   test("users take turns at a slot, whatever their sessions need", async () => {
     const [busy, other] = await Promise.all([member("busy"), member("other")]);
     const { opened, open } = gate();

@@ -1,4 +1,4 @@
-import type { Answer, BodyOf, Event, EventOf, ToolResult_Status } from "@baton/protocol";
+import { type Answer, type BodyOf, callIdOf, type Event, type EventOf, type ToolResult_Status } from "@baton/protocol";
 
 /** A call, and all that the log says of it. */
 export interface CallState {
@@ -30,7 +30,7 @@ export class OpenCalls {
       this.#calls.set(record.callId, { use: record, asked: false, spawned: false });
     }
     const callId = record.type === "answered" ? record.answer?.callId : "callId" in record ? record.callId : undefined;
-    const call = this.#calls.get(callId ?? "");
+    const call = this.#calls.get(callIdOf(callId ?? ""));
     if (!call) return undefined;
     if (record.type === "call_started") call.startedOn = record.node;
     else if (record.type === "approval_requested") Object.assign(call, { approval: record, answer: undefined });

@@ -1,11 +1,19 @@
-import { type Answer, type BodyOf, policyOf, type Question, type RunnableCall, type Supervisor } from "@baton/protocol";
+import {
+  type Answer,
+  type BodyOf,
+  laterApprovalId,
+  policyOf,
+  type Question,
+  type RunnableCall,
+  type Supervisor,
+} from "@baton/protocol";
 import { type CallState, resultOf } from "../log/calls.ts";
 import type { Host } from "./host.ts";
 import { describeReplies } from "./session-tools.ts";
 
 /** False if no answer has come. */
-function logAnswer({ inbox, log }: Host, { use }: CallState): boolean {
-  const item = inbox.takeAnswer(use.callId);
+function logAnswer({ inbox, log }: Host, callId: string): boolean {
+  const item = inbox.takeAnswer(callId);
   if (item) log.append({ type: "answered", answer: item.value, itemId: item.id });
   return item !== undefined;
 }
@@ -14,14 +22,14 @@ function logAnswer({ inbox, log }: Host, { use }: CallState): boolean {
 async function awaitAnswer(host: Host, call: CallState): Promise<void> {
   const { inbox, log } = host;
   const changed = inbox.changed();
-  const isAnswered = logAnswer(host, call);
+  const isAnswered = logAnswer(host, call.use.callId);
   log.checkpointIfWanted();
   await log.commit();
   if (!isAnswered) await changed;
 }
 
-function declineUnattended({ log }: Host, { use }: CallState): void {
-  const answer: Answer = { callId: use.callId, decision: "deny", why: "Nobody is there to ask.", replies: [] };
+function declineUnattended({ log }: Host, callId: string): void {
+  const answer: Answer = { callId, decision: "deny", why: "Nobody is there to ask.", replies: [] };
   log.append({ type: "answered", answer, itemId: "" });
 }
 
@@ -41,7 +49,7 @@ async function seekApproval(host: Host, call: CallState, summary: string, rules:
   if (call.answer && sameCall) return true;
   if (!call.approval || call.answer)
     log.append({ type: "approval_requested", callId: call.use.callId, summary, rules });
-  if (conversation.unattended) declineUnattended(host, call);
+  if (conversation.unattended) declineUnattended(host, call.use.callId);
   else await awaitAnswer(host, call);
   return false;
 }
@@ -66,17 +74,17 @@ export async function approve(
 /** Asks about something more that a running call needs. It takes no checkpoint, which would hold half of the call's work. */
 export function supervisorOf(host: Host, call: CallState): Supervisor {
   const { inbox, log, conversation } = host;
-  const { callId } = call.use;
   return {
     policy: () => policyOf(inbox.settings),
     async ask({ summary, rules }, ended): Promise<boolean> {
       if (ended.aborted || call.result) return false;
+      const callId = call.approval ? laterApprovalId(call.use.callId, call.approval.seq) : call.use.callId;
       log.append({ type: "approval_requested", callId, summary, rules });
-      if (conversation.unattended) declineUnattended(host, call);
+      if (conversation.unattended) declineUnattended(host, callId);
       const over = new Promise((resolve) => ended.addEventListener("abort", resolve));
       while (!call.answer && !call.result && !ended.aborted) {
         const changed = inbox.changed();
-        const isAnswered = logAnswer(host, call);
+        const isAnswered = logAnswer(host, callId);
         await log.commit();
         if (!isAnswered) await Promise.race([changed, over]);
       }

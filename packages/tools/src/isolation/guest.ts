@@ -12,7 +12,7 @@ const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /
 /** A node that runs as root could read these. */
 const systemSecrets = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private".split(" ");
 
-const secretName = /KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|^XDG_/i;
+const secretName = /KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH(?!OR_)|^XDG_/i;
 const urlWithPassword = /:\/\/[^/\s]*:[^/\s]*@/;
 
 /** The variables of the node's environment that a guest doesn't get. */

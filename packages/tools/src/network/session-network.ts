@@ -58,8 +58,9 @@ export class SessionNetwork {
     return { env, leave, prefix: this.#namespace.prefix };
   }
 
-  /** On a free port of its loopback. */
+  /** On a free port of its loopback, for a process that is about to join. */
   listen(): Promise<Server> {
+    if (this.#members === 0) this.#idleTimer?.refresh();
     return this.#namespace.listen();
   }
 

@@ -2,6 +2,7 @@ import { childIdOf } from "@baton/agent";
 import {
   type Append,
   type AppendResults_Result,
+  callIdOf,
   decodeEvents,
   type Event,
   isHoldersRecord,
@@ -91,13 +92,14 @@ export function screen(
 
 function settleCall(edit: SessionEdit, callId: string): void {
   const { session } = edit;
+  const isSettled = (id: string): boolean => id === callId || callIdOf(id) === callId;
   const child = session.turn.children.find((entry) => entry.callId === callId);
-  const pending = session.turn.pending.filter((call) => call.callId !== callId && call.sessionId !== child?.id);
+  const pending = session.turn.pending.filter((call) => !isSettled(call.callId) && call.sessionId !== child?.id);
   edit.effects.updated ||= child !== undefined || pending.length < session.turn.pending.length;
   session.turn.pending = pending;
   session.turn.children = session.turn.children.filter((entry) => entry !== child);
   edit.removeWhere(
-    ({ kind }) => (kind?.$case === "answer" || kind?.$case === "subagentResult") && kind.value.callId === callId,
+    ({ kind }) => (kind?.$case === "answer" || kind?.$case === "subagentResult") && isSettled(kind.value.callId),
   );
 }
 

@@ -1,4 +1,4 @@
-import { counted, type Pending } from "@baton/protocol";
+import { callIdOf, counted, type Pending } from "@baton/protocol";
 import type { CallItem } from "@baton/transcript";
 import { Layers } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
@@ -110,7 +110,7 @@ const SubagentToolRow = memo(({ call, activity, childId }: CallProps & { childId
 });
 
 const isFor = ({ callId, sessionId, subagent }: CallItem, pending: Pending): boolean =>
-  pending.sessionId === subagent?.childId || (pending.sessionId === sessionId && pending.callId === callId);
+  pending.sessionId === subagent?.childId || (pending.sessionId === sessionId && callIdOf(pending.callId) === callId);
 
 interface GroupProps {
   calls: CallItem[];

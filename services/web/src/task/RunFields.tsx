@@ -35,6 +35,8 @@ export function RunFields({ permissions }: { permissions?: string }): ReactNode 
             hint="How often the agent may fail to pass."
           />
           <Field name="minutes" type="number" min={1} label="Timeout in minutes" />
+          <TextField name="allow" label="Rules that allow" hint="One a line, such as net(registry.npmjs.org)." />
+          <TextField name="deny" label="Rules that deny" hint="One a line, such as bash(git push*)." />
           <TextField name="schema" label="JSON Schema of the answer" />
         </div>
       </details>
@@ -44,11 +46,14 @@ export function RunFields({ permissions }: { permissions?: string }): ReactNode 
 
 export function readRunFields(text: (name: string) => string): Loose<typeof RunRequest> {
   const given = (name: string): string | undefined => text(name).trim() || undefined;
+  const lines = (name: string): string[] => text(name).match(/\S(.*\S)?/g) ?? [];
   const [url, agents] = [given("repo"), text("agents").match(/[^\s,]+/g) ?? []];
   const count = Number(given("attempts") ?? agents.length);
   const settings = {
     ...(count <= 1 && parseChoice(agents[0] ?? "")),
     permissions: text("permissions"),
+    allow: lines("allow"),
+    deny: lines("deny"),
     check: given("check"),
     checkTries: Number(text("tries")) || undefined,
     pullRequest: text("pr") ? true : undefined,

@@ -75,6 +75,7 @@ export async function showNode(name: string, { json }: JsonFlag): Promise<void> 
     Roots: node.roots.join(", ") || "any directory",
     Permissions: `up to ${node.maxPermissions}`,
     Sandbox: node.hasSandbox ? "yes" : "no",
+    Guests: node.trustsGuests ? "not confined" : node.hasSandbox ? "confined" : "refused",
     "Own providers": node.providers.join(", "),
     "Own model": node.model,
     Agents: node.agents.map(({ name, login }) => (login === "no" ? `${name} (not logged in)` : name)).join(", "),

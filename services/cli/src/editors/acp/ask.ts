@@ -1,5 +1,5 @@
 import * as acp from "@agentclientprotocol/sdk";
-import type { Answer, Pending, Question } from "@baton/protocol";
+import { type Answer, callIdOf, type Pending, type Question } from "@baton/protocol";
 import { fenced } from "./updates.ts";
 
 export interface Editor {
@@ -26,7 +26,7 @@ async function askApproval(
   ];
   const offered = options.filter(({ kind }) => covered || kind !== "allow_always");
   const toolCall: acp.ToolCallUpdate = {
-    toolCallId: callId,
+    toolCallId: callIdOf(callId),
     title: summary.split("\n")[0] ?? "",
     content: [fenced(summary)],
   };
