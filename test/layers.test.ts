@@ -24,11 +24,11 @@ const layers: Record<string, string[]> = {
   ],
   "services/executor/src": [
     "index.ts",
-    "executor.ts",
+    "executor.ts inspect.ts",
     "node",
     "runner",
     "agents repository",
-    "workspace snapshots secrets",
+    "workspace snapshots secrets streams",
     "link",
   ],
 };

@@ -18,6 +18,7 @@ const suites: Record<string, (model: BenchModel, effort: Effort) => Promise<Figu
   agents: async () => (await import("./agents.ts")).benchAgents(),
   snapshots: async () => (await import("./snapshots.ts")).benchSnapshots(),
   authorisation: async (model) => (await import("./authorisation.ts")).benchAuthorisation(model),
+  streams: async () => (await import("./streams.ts")).benchStreams(),
   web: async () => (await import("./web.ts")).benchWeb(),
 };
 

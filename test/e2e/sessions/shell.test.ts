@@ -56,7 +56,7 @@ test("a command gets its arguments, streams and status; its edits are stored, an
   cluster.model.script = () => "Noted.";
   await window.send("hello");
   await window.seen("done");
-  expect(JSON.stringify(cluster.model.requests.at(-1)).match(/has worked in a shell/g)).toHaveLength(1);
+  expect(JSON.stringify(cluster.model.requests.at(-1)?.body).match(/has worked in a shell/g)).toHaveLength(1);
   await window.becomes(({ state, hasBackground }) => state === "idle" && !hasBackground);
 });
 
@@ -81,7 +81,7 @@ test("bytes arrive whole both ways through either coordinator, also while a turn
       .map(({ text }) => text)
       .join(""),
   ).toMatch(/^started\n(finished\n)?$/);
-  expect(JSON.stringify(cluster.model.requests.at(-1))).toContain("has worked in a shell");
+  expect(JSON.stringify(cluster.model.requests.at(-1)?.body)).toContain("has worked in a shell");
 });
 
 test("a terminal has its size, follows a resize, passes Ctrl-C, and runs a full-screen program", async () => {
@@ -209,7 +209,49 @@ test("revoking a token ends its shell, with all that it started, and its forward
   }
   await broken;
   await eventually(() => count() === 0);
+  const audit: Record<string, string>[] = JSON.parse((await cluster.baton(["audit", "--json"])).stdout);
+  expect(audit.filter(({ target }) => target === id)).toMatchObject([
+    { action: "session.shell", detail: expect.stringContaining(sleep) },
+    { action: "session.forward", detail: `port ${port}` },
+  ]);
 });
+
+test("a read-only session has neither, and withdrawing a share ends a shell", async () => {
+  const window = await begin(cluster.client, "", onA);
+  const sessionId = window.id;
+  const ann = connect({ token: (await cluster.client.api.users.add({ name: "ann" })).token });
+  onTestFinished(() => ann.close());
+  await cluster.client.api.sessions.share({ sessionId, user: "ann", write: true });
+  const output = (await ann.shell(sessionId))[Symbol.asyncIterator]();
+  await cluster.client.api.sessions.unshare({ sessionId, user: "ann" });
+  await expect(output.next()).rejects.toThrow("There is no session");
+
+  await window.send("/permissions read-only");
+  await window.becomes(({ state, hasBackground }) => state === "idle" && !hasBackground);
+  await expect(cluster.client.shell(sessionId)).rejects.toThrow("The session is read-only");
+  await expect(forward(cluster.client, sessionId, { port: 1 })).rejects.toThrow("The session is read-only");
+});
+
+test.skipIf(process.platform !== "linux")(
+  "in the sandbox a shell is confined, and a forward sees only the session's ports",
+  async () => {
+    const { id } = await begin(cluster.client, "", { ...onA, settings: { permissions: "sandboxed" } });
+    const command = `tty; ls ${cluster.homeOf("a")}; touch /usr/outside || echo refused`;
+    const { stdout } = await run(cluster.client, id, { command, terminal: { columns: 200, rows: 24 } });
+    expect(stdout).toMatch(/^\/dev\/pts\/0\r\n.*refused/s);
+    expect(stdout).not.toContain("node.json");
+
+    const port = await listen((socket) => socket.end("the node's"));
+    await expect(cluster.client.openPort(id, port)).rejects.toThrow(`Nothing listens on port ${port}`);
+    const server = `net.createServer({ allowHalfOpen: true }, (s) => s.resume().on("end", () => s.end("its own"))).listen(${port}, () => console.log("up"))`;
+    const serving = (await cluster.client.shell(id, { command: `node -e '${server}'` }))[Symbol.asyncIterator]();
+    onTestFinished(async () => void (await serving.return(undefined)));
+    await serving.next();
+    const { localPort, close } = await forward(cluster.client, id, { port, localPort: 0 });
+    onTestFinished(close);
+    expect(String(await buffer(dial(localPort, "127.0.0.1").end("hello")))).toBe("its own");
+  },
+);
 
 test("a move ends a shell and keeps its edits, and after a failover a shell and a forward follow", async () => {
   const window = await begin(cluster.client, "", onA);

@@ -1,5 +1,6 @@
 import type { ClusterStatus, Session } from "@baton/protocol";
 import { type ComponentType, lazy } from "react";
+import { rightTo } from "../state/cluster.ts";
 import type { TabProps } from "../state/inspector.ts";
 
 export interface Tab {
@@ -13,6 +14,12 @@ export interface Tab {
 export const tabs: Tab[] = [
   { name: "Changes", View: lazy(() => import("./Changes.tsx")) },
   { name: "Files", View: lazy(() => import("../files/Files.tsx")) },
+  {
+    name: "Terminal",
+    View: lazy(() => import("../terminal/TerminalTab.tsx")),
+    listed: (session, status) => !session.parentId && rightTo(session, status) !== "read",
+  },
+  { name: "Processes", View: lazy(() => import("../processes/Processes.tsx")) },
   { name: "Timeline", View: lazy(() => import("./Timeline.tsx")) },
   { name: "Usage", View: lazy(() => import("./Usage.tsx")) },
   {

@@ -47,7 +47,11 @@ const noNode = (reason: string): BatonError => new BatonError("conflict", `No no
 
 function placeIdle(session: SessionState, fleet: Fleet): NodeState {
   // Opening a shell is short, so on the node that has the files it waits for no slot.
-  const nodes = fleet.nodes.map((node) => (node.id === session.location.nodeId ? { ...node, running: 0 } : node));
+  const nodes = fleet.nodes.map((node) =>
+    node.id === session.location.nodeId
+      ? { ...node, profile: { ...node.profile, slots: Number.POSITIVE_INFINITY } }
+      : node,
+  );
   const choice = place(session, { ...fleet, nodes });
   const node = choice.nodes.find((each) => hasCapability(each, "streams")) ?? choice.nodes[0];
   if (!node) throw noNode(choice.reason);
