@@ -32,6 +32,7 @@ const options = {
     "@lydell/node-pty",
     "@vscode/ripgrep",
     "sharp",
+    "bufferutil",
     "koffi",
     "lz4-napi",
     "piscina",

@@ -24,7 +24,7 @@ export interface StreamsParts extends AuthoriseParts, ProcessesParts {
 }
 
 /** A holder may let go of its session just as it is asked for a shell. */
-const askAgainMs = 500;
+const askAgainMs = 100;
 /** A browser opens many connections to one port, and the audit needs only one line for them. */
 const auditForwardEveryMs = 3_600_000;
 
