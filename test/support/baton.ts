@@ -29,8 +29,12 @@ export function cleanEnv(): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !unwanted.test(name)));
 }
 
-/** A local node would otherwise hold up the sleep of the computer that runs the tests. */
-const noSystemBus = { DBUS_SYSTEM_BUS_ADDRESS: "unix:path=/nonexistent" };
+const apartFromMachine = {
+  // A local node would otherwise hold up the sleep of the computer that runs the tests.
+  DBUS_SYSTEM_BUS_ADDRESS: "unix:path=/nonexistent",
+  // Reading a machine's extra certificates can take longer than the rest of Node's start.
+  NODE_EXTRA_CA_CERTS: undefined,
+};
 
 /** Starts the built `baton` command. Its stdin stays open. */
 export function spawnBaton(
@@ -40,7 +44,7 @@ export function spawnBaton(
   const [command, ...rest] = [...under, process.execPath, program, ...args] as [string, ...string[]];
   return new Running(name ?? `baton ${args.join(" ").slice(0, 80)}`, command, rest, {
     cwd,
-    env: { ...cleanEnv(), HOME: emptyHome, ...noSystemBus, BATON_HOME: home, ...env },
+    env: { ...cleanEnv(), HOME: emptyHome, ...apartFromMachine, BATON_HOME: home, ...env },
   });
 }
 
