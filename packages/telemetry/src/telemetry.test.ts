@@ -16,7 +16,7 @@ async function warningsWith(env: Record<string, string>, answer = "") {
   for (const [name, value] of Object.entries({ ...sending, ...env })) vi.stubEnv(`OTEL_${name}`, value);
   const warnings: string[] = [];
   const telemetry = await startTelemetry({ role: "cli", instance: "one" }, (message) => warnings.push(message));
-  telemetry?.traces?.startCommand("baton run", undefined).end(0);
+  await telemetry?.traces?.startCommand("baton run", undefined).end(0);
   await telemetry?.traces?.stop();
   return warnings;
 }
