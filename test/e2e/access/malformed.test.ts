@@ -27,10 +27,13 @@ import { type Cluster, startCluster } from "../../support/cluster.ts";
 import { eventually } from "../../support/eventually.ts";
 import { linkAs } from "../../support/link.ts";
 import { requestFields, withField, withNumber } from "../../support/model/request-fields.ts";
+import { type Collector, startCollector } from "../../support/servers/collector.ts";
 
 let cluster: Cluster;
 let grpc: Client;
 let telegram: Telegram;
+/** Takes the messages of notifiers. */
+let receiver: Collector;
 /** A node that the test plays. It is given only read-only sessions, and the others wait. */
 let node: ReturnType<typeof linkAs>;
 let invite: string;
@@ -45,6 +48,7 @@ async function enrolled(name: string) {
 
 beforeAll(async () => {
   telegram = await new Telegram().start();
+  receiver = await startCollector();
   cluster = await startCluster({ localNode: false, config: { cluster: { lease_seconds: 600 } } });
   grpc = new Client(new URL(cluster.url).host, credentials.createInsecure(), { "grpc.enable_http_proxy": 0 });
   node = await enrolled("n");
@@ -61,6 +65,7 @@ afterAll(async () => {
   await node?.close();
   await cluster?.stop();
   telegram.stop();
+  await receiver.close();
 });
 
 // Each of these gives "ok", or an error's code and message. A stream is left once it is under way.
@@ -114,6 +119,17 @@ async function newUser() {
   return { name: (await cluster.client.api.users.add({ name: randomBytes(4).toString("hex") })).user };
 }
 
+const unique = () => `N${randomBytes(4).toString("hex")}`;
+const run = { text: "Hello" };
+const schedule = () => ({ name: unique(), cron: "0 0 1 1 *", run });
+const trigger = () => ({ name: unique(), run });
+const secret = () => ({ name: unique(), value: "a long enough value" });
+const notifier = () => ({ url: `${receiver.url}/${unique()}` });
+const newSchedule = async () => ({ name: (await cluster.client.api.schedules.add(schedule())).name });
+const newTrigger = async () => ({ name: (await cluster.client.api.triggers.add(trigger())).name });
+const newNotifier = async () => ({ id: (await cluster.client.api.notifiers.add(notifier())).id });
+const backgroundCommand = () => ({ sessionId, id: "1" });
+
 const lease = async () => (await cluster.client.api.channels.claim({ runner: "test", starting: true })).leases[0];
 const attachments = [{ name: "a", size: 1, chunks: [blob.hash] }];
 const changes = { changed: [{ path: "a", size: 1, chunks: [blob.hash] }] };
@@ -148,6 +164,23 @@ const sound: Record<string, (path: string[]) => unknown> = {
     await other.close();
     return { name: other.identity.name };
   },
+  "notifiers.add": notifier,
+  "notifiers.test": newNotifier,
+  "notifiers.remove": newNotifier,
+  "processes.list": session,
+  "processes.read": backgroundCommand,
+  "processes.end": backgroundCommand,
+  "schedules.add": schedule,
+  "schedules.get": newSchedule,
+  "schedules.run": newSchedule,
+  "schedules.pause": newSchedule,
+  "schedules.resume": newSchedule,
+  "schedules.remove": newSchedule,
+  "secrets.set": secret,
+  "secrets.remove": async () => ({ name: (await cluster.client.api.secrets.set(secret())).name }),
+  "triggers.add": trigger,
+  "triggers.get": newTrigger,
+  "triggers.remove": newTrigger,
   "sessions.run": ([field]) => ({
     text: "Hello",
     ...(field === "attachments" && { attachments, session: { resumeSessionId: sessionId } }),
@@ -175,10 +208,20 @@ const sound: Record<string, (path: string[]) => unknown> = {
   "link.heartbeat": () => ({ boot: 1, protocol: linkProtocol }),
   "link.claim": holding,
   "link.filesChanged": holding,
+  "link.readSecrets": async () => ({ holding: await holding() }),
   "link.warmSuccessor": holding,
   "link.forwardReply": () => ({ replyTo: `${subjects.coordinatorInbox(node.identity.nodeId, "any")}.1` }),
   "link.readLog": async () => ({ holding: await holding() }),
   "link.readRoot": async () => ({ ...(await holding()), tree: "current" }),
+};
+
+/** The calls that refuse even that request. */
+const stillRefused: Record<string, RegExp> = {
+  // It needs the ticket that a coordinator gives out when it wants a snapshot.
+  "link.restoreSnapshot": /^forbidden/,
+  // The node that the test plays runs no commands.
+  "processes.read": /^not_found: The session has no background commands/,
+  "processes.end": /^not_found: The session has no background commands/,
 };
 
 /** Values that the field's type allows. The long text can't be compressed to fit an index. */
@@ -192,11 +235,12 @@ const awkward: Record<string, Record<string, unknown>> = {
 const taken = [
   // A message may hold anything.
   /^sessions\.\S+ (action\.\w+\.)?text /,
+  /^(schedules|triggers)\.add run\.text /,
   /^sessions\.import \S+\.(prompt|text|thinking|output) /,
   // A large count or time means "no limit".
   /[ .](maxRounds|uses|ttlSeconds|deadlineSeconds|after|before|limit) huge$|[ .](sinceMs|keepMs) /,
-  // These are not read: a scratch workspace has no node, and a channel sets the other two itself.
-  /[ .]workspace\.node |^channels\.add session\.(key|platform) /,
+  // These are not read: a scratch workspace has no node, a root has no path, and a channel sets the other two itself.
+  /[ .]workspace\.node |^link\.readRoot path |^channels\.add session\.(key|platform) /,
   // These name nothing, and the reply says so.
   /^sessions\.act action\.stop\.|^channels\.claim held|^channels\.redeem code|^link\.(died|heartbeat|releaseScratch|append) |^link\.readRoot tree /,
   // The coordinator fills this in.
@@ -238,10 +282,7 @@ describe("as protobuf", () => {
     }
     expect(faults).toEqual([]);
     expect(await send(cutShort)).toMatch(unreadable);
-    // No request is sound without the ticket that a coordinator gives out when it wants a snapshot.
-    expect(await send(bytesOf(requestType, await request([])))).toMatch(
-      id === "link.restoreSnapshot" ? /^forbidden/ : /^ok$/,
-    );
+    expect(await send(bytesOf(requestType, await request([])))).toMatch(stillRefused[id] ?? /^ok$/);
   });
 
   test("random bytes fail no call", async () => {

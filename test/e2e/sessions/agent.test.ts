@@ -189,7 +189,8 @@ describe("subagents", () => {
     expect([...(await cluster.client.tree(sessionId, "current")).keys()].sort()).toEqual(["one", "seed", "two"]);
     expect((await cluster.client.api.sessions.get({ sessionId })).usage?.outputTokens).toBe(90);
     const listed = await cluster.client.api.sessions.list({ search: "echo 1" });
-    expect(listed.sessions).toEqual([]);
+    // The parent's call holds these words. The child, whose prompt they are, is not listed.
+    expect(listed.sessions.map(({ id }) => id)).toEqual([sessionId]);
   });
 
   test("a child's approval shows in the parent and is answered there", async () => {

@@ -11,7 +11,7 @@ import {
 import type { Registry } from "../registry/registry.ts";
 import { requireSession, type Transactor } from "../registry/transactor.ts";
 import { may } from "../session/access.ts";
-import { checkChanges, checkName, invalid } from "../session/checks.ts";
+import { checkChanges, checkName, checkPath, invalid } from "../session/checks.ts";
 import type { SessionEdit } from "../session/edit.ts";
 import { changeFiles } from "../session/files.ts";
 import { entriesAt } from "../storage/browse.ts";
@@ -98,6 +98,7 @@ export function filesApi({ storage, fileReader, registry, transactor }: FilesPar
   const { trees } = storage;
   return {
     async *readTree({ sessionId, tree, path }, { caller }): AsyncGenerator<TreePage> {
+      if (path) checkPath(path);
       const session = await registry.state(sessionId);
       const { root, reader, carried } = await fileReader.open(
         session,

@@ -116,7 +116,7 @@ export function checkMessage(text: string, attachments: readonly Attachment[]): 
   }
 }
 
-function checkPath(path: string): void {
+export function checkPath(path: string): void {
   if (Buffer.byteLength(path) > limits.maxTreePathBytes)
     throw invalid(`A path may have at most ${limits.maxTreePathBytes} bytes.`);
   if (/\0|(^|\/)\.{0,2}(\/|$)/.test(path))
