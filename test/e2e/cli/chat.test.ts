@@ -267,7 +267,8 @@ test("with NO_COLOR nothing is styled, and no escape code of a tool or the model
   const finals = new Set(sent.split("\x1b").map((part) => /^\[[?\d]*[A-Za-z]/.exec(part)?.[0].replace(/\d/g, "")));
   finals.delete(undefined);
   expect([...finals].sort()).toEqual(["[?h", "[?l", "[A", "[G", "[J", "[K"]);
-  for (const code of ["\x1b]", "\x07", "\x1b[3J"]) expect(sent).not.toContain(code);
+  const withoutOwnTitle = sent.replaceAll("\x1b]2;go · Baton\x1b\\", "");
+  for (const code of ["\x1b]", "\x07", "\x1b[3J"]) expect(withoutOwnTitle).not.toContain(code);
 });
 
 test.each([
