@@ -100,6 +100,8 @@ class Holder {
       agent: () => builtinAgent(model),
       emit: () => {},
       isCutOff: () => false,
+      takeNews: () => [],
+      refreshInbox: async () => {},
       confirmLease: () => this.#wait(),
     });
     return this;
