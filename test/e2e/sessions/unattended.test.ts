@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
-import { createServer, request as httpRequest, type IncomingMessage } from "node:http";
+import { createServer, request as httpRequest, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
@@ -217,24 +217,59 @@ describe.skipIf(!giteaPath)("on a real Gitea", () => {
   const secret = ["--repo-secret", "FORGE"];
   beforeAll(async () => void (await cluster.baton(["secret", "set", "FORGE"], { input: gitea.token })));
 
+  type PassOn = (onAnswer?: () => void) => void;
+
+  /** The repository's URL at a proxy. With `onAnswer`, Gitea's answer never reaches the node. */
+  async function throughProxy(
+    url: string,
+    handle: (request: IncomingMessage, response: ServerResponse, passOn: PassOn) => unknown,
+  ) {
+    const proxy = createServer((request, response) => {
+      const { method, headers } = request;
+      const pass = (answer: IncomingMessage) =>
+        answer.pipe(response.writeHead(answer.statusCode ?? 502, answer.headers));
+      handle(request, response, (onAnswer) =>
+        request.pipe(httpRequest(gitea.url + request.url, { method, headers }, onAnswer ?? pass)),
+      );
+    }).listen(0, "127.0.0.1");
+    onTestFinished(() => proxy.close().closeAllConnections());
+    await once(proxy, "listening");
+    return url.replace(gitea.url, `http://127.0.0.1:${(proxy.address() as AddressInfo).port}`);
+  }
+
+  test("a guest can open no shell while its work is pushed", async () => {
+    const [pushing, tried] = [gate(), gate()];
+    const url = await gitea.createRepository("guest", { "a.txt": "a\n" });
+    const repo = await throughProxy(url, async (request, _response, passOn) => {
+      if (request.url?.includes("git-receive-pack")) {
+        pushing.open();
+        await tried.opened;
+      }
+      passOn();
+    });
+    const env = { BATON_TOKEN: (await cluster.client.api.users.add({ name: "guest" })).token };
+    await cluster.baton(["secret", "set", "FORGE"], { env, input: gitea.token });
+    const flags = ["--repo", repo, ...secret, "--pr", "--node", "a", "--permissions", "full", "--detach"];
+    const id = (await cluster.baton(["run", ...flags, "$ touch b.txt"], { env })).stdout.trim();
+    const shell = () => cluster.baton(["shell", id, "--", "ls"], { env });
+    await pushing.opened;
+    expect(await shell()).toMatchObject({ stdout: "", stderr: expect.stringContaining("is being pushed") });
+    tried.open();
+    expect(await ended(id)).toMatchObject({ lastDone: "completed", pullRequest: { number: 1 } });
+    expect(await shell()).toMatchObject({ code: 0, stdout: "a.txt\nb.txt\n" });
+  });
+
   test("attempts end in one pull request, though the node dies before it hears that it was opened", async () => {
     const url = await gitea.createRepository("once", { "a.txt": "a\n" });
     const opened = gate();
     let isOverloaded = true;
-    const front = createServer((request, response) => {
+    const repo = await throughProxy(url, (request, response, passOn) => {
       if (isOverloaded) {
         isOverloaded = false;
         return response.writeHead(503).end();
       }
-      const { method, headers } = request;
-      const opens = method === "POST" && request.url?.endsWith("/pulls");
-      const pass = (answer: IncomingMessage) =>
-        answer.pipe(response.writeHead(answer.statusCode ?? 502, answer.headers));
-      return request.pipe(httpRequest(gitea.url + request.url, { method, headers }, opens ? opened.open : pass));
-    }).listen(0, "127.0.0.1");
-    onTestFinished(() => front.close().closeAllConnections());
-    await once(front, "listening");
-    const repo = url.replace(gitea.url, `http://127.0.0.1:${(front.address() as AddressInfo).port}`);
+      return passOn(request.method === "POST" && request.url?.endsWith("/pulls") ? opened.open : undefined);
+    });
     const flags = ["--repo", repo, ...secret, "--check", "test -e b.txt", "--attempts", "2", "--pr", "--detach"];
     const id = (await run(flags, "$ echo b > b.txt")).stdout.trim();
     await opened.opened;

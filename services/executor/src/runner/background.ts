@@ -7,6 +7,8 @@ export class BackgroundCommands {
   readonly #node: RunnerContext;
   /** By subagent, its parent. */
   readonly #parents = new Map<string, string>();
+  /** By the owner of the files, why nothing may start in them now. */
+  readonly #locks = new Map<string, string>();
 
   constructor(node: RunnerContext) {
     this.#node = node;
@@ -53,6 +55,22 @@ export class BackgroundCommands {
       ...ids.map((id) => tools.endBackground(id)),
     ]);
     for (const id of ids.slice(1)) this.unshare(id);
+  }
+
+  /** Ends all that runs in the session's files, and lets no shell start there until `work` has ended. */
+  async whileLocked<Result>(sessionId: string, why: string, work: () => Promise<Result>): Promise<Result> {
+    this.#locks.set(sessionId, why);
+    try {
+      await this.end(sessionId, why);
+      return await work();
+    } finally {
+      this.#locks.delete(sessionId);
+    }
+  }
+
+  requireUnlocked(sessionId: string): void {
+    const why = this.#locks.get(this.ownerOf(sessionId));
+    if (why) throw new BatonError("conflict", why);
   }
 
   #withSubagents(sessionId: string): string[] {

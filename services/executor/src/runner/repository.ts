@@ -16,6 +16,8 @@ interface Parts {
   background: BackgroundCommands;
 }
 
+const beingPushed = "The session's work is being pushed. Open a shell when that has ended.";
+
 /** The repository that a held session began from, if it has one. */
 export class SessionRepository {
   /** This holder made the clone. */
@@ -51,7 +53,7 @@ export class SessionRepository {
 
   /** See `Host.publish`. Doing it again, as after a failover, changes nothing more. */
   async publish(check: string | undefined): Promise<string | undefined> {
-    const { node, assignment, conversation, journal, secrets } = this.#parts;
+    const { node, assignment, conversation, journal, secrets, background } = this.#parts;
     const { id: sessionId = "", title = "" } = assignment.session ?? {};
     const { task, prompt, answer: summary, verdict: last, passed } = conversation.outcome;
     // A pass says nothing of work that came after it.
@@ -69,10 +71,11 @@ export class SessionRepository {
       request: hide(prompt?.text ?? task),
       last: this.#pushed,
     };
-    // Git reads the workspace unconfined, and a guest's command could lead it elsewhere meanwhile.
-    if (assignment.isGuest) await this.#parts.background.end(sessionId);
+    const use = this.#use(this.#repo);
+    const push = (): Promise<PullRequest | undefined> => node.repositories.publish(use, work);
     try {
-      const pushed = await node.repositories.publish(this.#use(this.#repo), work);
+      // Git reads the workspace unconfined, and a guest's command could lead it elsewhere meanwhile.
+      const pushed = await (assignment.isGuest ? background.whileLocked(sessionId, beingPushed, push) : push());
       this.#pushed = pushed ?? this.#pushed;
       journal.append(
         pushed ? { type: "pushed", ...pushed } : notice("no_changes", "No file has changed, so nothing was pushed."),

@@ -193,6 +193,7 @@ export class Runner {
       this.#node.shells.open(this.sessionId, address, async (request, onOutput, closed) => {
         const { toolbox } = await preparing;
         closed.throwIfAborted();
+        this.#background.requireUnlocked(this.sessionId);
         return toolbox.startShell(request, policyOf(inbox.settings), onOutput);
       });
     }
