@@ -243,6 +243,7 @@ const taken = [
   /[ .]workspace\.node |^link\.readRoot path |^channels\.add session\.(key|platform) /,
   // These name nothing, and the reply says so.
   /^sessions\.act action\.stop\.|^channels\.claim held|^channels\.redeem code|^link\.(died|heartbeat|releaseScratch|append) |^link\.readRoot tree /,
+  /^link\.readSecrets names\./,
   // The coordinator fills this in.
   /^sessions\.act action\.answer\.sender /,
   // A channel's state is kept for its runner as it comes.

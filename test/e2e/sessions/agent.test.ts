@@ -188,7 +188,7 @@ describe("subagents", () => {
     const sessionId = events[0]?.sessionId as string;
     expect([...(await cluster.client.tree(sessionId, "current")).keys()].sort()).toEqual(["one", "seed", "two"]);
     expect((await cluster.client.api.sessions.get({ sessionId })).usage?.outputTokens).toBe(90);
-    const listed = await cluster.client.api.sessions.list({ search: "echo 1" });
+    const listed = await cluster.client.api.sessions.list({ search: "seed far" });
     // The parent's call holds these words. The child, whose prompt they are, is not listed.
     expect(listed.sessions.map(({ id }) => id)).toEqual([sessionId]);
   });
