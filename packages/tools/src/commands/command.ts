@@ -1,8 +1,8 @@
-import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync } from "node:fs";
 import { limits, messageOf, type Process } from "@baton/protocol";
 import { markedEnvironment, markingCommand } from "../processes/mark.ts";
 import { type ProcessHooks, ProcessTree } from "../processes/process-tree.ts";
+import type { Spawned, SpawnShell } from "../processes/spawn-shell.ts";
 import type { Confinement } from "../sandbox/sandbox.ts";
 import { firstBytes } from "../text.ts";
 import type { Output } from "./output.ts";
@@ -18,6 +18,7 @@ export interface Launch {
   pipe: Pipe;
   output: Output;
   hooks: ProcessHooks;
+  spawn: SpawnShell;
 }
 
 /**
@@ -54,23 +55,19 @@ export class Command implements SessionProcess {
   /** How the shell ended. */
   ending = "";
   readonly #startedAtMs = performance.now();
-  readonly #tree: ProcessTree;
+  readonly #tree: ProcessTree<Spawned>;
   readonly #reader: PipeReader;
 
-  constructor({ id, script, directory, confinement, env, pipe, output, hooks }: Launch) {
+  constructor({ id, script, directory, confinement, env, pipe, output, hooks, spawn }: Launch) {
     this.id = id;
     this.script = script;
     this.output = output;
-    const start = (mark: number): ChildProcess => {
-      const [program = "", ...args] = [...(confinement?.prefix ?? []), ...shell(mark)];
-      // A session of its own also means no terminal to wait on.
-      return spawn(program, args, {
+    const start = (mark: number): Spawned =>
+      spawn([...(confinement?.prefix ?? []), ...shell(mark)], {
         cwd: directory,
         env: markedEnvironment(env, mark),
-        detached: true,
-        stdio: ["pipe", pipe.writeFd, pipe.writeFd],
+        outputFd: pipe.writeFd,
       });
-    };
     try {
       this.#tree = new ProcessTree(start, hooks);
     } catch (error) {

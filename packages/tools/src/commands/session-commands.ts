@@ -3,6 +3,7 @@ import { readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { type BodyOf, limits, type RunOptions } from "@baton/protocol";
 import type { ProcessHooks } from "../processes/process-tree.ts";
+import { loadSpawnShell, type SpawnShell } from "../processes/spawn-shell.ts";
 import type { Confinement } from "../sandbox/sandbox.ts";
 import { firstBytes } from "../text.ts";
 import { Command } from "./command.ts";
@@ -54,8 +55,10 @@ export class SessionCommands {
     const { pipes, secretEnv, hooks } = this.#host;
     let pipe: Pipe | undefined;
     let confinement: Confinement | undefined;
+    let spawn: SpawnShell;
     this.#starting++;
     try {
+      spawn = await loadSpawnShell();
       pipe = await pipes.take();
       confinement = await confine();
     } catch (error) {
@@ -78,7 +81,7 @@ export class SessionCommands {
       ...confinement?.env,
       ...secrets?.env,
     };
-    const command = new Command({ id, script, directory, confinement, env, pipe, output, hooks });
+    const command = new Command({ id, script, directory, confinement, env, pipe, output, hooks, spawn });
     this.#running.add(command);
     void command.ended.then(() => {
       this.#running.delete(command);

@@ -7,6 +7,7 @@ import which from "which";
 import { markedEnvironment, markingCommand, newMark } from "./mark.ts";
 import { killTrees, membersOf, signal, type TreeId } from "./members.ts";
 import { type ProcessInfo, processTable } from "./process-table.ts";
+import type { Spawned } from "./spawn-shell.ts";
 import { firstOf } from "./wait.ts";
 
 /** How the guardian learns what to kill if this process dies. */
@@ -24,7 +25,7 @@ const maxPollMs = 250;
 const youngMs = 1000;
 
 /** A child process and everything that it starts, including what leaves its group, its session or its parent. */
-export class ProcessTree<Child extends ChildProcess = ChildProcess> {
+export class ProcessTree<Child extends Spawned = ChildProcess> {
   readonly child: Child;
   /** The child has exited or failed to start, and `isRunning` says whether it left anything. Never rejects. */
   readonly exited: Promise<Exit>;
