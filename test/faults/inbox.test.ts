@@ -89,7 +89,7 @@ class World {
 
   #act(kind: NonNullable<Parameters<typeof Action.create>[0]>["kind"]) {
     return this.#transact((edit, tx) =>
-      perform(edit, { action: Action.create({ kind }) }, tx, { traceparent: "" }),
+      perform(edit, { action: Action.create({ kind }) }, tx, { actor: firstUser, traceparent: "" }),
     ).catch((error) => {
       if (!(error instanceof BatonError && error.code === "conflict")) throw error;
     });

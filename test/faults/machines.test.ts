@@ -1,6 +1,6 @@
 // Faults of the machines and networks under a cluster, which the simulator has only models of.
 import { randomBytes } from "node:crypto";
-import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { uptime } from "node:os";
 import { join } from "node:path";
 import { connect, readLogin } from "@baton/client";
@@ -45,7 +45,7 @@ test.runIf(canCutPower)(
   async () => {
     const disk = await mountVolatileDisk(machines.homeOf("laptop"));
     const { under, fromOutside } = disk;
-    copyFileSync(machines.file("config.yaml", JSON.stringify(machines.model.config)), join(fromOutside, "config.yaml"));
+    writeFileSync(join(fromOutside, "config.yaml"), JSON.stringify(machines.model.config), { flush: true });
     const laptop = await machines.start("laptop", ["up", "--port", "0"], { under });
     const baton = (...args: string[]) => machines.output("laptop", args, { under });
     const [source, pulled] = [join(machines.root, "source"), join(machines.root, "pulled")];

@@ -134,6 +134,6 @@ test("a running session moves between rounds, and its trace shows both nodes", a
   await cluster.baton(["watch", id, "--until-idle"]);
   cluster.model.script = script;
   expect((await cluster.baton(["trace", id])).stdout).toMatch(
-    /completed.*\nlocal +bash sleep.*█.*\na +failover local to a \(moved\).*\na +model/s,
+    /completed.*\nlocal +bash sleep.*█.*\na +move local to a.*\na +model/s,
   );
 });

@@ -129,7 +129,7 @@ describe("the children of baton up", () => {
     expect((await up.result).code).toBe(0);
 
     await cluster.restart("coordinator");
-    const { records } = await cluster.client.archive(id);
+    const { records } = await eventually(() => cluster.client.archive(id));
     expect(records.filter(({ type }) => type === "tool_result")).toMatchObject([
       { status: "success", output: expect.stringContaining("finished") },
     ]);

@@ -133,7 +133,7 @@ describe.runIf(await probeSandbox())("on a shared server", () => {
     const { stdout, stderr } = await cluster.baton(["usage", "--by", "user"]);
     expect(stdout).toMatch(/^parent +200,100 .* \$2\.00$/m);
     expect(stderr).toContain("parent has spent $2.00 of a daily budget of $2.00");
-    expect([replies, (await window.session()).state]).toEqual([2, "waiting"]);
+    expect([replies, (await eventually(() => window.session())).state]).toEqual([2, "waiting"]);
 
     const browser = await openBrowser(cluster.client);
     onTestFinished(() => browser.close());
