@@ -19,6 +19,7 @@ import { Feeds } from "../services/coordinator/src/feeds/feeds.ts";
 import { watch } from "../services/coordinator/src/feeds/watch.ts";
 import { LeaseKeeper } from "../services/coordinator/src/jobs/leases.ts";
 import { requireSession } from "../services/coordinator/src/registry/transactor.ts";
+import { firstUser } from "../services/coordinator/src/session/access.ts";
 import { saveChannel } from "../services/coordinator/src/store/channels.ts";
 import { claimChannels } from "../services/coordinator/src/store/channels-state.ts";
 import { issueCredential } from "../services/coordinator/src/store/credentials.ts";
@@ -37,13 +38,14 @@ const { leaseMs } = config.cluster;
 const log = pino({ enabled: false });
 /** A coordinator that is alone, with no node listening. */
 const bus = { connected: true, roundTrip: async () => {}, publish() {}, subscribe() {}, onConnection() {} };
-const parts = assemble({ store, config, clock, bus, log, random: systemRandom, home: tmpdir() });
+const parts = assemble({ store, config, clock, bus: { ...bus, bulk: bus }, log, random: systemRandom, home: tmpdir() });
 const { registry, transactor } = parts;
 const leases = new LeaseKeeper({ ...parts, removeNode: async () => {} });
 
-const create = async (request = {}) => registry.create(await registry.target(CreateRequest.create(request)));
+const create = async (request = {}) =>
+  registry.create(await registry.target(firstUser, CreateRequest.create(request)), firstUser);
 const type = (id: string, text: string, create?: CreateRequest) =>
-  registry.submit({ id, create }, "", parseInput(text), { traceparent: "" });
+  registry.submit({ id, create }, "", parseInput(text), { actor: firstUser, traceparent: "" });
 
 /** Starts a node, and returns its heartbeat. */
 async function join(name: string) {
@@ -63,7 +65,7 @@ async function join(name: string) {
     capabilities: [...nodeCapabilities],
   };
   await startBoot(store, nodeId, { boot: 1, profile: NodeProfile.create(offers) });
-  return () => renewLease(store, { nodeId, boot: 1, echo: nowMs, leaving: false, leaseMs }, false);
+  return () => renewLease(store, { nodeId, boot: 1, echo: nowMs, leaving: false, sleeping: false, leaseMs }, false);
 }
 
 test("a refusal undoes its own change, and none of the others in its batch", async () => {

@@ -14,7 +14,7 @@ import { createDatabase, startPostgres } from "./servers/postgres.ts";
 import { startProxy, type TcpProxy } from "./servers/proxy.ts";
 import type { Part } from "./servers/server.ts";
 
-const secretKey = "a-secret-key-that-only-tests-ever-use";
+export const secretKey = "a-secret-key-that-only-tests-ever-use";
 
 export interface ClusterOptions {
   /** What the model answers. */

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { Terminal } from "../../support/clients/terminal.ts";
-import { type Cluster, startCluster } from "../../support/cluster.ts";
+import { type Cluster, secretKey, startCluster } from "../../support/cluster.ts";
 import { eventually } from "../../support/eventually.ts";
 import { signalIfAlive } from "../../support/processes.ts";
 import { gate, isRunning } from "../../support/sessions.ts";
@@ -62,7 +62,7 @@ test("with nothing running it offers to start Baton, and says how to stop it", a
   await declined.enter("n");
   await declined.shows(/baton up[\s\S]*exit 1/);
 
-  const terminal = await chat([], { BATON_DATABASE_URL: cluster.databaseUrl });
+  const terminal = await chat([], { BATON_DATABASE_URL: cluster.databaseUrl, BATON_SECRET_KEY: secretKey });
   await terminal.shows("Start it here");
   await terminal.press("Enter");
   const pid = Number(/kill (\d+)/.exec(await terminal.shows(/kill \d+\n/))?.[1]);

@@ -31,7 +31,7 @@ test("a task is started from a form, and its attempts are compared and its branc
 
   await stream(page).getByText("The check passed.").waitFor();
   await page.getByRole("img", { name: "Check passed" }).first().waitFor();
-  await button(page, "Changes, timeline and usage").click();
+  await button(page, "Details").click();
   await button(page, "Task").click();
   await textsOf(page.locator('td[data-title="Result"]')).toEqual(["stopped", "won"]);
   await button(page, "1 file, +2 -0").click();

@@ -29,8 +29,10 @@ test("a later format is refused by name", () => {
   expect(() => fromRow({ ...toRow(running), detail: '{"format": 99}' })).toThrow("Upgrade Baton");
 });
 
+/** As JSON holds them, without the fields that are undefined. */
+const options = JSON.parse(JSON.stringify(running.options));
 const flat = {
-  ...running.options,
+  ...options,
   ...{ title: "go", platform: "", createdAtMs: 1, waitingReason: "", inbox: [], pending: [], children: [], turn: 3 },
   ...{ boot: 7, handOff: false, releasedEpoch: 0, releasedBy: "", moveTo: "", nodeId: "a", visited: ["a"] },
   ...{ site: "owned", arrivalEpoch: 1, hasBackground: false, treeVersion: 2, checkpointProblem: "" },
@@ -63,7 +65,7 @@ test.each<[string, columns: object, detail: object, state: object]>([
     "idle",
     { holder: null, state: "idle" },
     { lastDone: "failed", hasBackground: true },
-    { meta: { title: "go" }, options: running.options, turn: { lastDone: "failed" }, files: { hasBackground: true } },
+    { meta: { title: "go" }, options, turn: { lastDone: "failed" }, files: { hasBackground: true } },
   ],
 ])("a row of Baton 0.1.0 that is %s", (_, columns, detail, state) => {
   const session = fromRow({ ...toRow(running), ...columns, detail: JSON.stringify({ ...flat, ...detail }) });
