@@ -11,6 +11,7 @@ const helpers = {
   postgres: "services/cli/src/stack/postgres/main.ts",
   "pdf-worker": "packages/tools/src/media/pdf-worker.js",
   "terminal-host": "packages/tools/src/shells/terminal-host.js",
+  "demo-agent": "services/cli/src/demo/agent/main.ts",
 };
 
 mkdirSync("dist", { recursive: true });

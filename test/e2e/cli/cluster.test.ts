@@ -153,11 +153,16 @@ test("a drain says which sessions stay and why, and a removal asks first", async
   expect(await json("node", "list")).toMatchObject([{ name: "a" }]);
 });
 
-test("the demo finishes its task on another node, and leaves nothing behind", async () => {
+test("the demo finishes its task on another node with each agent, and leaves nothing behind", async () => {
   const env = { TMPDIR: cluster.directory() };
   const { code, stdout, stderr } = await cluster.baton(["demo"], { env });
   expect(code, stderr).toBe(0);
-  expect(stdout).toMatch(/scripted.*laptop │ ● edit_file.*kill -9 laptop.*server-\d │ +3 tests passed/s);
+  const [own, outside] = stdout.split("An outside agent");
+  expect(own).toMatch(/scripted.*laptop │ ● edit_file.*kill -9 laptop.*server-\d │ +3 tests passed/s);
+  // The script goes by the calls in the conversation, so the second node's agent must have resumed the first's.
+  expect(outside).toMatch(
+    /scripted.*(server-\d) │ ● edit_file.*kill -9 \1.*outcome unknown.*Is my edit here.*(?!\1)server-\d │ +3 tests passed/s,
+  );
   expect(readdirSync(env.TMPDIR).filter((name) => name.startsWith("baton"))).toEqual([]);
 });
 

@@ -28,19 +28,18 @@ export class ThrowawayCluster {
   }
 
   async startCoordinator(config: object): Promise<Client> {
-    const home = this.homeOf("coordinator");
-    mkdirSync(home);
-    writeFileSync(configPath(home), JSON.stringify(config));
+    this.#configure("coordinator", config);
     await this.#start("coordinator", { part: "coordinator", ready: /^Press Ctrl-C/ }, [
       "up",
       "--no-node",
       "--port",
       "0",
     ]);
-    return connect({ token: readLogin(home) });
+    return connect({ token: readLogin(this.homeOf("coordinator")) });
   }
 
-  async join(name: string, kind: string, invite: string): Promise<void> {
+  async join(name: string, kind: string, invite: string, config: object): Promise<void> {
+    this.#configure(name, config);
     const args = ["join", "--name", name, "--kind", kind, "--drain-timeout", "0"];
     await this.#start(name, { part: "node", ready: nodeRuns.pattern }, args, { BATON_JOIN_TOKEN: invite });
   }
@@ -57,6 +56,11 @@ export class ThrowawayCluster {
     const [coordinator, ...nodes] = this.#runs.values();
     await Promise.all(nodes.map((node) => node.stop(stopMs)));
     await coordinator?.stop(stopMs);
+  }
+
+  #configure(name: string, config: object): void {
+    mkdirSync(this.homeOf(name));
+    writeFileSync(configPath(this.homeOf(name)), JSON.stringify(config));
   }
 
   async #start(name: string, program: Pick<Program, "part" | "ready">, args: string[], extra = {}): Promise<void> {
