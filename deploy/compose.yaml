@@ -31,7 +31,11 @@ services:
   # NATS trusts keys that are in the database, so its config is generated at each start.
   nats-config:
     <<: *baton
-    build: { context: .., dockerfile: deploy/Dockerfile }
+    build:
+      context: ..
+      dockerfile: deploy/Dockerfile
+      # Outside agents for the nodes, such as "claude codex".
+      args: { AGENTS: "${BATON_AGENTS:-}" }
     command: [nats-config, --listen, "0.0.0.0:4222", --data-dir, /tmp/nats, --output, /var/lib/baton/nats.conf]
     environment: *database
     volumes: ["nats-config:/var/lib/baton"]
@@ -71,9 +75,16 @@ services:
       BATON_JOIN_TOKEN: ${BATON_JOIN_TOKEN:?set it in deploy/.env}
       ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
       OPENAI_API_KEY: ${OPENAI_API_KEY:-}
+      # With s3://bucket/prefix, files are kept there and not in Postgres.
+      BATON_STORAGE_URL: ${BATON_STORAGE_URL:-}
+      AWS_ACCESS_KEY_ID: ${AWS_ACCESS_KEY_ID:-}
+      AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:-}
+      AWS_SESSION_TOKEN: ${AWS_SESSION_TOKEN:-}
+      AWS_REGION: ${AWS_REGION:-}
+      AWS_ENDPOINT_URL: ${AWS_ENDPOINT_URL:-}
       OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
-      # Jaeger takes only traces.
-      OTEL_METRICS_EXPORTER: none
+      # Jaeger takes only traces. autoscale.sh reads /metrics.
+      OTEL_METRICS_EXPORTER: prometheus
     volumes: ["coordinator:/var/lib/baton"]
     # Plain HTTP, so only this machine, or a proxy on it, may reach it.
     ports: ["127.0.0.1:7420:7420"]
@@ -89,7 +100,7 @@ services:
   executor:
     <<: *baton
     restart: unless-stopped
-    command: [join, --ephemeral]
+    command: [join, --ephemeral, --slots, "${BATON_SLOTS:-16}"]
     environment:
       BATON_URL: http://coordinator:7420
       BATON_JOIN_TOKEN: ${BATON_JOIN_TOKEN:?set it in deploy/.env}

@@ -6,6 +6,7 @@ import { eventually } from "../support/eventually.ts";
 import { useMachines } from "../support/machines.ts";
 import { freePort } from "../support/servers/ports.ts";
 import { startLocalServer } from "../support/servers/server.ts";
+import { chart, composeServices } from "./manifests.ts";
 
 const machines = useMachines();
 const keys = { accessKeyId: "baton", secretAccessKey: "a secret/with+signs" };
@@ -91,4 +92,17 @@ test("packs rest in SeaweedFS, go through a backup, are named when lost, and lea
   expect(await run("second", "--session", id, "sha256sum f")).toBe(made.slice(2));
   await machines.client("second").api.sessions.delete({ sessionId: id });
   await eventually(async () => (await objectsUnder("two")).length === 0);
+});
+
+test.each(["chart", "compose"])("the variables that the %s gives a coordinator lead to the bucket", async (name) => {
+  const { AWS_ENDPOINT_URL: endpoint, ...secret } = env;
+  const url = `s3://bucket/${name}`;
+  const given =
+    name === "chart"
+      ? { ...secret, ...chart(`storage.url=${url},storage.endpoint=${endpoint}`).variablesOf("coordinator") }
+      : composeServices({ ...env, BATON_STORAGE_URL: url }).coordinator.environment;
+  const storage = Object.fromEntries(Object.entries(given).filter(([key]) => /^(AWS|BATON_STORAGE)_/.test(key)));
+  await machines.start(name, ["up", "--port", "0"], { env: storage as NodeJS.ProcessEnv });
+  await machines.output(name, ["run", "--permissions", "full", "--scratch", "head -c 1000000 /dev/urandom > f"]);
+  expect(await objectsUnder(name)).not.toEqual([]);
 });

@@ -197,3 +197,11 @@ describe("providers", () => {
     expect(noModelAdvice(home, "openrouter/a/b")).toContain("Set OPENROUTER_API_KEY");
   });
 });
+
+test("BATON_STORAGE_URL comes before the file's bucket, and hides the bucket's keys too", () => {
+  const inFile = "storage: { url: s3://file }";
+  expect(load(inFile, { BATON_STORAGE_URL: "s3://variable/a/" }).storage.url).toBe("s3://variable/a");
+  expect(load(inFile, { BATON_STORAGE_URL: "" }).storage.url).toBe("s3://file");
+  expect(load("", { BATON_STORAGE_URL: "s3://variable" }).secretEnv).toContain("AWS_SECRET_ACCESS_KEY");
+  expect(() => load("", { BATON_STORAGE_URL: "bucket" })).toThrow("BATON_STORAGE_URL must look like s3://");
+});

@@ -1,11 +1,20 @@
+import { BatonError } from "@baton/protocol";
 import type { Config } from "./config.ts";
 import { configPath, type Env } from "./home.ts";
 import { resolveMcpServer } from "./mcp.ts";
 import { resolveModels } from "./providers.ts";
-import { configFile } from "./schema.ts";
+import { configFile, storageUrl } from "./schema.ts";
 import { readYaml } from "./yaml-file.ts";
 
 const daysToMs = (days = Number.POSITIVE_INFINITY): number => days * 86_400_000;
+
+/** For a container, which is given variables more easily than a file. */
+function storageUrlIn({ BATON_STORAGE_URL: url }: Env): string | undefined {
+  if (!url) return undefined;
+  const { data, error } = storageUrl.safeParse(url);
+  if (error) throw new BatonError("invalid", `BATON_STORAGE_URL ${error.issues[0]?.message}`);
+  return data;
+}
 
 /** Throws a `BatonError` that names the line of each wrong key or value. */
 export function loadConfig(home: string, env: Env = process.env): Config {
@@ -18,12 +27,13 @@ export function loadConfig(home: string, env: Env = process.env): Config {
   ]);
   const { max_rounds, ...agent } = file.agent;
   const models = resolveModels(file, path, env);
+  const storage = { url: storageUrlIn(env) ?? file.storage.url };
   // The bucket holds every session's files, so a command must not find its key.
-  const storageKeys = file.storage.url ? ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"] : [];
+  const storageKeys = storage.url ? ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"] : [];
   return {
     ...models,
     secretEnv: [...models.secretEnv, ...storageKeys],
-    storage: file.storage,
+    storage,
     agents: Object.fromEntries(agents),
     // Outside agents are made for long turns, and have no round limit of their own.
     agent: { ...agent, maxRounds: max_rounds ?? 25, maxOutsideRounds: max_rounds ?? 1000 },

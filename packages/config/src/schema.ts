@@ -129,6 +129,10 @@ const rules = listOf(
   text.refine(parseRule, 'must be a rule, such as "bash(git status*)" or "net(example.com)".'),
 ).default([]);
 
+export const storageUrl = text
+  .regex(/^s3:\/\/[a-z0-9][a-z0-9.-]+(\/[^\s/]+)*\/?$/, "must look like s3://bucket/prefix.")
+  .transform((url) => url.replace(/\/$/, ""));
+
 export const configFile = section({
   model: text.regex(/^[\w.-]+\/\S+$/, "must be PROVIDER/MODEL, such as ollama/qwen3.").optional(),
   effort: oneOf(efforts).optional(),
@@ -162,10 +166,7 @@ export const configFile = section({
     node_credential_seconds: wholeNumber(2, 2_592_000).default(21_600),
   }).prefault({}),
   storage: section({
-    url: text
-      .regex(/^s3:\/\/[a-z0-9][a-z0-9.-]+(\/[^\s/]+)*\/?$/, "must look like s3://bucket/prefix.")
-      .transform((url) => url.replace(/\/$/, ""))
-      .optional(),
+    url: storageUrl.optional(),
   }).prefault({}),
   retention: section({
     session_days: days.optional(),

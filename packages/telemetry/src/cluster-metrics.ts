@@ -6,6 +6,8 @@ import * as genai from "./genai.ts";
 export interface ClusterStats {
   nodes: Pick<Node, "state" | "kind" | "slots" | "running">[];
   sessions: { state: string; count: number; longestMs: number }[];
+  /** What an autoscaler needs: sessions on shared servers, and those that wait for any node. */
+  serverSlotsWanted: number;
   /** How long the oldest running call of each kind has lasted. */
   oldestCallMs: Record<"tool" | "model", number>;
 }
@@ -39,9 +41,11 @@ function observeCensus(meter: Meter, read: () => Promise<ClusterStats>): void {
     call: gauge("baton.oldest_call", "How long the oldest running tool call or model request has lasted", "s"),
     nodes: gauge("baton.nodes", "Nodes of the cluster"),
     slots: gauge("baton.slots", "Slots of the nodes that take work"),
+    wanted: gauge("baton.server_slots_wanted", "Sessions on shared servers, and those that wait for any node"),
   };
   meter.addBatchObservableCallback(async (result) => {
-    const { nodes, sessions, oldestCallMs } = await read();
+    const { nodes, sessions, serverSlotsWanted, oldestCallMs } = await read();
+    result.observe(gauges.wanted, serverSlotsWanted);
     for (const [kind, ms] of Object.entries(oldestCallMs)) result.observe(gauges.call, ms / 1000, { kind });
     for (const state of ["waiting", "running", "needs_input"]) {
       const row = sessions.find((row) => row.state === state);

@@ -34,7 +34,8 @@ test("the compose file's commands and variables make a working cluster, as plain
     .replaceAll("jaeger:4318", `127.0.0.1:${await freePort()}`)
     .replace(/0\.0\.0\.0|(?<=\/\/)(nats|coordinator)(?=:)/g, "127.0.0.1")
     .replace(/\/var\/lib\/baton|\/tmp(?=\/nats)/g, machines.root);
-  const { services } = parse(text, { merge: true });
+  // Compose gives a variable that expands to nothing as an empty one.
+  const { services } = parse(text, (_, value) => value ?? "", { merge: true });
   const { coordinator, executor } = services;
   // Builds of one tag run at once, and all but the first fail with "already exists".
   expect(Object.keys(services).filter((name) => services[name].build)).toEqual(["nats-config"]);

@@ -182,6 +182,7 @@ describe("with a collector", () => {
     await (await begin(cluster.client, "go", { placement: { labels: { gpu: "yes" } } })).becomes("waiting");
     expect(await valuesOf('baton_sessions{state="waiting"}')).toEqual([1, 1]);
     expect(await valuesOf('baton_slots{state="used"}')).toEqual([0, 0]);
+    expect(await valuesOf("baton_server_slots_wanted")).toEqual([1, 1]);
   });
 
   test("promtool takes the metrics and the alert rules, and the rules and dashboard name only metrics that exist", async () => {

@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { firstUser, ownedBy } from "../../../services/coordinator/src/session/access.ts";
 import { blankSession } from "../../../services/coordinator/src/session/create.ts";
 import { chunkOf, SessionEdit } from "../../../services/coordinator/src/session/edit.ts";
-import { countBusySessions } from "../../../services/coordinator/src/store/census.ts";
+import { countBusySessions, countLines } from "../../../services/coordinator/src/store/census.ts";
 import { readReceipts, saveInboxes } from "../../../services/coordinator/src/store/inbox.ts";
 import { listSessions } from "../../../services/coordinator/src/store/listing.ts";
 import { appendChunks, readLog } from "../../../services/coordinator/src/store/log.ts";
@@ -73,6 +73,7 @@ const statements: Record<string, (sql: Sql) => Promise<unknown>> = {
   held: (sql) => readHeldIds(sql),
   lines: (sql) => readLineFronts(sql, 1),
   census: countBusySessions,
+  lineLengths: countLines,
 };
 
 test("a plan that was made on empty tables reads few rows once they are large", async () => {

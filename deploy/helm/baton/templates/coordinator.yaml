@@ -24,6 +24,15 @@ spec:
           env:
             - name: BATON_NATS_URL
               value: nats://{{ include "baton.natsHosts" . | replace " " ":4222,nats://" }}:4222
+            {{- $storage := .Values.storage }}
+            {{- $chosen := dict "BATON_STORAGE_URL" $storage.url "AWS_REGION" $storage.region "AWS_ENDPOINT_URL_S3" $storage.endpoint }}
+            {{- if .Values.executor.autoscaling.enabled }}{{ $_ := set $chosen "OTEL_METRICS_EXPORTER" "prometheus" }}{{ end }}
+            {{- range .Values.coordinator.env }}{{ $_ := unset $chosen .name }}{{ end }}
+            {{- range $name, $value := $chosen }}
+            {{- if $value }}
+            - { name: {{ $name }}, value: {{ quote $value }} }
+            {{- end }}
+            {{- end }}
             {{- range .Values.coordinator.env }}
             - {{ toJson . }}
             {{- end }}

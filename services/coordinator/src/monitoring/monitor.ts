@@ -8,10 +8,11 @@ import {
 } from "@baton/telemetry";
 import type { Logger } from "pino";
 import type { Chunk, EndedTurn, SessionEdit } from "../session/edit.ts";
-import { nodeView } from "../session/fleet.ts";
+import { isPersonal, nodeView } from "../session/fleet.ts";
+import { isOpenToNewNodes } from "../session/placement/place.ts";
 import { type OpenTurn, viewOf } from "../session/state.ts";
 import type { Transaction } from "../session/transaction.ts";
-import { countBusySessions } from "../store/census.ts";
+import { countBusySessions, countLines } from "../store/census.ts";
 import { readNodes } from "../store/nodes.ts";
 import { readWorkingSessions } from "../store/sessions.ts";
 import type { Store } from "../store/store.ts";
@@ -20,16 +21,21 @@ import { type Connection, type Reach, reachChecker } from "./health.ts";
 import { TraceExporter } from "./trace-exporter.ts";
 
 async function readCensus({ sql }: Store, clock: Clock): Promise<ClusterStats> {
-  const [nodes, sessions, working] = await Promise.all([
+  const [nodes, sessions, lines, working] = await Promise.all([
     readNodes(sql),
     countBusySessions(sql),
+    countLines(sql),
     readWorkingSessions(sql),
   ]);
   const oldestCallMs = { tool: 0, model: 0 };
   for (const { kind, startedAtMs } of (await readCurrentCalls(sql, working.map(viewOf))).values()) {
     if (kind !== "subagent") oldestCallMs[kind] = Math.max(oldestCallMs[kind], clock.now() - startedAtMs);
   }
-  return { nodes: nodes.map(nodeView), sessions, oldestCallMs };
+  const serverSlotsWanted = [
+    ...nodes.filter((node) => !isPersonal(node)).map(({ running }) => running),
+    ...lines.filter(({ line }) => line && isOpenToNewNodes(line)).map(({ count }) => count),
+  ].reduce((total, count) => total + count, 0);
+  return { nodes: nodes.map(nodeView), sessions, serverSlotsWanted, oldestCallMs };
 }
 
 function traceIdOf(turn: OpenTurn): string | undefined {

@@ -16,6 +16,17 @@ export function countBusySessions(sql: Sql): Promise<ClusterStats["sessions"]> {
   );
 }
 
+export function countLines(sql: Sql): Promise<{ line: string | null; count: number }[]> {
+  return run(
+    sql,
+    db
+      .select({ line: sessions.line, count: count().as("count") })
+      .from(sessions)
+      .where(isNotNull(sessions.line))
+      .groupBy(sessions.line),
+  );
+}
+
 export function ping(sql: Sql): Query {
   return sql`select 1`;
 }

@@ -228,6 +228,13 @@ export function lineOf(needs: Needs, fleet: Fleet): string {
   ]);
 }
 
+/** Whether a new server could take from this line. One that waits for a budget, a parent or a certain node has no use for it. */
+export function isOpenToNewNodes(line: string): boolean {
+  if (!line.startsWith("[")) return false;
+  const [, , requiredNode] = JSON.parse(line) as unknown[];
+  return requiredNode === null;
+}
+
 /** Where the session could go on if its node were lost. */
 export function explain(needs: Needs, fleet: Fleet): Explanation {
   const { nodeId } = needs.location;
