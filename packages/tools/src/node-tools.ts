@@ -98,7 +98,8 @@ export class NodeTools {
     this.#node = new NodePaths(options.batonHome, options.roots ?? [], options.sandbox?.read);
     this.#confiner = new Confiner(options.sandbox?.hosts ?? []);
     this.#guestMcpServers = options.sandbox?.mcpServers ?? [];
-    this.#host = { pipes: new PipePool(), secretEnv: options.secretEnv ?? [], hooks: options };
+    const { secretEnv = [] } = options;
+    this.#host = { pipes: new PipePool(), secretEnv, env: commandEnvironment(secretEnv), hooks: options };
     this.#mcp = new McpServers(options.mcpServers ?? {}, options);
   }
 
@@ -157,8 +158,7 @@ export class NodeTools {
    * the environment of a command, with `env` added. Rejects with the code ENOENT if there is no such program.
    */
   startProcess(program: string, args: readonly string[], { cwd, env }: ProcessOptions): Promise<PipedProcess> {
-    const { secretEnv, hooks } = this.#host;
-    return startProcess(program, args, { cwd, env: { ...commandEnvironment(secretEnv), ...env } }, hooks);
+    return startProcess(program, args, { cwd, env: { ...this.#host.env, ...env } }, this.#host.hooks);
   }
 
   hasBackground(sessionId: string): boolean {

@@ -2,12 +2,11 @@ import { closeSync } from "node:fs";
 import { limits, messageOf, type Process } from "@baton/protocol";
 import { markedEnvironment, markingCommand } from "../processes/mark.ts";
 import { type ProcessHooks, ProcessTree } from "../processes/process-tree.ts";
-import type { Spawned, SpawnShell } from "../processes/spawn-shell.ts";
+import type { Pipe, Spawned, Spawner } from "../processes/spawner.ts";
 import type { Confinement } from "../sandbox/sandbox.ts";
 import { firstBytes } from "../text.ts";
 import type { Output } from "./output.ts";
 import { PipeReader } from "./pipe-reader.ts";
-import type { Pipe } from "./pipes.ts";
 
 export interface Launch {
   id: string;
@@ -18,7 +17,7 @@ export interface Launch {
   pipe: Pipe;
   output: Output;
   hooks: ProcessHooks;
-  spawn: SpawnShell;
+  spawner: Spawner;
 }
 
 /**
@@ -58,12 +57,12 @@ export class Command implements SessionProcess {
   readonly #tree: ProcessTree<Spawned>;
   readonly #reader: PipeReader;
 
-  constructor({ id, script, directory, confinement, env, pipe, output, hooks, spawn }: Launch) {
+  constructor({ id, script, directory, confinement, env, pipe, output, hooks, spawner }: Launch) {
     this.id = id;
     this.script = script;
     this.output = output;
     const start = (mark: number): Spawned =>
-      spawn([...(confinement?.prefix ?? []), ...shell(mark)], {
+      spawner.spawn([...(confinement?.prefix ?? []), ...shell(mark)], {
         cwd: directory,
         env: markedEnvironment(env, mark),
         outputFd: pipe.writeFd,

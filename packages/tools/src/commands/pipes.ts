@@ -3,11 +3,7 @@ import { closeSync, constants, mkdtempSync, openSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-
-export interface Pipe {
-  readFd: number;
-  writeFd: number;
-}
+import { loadSpawner, type Pipe, type Spawner } from "../processes/spawner.ts";
 
 /** Spreads the cost of starting `mkfifo`. */
 const batchSize = 16;
@@ -20,9 +16,10 @@ export class PipePool {
   readonly #spare: Pipe[] = [];
   #refill: Promise<void> | undefined;
 
-  async take(): Promise<Pipe> {
+  async take(loading: Promise<Spawner> = loadSpawner()): Promise<Pipe> {
+    const spawner = await loading;
     for (;;) {
-      const pipe = this.#spare.pop();
+      const pipe = this.#spare.pop() ?? spawner.pipe();
       if (pipe) return pipe;
       this.#refill ??= this.#makeBatch().finally(() => {
         this.#refill = undefined;

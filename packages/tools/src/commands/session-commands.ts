@@ -3,17 +3,18 @@ import { readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { type BodyOf, limits, type RunOptions } from "@baton/protocol";
 import type { ProcessHooks } from "../processes/process-tree.ts";
-import { loadSpawnShell, type SpawnShell } from "../processes/spawn-shell.ts";
+import { loadSpawner, type Pipe, type Spawner } from "../processes/spawner.ts";
 import type { Confinement } from "../sandbox/sandbox.ts";
 import { firstBytes } from "../text.ts";
 import { Command } from "./command.ts";
-import { commandEnvironment } from "./environment.ts";
 import { Output } from "./output.ts";
-import type { Pipe, PipePool } from "./pipes.ts";
+import type { PipePool } from "./pipes.ts";
 
 export interface CommandHost {
   pipes: PipePool;
   secretEnv: readonly string[];
+  /** What every command starts from. Reading the process's own each time is slow. */
+  env: NodeJS.ProcessEnv;
   hooks: ProcessHooks;
 }
 
@@ -52,13 +53,13 @@ export class SessionCommands {
     confine: () => Promise<Confinement | undefined>,
     { stop, secrets, traceparent }: Pick<RunOptions, "stop" | "secrets" | "traceparent">,
   ): Promise<Command | undefined> {
-    const { pipes, secretEnv, hooks } = this.#host;
+    const { pipes, hooks } = this.#host;
     let pipe: Pipe | undefined;
     let confinement: Confinement | undefined;
-    let spawn: SpawnShell;
+    let spawner: Spawner;
     this.#starting++;
     try {
-      spawn = await loadSpawnShell();
+      spawner = await loadSpawner();
       pipe = await pipes.take();
       confinement = await confine();
     } catch (error) {
@@ -76,12 +77,12 @@ export class SessionCommands {
     const id = `p${randomBytes(3).toString("hex")}`;
     const output = new Output(join(this.#spillDirectory, `${id}.log`), () => this.#dropOldSpills(), secrets?.mask);
     const env = {
-      ...commandEnvironment(secretEnv),
+      ...this.#host.env,
       TRACEPARENT: traceparent || undefined,
       ...confinement?.env,
       ...secrets?.env,
     };
-    const command = new Command({ id, script, directory, confinement, env, pipe, output, hooks, spawn });
+    const command = new Command({ id, script, directory, confinement, env, pipe, output, hooks, spawner });
     this.#running.add(command);
     void command.ended.then(() => {
       this.#running.delete(command);

@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { marksIn } from "./mark.ts";
 
 export interface ProcessInfo {
@@ -27,6 +27,9 @@ function readProc(path: string): string {
   }
 }
 
+/** Up to this many, trying each pid is quicker than listing them all. */
+const maxTriedPids = 200;
+
 export const procTable: ProcessTable = {
   find(pid): ProcessInfo | undefined {
     const stat = readProc(`${pid}/stat`);
@@ -42,7 +45,10 @@ export const procTable: ProcessTable = {
     const newest = Number(readProc("loadavg").split(" ")[4]);
     // Pids rise until they wrap around. Some containers also report an old number here.
     const first = since !== undefined && newest >= since ? since : 1;
-    const pids = first === newest ? [first] : readdirSync("/proc").map(Number);
+    const pids =
+      first > 1 && newest - first < maxTriedPids
+        ? Array.from({ length: newest - first + 1 }, (_, at) => first + at).filter((pid) => existsSync(`/proc/${pid}`))
+        : readdirSync("/proc").map(Number);
     return pids.flatMap((pid) => (pid >= first && procTable.find(pid)) || []);
   },
 };

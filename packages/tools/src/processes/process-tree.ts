@@ -7,7 +7,7 @@ import which from "which";
 import { markedEnvironment, markingCommand, newMark } from "./mark.ts";
 import { killTrees, membersOf, signal, type TreeId } from "./members.ts";
 import { type ProcessInfo, processTable } from "./process-table.ts";
-import type { Spawned } from "./spawn-shell.ts";
+import type { Spawned } from "./spawner.ts";
 import { firstOf } from "./wait.ts";
 
 /** How the guardian learns what to kill if this process dies. */

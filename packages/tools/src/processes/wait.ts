@@ -9,7 +9,8 @@ export function firstOf<Name extends string = never>(
     const timer = setTimeout(() => settle("timeout"), timeoutMs);
     const settle = (cause: Name | "done" | "timeout"): void => {
       clearTimeout(timer);
-      settled.abort();
+      // With no reason given, each abort would build an exception and its stack.
+      settled.abort(cause);
       resolve(cause);
     };
     void work.then(() => settle("done"));

@@ -6,9 +6,9 @@ import { dirname, join } from "node:path";
 import type { Writable } from "node:stream";
 import { BatonError, messageOf, type ShellRequest, type TerminalSize } from "@baton/protocol";
 import { PipeReader } from "../commands/pipe-reader.ts";
-import type { Pipe } from "../commands/pipes.ts";
 import { markedEnvironment, markingCommand } from "../processes/mark.ts";
 import { type ProcessHooks, ProcessTree } from "../processes/process-tree.ts";
+import type { Pipe } from "../processes/spawner.ts";
 import type { Confinement } from "../sandbox/sandbox.ts";
 
 /** The shell's output stays paused until the promise resolves. */

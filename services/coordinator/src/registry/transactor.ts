@@ -7,7 +7,6 @@ import { dayAt, hasBudgets } from "../session/budgets.ts";
 import { wasDeleted } from "../session/create.ts";
 import { SessionEdit } from "../session/edit.ts";
 import { settleAll } from "../session/placement/settle.ts";
-import type { SessionState } from "../session/state.ts";
 import { copyOf, Sessions, type Transaction } from "../session/transaction.ts";
 import { writeAudit } from "../store/audit.ts";
 import { Batcher } from "../store/batcher.ts";
@@ -17,7 +16,6 @@ import { saveChunks } from "../store/log.ts";
 import { readNodes } from "../store/nodes.ts";
 import { saveAlerts } from "../store/notifications.ts";
 import { readRules, saveRules } from "../store/rules.ts";
-import { toRow } from "../store/session-row.ts";
 import {
   deleteSessions,
   lockSessions,
@@ -239,10 +237,8 @@ function writesOf({ sql, config, sessions, rules }: SqlTransaction, rulesBefore:
 function stamp({ session, effects, before }: SessionEdit): boolean {
   if (effects.updated) session.version++;
   if (effects.controlChanged) session.assignment.controlVersion++;
-  return effects.updated || rowText(session) !== (before && rowText(before.session));
+  return effects.updated || JSON.stringify(session) !== JSON.stringify(before?.session);
 }
-
-const rowText = (session: SessionState): string => JSON.stringify(toRow(session));
 
 /** Throws unless the transaction has the session. */
 export function requireSession(tx: SqlTransaction, id: string): SessionEdit {

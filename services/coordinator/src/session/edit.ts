@@ -10,6 +10,7 @@ import {
   type Receipt,
   type Usage,
 } from "@baton/protocol";
+import { klona } from "klona";
 import type { AuditEntry } from "./audit.ts";
 import type { FileEffect } from "./files.ts";
 import type { Loaded, OpenTurn, SessionState } from "./state.ts";
@@ -84,7 +85,7 @@ export class SessionEdit implements Loaded {
   readonly before: Readonly<Loaded> | undefined;
 
   private constructor({ session, items }: Loaded, effects: Effects, before: Loaded | undefined) {
-    this.session = structuredClone(session);
+    this.session = klona(session);
     this.items = new Map(items);
     this.effects = effects;
     this.before = before;

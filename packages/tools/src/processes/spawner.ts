@@ -20,8 +20,17 @@ interface ShellOptions {
   outputFd: number;
 }
 
-/** Starts a program in a session of its own, which also means no terminal to wait on. */
-export type SpawnShell = (command: string[], options: ShellOptions) => Spawned;
+export interface Pipe {
+  readFd: number;
+  writeFd: number;
+}
+
+export interface Spawner {
+  /** Starts a program in a session of its own, which also means no terminal to wait on. */
+  spawn(command: string[], options: ShellOptions): Spawned;
+  /** Undefined where no pipe can be made without a program's help. */
+  pipe(): Pipe | undefined;
+}
 
 const closeOnExec = 0o200_0000;
 const noHang = 1;
@@ -34,12 +43,15 @@ const signalNames = new Map(
     .map(([name, number]) => [number, name]),
 );
 
-export const spawnByNode: SpawnShell = ([program = "", ...args], { cwd, env, outputFd }) =>
-  spawn(program, args, { cwd, env, detached: true, stdio: ["pipe", outputFd, outputFd] });
+export const nodeSpawner: Spawner = {
+  spawn: ([program = "", ...args], { cwd, env, outputFd }) =>
+    spawn(program, args, { cwd, env, detached: true, stdio: ["pipe", outputFd, outputFd] }),
+  pipe: () => undefined,
+};
 
-export async function loadSpawnByLibc(): Promise<SpawnShell> {
+export async function loadLibcSpawner(): Promise<Spawner> {
   const libc = (await import("koffi")).default.load(null);
-  const pipe = libc.func("int pipe2(void *, int)");
+  const pipe2 = libc.func("int pipe2(void *, int)");
   const initActions = libc.func("int posix_spawn_file_actions_init(void *)");
   const addDup = libc.func("int posix_spawn_file_actions_adddup2(void *, int, int)");
   const addChdir = libc.func("int posix_spawn_file_actions_addchdir_np(void *, const char *)");
@@ -68,14 +80,21 @@ export async function loadSpawnByLibc(): Promise<SpawnShell> {
     }
   });
 
-  // Whatever fails here is left to Node, which then reports the cause in its usual way.
-  return (command, options) => {
+  function pipe(): Pipe | undefined {
+    if (pipe2(results, closeOnExec) !== 0) return undefined;
+    const [readFd = -1, writeFd = -1] = results;
+    return { readFd, writeFd };
+  }
+
+  /** Whatever fails here is left to Node, which then reports the cause in its usual way. */
+  function start(command: string[], options: ShellOptions): Spawned {
     const variables = Object.entries(options.env).flatMap(([name, value]) =>
       value === undefined ? [] : `${name}=${value}`,
     );
     const hasNul = [...command, ...variables, options.cwd].some((text) => text.includes("\0"));
-    if (hasNul || pipe(results, closeOnExec) !== 0) return spawnByNode(command, options);
-    const [readFd = -1, writeFd = -1] = results;
+    const input = hasNul ? undefined : pipe();
+    if (!input) return nodeSpawner.spawn(command, options);
+    const { readFd, writeFd } = input;
     initActions(actions);
     const failure =
       addDup(actions, readFd, 0) ||
@@ -87,19 +106,21 @@ export async function loadSpawnByLibc(): Promise<SpawnShell> {
     closeSync(readFd);
     if (failure) {
       closeSync(writeFd);
-      return spawnByNode(command, options);
+      return nodeSpawner.spawn(command, options);
     }
     const [pid = 0] = results;
     const child = Object.assign(new EventEmitter(), { pid, stdin: new Socket({ fd: writeFd, readable: false }) });
     running.set(pid, child);
     return child;
-  };
+  }
+
+  return { spawn: start, pipe };
 }
 
-let loading: Promise<SpawnShell> | undefined;
+let loading: Promise<Spawner> | undefined;
 
 /** The quickest way that this machine has. */
-export function loadSpawnShell(): Promise<SpawnShell> {
-  loading ??= process.platform === "linux" ? loadSpawnByLibc().catch(() => spawnByNode) : Promise.resolve(spawnByNode);
+export function loadSpawner(): Promise<Spawner> {
+  loading ??= process.platform === "linux" ? loadLibcSpawner().catch(() => nodeSpawner) : Promise.resolve(nodeSpawner);
   return loading;
 }
