@@ -56,6 +56,10 @@ export const filesMatchTheLog: Check = ({ accounts }, demand) => {
   const shares = ({ session }: Archive) => session.workspace?.kind === "shared";
   for (const { story, log, subagents, stored, home } of accounts) {
     for (const subagent of subagents) if (!shares(subagent)) checkWorkspace(subagent, [], demand);
+    for (const { result, isCommand, finished } of story.bulk ? effectsOf(log) : []) {
+      if (result && isCommand && finished)
+        demand(result.output.includes(`${story.bulk}\n`), `the large files at ${at(result)} are not those sent`);
+    }
     const kept = story.workspace.kind === "fixed" ? home?.made : stored;
     for (const token of checkWorkspace(log, subagents.filter(shares), demand))
       demand(kept?.includes(`made/${token}`), `${story.id} ends without the file of ${token}`);

@@ -6,8 +6,9 @@ import type { linkOver } from "../support/link.ts";
 import { Dice } from "./dice.ts";
 import type { Evidence, Story } from "./evidence.ts";
 import { accountOf } from "./gather.ts";
-import { nodes, scheduleSeconds } from "./plan.ts";
+import { maxStallMs, nodes, scheduleSeconds } from "./plan.ts";
 import { checkCommand } from "./script.ts";
+import { findStalls } from "./stalls.ts";
 import { User } from "./user.ts";
 
 /** What the users need of a cluster, real or simulated. */
@@ -18,6 +19,8 @@ export interface Venue {
   model: string;
   /** A new directory on that node. */
   directory(node: string): string;
+  /** Makes a directory large, and returns the checksum of what it added. */
+  addBulk?(dir: string): string;
   linkAs(node: string): ReturnType<typeof linkOver>;
 }
 
@@ -29,19 +32,21 @@ const seats = [
   ["portable", { permissions: "full" }],
   ["portable", { permissions: "full" }],
   ["fixed", { permissions: "full" }],
-  ["scratch", { permissions: "full", agent: "outside" }],
+  ["scratch", { permissions: "full", agent: "outside", check: checkCommand }],
   ["portable", { permissions: "ask", agent: "outside" }],
 ] as const;
+const largeSeat = 3;
 const actionsPerSession = 60;
 const schedule = { name: "often" };
 
 /** The people at work on a cluster while faults hit it: users, a colleague of theirs, and an operator. */
 export class Crowd {
   readonly users: User[] = [];
-  readonly findings: Pick<Evidence, "staleWrites" | "trespasses" | "firings"> = {
+  readonly findings: Pick<Evidence, "staleWrites" | "trespasses" | "firings" | "stalls"> = {
     staleWrites: [],
     trespasses: [],
     firings: [],
+    stalls: [],
   };
   isOver = false;
   readonly #client: Client;
@@ -89,6 +94,11 @@ export class Crowd {
     await Promise.all(ending);
   }
 
+  /** Call this when no fault is in effect. See `findStalls`. */
+  async awaitRecovery(describe: () => Promise<object>) {
+    this.findings.stalls.push(...(await findStalls(this.#client, maxStallMs, describe)));
+  }
+
   /** Waits for all sessions to finish, and reads them. One that doesn't in time is for the checks to report. */
   async settle(withinMs: number) {
     const { api } = this.#client;
@@ -121,6 +131,7 @@ export class Crowd {
       const node = kind === "scratch" ? "" : dice.pick(nodes);
       const people = { own: venue.clients, colleague: this.#colleague, trespasses: this.findings.trespasses };
       const user = new User(people, dice, { kind, node, dir: node && venue.directory(node) });
+      if (seat === largeSeat) user.bulk = venue.addBulk?.(user.workspace.dir);
       await user.open({ ...settings, model: venue.model }, kind === "scratch" && dice.oneIn(2) ? last : undefined);
       this.users.push(user);
       for (let action = 0; action < actionsPerSession && !this.isOver; action++) {

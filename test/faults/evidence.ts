@@ -26,6 +26,18 @@ export interface Story {
   watchers: Watcher[];
   /** What the user appended to `notes` in their own directory. */
   ownLines: string[];
+  /** The checksum of the files that make its workspace large, if it is. */
+  bulk?: string;
+}
+
+/** A time for which something made no progress, though no fault was in effect. */
+export interface Stall {
+  startMs: number;
+  forMs: number;
+  /** Each session or node that was overdue, as the API showed it. */
+  stalled: Record<string, object>;
+  /** The faults before it, and the state of the processes during it. */
+  scene: object;
 }
 
 /** A story, with what the cluster says of its session afterwards. */
@@ -52,6 +64,7 @@ export interface Evidence {
   staleWrites: string[];
   /** Calls that a node started after its session had gone on elsewhere. Only the simulator can see them. */
   lateStarts: string[];
+  stalls: Stall[];
   /** Of the one schedule. */
   firings: Firing[];
   /** Where the provider's key was found, outside the coordinators' homes. */

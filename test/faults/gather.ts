@@ -23,8 +23,8 @@ export async function accountOf(client: Client, story: Story): Promise<Account> 
   await eventually(() => story.watchers.every(hasAll), 30_000).catch(() => {});
   const { dir } = story.workspace;
   const home = dir ? { made: pathsIn(dir), notes: readFileSync(join(dir, "notes"), "utf8") } : undefined;
-  const { id, workspace, inherited, sent, watchers, ownLines } = story;
-  return { story: { id, workspace, inherited, sent, watchers, ownLines }, log, subagents, stored, home };
+  const { id, workspace, inherited, sent, watchers, ownLines, bulk } = story;
+  return { story: { id, workspace, inherited, sent, watchers, ownLines, bulk }, log, subagents, stored, home };
 }
 
 export function findKey(cluster: Cluster, accounts: readonly Account[]) {

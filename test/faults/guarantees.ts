@@ -89,12 +89,24 @@ export function checkTurns(records: readonly Event[], demand: Demand) {
   demand(bounds.length % 2 === 0, `the last turn of ${records[0]?.sessionId} never ended`);
   for (const done of ofType(records, "done").filter(({ reason }) => reason === "failed")) {
     const cause = records[done.seq - 2];
-    demand(cause?.type === "error" && faultCodes.includes(cause.code), `${at(done)} failed: ${JSON.stringify(cause)}`);
+    const verdict = ofType(records, "checked").findLast(({ turn }) => turn === done.turn);
+    const causes = verdict?.passed === false ? [...faultCodes, "check"] : faultCodes;
+    demand(cause?.type === "error" && causes.includes(cause.code), `${at(done)} failed: ${JSON.stringify(cause)}`);
   }
   const results = ofType(records, "tool_result");
   for (const use of ofType(records, "tool_use_start")) {
     const count = results.filter(({ callId }) => callId === use.callId).length;
     demand(count === 1, `the call at ${at(use)} has ${count} results`);
+  }
+}
+
+/** Whichever nodes a turn has crossed, it completes only once its check has passed on the agent's last reply. */
+function checkVerdicts({ story, log }: Account, demand: Demand) {
+  if (!log.session.settings?.check) return;
+  const records = log.records.slice(story.inherited);
+  for (const done of ofType(records, "done").filter(({ reason }) => reason === "completed")) {
+    const last = records.findLast(({ seq, type }) => seq < done.seq && ["checked", "assistant_message"].includes(type));
+    demand(last?.type === "checked" && last.passed, `${at(done)} completed a turn whose check had not passed`);
   }
 }
 
@@ -105,6 +117,8 @@ const everySessionGoesOn: Check = (evidence, demand) => {
     demand(session.state === "idle", `${session.id} never settled: ${JSON.stringify(session)}`);
     checkTurns(records, demand);
   }
+  for (const { stalled, forMs } of evidence.stalls) demand(false, `a stall of ${forMs} ms: ${Object.keys(stalled)}`);
+  for (const account of evidence.accounts) checkVerdicts(account, demand);
   for (const { story } of evidence.accounts) {
     for (const { session } of ofType(story.watchers[0]?.events ?? [], "session_updated"))
       if (session?.state === "waiting") demand(session.waitingReason, `${story.id} waited without a reason`);

@@ -6,6 +6,7 @@ import type { Dice } from "./dice.ts";
 export const nodes = ["a", "b", "c"];
 export const coordinators = ["coordinator", "coordinator-2"];
 export const leaseMs = 1500;
+export const maxStallMs = 2 * leaseMs;
 export const scheduleSeconds = 5;
 
 const targets = { node: nodes, coordinator: coordinators, nats: ["nats"], postgres: ["postgres"] };

@@ -7,6 +7,7 @@ function workOf(record: Event) {
   if (record.type === "tool_use_start" && record.agent) return ["outside calls"];
   if (record.type === "tool_result") return [`results ${record.status}`];
   if (record.type === "node_changed") return [`node ${record.reason}`];
+  if (record.type === "checked") return [record.passed ? "checks passed" : "checks failed"];
   if (record.type === "error") return [`errors ${record.code}`];
   return ["subagent_started", "approval_requested", "checkpoint", "compacted", "rewound"].includes(record.type)
     ? [record.type]
@@ -28,6 +29,7 @@ export function reportOn(outcomes: readonly Outcome[]) {
   const records = logs.flatMap((log) => log.records);
   const work: Record<string, number> = {
     sessions: logs.length,
+    "large workspaces": outcomes.flatMap(({ evidence }) => evidence.accounts).filter(({ story }) => story.bulk).length,
     records: records.length,
     "commands run": outcomes.flatMap(({ evidence }) => evidence.marks).length,
     "stale appends": outcomes.flatMap(({ evidence }) => evidence.staleWrites).length,

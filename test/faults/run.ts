@@ -1,5 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { loadavg } from "node:os";
 import { connect } from "@baton/client";
 import { formatToken, secretOf } from "@baton/protocol";
 import { testAgent } from "../support/acp-agent.ts";
@@ -7,10 +6,13 @@ import { type Cluster, startCluster } from "../support/cluster.ts";
 import { eventually } from "../support/eventually.ts";
 import { linkAs } from "../support/link.ts";
 import { recentOutput } from "../support/processes.ts";
+import { inspect } from "../support/servers/postgres.ts";
+import { addBulk } from "./bulk.ts";
 import { Crowd } from "./crowd.ts";
 import { Dice } from "./dice.ts";
 import type { Evidence, Outcome } from "./evidence.ts";
 import { findKey, trespass } from "./gather.ts";
+import { collectMarks } from "./marks.ts";
 import { coordinators, type Fault, inflict, leaseMs, nodes, waves } from "./plan.ts";
 import { randomModel } from "./script.ts";
 
@@ -21,11 +23,11 @@ class Run {
   readonly crowd: Crowd;
   readonly faults: Fault[] = [];
   readonly #crashes: string[] = [];
-  readonly #marksFile: string;
 
   constructor(
     readonly cluster: Cluster,
     readonly seed: string,
+    readonly marks: Awaited<ReturnType<typeof collectMarks>>,
   ) {
     const clientsOf = (secret: string) => cluster.urls.map((url) => connect({ token: formatToken({ url, secret }) }));
     const dice = new Dice(`${seed} coordinators`);
@@ -34,11 +36,10 @@ class Run {
       clients: clientsOf(secretOf(cluster.token)),
       model: cluster.model.config.model,
       directory: () => cluster.directory(),
+      addBulk,
       linkAs: (node) => linkAs(cluster, node, dice.pick(cluster.urls)),
     });
-    this.#marksFile = join(cluster.directory(), "marks");
-    writeFileSync(this.#marksFile, "");
-    const script = randomModel(seed, this.#marksFile);
+    const script = randomModel(seed, marks.path);
     cluster.model.script = (request) => {
       cluster.model.requests.length = 0;
       return script(request);
@@ -58,7 +59,7 @@ class Run {
     return {
       ...crowd.findings,
       accounts,
-      marks: readFileSync(this.#marksFile, "utf8").split("\n").filter(Boolean),
+      marks: this.marks.tokens,
       refusals: cluster.model.refusals.splice(0),
       crashes: this.#crashes,
       lateStarts: [],
@@ -77,10 +78,21 @@ class Run {
       await eventually(() => crowd.isOver || results() >= before + 3, settleMs).catch(() => this.#reportStall());
       const enough = this.faults.length >= faultCount && (crowd.failovers > 0 || this.faults.length >= 3 * faultCount);
       if (crowd.isOver || enough) return;
-      await this.#noteCrashes();
       this.faults.push(...wave);
       await Promise.all(wave.map((fault) => inflict(this.cluster, fault)));
+      await this.#noteCrashes();
+      await crowd.awaitRecovery(() => this.#describe());
     }
+  }
+
+  async #describe() {
+    const [load, output] = [loadavg(), recentOutput()];
+    const sql = inspect(this.cluster.databaseUrl);
+    const queries = await sql`
+      select state, wait_event, pg_blocking_pids(pid) as blocked_by, pid, xact_start, left(query, 200) as query
+      from pg_stat_activity where state <> 'idle'`.catch(String);
+    await sql.end();
+    return { lastFaults: this.faults.slice(-8), load, queries, output };
   }
 
   #reportStall() {
@@ -109,7 +121,7 @@ export async function runFaults(seed: string, faultCount: number): Promise<Outco
     privatePostgres: true,
     config: { agents: { outside: testAgent("outside") }, cluster: { lease_seconds: leaseMs / 1000 } },
   });
-  const run = new Run(cluster, seed);
+  const run = new Run(cluster, seed, await collectMarks());
   try {
     await run.play(faultCount);
     const evidence = await run.gather();
@@ -117,6 +129,7 @@ export async function runFaults(seed: string, faultCount: number): Promise<Outco
     return { evidence, faults, outages: faults.length, actions: run.crowd.actions };
   } finally {
     run.crowd.close();
+    run.marks.close();
     await cluster.stop();
   }
 }

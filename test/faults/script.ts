@@ -1,16 +1,17 @@
 import type { Script } from "../support/model/model.ts";
 import { bash, read, write } from "../support/sessions.ts";
+import { sumBulk } from "./bulk.ts";
 import { Dice } from "./dice.ts";
 import { nodes } from "./plan.ts";
 
-/** The check of the sessions that have one. */
-export const checkCommand = "true";
+/** The check of the sessions that have one. It fails one time in three. */
+export const checkCommand = "test $((RANDOM % 3)) != 0";
 
 /**
  * A model that makes random calls. Each call with side effects has a token that no other reply repeats, and leaves the
- * file `made/TOKEN`. A command also appends its token to `marksFile`, outside every workspace, and lists `made`.
+ * file `made/TOKEN`. A command also writes its token to `marksPath`, outside every workspace, and lists `made`.
  */
-export function randomModel(seed: string, marksFile: string): Script {
+export function randomModel(seed: string, marksPath: string): Script {
   let tokens = 0;
   return ({ prompt, round, tools }) => {
     if (tools.length === 0) return "A summary.";
@@ -23,8 +24,8 @@ export function randomModel(seed: string, marksFile: string): Script {
       switch (dice.weighted({ command: 10, write: 3, read: 1, env: 1, subagent: isSubagent ? 0 : 2 })) {
         case "command":
           return bash(
-            `echo ${token} >> ${marksFile}; mkdir -p made; touch made/${token}; echo ${token} >> notes; ls made; ` +
-              `sleep ${dice.pick([0, 0, 0.1, 0.3, 0.6, 1.5])}; echo finished`,
+            `echo ${token} >> ${marksPath}; mkdir -p made; touch made/${token}; echo ${token} >> notes; ls made; ` +
+              `${sumBulk}; sleep ${dice.pick([0, 0, 0.1, 0.3, 0.6, 1.5])}; echo finished`,
           );
         case "write":
           return write(`made/${token}`, token);

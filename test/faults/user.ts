@@ -28,6 +28,7 @@ export class User implements Story {
   #isShared = false;
   id = "";
   inherited = 0;
+  bulk?: string;
 
   constructor(
     readonly people: People,

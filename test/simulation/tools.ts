@@ -5,6 +5,7 @@ import type { Policy, ToolOutcome } from "@baton/protocol";
 import { sleep } from "@baton/runtime";
 import type { OutsideTools, SessionToolbox } from "@baton/tools";
 import type { NodeOptions } from "../../services/executor/src/node/node.ts";
+import { checkCommand } from "../faults/script.ts";
 import type { Process } from "./process.ts";
 import type { Simulation } from "./simulation.ts";
 
@@ -33,6 +34,10 @@ export async function runCall(
   stop: AbortSignal,
 ): Promise<ToolOutcome> {
   const [, token] = /made\/(t\d+)/.exec(JSON.stringify(input)) ?? [];
+  if (input.command === checkCommand) {
+    await sleep(process, 200, stop).catch(() => {});
+    return { status: stop.aborted ? "cancelled" : Math.random() < 1 / 3 ? "error" : "success", output: "" };
+  }
   if (!token) return { status: "success", output: "Nothing of note." };
   holders.checkStart(sessionId, process.host, token);
   const command: Command = { token, node: process.host, outcome: "running" };
