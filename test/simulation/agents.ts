@@ -7,6 +7,8 @@ import { PassThrough } from "node:stream";
 import { isOutsideAgent, type Message } from "@baton/protocol";
 import { sleep } from "@baton/runtime";
 import type { PipedProcess } from "@baton/tools";
+// The node loads this when it first needs it, which would take real time in the middle of a run.
+import "../../services/executor/src/agents/acp/driver.ts";
 import type { AgentSpec } from "../../services/executor/src/agents/acp/spec.ts";
 import { type Agents, NodeAgents } from "../../services/executor/src/agents/agents.ts";
 import { builtinAgent } from "../../services/executor/src/agents/builtin/driver.ts";

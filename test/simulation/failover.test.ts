@@ -68,3 +68,33 @@ test("a session fails over between two runners, with its files", async () => {
   ]);
   expect(simulation.logged.filter(({ level }) => level > 40)).toEqual([]);
 });
+
+test("an outside agent's session moves when its node hears of an approval and of the move at once", async () => {
+  const simulation = await Simulation.start(1);
+  try {
+    const { world, network } = simulation;
+    await simulation.addCoordinator("coordinator");
+    await simulation.addNode("a");
+    await simulation.addNode("b");
+    simulation.script = steps({ calls: [bash("touch made/t1")] }, "Done.");
+    const { client } = simulation;
+    const settings = { agent: "outside", permissions: "ask" };
+    const { id } = await world.run(client.api.sessions.create({ placement: { preferNode: "a" }, settings }));
+    const sessionNow = () => world.run(client.api.sessions.get({ sessionId: id }));
+    await world.run(client.act(id, { $case: "say", value: { text: "Go" } }));
+    await world.pass(1000);
+    const callId = (await sessionNow()).pending[0]?.callId;
+
+    network.odds.drop = 1;
+    await world.run(client.act(id, { $case: "answer", value: { callId, decision: "once" } }));
+    await world.run(client.act(id, { $case: "move", value: { node: "b" } }));
+    await world.pass(100);
+    network.odds.drop = 0;
+    await world.pass(simulation.config.cluster.leaseMs);
+
+    expect(simulation.commands).toMatchObject([{ token: "t1", node: "a", outcome: "finished" }]);
+    expect(await sessionNow()).toMatchObject({ node: "b" });
+  } finally {
+    await simulation.stop();
+  }
+});

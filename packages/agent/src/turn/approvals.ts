@@ -65,9 +65,10 @@ export async function approve(
 ): Promise<"approved" | "again" | "hand_off"> {
   const { inbox } = host;
   // An answer counts, and is logged, even if a new rule or level has made the question needless.
-  const asks = verdict === "ask" || call.answer?.decision === "deny" || inbox.hasAnswer(call.use.callId);
+  const hasAnswer = inbox.hasAnswer(call.use.callId);
+  const asks = verdict === "ask" || call.answer?.decision === "deny" || hasAnswer;
   if (!asks) return "approved";
-  if (!call.answer && inbox.handOff) return "hand_off";
+  if (!call.answer && !hasAnswer && inbox.handOff) return "hand_off";
   return (await seekApproval(host, call, summary, rules)) ? "approved" : "again";
 }
 
