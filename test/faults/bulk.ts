@@ -9,9 +9,9 @@ export const sumBulk = "test -d bulk && cat bulk/* | cksum";
 
 /** Makes a workspace large enough to be watched and fetched ahead. Returns what `sumBulk` prints there. */
 export function addBulk(dir: string) {
-  const { fromFiles, fromBytes } = limits.prefetch;
   mkdirSync(join(dir, "bulk"));
-  for (let n = 0; n < 2 * fromFiles; n++) writeFileSync(join(dir, "bulk", `${1e6 + n}`), randomBytes(500));
-  writeFileSync(join(dir, "bulk", "9"), randomBytes(fromBytes));
+  for (let n = 0; n < limits.prefetch.fromFiles + 200; n++)
+    writeFileSync(join(dir, "bulk", `${1e6 + n}`), randomBytes(500));
+  writeFileSync(join(dir, "bulk", "9"), randomBytes(4 << 20));
   return execSync(sumBulk, { cwd: dir, encoding: "utf8" }).trim();
 }

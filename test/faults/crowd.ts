@@ -6,7 +6,7 @@ import type { linkOver } from "../support/link.ts";
 import { Dice } from "./dice.ts";
 import type { Evidence, Story } from "./evidence.ts";
 import { accountOf } from "./gather.ts";
-import { maxStallMs, nodes, scheduleSeconds } from "./plan.ts";
+import { nodes, scheduleSeconds } from "./plan.ts";
 import { checkCommand } from "./script.ts";
 import { findStalls } from "./stalls.ts";
 import { User } from "./user.ts";
@@ -95,8 +95,8 @@ export class Crowd {
   }
 
   /** Call this when no fault is in effect. See `findStalls`. */
-  async awaitRecovery(describe: () => Promise<object>) {
-    this.findings.stalls.push(...(await findStalls(this.#client, maxStallMs, describe)));
+  async awaitRecovery(withinMs: number, describe: () => Promise<object>) {
+    this.findings.stalls.push(...(await findStalls(this.#client, withinMs, describe)));
   }
 
   /** Waits for all sessions to finish, and reads them. One that doesn't in time is for the checks to report. */

@@ -32,12 +32,13 @@ export interface Story {
 
 /** A time for which something made no progress, though no fault was in effect. */
 export interface Stall {
+  what: string;
   startMs: number;
   forMs: number;
-  /** Each session or node that was overdue, as the API showed it. */
-  stalled: Record<string, object>;
+  /** The session or node, as the API last showed it. */
+  view: object;
   /** The faults before it, and the state of the processes during it. */
-  scene: object;
+  scene?: object;
 }
 
 /** A story, with what the cluster says of its session afterwards. */

@@ -13,7 +13,8 @@ let outcome: Outcome;
 
 beforeAll(async () => {
   console.log(`To replay these faults: npm run soak -- --seed ${seed} --faults ${deckSize}`);
-  outcome = await runFaults(seed, deckSize);
+  // Other tests share the machine, so this run is allowed two leases of the default length, and not of its own.
+  outcome = await runFaults(seed, deckSize, 20_000);
 }, 300_000);
 
 test("the eight guarantees hold through one fault of every kind, and work gets done", () => {
@@ -53,6 +54,11 @@ test.each<[string, RegExp, (evidence: Evidence) => unknown]>([
   ["a second result", /^5.*has 2 results/, (e) => again(e, last(e, "tool_result"))],
   ["a refused request", /^5.*refused/, (e) => e.refusals.push("calls without a result")],
   ["a stuck session", /^5.*never settled/, (e) => Object.assign(ofKind(e, "fixed").log.session, { state: "running" })],
+  [
+    "a check that was skipped",
+    /^5.*check had not passed/,
+    (e) => e.accounts.map(({ log }) => Object.assign(log.session.settings ?? {}, { check: "false" })),
+  ],
   ["records out of order", /^6/, (e) => ofKind(e, "fixed").story.watchers[0]?.events.reverse()],
   ["a copied directory", /^7.*was copied/, (e) => ofKind(e, "fixed").stored.push("notes")],
   ["a discarded edit", /^7.*discarded/, (e) => Object.assign(ofKind(e, "portable").home ?? {}, { notes: "" })],

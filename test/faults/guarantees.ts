@@ -117,7 +117,7 @@ const everySessionGoesOn: Check = (evidence, demand) => {
     demand(session.state === "idle", `${session.id} never settled: ${JSON.stringify(session)}`);
     checkTurns(records, demand);
   }
-  for (const { stalled, forMs } of evidence.stalls) demand(false, `a stall of ${forMs} ms: ${Object.keys(stalled)}`);
+  for (const { what, forMs } of evidence.stalls) demand(false, `a stall of ${forMs} ms: ${what}`);
   for (const account of evidence.accounts) checkVerdicts(account, demand);
   for (const { story } of evidence.accounts) {
     for (const { session } of ofType(story.watchers[0]?.events ?? [], "session_updated"))

@@ -6,7 +6,6 @@ import type { Dice } from "./dice.ts";
 export const nodes = ["a", "b", "c"];
 export const coordinators = ["coordinator", "coordinator-2"];
 export const leaseMs = 1500;
-export const maxStallMs = 2 * leaseMs;
 export const scheduleSeconds = 5;
 
 const targets = { node: nodes, coordinator: coordinators, nats: ["nats"], postgres: ["postgres"] };
@@ -39,16 +38,17 @@ const deck: [Fault["part"], Fault["kind"]][] = [
 ];
 export const deckSize = deck.length;
 
-/** Endless waves of up to four faults that overlap, each on a target of its own. */
+/** Endless waves of up to six faults that overlap, each on a target of its own. */
 export function* waves(dice: Dice): Generator<Fault[]> {
   let wave: Fault[] = [];
   for (;;) {
     for (const [part, kind] of dice.shuffled(deck)) {
-      const target = dice.pick(targets[part]);
-      if (wave.length >= dice.between(2, 4) || wave.some((fault) => fault.target === target)) {
+      const spared = () => targets[part].filter((name) => wave.every(({ target }) => target !== name));
+      if (wave.length >= dice.between(4, 6) || spared().length === 0) {
         yield wave;
         wave = [];
       }
+      const target = dice.pick(spared());
       // A silence is noticed only if it outlasts the lease, so these fall on both sides of it.
       const longestMs = remedies[kind] === "restart" ? 500 : leaseMs * (part === "node" ? 2 : 1.4);
       wave.push({ kind, part, target, afterMs: dice.between(0, 500), forMs: dice.between(longestMs / 5, longestMs) });

@@ -46,8 +46,8 @@ class Run {
     };
   }
 
-  play(faultCount: number) {
-    return this.crowd.play(() => this.#breakThings(faultCount));
+  play(faultCount: number, maxStallMs: number) {
+    return this.crowd.play(() => this.#breakThings(faultCount, maxStallMs));
   }
 
   async gather(): Promise<Evidence> {
@@ -69,7 +69,7 @@ class Run {
   }
 
   /** Goes on past `faultCount` until some session has failed over, since a run without that shows little. */
-  async #breakThings(faultCount: number) {
+  async #breakThings(faultCount: number, maxStallMs: number) {
     const { crowd } = this;
     const results = () => crowd.count((event) => event.type === "tool_result" && event.status === "success");
     for (const wave of waves(new Dice(`${this.seed} faults`))) {
@@ -81,18 +81,19 @@ class Run {
       this.faults.push(...wave);
       await Promise.all(wave.map((fault) => inflict(this.cluster, fault)));
       await this.#noteCrashes();
-      await crowd.awaitRecovery(() => this.#describe());
+      await crowd.awaitRecovery(maxStallMs, () => this.#describe());
     }
   }
 
   async #describe() {
     const [load, output] = [loadavg(), recentOutput()];
+    const watchersSaw = this.crowd.users.map(({ watchers }) => watchers[0]?.events.slice(-5));
     const sql = inspect(this.cluster.databaseUrl);
     const queries = await sql`
       select state, wait_event, pg_blocking_pids(pid) as blocked_by, pid, xact_start, left(query, 200) as query
       from pg_stat_activity where state <> 'idle'`.catch(String);
     await sql.end();
-    return { lastFaults: this.faults.slice(-8), load, queries, output };
+    return { lastFaults: this.faults.slice(-8), load, queries, output, watchersSaw };
   }
 
   #reportStall() {
@@ -114,7 +115,7 @@ class Run {
 }
 
 /** Starts a cluster, puts it through at least `faultCount` faults, lets it settle, and says what happened. */
-export async function runFaults(seed: string, faultCount: number): Promise<Outcome> {
+export async function runFaults(seed: string, faultCount: number, maxStallMs = 2 * leaseMs): Promise<Outcome> {
   const cluster = await startCluster({
     nodes: Object.fromEntries(nodes.map((name) => [name, ["--slots", "4"]])),
     coordinators: coordinators.length,
@@ -123,7 +124,7 @@ export async function runFaults(seed: string, faultCount: number): Promise<Outco
   });
   const run = new Run(cluster, seed, await collectMarks());
   try {
-    await run.play(faultCount);
+    await run.play(faultCount, maxStallMs);
     const evidence = await run.gather();
     const faults = run.faults.map(({ part, kind }) => `${part} ${kind}`);
     return { evidence, faults, outages: faults.length, actions: run.crowd.actions };
