@@ -21,6 +21,7 @@ test.each([
   ["/responses/compact", JSON.stringify({ output: [], usage: messages }), 207],
   ["/v1/messages", events(started, { type: "message_delta", delta: {}, usage: { output_tokens: 2 } }), 207],
   ["/v1/messages", JSON.stringify({ usage: messages }), 207],
+  ["/v1/messages", JSON.stringify({ usage: { ...messages, cache_read_input_tokens: 3 } }), 210],
   ["/v1/messages/count_tokens", JSON.stringify({ input_tokens: 7 }), undefined],
   // With no usage, four characters count as a token.
   ["/chat/completions", events({ choices: [{ delta: { content: "12345678" } }] }), 204],

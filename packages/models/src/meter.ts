@@ -3,7 +3,7 @@ import { limits, noUsage, type Provider, providerPaths } from "@baton/protocol";
 import { createParser } from "eventsource-parser";
 import { anthropic } from "./anthropic/index.ts";
 import type { Server } from "./facts/ask-server.ts";
-import { modelFacts } from "./facts/facts.ts";
+import { asUncached, type ModelFacts, modelFacts } from "./facts/facts.ts";
 import { isObject, parseJson } from "./json.ts";
 import { openai } from "./openai/index.ts";
 import { ReplyBuilder } from "./reply-builder.ts";
@@ -11,6 +11,25 @@ import { responses } from "./responses/index.ts";
 import type { StreamReader } from "./wire.ts";
 
 const charsPerToken = 4;
+
+function modelIn(request: Buffer): string | undefined {
+  const asked = parseJson(request.toString());
+  return isObject(asked) && typeof asked.model === "string" ? asked.model : undefined;
+}
+
+function factsOf(id: string, provider: Provider, server: Server): Promise<ModelFacts> {
+  return modelFacts({ id, traits: provider, key: `${provider.fingerprint}/${id}` }, server, false);
+}
+
+/** The model that a request asks for, if its reply could not be priced. */
+export async function unpricedModelIn(
+  request: Buffer,
+  provider: Provider,
+  server: Server,
+): Promise<string | undefined> {
+  const id = modelIn(request);
+  return id && (await factsOf(id, provider, server)).isUnpriced ? id : undefined;
+}
 
 /** Reads a reply that is being relayed, to learn what it cost. */
 export class Meter {
@@ -48,16 +67,15 @@ export class Meter {
     const { tokens, size, billedUsd } = this.#builder;
     if (!tokens && size === 0) return undefined;
     // A compressed request can't be read, and the reply names the model too.
-    const asked = parseJson(request.toString());
-    const id = isObject(asked) && typeof asked.model === "string" ? asked.model : (this.#model ?? "");
-    const facts = await modelFacts({ id, traits: provider, key: `${provider.fingerprint}/${id}` }, server, false);
+    const facts = await factsOf(modelIn(request) ?? this.#model ?? "", provider, server);
     // A client that hangs up early, or asks for no usage, is billed all the same.
     const outputTokens = tokens && this.#builder.finishReason ? 0 : size / charsPerToken;
     const counted = tokens ?? {
       ...noUsage,
       inputTokens: Math.min(request.length / charsPerToken, facts.contextWindow),
     };
-    return facts.costUsd({ ...counted, outputTokens: Math.max(counted.outputTokens, outputTokens) }, billedUsd);
+    const billed = { ...counted, outputTokens: Math.max(counted.outputTokens, outputTokens) };
+    return facts.costUsd(billed, billedUsd) ?? facts.costUsd(asUncached(billed));
   }
 
   #read(data: string): void {

@@ -16,7 +16,7 @@ import {
 import { EnvHttpProxyAgent } from "undici";
 import { anthropic } from "./anthropic/index.ts";
 import { type Endpoint, exchange } from "./exchange.ts";
-import { forgetServerFacts, type ModelFacts, modelFacts } from "./facts/facts.ts";
+import { forgetServerFacts, type ModelFacts, modelFacts, unpricedProblem } from "./facts/facts.ts";
 import { checkFits, checkWasWhole } from "./facts/truncation.ts";
 import { Failure, retryDelayMs } from "./failure.ts";
 import { encodeOpaque } from "./opaque.ts";
@@ -51,7 +51,7 @@ export const sharedDispatcher = new EnvHttpProxyAgent({ httpProxy: "" });
 /** By target: the repairs that its endpoint has turned out to need. */
 const learned = new Map<string, Repairs>();
 
-export function createModel(options: ModelOptions): Model & Pick<HttpModel, "costUsd"> {
+export function createModel(options: ModelOptions): Model & Pick<HttpModel, "costUsd" | "requirePrice"> {
   return new HttpModel(options);
 }
 
@@ -91,6 +91,10 @@ class HttpModel implements Model {
   /** Of one request. Undefined if the model has no known price. */
   async costUsd(tokens: Omit<Usage, "costUsd">, signal: AbortSignal): Promise<number | undefined> {
     return (await this.#facts(signal)).costUsd(tokens);
+  }
+
+  async requirePrice(signal: AbortSignal): Promise<void> {
+    if ((await this.#facts(signal)).isUnpriced) throw new ModelError("model_refused", unpricedProblem(this.name));
   }
 
   /** Asks until the reply holds an answer or a call, telling the model what was wrong with the last one. */

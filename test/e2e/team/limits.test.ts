@@ -2,12 +2,14 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { connect } from "@baton/client";
+import { routes } from "@baton/protocol";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { probeSandbox } from "../../../packages/tools/src/isolation/bubblewrap.ts";
 import { testAgent } from "../../support/acp-agent.ts";
 import { accessibilityFaults, openBrowser } from "../../support/clients/browser.ts";
 import { type Cluster, startCluster } from "../../support/cluster.ts";
 import { eventually } from "../../support/eventually.ts";
+import { linkAs } from "../../support/link.ts";
 import { type Step, startModel } from "../../support/model/model.ts";
 import { bash, begin, gate, ofType, runTurn } from "../../support/sessions.ts";
 
@@ -149,6 +151,17 @@ describe.runIf(await probeSandbox())("on a shared server", () => {
       .waitFor();
     expect(await accessibilityFaults(page)).toEqual([]);
   });
+});
+
+test("a model that no budget could count is not called, directly or through the relay", async () => {
+  const asked = model.requests.length;
+  const events = await runTurn(cluster.client, "go", { settings: { model: "direct/other" } });
+  expect(ofType(events, "error")[0]?.message).toContain("direct/other has no known price");
+  const node = linkAs(cluster, "a");
+  onTestFinished(() => node.close());
+  const request = node.http.post(`${routes.relay("relayed")}/chat/completions`, Buffer.from('{"model":"other"}'));
+  await expect(request).rejects.toThrow("relayed/other has no known price");
+  expect(model.requests).toHaveLength(asked);
 });
 
 test("the deny rules of a session and of a node hold at full", async () => {

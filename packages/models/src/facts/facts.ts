@@ -1,4 +1,4 @@
-import { limits, type Price, routes, type Usage } from "@baton/protocol";
+import { limits, noUsage, type Price, routes, type Usage } from "@baton/protocol";
 import type { Target } from "../target.ts";
 import { askServer, callServer, type Server, type ServerFacts } from "./ask-server.ts";
 import type { CatalogEntry } from "./catalog.ts";
@@ -10,6 +10,8 @@ export interface ModelFacts {
   contextWindow: number;
   /** The window past which the server drops history in silence. */
   truncatesAt?: number;
+  /** Nothing prices it, though its server was asked. */
+  isUnpriced: boolean;
   /** `billedUsd` is what the reply itself said that it cost. */
   costUsd(tokens: Tokens, billedUsd?: number): number | undefined;
 }
@@ -73,23 +75,30 @@ async function listedModel(target: Target, told: ServerFacts): Promise<CatalogEn
 
 /** Never rejects: a server that can't be asked leaves the config and the price list. */
 export async function modelFacts(target: Target, server: Server, isRelayed: boolean): Promise<ModelFacts> {
-  const told = (await cachedServerFacts(target, server, isRelayed)) ?? {};
+  const answer = await cachedServerFacts(target, server, isRelayed);
+  const told = answer ?? {};
   const listed = await listedModel(target, told);
   const { contextWindow: configured, prices } = target.traits;
   const price = Object.hasOwn(prices, target.id) ? prices[target.id] : undefined;
   const truncatesAt = told.truncates ? told.contextWindow : undefined;
   const window = configured ?? told.contextWindow ?? listed?.contextWindow ?? guessWindow(target);
-  return {
-    contextWindow: Math.min(window, truncatesAt ?? window),
-    truncatesAt,
-    costUsd(tokens, billedUsd): number | undefined {
-      if (price) return costAt(price, tokens);
-      // Other providers use the same field for amounts that are not dollars.
-      if (told.catalogProvider === "openrouter" && billedUsd !== undefined) return billedUsd;
-      return told.isFree ? 0 : listed?.costUsd(tokens);
-    },
+  const costUsd: ModelFacts["costUsd"] = (tokens, billedUsd) => {
+    if (price) return costAt(price, tokens);
+    // Other providers use the same field for amounts that are not dollars.
+    if (told.catalogProvider === "openrouter" && billedUsd !== undefined) return billedUsd;
+    return told.isFree ? 0 : listed?.costUsd(tokens);
   };
+  const isUnpriced = answer !== undefined && costUsd({ ...noUsage, inputTokens: 1, outputTokens: 1 }, 0) === undefined;
+  return { contextWindow: Math.min(window, truncatesAt ?? window), truncatesAt, isUnpriced, costUsd };
 }
+
+/** Why a cluster with budgets doesn't call this model. */
+export function unpricedProblem(name: string): string {
+  return `${name} has no known price, so the daily budgets can't count it. Give its \`prices\` in config.yaml, as 0 if it is free.`;
+}
+
+/** For a budget, cached tokens that have no price of their own count as ordinary input. */
+export const asUncached = (tokens: Tokens): Tokens => ({ ...tokens, cacheReadTokens: 0, cacheWriteTokens: 0 });
 
 /** For a model that nothing describes, which is most often a vendor's newest. */
 function guessWindow({ id, traits }: Target): number {
@@ -100,7 +109,7 @@ function guessWindow({ id, traits }: Target): number {
 }
 
 /** Unknown if any kind of token that was used has no price. */
-function costAt(price: Price, tokens: Tokens): number | undefined {
+export function costAt(price: Price, tokens: Tokens): number | undefined {
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = tokens;
   const cost = (count: number, perMillion = Number.NaN): number => count && count * perMillion;
   const microUsd =

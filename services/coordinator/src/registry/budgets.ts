@@ -1,4 +1,5 @@
 import type { Config } from "@baton/config";
+import { asUncached, costAt } from "@baton/models";
 import { BatonError, type BudgetStatus, splitModelName, UsageRequest } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import type { Logger } from "pino";
@@ -72,12 +73,15 @@ export class Budgets {
    */
   async chargeAppend({ sessionId, nodeId, epoch, records }: Incoming): Promise<(() => Promise<void>) | undefined> {
     const { model, usage } = spendingOf(records);
-    const { costUsd = 0 } = usage;
-    if (!model || !(costUsd > 0 && Number.isFinite(costUsd))) return undefined;
+    if (!model) return undefined;
+    const { provider, id } = splitModelName(model);
+    const price = this.#options.config.providers[provider]?.prices?.[id];
+    const costUsd = usage.costUsd ?? (price && costAt(price, asUncached(usage))) ?? 0;
+    if (!(costUsd > 0 && Number.isFinite(costUsd))) return undefined;
     const [held] = await readHeldSession(this.#options.store.sql, { sessionId, nodeId });
     // A resend has been charged already.
     if (held?.epoch !== epoch || held.head + 1 !== records[0]?.seq) return undefined;
-    const charge = { owner: held.owner, provider: splitModelName(model).provider, relayedUsd: 0 };
+    const charge = { owner: held.owner, provider, relayedUsd: 0 };
     await this.#add({ ...charge, loggedUsd: costUsd });
     return (): Promise<void> => this.#add({ ...charge, loggedUsd: -costUsd });
   }

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { PassThrough } from "node:stream";
-import { Meter, serverFacts } from "@baton/models";
+import { Meter, serverFacts, unpricedModelIn, unpricedProblem } from "@baton/models";
 import {
   BatonError,
   limits,
@@ -45,6 +45,8 @@ export class Relay {
     const isCharged = this.#budgets.isOn && subpath !== routes.relayedFacts;
     const sessionId = String(request.headers[relayed.sessionHeader] ?? "");
     const charge = isCharged ? await this.#budgets.admitRequest(nodeId, sessionId) : undefined;
+    const unpriced = isCharged && (await unpricedModelIn(body, provider, server));
+    if (unpriced) throw new BatonError("invalid", unpricedProblem(`${name}/${unpriced}`));
     const meter = charge && new Meter(subpath);
     try {
       if (subpath === routes.relayedFacts) {

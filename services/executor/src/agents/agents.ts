@@ -60,7 +60,17 @@ export class NodeAgents implements Agents {
     this.#pool = new ProcessPool(options.clock);
   }
 
-  driverFor({ agent, model }: AgentChoice, session: AgentSession): AgentDriver {
+  driverFor(choice: AgentChoice, session: AgentSession): AgentDriver {
+    const driver = this.#driver(choice, session);
+    if (!session.control.isBudgeted || !choice.model) return driver;
+    const model = createModel(modelOptions(choice.model, session, this.#options));
+    return {
+      advance: (host): Promise<void> => model.requirePrice(host.inbox.stopSignal).then(() => driver.advance(host)),
+      compact: (host): Promise<void> => driver.compact(host),
+    };
+  }
+
+  #driver({ agent, model }: AgentChoice, session: AgentSession): AgentDriver {
     const { catalog, name } = this.#options;
     if (!isOutsideAgent(agent)) return builtinAgent(createModel(modelOptions(model, session, this.#options)));
     const spec = catalog.find(agent);

@@ -1,5 +1,6 @@
 import { traitsOf } from "@baton/config";
 import { type Assignment, builtinAgentName, type Control, limits, splitModelName } from "@baton/protocol";
+import { hasBudgets } from "../budgets.ts";
 import { isPrompt, type SessionEdit } from "../edit.ts";
 import { nodeById } from "../fleet.ts";
 import { alwaysRules } from "../rules.ts";
@@ -29,6 +30,7 @@ export function controlOf(edit: SessionEdit, tx: Transaction): Control {
     items: session.inbox.flatMap(({ id }) => items.get(id) ?? []).filter((item) => !isPrompt(item)),
     handOff: handOff !== undefined,
     handOffWithinMs: handOff?.byMs ? Math.max(handOff.byMs - tx.nowMs, 0) : limits.handOffDeadlineMs,
+    isBudgeted: hasBudgets(config),
     workspace: workspaceOf(workspaceOwner(edit, tx).session),
     relayedProviders: Object.fromEntries(relayed.map(([name, provider]) => [name, JSON.stringify(traitsOf(provider))])),
   };
