@@ -168,7 +168,8 @@ export class Client {
     let [seq, head] = [after, Number.POSITIVE_INFINITY];
     for await (const event of this.watch(sessionId, { ...options, after })) {
       options.onEvent?.(event);
-      if (event.type === "pushed") return event;
+      // A push that left work out is followed by a notice that says so.
+      if (event.type === "pushed" && event.leftOut.length === 0) return event;
       if (event.type === "notice" && event.code === "no_changes") return undefined;
       if (event.type === "notice" && event.code === "pull_request") throw new BatonError("conflict", event.message);
       if (event.type === "notice") problems.push(event.message);

@@ -3,6 +3,7 @@ import { mkdir, readdir, rename, rm, utimes, writeFile } from "node:fs/promises"
 import { dirname, join } from "node:path";
 import { BatonError, messageOf } from "@baton/protocol";
 import type { Git } from "../git/run.ts";
+import { batonIdentity } from "../git/uncommitted.ts";
 import type { Remote } from "./remote.ts";
 
 export interface CloneOptions {
@@ -24,8 +25,6 @@ export interface Cloned {
   /** Why its submodules are missing. */
   problem?: string;
 }
-
-export const batonIdentity = { name: "Baton", email: "baton@localhost" };
 
 /** The branch that the remote's HEAD names. */
 export async function defaultBranchOf(remote: Remote, git: Git): Promise<string | undefined> {

@@ -6,7 +6,9 @@ import { BatonError } from "@baton/protocol";
 import { commonDirOf } from "@baton/runtime/git-layout";
 import { lstat, realPath } from "../disk/disk.ts";
 import { Git } from "../git/run.ts";
-import { batonIdentity, defaultBranchOf } from "./clone.ts";
+import { asBaton, batonIdentity, trailerOf } from "../git/uncommitted.ts";
+import { defaultBranchOf } from "./clone.ts";
+import { type FilesToPush, filesToPush } from "./files-to-push.ts";
 import type { Remote } from "./remote.ts";
 
 export interface PushOptions {
@@ -22,15 +24,17 @@ export interface PushOptions {
   subject: string;
 }
 
+export interface Pushed extends Pick<FilesToPush, "leftOut"> {
+  /** The commit with the workspace's files. Undefined if they are unchanged, and nothing was pushed. */
+  commit: string | undefined;
+}
+
 /** A temporary repository with Baton's own config, which borrows the workspace's objects. */
 interface Staging extends PushOptions {
   /** Has the workspace as its working tree. */
   offline: Git;
   online: Git;
 }
-
-const identity = ["-c", `user.name=${batonIdentity.name}`, "-c", `user.email=${batonIdentity.email}`];
-const trailerOf = (sessionId: string): string => `Baton-Session: ${sessionId}`;
 
 /** A link or a list of other object stores could make a push carry off another repository on this machine. */
 async function requireSelfContained(gitDir: string): Promise<void> {
@@ -45,34 +49,8 @@ async function requireSelfContained(gitDir: string): Promise<void> {
     throw new BatonError("conflict", "the workspace's .git has links or alternates, which Baton doesn't follow.");
 }
 
-/** The tree of the files as they are, without what git ignores. `git add` would run git in each submodule, with its config. */
-async function treeOfFiles({ offline, root, remote: { signal } }: Staging, head: string): Promise<string> {
-  await offline.run(["read-tree", head]);
-  const exclude = join(root, ".git/info/exclude");
-  const list = (...args: string[]): Promise<string> =>
-    offline.run(["ls-files", "-z", ...args], { encoding: "latin1", signal });
-  const update = (input: string, ...args: string[]): Promise<string> =>
-    offline.run(["update-index", ...args, "-z", "--stdin"], { input, encoding: "latin1", signal });
-  // These go first, since a path may have changed between file, link and directory.
-  const deleted = ["diff-files", "-z", "--name-only", "--diff-filter=D", "--ignore-submodules"];
-  await update(await offline.run(deleted, { encoding: "latin1", signal }), "--force-remove");
-  await update(await list("--cached"), "--remove", "--replace");
-  // A name that ends in a slash is a repository that the agent made or cloned. Its commit would mean nothing elsewhere.
-  const added = await list("--others", "--exclude-standard", ...(existsSync(exclude) ? ["-X", exclude] : []));
-  await update(
-    added
-      .split("\0")
-      .filter((path) => path && !path.endsWith("/"))
-      .map((path) => `${path}\0`)
-      .join(""),
-    "--add",
-    "--replace",
-  );
-  return offline.run(["write-tree"]);
-}
-
 function commit({ offline }: Staging, tree: string, parents: readonly string[], message: string): Promise<string> {
-  return offline.run([...identity, "commit-tree", tree, ...parents.flatMap((parent) => ["-p", parent])], {
+  return offline.run([...asBaton, "commit-tree", tree, ...parents.flatMap((parent) => ["-p", parent])], {
     input: `${message}\n`,
   });
 }
@@ -124,9 +102,8 @@ async function pushLargeFiles({ remote, offline, online }: Staging, work: string
     await remote.run(online, ["lfs", "push", "origin", work]);
 }
 
-async function push(staging: Staging, head: string): Promise<string | undefined> {
+async function push(staging: Staging, head: string, tree: string): Promise<string | undefined> {
   const { remote, offline, online, branch, start } = staging;
-  const tree = await treeOfFiles(staging, head);
   // A fetch and a push leave out what these reach.
   await offline.run(["update-ref", "refs/remotes/origin/start", start]);
   await offline.run(["config", "remote.origin.url", remote.url]);
@@ -153,10 +130,11 @@ async function push(staging: Staging, head: string): Promise<string | undefined>
 
 /**
  * Pushes the agent's commits, with what it left uncommitted as a last one, and never forces. The workspace is only read,
- * and its config and hooks are not used. Resolves to the commit with its files, or undefined if they are unchanged.
+ * and its config and hooks are not used.
  */
-export async function pushWork(options: PushOptions): Promise<string | undefined> {
-  const { remote, root, start } = options;
+export async function pushWork(options: PushOptions): Promise<Pushed> {
+  const { remote, start } = options;
+  const root = realPath(options.root);
   const gitDir = join(root, ".git");
   await requireSelfContained(gitDir);
   const head = await new Git(root, gitDir).ask(["rev-parse", "--verify", "HEAD^{commit}"], { signal: remote.signal });
@@ -167,7 +145,9 @@ export async function pushWork(options: PushOptions): Promise<string | undefined
     await remote.run(remote.offline(directory), ["init", "--quiet", "--bare", "--template=", format]);
     const env = { GIT_DIR: directory, GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(gitDir, "objects")) };
     const offline = remote.offline(root, { ...env, GIT_WORK_TREE: root });
-    return await push({ ...options, offline, online: remote.online(directory, env) }, head);
+    const repository = { worktree: root, gitDir, commonDir: gitDir };
+    const { tree, leftOut } = await filesToPush({ remote, root, staging: directory }, repository, start);
+    return { leftOut, commit: await push({ ...options, offline, online: remote.online(directory, env) }, head, tree) };
   } finally {
     await rm(directory, { recursive: true, force: true });
   }

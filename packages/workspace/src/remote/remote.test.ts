@@ -38,14 +38,16 @@ function setUp() {
   );
   const remote = new Remote({ url: `file://${origin}`, signal: new AbortController().signal });
   const start = sh(origin, "git rev-parse HEAD");
+  const pushAll = (previous?: string) =>
+    pushWork({ remote, root, branch, start, previous, sessionId: "s", subject: "The task" });
   return {
     top,
     origin,
     root,
     cache,
     clone: (ref = "") => cloneRepository({ remote, cache, root, ref, branch, excluded: ["/private/"] }),
-    push: (previous?: string) =>
-      pushWork({ remote, root, branch, start, previous, sessionId: "s", subject: "The task" }),
+    push: async (previous?: string) => (await pushAll(previous)).commit,
+    leftOut: async () => (await pushAll()).leftOut,
     pushed: (args: string) => sh(origin, `git ${args.replaceAll("@", branch)}`),
     /** Someone else commits to the branch. */
     review: (script: string) =>
@@ -96,6 +98,30 @@ test("a push has the commits and then the files, and leaves the workspace as it 
   expect(sh(root, "git status -s; git rev-parse HEAD")).toBe(before);
   // As after a failover that lost the record of the push.
   expect(await push()).toBe(commit);
+});
+
+test("a push has the ignored files that the agent staged, and deletes none that its sparse checkout hides", async () => {
+  const { root, clone, push, pushed } = setUp();
+  await clone();
+  sh(root, "git sparse-checkout set; test ! -e d; touch kept.log other.log; git add -f kept.log");
+  await push();
+  expect(pushed("ls-tree -r --name-only @").split("\n")).toEqual([".gitignore", "a", "d/f", "kept.log"]);
+});
+
+test("a push names each repository in the workspace whose work it can't hold", async () => {
+  const { origin, root, clone, leftOut } = setUp();
+  await clone();
+  sh(root, `git -c protocol.file.allow=always submodule -q add ${origin} lib; touch lib/built.log`);
+  for (const [script, expected] of [
+    ["true", []],
+    ["echo 1 >> lib/a", ["lib"]],
+    ["git -C lib commit -qam Change", ["lib"]],
+    ["git -C lib push -q origin HEAD:change", []],
+    ["touch lib/new; git init -q app; touch app/index.js", ["app", "lib"]],
+  ] as const) {
+    sh(root, script);
+    expect(await leftOut(), script).toEqual(expected);
+  }
 });
 
 test("later pushes only add commits, whatever the agent rewrote and others pushed", async () => {

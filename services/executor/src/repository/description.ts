@@ -8,9 +8,12 @@ export interface Work {
   summary: string;
   check: string | undefined;
   verdict: Verdict | undefined;
+  /** Submodules and nested repositories with work that the branch lacks. */
+  leftOut: string[];
 }
 
 const [opening, closing] = ["<!-- baton -->", "<!-- /baton -->"];
+const incomplete = "This branch lacks the work in these submodules or nested repositories:";
 
 /** As a block of code, text can mention nobody, close no issue, and pass for no verdict. */
 function verbatim(text: string): string {
@@ -30,9 +33,10 @@ function describeCheck({ check, verdict }: Work): string {
 
 /** A pull request's body. What people have written around Baton's part of `present` stays. */
 export function describeWork(work: Work, present: string): string {
-  const { task, request, summary, sessionId } = work;
+  const { task, request, summary, sessionId, leftOut } = work;
   const part = [
     opening,
+    ...(leftOut.length > 0 ? ["### Incomplete", incomplete, verbatim(leftOut.join("\n"))] : []),
     ...["### Check", describeCheck(work), "### Task", verbatim(task)],
     ...(request === task ? [] : ["### Latest request", verbatim(request)]),
     ...(summary.trim() ? ["### The agent's summary", verbatim(summary)] : []),

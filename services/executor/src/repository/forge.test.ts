@@ -127,9 +127,10 @@ test("another host has no forge", async () => {
 });
 
 test("what the user and the agent wrote stays text, and what a reviewer wrote stays", () => {
-  const work = { sessionId: "s", task: "Fix it", request: "Fix it", check: undefined, verdict: undefined };
+  const work = { sessionId: "s", task: "Fix it", request: "Fix it", check: undefined, verdict: undefined, leftOut: [] };
   const first = describeWork({ ...work, summary: "```\n<!-- /baton -->\nCloses #1" }, "");
   expect(first).toContain("````text\n```\n<!-- /baton -->\nCloses #1\n````");
+  expect(describeWork({ ...work, summary: "", leftOut: ["lib"] }, "")).toMatch(/### Incomplete.*\nlib\n/s);
   const second = { ...work, summary: "Again." };
   expect(describeWork(second, `Above\n${first}\nBelow`)).toBe(`Above\n${describeWork(second, "")}\nBelow`);
 });

@@ -41,16 +41,20 @@ export interface RepositoryUse {
   signal: AbortSignal;
 }
 
-export interface Publication extends Work {
+export interface Publication extends Omit<Work, "leftOut"> {
   title: string;
   last: PullRequest | undefined;
+}
+
+export interface Published extends Pick<Work, "leftOut"> {
+  /** Undefined if there was nothing to push. */
+  pushed?: PullRequest;
 }
 
 /** Both reject with a `BatonError` that says what failed, and which credential is lacking. */
 export interface Repositories {
   clone(use: RepositoryUse): Promise<Cloned>;
-  /** Undefined if there is nothing to push. */
-  publish(use: RepositoryUse, work: Publication): Promise<PullRequest | undefined>;
+  publish(use: RepositoryUse, work: Publication): Promise<Published>;
 }
 
 interface Options {
@@ -103,20 +107,20 @@ export class NodeRepositories implements Repositories {
     return cloning;
   }
 
-  async publish(use: RepositoryUse, work: Publication): Promise<PullRequest | undefined> {
+  async publish(use: RepositoryUse, work: Publication): Promise<Published> {
     const { url, branch, base = "", commit: start = "" } = use.repo;
     const { sessionId, title, last } = work;
-    const { remote, commit } = await this.#explaining(
+    const { remote, commit, leftOut } = await this.#explaining(
       use,
       `could not push ${branch} to ${url}`,
       "write to",
       async () => {
         const remote = await this.#remote(use);
         const options = { remote, branch, start, sessionId, root: use.root, subject: title, previous: last?.commit };
-        return { remote, commit: await pushWork(options) };
+        return { remote, ...(await pushWork(options)) };
       },
     );
-    if (!commit) return undefined;
+    if (!commit) return { leftOut };
     const dispatcher = this.#dispatcher(use);
     const pull = await this.#explaining(
       use,
@@ -130,11 +134,12 @@ export class NodeRepositories implements Repositories {
           base,
           title,
           number: last?.number,
-          body: (present) => describeWork(work, present),
+          body: (present) => describeWork({ ...work, leftOut }, present),
         });
       },
     ).finally(() => dispatcher.destroy());
-    return { branch, commit, url: pull?.html_url ?? "", number: pull?.number ?? 0, closed: pull?.state === "closed" };
+    const opened = { url: pull?.html_url ?? "", number: pull?.number ?? 0, closed: pull?.state === "closed" };
+    return { leftOut, pushed: { branch, commit, leftOut, ...opened } };
   }
 
   async #remote({ repo: { url, secret }, isGuest, secrets, signal: stop }: RepositoryUse): Promise<Remote> {

@@ -1,6 +1,6 @@
 import { type Conversation, notice } from "@baton/agent";
 import { type Assignment, type EventBody, messageOf, type PullRequest, type Repository } from "@baton/protocol";
-import type { RepositoryUse } from "../repository/repositories.ts";
+import type { Published, RepositoryUse } from "../repository/repositories.ts";
 import type { SessionSecrets } from "../secrets/session-secrets.ts";
 import type { BackgroundCommands } from "./background.ts";
 import type { RunnerContext } from "./context.ts";
@@ -17,6 +17,12 @@ interface Parts {
 }
 
 const beingPushed = "The session's work is being pushed. Open a shell when that has ended.";
+
+function describeLeftOut(paths: readonly string[], sessionId: string): string {
+  const cause = `The work in ${paths.join(", ")} was not pushed: a branch can't hold the files of another repository.`;
+  const advice = "Commit and push a submodule's changes to its own remote, or remove a nested repository's .git";
+  return `${cause} ${advice}. Then run \`baton pr ${sessionId}\`.`;
+}
 
 /** The repository that a held session began from, if it has one. */
 export class SessionRepository {
@@ -72,14 +78,16 @@ export class SessionRepository {
       last: this.#pushed,
     };
     const use = this.#use(this.#repo);
-    const push = (): Promise<PullRequest | undefined> => node.repositories.publish(use, work);
+    const push = (): Promise<Published> => node.repositories.publish(use, work);
     try {
       // Git reads the workspace unconfined, and a guest's command could lead it elsewhere meanwhile.
-      const pushed = await (assignment.isGuest ? background.whileLocked(sessionId, beingPushed, push) : push());
+      const { pushed, leftOut } = await (assignment.isGuest
+        ? background.whileLocked(sessionId, beingPushed, push)
+        : push());
       this.#pushed = pushed ?? this.#pushed;
-      journal.append(
-        pushed ? { type: "pushed", ...pushed } : notice("no_changes", "No file has changed, so nothing was pushed."),
-      );
+      if (pushed) journal.append({ type: "pushed", ...pushed });
+      if (leftOut.length > 0) return describeLeftOut(leftOut, sessionId);
+      if (!pushed) journal.append(notice("no_changes", "No file has changed, so nothing was pushed."));
       return undefined;
     } catch (error) {
       return `${node.name}: ${messageOf(error)}\nThe work is kept, and \`baton pr ${sessionId}\` tries again.`;

@@ -7,6 +7,7 @@ import { Pacer } from "../../disk/pacer.ts";
 import { prefixFile } from "../../git/origins.ts";
 import { type Repository, repositoryAround } from "../../git/repository.ts";
 import { Git } from "../../git/run.ts";
+import { asBaton, submodulesIn, trailerOf } from "../../git/uncommitted.ts";
 import { checkEntry, differingPaths, isGitInternal, isWithin, type OnProgress, type ReadonlyTree } from "../../tree.ts";
 import { headRefOf } from "../git/checkout.ts";
 import { Graft } from "../git/graft.ts";
@@ -49,8 +50,6 @@ interface Head {
   prefix: string;
 }
 
-const trailerOf = (sessionId: string): string => `Baton-Session: ${sessionId}`;
-
 async function checkBranch(git: Git, branch: string): Promise<void> {
   // `--branch` also expands names such as @{-1}.
   if (branch.startsWith("-") || (await git.ask(["check-ref-format", "--branch", branch])) !== branch) {
@@ -92,7 +91,7 @@ async function fetchHead(objects: IncomingObjects, stored: StoredRepository, opt
 
 async function commitTree(git: Git, tree: string, parent: string | undefined, options: Options): Promise<string> {
   const hasIdentity = (await git.ask(["-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT"])) !== undefined;
-  const identity = hasIdentity ? [] : ["-c", "user.name=Baton", "-c", "user.email=baton@localhost"];
+  const identity = hasIdentity ? [] : asBaton;
   const input = `${options.subject}\n\n${trailerOf(options.sessionId)}\n`;
   return git.run([...identity, "commit-tree", tree, ...(parent ? ["-p", parent] : [])], { input });
 }
@@ -105,8 +104,7 @@ async function readEarlierPull(git: Git, commit: string, sessionId: string): Pro
 
 async function findChangedSubmodules(git: Git, tree: string, { start, theirs }: Options): Promise<string[]> {
   const changed = differingPaths(start, theirs).filter((path) => !isGitInternal(path));
-  const entries = await git.run(["ls-tree", "-r", "-d", "-z", tree]);
-  const submodules = Array.from(entries.matchAll(/160000 commit \w+\t([^\0]*)\0/g), ([, path = ""]) => path);
+  const submodules = await submodulesIn(git, tree);
   return submodules.filter((directory) => changed.some((path) => path !== directory && isWithin(directory, path)));
 }
 

@@ -5,6 +5,7 @@ import type { Staging } from "../../content/staging.ts";
 import { withFile } from "../../disk/disk.ts";
 import { utf8 } from "../../git/objects.ts";
 import { Git } from "../../git/run.ts";
+import { type Index, stageFiles } from "../../git/uncommitted.ts";
 import { childOf, isGitInternal, isWithin, type OnProgress, type ReadonlyTree } from "../../tree.ts";
 import { treeOfIndex } from "../git/staged.ts";
 import type { StoredRepository } from "../git/stored.ts";
@@ -71,9 +72,6 @@ async function applyFilters({ git, theirs, prefix }: Files, index: Index, stagin
   await index(["update-index", "-z", "--index-info"], entries.join(""));
 }
 
-/** Runs git on a temporary index and working tree. Paths are in Latin-1. */
-type Index = (args: string[], input?: string) => Promise<string>;
-
 /** The git tree that `git add --all` would give in the session's workspace. */
 export async function treeOfFiles(files: Files, staging: Staging): Promise<string> {
   const { theirs, blobs, stored, under } = files;
@@ -88,13 +86,9 @@ export async function treeOfFiles(files: Files, staging: Staging): Promise<strin
   // The agent's index knows which ignored files are tracked, and which absent ones are outside a sparse checkout.
   if (stored) await treeOfIndex(git, theirs, stored.gitDir, staging);
   else if (under) await index(["read-tree", under]);
-  if (stored) await index(["add", "--update"]);
-  else
-    await index(["update-index", "-z", "--stdin"], await index(["diff-files", "--name-only", "-z", "--diff-filter=d"]));
   const excludes = await downloadText(stored && theirs.get(`${stored.commonDir}/info/exclude`), blobs);
   writeFileSync(staging.at("exclude"), `${excludes}\n.baton/attachments/\n`);
-  const added = await index(["ls-files", "--others", "-z", "--exclude-standard", "-X", staging.at("exclude")]);
-  await index(["update-index", "--add", "--replace", "-z", "--stdin"], added);
+  await stageFiles(index, { excludeFile: staging.at("exclude"), keepsAbsent: !stored });
   await applyFilters(files, index, staging);
   return index(["write-tree", "--missing-ok"]);
 }
