@@ -456,10 +456,8 @@ export const limits = {
     maxTerms: 32,
     /** A longer word is indexed and searched for by its start. */
     wordChars: 40,
-    /** A call's input and output can be whole files, and what people remember of them is near either end. */
-    callEndChars: 2000,
-    /** Of each end of a message. Indexing megabytes at once would hold up the coordinator. */
-    messageEndChars: 100_000,
+    /** Of each end of a message or a call. Indexing megabytes at once would hold up the coordinator. */
+    recordEndChars: 100_000,
     matchChars: 160,
     /** Words in one row of the index. A turn rewrites a session's last row, so this bounds what a turn costs. */
     partWords: 4000,

@@ -1,9 +1,8 @@
 import { type Event, limits, type Match } from "@baton/protocol";
 import { fold, placesOf, type Term } from "./words.ts";
 
-const { callEndChars, messageEndChars } = limits.search;
-
-function endsOf(text: string, chars: number): string {
+function endsOf(text: string): string {
+  const chars = limits.search.recordEndChars;
   return text.length > 2 * chars ? `${text.slice(0, chars)}\n${text.slice(-chars)}` : text;
 }
 
@@ -16,13 +15,13 @@ function stringsIn(value: unknown): string[] {
 export function textOf(record: Event): string {
   switch (record.type) {
     case "user_message":
-      return [endsOf(record.text, messageEndChars), ...record.attachments.map(({ name }) => name)].join("\n");
+      return [endsOf(record.text), ...record.attachments.map(({ name }) => name)].join("\n");
     case "assistant_message":
-      return endsOf(record.text, messageEndChars);
+      return endsOf(record.text);
     case "tool_use_start":
-      return endsOf(stringsIn(record.input).join("\n"), callEndChars);
+      return endsOf(stringsIn(record.input).join("\n"));
     case "tool_result":
-      return endsOf(record.output, callEndChars);
+      return endsOf(record.output);
     case "error":
       return record.message;
     default:
@@ -36,7 +35,11 @@ const pieces = new RegExp(String.raw`[^\n]{1,${pieceChars}}(?=\s|$)|[^\n]{1,${pi
 const leadChars = 30;
 
 /** The line with most of the terms. Of a long one, the piece that has them and some more on each side. */
-function bestLine(text: string, terms: readonly Term[]): string {
+function bestLine(whole: string, terms: readonly Term[]): string {
+  // Folding a long output line by line is slow, so the lines with none of the terms are dropped first.
+  const foldedLines = fold(whole).split("\n");
+  const mayMatch = (_: string, at: number): boolean => terms.some(({ word }) => foldedLines[at]?.includes(word));
+  const text = whole.split("\n").filter(mayMatch).join("\n");
   let best = { at: 0, count: 0 };
   for (const { 0: piece, index: at } of text.matchAll(pieces)) {
     const folded = fold(piece);

@@ -1,4 +1,4 @@
-import { eventFromJson } from "@baton/protocol";
+import { eventFromJson, limits } from "@baton/protocol";
 import { expect, test } from "vitest";
 import { matchIn, textOf } from "./passages.ts";
 import { termsOf, wordsOf } from "./words.ts";
@@ -48,10 +48,12 @@ test("no character of a query's syntax gets into a term", () => {
   expect(termsOf("a' & !b:* | \\ ^c +d (e)").map(({ word }) => word)).toEqual(["a", "b", "c", "d", "e"]);
 });
 
-test("a call is found by its input, and by both ends of its output", () => {
+test("a call is found by its input, and by any part of its output", () => {
   expect(textOf(record("tool_use_start", { input: { command: "make", more: [{ path: "a.c" }] } }))).toBe("make\na.c");
-  const output = textOf(record("tool_result", { output: `first ${"x ".repeat(100_000)} last` }));
-  expect([output.slice(0, 5), output.slice(-4), output.length]).toEqual(["first", "last", 4001]);
+  const filler = "a line\n".repeat(limits.toolOutputBytes / 14);
+  const result = record("tool_result", { output: `${filler}the needle\n${filler}` });
+  expect([...wordsOf(textOf(result))]).toContain("needle");
+  expect(matchIn(result, termsOf("needle"))?.text).toBe("the needle");
 });
 
 test("no text makes a word too long for the index", () => {
