@@ -160,6 +160,9 @@ test("a directory's history on its node keeps carried files from someone who may
   const paths = async (client: Client) => [...(await client.tree(sessionId, "turn:1")).keys()];
   expect(await paths(cluster.client)).toContain(".env");
   expect(await paths(member)).toEqual([".baton", ".baton/workspace.yaml"]);
+  const read = (client: Client, text: string) => codeOf(client.blobs(sessionId).get([sha256(text)]));
+  expect([await read(cluster.client, "KEY=1\n"), await read(member, "KEY=1\n")]).toEqual(["ok", "forbidden"]);
+  expect(await read(member, "carry: [.env]")).toBe("ok");
 });
 
 test("the web app adds and removes a secret", async () => {

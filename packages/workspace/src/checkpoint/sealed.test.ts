@@ -1,4 +1,4 @@
-import { renameSync, symlinkSync } from "node:fs";
+import { renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { directory, git, repository, Session, write } from "../../test/support.ts";
@@ -24,6 +24,12 @@ describe.runIf(process.platform === "linux")("a sealed workspace", () => {
     const root = directory({ ".baton": `-> ${directory({ "workspace.yaml": "theirs: 1" })}` });
     await expect(pathsHeld(root, {})).rejects.toThrow("theirs");
     await expect(pathsHeld(root, { isSealed: true })).rejects.toThrow("led out of the workspace");
+  });
+
+  test("reads settings that were saved as UTF-16", async () => {
+    const root = directory({ ".gitignore": ".env", ".env": "", ".baton/workspace.yaml": "" });
+    writeFileSync(join(root, ".baton/workspace.yaml"), "\ufeffcarry:\r\n  - .env\r\n", "utf16le");
+    expect(await pathsHeld(root, { isSealed: true })).toContain(".env");
   });
 
   test.each([1, 40])("reads none of %i files whose directory became a link after it was listed", async (count) => {

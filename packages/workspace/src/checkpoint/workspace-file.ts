@@ -1,5 +1,5 @@
 import { dirname, join } from "node:path";
-import { explain, readSettings } from "../disk/disk.ts";
+import { explain, readSettingsBytes } from "../disk/disk.ts";
 
 export const workspaceFilePath = ".baton/workspace.yaml";
 
@@ -13,19 +13,21 @@ export interface WorkspaceFile {
 /** With `within`, a link out of that directory is refused. */
 export async function readWorkspaceFile(root: string, within?: string): Promise<WorkspaceFile> {
   const file = join(root, workspaceFilePath);
-  let text: string;
+  let bytes: Uint8Array;
   try {
-    text = readSettings(file, within);
+    bytes = readSettingsBytes(file, within);
   } catch (error) {
     throw explain(error, `Can't read ${file}`);
   }
-  // Only the text that was read is known to come from within.
-  return text ? parseWorkspaceFile(file, within && text) : { carry: [] };
+  return bytes.length > 0 ? parseWorkspaceFile(file, bytes) : { carry: [] };
 }
 
-/** Without `text`, it reads the file. */
-export async function parseWorkspaceFile(file: string, text?: string): Promise<WorkspaceFile> {
-  const [{ readYaml }, { z }] = await Promise.all([import("@baton/config"), import("zod")]);
+export async function parseWorkspaceFile(file: string, bytes: Uint8Array): Promise<WorkspaceFile> {
+  const [{ readYaml }, { plainText }, { z }] = await Promise.all([
+    import("@baton/config"),
+    import("@baton/protocol/text"),
+    import("zod"),
+  ]);
   const glob = z
     .string("must be a path. Put it in quotes.")
     .refine((path) => !path.split("/").includes(".."), "must be inside the workspace.");
@@ -37,7 +39,7 @@ export async function parseWorkspaceFile(file: string, text?: string): Promise<W
     error: ({ code }) =>
       code === "unrecognized_keys" ? "is not a setting. Use carry or setup." : "must be a map with carry or setup.",
   });
-  const { carry = [], setup } = readYaml(file, schema, text);
+  const { carry = [], setup } = readYaml(file, schema, plainText(bytes));
   return setup ? { carry, setup } : { carry };
 }
 

@@ -36,10 +36,15 @@ export function lstat(path: string): fs.Stats | undefined {
 }
 
 /** A small file of settings. Anything else at that path, such as a FIFO that would block, counts as empty. */
-export function readSettings(path: string, within?: string): string {
+export function readSettingsBytes(path: string, within?: string): Uint8Array {
   const stats = unlessGone(() => fs.statSync(path, { throwIfNoEntry: false }));
-  if (!stats?.isFile() || stats.size > limits.maxTextFileBytes) return "";
-  return new TextDecoder().decode(unlessGone(() => openWithin(within, path, (fd) => fs.readFileSync(fd))));
+  if (!stats?.isFile() || stats.size > limits.maxTextFileBytes) return new Uint8Array();
+  return unlessGone(() => openWithin(within, path, (fd) => fs.readFileSync(fd))) ?? new Uint8Array();
+}
+
+/** The same for one of git's files, which git reads only as UTF-8. */
+export function readSettings(path: string): string {
+  return new TextDecoder().decode(readSettingsBytes(path));
 }
 
 export function openWithin<Result>(within: string | undefined, path: string, use: (fd: number) => Result): Result {

@@ -41,14 +41,14 @@ async function authorise(
 }
 
 async function requireNoneCarried(
-  { storage }: BlobsParts,
+  { fileReader }: BlobsParts,
   caller: Principal,
   session: SessionState,
   hashes: string[],
+  askNode: boolean,
 ): Promise<void> {
   if (caller.kind === "node" ? isHeldBy(session, caller.nodeId) : may(caller, "own", session.access)) return;
-  const { chunks } = await storage.carried.of(session.id);
-  if (hashes.some((hash) => chunks.has(hash))) {
+  if (await fileReader.hasCarried(session, hashes, askNode)) {
     throw new BatonError("forbidden", "That is part of a carried file, which only the session's owner can read.");
   }
 }
@@ -99,7 +99,7 @@ export async function serveBlobs(
   // Whoever may write could read the directory with a command anyway. Nobody else gets at its history.
   const askNode = caller.kind !== "node" && may(caller, "write", session.access);
   const read = async (hashes: string[]): Promise<PackRecord[]> => {
-    await requireNoneCarried(parts, caller, session, checkedHashes(hashes));
+    await requireNoneCarried(parts, caller, session, checkedHashes(hashes), askNode);
     return readRecords(parts.fileReader.records(session, hashes, askNode));
   };
   const { content } = parts.storage;

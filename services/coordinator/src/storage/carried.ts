@@ -1,7 +1,6 @@
 import { dirname } from "node:path/posix";
 import type { TreeReader } from "@baton/packs";
 import { type FileEntry, limits } from "@baton/protocol";
-import { plainText } from "@baton/protocol/text";
 import { compileCarry, parseWorkspaceFile, workspaceFilePath } from "@baton/workspace/workspace-file";
 import { LRUCache } from "lru-cache";
 import { readTreeRows } from "../store/files/trees.ts";
@@ -82,9 +81,9 @@ async function readGlobs({ reader, chunks }: TreeSource, root: string, { read, g
   // A node follows a link, perhaps out of the workspace, so any file may be a carried one.
   if (directory?.kind === "symlink" || file?.kind === "symlink") globs.add("**");
   else if (file?.chunks.length && !read.has(file.chunks.join())) {
-    const text = plainText(Buffer.concat(await chunks(file.chunks)));
+    const bytes = Buffer.concat(await chunks(file.chunks));
     // A node carries nothing by a file that it can't parse.
-    const { carry } = await parseWorkspaceFile(workspaceFilePath, text).catch(() => ({ carry: [] }));
+    const { carry } = await parseWorkspaceFile(workspaceFilePath, bytes).catch(() => ({ carry: [] }));
     for (const glob of carry) globs.add(glob);
     read.add(file.chunks.join());
   }
@@ -92,11 +91,7 @@ async function readGlobs({ reader, chunks }: TreeSource, root: string, { read, g
 }
 
 /** The carried files of these trees, which come oldest first. It adds to `known`, and skips what is there. */
-export async function carriedIn(
-  source: TreeSource,
-  roots: readonly string[],
-  known: Known = nothingKnown(),
-): Promise<Carried> {
+async function carriedIn(source: TreeSource, roots: readonly string[], known: Known): Promise<Carried> {
   const globsBefore = known.globs.size;
   for (const root of roots) await readGlobs(source, root, known);
   if (known.globs.size === 0) return nothingCarried;
@@ -132,14 +127,20 @@ export class CarriedFiles {
     const scope = scopeOf(sessionId);
     const rows = (await readTreeRows(this.#store.sql, sessionId)).sort((a, b) => a.number - b.number);
     const roots = [...new Set(rows.flatMap(({ name, root }) => (root && name !== "agent" ? root : [])))];
-    const known = this.#known.get(sessionId) ?? nothingKnown();
-    this.#known.delete(sessionId);
-    const source = {
-      reader: this.#trees.reader(scope),
-      chunks: (hashes: string[]): Promise<Uint8Array[]> => this.#content.chunks(scope, hashes),
-    };
+    const chunks = (hashes: string[]): Promise<Uint8Array[]> => this.#content.chunks(scope, hashes);
+    return this.#find(sessionId, { reader: this.#trees.reader(scope), chunks }, roots);
+  }
+
+  /** The same for the trees that only the node of a session's directory has. */
+  ofHistory(sessionId: string, source: TreeSource, roots: readonly string[]): Promise<Carried> {
+    return this.#find(`${sessionId} history`, source, roots);
+  }
+
+  async #find(key: string, source: TreeSource, roots: readonly string[]): Promise<Carried> {
+    const known = this.#known.get(key) ?? nothingKnown();
+    this.#known.delete(key);
     const carried = await carriedIn(source, roots, known);
-    this.#known.set(sessionId, known);
+    this.#known.set(key, known);
     return carried;
   }
 }

@@ -13,7 +13,7 @@ import {
 import type { SessionState } from "../session/state.ts";
 import { readNodes } from "../store/nodes.ts";
 import type { Store } from "../store/store.ts";
-import { type Carried, carriedIn } from "./carried.ts";
+import type { Carried, TreeSource } from "./carried.ts";
 import { scopeOf } from "./content.ts";
 import type { Storage } from "./storage.ts";
 
@@ -60,11 +60,15 @@ export class FileReader {
       throw new BatonError("forbidden", "A directory's history is only for those who may write to its session.");
     if (session.turn.number === 0) throw notKept(name);
     const { root } = await this.#ask(session, { tree: name, hashes: [] });
-    const getPack = async (hashes: readonly string[]): Promise<Uint8Array> =>
-      (await this.#ask(session, { tree: "", hashes: [...hashes] })).pack;
-    const chunks = (hashes: string[]): Promise<Uint8Array[]> => readChunks({ getPack }, hashes);
-    const reader = new TreeReader(chunks);
-    return { root, reader, isStored: false, carried: (): Promise<Carried> => carriedIn({ reader, chunks }, [root]) };
+    const { reader } = this.#history(session);
+    return { root, reader, isStored: false, carried: (): Promise<Carried> => this.#carriedInHistory(session) };
+  }
+
+  /** Whether any of these chunks is part of a carried file, in whichever place `records` would read it from. */
+  async hasCarried(session: SessionState, hashes: readonly string[], askNode: boolean): Promise<boolean> {
+    const isIn = ({ chunks }: Carried): boolean => hashes.some((hash) => chunks.has(hash));
+    if (isIn(await this.#parts.storage.carried.of(session.id))) return true;
+    return (await this.#unstored(session, hashes, askNode)).size > 0 && isIn(await this.#carriedInHistory(session));
   }
 
   async tree(session: SessionState, name: string): Promise<Map<string, FileEntry>> {
@@ -76,8 +80,7 @@ export class FileReader {
   async *records(session: SessionState, hashes: readonly string[], askNode: boolean): AsyncGenerator<PackRecord[]> {
     const { content } = this.#parts.storage;
     const scope = scopeOf(session.id);
-    const unstored =
-      askNode && session.options.workspace.node ? await content.lacking(scope, hashes) : new Set<string>();
+    const unstored = await this.#unstored(session, hashes, askNode);
     if (unstored.size === 0) return yield* content.read(scope, hashes);
     const { pack } = await this.#ask(session, { tree: "", hashes: [...unstored] });
     const found = new Map(recordsOf(pack).map((record) => [record.hash, record]));
@@ -113,6 +116,23 @@ export class FileReader {
     await upload.finish();
     await trees.verify(target, emptyRoot, root);
     return root;
+  }
+
+  /** The chunks to ask the node for. */
+  async #unstored({ id, options }: SessionState, hashes: readonly string[], askNode: boolean): Promise<Set<string>> {
+    return askNode && options.workspace.node ? this.#parts.storage.content.lacking(scopeOf(id), hashes) : new Set();
+  }
+
+  #history(session: SessionState): TreeSource {
+    const getPack = async (hashes: readonly string[]): Promise<Uint8Array> =>
+      (await this.#ask(session, { tree: "", hashes: [...hashes] })).pack;
+    const chunks = (hashes: string[]): Promise<Uint8Array[]> => readChunks({ getPack }, hashes);
+    return { chunks, reader: new TreeReader(chunks) };
+  }
+
+  async #carriedInHistory(session: SessionState): Promise<Carried> {
+    const { roots } = await this.#ask(session, { tree: "", hashes: [] });
+    return this.#parts.storage.carried.ofHistory(session.id, this.#history(session), roots);
   }
 
   async #ask({ id, options }: SessionState, request: Pick<HistoryRequest, "tree" | "hashes">): Promise<HistoryReply> {

@@ -80,6 +80,11 @@ export class DirectoryHistory {
     return root;
   }
 
+  /** Oldest first. */
+  async roots(sessionId: string): Promise<string[]> {
+    return [...new Set((await this.#rows(sessionId)).flatMap(({ root }) => root ?? []))];
+  }
+
   /** A pack of chunks that the session's own trees name. */
   async read(sessionId: string, hashes: readonly string[]): Promise<Uint8Array> {
     if (this.#named?.sessionId !== sessionId) this.#named = { sessionId, hashes: new Set(), pages: new Set() };
@@ -104,7 +109,7 @@ export class DirectoryHistory {
   }
 
   async #mark(sessionId: string, named: Set<string>, pages: Set<string>): Promise<void> {
-    for (const { root } of await this.#rows(sessionId)) if (root) await this.reader.mark(root, named, pages);
+    for (const root of await this.roots(sessionId)) await this.reader.mark(root, named, pages);
   }
 
   async #rows(sessionId: string): Promise<HistoryRow[]> {

@@ -117,6 +117,11 @@ export class FixedHistory {
     return this.#reading(session, notKept(name), (history) => history.root(session.sessionId, name));
   }
 
+  async roots({ sessionId, dir }: Fixed): Promise<string[]> {
+    const path = this.#pathOf(dir);
+    return existsSync(rowsFile(path, sessionId)) ? this.#using(path, (history) => history.roots(sessionId)) : [];
+  }
+
   async tree(session: Fixed, name: string): Promise<Tree> {
     const root = await this.root(session, name);
     return this.#reading(session, notKept(name), ({ reader }) => reader.tree(root));

@@ -245,8 +245,10 @@ export function filesOnDisk({ home, workspaces, history, link, clock, log }: Dis
     },
     async readHistory({ sessionId, dir, tree, hashes }): Promise<HistoryReply> {
       const fixed = { sessionId: checkId(sessionId), dir };
-      if (tree) return { root: await history.root(fixed, tree), pack: new Uint8Array() };
-      return { root: "", pack: await history.read(fixed, hashes) };
+      const nothing = { root: "", pack: new Uint8Array(), roots: [] };
+      if (tree) return { ...nothing, root: await history.root(fixed, tree) };
+      if (hashes.length > 0) return { ...nothing, pack: await history.read(fixed, hashes) };
+      return { ...nothing, roots: await history.roots(fixed) };
     },
     forget: (id) => workspaces.forget(id),
     purge: async (id) => void (await Promise.all([workspaces.purge(id), cache.purge(id), history.purge(id)])),
