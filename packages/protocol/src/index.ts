@@ -25,6 +25,7 @@ export * from "./gen/baton/v1/streams.ts";
 export * from "./gen/baton/v1/users.ts";
 export * from "./limits.ts";
 export * from "./session/archive.ts";
+export * from "./session/audience.ts";
 export type { Event } from "./session/events.ts";
 export * from "./session/events.ts";
 export * from "./session/git-url.ts";

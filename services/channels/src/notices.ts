@@ -1,4 +1,4 @@
-import { type Audience, hasCode, limits, type Session } from "@baton/protocol";
+import { hasCode, limits, type Session, sightOf } from "@baton/protocol";
 import delay from "delay";
 import type { Context } from "./context.ts";
 import type { PairedChat } from "./paired-chat.ts";
@@ -23,7 +23,7 @@ export class Notices {
   readonly #pairedChats: ReadonlyMap<string, PairedChat>;
   /** Sessions that need input. Watched ones stay in the list, since the watcher may leave. */
   readonly #asking = new Map<string, Session>();
-  /** Sessions whose turn has ended since the last sweep. */
+  /** Sessions whose turn has ended, until it is known whether anyone saw that. */
   readonly #ended = new Map<string, Session>();
   #noticedAtMs: number;
 
@@ -119,8 +119,11 @@ export class Notices {
     const audience = await client.api.sessions.getAudience({ sessionIds }, { signal: lease.signal });
     const followed = [...this.#pairedChats.values()].map(({ chat }) => chat.sessionId);
     const watched = new Set([...audience.watchedIds, ...followed]);
-    const ended = candidates.filter((session) => this.#ended.get(session.id) === session);
-    const endings = await this.#describe(ended.filter((session) => isUnseen(session, watched, audience)));
+    const sight = ({ id, head }: Session): string => (followed.includes(id) ? "seen" : sightOf(audience, id, head));
+    const ended = candidates.filter(
+      (session) => this.#ended.get(session.id) === session && sight(session) !== "unknown",
+    );
+    const endings = await this.#describe(ended.filter((session) => sight(session) === "unseen"));
 
     for (const { id, updatedAtMs } of ended) {
       if (this.#ended.get(id)?.updatedAtMs === updatedAtMs) this.#ended.delete(id);
@@ -150,9 +153,4 @@ export class Notices {
     };
     return Promise.all(ended.map(describe));
   }
-}
-
-/** `baton run` disconnects as soon as its turn ends, so a watcher that saw the end counts as watching. */
-function isUnseen({ id, head }: Session, watched: ReadonlySet<string>, { seen }: Audience): boolean {
-  return !watched.has(id) && (seen[id] ?? 0) < head;
 }

@@ -67,7 +67,7 @@ export async function startCoordinator(options: CoordinatorOptions): Promise<Coo
   const core = await startCore({ ...options, bus, address, telemetry, clock: systemClock, random: systemRandom });
   const { parts, api } = core;
   const relay = new Relay(options.config.providers, parts.budgets);
-  listener.serve(createHttpServer(parts, { api, relay, webDir: options.webDir }), createGrpcServer(api, log));
+  listener.serve(createHttpServer(parts, { api, relay, webDir: options.webDir }), createGrpcServer(api, listener, log));
 
   store.keys.onChange(() => {
     planEntrance(store, options).then(

@@ -1,14 +1,15 @@
 import { createHmac } from "node:crypto";
 import { connect } from "@baton/client";
-import { limits } from "@baton/protocol";
+import { limits, sightOf } from "@baton/protocol";
 import { Webhook } from "standardwebhooks";
 import { expect, onTestFinished, test } from "vitest";
 import { accessibilityFaults, button } from "../../support/clients/browser.ts";
 import { gone, setUpWeb } from "../../support/clients/web.ts";
 import { eventually } from "../../support/eventually.ts";
 import { steps } from "../../support/model/model.ts";
+import { startProxy } from "../../support/servers/proxy.ts";
 import { startReceiver } from "../../support/servers/receiver.ts";
-import { bash, runTurn } from "../../support/sessions.ts";
+import { bash, begin, gate, runTurn } from "../../support/sessions.ts";
 
 const web = setUpWeb({ coordinators: 2, nodes: { a: [] }, direct: true });
 
@@ -91,6 +92,32 @@ test("a watched turn is not told of, and a failed one is, through a refusal and 
     type: "session.failed",
     data: { sessionId: id, detail: expect.stringContaining("key") },
   });
+});
+
+test("an ending that went to a silent watcher is kept until that watcher answers", async () => {
+  const { client, model, url, token } = web.cluster;
+  const { receiver, drained } = await notified();
+  const proxy = await startProxy([url]);
+  const laptop = connect({ token, url: proxy.url });
+  onTestFinished(() => {
+    laptop.close();
+    proxy.stop();
+  });
+  const { opened, open } = gate();
+  model.script = () => ({ text: "Done.", hold: opened });
+  const window = await begin(laptop, "Watched");
+  await window.becomes("running");
+  proxy.cutOff();
+  open();
+  const { id, head } = await ended(window.id);
+  const sight = async () => sightOf(await client.api.sessions.getAudience({ sessionIds: [id] }), id, head);
+  expect([await sight(), await sight()]).toEqual(["unknown", "unknown"]);
+  expect((await client.api.notifiers.list()).notifiers[0]?.unsent).toBe(1);
+  proxy.heal();
+  await window.seen("done");
+  await window.session();
+  await drained();
+  expect([await sight(), receiver.received]).toEqual(["seen", []]);
 });
 
 test("a signed POST starts one sandboxed session, with its body as data, within a size and a rate", async () => {

@@ -15,6 +15,7 @@ import { bearerProof } from "../auth/authenticator.ts";
 import { Page } from "../feeds/page.ts";
 import { toFault } from "../http/faults.ts";
 import { type Api, clientGone, type IncomingCall } from "./handlers.ts";
+import type { Listener } from "./listener.ts";
 import { readProtobufRequest } from "./requests.ts";
 
 function incomingCall(
@@ -39,7 +40,7 @@ function toStatus(error: unknown, log: Logger): StatusObject {
 }
 
 /** Serves the API on connections that the listener hands over, with any TLS already undone. */
-export function createGrpcServer(api: Api, log: Logger): ConnectionInjector {
+export function createGrpcServer(api: Api, listener: Listener, log: Logger): ConnectionInjector {
   const server = new Server({
     "grpc.max_receive_message_length": limits.maxMessageBytes,
     "grpc.keepalive_time_ms": 30_000,
@@ -55,8 +56,9 @@ export function createGrpcServer(api: Api, log: Logger): ConnectionInjector {
     const stream = (call: ServerWritableStream<Buffer, unknown>): void => {
       const controller = new AbortController();
       call.on("cancelled", () => controller.abort(clientGone));
+      const incoming = { ...incomingCall(endpoint, call), connection: listener.socketFrom(call.getPeer()) };
       api
-        .stream(endpoint, incomingCall(endpoint, call), controller, (message) =>
+        .stream(endpoint, incoming, controller, (message) =>
           call.write(message) ? undefined : once(call, "drain", controller),
         )
         .then(

@@ -28,7 +28,7 @@ type ApiParts = AccessParts &
   UsersParts;
 
 /** A call from any transport. Its body is read only after its caller is authenticated. */
-export interface IncomingCall {
+export interface IncomingCall extends Pick<Call, "connection"> {
   proof: Proof | undefined;
   traceparent: string | undefined;
   read(): unknown;
@@ -88,7 +88,7 @@ export class Api {
 
   async #call(
     { service, key }: Endpoint,
-    { proof, traceparent = "", read }: IncomingCall,
+    { proof, traceparent = "", connection, read }: IncomingCall,
     signal: AbortSignal,
   ): Promise<unknown> {
     const caller = await this.#authenticator.client(proof);
@@ -99,7 +99,12 @@ export class Api {
     if (!isRole(need))
       request.sessionId = await authoriseStream(this.#parts, { caller, signal }, need, request.sessionId);
     const handler = this.#handlers[service]?.[key] as (request: unknown, call: Call) => unknown;
-    return handler(request, { caller, signal, traceparent: parseTraceparent(traceparent) ? traceparent : "" });
+    return handler(request, {
+      caller,
+      signal,
+      connection,
+      traceparent: parseTraceparent(traceparent) ? traceparent : "",
+    });
   }
 }
 

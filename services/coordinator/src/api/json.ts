@@ -91,7 +91,7 @@ export class JsonApi {
     const first = new Promise<Buffer>((resolve) => {
       socket.once("message", resolve).once("close", () => resolve(Buffer.alloc(0)));
     });
-    const call = incomingCall(endpoint, request, proof, () => first);
+    const call = { ...incomingCall(endpoint, request, proof, () => first), connection: request.socket };
     const send = (json: object): Promise<unknown> =>
       new Promise((resolve) => socket.send(JSON.stringify(json), resolve));
     // A page can't see the protocol's own pings, so it sends messages to learn that the connection is alive.

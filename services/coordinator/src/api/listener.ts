@@ -13,6 +13,7 @@ const http2Preface = "PRI";
 export class Listener {
   readonly #server: Server;
   readonly #sockets = new Set<Socket>();
+  readonly #byPeer = new Map<string, Socket>();
   #tls: TlsOptions | undefined;
   #servers?: { http: HttpServer; grpc: ConnectionInjector };
 
@@ -53,6 +54,11 @@ export class Listener {
     http.emit("listening");
   }
 
+  /** `peer` is ADDRESS:PORT, which is all that gRPC tells of a call's connection. */
+  socketFrom(peer: string): Socket | undefined {
+    return this.#byPeer.get(peer);
+  }
+
   /** Open connections go on. */
   stopAccepting(): void {
     this.#server.close();
@@ -68,7 +74,12 @@ export class Listener {
   #accept(socket: Socket): void {
     const drop = (): void => void socket.destroy();
     this.#sockets.add(socket);
-    socket.on("error", drop).on("close", () => this.#sockets.delete(socket));
+    const peer = `${socket.remoteAddress}:${socket.remotePort}`;
+    this.#byPeer.set(peer, socket);
+    socket.on("error", drop).on("close", () => {
+      this.#sockets.delete(socket);
+      if (this.#byPeer.get(peer) === socket) this.#byPeer.delete(peer);
+    });
     socket.setTimeout(firstBytesTimeoutMs, drop);
     const route = (): void => {
       const first: Buffer | null = socket.read(http2Preface.length);

@@ -118,7 +118,7 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
     share: (request, { caller }) => share("share", request, caller),
     unshare: (request, { caller }) => share("unshare", request, caller),
 
-    async *run(request, { caller, signal, traceparent }): AsyncGenerator<Page> {
+    async *run(request, { caller, signal, traceparent, connection }): AsyncGenerator<Page> {
       const { receipt, edit } = await resuming(request.session, caller, () =>
         registry.run(request, caller, { traceparent }),
       );
@@ -126,20 +126,20 @@ export function sessionsApi(parts: SessionsParts): Handlers<"sessions"> {
       if (edit.session.access.owner !== caller.userId)
         await authoriseStream(parts, { caller, signal }, "read", receipt.sessionId);
       const recent = edit.records;
-      const feed = await feeds.open(receipt.sessionId, newsOf(edit), recent.length > 0);
+      const feed = await feeds.open(receipt.sessionId, connection, newsOf(edit), recent.length > 0);
       try {
         yield* watchTurn({ sql, feed, signal, recent, after: receipt.after }, receipt.itemId, request.after);
       } finally {
-        feeds.close(receipt.sessionId);
+        feeds.close(receipt.sessionId, connection);
       }
     },
 
-    async *watch({ sessionId: id, after, untilIdle }, { signal }): AsyncGenerator<Page> {
-      const feed = await feeds.open(id);
+    async *watch({ sessionId: id, after, untilIdle }, { signal, connection }): AsyncGenerator<Page> {
+      const feed = await feeds.open(id, connection);
       try {
         yield* (untilIdle ? watchUntilIdle : watch)({ sql, feed, signal, after });
       } finally {
-        feeds.close(id);
+        feeds.close(id, connection);
       }
     },
 

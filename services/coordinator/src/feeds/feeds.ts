@@ -1,6 +1,5 @@
-import { type Audience, BatonError, type Event, limits, type Session, type SessionChanges } from "@baton/protocol";
+import { type Audience, BatonError, type Event, type Session, type SessionChanges } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
-import { LRUCache } from "lru-cache";
 import { everyone, isListedFor, noSuchSession } from "../session/access.ts";
 import { wasDeleted } from "../session/create.ts";
 import { holderOf, type Loaded, viewOf } from "../session/state.ts";
@@ -10,6 +9,7 @@ import { readHeads, readSessions } from "../store/sessions.ts";
 import type { Store } from "../store/store.ts";
 import { Backlog } from "./backlog.ts";
 import { Feed, type LiveEvent, type SessionNews } from "./feed.ts";
+import { type Connection, Sightings } from "./sightings.ts";
 
 /** What a commit did to one session. Any part may be missing: the feed then reads it. */
 export interface Committed {
@@ -27,7 +27,8 @@ export interface Committed {
 
 interface Entry {
   feed: Feed;
-  users: number;
+  /** One for each watcher. */
+  connections: (Connection | undefined)[];
   catchingUp: boolean;
 }
 
@@ -44,7 +45,7 @@ export class Feeds {
   readonly #resend: (holder: string, sessionId: string) => void;
   readonly #onError: (error: unknown) => void;
   readonly #entries = new Map<string, Entry>();
-  readonly #seen = new LRUCache<string, number>({ max: limits.rememberedWatches });
+  readonly #sightings = new Sightings();
   /** Each with the id of its user. */
   readonly #listWatchers = new Map<Backlog<Session | string>, string>();
   readonly #reader: Batcher<string, SessionNews | undefined>;
@@ -74,8 +75,12 @@ export class Feeds {
   }
 
   audienceOf(ids: readonly string[]): Audience {
-    const seen = ids.filter((id) => this.#seen.has(id)).map((id) => [id, this.#seen.peek(id)]);
-    return { watchedIds: ids.filter((id) => this.isWatched(id)), seen: Object.fromEntries(seen) };
+    for (const id of ids) {
+      const entry = this.#entries.get(id);
+      for (const connection of entry?.connections ?? [])
+        this.#sightings.noteSent(id, entry?.feed.head ?? 0, connection);
+    }
+    return { watchedIds: ids.filter((id) => this.isWatched(id)), ...this.#sightings.of(ids) };
   }
 
   /** Whether anyone here would hear of a change to the session. */
@@ -87,27 +92,33 @@ export class Feeds {
    * Returns the session's feed, which the caller must `close`. `known` saves reading the session. `justAssigned` says
    * that no holder has written since `known`.
    */
-  async open(id: string, known?: SessionNews, justAssigned = false): Promise<Feed> {
+  async open(id: string, connection?: Connection, known?: SessionNews, justAssigned = false): Promise<Feed> {
     const news = known ?? (await this.#reader.add(id));
     if (!news) throw noSuchSession(id);
     let entry = this.#entries.get(id);
     if (!entry) {
-      entry = { feed: new Feed(news, this.#clock, (holder) => this.#resend(holder, id)), users: 0, catchingUp: false };
+      entry = {
+        feed: new Feed(news, this.#clock, (holder) => this.#resend(holder, id)),
+        connections: [],
+        catchingUp: false,
+      };
       this.#entries.set(id, entry);
       // A commit between the read and now had no feed to wake, and a reply may be under way.
       if (!justAssigned) this.#refresh(id);
       if (!justAssigned && news.holder) this.#resend(news.holder, id);
     }
-    entry.users++;
+    entry.connections.push(connection);
     entry.feed.addNews(news);
     this.#catchUp(id, entry);
     return entry.feed;
   }
 
-  close(id: string): void {
+  close(id: string, connection?: Connection): void {
     const entry = this.#entries.get(id);
-    if (entry) this.#seen.set(id, entry.feed.head);
-    if (entry && --entry.users === 0) this.#entries.delete(id);
+    if (!entry) return;
+    this.#sightings.noteSent(id, entry.feed.head, connection);
+    entry.connections.splice(entry.connections.indexOf(connection), 1);
+    if (entry.connections.length === 0) this.#entries.delete(id);
   }
 
   commit({ sessionId: id, head, records, bytes, version, news, deleted, unlistedFor = [] }: Committed): void {
@@ -190,7 +201,7 @@ export class Feeds {
     entry.catchingUp = true;
     const read = async (): Promise<void> => {
       try {
-        while (feed.committed > feed.head && entry.users > 0) {
+        while (feed.committed > feed.head && entry.connections.length > 0) {
           const after = feed.head;
           feed.addRecords(await readLog(this.#store.sql, id, { after }));
           // Reading again at once would give the same. The next poll tries again.

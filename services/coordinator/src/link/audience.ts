@@ -15,6 +15,11 @@ interface AudienceParts {
 /** How long to wait for other coordinators. One that is slower is too stalled to serve its watchers, so they don't count. */
 const answerMs = 1000;
 
+/** By session, the highest of its `seq`s. */
+function highest(seqs: Record<string, number>[]): Record<string, number> {
+  return Object.fromEntries(seqs.flatMap((each) => Object.entries(each)).sort(([, a], [, b]) => a - b));
+}
+
 /** Answers other coordinators' questions about who is watching, and returns the way to ask them all. */
 export function shareAudience({ bus, feeds, clock, random }: AudienceParts): AskAudience {
   bus.subscribe(subjects.audienceWanted, ({ data, reply }) => {
@@ -29,11 +34,10 @@ export function shareAudience({ bus, feeds, clock, random }: AudienceParts): Ask
     await sleep(clock, answerMs);
     unsubscribe();
     answers.push(feeds.audienceOf(request.sessionIds));
-    // Sorted so that, of two entries for one session, the higher `seq` wins.
-    const seen = answers.flatMap((answer) => Object.entries(answer.seen)).sort(([, a], [, b]) => a - b);
     return {
       watchedIds: [...new Set(answers.flatMap(({ watchedIds }) => watchedIds))],
-      seen: Object.fromEntries(seen),
+      seen: highest(answers.map(({ seen }) => seen)),
+      unconfirmed: highest(answers.map(({ unconfirmed }) => unconfirmed)),
     };
   };
 }

@@ -55,12 +55,16 @@ const asking = { event: "needs_input", callId: "c1" } as const;
 test.each([
   ["an end that nobody saw", { seq: 9 }, { seen: { s1: 8 } }, "send"],
   ["an end that a watcher saw before leaving", { seq: 9 }, { seen: { s1: 9 } }, "drop"],
-  ["the end of a watched session", { seq: 9 }, { watchedIds: ["s1"] }, "drop"],
+  ["the end of a watched session", { seq: 9 }, { watchedIds: ["s1"] }, "wait"],
+  ["an end that went to a silent watcher", { seq: 9 }, { unconfirmed: { s1: 9 } }, "wait"],
+  ["an end after a silent watcher left", { seq: 9 }, { unconfirmed: { s1: 8 } }, "send"],
   ["a call whose watcher has left", asking, { seen: { s1: 9 } }, "send"],
   ["a call in a watched session", asking, { watchedIds: ["s1"] }, "wait"],
   ["a call that has been answered", { ...asking, callId: "c0" }, {}, "drop"],
   ["a firing with no session", { sessionId: "" }, {}, "send"],
 ])("%s", (_, more, audience, expected) => {
   const turn = { number: 1, children: [], pending: [Pending.create({ callId: "c1" })] };
-  expect(verdictOn({ ...alert, ...more }, { turn }, { watchedIds: [], seen: {}, ...audience })).toBe(expected);
+  expect(verdictOn({ ...alert, ...more }, { turn }, { watchedIds: [], seen: {}, unconfirmed: {}, ...audience })).toBe(
+    expected,
+  );
 });

@@ -1,4 +1,4 @@
-import { type Audience, limits } from "@baton/protocol";
+import { type Audience, limits, sightOf } from "@baton/protocol";
 import { backoffMs, type Clock, type Random } from "@baton/runtime";
 import type { Address } from "../address.ts";
 import type { AskAudience } from "../link/audience.ts";
@@ -32,20 +32,21 @@ const { timeoutMs, backoff, maxTries } = limits.notifications;
 const batchSize = 50;
 /** After this, another coordinator sends what one that died had claimed. */
 const leaseMs = timeoutMs + 5000;
-/** How often a call that waits in a watched session is looked at, in case the watcher has left. */
+/** How often an alert about a watched session is judged again, in case the watcher has left. */
 const recheckMs = 2000;
 
-/** `baton run` disconnects as soon as its turn ends, so a watcher that saw the end counts as watching. */
+const endingVerdicts = { seen: "drop", unseen: "send", unknown: "wait" } as const;
+
+/** An ending is sent unless a watcher saw it, and a call that waits is sent once nobody is watching. */
 export function verdictOn(
   { event, sessionId, callId, seq = 0 }: Alert,
   session: Pick<SessionState, "turn"> | undefined,
-  { watchedIds, seen }: Audience,
+  audience: Audience,
 ): "send" | "wait" | "drop" {
   if (!sessionId) return "send";
-  const isWatched = watchedIds.includes(sessionId);
-  if (event !== "needs_input") return isWatched || (seen[sessionId] ?? 0) >= seq ? "drop" : "send";
+  if (event !== "needs_input") return endingVerdicts[sightOf(audience, sessionId, seq)];
   if (!session?.turn.pending.some((call) => call.callId === callId)) return "drop";
-  return isWatched ? "wait" : "send";
+  return audience.watchedIds.includes(sessionId) ? "wait" : "send";
 }
 
 export async function receiverOf({ sql, keys }: Store, { url, secret, owner, role }: NotifierRow): Promise<Receiver> {
