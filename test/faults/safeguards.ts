@@ -6,7 +6,7 @@ type Edit = [file: string, text: string, replacement: string];
 const coordinator = "services/coordinator/src";
 const executor = "services/executor/src";
 const runCalls = "packages/agent/src/turn/run-calls.ts";
-const packWrite = "places.current.write(pack.file, store.keys.sealPack(pack, joinRecords(records)))";
+const packWrite = "places.current.write(pack.file, sealed)";
 
 /** What keeps the guarantees, and the edits that take each away. A run without one must fail. */
 export const safeguards: Record<string, Edit[]> = {
@@ -20,7 +20,13 @@ export const safeguards: Record<string, Edit[]> = {
   "no-rerun": [[runCalls, "made.some(({ startedOn }) => startedOn !== undefined)", "false"]],
   checkpoint: [[runCalls, "log.appendWithFiles([finished.result], finished.changed)", "log.append(finished.result)"]],
   key: [[`${coordinator}/registry/registry.ts`, "tx.receipts.get(key) ?? unsaved?.receipt", "undefined"]],
-  "durable-pack": [[`${coordinator}/storage/packs.ts`, `await ${packWrite}`, `${packWrite}.catch(() => {})`]],
+  "durable-pack": [
+    [
+      `${coordinator}/storage/packs.ts`,
+      `await ${packWrite}`,
+      `${packWrite.replace("sealed", "Buffer.from(sealed)")}.catch(() => {})`,
+    ],
+  ],
   marking: [[`${coordinator}/storage/collect.ts`, "if (root) await reader.mark(root, named, seen);", ";"]],
   arrival: [[`${executor}/workspace/workspace.ts`, "!== this.arrivalEpoch) return false;", "=== 0) return false;"]],
   claim: [[`${executor}/runner/runners.ts`, "if (behind) void this.#claim(holding);", ""]],

@@ -1,6 +1,7 @@
 import { availableParallelism } from "node:os";
 import { errorFromWire, limits } from "@baton/protocol";
 import type { Piscina } from "piscina";
+import { collectGarbage } from "./garbage.ts";
 import { type Jobs, jobs, type Outcome } from "./jobs.ts";
 import { movable } from "./release.ts";
 
@@ -39,6 +40,7 @@ export async function runJob<Name extends keyof Jobs>(
   if (!isBundled || weight <= limits.fileThreads.fromBytes) return jobs[name](input as never) as Output;
   pool ??= createPool();
   const outcome: Outcome = await (await pool).run({ name, input }, { transferList: movable(input as object) });
+  collectGarbage();
   if ("output" in outcome) return outcome.output as Output;
   const { message, code = "", isBaton } = outcome;
   throw isBaton ? errorFromWire(code, message) : Object.assign(new Error(message), { code });

@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers/promises";
+import { collectGarbage } from "@baton/packs";
 import { limits } from "@baton/protocol";
 
 let resting = 0;
@@ -15,6 +16,7 @@ export class Pacer {
   }
 
   async rest(): Promise<void> {
+    collectGarbage();
     resting++;
     await setImmediate();
     this.#until = performance.now() + limits.fileWorkSliceMs / resting--;

@@ -1,4 +1,13 @@
-import { byPack, isIntact, joinRecords, PackIndex, type PackRecord, readRecords } from "@baton/packs";
+import {
+  byPack,
+  collectGarbage,
+  isIntact,
+  joinRecords,
+  PackIndex,
+  type PackRecord,
+  readRecords,
+  release,
+} from "@baton/packs";
 import { BatonError, limits } from "@baton/protocol";
 import type { Random } from "@baton/runtime";
 import pLimit from "p-limit";
@@ -53,7 +62,10 @@ export class Packs {
     const pack = this.describe(owner, records, false);
     const { store, places } = this.#parts;
     await announceFile(store.sql, pack);
-    await places.current.write(pack.file, store.keys.sealPack(pack, joinRecords(records)));
+    const plain = joinRecords(records);
+    const sealed = store.keys.sealPack(pack, plain);
+    await places.current.write(pack.file, sealed);
+    if (sealed !== plain) release(sealed);
     this.catalog.remember(pack);
     return pack;
   }
@@ -80,7 +92,11 @@ export class Packs {
     const read = async (start: number, end: number): Promise<Uint8Array> => {
       const bytes = await place.read(pack.file, start, end);
       isMissing = !bytes;
-      return bytes ? store.keys.openPack(pack, bytes, start) : new Uint8Array();
+      if (!bytes) return new Uint8Array();
+      const opened = await store.keys.openPack(pack, bytes, start);
+      if (opened !== bytes) release(bytes);
+      if (end - start > limits.inlineBlobBytes) collectGarbage();
+      return opened;
     };
     const positions = chunks.map(({ position }) => position);
     const records = (await this.#reading(() => readRecords(pack.index, positions, read))).filter(isIntact);
