@@ -19,7 +19,7 @@ export const safeguards: Record<string, Edit[]> = {
   lease: [[runCalls, "  await confirmLease();", ""]],
   "no-rerun": [[runCalls, "made.some(({ startedOn }) => startedOn !== undefined)", "false"]],
   checkpoint: [[runCalls, "log.appendWithFiles([finished.result], finished.changed)", "log.append(finished.result)"]],
-  key: [[`${coordinator}/registry/registry.ts`, "tx.receipts.get(key) ?? unsaved?.receipt", "undefined"]],
+  key: [[`${coordinator}/registry/registry.ts`, "derivedId(target.id, given, ...keyScopeOf(arrival.actor));", '"";']],
   "durable-pack": [
     [
       `${coordinator}/storage/packs.ts`,
