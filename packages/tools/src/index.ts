@@ -2,6 +2,7 @@ export type { SessionProcess } from "./commands/command.ts";
 export type { Extras } from "./confiner.ts";
 export { OpenDirectory } from "./files/open-file.ts";
 export { probeSandbox } from "./isolation/bubblewrap.ts";
+export { nodePaths } from "./isolation/node-paths.ts";
 export type { Knowledge } from "./knowledge/knowledge.ts";
 export { fitImage } from "./media/image.ts";
 export { isPdf, readPdf } from "./media/pdf.ts";

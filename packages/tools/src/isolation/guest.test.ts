@@ -1,6 +1,7 @@
 import { once } from "node:events";
-import { existsSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { permissionLevels } from "@baton/protocol";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -63,6 +64,20 @@ describe.runIf(await probeSandbox())("a guest's commands", () => {
     const { port } = server.address() as AddressInfo;
     const command = `git config user.name; cat < /dev/tcp/127.0.0.1/${port}; cd ${import.meta.dirname} && ls guest.ts`;
     expect((await run("bash", { command })).output).toBe("me\nopen\nguest.ts\n");
+  });
+
+  test("see the libraries of a Node that lies outside the system's directories", async () => {
+    const prefix = mkdtempSync(join(tmpdir(), "baton-conda-"));
+    const { execPath } = process;
+    onTestFinished(() => {
+      process.execPath = execPath;
+      rmSync(prefix, { recursive: true });
+    });
+    mkdirSync(join(prefix, "lib"));
+    for (const name of ["lib/libnode.so", "history"]) writeFileSync(join(prefix, name), "");
+    process.execPath = join(prefix, "bin/node");
+    const { run } = await guest();
+    expect((await run("bash", { command: `cd ${prefix} && find -type f` })).output).toBe("./lib/libnode.so\n");
   });
 
   test("can't lead Baton's own git and searches to other files", async () => {

@@ -1,9 +1,9 @@
 // A guest is a session that this node runs for someone other than its owner. All sessions share one Unix user, so a
 // guest's programs are shown a machine that holds only the system's files and the guest's own.
-import { dirname, join } from "node:path";
 import type { SessionPaths } from "../files/session-paths.ts";
 import { bubblewrapCommand } from "./bubblewrap.ts";
 import { Mounts } from "./mounts.ts";
+import { nodePaths } from "./node-paths.ts";
 
 /** A list of what to show, since other sessions' directories can be anywhere else. `resolv.conf` often links into /run. */
 const systemPaths = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix/store /run/current-system
@@ -25,9 +25,7 @@ export function withheldEnvironment(env: NodeJS.ProcessEnv = process.env): NodeJ
 
 export function guestMounts({ node }: SessionPaths): Mounts {
   const mounts = new Mounts("hide");
-  // Node may be installed in its user's home, as by nvm.
-  const runtime = [dirname(process.execPath), join(process.execPath, "../../lib/node_modules")];
-  for (const path of [...systemPaths, ...runtime]) mounts.reveal(path);
+  for (const path of [...systemPaths, ...nodePaths()]) mounts.reveal(path);
   for (const path of node.roots) mounts.set(path, "hide");
   for (const path of node.guestReadable) mounts.reveal(path);
   for (const path of [...systemSecrets, ...node.secrets]) mounts.set(path, "hide");

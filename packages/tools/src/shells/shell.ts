@@ -6,6 +6,7 @@ import { dirname, join } from "node:path";
 import type { Writable } from "node:stream";
 import { BatonError, messageOf, type ShellRequest, type TerminalSize } from "@baton/protocol";
 import { PipeReader } from "../commands/pipe-reader.ts";
+import { nodePaths } from "../isolation/node-paths.ts";
 import { markedEnvironment, markingCommand } from "../processes/mark.ts";
 import { type ProcessHooks, ProcessTree } from "../processes/process-tree.ts";
 import type { Pipe } from "../processes/spawner.ts";
@@ -30,7 +31,7 @@ const terminalHost = join(import.meta.dirname, "terminal-host.js");
 /** What a sandbox must let a terminal read. The library's binary is in a package beside its own. */
 export function terminalPaths(): string[] {
   const library = createRequire(import.meta.url).resolve("@lydell/node-pty");
-  return [process.execPath, import.meta.dirname, dirname(dirname(library))];
+  return [...nodePaths(), import.meta.dirname, dirname(dirname(library))];
 }
 
 /** The kernel keeps each in 16 bits. A terminal that doesn't know its size says 0. */

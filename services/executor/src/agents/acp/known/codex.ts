@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { BatonError } from "@baton/protocol";
+import { nodePaths } from "@baton/tools";
 import type { Launch, LaunchContext, Machine, RelayedModel } from "../spec.ts";
 import { pick, secretsIn } from "./login.ts";
 import { findProgram, type KnownAgent, type Program, requireProgram } from "./program.ts";
@@ -105,7 +106,7 @@ async function launch(context: LaunchContext): Promise<Launch> {
     },
     secrets,
     sandbox: {
-      readable: [...programFiles, import.meta.dirname, dirname(process.execPath), codexDir(context)],
+      readable: [...programFiles, import.meta.dirname, ...nodePaths(), codexDir(context)],
       writable: secrets.length > 0 && !model ? [loginFile] : [],
       hidden: model ? [loginFile] : [],
       hosts: model ? [] : ["api.openai.com", "auth.openai.com", "chatgpt.com"],

@@ -1,6 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { BatonError } from "@baton/protocol";
+import { nodePaths } from "@baton/tools";
 import which from "which";
 import type { AgentSpec, Machine } from "../spec.ts";
 
@@ -53,7 +54,7 @@ export async function findProgram(program: Program, { home, env }: Machine): Pro
   if (!path) return undefined;
   const file = realpathSync(path);
   const node = existsSync(fetchedNode(home)) ? realpathSync(fetchedNode(home)) : process.execPath;
-  const programFiles = [directoryOf(file), node, join(node, "../../lib")];
+  const programFiles = [directoryOf(file), ...nodePaths(node)];
   if (isInstalled && program.node) return { command: node, args: [file], file, programFiles };
   return { command: file, args: [], file, programFiles };
 }
