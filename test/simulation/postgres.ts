@@ -12,8 +12,8 @@ import { Process } from "./process.ts";
 
 const root = join(import.meta.dirname, "../..");
 const migrationsDir = join(root, "services/coordinator/migrations");
-const { query, sync } = protocol.serialize;
-const terminate = "X".charCodeAt(0);
+const { close, query, sync } = protocol.serialize;
+const [parse, terminate] = Buffer.from("PX");
 /** The last message of a reply, when no transaction is open. */
 const readyAndIdle = Buffer.from("Z\0\0\0\x05I", "latin1");
 const changesRows = /\b(COMMIT|(INSERT 0|UPDATE|DELETE) [1-9]\d*)\0/;
@@ -22,6 +22,12 @@ interface Request {
   connection: Connection;
   bytes: Uint8Array;
   socket: Duplex;
+}
+
+/** The names of the statements that these messages prepare. A connection's first message has no type. */
+function* namesPrepared(messages: Buffer) {
+  for (let at = 0; messages[at]; at += 1 + messages.readUInt32BE(at + 1))
+    if (messages[at] === parse) yield messages.toString("latin1", at + 5, messages.indexOf(0, at + 5));
 }
 
 /**
@@ -101,6 +107,8 @@ export class Postgres {
 
   #answer({ connection, bytes, socket }: Request) {
     if (bytes[0] === terminate) return connection.close();
+    // A real server forgets a connection's statements with it, and the driver uses their names again.
+    for (const name of namesPrepared(Buffer.from(bytes))) if (name) this.#execute(close({ type: "S", name }));
     const reply = this.#execute(bytes);
     const isIdle = reply.subarray(-readyAndIdle.length).equals(readyAndIdle);
     const giveUp = () => {

@@ -34,13 +34,11 @@ async function play(simulation: Simulation, seed: number, faultCount: number): P
   const faults = new Faults(simulation, new Dice(`${seed} faults`));
   // A run in which no session has failed over shows little, so it goes on for a while until one has.
   const hasShownEnough = () => faults.outages > 200 || (crowd.failovers > 0 && crowd.findings.staleWrites.length > 0);
-  const accounts = await crowd
+  const noteFailure = (error: Error) => void simulation.crashes.push(`A user's call failed: ${error?.stack ?? error}`);
+  await crowd
     .play(() => faults.inflict(() => crowd.isOver || (faults.kinds.length >= faultCount && hasShownEnough())))
-    .then(() => crowd.settle(settleMs))
-    .catch((error) => {
-      simulation.crashes.push(`A user's call failed: ${error?.stack ?? error}`);
-      return [];
-    });
+    .catch(noteFailure);
+  const accounts = (await crowd.settle(settleMs).catch(noteFailure)) ?? [];
   const { trespasses } = crowd.findings;
   for (const { log } of accounts.filter(({ log }) => log.session.state === "idle").slice(-3)) {
     const { node, epoch, sessionId } = log.records.findLast((record) => record.node) ?? {};
