@@ -1,5 +1,6 @@
 import type { Answer, Event, EventOf, Session, Task } from "@baton/protocol";
 import { callIdOf, isHidden, limits } from "@baton/protocol";
+import type { StatusEvent } from "./describe.ts";
 
 /** A call and all that has happened to it. */
 export interface CallItem extends Omit<EventOf<"tool_use_start">, "type"> {
@@ -16,23 +17,7 @@ export interface CallItem extends Omit<EventOf<"tool_use_start">, "type"> {
 }
 
 /** `seq` identifies an item. A change replaces the item, so views can compare by identity. */
-export type TranscriptItem =
-  | CallItem
-  | EventOf<
-      | "user_message"
-      | "assistant_message"
-      | "node_changed"
-      | "background_ended"
-      | "retry"
-      | "compacted"
-      | "rewound"
-      | "notice"
-      | "error"
-      | "done"
-      | "cloned"
-      | "checked"
-      | "pushed"
-    >;
+export type TranscriptItem = CallItem | EventOf<"user_message" | "assistant_message"> | StatusEvent;
 
 const noDraft = { text: "", thinking: "" };
 

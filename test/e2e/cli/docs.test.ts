@@ -1,4 +1,4 @@
-import { execFile } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
@@ -14,6 +14,7 @@ beforeAll(async () => {
   const calls: Record<string, ReturnType<typeof bash | typeof write>> = {
     "How full is the disk?": bash("df ."),
     "Fix the failing test": bash("echo fixed >> test.txt"),
+    "Publish the package": bash("echo $NPM_TOKEN"),
     "Write hello.txt": write("hello.txt", "hello"),
   };
   cluster.model.script = ({ prompt, round }) => (round === 0 && calls[prompt] ? { calls: [calls[prompt]] } : "Done.");
@@ -43,7 +44,14 @@ async function run(program: string, args: string[], project = cluster.directory(
 
 test("the guide's commands work as written", async () => {
   const project = cluster.directory();
-  const output = await run("bash", ["-ec", blocks("docs/guide.md", "sh")], project);
+  const origin = cluster.directory();
+  writeFileSync(join(project, "package.json"), JSON.stringify({ scripts: { test: "grep fixed test.txt" } }));
+  const setUp = `export NPM_TOKEN=not-a-real-token; git init -q --bare -b main ${origin}; git init -q -b main; git add -A
+    git -c user.name=Test -c user.email=test@example.com commit -qm Start
+    git remote add origin ${origin}; git push -q origin main\n`;
+  const output = await run("bash", ["-ec", setUp + blocks("docs/guide.md", "sh")], project);
+  expect(execFileSync("git", ["log", "--branches=baton", "-p"], { cwd: origin }).toString()).toContain("+fixed");
+  expect(cluster.model.requests.at(-1)?.results).toEqual([expect.stringContaining("[secret NPM_TOKEN]")]);
   expect(output).toMatch(/☁ server.*⌂ local/s);
   expect(output).toContain("could continue on build-1");
   expect(readFileSync(join(project, "test.txt"), "utf8")).toBe("fixed\nfixed\n");
