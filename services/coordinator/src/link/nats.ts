@@ -1,5 +1,6 @@
 import { type Bus, NatsBus } from "@baton/link";
 import { BatonError, messageOf, natsServers } from "@baton/protocol";
+import { sleep, systemClock } from "@baton/runtime";
 import { type Authenticator, connect, type NatsConnection } from "@nats-io/transport-node";
 import type { Logger } from "pino";
 import { readRemovedKeys } from "../store/nodes.ts";
@@ -8,6 +9,7 @@ import { NatsLogins } from "./nats-logins.ts";
 import { accountJwt, nodeJwt } from "./nats-trust.ts";
 
 const requestTimeoutMs = 2000;
+const supplyRetryMs = 200;
 
 async function dial(servers: string[], authenticator: Authenticator): Promise<NatsConnection> {
   try {
@@ -105,7 +107,7 @@ export class ClusterNats extends NatsBus implements ClusterBus {
       connected ? log.info("NATS is back") : log.warn("NATS is unreachable; reconnecting"),
     );
     new NatsBus(system, log).onConnection((connected) => {
-      if (connected) this.supplyAccount().catch((err) => log.warn({ err }, "NATS lacks the account"));
+      if (connected) void this.#insistOnAccount(log);
     });
   }
 
@@ -128,6 +130,18 @@ export class ClusterNats extends NatsBus implements ClusterBus {
 
   async supplyAccountIfStale(): Promise<void> {
     if (this.#suppliedRemovals !== (await readRemovedKeys(this.#store)).join()) await this.supplyAccount();
+  }
+
+  /** The database may be down too, and no node can connect until NATS has the account. */
+  async #insistOnAccount(log: Logger): Promise<void> {
+    for (let failures = 0; !this.#system.isClosed(); failures++) {
+      try {
+        return await this.supplyAccount();
+      } catch (err) {
+        if (failures === 0) log.warn({ err }, "NATS lacks the account");
+        await sleep(systemClock, supplyRetryMs);
+      }
+    }
   }
 
   override async close(): Promise<void> {
