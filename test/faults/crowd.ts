@@ -107,7 +107,10 @@ export class Crowd {
     const list = async () => (await api.sessions.list({ limit: 1000 })).sessions;
     await Promise.allSettled([
       ...this.users.map((user) => user.finish(withinMs)),
-      eventually(async () => (await list()).every(({ state }) => state === "idle"), withinMs),
+      eventually(
+        async () => (await list()).every(({ state, checkpointProblem }) => state === "idle" && !checkpointProblem),
+        withinMs,
+      ),
     ]);
     const scheduled = (await eventually(list)).filter(({ startedBy }) => startedBy);
     this.findings.firings = (await eventually(() => api.schedules.get(schedule))).firings;

@@ -83,6 +83,8 @@ test.runIf(process.platform === "linux").each([
     await client.api.sessions.delete({ sessionId: doomed.id });
 
     makeRoom();
+    // Nobody asks for this checkpoint.
+    if (isUnderPacks) await eventually(async () => (await client.tree(window.id, "current")).has("large"), 60_000);
     const events = await runTurn(client, "head -c 2000000 /dev/urandom > large; cat small", {
       resumeSessionId: window.id,
     });

@@ -39,6 +39,8 @@ export class Runner {
   /** Never rejects. */
   readonly finished: Promise<void>;
   journal?: Journal;
+  /** Whether its last checkpoint failed for a full disk. Undefined if it took none. */
+  lackedRoom?: boolean;
   readonly #node: RunnerContext;
   readonly #background: BackgroundCommands;
   readonly #assignment: Assignment;
@@ -201,8 +203,13 @@ export class Runner {
 
   /** Of a fixed workspace, only an outside agent's state is stored. */
   #checkpointOf(files: SessionFiles, extent: Extent | undefined): (() => Promise<Taken>) | undefined {
-    if (this.#control.workspace?.kind !== "fixed") return (): Promise<Taken> => files.checkpoint(extent);
-    return files.tracksAgent() ? (): Promise<Taken> => files.checkpoint("agent") : undefined;
+    const isFixed = this.#control.workspace?.kind === "fixed";
+    if (isFixed && !files.tracksAgent()) return undefined;
+    return async (): Promise<Taken> => {
+      const taken = await files.checkpoint(isFixed ? "agent" : extent);
+      this.lackedRoom = /\b(ENOSPC|EDQUOT)\b/.test(taken.record.problem);
+      return taken;
+    };
   }
 
   /** Ends the background commands and the agent first, so that the last checkpoint holds all that they wrote. */

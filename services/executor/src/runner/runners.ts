@@ -1,9 +1,12 @@
 import { type Assignment, type HeartbeatReply, type Holding, hasCode, type NodeNotices } from "@baton/protocol";
+import { backoffMs, sleep } from "@baton/runtime";
 import type { SessionProcess } from "@baton/tools";
 import { LRUCache } from "lru-cache";
 import { BackgroundCommands } from "./background.ts";
 import type { RunnerContext } from "./context.ts";
 import { Runner } from "./runner.ts";
+
+const roomBackoff = { firstMs: 10_000, maxMs: 3_600_000 };
 
 /** The sessions on this node, kept in step with what the registry says it holds. */
 export class Runners {
@@ -16,6 +19,8 @@ export class Runners {
   readonly #background: BackgroundCommands;
   readonly #claiming = new Set<string>();
   readonly #purges = new Map<string, "under way" | "done">();
+  /** By session, how many runners in a row have ended with a checkpoint that found no room. */
+  readonly #lacksOfRoom = new LRUCache<string, number>({ max: 20_000 });
   #onIdle?: () => void;
 
   constructor(node: RunnerContext) {
@@ -115,6 +120,20 @@ export class Runners {
     });
   }
 
+  /** An idle session takes no checkpoint, so its newest files would stay on this node alone after room was made. */
+  #retryCheckpointLater({ sessionId, lackedRoom }: Runner): void {
+    if (lackedRoom === false) this.#lacksOfRoom.delete(sessionId);
+    if (!lackedRoom) return;
+    const failures = this.#lacksOfRoom.get(sessionId) ?? 0;
+    this.#lacksOfRoom.set(sessionId, failures + 1);
+    const { clock, random, closing } = this.#node;
+    const ownerId = this.#background.ownerOf(sessionId);
+    sleep(clock, backoffMs(roomBackoff, failures, random.fraction()), closing).then(
+      () => this.#lacksOfRoom.get(sessionId) === failures + 1 && this.backgroundEnded(ownerId),
+      () => {},
+    );
+  }
+
   #checkIdle(): void {
     if (this.#running.size + this.#claiming.size === 0) this.#onIdle?.();
   }
@@ -141,6 +160,7 @@ export class Runners {
     this.#node.link.runningSessions = this.#running.size;
     void runner.finished.then(() => {
       if (this.#background.hasProcesses(sessionId)) this.#withProcesses.set(sessionId, epoch);
+      this.#retryCheckpointLater(runner);
       if (this.#running.get(sessionId) === runner) {
         this.#running.delete(sessionId);
         this.#background.unshare(sessionId);
