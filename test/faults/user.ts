@@ -47,13 +47,16 @@ export class User implements Story {
     const placement = { preferNode: workspace.node || dice.pick(nodes) };
     const session = { key: dice.label, placement, settings };
     this.#editOwnFile();
-    const { id, head } = await this.#insist(({ api }, signal) =>
-      source
-        ? api.sessions.fork({ sessionId: source.id, session }, { signal })
-        : api.sessions.create({ ...session, workspace }, { signal }),
-    );
+    const fork = (sessionId: string) =>
+      this.#insist(({ api }, signal) => api.sessions.fork({ sessionId, session }, { signal })).catch((error) => {
+        // A full disk has kept the source's files from being stored.
+        if (!hasCode(error, "no_history")) throw error;
+      });
+    const forked = source && (await fork(source.id));
+    const { id, head } =
+      forked ?? (await this.#insist(({ api }, signal) => api.sessions.create({ ...session, workspace }, { signal })));
     [this.id, this.inherited] = [id, head];
-    if (source) this.acknowledged.push("fork");
+    if (forked) this.acknowledged.push("fork");
     for (const client of this.people.own) this.#watch(client, 0);
     await this.#say("queue");
   }
@@ -166,7 +169,7 @@ export class User implements Story {
       this.acknowledged.push(kind?.$case === "say" ? `${kind.value?.mode}` : `${kind?.$case}`);
       return receipt;
     } catch (error) {
-      if (hasCode(error, "conflict", "needs_consent")) return undefined;
+      if (hasCode(error, "conflict", "needs_consent", "no_history")) return undefined;
       throw error;
     }
   }

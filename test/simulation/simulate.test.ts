@@ -18,6 +18,15 @@ test("the guarantees hold through a short run, and another process repeats it ex
   expect(await simulate(...flags)).toMatchObject({ seed: 1, faults: first.faults, digest: first.digest });
 }, 240_000);
 
+test.each([[1000, "a fork after a checkpoint that a full disk failed", 3500]])(
+  "seed %i: %s",
+  async (seed, _, faults) => {
+    const { breaches, output } = await simulate("--seed", `${seed}`, "--faults", `${faults}`);
+    expect(breaches, output).toBe(0);
+  },
+  240_000,
+);
+
 test.each(Object.keys(safeguards))("the safeguard %s is where --without looks for it", (name) => {
   expect(sourceWithout(name, projectRoot).size).toBeGreaterThan(0);
 });

@@ -63,6 +63,19 @@ test("after a failed checkpoint a pull says what is missing, and brings it once 
   expect(read(dir, "result")).toBe("work\n");
 });
 
+test("no fork or rewind goes to a turn whose checkpoint failed, unless one made up for it before the next", async () => {
+  const id = await away(repository(), "echo 1 > result; truncate -s 5G huge");
+  const refused = { code: 1, stderr: expect.stringContaining("end of turn 1 failed") };
+  expect(await cluster.baton(["fork", id])).toMatchObject(refused);
+  await agent("echo 2 > result", ["--session", id]);
+  rmSync(join(cluster.homeOf("far"), "workspaces", id, "huge"));
+  await cluster.client.checkpoint(id);
+  const fork = (await cluster.baton(["fork", id])).stdout.trim();
+  expect((await cluster.baton(["files", "cat", fork, "result"])).stdout).toBe("2\n");
+  for (const session of [id, fork])
+    expect(await cluster.baton(["rewind", session, "--turn", "1", "--yes"])).toMatchObject(refused);
+});
+
 test("a fresh clone at the same path gets the work again", async () => {
   const [origin, dir] = [repository(), cluster.directory()];
   const clone = `rm -rf ${dir}; git clone . ${dir}; cp .git/config ${dir}/.git/config`;

@@ -11,11 +11,11 @@ import {
   Verdict,
 } from "@baton/protocol";
 import type { SessionEdit } from "./edit.ts";
-import { changeFiles } from "./files.ts";
+import { changeFiles, momentOf } from "./files.ts";
 import { noteRewound, wasAsked } from "./history/rewind.ts";
 import { release } from "./placement/assign.ts";
 import { spawn } from "./placement/subagents.ts";
-import { holderOf, steersOf } from "./state.ts";
+import { holderOf, type SessionState, steersOf } from "./state.ts";
 import { type Transaction, workspaceOwner } from "./transaction.ts";
 import { closeTurn, nextPrompt } from "./turns.ts";
 
@@ -108,6 +108,15 @@ function noteBackground({ session, effects }: SessionEdit, { hasBackground }: In
   session.files.hasBackground = hasBackground;
 }
 
+/** A checkpoint between turns that makes up for a failed one counts as the end of the turn before. */
+function turnOfCheckpoint(session: SessionState, opensTurn: boolean): number {
+  const { files } = session;
+  const turn = opensTurn ? session.turn.number - 0.5 : momentOf(session).turn;
+  if (!files.unstoredTurns?.includes(turn - 0.5)) return turn;
+  files.unstoredTurns = files.unstoredTurns.filter((unstored) => unstored !== turn - 0.5);
+  return turn - 0.5;
+}
+
 function applyCheckpoint(owner: SessionEdit, append: Incoming, problem: string): void {
   const { session } = owner;
   owner.effects.updated ||= problem !== session.files.checkpointProblem;
@@ -115,7 +124,7 @@ function applyCheckpoint(owner: SessionEdit, append: Incoming, problem: string):
   noteBackground(owner, append);
   if (!append.files) return;
   const { trees, opensTurn } = append.files;
-  const at = opensTurn ? { turn: session.turn.number - 0.5 } : {};
+  const at = { turn: turnOfCheckpoint(session, opensTurn) };
   for (const { name, base, root } of trees) {
     const isFirst = name === "current" && session.files.treeVersion++ === 0;
     if (root !== base || isFirst) changeFiles(owner, { kind: "set", tree: name, root }, at);

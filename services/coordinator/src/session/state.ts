@@ -167,6 +167,8 @@ export interface FilesState {
   knownFromTurn?: number;
   /** Why the last checkpoint failed, or empty. */
   checkpointProblem: string;
+  /** Turns that ended with a failed checkpoint, so that their stored files are older than their log. */
+  unstoredTurns?: number[];
   /** Background commands may have written files since the last checkpoint. */
   hasBackground: boolean;
   /** The last holder ended its commands and took a checkpoint, so the stored files are as new as its own. */

@@ -53,6 +53,9 @@ export function closeTurn(edit: SessionEdit, reason: DoneReason_Value, nowMs: nu
   edit.removeWhere(
     ({ kind }) => kind?.$case === "stop" || kind?.$case === "answer" || kind?.$case === "subagentResult",
   );
+  const { files, options } = session;
+  if (files.checkpointProblem && options.workspace.kind !== "fixed")
+    files.unstoredTurns = [...(files.unstoredTurns ?? []), turn.number];
   session.turn = { ...turn, open: undefined, lastDone: reason, pending: [], children: [] };
   session.meta.updatedAtMs = nowMs;
   edit.effects.updated = true;

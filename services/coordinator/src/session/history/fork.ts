@@ -8,7 +8,7 @@ import { projectOf } from "../rules.ts";
 import { headOf, rewindsOf, type SessionState } from "../state.ts";
 import { checkTask } from "../task.ts";
 import type { Transaction } from "../transaction.ts";
-import { checkTurn, requireOwnHistory } from "./rewind.ts";
+import { checkTurn, requireOwnHistory, requireStored } from "./rewind.ts";
 
 export function needsConsent({ options }: SessionState): BatonError {
   return new BatonError("needs_consent", `${describeForkCopy(options.workspace)} Add --yes to go ahead.`);
@@ -23,7 +23,9 @@ export function turnToFork(source: SessionState, { turn, copyDirectory, session 
   const ended = turnsAt(rewindsOf(source), headOf(source), "conversation").filter((each) => each <= lastEnded);
   if (turn !== undefined) checkTurn(turn, lastEnded);
   if (source.options.workspace.kind === "fixed" && !copyDirectory) throw needsConsent(source);
-  return turn ?? ended.at(-1) ?? 0;
+  const chosen = turn ?? ended.at(-1) ?? 0;
+  requireStored(source, chosen, "Fork another turn, with --turn.");
+  return chosen;
 }
 
 /** A record as the fork has it. What it cost stays with the source, so that no total counts it twice. */
@@ -75,6 +77,7 @@ export function forkOf(
     children: [],
   };
   fork.files.knownFromTurn = source.files.knownFromTurn;
+  fork.files.unstoredTurns = source.files.unstoredTurns?.filter((turn) => turn < point.turn);
   fork.assignment.epoch = last?.epoch ?? 0;
   return fork;
 }

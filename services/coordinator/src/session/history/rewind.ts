@@ -31,6 +31,13 @@ export function checkTurn(turn: number, last: number): void {
     throw invalid(`There is no turn ${turn} that has ended: the session has had ${counted(last, "turn")}.`);
 }
 
+/** Files that are older than the conversation would mislead the agent, and a pull. */
+export function requireStored({ files }: SessionState, turn: number, advice: string): void {
+  if (!files.unstoredTurns?.includes(turn)) return;
+  const cause = `The checkpoint at the end of turn ${turn} failed, so its files are not stored.`;
+  throw new BatonError("no_history", [cause, files.checkpointProblem, advice].filter(Boolean).join(" "));
+}
+
 /** Changes with each turn and each rewind, and so tells whether a plan still holds. */
 export function basisOf(session: SessionState): number {
   return 1 + session.turn.number + rewindsOf(session).length;
@@ -68,7 +75,10 @@ export function destinationOf(session: SessionState, request: Rewind): TurnEdge 
   const turn = request.turn ?? turnsAt(rewinds, headOf(session), scope).at(-1);
   if (turn === undefined) throw new BatonError("conflict", "There is no turn to take back.");
   checkTurn(turn, session.turn.number);
-  return { turn, edge: turn > 0 && (request.before || request.turn === undefined) ? "before" : "end" };
+  const isBefore = turn > 0 && (request.before || request.turn === undefined);
+  if (request.scope !== "conversation")
+    requireStored(session, isBefore ? turn - 1 : turn, "--conversation leaves the files as they are.");
+  return { turn, edge: isBefore ? "before" : "end" };
 }
 
 export interface Course {
