@@ -24,6 +24,8 @@ reserve.makeRoomToStart();
 await holdLock(`${directory}.lock`, (pid) => `Process ${pid} still has ${directory} open. End it, and start again.`);
 await refuseWhileDiskIsFull(reserve, socketPath);
 const db = await openDurable(directory, { settings, reserve });
+// Crash recovery may have taken that room.
+reserve.makeRoomToStart();
 const server = new SessionServer(db);
 for (const [statement, ms] of Object.entries(upkeepEveryMs)) setInterval(() => server.runAtRest(statement), ms);
 reserve.fill();
