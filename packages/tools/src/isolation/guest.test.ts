@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { type AddressInfo, createServer } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { permissionLevels } from "@baton/protocol";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { type FixtureOptions, fixture, git } from "../testing.ts";
@@ -66,18 +66,29 @@ describe.runIf(await probeSandbox())("a guest's commands", () => {
     expect((await run("bash", { command })).output).toBe("me\nopen\nguest.ts\n");
   });
 
-  test("see the libraries of a Node that lies outside the system's directories", async () => {
-    const prefix = mkdtempSync(join(tmpdir(), "baton-conda-"));
+  test("see a Node that lies in its user's home, with its packages and libraries, and nothing beside them", async () => {
+    const prefix = mkdtempSync(join(tmpdir(), "baton-local-"));
     const { execPath } = process;
     onTestFinished(() => {
       process.execPath = execPath;
+      vi.restoreAllMocks();
       rmSync(prefix, { recursive: true });
     });
-    mkdirSync(join(prefix, "lib"));
-    for (const name of ["lib/libnode.so", "history"]) writeFileSync(join(prefix, name), "");
+    const shown = ["bin/node", "lib/libuv.so.1.0", "lib/node_modules/npm/cli.js"];
+    for (const name of [...shown, "bin/deploy", "lib/python/keys.py", "lib/libmine.so", "history"]) {
+      mkdirSync(dirname(join(prefix, name)), { recursive: true });
+      writeFileSync(join(prefix, name), "");
+    }
+    const links = { "bin/npm": "../lib/node_modules/npm/cli.js", "lib/libuv.so.1": "libuv.so.1.0" };
+    for (const [name, target] of Object.entries({ ...links, "bin/keys": "../lib/python/keys.py" }))
+      symlinkSync(target, join(prefix, name));
     process.execPath = join(prefix, "bin/node");
-    const { run } = await guest();
-    expect((await run("bash", { command: `cd ${prefix} && find -type f` })).output).toBe("./lib/libnode.so\n");
+    vi.spyOn(process.report, "getReport").mockReturnValue({ sharedObjects: [`${prefix}/bin/../lib/libuv.so.1`] });
+    vi.resetModules();
+    const { fixture } = await import("../testing.ts");
+    const { run } = await fixture({ root: "home/workspaces/s1", isGuest: true });
+    const { output } = await run("bash", { command: `cd ${prefix} && find -L * -type f` });
+    expect(output.trim().split("\n").sort()).toEqual([...shown, ...Object.keys(links)].sort());
   });
 
   test("can't lead Baton's own git and searches to other files", async () => {
