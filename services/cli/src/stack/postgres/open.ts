@@ -1,4 +1,4 @@
-import { closeSync, existsSync, fsyncSync, openSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { closeSync, existsSync, fdatasyncSync, fsyncSync, openSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf } from "@baton/protocol";
 import { type Extension, PGlite } from "@electric-sql/pglite";
@@ -10,9 +10,10 @@ function crash(reason: string): never {
   process.exit(1);
 }
 
-function syncStream({ nfd }: { nfd: number }): number {
+function syncStream({ nfd, path }: { nfd: number; path: string }): number {
   try {
-    fsyncSync(nfd);
+    // A commit need not wait for the log's timestamps. Postgres does the same on Linux.
+    (/\/pg_wal\/[0-9A-F]{24}$/.test(path) ? fdatasyncSync : fsyncSync)(nfd);
     return 0;
   } catch (error) {
     return crash(`The disk did not take a write: ${messageOf(error)}`);

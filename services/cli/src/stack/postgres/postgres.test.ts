@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import {
   existsSync,
+  fdatasyncSync,
   fstatSync,
-  fsyncSync,
   mkdirSync,
   mkdtempSync,
   readdirSync,
@@ -22,7 +22,7 @@ import { SessionServer } from "./server.ts";
 
 vi.mock("node:fs", async (original) => {
   const fs = await original<typeof import("node:fs")>();
-  return { ...fs, fsyncSync: vi.fn(fs.fsyncSync) };
+  return { ...fs, fdatasyncSync: vi.fn(fs.fdatasyncSync) };
 });
 
 const root = mkdtempSync(join(tmpdir(), "baton-pg-"));
@@ -59,8 +59,8 @@ test("a first start replaces what an interrupted one left", () => {
 test("the write-ahead log is synced before a commit is acknowledged", async () => {
   const sql = connect();
   const synced: number[] = [];
-  vi.mocked(fsyncSync).mockImplementation((fd) => void synced.push(fstatSync(fd).ino));
-  onTestFinished(() => void vi.mocked(fsyncSync).mockReset());
+  vi.mocked(fdatasyncSync).mockImplementation((fd) => void synced.push(fstatSync(fd).ino));
+  onTestFinished(() => void vi.mocked(fdatasyncSync).mockReset());
 
   await sql`insert into notes values (1)`;
 
