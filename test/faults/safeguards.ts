@@ -12,7 +12,7 @@ const packWrite = "places.current.write(pack.file, sealed)";
 export const safeguards: Record<string, Edit[]> = {
   // The comparisons of the holder and the head stay.
   epoch: [
-    [`${coordinator}/store/log.ts`, "eq(sessions.epoch, given.epoch),", ""],
+    [`${coordinator}/store/appends.ts`, "eq(sessions.epoch, given.epoch),", ""],
     [`${coordinator}/session/accept.ts`, "append.epoch !== session.assignment.epoch || ", ""],
   ],
   "stored-start": [[runCalls, "await log.commit();\n  await confirmLease();", "await confirmLease();"]],

@@ -5,7 +5,7 @@ export { type LocalPack, PackDirectory, readRange } from "./pack-directory.ts";
 export { readChunks } from "./read-chunks.ts";
 export { collectGarbage } from "./threads/garbage.ts";
 export { createFile, type FileStats, finishFile, readFlags, requireWithin } from "./threads/jobs.ts";
-export { runJob, startThreads, threadCount } from "./threads/pool.ts";
+export { isHeavy, runJob, startThreads, threadCount } from "./threads/pool.ts";
 export { release } from "./threads/release.ts";
 export { isHash, malformed } from "./trees/pages.ts";
 export { createPageCache, emptyRoot, type PageCache, TreeReader } from "./trees/reader.ts";

@@ -10,6 +10,8 @@ export const errorStatuses = {
   needs_consent: { grpc: 9, http: 409 },
   /** The files can't be rewound. The conversation alone may be. */
   no_history: { grpc: 9, http: 409 },
+  /** The disk that holds the packs is full. */
+  disk_full: { grpc: 9, http: 409 },
   not_held: { grpc: 9, http: 409 },
   too_large: { grpc: 8, http: 413 },
   reply_too_large: { grpc: 8, http: 413 },
@@ -36,6 +38,12 @@ export class BatonError extends Error {
 
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is BatonError {
   return error instanceof BatonError && codes.includes(error.code);
+}
+
+/** Whether a full disk, here or at the coordinator, is the error or one of its causes. */
+export function isOutOfSpace(error: unknown): boolean {
+  const { code = "", cause } = (error ?? {}) as { code?: string; cause?: unknown };
+  return ["disk_full", "ENOSPC", "EDQUOT"].includes(code) || (cause !== undefined && isOutOfSpace(cause));
 }
 
 /** Rebuilds an error that crossed the wire. */

@@ -3,12 +3,13 @@ import { expect, onTestFinished, test } from "vitest";
 import { firstUser, ownedBy } from "../../../services/coordinator/src/session/access.ts";
 import { blankSession } from "../../../services/coordinator/src/session/create.ts";
 import { chunkOf, SessionEdit } from "../../../services/coordinator/src/session/edit.ts";
+import { appendChunks } from "../../../services/coordinator/src/store/appends.ts";
 import { countBusySessions, countLines } from "../../../services/coordinator/src/store/census.ts";
 import { readReceipts, saveInboxes } from "../../../services/coordinator/src/store/inbox.ts";
 import { listSessions } from "../../../services/coordinator/src/store/listing.ts";
-import { appendChunks, readLog } from "../../../services/coordinator/src/store/log.ts";
+import { readLog } from "../../../services/coordinator/src/store/log.ts";
 import { readLastRounds, readLogsAfter } from "../../../services/coordinator/src/store/log-batches.ts";
-import { readNodes } from "../../../services/coordinator/src/store/nodes.ts";
+import { readFleetSummary, readNodes } from "../../../services/coordinator/src/store/nodes.ts";
 import {
   idsWithPrefix,
   lockSessions,
@@ -67,9 +68,15 @@ const statements: Record<string, (sql: Sql) => Promise<unknown>> = {
   receipts: (sql) => readReceipts(sql, [{ id, key: "key" }]),
   inbox: (sql) => sql.batch(saveInboxes(sql, [emptiedInbox()])),
   append: (sql) => appendChunks(sql, [{ ...chunkOf(id, [record]), holder: "node", epoch: 0, progress: false }]),
+  checkpoint(sql) {
+    const pack = { id: "pack", keyId: null, index: new Uint8Array(), count: 1, bytes: new Uint8Array() };
+    const checkpoint = { trees: [{ name: "current", root: "" }], pack, expiresAtMs: 0 };
+    return appendChunks(sql, [{ ...chunkOf(id, [record]), holder: "node", epoch: 0, progress: false, checkpoint }]);
+  },
   log: (sql) => readLog(sql, id, { after: 0 }),
   usage: (sql) => readUsage(sql, { sessionId: id, sinceMs: 0, timeZone: "" }, reader),
   nodes: readNodes,
+  fleet: readFleetSummary,
   held: (sql) => readHeldIds(sql),
   lines: (sql) => readLineFronts(sql, 1),
   census: countBusySessions,

@@ -27,6 +27,11 @@ async function createPool(): Promise<Piscina> {
   });
 }
 
+/** Whether a job that handles about this many bytes is worth a thread. */
+export function isHeavy(weight: number): boolean {
+  return weight > limits.fileThreads.fromBytes;
+}
+
 /**
  * Runs a job, on a thread if it is heavy. `weight` is about how many bytes it handles. The job's `bytes` may be moved
  * to the thread, and are then no longer readable here.
@@ -37,7 +42,7 @@ export async function runJob<Name extends keyof Jobs>(
   weight: number,
 ): Promise<ReturnType<Jobs[Name]>> {
   type Output = ReturnType<Jobs[Name]>;
-  if (!isBundled || weight <= limits.fileThreads.fromBytes) return jobs[name](input as never) as Output;
+  if (!isBundled || !isHeavy(weight)) return jobs[name](input as never) as Output;
   pool ??= createPool();
   const outcome: Outcome = await (await pool).run({ name, input }, { transferList: movable(input as object) });
   collectGarbage();

@@ -18,7 +18,7 @@ import { entriesAt } from "../storage/browse.ts";
 import { nothingCarried } from "../storage/carried.ts";
 import { type Scope, scopeOf } from "../storage/content.ts";
 import type { FileReader } from "../storage/file-reader.ts";
-import type { Storage } from "../storage/storage.ts";
+import { requireUnexpired, type Storage } from "../storage/storage.ts";
 import { readRoot } from "../store/files/trees.ts";
 import type { Handlers } from "./call.ts";
 
@@ -116,14 +116,13 @@ export function filesApi({ storage, fileReader, registry, transactor }: FilesPar
       // The tree is built outside the session's lock, and built again if another writer got there first.
       for (let isWritten = false; !isWritten; ) {
         const base = await trees.root(id, tree);
-        const [root, requireFresh] = await storage.preparing(() =>
-          newRoot(storage, scopeOf(id, owner), base ?? emptyRoot, request),
-        );
+        const expiresAtMs = storage.expiryOfChecks();
+        const root = await newRoot(storage, scopeOf(id, owner), base ?? emptyRoot, request);
         isWritten = await transactor.store({
           ids: [id],
           async decide(tx) {
             const edit = requireSession(tx, id);
-            requireFresh();
+            requireUnexpired(expiresAtMs, tx.nowMs);
             if (edit.effects.files.length > 0 || (await readRoot(tx.sql, id, { tree })) !== base) return false;
             setTree(edit, tree, root);
             return true;

@@ -3,6 +3,7 @@ import { SessionEdit } from "../session/edit.ts";
 import { release } from "../session/placement/assign.ts";
 import { endTurn, holdQueue, promoteSteers } from "../session/turns.ts";
 import { type PlaceOptions, Places } from "../storage/places/places.ts";
+import { saveChunks } from "../store/appends.ts";
 import { connect } from "../store/database/connect.ts";
 import { migrate } from "../store/database/migrate.ts";
 import {
@@ -18,7 +19,6 @@ import { saveInboxes } from "../store/inbox.ts";
 import { noKey } from "../store/keys/envelope.ts";
 import { Keyring } from "../store/keys/keyring.ts";
 import { loadIdentity } from "../store/keys/load.ts";
-import { saveChunks } from "../store/log.ts";
 import { hasSecrets } from "../store/secrets.ts";
 import { readLastTurn, readSessions, saveSessions } from "../store/sessions.ts";
 import { describeDatabaseError, type Sql, type StoreOptions, transaction } from "../store/store.ts";

@@ -1,16 +1,16 @@
 import { type Append, type AppendResults_Result, BatonError, hasCode, reachOf } from "@baton/protocol";
 import type { Clock } from "@baton/runtime";
 import type { Logger } from "pino";
-import { accept, type Incoming, imageHashes, readAppend, screen, showsProgress } from "../session/accept.ts";
+import { accept, type Incoming, imageHashes, isRoutine, readAppend, screen, showsProgress } from "../session/accept.ts";
 import type { Chunk } from "../session/edit.ts";
-import { changeFiles, type FileEffect } from "../session/files.ts";
+import { changeFiles, type InlinePack } from "../session/files.ts";
 import { takeFromHolder } from "../session/placement/assign.ts";
 import { holdsSlot, isHeldBy } from "../session/state.ts";
 import { workspaceOwner } from "../session/transaction.ts";
 import { scopeOf } from "../storage/content.ts";
-import type { Storage } from "../storage/storage.ts";
+import { requireUnexpired, type Storage } from "../storage/storage.ts";
+import { appendChunks, type FencedChunk, type RoutineCheckpoint } from "../store/appends.ts";
 import { Batcher } from "../store/batcher.ts";
-import { appendChunks, type FencedChunk } from "../store/log.ts";
 import { isDiskFull, isTransient, type Store } from "../store/store.ts";
 import type { Budgets } from "./budgets.ts";
 import type { SqlTransaction, Transactor } from "./transactor.ts";
@@ -26,8 +26,8 @@ interface Options {
   onCommit(chunks: Chunk[]): void;
 }
 
-/** Gives the effects that an append's files need, or throws what is wrong with them. */
-type CheckedFiles = () => FileEffect[];
+/** An append's files, as far as they can be judged before its session is locked. */
+type CheckedFiles = { pack: InlinePack | undefined; expiresAtMs: number } | { fault: BatonError };
 
 /**
  * Checks the content that an append names. That may read packs, so it comes before the transaction. A fault is held
@@ -35,20 +35,13 @@ type CheckedFiles = () => FileEffect[];
  */
 async function checkFiles(storage: Storage, { sessionId, records, files }: Incoming): Promise<CheckedFiles> {
   try {
-    const [effects, requireFresh] = await storage.preparing(async () => {
-      await storage.content.require(scopeOf(sessionId), imageHashes(records), { attach: true });
-      return files ? storage.trees.check(files) : [];
-    });
-    return (): FileEffect[] => {
-      requireFresh();
-      return effects;
-    };
-  } catch (error) {
-    if (isTransient(error)) throw error;
-    return (): never => {
-      throw error instanceof BatonError
-        ? error
-        : new BatonError("invalid", "Its files can't be read.", { cause: error });
+    const expiresAtMs = storage.expiryOfChecks();
+    await storage.content.require(scopeOf(sessionId), imageHashes(records), { attach: true });
+    return { pack: files && (await storage.trees.check(files)), expiresAtMs };
+  } catch (cause) {
+    if (isTransient(cause)) throw cause;
+    return {
+      fault: cause instanceof BatonError ? cause : new BatonError("invalid", "Its files can't be read.", { cause }),
     };
   }
 }
@@ -59,10 +52,9 @@ function decide(tx: SqlTransaction, append: Incoming, files: CheckedFiles): Appe
   const verdict = screen(edit, append, tx);
   if (verdict === "broken") throw new BatonError("invalid", "The append does not follow from the log.");
   if (verdict) return verdict;
-  const { owner } = edit.session.access;
-  // A pack was checked before its session was read, so only now is its owner known.
-  for (const effect of files())
-    changeFiles(workspaceOwner(edit, tx), effect.kind === "pack" ? { ...effect, owner } : effect);
+  if ("fault" in files) throw files.fault;
+  requireUnexpired(files.expiresAtMs, tx.nowMs);
+  if (files.pack) changeFiles(workspaceOwner(edit, tx), { kind: "pack", ...files.pack });
   accept(edit, append, tx);
   return "stored";
 }
@@ -111,18 +103,17 @@ export class Appender {
   }
 
   async #store(append: Incoming): Promise<AppendResults_Result> {
-    const { transactor } = this.#options;
-    const { sessionId, nodeId: holder, epoch, records, bytes } = append;
-    const reach = reachOf(records, append);
+    const { transactor, storage } = this.#options;
+    const { sessionId } = append;
+    const reach = reachOf(append.records, append);
     // The cheaper paths take only a session that waits for no person or subagent. The full path takes the rest, and gives any refusal.
-    if (
-      reach === "log" &&
-      (await this.#plain.add({ sessionId, holder, epoch, records, bytes, progress: showsProgress(records) }))
-    ) {
-      return "stored";
-    }
+    if (reach === "log" && (await this.#storeInOneStatement(append))) return "stored";
     const ids = [sessionId];
-    const files = await checkFiles(this.#options.storage, append);
+    const files = await checkFiles(storage, append);
+    if (reach === "files" && isRoutine(append) && !("fault" in files)) {
+      const trees = append.files?.trees.filter(({ base, root }) => root !== base);
+      if (await this.#storeInOneStatement(append, trees && { ...files, trees })) return "stored";
+    }
     if (reach === "files") {
       const result = await transactor.store({
         ids,
@@ -136,6 +127,11 @@ export class Appender {
       if (result) return result;
     }
     return transactor.change({ ids, decide: (tx) => decide(tx, append, files) });
+  }
+
+  #storeInOneStatement(append: Incoming, checkpoint?: RoutineCheckpoint): Promise<boolean> {
+    const { sessionId, nodeId: holder, epoch, records, bytes } = append;
+    return this.#plain.add({ sessionId, holder, epoch, records, bytes, progress: showsProgress(records), checkpoint });
   }
 
   /** Takes the session from a holder whose append can never be stored. The recovery cap bounds how often. */

@@ -6,7 +6,7 @@ import { changeFiles } from "../session/files.ts";
 import { needsConsent } from "../session/history/fork.ts";
 import type { SessionState } from "../session/state.ts";
 import type { FileReader } from "../storage/file-reader.ts";
-import type { Storage } from "../storage/storage.ts";
+import { requireUnexpired, type Storage } from "../storage/storage.ts";
 
 /** What rewinding and forking need of a session's files, whether they are stored or only on a directory's node. */
 export class FileHistory {
@@ -48,17 +48,16 @@ export class FileHistory {
   async prepareFork(
     source: SessionState,
     { turn, forkId, copyDirectory }: { turn: number; forkId: string; copyDirectory: boolean },
-  ): Promise<(fork: SessionEdit) => void> {
+  ): Promise<(fork: SessionEdit, nowMs: number) => void> {
     const name = `turn:${turn}`;
     const { root, isStored } = await this.#files.open(source, name);
     if (!isStored && !copyDirectory) throw needsConsent(source);
-    const [, requireFresh] = await this.#storage.preparing(
-      async () => isStored || this.#files.copyTo(source, name, forkId),
-    );
+    const expiresAtMs = this.#storage.expiryOfChecks();
+    if (!isStored) await this.#files.copyTo(source, name, forkId);
     // The files that a session starts with are stored as of halfway to its first turn.
     const throughTurn = Math.max(turn, 0.5);
-    return (fork): void => {
-      if (!isStored) requireFresh();
+    return (fork, nowMs): void => {
+      if (!isStored) requireUnexpired(expiresAtMs, nowMs);
       // Any of the source's history that is only on its node is not the fork's, and must not pass for no files.
       if (source.options.workspace.node)
         changeFiles(fork, { kind: "set", tree: "current", root: null }, { turn: 0, seq: 0 });

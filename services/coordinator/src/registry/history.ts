@@ -109,7 +109,7 @@ export class History {
       async decide(tx) {
         if (tx.sessions.has(id)) return;
         const { session } = requireSession(tx, sourceId);
-        giveFiles(addSession(tx, forkOf({ id, actor }, session, start, request.session, tx)));
+        giveFiles(addSession(tx, forkOf({ id, actor }, session, start, request.session, tx)), tx.nowMs);
         // It comes last, because a refusal doesn't take back what is already written.
         if (await finishFork(tx.sql, copy.copyId, id)) return;
         throw new BatonError("unavailable", "Copying the session took too long. Try again.");

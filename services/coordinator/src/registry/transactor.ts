@@ -6,14 +6,15 @@ import { alertsOf } from "../session/alerts.ts";
 import { dayAt, hasBudgets } from "../session/budgets.ts";
 import { wasDeleted } from "../session/create.ts";
 import { SessionEdit } from "../session/edit.ts";
+import type { NodeState } from "../session/fleet.ts";
 import { settleAll } from "../session/placement/settle.ts";
 import { copyOf, Sessions, type Transaction } from "../session/transaction.ts";
+import { saveChunks } from "../store/appends.ts";
 import { writeAudit } from "../store/audit.ts";
 import { Batcher } from "../store/batcher.ts";
 import { saveFiles } from "../store/files/trees.ts";
 import { readReceipts, saveInboxes, saveReceipts } from "../store/inbox.ts";
-import { saveChunks } from "../store/log.ts";
-import { readNodes } from "../store/nodes.ts";
+import { type FleetSummary, readFleetSummary, readNodes } from "../store/nodes.ts";
 import { saveAlerts } from "../store/notifications.ts";
 import { readRules, saveRules } from "../store/rules.ts";
 import {
@@ -82,6 +83,7 @@ export class Transactor {
   #lastMs = 0;
   /** Only this coordinator's own placements. Each is then fair by itself, and a restart costs one user one turn. */
   #servedAt = new Map<string, number>();
+  #members?: { revision: number; nodes: NodeState[] };
 
   constructor(options: Options) {
     this.#options = options;
@@ -168,10 +170,10 @@ export class Transactor {
     const keys = changes.flatMap(({ ids: [id = ""], key }) => (key ? [{ id, key }] : []));
     const withHeld = changes.some((change) => change.withHeld);
     const userIds = [...new Set(changes.flatMap(({ userId }) => userId ?? []))];
-    const [, rows, items, nodes, rules, lineFronts, receipts, deleted, spending] = await begin([
+    const [, rows, items, [summary], rules, lineFronts, receipts, deleted, spending] = await begin([
       lockPlacement(sql),
       ...lockSessions(sql, ids, withHeld),
-      readNodes(sql),
+      readFleetSummary(sql),
       readRules(sql, withHeld ? undefined : { userIds, ids }),
       readLineFronts(sql, 1, ids),
       readReceipts(sql, keys),
@@ -183,12 +185,18 @@ export class Transactor {
       ...common,
       sessions,
       spending,
-      fleet: { ...fleet, nodes },
+      fleet: { ...fleet, nodes: await this.#nodes(sql, summary as FleetSummary) },
       rules,
       lineFronts: lineFronts.filter(({ id }) => !sessions.has(id)),
       receipts: new Map(receipts.map(({ key, receipt }) => [key, Receipt.decode(receipt)])),
       deletedIds: new Set(deleted.map(({ id }) => id)),
     };
+  }
+
+  /** Reading every node for every turn is what a large fleet would cost, so they are read only after a change. */
+  async #nodes(sql: Sql, { revision, running }: FleetSummary): Promise<NodeState[]> {
+    if (this.#members?.revision !== revision) this.#members = { revision, nodes: await readNodes(sql) };
+    return this.#members.nodes.map((node) => ({ ...node, running: running?.[node.id] ?? 0 }));
   }
 }
 

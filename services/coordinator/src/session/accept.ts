@@ -58,6 +58,13 @@ export function showsProgress(records: readonly Event[]): boolean {
   );
 }
 
+/** Whether the append's checkpoint, if it has one, succeeded and is of the session's own files, after a call of its turn. */
+export function isRoutine({ sessionId, records, files, hasBackground, mergedHome }: Incoming): boolean {
+  const checkpoint = records.findLast((record) => record.type === "checkpoint");
+  if (!checkpoint) return !files;
+  return files?.sessionId === sessionId && !files.opensTurn && !checkpoint.problem && !hasBackground && !mergedHome;
+}
+
 /** Undefined if the append should be stored now. Otherwise the answer for its sender, or `broken` if it is invalid. */
 export function screen(
   edit: SessionEdit,
@@ -110,11 +117,8 @@ function noteBackground({ session, effects }: SessionEdit, { hasBackground }: In
 
 /** A checkpoint between turns that makes up for a failed one counts as the end of the turn before. */
 function turnOfCheckpoint(session: SessionState, opensTurn: boolean): number {
-  const { files } = session;
   const turn = opensTurn ? session.turn.number - 0.5 : momentOf(session).turn;
-  if (!files.unstoredTurns?.includes(turn - 0.5)) return turn;
-  files.unstoredTurns = files.unstoredTurns.filter((unstored) => unstored !== turn - 0.5);
-  return turn - 0.5;
+  return session.files.unstoredTurns?.includes(turn - 0.5) ? turn - 0.5 : turn;
 }
 
 function applyCheckpoint(owner: SessionEdit, append: Incoming, problem: string): void {
@@ -125,6 +129,7 @@ function applyCheckpoint(owner: SessionEdit, append: Incoming, problem: string):
   if (!append.files) return;
   const { trees, opensTurn } = append.files;
   const at = { turn: turnOfCheckpoint(session, opensTurn) };
+  session.files.unstoredTurns &&= session.files.unstoredTurns.filter((turn) => turn !== at.turn);
   for (const { name, base, root } of trees) {
     const isFirst = name === "current" && session.files.treeVersion++ === 0;
     if (root !== base || isFirst) changeFiles(owner, { kind: "set", tree: name, root }, at);

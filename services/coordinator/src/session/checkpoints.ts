@@ -49,6 +49,12 @@ export function hasUnsavedBackground({ assignment, options, files }: SessionStat
   return !assignment.holder && files.hasBackground && !files.checkpointProblem && options.workspace.kind !== "fixed";
 }
 
+/** The open turn, if a routine checkpoint would leave the session's state as it is, and so needs no decision. */
+export function turnOfRoutineCheckpoints({ options, turn, files }: SessionState): number | undefined {
+  const isSettled = files.treeVersion > 0 && !files.checkpointProblem && !files.hasBackground;
+  return turn.open && isSettled && options.workspace.kind !== "shared" ? turn.number : undefined;
+}
+
 /** The node that must take a checkpoint before anything else happens to a session that has no holder or open turn. */
 export function nodeToCheckpoint(edit: SessionEdit, fleet: Fleet): NodeState | undefined {
   const { session } = edit;

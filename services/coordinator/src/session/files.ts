@@ -4,18 +4,18 @@ import type { SessionState } from "./state.ts";
 /** The trees that a holder checkpoints, and whose history is kept: the workspace, and an outside agent's state. */
 export const checkpointTrees = ["current", "agent"];
 
+export interface InlinePack {
+  id: string;
+  keyId: string | null;
+  index: Uint8Array;
+  count: number;
+  bytes: Uint8Array;
+}
+
 /** A change to a session's stored files. None copies content. */
 export type FileEffect =
   /** Stores the small pack that came in an append. */
-  | {
-      kind: "pack";
-      id: string;
-      owner: string;
-      keyId: string | null;
-      index: Uint8Array;
-      count: number;
-      bytes: Uint8Array;
-    }
+  | ({ kind: "pack" } & InlinePack)
   /** A null root marks the start of a stretch of history that was not kept. */
   | { kind: "set"; tree: string; root: string | null }
   /** Sets `tree` to the tree `source`, by default `current`, of this session or of the session `from`. */

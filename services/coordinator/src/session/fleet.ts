@@ -17,6 +17,7 @@ export interface NodeState {
   leaving: boolean;
   /** Its computer is about to sleep. Its commands are kept for when it wakes, unless their turn can go on elsewhere. */
   sleeping: boolean;
+  /** Placement knows this only of a node that is not live. */
   seenAtMs: number;
   /** Slots in use. */
   running: number;

@@ -161,7 +161,7 @@ export interface Location {
 
 export interface FilesState {
   site: Assignment_Site;
-  /** Counts the changes to the stored `current` tree. 0 if there is none. */
+  /** 0 while there is no stored `current` tree. */
   treeVersion: number;
   /** Nothing is known of the files before this moment, because the earlier turns were imported or restored. */
   knownFromTurn?: number;

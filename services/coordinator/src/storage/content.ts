@@ -1,5 +1,5 @@
 import assert from "node:assert";
-import { chunkOf, chunkSize, type PackRecord, recordsOf, runJob, Search, threadCount } from "@baton/packs";
+import { chunkOf, chunkSize, isHeavy, type PackRecord, recordsOf, runJob, Search, threadCount } from "@baton/packs";
 import { BatonError, limits, type PackStore, packBySize } from "@baton/protocol";
 import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
@@ -28,7 +28,7 @@ export async function verifiedRecords(pack: Uint8Array): Promise<PackRecord[]> {
   // A pack holds about twice its size.
   const weight = 2 * pack.length;
   const verify = (): Promise<{ bytes: Uint8Array }> => runJob("verify", { bytes: pack }, weight);
-  const { bytes } = await (weight > limits.fileThreads.fromBytes ? verifying(verify) : verify());
+  const { bytes } = await (isHeavy(weight) ? verifying(verify) : verify());
   const records = recordsOf(bytes);
   if (records.length > limits.blobBatchCount) {
     throw new BatonError("too_large", `A pack may hold ${limits.blobBatchCount} chunks.`);

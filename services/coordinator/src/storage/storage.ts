@@ -14,6 +14,11 @@ interface StorageParts extends PacksParts {
   clock: Clock;
 }
 
+/** For the transaction that names checked chunks, in case this process has stood still since the checks. */
+export function requireUnexpired(expiresAtMs: number, nowMs: number): void {
+  if (nowMs >= expiresAtMs) throw new BatonError("unavailable", "Storing the files took too long. Try again.");
+}
+
 /** All stored files. */
 export class Storage {
   readonly places: Places;
@@ -51,18 +56,9 @@ export class Storage {
     await requestRewrite(sql, { place: this.places.current.name, keyId: keys.currentId });
   }
 
-  /**
-   * Runs checks that keep chunks from collection for the grace period. The transaction that then names those chunks
-   * must call the function that comes with the result, which throws if this process has stood still for too long.
-   */
-  async preparing<Result>(checks: () => Promise<Result>): Promise<[Result, requireFresh: () => void]> {
-    const { clock } = this.#parts;
-    const startedMs = clock.now();
-    const requireFresh = (): void => {
-      if (clock.now() - startedMs < limits.storage.graceMs / 2) return;
-      throw new BatonError("unavailable", "Storing the files took too long. Try again.");
-    };
-    return [await checks(), requireFresh];
+  /** Checks keep chunks from collection for a while. Those that begin now hold until this time, by which they must be named. */
+  expiryOfChecks(): number {
+    return this.#parts.clock.now() + limits.storage.graceMs / 2;
   }
 
   /** Frees what is no longer named. Any number of coordinators may do it at once. */

@@ -23,7 +23,7 @@ import {
   type TreeUpdate,
 } from "@baton/protocol";
 import { checkEntry, checkHashes } from "../session/checks.ts";
-import { checkpointTrees, type FileEffect } from "../session/files.ts";
+import { checkpointTrees, type InlinePack } from "../session/files.ts";
 import { readRoot } from "../store/files/trees.ts";
 import type { Store } from "../store/store.ts";
 import { type Content, type Scope, scopeOf, verifiedRecords } from "./content.ts";
@@ -73,9 +73,9 @@ export class Trees {
 
   /**
    * Throws unless a holder's checkpoint is whole: its trees well formed, and every chunk that they name either stored
-   * or in its own pack. Resolves to the effect that stores that pack.
+   * or in its own pack. Resolves to that pack as it will be stored, unless it is empty.
    */
-  async check({ sessionId, trees, pack }: TreeUpdate): Promise<FileEffect[]> {
+  async check({ sessionId, trees, pack }: TreeUpdate): Promise<InlinePack | undefined> {
     if (pack.length > 2 * (limits.inlineBlobBytes + limits.blobBatchCount * recordHeaderBytes)) {
       throw new BatonError("too_large", "The pack is too large to come in an append.");
     }
@@ -86,10 +86,10 @@ export class Trees {
     const records = await verifiedRecords(pack);
     const arriving = new Map(records.map((record) => [record.hash, record]));
     for (const { base, root } of trees) await this.verify(scope, base, root, arriving);
-    if (records.length === 0) return [];
-    const { id, owner, keyId, index } = this.#packs.describe(scope.owner, records, true);
+    if (records.length === 0) return undefined;
+    const { id, keyId, index } = this.#packs.describe(scope.owner, records, true);
     const bytes = this.#store.keys.sealPack({ id, keyId }, joinRecords(records));
-    return [{ kind: "pack", id, owner, keyId, index: index.bytes, count: index.count, bytes }];
+    return { id, keyId, index: index.bytes, count: index.count, bytes };
   }
 
   /** Checks what `root` has and `base` lacks, a page at a time, and keeps it from collection until it is named. */

@@ -1,8 +1,9 @@
 import type { Event } from "@baton/protocol";
 import { eq, lt, sql as template } from "drizzle-orm";
 import { type Chunk, chunkOf } from "../session/edit.ts";
+import { saveChunks } from "./appends.ts";
 import { anyOf, db, nowMs, run, type Sql } from "./database/query.ts";
-import { readLog, saveChunks } from "./log.ts";
+import { readLog } from "./log.ts";
 import { log, unfinishedForks } from "./schema.ts";
 import { type Store, transaction } from "./store.ts";
 

@@ -19,6 +19,7 @@ const isLive = eq(nodes.standing, "live");
 
 function prepareRenewal(
   mayRenew: (p: Params<Beat>) => SQL | undefined,
+  kept: { revision?: SQL } = {},
 ): (sql: Sql, beat: Beat) => Query<{ id: string }> {
   return prepare((p: Params<Beat>) => {
     const isRecent = gt(p.echo, template`${nowMs} - ${p.leaseMs}`);
@@ -29,14 +30,16 @@ function prepareRenewal(
         standing: "live",
         leaving: template`${nodes.leaving} or ${p.leaving}`,
         sleeping: p.sleeping,
+        ...kept,
       })
       .where(and(eq(nodes.id, p.nodeId), eq(nodes.boot, p.boot), isRecent, mayRenew(p)))
       .returning({ id: nodes.id });
   });
 }
 
-const renewUnchanged = prepareRenewal((p) =>
-  and(isLive, gte(nodes.leaving, p.leaving), eq(nodes.sleeping, p.sleeping)),
+const renewUnchanged = prepareRenewal(
+  (p) => and(isLive, gte(nodes.leaving, p.leaving), eq(nodes.sleeping, p.sleeping)),
+  { revision: template`${nodes.revision}` },
 );
 const renewChanging = prepareRenewal(() => mayBeRunning);
 

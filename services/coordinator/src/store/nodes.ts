@@ -6,7 +6,7 @@ import {
   NodeProfile,
   type StartBootRequest,
 } from "@baton/protocol";
-import { and, eq, gt, inArray, lt, ne, notInArray, or, sql as template } from "drizzle-orm";
+import { and, count, eq, gt, inArray, isNotNull, lt, ne, notInArray, or, sql as template } from "drizzle-orm";
 import type { NodeState } from "../session/fleet.ts";
 import { writeAudit } from "./audit.ts";
 import { spendUse } from "./credentials.ts";
@@ -47,6 +47,29 @@ const members = prepare(() => {
 
 export function readNodes(sql: Sql): Query<NodeState> {
   return members(sql, {});
+}
+
+export interface FleetSummary {
+  /** Differs whenever a member has changed, other than by renewing its lease. */
+  revision: number;
+  /** Slots in use, by the id of each node that has any. */
+  running: Record<string, number> | null;
+}
+
+const fleetSummary = prepare(() => {
+  const slots = db
+    .select({ holder: sessions.holder, count: count().as("count") })
+    .from(sessions)
+    .where(and(isNotNull(sessions.holder), sessions.holdsSlot))
+    .groupBy(sessions.holder);
+  return template<FleetSummary[]>`
+    select (select coalesce(sum(${nodes.revision}), 0) from ${nodes} where ${isMember}) as revision,
+      (select json_object_agg(holder, count) from ${slots} slots) as running`;
+});
+
+/** One row, however many nodes there are. */
+export function readFleetSummary(sql: Sql): Query<FleetSummary> {
+  return fleetSummary(sql, {});
 }
 
 export async function findNodeBySecret({ sql }: Store, secret: string): Promise<typeof nodes.$inferSelect | undefined> {

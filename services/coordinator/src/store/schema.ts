@@ -58,6 +58,8 @@ export const credentials = baton.table(
   (table) => [check("credentials_uses", sql`${table.usesLeft} >= 0`)],
 );
 
+const newRevision = sql`floor(random() * 2147483647)`;
+
 export const nodes = baton.table(
   "nodes",
   {
@@ -80,6 +82,11 @@ export const nodes = baton.table(
     owner: userColumn(),
     /** The role of the token that invited it. */
     ownerRole: text({ enum: roles }).notNull().default("operator"),
+    /** Drawn anew at each change but a lease's renewal. A count could repeat after the database has gone back in time. */
+    revision: integer()
+      .notNull()
+      .default(newRevision)
+      .$onUpdate(() => newRevision),
   },
   (table) => [uniqueIndex("nodes_name").on(table.name).where(sql`${table.standing} <> 'removed'`)],
 );
@@ -100,6 +107,8 @@ export const sessions = baton.table(
     holdsSlot: boolean().notNull(),
     /** The id of the node where its background commands may have written files, while no node holds it. */
     backgroundNode: text(),
+    /** The open turn, while a checkpoint would change nothing in this row that any append doesn't. */
+    checkpointTurn: integer(),
     epoch: integer().notNull(),
     head: integer().notNull(),
     recoveries: integer().notNull(),

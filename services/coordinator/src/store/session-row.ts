@@ -1,6 +1,6 @@
 // A session's state as a row. What queries filter on or change has a column, and `detail` holds the rest as JSON.
 import { BatonError, builtinAgentName, Settings, version } from "@baton/protocol";
-import { hasUnsavedBackground } from "../session/checkpoints.ts";
+import { hasUnsavedBackground, turnOfRoutineCheckpoints } from "../session/checkpoints.ts";
 import { holderOf, holdsSlot, type SessionState } from "../session/state.ts";
 import type { sessions } from "./schema.ts";
 
@@ -39,6 +39,7 @@ export function toRow(session: SessionState): SessionRow {
     holder: holderOf(session) ?? null,
     holdsSlot: holdsSlot(session),
     backgroundNode: hasUnsavedBackground(session) ? location.nodeId : null,
+    checkpointTurn: turnOfRoutineCheckpoints(session) ?? null,
     detail: JSON.stringify({ format, ...parts, access, meta, status, log, assignment, location, files }),
   };
 }

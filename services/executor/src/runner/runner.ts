@@ -207,7 +207,7 @@ export class Runner {
     if (isFixed && !files.tracksAgent()) return undefined;
     return async (): Promise<Taken> => {
       const taken = await files.checkpoint(isFixed ? "agent" : extent);
-      this.lackedRoom = /\b(ENOSPC|EDQUOT)\b/.test(taken.record.problem);
+      this.lackedRoom = taken.lackedRoom ?? false;
       return taken;
     };
   }

@@ -70,13 +70,10 @@ export class Runners {
     for (const id of purge) if (!this.#purges.has(id)) void this.#purge(id);
   }
 
-  /** What the command wrote goes into a checkpoint: the runner's next one, or else one that the coordinator assigns. */
   backgroundEnded(sessionId: string): void {
     const ownerId = this.#background.ownerOf(sessionId);
     if (!this.#running.has(sessionId)) this.#background.unshare(sessionId);
-    const runner = this.#running.get(ownerId);
-    if (runner) runner.inbox.noteFilesChanged();
-    else this.#reportChangedFiles(ownerId);
+    this.#requestCheckpoint(ownerId);
   }
 
   processesOf(sessionId: string): SessionProcess[] {
@@ -113,6 +110,13 @@ export class Runners {
     for (const runner of this.#running.values()) runner.abandon();
   }
 
+  /** It will be the runner's next one, or else one that the coordinator assigns. */
+  #requestCheckpoint(sessionId: string): void {
+    const runner = this.#running.get(sessionId);
+    if (runner) runner.inbox.noteFilesChanged();
+    else this.#reportChangedFiles(sessionId);
+  }
+
   #reportChangedFiles(sessionId: string): void {
     const { link, closing, log } = this.#node;
     link.call("filesChanged", { sessionId }, closing).catch((err) => {
@@ -129,7 +133,7 @@ export class Runners {
     const { clock, random, closing } = this.#node;
     const ownerId = this.#background.ownerOf(sessionId);
     sleep(clock, backoffMs(roomBackoff, failures, random.fraction()), closing).then(
-      () => this.#lacksOfRoom.get(sessionId) === failures + 1 && this.backgroundEnded(ownerId),
+      () => this.#lacksOfRoom.get(sessionId) === failures + 1 && this.#requestCheckpoint(ownerId),
       () => {},
     );
   }

@@ -8,6 +8,7 @@ import {
   type BodyOf,
   type ContentStore,
   hasCode,
+  isOutOfSpace,
   limits,
   messageOf,
 } from "@baton/protocol";
@@ -39,6 +40,8 @@ export interface AgentState {
 /** A checkpoint on its way into the log. */
 export interface Taken extends Pick<Append, "files" | "mergedHome"> {
   record: BodyOf<"checkpoint">;
+  /** It failed on a full disk, so it may succeed later. */
+  lackedRoom?: boolean;
   /** Must be called once: with true if it was stored. The workspace's next checkpoint waits for this. */
   settle(stored: boolean): void;
 }
@@ -229,7 +232,7 @@ export class Workspace {
       if (agent && this.#agent) this.#agent.tracker = undefined;
       this.#filesFailed = withFiles;
       Object.assign(record, { problem: messageOf(error), durationMs: performance.now() - startedMs });
-      return { record, files: undefined, mergedHome: false, settle };
+      return { record, files: undefined, mergedHome: false, lackedRoom: isOutOfSpace(error), settle };
     }
   }
 

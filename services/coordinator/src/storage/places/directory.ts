@@ -1,7 +1,7 @@
 import { mkdir, open, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { readRange } from "@baton/packs";
-import { BatonError, messageOf } from "@baton/protocol";
+import { BatonError, isOutOfSpace, messageOf } from "@baton/protocol";
 import type { Place } from "./place.ts";
 
 /** A new name is on the disk only once its directory has been flushed. */
@@ -14,10 +14,8 @@ export function directoryPlace(path: string): Place {
   const pathOf = (file: string): string => join(path, `${file}.pack`);
   const fail = (cause: unknown): never => {
     // A node waits out what is unavailable, and a full disk would hold its turn up with no cause shown.
-    const isFull = ["ENOSPC", "EDQUOT"].includes(String((cause as NodeJS.ErrnoException).code));
-    throw new BatonError(isFull ? "conflict" : "unavailable", `Can't use the packs in ${path}: ${messageOf(cause)}.`, {
-      cause,
-    });
+    const code = isOutOfSpace(cause) ? "disk_full" : "unavailable";
+    throw new BatonError(code, `Can't use the packs in ${path}: ${messageOf(cause)}.`, { cause });
   };
   async function write(file: string, bytes: Uint8Array): Promise<void> {
     if (await mkdir(path, { recursive: true, mode: 0o700 })) await flushDirectory(dirname(path));

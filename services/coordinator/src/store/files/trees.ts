@@ -1,11 +1,12 @@
 import { limits, type Moment, type TreeName } from "@baton/protocol";
 import { and, desc, eq, lte, type SQL, sql as template } from "drizzle-orm";
 import type { SessionEdit } from "../../session/edit.ts";
-import { checkpointTrees, type FileEffect } from "../../session/files.ts";
+import { checkpointTrees, type FileEffect, type InlinePack } from "../../session/files.ts";
 import { joinBytes } from "../database/join-bytes.ts";
 import { anyOf, db, nowMs, type Params, prepare, type Query, run, type Sql } from "../database/query.ts";
-import { recordset } from "../database/recordset.ts";
+import { hexOf, recordset } from "../database/recordset.ts";
 import { sharePacks } from "../database/transaction.ts";
+import { sessions } from "../schema.ts";
 import { grants, packFiles, packs, trees } from "../schema-files.ts";
 import { collectionRequest, requestCollection } from "./collections.ts";
 import { copyGrants } from "./grants.ts";
@@ -59,55 +60,57 @@ function insertTrees(rows: SQL): SQL {
 
 export type NewTree = Pick<TreeRow, "sessionId" | "name" | "root" | "turn" | "seq">;
 
-// A round that changes a file waits for this, so its pack, its grant and its tree are one statement.
-const insertCheckpoints = prepare(
-  (p: Params<{ sessionIds: string[]; trees: string; packs: string; bytes: Uint8Array }>) => {
-    const newTrees = recordset(p.trees, { sessionId, name, root, turn, seq });
-    const columns = {
-      sessionId,
-      id: packs.id,
-      owner: packs.owner,
-      index: packs.index,
-      keyId: packs.keyId,
-      count: seq,
-      start: seq,
-      length: seq,
-    };
-    const { relation, given } = recordset(p.packs, columns);
-    const all = (bit: string): SQL => template`repeat(${template.raw(`'${bit}'`)}, ${given.count})::varbit`;
-    const fileRows = template`select ${given.id}, substr(${p.bytes}::bytea, ${given.start}, ${given.length}) from given`;
-    const packRows = template`
-      select ${given.id}, ${given.owner}, 'postgres', ${given.id}, ${given.length}, ${given.index}, true, null, ${nowMs},
-        ${firstSweepMs}, ${given.keyId}
-      from given`;
-    const grantRows = template`select ${given.sessionId}, ${given.id}, ${all("1")}, ${all("0")}, ${nowMs} from given`;
-    return template`
-      with given as (select * from ${relation}),
-        written as (${db.insert(packFiles).select(fileRows).getSQL()}),
-        packed as (${db.insert(packs).select(packRows).getSQL()}),
-        granted as (${db.insert(grants).select(grantRows).getSQL()}),
-        requested as (${collectionRequest(p.sessionIds, limits.storage.graceMs)})
-      ${insertTrees(template`select * from ${newTrees.relation}`)}`;
-  },
-);
+type NewPack = InlinePack & { sessionId: string };
 
-type InlinePack = Extract<FileEffect, { kind: "pack" }> & { sessionId: string };
+/** Checkpoints as a statement's parameters. A row's `place` says which append of a batch it came in. */
+export interface Checkpoints {
+  trees: string;
+  packs: string;
+  packBytes: Uint8Array;
+}
 
-export function saveCheckpoints(sql: Sql, rows: readonly NewTree[], inline: readonly InlinePack[] = []): Query[] {
-  if (rows.length + inline.length === 0) return [];
+export function toCheckpoints(rows: readonly NewTree[], inline: readonly NewPack[]): Checkpoints {
   const { joined, spans } = joinBytes(inline.map(({ bytes }) => bytes));
-  const described = inline.map(({ sessionId, id, owner, keyId, index, count }, at) => {
-    return { sessionId, id, owner, keyId, index: `\\x${Buffer.from(index).toString("hex")}`, count, ...spans[at] };
-  });
-  const sessionIds = [...rows, ...inline].map((row) => row.sessionId);
-  return [
-    insertCheckpoints(sql, {
-      sessionIds,
-      trees: JSON.stringify(rows),
-      packs: JSON.stringify(described),
-      bytes: joined,
-    }),
-  ];
+  const described = inline.map(({ bytes: _, index, ...pack }, at) => ({ ...pack, index: hexOf(index), ...spans[at] }));
+  return { trees: JSON.stringify(rows), packs: JSON.stringify(described), packBytes: joined };
+}
+
+/**
+ * The `with` queries that store those checkpoints whose `place` meets `isWanted`. A round that changes a file waits for
+ * its pack, its grant and its tree, so they share a statement.
+ */
+export function checkpointInserts(p: Params<Checkpoints>, isWanted: SQL = template`true`): SQL {
+  const newTrees = recordset(p.trees, { sessionId, name, root, turn, seq, place: seq });
+  const { id, index, keyId } = packs;
+  const columns = { sessionId, id, index, keyId, count: seq, start: seq, length: seq, place: seq };
+  const { relation, given } = recordset(p.packs, columns);
+  const all = (bit: string): SQL => template`repeat(${template.raw(`'${bit}'`)}, ${given.count})::varbit`;
+  const owner = db.select({ owner: sessions.owner }).from(sessions).where(eq(sessions.id, given.sessionId));
+  const fileRows = template`
+    select ${given.id}, substr(${p.packBytes}::bytea, ${given.start}, ${given.length}) from new_packs given`;
+  const packRows = template`
+    select ${given.id}, ${owner}, 'postgres', ${given.id}, ${given.length}, ${given.index}, true, null, ${nowMs},
+      ${firstSweepMs}, ${given.keyId}
+    from new_packs given`;
+  const grantRows = template`
+    select ${given.sessionId}, ${given.id}, ${all("1")}, ${all("0")}, ${nowMs} from new_packs given`;
+  const sessionIds = template<
+    string[]
+  >`array(select "sessionId" from new_trees union all select "sessionId" from new_packs)`;
+  return template`
+    new_trees as (select "sessionId", name, root, turn, seq from ${newTrees.relation} where ${isWanted}),
+    new_packs as (select * from ${relation} where ${isWanted}),
+    written as (${db.insert(packFiles).select(fileRows).getSQL()}),
+    packed as (${db.insert(packs).select(packRows).getSQL()}),
+    granted as (${db.insert(grants).select(grantRows).getSQL()}),
+    requested as (${collectionRequest(sessionIds, limits.storage.graceMs)}),
+    named as (${insertTrees(template`select * from new_trees`)})`;
+}
+
+const insertCheckpoints = prepare((p: Params<Checkpoints>) => template`with ${checkpointInserts(p)} select`);
+
+export function saveCheckpoints(sql: Sql, rows: readonly NewTree[], inline: readonly NewPack[] = []): Query[] {
+  return rows.length + inline.length === 0 ? [] : [insertCheckpoints(sql, toCheckpoints(rows, inline))];
 }
 
 function copyTree(sql: Sql, from: string, source: TreeName, to: string, tree: string, at: Moment): Query {
@@ -163,7 +166,7 @@ function queriesFor(sql: Sql, id: string, effect: Exclude<FileEffect, { kind: "s
 export function saveFiles(sql: Sql, edits: readonly SessionEdit[]): Query[] {
   const queries: Query[] = [];
   const rows: NewTree[] = [];
-  const inline: InlinePack[] = [];
+  const inline: NewPack[] = [];
   const flush = (): void => void queries.push(...saveCheckpoints(sql, rows.splice(0), inline.splice(0)));
   let touchesGrants = false;
   // A session may copy from one that changes in the same transaction, so it comes after. A new one comes last.
