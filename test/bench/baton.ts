@@ -45,9 +45,9 @@ export async function startBaton(model: BenchModel, variant: Variant = {}, optio
     ? {}
     : { workspace: { kind: "fixed" as const, node: "worker", dir: cluster.directory() } };
 
-  async function turn(text: string, create: object = session) {
+  async function turn(text: string, create: object = session, through: Client = client) {
     let answer = "";
-    for await (const event of client.run({ text, session: create })) {
+    for await (const event of through.run({ text, session: create })) {
       if (event.type === "assistant_message") answer = event.text;
       else if (event.type === "error") throw new Error(event.message);
       else if (event.type === "tool_result" && event.status === "error") throw new Error(event.output);
@@ -78,5 +78,5 @@ export async function startBaton(model: BenchModel, variant: Variant = {}, optio
       await cluster.stop();
     },
   };
-  return { ...system, turn, cluster, client, session, flags };
+  return { ...system, turn, cluster, client, session, flags, natsUrl };
 }

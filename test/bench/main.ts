@@ -9,12 +9,13 @@ import { type BenchModel, startBenchModel } from "./model.ts";
 const suites: Record<string, (model: BenchModel, effort: Effort) => Promise<Figure[]>> = {
   defaults: async (model, effort) => (await import("./defaults.ts")).benchDefaults(model, effort),
   responses: async (model) => (await import("./responses.ts")).benchResponses(model),
-  search: async (model) => (await import("./search.ts")).benchSearch(model, new RegExp(values.only ?? ".", "i")),
+  search: async (model) => (await import("./search.ts")).benchSearch(model, only),
   scale: async (model) => (await import("./scale.ts")).benchScale(model),
+  fleet: async (model) => (await import("./fleet.ts")).benchFleet(model, only),
   endurance: async (model) => (await import("./scale.ts")).benchEndurance(model),
   interfaces: async (model) => (await import("./interfaces.ts")).benchInterfaces(model),
   chat: async () => (await import("./chat.ts")).benchChat(),
-  files: async (_, effort) => (await import("./files.ts")).benchFiles(effort, new RegExp(values.only ?? ".", "i")),
+  files: async (_, effort) => (await import("./files.ts")).benchFiles(effort, only),
   agents: async () => (await import("./agents.ts")).benchAgents(),
   snapshots: async () => (await import("./snapshots.ts")).benchSnapshots(),
   authorisation: async (model) => (await import("./authorisation.ts")).benchAuthorisation(model),
@@ -32,6 +33,7 @@ const { values, positionals } = parseArgs({
     only: { type: "string" },
   },
 });
+const only = new RegExp(values.only ?? ".", "i");
 const known = ["compare", ...Object.keys(suites)];
 const wanted = positionals.includes("all") ? known : positionals.length > 0 ? positionals : ["compare", "defaults"];
 const effort = { repeats: Number(values.repeats), forMs: Number(values.seconds) * 1000 };

@@ -124,17 +124,6 @@ async function overload({ client, session }: Baton) {
   ];
 }
 
-async function manyNodes(baton: Baton) {
-  const { cluster, client, flags, turn } = baton;
-  for (let joined = 1; joined < 100; joined++) await cluster.join(`node-${joined}`, flags);
-  const { rounds, wallMs } = await drive({ ...baton, turn: (prompt) => turn(prompt, {}) }, 64, 15_000);
-  const online = (await client.api.nodes.list()).nodes.filter(({ state }) => state === "online").length;
-  return [
-    figure("nodes online of 100, each a process", online, ""),
-    figure("  64 scratch sessions spread over them", (rounds / wallMs) * 1000, "rounds/s"),
-  ];
-}
-
 type Scenario = (baton: Baton, model: BenchModel) => Promise<Figure[]>;
 
 async function inFreshClusters(model: BenchModel, scenarios: [Scenario, Variant?][]) {
@@ -150,4 +139,4 @@ async function inFreshClusters(model: BenchModel, scenarios: [Scenario, Variant?
 export const benchScale = (model: BenchModel) =>
   inFreshClusters(model, [[liveSessions, { slots: 1000 }], [manyWatchers], [longSession], [overload]]);
 
-export const benchEndurance = (model: BenchModel) => inFreshClusters(model, [[manyTurns], [manyNodes]]);
+export const benchEndurance = (model: BenchModel) => inFreshClusters(model, [[manyTurns]]);
