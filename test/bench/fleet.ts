@@ -41,9 +41,10 @@ async function benchOne(model: BenchModel, { nodes, coordinators }: Fleet): Prom
     let turns = 0;
     const turn = (prompt: string) => baton.turn(prompt, {}, clients[turns++ % clients.length] as Client);
     const system = { ...baton, processes, turn };
+    await sleep(2000);
+    const idle = await timed(processes, () => sleep(4000));
     await drive(system, 64, 5000);
     const { rounds, wallMs, cpuMs, totalCpuMs } = await drive(system, 64, 5000);
-    const idle = await timed(processes, () => sleep(2000));
     const online = (await client.api.nodes.list()).nodes.filter(({ state }) => state === "online").length;
     const name = `${online} of ${nodes} nodes online, coordinators: ${coordinators}`;
     return [

@@ -40,6 +40,12 @@ export function residentMbOf(pid: number) {
   return Number(/VmRSS:\s+(\d+)/.exec(readProc(`${pid}/status`))?.[1] ?? 0) / 1024;
 }
 
+/** The memory of a process and its descendants. A page that several share is divided among them. */
+export function proportionalMbOf(pid: number) {
+  const kbOf = (each: number) => Number(/^Pss:\s+(\d+)/m.exec(readProc(`${each}/smaps_rollup`))?.[1] ?? 0);
+  return withDescendants(pid).reduce((sum, each) => sum + kbOf(each), 0) / 1024;
+}
+
 /** Runs `work`, and returns how long it took and the CPU time of each named process with its descendants. */
 export async function timed(processes: Record<string, number>, work: () => Promise<unknown>) {
   const read = () => {

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { cleanEnv } from "../support/baton.ts";
 import { type Baton, startBaton } from "./baton.ts";
-import { elapsedMs, type Figure, medianOf } from "./measure.ts";
+import { elapsedMs, type Figure, medianOf, proportionalMbOf, timed } from "./measure.ts";
 import { type BenchModel, nowMs, promptFor } from "./model.ts";
 import { drive } from "./workloads.ts";
 
@@ -76,17 +76,30 @@ export async function benchResponses(model: BenchModel): Promise<Figure[]> {
       ),
       await ms("node frozen, to the next request elsewhere (10 s lease)", 1, () => silentFailoverMs(baton, model)),
     );
-    return [...figures, await warmStart(model)];
+    return [...figures, ...(await startAndIdle(model))];
   } finally {
     await baton.stop();
   }
 }
 
-async function warmStart(model: BenchModel): Promise<Figure> {
+async function startAndIdle(model: BenchModel): Promise<Figure[]> {
   const { cluster, stop } = await startBaton(model, { embedded: true }, { localNode: true });
   const sample = async () => {
     await cluster.terminate("coordinator");
     return elapsedMs(() => cluster.restart("coordinator"));
   };
-  return { name: "warm baton up, embedded, with its node", unit: "ms", value: await medianOf(3, sample).finally(stop) };
+  try {
+    const startMs = await medianOf(3, sample);
+    const { pid } = cluster.process("coordinator");
+    // V8 gives back what the start took once the process has been quiet for some seconds.
+    await sleep(20_000);
+    const { totalCpuMs, wallMs } = await timed({ all: pid }, () => sleep(20_000));
+    return [
+      { name: "warm baton up, embedded, with its node", unit: "ms", value: startMs },
+      { name: "  idle, all its processes", unit: "% of a core", value: (100 * totalCpuMs) / wallMs },
+      { name: "  their memory, with shared pages counted once", unit: "MB", value: proportionalMbOf(pid) },
+    ];
+  } finally {
+    await stop();
+  }
 }

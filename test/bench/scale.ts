@@ -26,19 +26,20 @@ async function noteDelays(events: AsyncIterable<Event>, delays: number[], window
   return failovers;
 }
 
-async function liveSessions(baton: Baton, model: BenchModel) {
+async function liveSessions(count: number, baton: Baton, model: BenchModel) {
   const idleMb = residentMb(baton);
   const delays: number[] = [];
-  const window = { fromMs: nowMs() + 4000, toMs: nowMs() + 14_000 };
-  const runs = times(1000, async (index) => {
+  const rampMs = 4 * count;
+  const window = { fromMs: nowMs() + rampMs, toMs: nowMs() + rampMs + 10_000 };
+  const runs = times(count, async (index) => {
     await sleep(index * 3);
     return noteDelays(
-      baton.client.run({ session: baton.session, text: promptFor(`s${index}`, thirtyASecond(15)) }),
+      baton.client.run({ session: baton.session, text: promptFor(`s${index}`, thirtyASecond(rampMs / 1000 + 11)) }),
       delays,
       window,
     );
   });
-  await sleep(4000);
+  await sleep(rampMs);
   const { cpuMs, wallMs } = await timed(
     { ...baton.processes, model: model.pid, "all, with the clients": process.pid },
     () => sleep(9000),
@@ -46,11 +47,15 @@ async function liveSessions(baton: Baton, model: BenchModel) {
   const busyMb = residentMb(baton);
   const failovers = (await Promise.all(runs)).reduce((sum, count) => sum + count);
   return [
-    figure("1,000 watched sessions at 30 tokens/s: chunks delivered", delays.length / 10, "a second"),
+    figure(
+      `${count.toLocaleString("en")} watched sessions at 30 tokens/s: chunks delivered`,
+      delays.length / 10,
+      "a second",
+    ),
     figure("  model chunk to client, p99", percentile(delays, 0.99), "ms"),
     figure("  failovers", failovers, ""),
     ...Object.entries(cpuMs).map(([name, ms]) => figure(`  CPU of ${name}`, ms / wallMs, "cores")),
-    figure("  memory of coordinator and executor, a session", (busyMb - idleMb) / 1000, "MB"),
+    figure("  memory of coordinator and executor, a session", (busyMb - idleMb) / count, "MB"),
   ];
 }
 
@@ -136,7 +141,18 @@ async function inFreshClusters(model: BenchModel, scenarios: [Scenario, Variant?
   return figures;
 }
 
-export const benchScale = (model: BenchModel) =>
-  inFreshClusters(model, [[liveSessions, { slots: 1000 }], [manyWatchers], [longSession], [overload]]);
+const scenarios: Record<string, [Scenario, Variant?]> = {
+  "1000 sessions": [liveSessions.bind(null, 1000), { slots: 1000 }],
+  "2000 sessions": [liveSessions.bind(null, 2000), { slots: 2000 }],
+  watchers: [manyWatchers],
+  long: [longSession],
+  overload: [overload],
+};
+
+export const benchScale = (model: BenchModel, only: RegExp) =>
+  inFreshClusters(
+    model,
+    Object.entries(scenarios).flatMap(([name, scenario]) => (only.test(name) ? [scenario] : [])),
+  );
 
 export const benchEndurance = (model: BenchModel) => inFreshClusters(model, [[manyTurns]]);

@@ -7,11 +7,12 @@ import { SessionServer } from "../../services/cli/src/stack/postgres/server.ts";
 import { chunkOf } from "../../services/coordinator/src/session/edit.ts";
 import { saveChunks } from "../../services/coordinator/src/store/appends.ts";
 import { connect } from "../../services/coordinator/src/store/database/connect.ts";
+import { liftTimeouts } from "../../services/coordinator/src/store/database/transaction.ts";
 import { readSessions, saveSessions } from "../../services/coordinator/src/store/sessions.ts";
 import type { Sql } from "../../services/coordinator/src/store/store.ts";
 import { type Baton, startBaton } from "./baton.ts";
 import { elapsedMs, type Figure, medianOf } from "./measure.ts";
-import type { BenchModel } from "./model.ts";
+import { type BenchModel, promptFor } from "./model.ts";
 import { latency } from "./workloads.ts";
 
 const count = 100_000;
@@ -50,6 +51,24 @@ async function fill(sql: Sql, modelId: string) {
   }
 }
 
+/** Copies each session nine times, with its log and its words, each copy older than the one before. */
+async function multiply(sql: Sql) {
+  const copyId = "left(md5(copy || $ID), 20)";
+  const ofSession = `'id', ${copyId.replace("$ID", "id")}, 'updated_at_ms', updated_at_ms - copy * ${count}`;
+  const ofRow = `'session_id', ${copyId.replace("$ID", "session_id")}`;
+  const [{ indexdef }] = await sql`select indexdef from pg_indexes where indexname = 'search_words_words'`;
+  await sql.begin(async (tx) => {
+    await liftTimeouts(tx);
+    await tx.unsafe("set local maintenance_work_mem = '1GB'; drop index baton.search_words_words");
+    for (const table of ["sessions", "log", "search_words", "search_cursors"]) {
+      await tx.unsafe(`
+        insert into baton.${table} select made.* from baton.${table} t, generate_series(1, 9) copy,
+          json_populate_record(t, json_build_object(${table === "sessions" ? ofSession : ofRow})) made`);
+    }
+    await tx.unsafe(indexdef);
+  });
+}
+
 const searches = {
   "a word in every session": words[0],
   "two frequent words": `${words[30]} ${words[20]}`,
@@ -76,11 +95,13 @@ async function withDatabase({ cluster }: Baton, work: (sql: Sql) => Promise<unkn
   await cluster.restart("coordinator");
 }
 
-async function benchOn(model: BenchModel, embedded: boolean): Promise<Figure[]> {
+const archives = { Postgres: {}, embedded: { embedded: true }, "a million in Postgres": { isMillion: true } };
+
+async function benchOn(model: BenchModel, title: string, { embedded = false, isMillion = false }): Promise<Figure[]> {
   const baton = await startBaton(model, { embedded, bridged: true });
   const { client } = baton;
   const named = (name: string, unit: string, value: number) => ({
-    name: `${embedded ? "embedded" : "Postgres"}: ${name}`,
+    name: `${title}: ${name}`,
     unit,
     value,
   });
@@ -95,7 +116,10 @@ async function benchOn(model: BenchModel, embedded: boolean): Promise<Figure[]> 
     const indexingMs = await elapsedMs(async () => {
       while (await isIndexing()) await sleep(1000);
     });
-    await withDatabase(baton, (sql) => sql`vacuum analyze`);
+    await withDatabase(baton, async (sql) => {
+      if (isMillion) await multiply(sql);
+      await sql`vacuum analyze`;
+    });
     while (await isIndexing()) await sleep(100);
     const figures = [
       named("indexing 100,000 sessions", "s", indexingMs / 1000),
@@ -104,6 +128,14 @@ async function benchOn(model: BenchModel, embedded: boolean): Promise<Figure[]> 
     ];
     const list = (request: object) => () => elapsedMs(() => client.api.sessions.list({ limit: 30, ...request }));
     figures.push(named("list", "ms", await medianOf(11, list({}))));
+    let opened = 0;
+    const open = async () => {
+      const { id } = await client.api.sessions.get({ sessionId: hashOf(`session ${opened++ * 7001}`).slice(0, 10) });
+      await client.api.sessions.read({ sessionId: id });
+    };
+    figures.push(named("open by a prefix", "ms", await medianOf(11, () => elapsedMs(open))));
+    const turn = () => baton.turn(promptFor("placed", { rounds: 0 }));
+    figures.push(named("create, place and answer", "ms", await medianOf(11, () => elapsedMs(turn))));
     for (const [name, search] of Object.entries(searches))
       figures.push(named(`search for ${name}`, "ms", await medianOf(11, list({ search }))));
     return figures;
@@ -114,7 +146,7 @@ async function benchOn(model: BenchModel, embedded: boolean): Promise<Figure[]> 
 
 export async function benchSearch(model: BenchModel, only: RegExp): Promise<Figure[]> {
   const figures: Figure[] = [];
-  for (const database of ["postgres", "embedded"])
-    if (only.test(database)) figures.push(...(await benchOn(model, database === "embedded")));
+  for (const [title, archive] of Object.entries(archives))
+    if (only.test(title)) figures.push(...(await benchOn(model, title, archive)));
   return figures;
 }
