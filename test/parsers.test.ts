@@ -17,6 +17,8 @@ import { responses } from "../packages/models/src/responses/index.ts";
 import { mentionsOf } from "../packages/tools/src/permissions/mentions.ts";
 import { matchesWildcards } from "../packages/tools/src/permissions/patterns.ts";
 import { effectsOf } from "../packages/tools/src/permissions/shell.ts";
+import { flagCodec } from "../packages/workspace/src/compact/codecs.ts";
+import { PathMap } from "../packages/workspace/src/compact/path-map.ts";
 import { Pacer } from "../packages/workspace/src/disk/pacer.ts";
 import { parseConfig } from "../packages/workspace/src/git/config.ts";
 import { withoutCredentials } from "../packages/workspace/src/git/credentials.ts";
@@ -114,9 +116,9 @@ test("the paths that an index gives are no longer than paths can be", async () =
   const growing = fc.tuple(fc.nat(2), fc.constantFrom("a", "a/", "/", "a/".repeat(500)));
   const indexes = growing.map(([cut, more]) => indexOf(Math.floor(200_000 / (64 + more.length)), cut, more));
   const check = async (index: Buffer) => {
-    const paths = new Set<string>();
+    const paths = new PathMap(flagCodec);
     await addTrackedPaths(paths, index, 20, new Pacer());
-    expect([...paths].reduce((longest, { length }) => Math.max(longest, length), 0)).toBeLessThanOrEqual(
+    expect([...paths.keys()].reduce((longest, { length }) => Math.max(longest, length), 0)).toBeLessThanOrEqual(
       limits.maxPathChars,
     );
   };

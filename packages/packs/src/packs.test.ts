@@ -79,9 +79,14 @@ describe("a tree", () => {
     const pages = new Map<string, Uint8Array>();
     const reader = () => new packs.TreeReader(async (hashes) => hashes.map((hash) => pages.get(hash) as Uint8Array));
     const update = (root: string, changed: FileEntry[], removed: string[] = []) =>
-      packs.updateTree(reader(), root, { changed, removed, replace: false }, ({ hash, bytes }) => {
-        pages.set(hash, bytes);
-      });
+      packs.updateTree(
+        reader(),
+        root,
+        { changed: new Map(changed.map((file) => [file.path, file])), removed },
+        ({ hash, bytes }) => {
+          pages.set(hash, bytes);
+        },
+      );
     return { pages, reader, update, bytes: () => [...pages.values()].reduce((sum, page) => sum + page.length, 0) };
   }
 

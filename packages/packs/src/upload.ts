@@ -9,7 +9,8 @@ export class Upload {
   sentBytes = 0;
   readonly #store: Pick<PackStore, "missing" | "putPack">;
   readonly #sending: Promise<void>[] = [];
-  readonly #added = new Set<string>();
+  /** The chunks that are not stored yet. Of the others the store itself says that it has them. */
+  readonly #unsent = new Set<string>();
   readonly #pages = new Set<string>();
   #cuts: Cut[] = [];
   #buffer = Buffer.alloc(0);
@@ -21,8 +22,8 @@ export class Upload {
 
   /** Copies the chunk. Wait for each call before the next. */
   async add({ hash, bytes }: Blob): Promise<void> {
-    if (this.#added.has(hash)) return;
-    this.#added.add(hash);
+    if (this.#unsent.has(hash)) return;
+    this.#unsent.add(hash);
     if (this.#used + bytes.length > limits.packBytes || this.#cuts.length === limits.blobBatchCount)
       await this.#flush();
     if (this.#used + bytes.length > this.#buffer.length) {
@@ -73,6 +74,7 @@ export class Upload {
       release(bytes);
       if (pack) await this.#store.putPack(pack);
       release(pack);
+      for (const { hash } of cuts) this.#unsent.delete(hash);
     } catch (error) {
       if (error instanceof BatonError) throw error;
       throw new BatonError("unavailable", `Can't upload the workspace's files: ${messageOf(error)}`, { cause: error });

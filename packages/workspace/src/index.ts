@@ -1,6 +1,7 @@
 export { holdsOnlyCopies, type LeftBehind, leftBehind, listLeftBehind } from "./checkpoint/left-behind.ts";
 export { type Checkpoint, Tracker, type TrackerOptions } from "./checkpoint/tracker.ts";
 export { readWorkspaceFile } from "./checkpoint/workspace-file.ts";
+export { readCompactTree } from "./compact/trees.ts";
 export { diffTrees, type FileDiff } from "./diff.ts";
 export { pathInside, realPath } from "./disk/disk.ts";
 export { repositoryNamed } from "./git/repository.ts";
@@ -14,4 +15,4 @@ export { pushWork } from "./remote/push.ts";
 export { type Login, LoginError, Remote, type RemoteAccess } from "./remote/remote.ts";
 export { restore } from "./restore/restore.ts";
 export { changesAlong, netChanges, rewindDirectory } from "./rewind.ts";
-export { applyChanges, differingPaths, type ReadonlyTree, type Tree } from "./tree.ts";
+export { differingPaths, type ReadonlyTree, type Tree } from "./tree.ts";

@@ -1,4 +1,4 @@
-import { BatonError, type FileEntry, type TreeChanges } from "@baton/protocol";
+import { BatonError, type FileEntry } from "@baton/protocol";
 
 /** Entries by path. Every directory has an entry of its own; the root has none. */
 export type Tree = Map<string, FileEntry>;
@@ -34,12 +34,6 @@ export function sameContent(a: FileEntry | undefined, b: FileEntry | undefined):
 
 export function sameEntry(a: FileEntry | undefined, b: FileEntry | undefined): boolean {
   return a?.mode === b?.mode && sameContent(a, b);
-}
-
-export function applyChanges(tree: Tree, changes: TreeChanges): void {
-  if (changes.replace) tree.clear();
-  for (const path of changes.removed) tree.delete(path);
-  for (const entry of changes.changed) tree.set(entry.path, entry);
 }
 
 /** The paths at which two trees differ, each directory before its contents. */

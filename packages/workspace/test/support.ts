@@ -6,16 +6,7 @@ import { dirname, join } from "node:path";
 import { buildPack, chunkOf, emptyRoot, recordsOf, TreeReader } from "@baton/packs";
 import { type Blob, type ContentStore, limits } from "@baton/protocol";
 import { afterAll, expect, vi } from "vitest";
-import {
-  applyChanges,
-  type BringBackOptions,
-  bringBack,
-  DirectoryRecord,
-  pull,
-  restore,
-  Tracker,
-  type Tree,
-} from "../src/index.ts";
+import { type BringBackOptions, bringBack, DirectoryRecord, pull, restore, Tracker, type Tree } from "../src/index.ts";
 
 const sandbox = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "baton-workspace-")));
 afterAll(() => {
@@ -149,7 +140,8 @@ export class Session implements ContentStore {
     const checkpoint = await tracker.checkpoint(changed);
     expect(checkBatch(recordsOf(checkpoint.pack).map(chunkOf))).toBeLessThanOrEqual(limits.inlineBlobBytes);
     await this.putPack(checkpoint.pack);
-    applyChanges(this.current, checkpoint.changes);
+    for (const path of checkpoint.changes.removed) this.current.delete(path);
+    for (const [path, entry] of checkpoint.changes.changed) this.current.set(path, entry);
     const named = new Set(
       [this.current, this.base, this.start].flatMap((tree) => [...tree.values()]).flatMap((entry) => entry.chunks),
     );
@@ -238,4 +230,5 @@ export function lines(edits: Record<number, string> = {}, end = "\n") {
   return Array.from({ length: 10 }, (_, index) => (edits[index] ?? `line ${index}`) + end).join("");
 }
 
+export const noChanges = { changed: { size: 0 }, removed: [] };
 export const nothing = { written: [], deleted: [], merged: [], conflicts: [], branches: [] };

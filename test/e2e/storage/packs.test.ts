@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { buildPack, chunksAt, cutWhole, recordsOf, sha256, updateTree } from "@baton/packs";
-import { type Blob, type FileEntry, limits, parseTreeName } from "@baton/protocol";
+import { type Blob, type Event, type FileEntry, limits, parseTreeName } from "@baton/protocol";
 import { systemClock as clock, systemRandom as random } from "@baton/runtime";
 import { pino } from "pino";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
@@ -12,11 +12,12 @@ import { writeBackup } from "../../../services/coordinator/src/backup/format.ts"
 import { restoreBackup } from "../../../services/coordinator/src/backup/restore.ts";
 import { firstUser, ownedBy } from "../../../services/coordinator/src/session/access.ts";
 import { blankSession } from "../../../services/coordinator/src/session/create.ts";
-import { SessionEdit } from "../../../services/coordinator/src/session/edit.ts";
+import { chunkOf, SessionEdit } from "../../../services/coordinator/src/session/edit.ts";
 import { changeFiles, type FileEffect } from "../../../services/coordinator/src/session/files.ts";
 import { scopeOf } from "../../../services/coordinator/src/storage/content.ts";
 import { Places } from "../../../services/coordinator/src/storage/places/places.ts";
 import { Storage } from "../../../services/coordinator/src/storage/storage.ts";
+import { appendChunks } from "../../../services/coordinator/src/store/appends.ts";
 import { saveFiles } from "../../../services/coordinator/src/store/files/trees.ts";
 import { deleteSessions, saveSessions } from "../../../services/coordinator/src/store/sessions.ts";
 import { openStore, transaction } from "../../../services/coordinator/src/store/store.ts";
@@ -89,18 +90,19 @@ async function open(place: "directory" | "postgres" = "directory", options?: Awa
       const root = await updateTree(
         reader,
         "",
-        { changed, removed: [], replace: true },
+        { changed: new Map(changed.map((entry) => [entry.path, entry])), removed: [] },
         (page) => void blobs.push(page),
       );
       if (!inline) await self.put(id, blobs);
       const base = (await trees.root(id, "current")) ?? "";
       const pack = buildPack(inline ? blobs : []);
-      const effects = await trees.check({
+      const checked = await trees.check({
         sessionId: id,
         trees: [{ name: "current", base, root }],
         pack,
         opensTurn: false,
       });
+      const effects: FileEffect[] = checked ? [{ kind: "pack", ...checked }] : [];
       await self.apply(id, turn, [...effects, { kind: "set", tree: "current", root }]);
     },
     async read(id: string, name = "current") {
@@ -206,6 +208,44 @@ test("a fork has its source's history up to its turn and nothing later, and outl
   expect(await cluster.copies("<turn 2>")).toEqual([0]);
 });
 
+test("of the checkpoints in one statement, only those are stored whose appends are", async () => {
+  const cluster = await open();
+  const { sql } = cluster.store;
+  const faults = { sound: {}, fenced: { epoch: 1 }, "of another turn": { turn: 2 }, expired: { expiresAtMs: 1 } };
+  const ids = Object.keys(faults);
+  for (const id of ids) await cluster.checkpoint(id, 1, { f: "old" });
+  await sql`update baton.sessions set state = 'running', holder = 'a', holds_slot = true, checkpoint_turn = 1`;
+  const chunks = Object.entries(faults).map(async ([sessionId, fault]) => {
+    const { epoch, turn, expiresAtMs } = { epoch: 0, turn: 1, expiresAtMs: Date.now() + 60_000, ...fault };
+    const content = blob(`new in ${sessionId}`);
+    const page = blob(JSON.stringify({ entries: [["f", "file", 0, content.bytes.length, "", content.hash]] }));
+    const trees = [{ name: "current", base: "", root: page.hash }];
+    const pack = await cluster.storage.trees.check({
+      sessionId,
+      trees,
+      pack: buildPack([content, page]),
+      opensTurn: false,
+    });
+    const record = {
+      type: "notice",
+      code: "",
+      message: "",
+      sessionId,
+      seq: 1,
+      atMs: 0,
+      node: "",
+      epoch,
+      turn,
+    } as Event;
+    const checkpoint = { trees, pack, expiresAtMs };
+    return { ...chunkOf(sessionId, [record]), holder: "a", epoch, progress: false, checkpoint };
+  });
+  expect(await appendChunks(sql, await Promise.all(chunks))).toEqual([true, false, false, false]);
+  const files = await Promise.all(ids.map((id) => cluster.read(id)));
+  expect(files.map(({ f }) => f)).toEqual(["new in sound", "old", "old", "old"]);
+  expect(await cluster.copies(...ids.map((id) => `new in ${id}`))).toEqual([1, 0, 0, 0]);
+});
+
 test("a checkpoint is refused if it names content or a page that its session lacks, or a path outside", async () => {
   const cluster = await open();
   await cluster.checkpoint("other", 1, { f: "theirs" });
@@ -218,9 +258,10 @@ test("a checkpoint is refused if it names content or a page that its session lac
     });
   const page = (path: string, ...chunks: string[]) =>
     blob(JSON.stringify({ entries: [[path, "file", 0, 0, "", ...chunks]] }));
-  const [naming, escaping] = [page("f", blob("theirs").hash), page("../f")];
+  const [naming, escaping, unwritable] = [page("f", blob("theirs").hash), page("../f"), page("\ud800")];
   await expect(check(naming.hash, naming)).rejects.toThrow("has no blob");
   await expect(check(escaping.hash, escaping)).rejects.toThrow("not a path inside");
+  await expect(check(unwritable.hash, unwritable)).rejects.toThrow("not a path inside");
   await expect(check((await cluster.storage.trees.root("other", "current")) as string)).rejects.toThrow("lacks");
   await expect(check(blob("x").hash, { ...blob("x"), bytes: Buffer.from("y") })).rejects.toThrow("doesn't match");
 });

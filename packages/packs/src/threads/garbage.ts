@@ -4,15 +4,19 @@ import { runInNewContext } from "node:vm";
 import { isMainThread } from "node:worker_threads";
 
 const collectEveryMs = 50;
+const trimEveryMs = 200;
+const trimFromBytes = 220 * 2 ** 20;
 const relaxAfterMs = 2000;
-const slowGrowth = "--semi-space-growth-factor=1 --heap-growing-percent=100";
+const slowGrowth = "--semi-space-growth-factor=1 --heap-growing-percent=30";
 const usualGrowth = "--semi-space-growth-factor=2 --heap-growing-percent=0";
 
 let collect: ((options: { type: "minor" }) => void) | undefined;
 let collectedAtMs = 0;
+let mallocTrim: Promise<((keptBytes: number) => void) | undefined> | undefined;
+let trimmedAtMs = 0;
 let relaxing: NodeJS.Timeout | undefined;
 
-/** A tree's entries all survive, which V8 would answer by letting 200 MB of garbage pile up around them. */
+/** A tree's pages survive for a while, which V8 would answer by letting 200 MB of garbage pile up around them. */
 function slowHeapGrowth(): void {
   if (relaxing?.refresh()) return;
   setFlagsFromString(slowGrowth);
@@ -20,6 +24,16 @@ function slowHeapGrowth(): void {
     relaxing = undefined;
     setFlagsFromString(usualGrowth);
   }, relaxAfterMs).unref();
+}
+
+/** glibc keeps freed buffers for each thread, 60 MB of them in all, until it is asked for them. No other C library can be. */
+function returnFreedMemory(): void {
+  if (performance.now() - trimmedAtMs < trimEveryMs || process.memoryUsage.rss() < trimFromBytes) return;
+  trimmedAtMs = performance.now();
+  mallocTrim ??= import("koffi")
+    .then(({ default: koffi }) => koffi.load(null).func("int malloc_trim(size_t)"))
+    .catch(() => undefined);
+  void mallocTrim.then((trim) => trim?.(0));
 }
 
 /**
@@ -34,5 +48,6 @@ export function collectGarbage(): void {
     collect = runInNewContext("gc");
   }
   collect?.({ type: "minor" });
+  if (isMainThread) returnFreedMemory();
   collectedAtMs = performance.now();
 }

@@ -1,5 +1,7 @@
 import { BatonError, type Blob, type FileEntry, limits } from "@baton/protocol";
 import { LRUCache } from "lru-cache";
+import type { StringTable } from "../string-table.ts";
+import { collectGarbage } from "../threads/garbage.ts";
 import { malformed, type Page, type PageRef, parsePage } from "./pages.ts";
 
 /** The root of a tree with no entries. */
@@ -8,6 +10,8 @@ export const emptyRoot = "";
 /** A tree of the most paths allowed has five levels or so. */
 const maxLevels = 12;
 const pagesPerRead = 256;
+/** More pages than this at once would only push each other, and all others, out of the cache. */
+export const maxCachedPages = 1000;
 
 export type PageCache = LRUCache<string, Page>;
 
@@ -105,7 +109,7 @@ export class TreeReader {
   }
 
   /** Adds the hash of every page and chunk of a tree to `named`. Pages that it already holds in `seen` are skipped. */
-  async mark(root: string, named: Set<string>, seen: Set<string>): Promise<void> {
+  async mark(root: string, named: Set<string> | StringTable, seen: Set<string>): Promise<void> {
     for (let level = root === emptyRoot ? [] : [root]; level.length > 0; ) {
       const unseen = level.filter((hash) => !seen.has(hash) && seen.add(hash));
       level = [];
@@ -125,7 +129,10 @@ export class TreeReader {
   }
 
   async *#pages(refs: readonly PageRef[]): AsyncGenerator<[PageRef, Page]> {
+    const parse = (hash: string, bytes: Uint8Array): Page =>
+      refs.length > maxCachedPages ? parsePage(hash, bytes) : this.remember({ hash, bytes });
     for (let start = 0; start < refs.length; start += pagesPerRead) {
+      if (refs.length > pagesPerRead) collectGarbage();
       const batch = refs.slice(start, start + pagesPerRead);
       const pages = batch.map(([, hash]) => this.#cache.get(this.#scope + hash));
       const absent = batch.flatMap(([, hash], at) => (pages[at] ? [] : hash));
@@ -133,7 +140,7 @@ export class TreeReader {
       if (read.length !== absent.length) throw new BatonError("internal", "A tree's pages could not all be read.");
       for (const [at, ref] of batch.entries()) {
         const [last, hash] = ref;
-        const page = pages[at] ?? this.remember({ hash, bytes: read.shift() as Uint8Array });
+        const page = pages[at] ?? parse(hash, read.shift() as Uint8Array);
         if (last !== "" && lastPathOf(page) !== last) throw malformed(hash);
         yield [ref, page];
       }

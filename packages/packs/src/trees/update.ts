@@ -1,7 +1,12 @@
-import type { Blob, FileEntry, TreeChanges } from "@baton/protocol";
+import type { Blob, FileEntry } from "@baton/protocol";
 import { sha256 } from "../format/chunker.ts";
 import { encodeEntry, encodePage, endsPage, fullPageBytes, type Page, type PageRef } from "./pages.ts";
-import { emptyRoot, type TreeReader } from "./reader.ts";
+import { emptyRoot, maxCachedPages, type TreeReader } from "./reader.ts";
+
+export interface Changes {
+  changed: ReadonlyMap<string, FileEntry>;
+  removed: readonly string[];
+}
 
 type SavePage = (bytes: Uint8Array, page: Page) => Promise<string>;
 
@@ -21,7 +26,7 @@ class LeafWriter {
     return this.#rows.length === 0;
   }
 
-  async add(entries: readonly FileEntry[]): Promise<void> {
+  async add(entries: Iterable<FileEntry>): Promise<void> {
     for (const entry of entries) {
       const row = encodeEntry(entry);
       // A huge file's list of chunks gets a page to itself, so that its neighbours' changes don't send it again.
@@ -56,50 +61,55 @@ async function writeBranches(children: readonly PageRef[], level: number, save: 
   return branches;
 }
 
-const byPath = (a: FileEntry, b: FileEntry): number => (a.path < b.path ? -1 : 1);
+/** A leaf's entries after the changes at these paths. Both lists are sorted. */
+function* merge(entries: readonly FileEntry[], paths: string[], changed: Changes["changed"]): Generator<FileEntry> {
+  let at = 0;
+  for (const path of paths) {
+    for (let old = entries[at]; old && old.path <= path; old = entries[++at]) if (old.path < path) yield old;
+    const entry = changed.get(path);
+    if (entry) yield entry;
+  }
+  yield* entries.slice(at);
+}
 
 /** Applies changes to a stored tree, gives each new page to `onPage`, and resolves to the new root. */
 export async function updateTree(
   reader: TreeReader,
   root: string,
-  { changed, removed, replace }: TreeChanges,
+  { changed, removed }: Changes,
   onPage: (page: Blob) => Promise<void> | void,
 ): Promise<string> {
-  if (!replace && changed.length + removed.length === 0) return root;
-  const { leaves, hashes } = await reader.outline(replace ? emptyRoot : root);
+  if (changed.size + removed.length === 0) return root;
+  const { leaves, hashes } = await reader.outline(root);
+  let savedPages = 0;
   const save: SavePage = async (bytes, page) => {
     const hash = sha256(bytes);
     if (hashes.has(hash)) return hash;
-    reader.remember({ hash, bytes }, page);
+    if (page.pages || ++savedPages <= maxCachedPages) reader.remember({ hash, bytes }, page);
     await onPage({ hash, bytes });
     return hash;
   };
 
-  // Both lists are taken from their ends.
-  const added = changed.toSorted(byPath).reverse();
-  const dropped = leaves.length === 0 ? [] : [...removed, ...changed.map(({ path }) => path)].sort().reverse();
-  const take = <Item>(items: Item[], pathOf: (item: Item) => string, through: string | undefined): Item[] => {
-    const kept = through === undefined ? 0 : items.findLastIndex((item) => pathOf(item) > through) + 1;
-    return items.splice(kept);
-  };
+  const sorted = [...changed.keys(), ...removed.filter((path) => !changed.has(path))].sort();
+  let taken = 0;
   const plan = leaves.map((leaf) => {
-    const through = leaf === leaves.at(-1) ? undefined : leaf[0];
-    return { leaf, added: take(added, ({ path }) => path, through), dropped: take(dropped, (path) => path, through) };
+    const start = taken;
+    while (taken < sorted.length && (leaf === leaves.at(-1) || (sorted[taken] as string) <= leaf[0])) taken++;
+    return { leaf, paths: sorted.slice(start, taken) };
   });
 
   const writer = new LeafWriter(save);
-  const touched = reader.leaves(plan.flatMap(({ leaf, dropped }) => (dropped.length > 0 ? [leaf] : [])));
-  for (const { leaf, added, dropped } of plan) {
-    if (dropped.length === 0 && writer.isBetweenPages) {
+  const touched = reader.leaves(plan.flatMap(({ leaf, paths }) => (paths.length > 0 ? [leaf] : [])));
+  for (const { leaf, paths } of plan) {
+    if (paths.length === 0 && writer.isBetweenPages) {
       writer.leaves.push(leaf);
       continue;
     }
     // An untouched leaf is read when the one before it has lost the path that ended it.
-    const entries: FileEntry[] = (await (dropped.length > 0 ? touched : reader.leaves([leaf])).next()).value;
-    const gone = new Set(dropped);
-    await writer.add([...entries.filter(({ path }) => !gone.has(path)), ...added].sort(byPath));
+    const entries: FileEntry[] = (await (paths.length > 0 ? touched : reader.leaves([leaf])).next()).value;
+    await writer.add(merge(entries, paths, changed));
   }
-  await writer.add(added.reverse());
+  if (leaves.length === 0) await writer.add(merge([], sorted, changed));
   await writer.flush();
 
   let pages = writer.leaves;

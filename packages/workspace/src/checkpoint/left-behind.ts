@@ -1,5 +1,6 @@
 import type { Stats } from "node:fs";
 import { limits } from "@baton/protocol";
+import { compactTree } from "../compact/trees.ts";
 import { explain, lstat } from "../disk/disk.ts";
 import { Pacer } from "../disk/pacer.ts";
 import { parentOf } from "../tree.ts";
@@ -36,7 +37,7 @@ export async function leftBehind(options: {
   const { onSkipped, list } = listLeftBehind();
   try {
     const { carry } = await readWorkspaceFile(options.root);
-    await new Walker(options.root, options.neverCopy ?? [], new Map()).walk(
+    await new Walker(options.root, options.neverCopy ?? [], compactTree()).walk(
       {
         pacer: new Pacer(),
         withoutGit: true,
@@ -66,7 +67,7 @@ export async function holdsOnlyCopies(
   };
   try {
     const { carry } = await readWorkspaceFile(root);
-    await new Walker(root, neverCopy, new Map()).walk({ pacer: new Pacer(), found, skipped }, carry);
+    await new Walker(root, neverCopy, compactTree()).walk({ pacer: new Pacer(), found, skipped }, carry);
     return true;
   } catch {
     return !lstat(root);

@@ -1,5 +1,8 @@
 import { readdirSync, type Stats } from "node:fs";
 import { basename } from "node:path";
+import type { StringTable } from "@baton/packs";
+import { flagCodec } from "../compact/codecs.ts";
+import { type Codec, PathMap } from "../compact/path-map.ts";
 import { coarseTickMs, hasErrno, lstat } from "../disk/disk.ts";
 import type { Pacer } from "../disk/pacer.ts";
 import { childOf, parentOf, stepsTo } from "../tree.ts";
@@ -9,6 +12,16 @@ interface Identity {
   ino: number;
   bornMs: number;
 }
+
+const identityCodec: Codec<Identity> = {
+  bytes: 16,
+  write({ ino, bornMs }, page, at): boolean {
+    page.writeDoubleLE(ino, at);
+    page.writeDoubleLE(bornMs, at + 8);
+    return true;
+  },
+  read: (page, at) => ({ ino: page.readDoubleLE(at), bornMs: page.readDoubleLE(at + 8) }),
+};
 
 type Born = Pick<Stats, "ino" | "birthtimeMs" | "mtimeMs">;
 
@@ -27,19 +40,29 @@ interface Place {
  * deletion, and a pull would then remove the user's copy.
  */
 export class Moves {
-  readonly #identities = new Map<string, Identity>();
+  readonly #identities: PathMap<Identity>;
   /** The top-most paths that no checkpoint holds. */
   readonly #skipped = new Set<string>();
   /** The paths that got a new identity since the last checkpoint. */
-  readonly #arrivals = new Set<string>();
+  readonly #arrivals: PathMap<true>;
   /** Nothing that is sought was moved before this time. */
   #sinceMs = 0;
+
+  constructor(paths: StringTable) {
+    this.#identities = new PathMap(identityCodec, paths);
+    this.#arrivals = new PathMap(flagCodec, paths);
+  }
+
+  moveTo(paths: StringTable): void {
+    this.#identities.moveTo(paths);
+    this.#arrivals.moveTo(paths);
+  }
 
   noteHeld(path: string, stats: Born): void {
     const [known, now] = [this.#identities.get(path), identityOf(stats)];
     if ((known?.ino === now.ino && known.bornMs === now.bornMs) || isInGit(path)) return;
     this.#identities.set(path, now);
-    this.#arrivals.add(path);
+    this.#arrivals.set(path, true);
   }
 
   noteSkipped(path: string): void {
@@ -86,7 +109,7 @@ export class Moves {
 
   /** The likeliest first. A move changes the directory that it goes into, so files in the others are passed over. */
   async *#candidates({ root, neverCopy }: Place, pacer: Pacer): AsyncGenerator<[string, Identity]> {
-    for (const path of this.#arrivals) {
+    for (const path of this.#arrivals.keys()) {
       const identity = this.#identities.get(path);
       if (identity) yield [path, identity];
     }

@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { capture, contents, directory, lines, newPath, workedOn } from "../../test/support.ts";
+import { capture, contents, directory, lines, newPath, noChanges, workedOn } from "../../test/support.ts";
 import { stepsTo } from "../tree.ts";
 
 // Few names and few contents, so that the sides often meet at one path.
@@ -60,7 +60,7 @@ test("after any edits, the checkpoints add up to the directory, and restore it o
       const [before, aside] = [contents(away), directory()];
       const restored = await session.restore(away, aside);
       expect(state(away)).toEqual(state(root));
-      expect((await session.commit(restored)).changes).toMatchObject({ changed: [], removed: [] });
+      expect((await session.commit(restored)).changes).toMatchObject(noChanges);
       const saved = fs.readdirSync(aside).map((name) => contents(join(aside, name)))[0] ?? {};
       for (const [name, text] of Object.entries(before)) {
         if (!name.endsWith("/")) expect([contents(away)[name], saved[name]]).toContain(text);

@@ -1,4 +1,6 @@
 import { wholeFileBytes } from "@baton/packs";
+import { readingCodec } from "../compact/codecs.ts";
+import { PathMap } from "../compact/path-map.ts";
 import { hasErrno, KeepsChanging, type OnChunk, type Reading, readFile, type Source } from "../disk/disk.ts";
 import type { Pacer } from "../disk/pacer.ts";
 import { readSmallFiles } from "../disk/read-small.ts";
@@ -6,7 +8,7 @@ import { databaseOf, isDatabase, journalSuffixes, readDatabase } from "../disk/s
 
 export interface Readings {
   /** Undefined for a file that is gone. */
-  byPath: Map<string, Reading | undefined>;
+  byPath: PathMap<Reading | undefined>;
   /** Files that could not be read, and keep their earlier version. */
   stale: string[];
 }
@@ -16,19 +18,23 @@ const minBatchedFiles = 32;
 
 /** Reads the files that may have changed. `sizes` has every path that the checkpoint holds, or at least these. */
 export async function readChanged(
-  sources: readonly Source[],
+  sources: PathMap<Source>,
   sizes: ReadonlyMap<string, number>,
   pacer: Pacer,
   onChunk: OnChunk,
 ): Promise<Readings> {
-  const byPath = new Map<string, Reading | undefined>();
+  const byPath = new PathMap(readingCodec, sources.paths);
   const stale = new Set<string>();
   const sizeOf = ({ path }: Source): number => sizes.get(path) ?? 0;
-  const small = sources.filter(
-    (source) => sizeOf(source) <= wholeFileBytes && !source.rewrite && !databaseOf(source.path),
-  );
-  if (small.length >= minBatchedFiles) await readSmallFiles(small, sizeOf, byPath, onChunk);
-  for (const source of sources) {
+  function* small(): Generator<Source> {
+    for (const source of sources.values()) {
+      if (sizeOf(source) <= wholeFileBytes && !source.rewrite && !databaseOf(source.path)) yield source;
+    }
+  }
+  if (sources.size >= minBatchedFiles) {
+    await readSmallFiles(small(), sizeOf, (reading) => byPath.set(reading.entry.path, reading), onChunk);
+  }
+  for (const source of sources.values()) {
     if (pacer.due) await pacer.rest();
     if (byPath.has(source.path) || stale.has(source.path)) continue;
     let database: Source | undefined;

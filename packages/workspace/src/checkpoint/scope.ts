@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { dirname, join } from "node:path";
+import { StringTable } from "@baton/packs";
 import type { Ignore } from "ignore";
 import { lstat, pathInside, readSettings } from "../disk/disk.ts";
 import { Pacer } from "../disk/pacer.ts";
@@ -40,6 +41,12 @@ export class Scopes {
   #ignored = new Map<string, string>();
   #lastIgnored = new Map<string, string>();
   readonly #checks = new Map<string, IgnoreCheck>();
+  readonly #paths: StringTable;
+
+  /** Most of what git tracks is in the workspace's table of paths already. */
+  constructor(paths = new StringTable()) {
+    this.#paths = paths;
+  }
 
   /** Begins a scan, and forgets what the last one didn't use. */
   refresh(): void {
@@ -118,9 +125,10 @@ export class Scopes {
     return ignored;
   }
 
-  async #trackedIn(repository: Repository, pacer: Pacer): Promise<ReadonlySet<string>> {
+  async #trackedIn(repository: Repository, pacer: Pacer): Promise<Tracked["paths"]> {
     const { gitDir } = repository;
-    const tracked = this.#tracked.get(gitDir) ?? (await readTracked(repository, this.#lastTracked.get(gitDir), pacer));
+    const tracked =
+      this.#tracked.get(gitDir) ?? (await readTracked(repository, this.#lastTracked.get(gitDir), this.#paths, pacer));
     this.#tracked.set(gitDir, tracked);
     return tracked.paths;
   }

@@ -1,5 +1,7 @@
 import { BatonError, limits } from "@baton/protocol";
 import prettyBytes from "pretty-bytes";
+import { numberCodec } from "../compact/codecs.ts";
+import { PathMap } from "../compact/path-map.ts";
 import type { Pacer } from "../disk/pacer.ts";
 import { parentOf } from "../tree.ts";
 
@@ -12,11 +14,11 @@ export function checkPathLength(path: string): void {
 }
 
 /** The refusal of a workspace, given the size of each path seen so far. */
-export async function tooLarge(sizes: ReadonlyMap<string, number>, pacer: Pacer): Promise<BatonError> {
+export async function tooLarge(sizes: PathMap<number>, pacer: Pacer): Promise<BatonError> {
   const byCount = sizes.size > limits.maxWorkspaceFiles;
   const show = (amount: number): string =>
     byCount ? `${amount.toLocaleString("en")} files` : prettyBytes(amount, { binary: true });
-  const totals = new Map<string, number>();
+  const totals = new PathMap(numberCodec, sizes.paths);
   await pacer.each(sizes, ([file, size]) => {
     for (let path = file; path; path = parentOf(path)) totals.set(path, (totals.get(path) ?? 0) + (byCount ? 1 : size));
   });

@@ -14,11 +14,14 @@ import {
   git,
   home,
   newPath,
+  noChanges,
   repository,
   Session,
   travel,
   write,
 } from "../../test/support.ts";
+import { numberCodec } from "../compact/codecs.ts";
+import { PathMap } from "../compact/path-map.ts";
 import { settledStamp } from "../disk/disk.ts";
 import { Pacer } from "../disk/pacer.ts";
 import { leftBehind } from "./left-behind.ts";
@@ -36,13 +39,13 @@ vi.mock("node:fs", async (original) => {
 });
 
 const summary = ({ changes }: Checkpoint) =>
-  [...changes.changed.map(({ path }) => `+${path}`), ...changes.removed.map((path) => `-${path}`)].sort();
+  [...Array.from(changes.changed.keys(), (path) => `+${path}`), ...changes.removed.map((path) => `-${path}`)].sort();
 
 test("only what changed is sent, and small content rides in the append", async () => {
   const big = randomBytes(3 * limits.blobBytes);
   const root = directory({ big, small: "1" });
   const { session, tracker } = await capture(root);
-  expect(await session.commit(tracker)).toMatchObject({ changes: { changed: [], removed: [] }, sentBytes: 0 });
+  expect(await session.commit(tracker)).toMatchObject({ changes: noChanges, sentBytes: 0 });
 
   big[limits.blobBytes + 1] ^= 1;
   write(root, { big });
@@ -56,6 +59,21 @@ test("only what changed is sent, and small content rides in the append", async (
   expect(summary(checkpoint)).toEqual(["+moved", "+small", "+twin", "-big"]);
   expect(checkpoint.sentBytes).toBe(2);
   expect(recordsOf(checkpoint.pack).map(chunkOf)).toContainEqual(Buffer.from("22"));
+});
+
+test("paths that are gone are forgotten, and those that stay keep their inodes", async () => {
+  const root = directory({ ".gitignore": "*.log", kept: "1" });
+  const { session, tracker } = await capture(root);
+  await session.commit(tracker);
+  write(root, Object.fromEntries(Array.from({ length: 10_100 }, (_, at) => [`many/${at}`, ""])));
+  await session.commit(tracker);
+  fs.rmSync(join(root, "many"), { recursive: true });
+  await session.commit(tracker);
+  expect(tracker.knownPaths).toBeGreaterThan(10_000);
+
+  fs.renameSync(join(root, "kept"), join(root, "kept.log"));
+  expect(summary(await session.commit(tracker, "command"))).toEqual(["+kept.log", "-kept"]);
+  expect(tracker.knownPaths).toBe(3);
 });
 
 test("content that returns is sent again, since the store may have dropped it", async () => {
@@ -174,8 +192,10 @@ test.each([[undefined], [["data/disk.img"]]])("a 5 GB file is refused unread (re
 });
 
 test("too many files are named by the directory that holds them", async () => {
-  const sizes = new Map(Array.from({ length: limits.maxWorkspaceFiles }, (_, index) => [`web/deps/${index}`, 1]));
-  const error = await tooLarge(sizes.set("video", 1e9), new Pacer());
+  const sizes = new PathMap(numberCodec);
+  for (let index = 0; index < limits.maxWorkspaceFiles; index++) sizes.set(`web/deps/${index}`, 1);
+  sizes.set("video", 1e9);
+  const error = await tooLarge(sizes, new Pacer());
   expect(error.message).toContain("limit of 250,000 files for a checkpoint. Largest: web/deps (250,000 files), video");
 });
 
@@ -187,7 +207,7 @@ test("a checkpoint that fails half way leaves the tree as it was, and the next o
     .mockImplementationOnce(Session.prototype.put)
     .mockRejectedValueOnce(new Error("connection lost"));
   await expect(tracker.checkpoint(["a", "big"])).rejects.toMatchObject({ code: "unavailable" });
-  expect(tracker.tree).toEqual(session.current);
+  expect(new Map(tracker.tree)).toEqual(session.current);
   session.stored.clear();
   expect(summary(await session.commit(tracker, []))).toEqual(["+a", "+big"]);
 });

@@ -1,8 +1,20 @@
 import assert from "node:assert";
 import type { Stats } from "node:fs";
 import { resolve } from "node:path";
-import { emptyRoot, readChunks, startThreads, TreeReader, Upload, updateTree } from "@baton/packs";
-import { type FileEntry, limits, type PackStore, type TreeChanges } from "@baton/protocol";
+import {
+  type Changes,
+  emptyRoot,
+  readChunks,
+  StringTable,
+  startThreads,
+  TreeReader,
+  Upload,
+  updateTree,
+} from "@baton/packs";
+import { type FileEntry, limits, type PackStore } from "@baton/protocol";
+import { entryCodec, numberCodec, sourceCodec, stampCodec } from "../compact/codecs.ts";
+import { PathMap } from "../compact/path-map.ts";
+import { type CompactTree, compactTree } from "../compact/trees.ts";
 import { explain, lstat, pathInside, readOther, realPath, type Source, type Stamp, sameStamp } from "../disk/disk.ts";
 import { Pacer } from "../disk/pacer.ts";
 import { databaseOf } from "../disk/sqlite.ts";
@@ -14,7 +26,6 @@ import {
   type ReadonlyTree,
   sameEntry,
   stepsTo,
-  type Tree,
 } from "../tree.ts";
 import { type Filter, FilterWalker } from "./filter-walker.ts";
 import { Moves } from "./moves.ts";
@@ -58,7 +69,7 @@ export interface Checkpoint {
   /** The roots of the tree before and after the changes. */
   base: string;
   root: string;
-  changes: TreeChanges;
+  changes: Changes;
   /** New chunks that were not uploaded, and must be stored with the root. */
   pack: Uint8Array;
   /** All new content, uploaded or not. */
@@ -72,26 +83,31 @@ export type Changed = readonly string[] | "command";
 
 /** What names and stamps tell, before any content is read. */
 interface Survey {
-  changes: TreeChanges;
+  changes: { changed: CompactTree; removed: string[] };
   /** The size of each path seen. */
-  sizes: Map<string, number>;
-  toRead: Source[];
+  sizes: PathMap<number>;
+  toRead: PathMap<Source>;
   stale: string[];
 }
 
 class TooManyFiles extends Error {}
 
+/** A table of paths is replaced when those that are gone outnumber the others by this much. */
+const maxGonePaths = 10_000;
+
 /** Takes a workspace's checkpoints, each as the changes since the one before. */
 export class Tracker {
   readonly #options: Omit<TrackerOptions, "tree">;
-  readonly #tree: Tree;
-  readonly #stamps: Map<string, Stamp>;
+  readonly #tree: CompactTree;
+  readonly #stamps: PathMap<Stamp>;
   readonly #reader: TreeReader;
   readonly #moves: Moves;
   readonly #maxBytes: number;
   readonly #maxFiles: number;
   #root: string;
   #bytes = 0;
+  /** The size of the table of paths after its first scan, which adds those that git tracks. */
+  #scannedPaths: number | undefined;
   #walker: Walker | FilterWalker | undefined;
   #watcher: Watcher | undefined;
   /** When the last scan began. */
@@ -100,21 +116,17 @@ export class Tracker {
   #queue: Promise<unknown> = Promise.resolve();
 
   /** `stamps` vouch for files that are known to match the tree, and `moves` knows their inodes. */
-  constructor({ tree, ...options }: TrackerOptions, stamps = new Map<string, Stamp>(), moves = new Moves()) {
-    this.#moves = moves;
+  constructor({ tree, ...options }: TrackerOptions, stamps?: PathMap<Stamp>, moves?: Moves) {
     this.#options = options;
-    this.#tree = new Map(tree);
-    this.#stamps = stamps;
+    this.#tree = compactTree(tree);
+    this.#stamps = stamps ?? new PathMap(stampCodec, this.#tree.paths);
+    this.#moves = moves ?? new Moves(this.#tree.paths);
     this.#reader = options.reader ?? new TreeReader((hashes) => readChunks(options.blobs, hashes));
     this.#maxBytes = options.maxBytes ?? limits.maxWorkspaceBytes;
     this.#maxFiles = options.maxFiles ?? limits.maxWorkspaceFiles;
     this.#root = options.treeRoot ?? emptyRoot;
     assert(this.#root !== emptyRoot || tree.size === 0, "A tree that has entries comes with its root.");
     for (const { size } of tree.values()) this.#bytes += size;
-  }
-
-  get #within(): string | undefined {
-    return this.#options.isSealed ? realPath(this.#options.root) : undefined;
   }
 
   get treeRoot(): string {
@@ -129,6 +141,11 @@ export class Tracker {
   /** The size of the tree's files together. */
   get bytes(): number {
     return this.#bytes;
+  }
+
+  /** How many paths it remembers, which its memory grows with. */
+  get knownPaths(): number {
+    return this.#tree.paths.size;
   }
 
   get tree(): ReadonlyTree {
@@ -146,6 +163,7 @@ export class Tracker {
   }
 
   async #take(changed: Changed | undefined): Promise<Checkpoint> {
+    this.#forgetGonePaths();
     // Events are taken before a scan too, so that those from during it are left for the next checkpoint.
     const watched = typeof changed === "object" ? undefined : this.#watcher?.changes();
     const isScanDue = performance.now() - (this.#scannedMs ?? 0) > limits.watcher.scanEveryMs;
@@ -171,10 +189,22 @@ export class Tracker {
     }
   }
 
+  /** Keeps a long session that makes and removes many names from growing for ever. It costs a scan. */
+  #forgetGonePaths(): void {
+    if (this.#scannedMs === undefined) return;
+    this.#scannedPaths ??= this.#tree.paths.size;
+    if (this.#tree.paths.size <= 2 * Math.max(this.#scannedPaths, this.#tree.size) + maxGonePaths) return;
+    const paths = new StringTable();
+    for (const known of [this.#tree, this.#stamps, this.#moves]) known.moveTo(paths);
+    this.#watcher?.close();
+    this.#walker = this.#watcher = this.#scannedMs = this.#scannedPaths = undefined;
+    this.#mustScan = true;
+  }
+
   /** Setting the watches costs more than a scan, so a session with one command is spared it. */
   async #startWatching({ root }: Walker): Promise<void> {
     if (this.#watcher?.isOpen || this.#scannedMs === undefined || this.#tree.size < limits.watcher.fromFiles) return;
-    this.#watcher = await Watcher.open(root, this.#tree.size);
+    this.#watcher = await Watcher.open(root, this.#tree);
   }
 
   /** Scans again if a path that seems deleted was moved to an ignored name. */
@@ -186,7 +216,7 @@ export class Tracker {
   }
 
   async #scan(walker: Walker | FilterWalker, pacer: Pacer, moved?: ReadonlySet<string>): Promise<Survey> {
-    const { survey, visitor } = this.#survey(pacer, true);
+    const { survey, visitor } = this.#survey(walker.root, pacer, true);
     this.#scannedMs = performance.now();
     this.#moves.forgetSkipped();
     try {
@@ -208,11 +238,12 @@ export class Tracker {
 
   /** Ignoring a file that has outgrown the limit keeps its earlier version. Dropping it would pass for a deletion. */
   #passOverIgnored(survey: Survey): void {
-    for (const { path } of survey.toRead.filter(({ ignored }) => ignored)) {
+    for (const { path, ignored } of survey.toRead.values()) {
+      if (!ignored) continue;
+      survey.toRead.delete(path);
       survey.stale.push(path);
       survey.sizes.set(path, this.#tree.get(path)?.size ?? 0);
     }
-    survey.toRead = survey.toRead.filter(({ ignored }) => !ignored);
   }
 
   /** Looks at the reported paths alone. Undefined if a write may have had effects elsewhere, which takes a scan. */
@@ -222,7 +253,7 @@ export class Tracker {
     isWatched: boolean,
     pacer: Pacer,
   ): Promise<Survey | undefined> {
-    const { survey, visitor } = this.#survey(pacer, false);
+    const { survey, visitor } = this.#survey(walker.root, pacer, false);
     const visited = new Set<string>();
     for (const name of reported) {
       const { root } = this.#options;
@@ -249,11 +280,13 @@ export class Tracker {
     return bytes <= this.#maxBytes && paths <= this.#maxFiles ? survey : undefined;
   }
 
-  #survey(pacer: Pacer, trustStamps: boolean): { survey: Survey; visitor: Visitor } {
+  #survey(root: string, pacer: Pacer, trustStamps: boolean): { survey: Survey; visitor: Visitor } {
+    const { paths } = this.#tree;
+    const within = this.#options.isSealed ? realPath(this.#options.root) : undefined;
     const survey: Survey = {
-      changes: { changed: [], removed: [], replace: false },
-      sizes: new Map(),
-      toRead: [],
+      changes: { changed: new PathMap(entryCodec, paths), removed: [] },
+      sizes: new PathMap(numberCodec, paths),
+      toRead: new PathMap(sourceCodec(root, within), paths),
       stale: [],
     };
     const entering = (source: Source, stats: Stats): void => void this.#watcher?.watch(source, stats);
@@ -269,12 +302,13 @@ export class Tracker {
       if (isFile) {
         const alike = known?.size === stats.size && known.mode === (stats.mode & permissionBits);
         if (trustStamps && alike && sameStamp(this.#stamps.get(source.path), stats)) return;
-        if (survey.toRead.push(source) === limits.fileThreads.fromFiles) startThreads();
+        survey.toRead.set(source.path, within ? { ...source, within } : source);
+        if (survey.toRead.size === limits.fileThreads.fromFiles) startThreads();
         return;
       }
       const entry = readOther(source, stats)?.entry;
       if (!entry) survey.sizes.delete(source.path);
-      else if (!sameEntry(known, entry)) survey.changes.changed.push(entry);
+      else if (!sameEntry(known, entry)) survey.changes.changed.set(entry.path, entry);
     };
     const skipped: Visitor["skipped"] = (path, stats) => {
       this.#moves.noteSkipped(path);
@@ -282,37 +316,35 @@ export class Tracker {
     };
     return {
       survey,
-      visitor: { pacer, entering, found, skipped, within: this.#within, withoutGit: this.#options.withoutGit },
+      visitor: { pacer, entering, found, skipped, within, withoutGit: this.#options.withoutGit },
     };
   }
 
   async #read({ changes, sizes, toRead, stale }: Survey, pacer: Pacer): Promise<Checkpoint> {
     const upload = new Upload(this.#options.blobs);
-    const totalBytes = toRead.reduce((sum, { path }) => sum + (sizes.get(path) ?? 0), 0);
-    let doneBytes = 0;
+    let [doneBytes, totalBytes] = [0, 0];
     // The store has whatever the tree names. The earlier versions of these paths are where to look for it.
-    const stored = new Set<string>();
-    for (const path of [...changes.removed, ...toRead.map((source) => source.path)]) {
+    const stored = new StringTable();
+    const noteStored = (path: string): void => {
       for (const hash of this.#tree.get(path)?.chunks ?? []) stored.add(hash);
-    }
+    };
+    await pacer.each(changes.removed, noteStored);
+    await pacer.each(toRead.keys(), (path) => {
+      totalBytes += sizes.get(path) ?? 0;
+      noteStored(path);
+    });
     const onChunk = async (hash: string, bytes: Uint8Array): Promise<void> => {
       if (!stored.has(hash)) await upload.add({ hash, bytes });
       doneBytes += bytes.length;
       if (doneBytes < totalBytes) this.#options.onProgress?.(doneBytes, totalBytes);
     };
-    const within = this.#within;
-    const readings = await readChanged(
-      within ? toRead.map((source) => ({ ...source, within })) : toRead,
-      sizes,
-      pacer,
-      onChunk,
-    );
+    const readings = await readChanged(toRead, sizes, pacer, onChunk);
     stale.push(...readings.stale);
     // What the read found overrules the survey: a database's journal comes and goes.
     changes.removed = changes.removed.filter((path) => !readings.byPath.has(path) && !stale.includes(path));
     await pacer.each(readings.byPath, ([path, reading]) => {
       const known = this.#tree.get(path);
-      if (reading && !sameEntry(known, reading.entry)) changes.changed.push(reading.entry);
+      if (reading && !sameEntry(known, reading.entry)) changes.changed.set(path, reading.entry);
       if (!reading && known) changes.removed.push(path);
     });
     const base = this.#root;
@@ -326,7 +358,7 @@ export class Tracker {
     // Nothing can fail from here on.
     this.#root = root;
     await pacer.each(changes.removed, (path) => this.#set(path, undefined));
-    await pacer.each(changes.changed, (entry) => this.#set(entry.path, entry));
+    await pacer.each(changes.changed.values(), (entry) => this.#set(entry.path, entry));
     await pacer.each(readings.byPath, ([path, reading]) =>
       reading?.stamp ? this.#stamps.set(path, reading.stamp) : this.#stamps.delete(path),
     );
@@ -342,7 +374,13 @@ export class Tracker {
   }
 }
 
-export function walkerFor({ root, tree, include, neverCopy = [], cacheDir }: TrackerOptions): Walker | FilterWalker {
+export function walkerFor({
+  root,
+  tree,
+  include,
+  neverCopy = [],
+  cacheDir,
+}: TrackerOptions & { tree: CompactTree }): Walker | FilterWalker {
   return include ? new FilterWalker(root, include) : new Walker(root, neverCopy, tree, cacheDir);
 }
 

@@ -2,15 +2,16 @@ import type { Stats } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { basename } from "node:path";
 import { BatonError } from "@baton/protocol";
+import type { CompactTree } from "../compact/trees.ts";
 import { lstat, pathInside, realPath, type Source } from "../disk/disk.ts";
 import { isDatabase } from "../disk/sqlite.ts";
 import { withoutCredentials } from "../git/credentials.ts";
 import { Layouts } from "../git/export/layout.ts";
 import { openRepository, type Repository } from "../git/repository.ts";
-import { childOf, isGitInternal, parentOf, type ReadonlyTree } from "../tree.ts";
+import { childOf, isGitInternal, parentOf } from "../tree.ts";
 import { GitWalker } from "./git-walker.ts";
 import { canTravel, list, type Visitor } from "./listing.ts";
-import { noRules, type Scope, Scopes } from "./scope.ts";
+import { type Candidate, noRules, type Scope, Scopes } from "./scope.ts";
 import { type Carry, compileCarry } from "./workspace-file.ts";
 
 export type { Visitor };
@@ -30,15 +31,17 @@ interface Listed {
 }
 
 const sqliteSuffix = /-(journal|wal|shm)$/;
+/** A directory's paths are judged this many at a time, so that a huge one takes little memory. */
+const pathsPerBatch = 1000;
 
 /** Decides which paths under a root a checkpoint holds. It reads names and settings, and no content. */
 export class Walker {
   readonly root: string;
   readonly neverCopy: ReadonlySet<string>;
   readonly #isOwned: boolean;
-  readonly #tree: ReadonlyTree;
+  readonly #tree: CompactTree;
   readonly #git: GitWalker;
-  readonly #scopes = new Scopes();
+  readonly #scopes: Scopes;
   readonly #directories = new Map<string, Listed>();
   /** Git directories that are not named `.git`, by path. */
   readonly #gitDirs = new Map<string, Repository>();
@@ -46,7 +49,7 @@ export class Walker {
   #moved: ReadonlySet<string> = new Set();
 
   /** `tree` is the last checkpoint. No ignore rule drops what it holds, since that would pass for a deletion. */
-  constructor(root: string, neverCopy: readonly string[], tree: ReadonlyTree, cacheDir = tmpdir()) {
+  constructor(root: string, neverCopy: readonly string[], tree: CompactTree, cacheDir = tmpdir()) {
     this.root = realPath(root);
     refuseHome(this.root);
     const excluded = neverCopy.map(realPath);
@@ -56,6 +59,7 @@ export class Walker {
     }
     this.#isOwned = excluded.some((path) => pathInside(path, this.root) !== undefined);
     this.#tree = tree;
+    this.#scopes = new Scopes(tree.paths);
     this.#git = new GitWalker(this.root, this.neverCopy, new Layouts(cacheDir, !this.#isOwned));
   }
 
@@ -115,7 +119,10 @@ export class Walker {
     if (gitDir && !isGitInternal(gitDir)) this.#gitDirs.set(gitDir, repository);
 
     const children: Child[] = [];
+    let holdsAny = hasGit;
     for (const name of names) {
+      if (children.length === pathsPerBatch && (await this.#visitAll(visitor, children.splice(0), listed)))
+        holdsAny = true;
       if (visitor.pacer.due) await visitor.pacer.rest();
       const source = { path: childOf(path, name), absolute: `${absolute}/${name}` };
       const stats = lstat(source.absolute);
@@ -127,7 +134,7 @@ export class Walker {
         visitor.skipped?.(source.path, stats);
       } else children.push({ path: source.path, absolute: source.absolute, stats, isDirectory: stats.isDirectory() });
     }
-    return (await this.#visitAll(visitor, children, listed)) || hasGit;
+    return (await this.#visitAll(visitor, children, listed)) || holdsAny;
   }
 
   /** Whether a path is held even if it is ignored. */
@@ -142,12 +149,19 @@ export class Walker {
     return outer.isHeld && (await this.#scopes.ignoredAmong(outer.scope, [directory], visitor.pacer)).size === 0;
   }
 
+  /** Those of one directory's paths that a checkpoint leaves out. */
+  async #ignoredAmong<Path extends Source & Candidate>(
+    visitor: Visitor,
+    paths: Path[],
+    listed: Listed,
+  ): Promise<Set<Path>> {
+    const fresh = paths.filter(({ path }) => !this.#isExempt(path));
+    return listed.isHeld ? this.#scopes.ignoredAmong(listed.scope, fresh, visitor.pacer) : new Set(fresh);
+  }
+
   /** Resolves to whether any of these paths of one directory is held. */
   async #visitAll(visitor: Visitor, children: Child[], listed: Listed): Promise<boolean> {
-    const fresh = children.filter(({ path }) => !this.#isExempt(path));
-    const ignored = listed.isHeld
-      ? await this.#scopes.ignoredAmong(listed.scope, fresh, visitor.pacer)
-      : new Set(fresh);
+    const ignored = await this.#ignoredAmong(visitor, children, listed);
     let holdsAny = false;
     for (const child of children) {
       if (visitor.pacer.due) await visitor.pacer.rest();
@@ -161,7 +175,8 @@ export class Walker {
       } else if (sqliteSuffix.test(path) && isDatabase(absolute.replace(sqliteSuffix, ""))) {
         // A journal follows if its database does. SQLite rebuilds the index in `-shm`.
         if (path.endsWith("-shm")) continue;
-        isHeld = !fresh.some((other) => other.path === path.replace(sqliteSuffix, "") && ignored.has(other));
+        const database = { path: path.replace(sqliteSuffix, ""), absolute: absolute.replace(sqliteSuffix, "") };
+        isHeld = (await this.#ignoredAmong(visitor, [{ ...database, isDirectory: false }], listed)).size === 0;
       }
       holdsAny ||= isHeld;
       if (repository) continue;

@@ -4,7 +4,7 @@ import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { limits } from "@baton/protocol";
 import { beforeAll, describe, expect, test, vi } from "vitest";
-import { capture, directory, git, repository } from "../../test/support.ts";
+import { capture, directory, git, noChanges, repository } from "../../test/support.ts";
 
 vi.mock("node:fs", async (original) => {
   const real = await original<typeof fs>();
@@ -33,7 +33,7 @@ describe.runIf(process.platform === "linux")("after a command, the watcher's che
       const scanned = vi.mocked(fs.readdirSync).mock.calls.some(([path]) => path === `${root}/pad`);
       // A tracker that knows nothing reads every file.
       const { changes } = await session.track(root).checkpoint();
-      expect(changes).toMatchObject({ changed: [], removed: [] });
+      expect(changes).toMatchObject(noChanges);
       return { scanned };
     };
     await run("true");
@@ -81,6 +81,6 @@ describe.runIf(process.platform === "linux")("after a command, the watcher's che
     git(outer, "switch", "-c", "other");
     const scan = await session.track(`${outer}/part`).checkpoint();
     expect((await session.commit(tracker, "command")).root).toBe(scan.root);
-    expect(scan.changes.changed).not.toEqual([]);
+    expect(scan.changes.changed.size).toBeGreaterThan(0);
   });
 });

@@ -1,5 +1,8 @@
 import type { Stats } from "node:fs";
 import { limits } from "@baton/protocol";
+import { numberCodec } from "../compact/codecs.ts";
+import { PathMap } from "../compact/path-map.ts";
+import type { CompactTree } from "../compact/trees.ts";
 import { lstat, type Source } from "../disk/disk.ts";
 import { events, Inotify } from "../disk/inotify.ts";
 import { childOf } from "../tree.ts";
@@ -19,26 +22,27 @@ export class Watcher {
   readonly #root: string;
   readonly #rootStats: Stats;
   readonly #inotify: Inotify;
-  /** Every path that the watch was added under. An outdated one costs only a look. */
-  readonly #paths = new Map<number, string[]>();
-  readonly #inodes = new Map<string, number>();
+  /** The number of every path that the watch was added under. An outdated one costs only a look. */
+  readonly #paths = new Map<number, number[]>();
+  readonly #inodes: PathMap<number>;
   readonly #idle = setTimeout(() => this.close(), limits.watcher.idleMs).unref();
 
-  private constructor(root: string, rootStats: Stats, inotify: Inotify) {
+  private constructor(root: string, rootStats: Stats, inotify: Inotify, tree: CompactTree) {
     this.#root = root;
     this.#rootStats = rootStats;
     this.#inotify = inotify;
+    this.#inodes = new PathMap(numberCodec, tree.paths);
   }
 
-  /** `count` is about how many paths it will watch. Undefined if they can't all be watched. */
-  static async open(root: string, count: number): Promise<Watcher | undefined> {
+  /** `tree` is about what it will watch. Undefined if that can't all be watched. */
+  static async open(root: string, tree: CompactTree): Promise<Watcher | undefined> {
     const stats = lstat(root);
     const inotify = stats && (await Inotify.open(root));
     if (!inotify) return undefined;
-    const watcher = new Watcher(root, stats, inotify);
+    const watcher = new Watcher(root, stats, inotify, tree);
     const room = watcher.#room();
     watchers.add(watcher);
-    if (count <= room && watchers.size <= limits.watcher.maxCount) return watcher;
+    if (tree.size <= room && watchers.size <= limits.watcher.maxCount) return watcher;
     watcher.close();
     return undefined;
   }
@@ -59,8 +63,8 @@ export class Watcher {
       this.close();
       return false;
     }
-    const paths = this.#paths.get(watch) ?? [];
-    if (!paths.includes(path)) this.#paths.set(watch, paths.concat(path));
+    const [ids, id] = [this.#paths.get(watch) ?? [], this.#inodes.paths.add(path)];
+    if (!ids.includes(id)) this.#paths.set(watch, ids.concat(id));
     this.#inodes.set(path, stats.ino);
     return true;
   }
@@ -75,7 +79,8 @@ export class Watcher {
     let isSure = now?.ino === this.#rootStats.ino && now.dev === this.#rootStats.dev;
     for (const { watch, mask, name } of this.#inotify.drain()) {
       isSure &&= !(mask & (events.overflow | events.unmount));
-      for (const path of this.#paths.get(watch) ?? []) {
+      for (const id of this.#paths.get(watch) ?? []) {
+        const path = this.#inodes.paths.at(id);
         const concerned = name ? childOf(path, name) : path;
         changed.add(concerned);
         // Another file may have taken the name, even with the same number.

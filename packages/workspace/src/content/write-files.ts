@@ -2,7 +2,7 @@ import { closeSync } from "node:fs";
 import { buildPack, createFile, type FileStats, finishFile, runJob, threadCount } from "@baton/packs";
 import { type BlobStore, type FileEntry, limits, type PackStore } from "@baton/protocol";
 import type { Pacer } from "../disk/pacer.ts";
-import { type OnProgress, permissionBits } from "../tree.ts";
+import { type OnProgress, permissionBits, type ReadonlyTree } from "../tree.ts";
 
 export interface WriteOptions {
   blobs: BlobStore | PackStore;
@@ -26,7 +26,7 @@ async function fetchPack(blobs: WriteOptions["blobs"], wanted: readonly string[]
 }
 
 /** A file of several chunks by itself, and the others in groups of about a pack's size. */
-function* groupsOf(files: readonly FileEntry[]): Generator<FileEntry[]> {
+function* groupsOf(files: Iterable<FileEntry>): Generator<FileEntry[]> {
   let group: FileEntry[] = [];
   let weight = 0;
   for (const file of files) {
@@ -87,15 +87,18 @@ async function writeLarge(file: FileEntry, options: WriteOptions, onBytes: (coun
 }
 
 /** Fetches some groups of files while threads write others. When it settles, nothing is being written any more. */
-export async function writeFiles(files: readonly FileEntry[], options: WriteOptions): Promise<void> {
-  const totalBytes = files.reduce((sum, file) => sum + file.size, 0);
+export async function writeFiles(files: readonly FileEntry[] | ReadonlyTree, options: WriteOptions): Promise<void> {
+  let totalBytes = 0;
+  await options.pacer.each(files.values(), ({ size }) => {
+    totalBytes += size;
+  });
   let doneBytes = 0;
   const onBytes = (count: number): void => {
     doneBytes += count;
     options.onProgress?.(doneBytes, totalBytes);
   };
   // The lanes share one generator, so the first that fails ends it for all.
-  const groups = groupsOf(files);
+  const groups = groupsOf(files.values());
   const lane = async (): Promise<void> => {
     for (const group of groups) {
       const first = group[0] as FileEntry;

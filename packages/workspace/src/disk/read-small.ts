@@ -8,13 +8,13 @@ import { startsDatabase } from "./sqlite.ts";
 const bytesPerFile = 4 * 1024;
 
 /**
- * Reads and hashes files of one chunk in batches, on threads. It adds a reading for each file that plainly held still.
+ * Reads and hashes files of one chunk in batches, on threads. It gives a reading for each file that plainly held still.
  * The others, and databases, are left to a careful read.
  */
 export async function readSmallFiles(
-  sources: readonly Source[],
+  sources: Iterable<Source>,
   sizeOf: (source: Source) => number,
-  readings: Map<string, Reading | undefined>,
+  onReading: (reading: Reading) => void,
   onChunk: OnChunk,
 ): Promise<void> {
   const start = (batch: Source[], weight: number): (() => Promise<void>) => {
@@ -35,7 +35,7 @@ export async function readSmallFiles(
         offset += size;
         const stamp = file && settledStamp(file, startMs);
         if (!stamp || startsDatabase(content)) continue;
-        readings.set(path, { entry: fileEntry(path, file.mode, size, size > 0 ? [file.hash] : []), stamp });
+        onReading({ entry: fileEntry(path, file.mode, size, size > 0 ? [file.hash] : []), stamp });
         if (size > 0) await onChunk(file.hash, content);
       }
       release(bytes);
@@ -49,10 +49,11 @@ export async function readSmallFiles(
   for (const source of sources) {
     batch.push(source);
     weight += sizeOf(source) + bytesPerFile;
-    if (weight < limits.packBytes && source !== sources.at(-1)) continue;
+    if (weight < limits.packBytes) continue;
     started.push(start(batch, weight));
     [batch, weight] = [[], 0];
     if (started.length > threadCount) await started.shift()?.();
   }
+  if (batch.length > 0) started.push(start(batch, weight));
   for (const finish of started) await finish();
 }

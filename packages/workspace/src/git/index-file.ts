@@ -1,4 +1,5 @@
 import { limits } from "@baton/protocol";
+import type { PathMap } from "../compact/path-map.ts";
 import type { Pacer } from "../disk/pacer.ts";
 import { parentOf } from "../tree.ts";
 
@@ -9,13 +10,13 @@ const extendedFlag = 0x4000;
 
 /** Adds the paths in an index file of version 2, 3 or 4 (see gitformat-index), and the directories above them. */
 export async function addTrackedPaths(
-  paths: Set<string>,
+  paths: PathMap<true>,
   index: Buffer,
   hashBytes: number,
   pacer: Pacer,
 ): Promise<void> {
   await pacer.each(entriesIn(index, hashBytes), ({ name }) => {
-    for (let path = name; path && !paths.has(path); path = parentOf(path)) paths.add(path);
+    for (let path = name; path && !paths.has(path); path = parentOf(path)) paths.set(path, true);
   });
 }
 

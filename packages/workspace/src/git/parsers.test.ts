@@ -1,5 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { flagCodec } from "../compact/codecs.ts";
+import { PathMap } from "../compact/path-map.ts";
 import { Pacer } from "../disk/pacer.ts";
 import { parseConfig } from "./config.ts";
 import { withoutCredentials } from "./credentials.ts";
@@ -29,7 +31,7 @@ test("a damaged index that claims four billion entries gives no more paths than 
   await fc.assert(
     fc.asyncProperty(fc.constantFrom(2, 3, 4), bodies, async (version, body) => {
       const index = Buffer.concat([Buffer.from("DIRC"), Buffer.from([0, 0, 0, version, 255, 255, 255, 255]), body]);
-      const paths = new Set<string>();
+      const paths = new PathMap(flagCodec);
       await addTrackedPaths(paths, index, 20, new Pacer());
       expect(paths.size).toBeLessThanOrEqual(body.length);
     }),

@@ -1,7 +1,10 @@
 import { readdirSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
+import type { StringTable } from "@baton/packs";
 import { commonDirOf, gitDirOf, type Repository as Layout } from "@baton/runtime/git-layout";
+import { flagCodec } from "../compact/codecs.ts";
+import { PathMap } from "../compact/path-map.ts";
 import { lstat, readSettings, realPath, type Stamp, sameStamp, settledStamp } from "../disk/disk.ts";
 import type { Pacer } from "../disk/pacer.ts";
 import { readConfig, type Setting, settingOf } from "./config.ts";
@@ -56,15 +59,20 @@ export function hashBytesOf(config: readonly Setting[]): number {
 
 export interface Tracked {
   stamp: Stamp | undefined;
-  paths: ReadonlySet<string>;
+  paths: PathMap<true>;
 }
 
 /** The paths in a repository's index, which is parsed again only if it changed. */
-export async function readTracked(repository: Repository, last: Tracked | undefined, pacer: Pacer): Promise<Tracked> {
+export async function readTracked(
+  repository: Repository,
+  last: Tracked | undefined,
+  table: StringTable,
+  pacer: Pacer,
+): Promise<Tracked> {
   const { gitDir, config } = repository;
   const stats = lstat(join(gitDir, "index"));
   if (last && sameStamp(last.stamp, stats)) return last;
-  const paths = new Set<string>();
+  const paths = new PathMap(flagCodec, table);
   if (!stats?.isFile()) return { stamp: undefined, paths };
   const stamp = settledStamp(stats, Date.now());
   // A split index keeps most of its names in a second file.

@@ -3,7 +3,18 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { limits } from "@baton/protocol";
 import { expect, test } from "vitest";
-import { capture, contents, directory, git, newPath, repository, Session, travel, write } from "../../test/support.ts";
+import {
+  capture,
+  contents,
+  directory,
+  git,
+  newPath,
+  noChanges,
+  repository,
+  Session,
+  travel,
+  write,
+} from "../../test/support.ts";
 import { directoryEntry, fileEntry, symlinkEntry } from "../tree.ts";
 import { restore } from "./restore.ts";
 
@@ -16,7 +27,7 @@ test("files, modes, links and empty directories arrive, and the next checkpoint 
   expect(contents(away)).toEqual(files);
   expect(fs.statSync(join(away, "bin/run")).mode & 0o7777).toBe(0o750);
   expect(fs.statSync(join(away, "ro")).mode & 0o777).toBe(0o555);
-  expect((await session.commit(tracker)).changes).toEqual({ changed: [], removed: [], replace: false });
+  expect((await session.commit(tracker)).changes).toMatchObject(noChanges);
 });
 
 test("a file of many batches arrives whole, with progress", async () => {

@@ -5,6 +5,9 @@ import { BatonError, type FileEntry, limits, messageOf } from "@baton/protocol";
 import { Moves } from "../checkpoint/moves.ts";
 import { changesRules, Tracker, type TrackerOptions, walkerFor } from "../checkpoint/tracker.ts";
 import { readWorkspaceFile, workspaceFilePath } from "../checkpoint/workspace-file.ts";
+import { entryCodec, stampCodec } from "../compact/codecs.ts";
+import { PathMap } from "../compact/path-map.ts";
+import { type CompactTree, compactTree } from "../compact/trees.ts";
 import { writeFiles } from "../content/write-files.ts";
 import { coarseTickMs, explain, hasErrno, lstat, readEntry, type Stamp, sameStamp, stampOf } from "../disk/disk.ts";
 import { Keep } from "../disk/keep.ts";
@@ -20,16 +23,20 @@ export interface RestoreOptions extends TrackerOptions {
 }
 
 /** Resets a directory that Baton owns to a tree. Ignored files stay, and nothing is destroyed. */
-export async function restore({ earlier, ...options }: RestoreOptions): Promise<Tracker> {
+export async function restore({ earlier, ...given }: RestoreOptions): Promise<Tracker> {
+  const options = {
+    ...given,
+    tree: given.tree instanceof PathMap ? (given.tree as CompactTree) : compactTree(given.tree),
+  };
   const { root, tree } = options;
   const pacer = new Pacer();
   if (!earlier && tree.size >= limits.fileThreads.fromFiles) startThreads();
-  await pacer.each(tree, ([path, entry]) => checkEntry(tree, path, entry));
+  await pacer.each(given.tree, ([path, entry]) => checkEntry(tree, path, entry));
   try {
     const isNew = mkdirSync(root, { recursive: true }) !== undefined;
     if (isNew && tree.size === 0) return new Tracker(options);
     const trusted = isWritable(earlier?.tree) ? earlier : undefined;
-    const moves = new Moves();
+    const moves = new Moves(tree.paths);
     const stamps = await new Restoration({ ...options, earlier: trusted }, pacer, moves).run(isNew);
     moves.settle(Date.now(), []);
     return new Tracker(options, stamps, moves);
@@ -48,35 +55,47 @@ const ownerAccess = 0o700;
 
 /** Only a whole restore knows how to get into a directory that forbids it. */
 function isWritable(tree: ReadonlyTree = new Map()): boolean {
-  return [...tree.values()].every(({ kind, mode }) => kind !== "directory" || (mode & ownerAccess) === ownerAccess);
+  for (const { kind, mode } of tree.values())
+    if (kind === "directory" && (mode & ownerAccess) !== ownerAccess) return false;
+  return true;
+}
+
+/** Each directory comes before all that is in it. */
+async function directoriesOf(tree: ReadonlyTree, pacer: Pacer): Promise<string[]> {
+  const paths: string[] = [];
+  await pacer.each(tree.values(), ({ kind, path }) => kind === "directory" && paths.push(path));
+  return paths.sort();
 }
 
 /** First clears the way, then only creates. A write that replaces nothing can't be led through a link. */
 class Restoration {
-  readonly #options: RestoreOptions;
+  readonly #options: RestoreOptions & { tree: CompactTree };
   readonly #pacer: Pacer;
   readonly #walker: ReturnType<typeof walkerFor>;
   readonly #aside: Keep;
   /** Learns which inode each path has, so that a move before the first checkpoint is recognised too. */
   readonly #moves: Moves;
-  readonly #stamps = new Map<string, Stamp>();
-  readonly #missing: FileEntry[] = [];
+  readonly #stamps: PathMap<Stamp>;
+  readonly #missing: CompactTree;
   /** Directories whose mode is set last, since it may forbid writing in them. */
-  readonly #unsealed: FileEntry[] = [];
+  readonly #unsealed: Pick<FileEntry, "path" | "mode">[] = [];
 
-  constructor(options: RestoreOptions, pacer: Pacer, moves: Moves) {
+  constructor(options: RestoreOptions & { tree: CompactTree }, pacer: Pacer, moves: Moves) {
     this.#options = options;
     this.#moves = moves;
+    this.#stamps = new PathMap(stampCodec, options.tree.paths);
+    this.#missing = new PathMap(entryCodec, options.tree.paths);
     this.#pacer = pacer;
     this.#walker = walkerFor(options);
     this.#aside = new Keep(options.asideDir ?? `${resolve(options.root)}.aside`);
   }
 
-  async run(isNew: boolean): Promise<Map<string, Stamp>> {
+  async run(isNew: boolean): Promise<PathMap<Stamp>> {
     const { earlier } = this.#options;
     if (earlier) await this.#removeOutdated(earlier.tree);
-    await this.#clear(isNew);
-    await this.#create();
+    const directories = await directoriesOf(this.#options.tree, this.#pacer);
+    await this.#clear(directories, isNew);
+    await this.#create(directories);
     if (!isNew && !earlier) await this.#sweep();
     await this.#pacer.each(this.#unsealed.reverse(), ({ path, mode }) =>
       chmodSync(this.#at(path), mode & permissionBits),
@@ -95,24 +114,22 @@ class Restoration {
     });
   }
 
-  /** Keeps what matches, sets aside what is in the way, and lists what is missing, parents first. */
-  async #clear(isNew: boolean): Promise<void> {
-    const children = new Map<string, FileEntry[]>();
-    await this.#pacer.each(this.#options.tree.values(), (entry) => {
-      const siblings = children.get(parentOf(entry.path));
-      if (siblings) siblings.push(entry);
-      else children.set(parentOf(entry.path), [entry]);
-    });
-    const enter = async (directory: string, exists: boolean): Promise<void> => {
-      for (const entry of children.get(directory) ?? []) {
-        if (this.#pacer.due) await this.#pacer.rest();
-        if (this.#walker.neverCopy.has(entry.path)) continue;
-        const reused = exists && (await this.#reuse(entry));
-        if (!reused) this.#missing.push(entry);
-        if (entry.kind === "directory") await enter(entry.path, reused);
-      }
-    };
-    await enter("", !isNew);
+  /** Keeps what matches, sets aside what is in the way, and lists what is missing. */
+  async #clear(directories: readonly string[], isNew: boolean): Promise<void> {
+    const { tree } = this.#options;
+    const excluded = [...this.#walker.neverCopy];
+    const reusedDirectories = new Set(isNew ? [] : [""]);
+    function* parentsFirst(): Generator<FileEntry> {
+      for (const path of directories) yield tree.get(path) as FileEntry;
+      for (const entry of tree.values()) if (entry.kind !== "directory") yield entry;
+    }
+    for (const entry of parentsFirst()) {
+      const { path } = entry;
+      if (this.#pacer.due) await this.#pacer.rest();
+      if (excluded.some((other) => isWithin(other, path))) continue;
+      if (!(reusedDirectories.has(parentOf(path)) && (await this.#reuse(entry)))) this.#missing.set(path, entry);
+      else if (entry.kind === "directory") reusedDirectories.add(path);
+    }
   }
 
   async #reuse(entry: FileEntry): Promise<boolean> {
@@ -149,33 +166,36 @@ class Restoration {
     return false;
   }
 
-  async #create(): Promise<void> {
-    await this.#pacer.each(this.#missing, (entry) => {
-      if (entry.kind === "file") return;
-      const absolute = this.#at(entry.path);
-      if (entry.kind === "symlink") symlinkSync(entry.target, absolute);
-      else {
-        mkdirSync(absolute, ownerAccess);
-        this.#unsealed.push(entry);
-      }
-      this.#moves.noteHeld(entry.path, lstatSync(absolute));
+  async #create(directories: readonly string[]): Promise<void> {
+    const missing = this.#missing;
+    const noteCreated = (path: string): void => {
+      this.#moves.noteHeld(path, lstatSync(this.#at(path)));
+      missing.delete(path);
+    };
+    await this.#pacer.each(directories, (path) => {
+      const entry = missing.get(path);
+      if (!entry) return;
+      mkdirSync(this.#at(path), ownerAccess);
+      this.#unsealed.push({ path, mode: entry.mode });
+      noteCreated(path);
     });
-    // Dated a tick back, a file can't be written again and keep its stamp, so the stamp can be trusted at once.
-    const dateMs = Date.now() - coarseTickMs;
-    await writeFiles(
-      this.#missing.filter((entry) => entry.kind === "file"),
-      {
-        blobs: this.#options.blobs,
-        onProgress: this.#options.onProgress,
-        pacer: this.#pacer,
-        placeOf: (entry) => this.#at(entry.path),
-        dateMs,
-        onWritten: ({ path }, stats): void => {
-          this.#stamps.set(path, stampOf(stats));
-          this.#moves.noteHeld(path, stats);
-        },
+    await this.#pacer.each(missing.values(), ({ kind, path, target }) => {
+      if (kind !== "symlink") return;
+      symlinkSync(target, this.#at(path));
+      noteCreated(path);
+    });
+    await writeFiles(missing, {
+      blobs: this.#options.blobs,
+      onProgress: this.#options.onProgress,
+      pacer: this.#pacer,
+      placeOf: (entry) => this.#at(entry.path),
+      // Dated a tick back, a file can't be written again and keep its stamp, so the stamp can be trusted at once.
+      dateMs: Date.now() - coarseTickMs,
+      onWritten: ({ path }, stats): void => {
+        this.#stamps.set(path, stampOf(stats));
+        this.#moves.noteHeld(path, stats);
       },
-    );
+    });
   }
 
   /** Sets aside what a checkpoint would hold and the tree lacks, judged by the restored ignore rules. */

@@ -1,4 +1,8 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Append } from "@baton/protocol";
 import { expect, test } from "vitest";
+import { isRoutine } from "./accept.ts";
+import { turnOfRoutineCheckpoints } from "./checkpoints.ts";
 import type { NodeState } from "./fleet.ts";
 import { node, Scenario } from "./testing.ts";
 
@@ -26,6 +30,38 @@ test.each<[string, Parameters<typeof idle>[0], string]>([
   const receipt = scenario.type("/checkpoint");
   expect([receipt.message, receipt.itemId !== ""]).toEqual([expect.stringContaining(message), asked]);
   expect(scenario.view()).toMatchObject({ checkpointing: asked, node: "a", state: asked ? "running" : "idle" });
+});
+
+type Sent = Partial<Append> & { problem?: string };
+
+test.each<[string, earlier: Sent | undefined, next: Sent, routine: boolean]>([
+  ["after a sound one", {}, {}, true],
+  ["the session's first", undefined, {}, false],
+  ["one that fails", {}, { problem: "Too large.", files: undefined }, false],
+  ["after one that failed", { problem: "Too large.", files: undefined }, {}, false],
+  ["as background commands start", {}, { hasBackground: true }, false],
+  ["as they end", { hasBackground: true }, {}, false],
+])("a checkpoint needs no decision only if one would change nothing: %s", (_, earlier, next, routine) => {
+  const scenario = new Scenario();
+  scenario.type("go");
+  const files = {
+    sessionId: "s",
+    trees: [{ name: "current", base: "", root: "r" }],
+    pack: new Uint8Array(),
+    opensTurn: false,
+  };
+  const appendOf = ({ problem, ...flags }: Sent) =>
+    scenario.nextAppend([{ type: "checkpoint", problem }], { files, ...flags });
+  if (earlier) scenario.receive(appendOf(earlier));
+  const { session } = scenario.stored();
+  const append = appendOf(next);
+  expect(isRoutine(append) && turnOfRoutineCheckpoints(session) === 1).toBe(routine);
+  scenario.receive(append);
+  const [before, after] = [session, scenario.stored().session].map(({ files }) => ({
+    ...files,
+    treeVersion: files.treeVersion > 0,
+  }));
+  expect(isDeepStrictEqual(before, after)).toBe(routine);
 });
 
 test.each(["silent", "dead"] as const)("a node that turns %s is not waited for, and no other is asked", (standing) => {

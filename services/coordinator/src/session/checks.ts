@@ -119,7 +119,7 @@ export function checkMessage(text: string, attachments: readonly Attachment[]): 
 export function checkPath(path: string): void {
   if (Buffer.byteLength(path) > limits.maxTreePathBytes)
     throw invalid(`A path may have at most ${limits.maxTreePathBytes} bytes.`);
-  if (/\0|(^|\/)\.{0,2}(\/|$)/.test(path))
+  if (/\0|(^|\/)\.{0,2}(\/|$)/.test(path) || !path.isWellFormed())
     throw invalid(`${JSON.stringify(path.slice(0, 200))} is not a path inside a workspace.`);
 }
 

@@ -20,7 +20,7 @@ const reader = () =>
 const root = await updateTree(
   reader(),
   emptyRoot,
-  { changed, removed: [], replace: false },
+  { changed: new Map(changed.map((entry) => [entry.path, entry])), removed: [] },
   async ({ hash, bytes }) => {
     pages.set(hash, bytes);
   },

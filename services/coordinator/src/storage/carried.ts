@@ -1,5 +1,5 @@
 import { dirname } from "node:path/posix";
-import type { TreeReader } from "@baton/packs";
+import { StringTable, type TreeReader } from "@baton/packs";
 import { type FileEntry, limits } from "@baton/protocol";
 import { compileCarry, parseWorkspaceFile, workspaceFilePath } from "@baton/workspace/workspace-file";
 import { LRUCache } from "lru-cache";
@@ -21,7 +21,7 @@ class Scan implements Carried {
   readonly paths = new Set<string>();
   readonly chunks = new Set<string>();
   /** Content that another file had first, as when `.env` is a copy of `.env.example`. It is no secret. */
-  readonly #ordinary = new Set<string>();
+  readonly #ordinary = new StringTable();
   readonly #seen = new Set<string>();
 
   get size(): number {

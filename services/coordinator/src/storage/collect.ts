@@ -1,5 +1,6 @@
 // Takes from each session the chunks that nothing of it names. It needs no lock on the session: a writer renews the
 // grants that it counts on before it commits, and a grant that was renewed within the grace period is left alone.
+import { StringTable } from "@baton/packs";
 import { limits } from "@baton/protocol";
 import { checkpointTrees } from "../session/files.ts";
 import { type Claim, claimCollection, finishCollection } from "../store/files/collections.ts";
@@ -53,7 +54,7 @@ async function collect({ store, packs, trees }: Parts, { sessionId, nowMs }: Cla
   if (numbers.length > 0) await deleteTreeRows(sql, sessionId, numbers);
 
   // Read again, since a rewind may just have copied an expired root.
-  const named = new Set<string>();
+  const named = new StringTable();
   const seen = new Set<string>();
   const reader = trees.reader(scopeOf(sessionId));
   for (const { root } of await readTreeRows(sql, sessionId)) if (root) await reader.mark(root, named, seen);

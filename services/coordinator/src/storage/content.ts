@@ -1,5 +1,15 @@
 import assert from "node:assert";
-import { chunkOf, chunkSize, isHeavy, type PackRecord, recordsOf, runJob, Search, threadCount } from "@baton/packs";
+import {
+  chunkOf,
+  chunkSize,
+  collectGarbage,
+  isHeavy,
+  type PackRecord,
+  recordsOf,
+  runJob,
+  Search,
+  threadCount,
+} from "@baton/packs";
 import { BatonError, limits, type PackStore, packBySize } from "@baton/protocol";
 import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
@@ -57,6 +67,7 @@ export class Content {
    */
   async missing(scope: Scope, hashes: readonly string[], mayReadAll: boolean): Promise<string[]> {
     assert(scope.owner, "Content is stored for an owner.");
+    if (hashes.length >= limits.fileThreads.fromFiles) collectGarbage();
     const found = mayReadAll ? await this.#packs.catalog.find(scope.owner, hashes) : await this.#findOwn(scope, hashes);
     const granted = await this.#grant(scope, [...found.values()]);
     return hashes.filter((hash) => !granted.has(hash));
@@ -120,6 +131,7 @@ export class Content {
 
   /** Whole chunks, for pages and other small reads. */
   async chunks(scope: Scope, hashes: readonly string[]): Promise<Uint8Array[]> {
+    if (hashes.length === 0) return [];
     const chunks: Uint8Array[] = [];
     let bytes = 0;
     for await (const records of this.read(scope, hashes)) {

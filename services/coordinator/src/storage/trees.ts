@@ -131,10 +131,11 @@ export class Trees {
   /** Applies checked changes to a tree and stores the new pages. It doesn't check that their content is there. */
   async apply(scope: Scope, base: string, changes: TreeChanges): Promise<string> {
     const upload = new Upload(this.#content.packStore(scope));
-    const changed: FileEntry[] = [];
+    const changed = new Map<string, FileEntry>();
     for (const entry of changes.changed)
-      changed.push(hasFixedCuts(entry) ? await this.#recut(scope, entry, upload) : entry);
-    const root = await updateTree(this.reader(scope), base, { ...changes, changed }, (page) => upload.add(page));
+      changed.set(entry.path, hasFixedCuts(entry) ? await this.#recut(scope, entry, upload) : entry);
+    const from = changes.replace ? emptyRoot : base;
+    const root = await updateTree(this.reader(scope), from, { ...changes, changed }, (page) => upload.add(page));
     await upload.finish();
     return root;
   }

@@ -16,6 +16,7 @@ import {
   type BringBackReport,
   type Checkpoint,
   DirectoryRecord,
+  readCompactTree,
   restore,
   Tracker,
   type TrackerOptions,
@@ -161,7 +162,7 @@ export class Workspace {
   }
 
   get knownPaths(): number {
-    return this.#tracker?.tree.size ?? 0;
+    return this.#tracker?.knownPaths ?? 0;
   }
 
   get tracksAgent(): boolean {
@@ -216,7 +217,7 @@ export class Workspace {
         opensTurn: extent === "opening",
       };
       Object.assign(record, {
-        changedFiles: current ? current.changes.changed.length + current.changes.removed.length : 0,
+        changedFiles: current ? current.changes.changed.size + current.changes.removed.length : 0,
         sentBytes: (current?.sentBytes ?? 0) + (agent?.sentBytes ?? 0),
         stalePaths: current?.stalePaths ?? [],
         durationMs: performance.now() - startedMs,
@@ -292,7 +293,7 @@ export class Workspace {
 
   async #read({ readRoot, reader }: Storage, name: TreeName, known?: Tracker): Promise<StoredTree> {
     const treeRoot = name === "current" && !this.#hasTree ? emptyRoot : ((await readRoot(name)) ?? emptyRoot);
-    return { treeRoot, tree: known?.treeRoot === treeRoot ? known.tree : await reader.tree(treeRoot) };
+    return { treeRoot, tree: known?.treeRoot === treeRoot ? known.tree : await readCompactTree(reader, treeRoot) };
   }
 
   /** A tracker outlives its runner, so it reaches the store through whichever one is using it. */

@@ -3,13 +3,13 @@ import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { type Assignment, limits, type PrefetchRequest } from "@baton/protocol";
-import { recordsOf, restore, type Tracker } from "@baton/workspace";
+import { readCompactTree, recordsOf, restore, type Tracker } from "@baton/workspace";
 import { LRUCache } from "lru-cache";
 import { ownedPaths, type Storage, Workspace } from "./workspace.ts";
 
 /** An idle workspace is kept for its knowledge of the files, which spares its next checkpoint reading them all. */
 const maxIdle = 32;
-/** That knowledge takes about 600 bytes a path, so the paths of all idle workspaces are bounded too. */
+/** That knowledge takes about 200 bytes a path, so the paths of all idle workspaces are bounded too. */
 const maxIdlePaths = limits.maxWorkspaceFiles;
 const maxPrefetched = 8;
 
@@ -74,7 +74,7 @@ export class Workspaces {
     prefetch.wantedRoot = treeRoot;
     const restoring = prefetch.done.then(async (earlier) => {
       if (prefetch.wantedRoot !== treeRoot || earlier?.treeRoot === treeRoot || this.isInUse(id)) return earlier;
-      const tree = await reader.tree(request.root);
+      const tree = await readCompactTree(reader, request.root);
       for (const path of withheld.size > 0 ? tree.keys() : []) {
         if (!withheld.has(path) && !withheld.has(posix.dirname(path))) continue;
         withheld.add(path);

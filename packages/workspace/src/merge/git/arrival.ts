@@ -1,3 +1,4 @@
+import { StringTable } from "@baton/packs";
 import { enclosingRepository } from "../../checkpoint/scope.ts";
 import { downloadWhole } from "../../content/download.ts";
 import type { Staging } from "../../content/staging.ts";
@@ -83,7 +84,7 @@ export async function planArrival(
 export async function repositoryWith(root: string, hasHistory: boolean): Promise<Repository | undefined> {
   const around = await enclosingRepository(root);
   if (!around || hasHistory) return around;
-  const { paths } = await readTracked(around, undefined, new Pacer());
+  const { paths } = await readTracked(around, undefined, new StringTable(), new Pacer());
   return paths.has(pathInside(around.worktree, root) ?? "") ? around : undefined;
 }
 

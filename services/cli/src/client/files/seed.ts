@@ -50,7 +50,8 @@ export async function upload(
 export async function seed(client: Client, sessionId: string, root: string, home: string): Promise<void> {
   const checkpoint = await upload(client, sessionId, root, home);
   await markSentFrom(client, sessionId, root, home);
-  const files = checkpoint.changes.changed.filter(({ kind }) => kind !== "directory").length;
+  let files = 0;
+  for (const { kind } of checkpoint.changes.changed.values()) if (kind !== "directory") files++;
   note(`Sent ${counted(files, "file")} (${prettyBytes(checkpoint.sentBytes)}) from ${root}.`);
   for (const path of checkpoint.stalePaths) note(`Not sent: ${safeLine(path)} keeps changing while it is read.`);
   noteLeftBehind(checkpoint.leftBehind);

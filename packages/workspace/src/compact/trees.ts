@@ -1,0 +1,21 @@
+import type { TreeReader } from "@baton/packs";
+import type { FileEntry } from "@baton/protocol";
+import type { ReadonlyTree } from "../tree.ts";
+import { entryCodec } from "./codecs.ts";
+import { PathMap } from "./path-map.ts";
+
+export type CompactTree = PathMap<FileEntry>;
+
+/** A new tree, empty or a copy. */
+export function compactTree(tree: ReadonlyTree = new Map()): CompactTree {
+  if (tree instanceof PathMap) return tree.copy();
+  const copy = new PathMap(entryCodec);
+  for (const [path, entry] of tree) copy.set(path, entry);
+  return copy;
+}
+
+export async function readCompactTree(reader: TreeReader, root: string): Promise<CompactTree> {
+  const tree = compactTree();
+  for await (const entries of reader.entries(root)) for (const entry of entries) tree.set(entry.path, entry);
+  return tree;
+}
