@@ -37,9 +37,13 @@ const options = {
     "koffi",
     "lz4-napi",
     "piscina",
+    // Only grpc-js's admin services load this, and Baton has none. Every command would spend time parsing it.
+    "@grpc/proto-loader",
   ],
   define: { "process.env.NODE_ENV": '"production"' },
   minifySyntax: true,
+  minifyWhitespace: true,
+  lineLimit: 200,
   // Bundled CommonJS libraries call `require` for Node's own modules.
   banner: {
     js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',

@@ -1,5 +1,6 @@
 import { duplexPair } from "node:stream";
-import { openStore, plannerSettings, type Store } from "@baton/coordinator";
+import { openStore, type Store } from "@baton/coordinator";
+import { plannerSettings } from "@baton/coordinator/planner";
 import type { Clock } from "@baton/runtime";
 import { PGlite } from "@electric-sql/pglite";
 import { SessionServer } from "../../services/cli/src/stack/postgres/server.ts";

@@ -5,4 +5,4 @@ export { type CoordinatorOptions, startCoordinator } from "./coordinator.ts";
 export { natsServerConfig } from "./link/nats-trust.ts";
 export { type PlaceOptions, Places } from "./storage/places/places.ts";
 export type { KeySource } from "./store/keys/envelope.ts";
-export { openStore, plannerSettings, type Store } from "./store/store.ts";
+export { openStore, type Store } from "./store/store.ts";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { openStore, type Store } from "@baton/coordinator";
+import type { Store } from "@baton/coordinator";
 import type { Logger } from "pino";
 import { holdLock } from "./lock.ts";
 import { distPath, privateDirectory } from "./paths.ts";
@@ -31,11 +31,15 @@ export async function openDatabase(
   { asItIs = false } = {},
 ): Promise<Database> {
   const options = { migrationsDir: distPath("migrations"), keySource: keySourceFor(home, url), asItIs };
-  if (url) {
-    const store = await openStore({ ...options, url });
+  // The coordinator's code takes as long to load as the database takes to start, so the two are done together.
+  const [embedded, { openStore }] = await Promise.all([
+    url ? undefined : startEmbeddedPostgres(home, log),
+    import("@baton/coordinator"),
+  ]);
+  if (!embedded) {
+    const store = await openStore({ ...options, url: url as string });
     return { store, description: store.description, stop: () => store.close() };
   }
-  const embedded = await startEmbeddedPostgres(home, log);
   const { socketPath, disk } = embedded;
   const store = await openStore({ ...options, socketPath, disk }).catch(async (error) => {
     await embedded.stop();

@@ -1,17 +1,13 @@
 import { hostname } from "node:os";
-import { readLogin, saveLogin } from "@baton/client";
 import { batonHome, type Config, loadConfig, noModelAdvice } from "@baton/config";
-import { startCoordinator } from "@baton/coordinator";
-import { readEnrolment } from "@baton/executor";
 import { splitModelName, version } from "@baton/protocol";
 import { holdsSecret } from "../flags.ts";
-import { superviseChannels } from "./channels.ts";
 import { holdHome, openDatabase } from "./database.ts";
 import { type EntranceFlags, readEntrance, readSeeds } from "./entrance.ts";
 import { checkListener } from "./listener.ts";
 import { startLocalNode } from "./local-node.ts";
 import { createLog } from "./log.ts";
-import { type Nats, startEmbeddedNats } from "./nats/embedded.ts";
+import type { Nats } from "./nats/embedded.ts";
 import { checkRoots, lastUpFile, type NodeFlags, toArguments } from "./node-flags.ts";
 import { distPath } from "./paths.ts";
 import { stopRequested } from "./signals.ts";
@@ -41,7 +37,22 @@ export async function up(flags: UpFlags): Promise<void> {
   await checkListener(host, port);
 
   const log = await createLog();
-  const database = await openDatabase(home, flags.databaseUrl, log);
+  // These are loaded while the database starts.
+  const [
+    database,
+    { startCoordinator },
+    { startEmbeddedNats },
+    { readLogin, saveLogin },
+    { readEnrolment },
+    { superviseChannels },
+  ] = await Promise.all([
+    openDatabase(home, flags.databaseUrl, log),
+    import("@baton/coordinator"),
+    import("./nats/embedded.ts"),
+    import("@baton/client"),
+    import("@baton/executor/enrolment"),
+    import("./channels.ts"),
+  ]);
   const { store } = database;
   const nats: Nats = flags.natsUrl ? { url: flags.natsUrl } : await startEmbeddedNats(home, store, log);
   const natsUrls = nats.url.split(",");

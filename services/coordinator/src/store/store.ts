@@ -11,7 +11,6 @@ import { loadIdentity } from "./keys/load.ts";
 import { resealColumns } from "./keys/sealed-columns.ts";
 import { ensureFirstUser } from "./users.ts";
 
-export { plannerSettings } from "./database/connect.ts";
 export { describeDatabaseError, isTransient, isUnstorable } from "./database/errors.ts";
 export type { Query, Sql } from "./database/query.ts";
 export {

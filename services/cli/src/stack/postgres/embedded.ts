@@ -1,7 +1,7 @@
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { plannerSettings } from "@baton/coordinator";
+import { plannerSettings } from "@baton/coordinator/planner";
 import type { Logger } from "pino";
 import { distPath, privateDirectory } from "../paths.ts";
 import { supervise } from "../supervise.ts";

@@ -2,6 +2,7 @@ import type { Duplex } from "node:stream";
 import { BatonError } from "@baton/protocol";
 import postgres from "postgres";
 import { describeDatabaseError } from "./errors.ts";
+import { plannerSettings } from "./planner.ts";
 import { parseDatabaseUrl, type Target, type Tls } from "./url.ts";
 
 /** A server; or a database with a single session, behind a Unix socket or a stream in this process. */
@@ -16,18 +17,6 @@ export interface Connection {
   /** For people. It holds no password. */
   description: string;
 }
-
-/**
- * A prepared statement keeps its plan, and one made while a table was small would go on reading all of it. Every query
- * looks rows up by an index, so the other plans are turned off. Behind a pooler each statement is planned afresh.
- */
-export const plannerSettings = {
-  enable_seqscan: "off",
-  enable_hashjoin: "off",
-  enable_mergejoin: "off",
-  plan_cache_mode: "force_generic_plan",
-  jit: "off",
-};
 
 /** With these, a frozen coordinator loses its locks. In milliseconds. */
 export const timeouts = { idle_in_transaction_session_timeout: 3000, statement_timeout: 120_000 };
