@@ -4,36 +4,38 @@ import { runInNewContext } from "node:vm";
 import { isMainThread } from "node:worker_threads";
 
 const collectEveryMs = 50;
-const trimEveryMs = 200;
-const trimFromBytes = 220 * 2 ** 20;
+const restrainEveryMs = 200;
 const relaxAfterMs = 2000;
-const slowGrowth = "--semi-space-growth-factor=1 --heap-growing-percent=30";
-const usualGrowth = "--semi-space-growth-factor=2 --heap-growing-percent=0";
+/** A process of this size gives up some speed to stay under 300 MB. */
+const tightBytes = 235 * 2 ** 20;
+const growth = {
+  usual: "--semi-space-growth-factor=2 --heap-growing-percent=0",
+  slow: "--semi-space-growth-factor=1 --heap-growing-percent=100",
+  tight: "--semi-space-growth-factor=1 --heap-growing-percent=25",
+};
 
 let collect: ((options: { type: "minor" }) => void) | undefined;
-let collectedAtMs = 0;
-let mallocTrim: Promise<((keptBytes: number) => void) | undefined> | undefined;
-let trimmedAtMs = 0;
+let collectedAtMs = Number.NEGATIVE_INFINITY;
+let restrainedAtMs = Number.NEGATIVE_INFINITY;
 let relaxing: NodeJS.Timeout | undefined;
+let mallocTrim: Promise<((keptBytes: number) => void) | undefined> | undefined;
 
-/** A tree's pages survive for a while, which V8 would answer by letting 200 MB of garbage pile up around them. */
-function slowHeapGrowth(): void {
-  if (relaxing?.refresh()) return;
-  setFlagsFromString(slowGrowth);
-  relaxing = setTimeout(() => {
-    relaxing = undefined;
-    setFlagsFromString(usualGrowth);
-  }, relaxAfterMs).unref();
-}
-
-/** glibc keeps freed buffers for each thread, 60 MB of them in all, until it is asked for them. No other C library can be. */
+/** glibc keeps each thread's freed buffers, 60 MB in all, until it is asked for them. Other C libraries lack the call. */
 function returnFreedMemory(): void {
-  if (performance.now() - trimmedAtMs < trimEveryMs || process.memoryUsage.rss() < trimFromBytes) return;
-  trimmedAtMs = performance.now();
   mallocTrim ??= import("koffi")
     .then(({ default: koffi }) => koffi.load(null).func("int malloc_trim(size_t)"))
     .catch(() => undefined);
   void mallocTrim.then((trim) => trim?.(0));
+}
+
+/** A tree's pages survive for a while, which V8 would answer by letting 200 MB of garbage pile up around them. */
+function restrainGrowth(): void {
+  const isTight = process.memoryUsage.rss() > tightBytes;
+  setFlagsFromString(isTight ? growth.tight : growth.slow);
+  if (isTight) returnFreedMemory();
+  relaxing ??= setTimeout(() => setFlagsFromString(growth.usual), relaxAfterMs).unref();
+  relaxing.refresh();
+  restrainedAtMs = performance.now();
 }
 
 /**
@@ -42,12 +44,11 @@ function returnFreedMemory(): void {
  */
 export function collectGarbage(): void {
   if (performance.now() - collectedAtMs < collectEveryMs) return;
-  if (isMainThread) slowHeapGrowth();
+  if (isMainThread && performance.now() - restrainedAtMs > restrainEveryMs) restrainGrowth();
   if (!collect) {
     setFlagsFromString("--expose-gc");
     collect = runInNewContext("gc");
   }
   collect?.({ type: "minor" });
-  if (isMainThread) returnFreedMemory();
   collectedAtMs = performance.now();
 }
