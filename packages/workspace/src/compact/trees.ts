@@ -1,5 +1,5 @@
-import type { TreeReader } from "@baton/packs";
-import type { FileEntry } from "@baton/protocol";
+import { collectGarbage } from "@baton/packs";
+import { type FileEntry, limits } from "@baton/protocol";
 import type { ReadonlyTree } from "../tree.ts";
 import { entryCodec } from "./codecs.ts";
 import { PathMap } from "./path-map.ts";
@@ -14,8 +14,11 @@ export function compactTree(tree: ReadonlyTree = new Map()): CompactTree {
   return copy;
 }
 
-export async function readCompactTree(reader: TreeReader, root: string): Promise<CompactTree> {
+export async function readCompactTree(pages: AsyncIterable<readonly FileEntry[]>): Promise<CompactTree> {
   const tree = compactTree();
-  for await (const entries of reader.entries(root)) for (const entry of entries) tree.set(entry.path, entry);
+  for await (const entries of pages) {
+    for (const entry of entries) tree.set(entry.path, entry);
+    if (tree.size >= limits.fileThreads.fromFiles) collectGarbage();
+  }
   return tree;
 }

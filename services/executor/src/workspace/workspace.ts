@@ -293,7 +293,10 @@ export class Workspace {
 
   async #read({ readRoot, reader }: Storage, name: TreeName, known?: Tracker): Promise<StoredTree> {
     const treeRoot = name === "current" && !this.#hasTree ? emptyRoot : ((await readRoot(name)) ?? emptyRoot);
-    return { treeRoot, tree: known?.treeRoot === treeRoot ? known.tree : await readCompactTree(reader, treeRoot) };
+    return {
+      treeRoot,
+      tree: known?.treeRoot === treeRoot ? known.tree : await readCompactTree(reader.entries(treeRoot)),
+    };
   }
 
   /** A tracker outlives its runner, so it reaches the store through whichever one is using it. */

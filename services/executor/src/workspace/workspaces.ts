@@ -74,7 +74,7 @@ export class Workspaces {
     prefetch.wantedRoot = treeRoot;
     const restoring = prefetch.done.then(async (earlier) => {
       if (prefetch.wantedRoot !== treeRoot || earlier?.treeRoot === treeRoot || this.isInUse(id)) return earlier;
-      const tree = await readCompactTree(reader, request.root);
+      const tree = await readCompactTree(reader.entries(request.root));
       for (const path of withheld.size > 0 ? tree.keys() : []) {
         if (!withheld.has(path) && !withheld.has(posix.dirname(path))) continue;
         withheld.add(path);

@@ -15,7 +15,9 @@ export interface StoredRepository {
 
 export async function findRepositories(tree: ReadonlyTree, blobs: BlobStore): Promise<Map<string, StoredRepository>> {
   const repositories = new Map<string, StoredRepository>();
-  for (const path of [...tree.keys()].filter((key) => key === ".git" || key.endsWith("/.git")).sort()) {
+  const dotGits: string[] = [];
+  for (const path of tree.keys()) if (path === ".git" || path.endsWith("/.git")) dotGits.push(path);
+  for (const path of dotGits.sort()) {
     const worktree = parentOf(path);
     const entry = tree.get(path);
     const target = entry?.kind === "symlink" ? entry.target : parseGitFile(await downloadText(entry, blobs));

@@ -6,6 +6,7 @@ import type { Client } from "@baton/client";
 import { fromWireEvents, type Session } from "@baton/protocol";
 import { DirectoryRecord, differingPaths, type PullOptions, type ReadonlyTree } from "@baton/workspace";
 import { ownNode, unlessMissing } from "../local.ts";
+import { readTree } from "./trees.ts";
 
 export function real(path: string): string {
   return unlessMissing(() => realpathSync(path)) ?? resolve(path);
@@ -28,7 +29,7 @@ export async function markSentFrom(client: Client, sessionId: string, root: stri
 export async function isOwn(client: Client, { id, workspace }: Session, root: string, home: string): Promise<boolean> {
   if (!workspace?.dir || real(workspace.dir) !== root) return false;
   if (workspace.node) return workspace.node === ownNode(home);
-  return (await client.tree(id, sentFrom(workspace.dir))).size > 0;
+  return (await readTree(client, id, sentFrom(workspace.dir))).size > 0;
 }
 
 /** Whether the session changed files before its first checkpoint, as one does that began in a fixed directory. */
@@ -52,7 +53,7 @@ export async function pullOptionsFor(
 ): Promise<PullOptions> {
   const sessionId = session.id;
   const name = own ? "base" : `base:${placeOf(root)}`;
-  const [base, theirs] = await Promise.all([client.tree(sessionId, name), client.tree(sessionId, "current")]);
+  const [base, theirs] = await Promise.all([readTree(client, sessionId, name), readTree(client, sessionId, "current")]);
   return {
     home,
     sessionId,
@@ -61,7 +62,7 @@ export async function pullOptionsFor(
     theirs,
     blobs: client.blobs(sessionId),
     start: async () => ({
-      tree: await client.tree(sessionId, "start"),
+      tree: await readTree(client, sessionId, "start"),
       isUntouched: !(await workedBeforeStart(client, session)),
     }),
     async saveBase(to: ReadonlyTree): Promise<void> {

@@ -6,6 +6,7 @@ import { type JsonFlag, print, printJson, shortId } from "../output/output.ts";
 import { ProgressLine } from "../output/progress.ts";
 import { isOwn, real } from "./bases.ts";
 import { noteMissing, noteUnfinished, refreshStored, withStoredFiles } from "./stored.ts";
+import { readTree } from "./trees.ts";
 
 function describe({ branch, commit, outcome, ahead, hasUncommitted }: BranchPull, dryRun: boolean): string {
   const done = { created: "Created", updated: "Updated", unchanged: "Nothing is new for" }[outcome];
@@ -25,7 +26,7 @@ export async function pullBranch(
   const origin = real(workspace?.dir ?? "");
   const root = dir === undefined && (await isOwn(client, session, origin, batonHome())) ? origin : real(dir ?? ".");
   const missing = await refreshStored(client, session);
-  const [start, theirs] = await Promise.all([client.tree(id, "start"), client.tree(id, "current")]);
+  const [start, theirs] = await Promise.all([readTree(client, id, "start"), readTree(client, id, "current")]);
   if (theirs.size === 0) throw new BatonError("conflict", "The session has no files yet.");
   const progress = new ProgressLine();
   const report = await pullToBranch({

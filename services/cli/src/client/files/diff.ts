@@ -5,6 +5,7 @@ import { baseOf, diffTrees, type FileDiff } from "@baton/workspace";
 import { type JsonFlag, note, paint, print, printJson, type Style } from "../output/output.ts";
 import { isOwn, pullOptionsFor, real, workedBeforeStart } from "./bases.ts";
 import { noteMissing, refreshStored, withStoredFiles } from "./stored.ts";
+import { readTree } from "./trees.ts";
 
 const patchStyles: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
 
@@ -26,7 +27,7 @@ async function changedFiles(client: Client, session: Session, dir: string | unde
         `what the session changed before it was first moved. That is in ${workspace?.dir} on ${workspace?.node}.`,
       ]);
     }
-    const [from, to] = await Promise.all([client.tree(id, "start"), client.tree(id, "current")]);
+    const [from, to] = await Promise.all([readTree(client, id, "start"), readTree(client, id, "current")]);
     return diffTrees({ from, to, blobs: client.blobs(id) });
   }
   const [root, home] = [real(dir), batonHome()];
@@ -41,7 +42,7 @@ async function changesOfTurn(client: Client, sessionId: string, turn: number): P
     throw new BatonError("conflict", `This subagent works in the files of ${parentId}.`);
   if (turn > last)
     throw new BatonError("invalid", `There is no turn ${turn}: the session has had ${counted(last, "turn")}.`);
-  const [from, to] = await Promise.all([client.tree(id, `before:${turn}`), client.tree(id, `turn:${turn}`)]);
+  const [from, to] = await Promise.all([readTree(client, id, `before:${turn}`), readTree(client, id, `turn:${turn}`)]);
   return diffTrees({ from, to, blobs: client.blobs(id) });
 }
 

@@ -2,6 +2,7 @@ import type { Client } from "@baton/client";
 import { type Attempt, describeAgent, describeCost, type Session } from "@baton/protocol";
 import { describeAttempt } from "@baton/transcript";
 import { type DiffSize, describeSize, diffTrees, sizeOf } from "@baton/workspace/diff";
+import { readTree } from "../files/trees.ts";
 import { note, print, printTable, shortId } from "../output/output.ts";
 import { duration } from "../output/time.ts";
 
@@ -14,7 +15,10 @@ export async function compareAttempts(client: Client, parent: Session): Promise<
   const compared: Compared[] = [];
   for (const attempt of await client.attempts(parent)) {
     const { sessionId } = attempt;
-    const [from, to] = await Promise.all([client.tree(sessionId, "before:1"), client.tree(sessionId, "current")]);
+    const [from, to] = await Promise.all([
+      readTree(client, sessionId, "before:1"),
+      readTree(client, sessionId, "current"),
+    ]);
     compared.push({ ...attempt, changes: sizeOf(await diffTrees({ from, to, blobs: client.blobs(sessionId) })) });
   }
   return compared;
