@@ -1,5 +1,5 @@
 apiVersion: v2
 name: baton
 description: Coordinators, NATS and a pool of nodes, on a Postgres of yours
-version: 0.2.0-dev
-appVersion: 0.2.0-dev
+version: 0.2.0
+appVersion: 0.2.0
