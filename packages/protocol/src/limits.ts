@@ -470,6 +470,8 @@ export const limits = {
     catchUpPasses: 2,
     /** A search first tries this many of the newest sessions one by one, which is enough for a common word. */
     recentSessions: 500,
+    /** The same once the index has shown that there are many matches, and before it is asked for them all. */
+    laterSessions: 10_000,
     /** Up to this many matches are each looked up and sorted. With more, the list is read in order. */
     fewMatches: 1000,
   },

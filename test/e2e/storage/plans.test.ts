@@ -1,4 +1,4 @@
-import { type Event, ListRequest, Placement, Settings } from "@baton/protocol";
+import { type Event, ListRequest, limits, Placement, Settings } from "@baton/protocol";
 import { expect, onTestFinished, test } from "vitest";
 import { firstUser, ownedBy } from "../../../services/coordinator/src/session/access.ts";
 import { blankSession } from "../../../services/coordinator/src/session/create.ts";
@@ -10,6 +10,7 @@ import { listSessions } from "../../../services/coordinator/src/store/listing.ts
 import { readLog } from "../../../services/coordinator/src/store/log.ts";
 import { readLastRounds, readLogsAfter } from "../../../services/coordinator/src/store/log-batches.ts";
 import { readFleetSummary, readNodes } from "../../../services/coordinator/src/store/nodes.ts";
+import { searchSessions } from "../../../services/coordinator/src/store/search/queries.ts";
 import {
   idsWithPrefix,
   lockSessions,
@@ -114,4 +115,27 @@ test("a plan that was made on empty tables reads few rows once they are large", 
   }
   expect(wasteful).toEqual([]);
   await sql`rollback`;
+});
+
+test("each plan of a search gives the newest matches", async () => {
+  const database = await createDatabase();
+  const store = await openStore({ url: database.url, migrationsDir });
+  onTestFinished(() => store.close().then(database.stop));
+  const { sql } = store;
+  const { recentSessions, laterSessions, fewMatches } = limits.search;
+  const count = laterSessions + fewMatches + 100;
+  /** Each word is in every session from this place in the list on. */
+  const firstPlaces = { recent: 3, later: recentSessions + 1, old: laterSessions + 1, rare: count - 20 };
+  await sql.batch(saveSessions(sql, [session]));
+  await sql`
+    insert into baton.sessions select made.* from baton.sessions s, generate_series(1, ${count}::int) place,
+      json_populate_record(s, json_build_object('id', place::text, 'updated_at_ms', -place)) made`;
+  await sql`
+    insert into baton.search_words select place::text, 0, array_to_tsvector(array(
+      select key from json_each_text(${JSON.stringify(firstPlaces)}::json) where value::int <= place)), ''
+    from generate_series(1, ${count}::int) place`;
+  for (const [word, first] of Object.entries(firstPlaces)) {
+    const page = await searchSessions(sql, listing, [{ word, isPrefix: false }]);
+    expect(page.map(({ session }) => session.id)).toEqual(Array.from({ length: 10 }, (_, at) => `${first + at}`));
+  }
 });

@@ -8,4 +8,6 @@ export const plannerSettings = {
   enable_mergejoin: "off",
   plan_cache_mode: "force_generic_plan",
   jit: "off",
+  // With the default of 4 MB, a search for a frequent word among a million sessions checks every row again.
+  work_mem: "64MB",
 };

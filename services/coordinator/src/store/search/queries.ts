@@ -22,13 +22,13 @@ function allMatches(terms: readonly Term[]): Ids {
 }
 
 /** Tries the first sessions of the list one by one, until a page is full. */
-function recentMatches(listing: Listing, terms: readonly Term[]): Ids {
+function recentMatches(listing: Listing, terms: readonly Term[], sessionCount: number): Ids {
   const recent = db
     .select({ id: sessions.id })
     .from(sessions)
     .where(isWanted(listing))
     .orderBy(...listOrder)
-    .limit(limits.search.recentSessions);
+    .limit(sessionCount);
   return template`
     select id from ${recent} recent
     where (select bool_and(exists(
@@ -44,11 +44,13 @@ function recentMatches(listing: Listing, terms: readonly Term[]): Ids {
 export async function searchSessions(sql: Sql, listing: Listing, terms: readonly Term[]): Promise<Loaded[]> {
   const list = (rows: { id: string }[]): Promise<Loaded[]> =>
     listAmong(sql, listing, [...new Set(rows.map(({ id }) => id))]);
-  const recent = await run(sql, recentMatches(listing, terms));
+  const { recentSessions, laterSessions, fewMatches } = limits.search;
+  const recent = await run(sql, recentMatches(listing, terms, recentSessions));
   if (recent.length === listing.limit) return list(recent);
-  const { fewMatches } = limits.search;
   const few = await run(sql, template<{ id: string }[]>`${allMatches(terms)} limit ${fewMatches + 1}::int`);
   if (few.length <= fewMatches) return list(few);
+  const later = await run(sql, recentMatches(listing, terms, laterSessions));
+  if (later.length === listing.limit) return list(later);
   // `is true` keeps this a hashed set that the list is checked against, and not a join that looks up every match.
   return listSessions(sql, listing, template`(${sessions.id} in (${allMatches(terms)})) is true`);
 }
