@@ -40,7 +40,7 @@ function buildOfVersion(newVersion: string) {
   symlinkSync(join(projectRoot, "node_modules"), join(copy, "node_modules"));
   for (const name of readdirSync(join(copy, "dist")).filter((name) => name.endsWith(".js"))) {
     const path = join(copy, "dist", name);
-    writeFileSync(path, readFileSync(path, "utf8").replaceAll(`version: "${version}"`, `version: "${newVersion}"`));
+    writeFileSync(path, readFileSync(path, "utf8").replaceAll(`"${version}"`, `"${newVersion}"`));
   }
   return join(copy, "bin/baton.js");
 }
