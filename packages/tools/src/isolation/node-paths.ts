@@ -14,7 +14,8 @@ function librariesInUse(): string[] {
  * What a sandbox must show for this Node and its global packages to run there. Node may be installed in its user's
  * home, as by nvm or conda. Its `bin` and `lib` may then hold that user's other files, so neither is shown whole.
  */
-export function nodePaths(node: string = process.execPath): string[] {
+export function nodePaths(): string[] {
+  const node = process.execPath;
   // Every sandbox shows /usr.
   if (node.startsWith("/usr/")) return [];
   const [bin, lib] = [dirname(node), join(node, "../../lib")];

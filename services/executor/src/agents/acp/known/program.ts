@@ -53,8 +53,10 @@ export async function findProgram(program: Program, { home, env }: Machine): Pro
   const path = isInstalled ? installed : await which(program.command, { path: env.PATH, nothrow: true });
   if (!path) return undefined;
   const file = realpathSync(path);
-  const node = existsSync(fetchedNode(home)) ? realpathSync(fetchedNode(home)) : process.execPath;
-  const programFiles = [directoryOf(file), ...nodePaths(node)];
+  const isFetched = existsSync(fetchedNode(home));
+  const node = isFetched ? realpathSync(fetchedNode(home)) : process.execPath;
+  // A fetched Node's directory holds nothing of the user's, so it is shown whole, with whatever libraries it came with.
+  const programFiles = [directoryOf(file), ...(isFetched ? [join(node, "../..")] : nodePaths())];
   if (isInstalled && program.node) return { command: node, args: [file], file, programFiles };
   return { command: file, args: [], file, programFiles };
 }
