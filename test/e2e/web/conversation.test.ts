@@ -141,10 +141,12 @@ describe("replies", () => {
     await soon(() => page.locator(".stream").evaluate((element) => element.scrollTop)).toBeGreaterThan(0);
 
     expect(Math.abs(Number((await oldest?.boundingBox())?.y) - topBefore)).toBeLessThan(2);
-    await soon(async () => {
-      await page.locator(".stream").evaluate((element) => element.scrollTo(0, 0));
-      return start.count();
-    }).toBe(1);
+    // As when the scroll bar is held at the top: the button that loads more never leaves the view.
+    await page.locator(".stream").evaluate((element) => {
+      const observer = new ResizeObserver(() => element.scrollTo(0, 0));
+      for (const child of element.children) observer.observe(child);
+    });
+    await soon(() => start.count()).toBe(1);
     expect(await page.locator(".call [aria-label=Succeeded]").count()).toBe(211);
   });
 });

@@ -12,13 +12,16 @@ import { ToolCallGroup } from "./ToolCallGroup.tsx";
 const nothingPending: Pending[] = [];
 
 /** A button that loads earlier records, and does so by itself when scrolled into view. */
-function Earlier({ log }: { log: SessionLog }): ReactNode {
+function Earlier({ log, shownFrom }: { log: SessionLog; shownFrom: number }): ReactNode {
   const button = useRef<HTMLButtonElement>(null);
+  // An observer reports only changes, so each page gets a new one. The button may never have left the view.
   useEffect(() => {
+    if (shownFrom <= 1) return;
     const observer = new IntersectionObserver((entries) => entries.at(-1)?.isIntersecting && log.showEarlier());
     if (button.current) observer.observe(button.current);
     return (): void => observer.disconnect();
-  }, [log]);
+  }, [log, shownFrom]);
+  if (shownFrom <= 1) return null;
   return (
     <Button ref={button} className="earlier" onClick={(): Promise<void> => log.showEarlier()}>
       Show earlier messages
@@ -70,7 +73,7 @@ export function Transcript({ log, nested }: { log: SessionLog; nested?: boolean 
 
   return (
     <>
-      {shownFrom > 1 && <Earlier log={log} />}
+      <Earlier log={log} shownFrom={shownFrom} />
       {[...logged, ...writing].map(draw)}
     </>
   );
