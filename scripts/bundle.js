@@ -6,17 +6,18 @@ const programs = { main: "services/cli/src/main.ts", sdk: "packages/client/src/i
 // Each of these is bundled alone. A chunk shared with the command would bring all that the command uses of it.
 const helpers = {
   guardian: "services/executor/src/node/guardian/main.ts",
-  "file-thread": "packages/packs/src/threads/main.ts",
   "codex-proxy": "services/executor/src/agents/acp/known/codex-proxy.ts",
   postgres: "services/cli/src/stack/postgres/main.ts",
   "pdf-worker": "packages/tools/src/media/pdf-worker.js",
   "terminal-host": "packages/tools/src/shells/terminal-host.js",
   "demo-agent": "services/cli/src/demo/agent/main.ts",
 };
+// As CommonJS, a thread starts without Node's loader of ES modules.
+const threads = { "file-thread": "packages/packs/src/threads/main.ts" };
 
 mkdirSync("dist", { recursive: true });
 for (const name of readdirSync("dist")) {
-  if (name.endsWith(".js") || name === "migrations") rmSync(`dist/${name}`, { recursive: true });
+  if (/\.c?js$/.test(name) || name === "migrations") rmSync(`dist/${name}`, { recursive: true });
 }
 
 // Chunks lie beside the entry points, so `import.meta.dirname` is dist/ in all bundled code.
@@ -53,6 +54,7 @@ const options = {
 await Promise.all([
   build({ ...options, entryPoints: programs, splitting: true }),
   build({ ...options, entryPoints: helpers }),
+  build({ ...options, entryPoints: threads, format: "cjs", outExtension: { ".js": ".cjs" }, banner: {} }),
 ]).catch(() => process.exit(1));
 
 cpSync("services/coordinator/migrations", "dist/migrations", { recursive: true });

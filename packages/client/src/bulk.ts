@@ -1,8 +1,11 @@
 import { once } from "node:events";
-import * as http from "node:http";
-import * as https from "node:https";
+import type { Agent, IncomingMessage } from "node:http";
 import { type Credential, errorFromResponse, unreachable } from "@baton/protocol";
 import { HttpsProxyAgent } from "https-proxy-agent";
+
+// An import would read every export, and one of those loads undici.
+const http = process.getBuiltinModule("node:http");
+const https = process.getBuiltinModule("node:https");
 
 /** An idle connection is dropped before a coordinator or a proxy would drop it. */
 const idleMs = 4000;
@@ -13,7 +16,7 @@ export class BulkConnection {
   readonly #credential: Credential;
   readonly #proxy: URL | undefined;
   readonly #scheme: typeof http | typeof https;
-  readonly #agent: http.Agent;
+  readonly #agent: Agent;
 
   constructor(credential: Credential, proxy: URL | undefined) {
     this.#credential = credential;
@@ -30,7 +33,7 @@ export class BulkConnection {
     try {
       const request = this.#scheme.request(url + path, options);
       request.on("timeout", () => request.destroy(new Error("ETIMEDOUT"))).on("error", () => {});
-      const [response] = (await once(request.end(body), "response")) as [http.IncomingMessage];
+      const [response] = (await once(request.end(body), "response")) as [IncomingMessage];
       const bytes = Buffer.concat(await response.toArray());
       if (response.statusCode !== 200) throw errorFromResponse(response.statusCode ?? 0, bytes.toString());
       return bytes;

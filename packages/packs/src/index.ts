@@ -6,7 +6,7 @@ export { readChunks } from "./read-chunks.ts";
 export { StringTable } from "./string-table.ts";
 export { collectGarbage } from "./threads/garbage.ts";
 export { createFile, type FileStats, finishFile, readFlags, requireWithin } from "./threads/jobs.ts";
-export { isHeavy, runJob, startThreads, threadCount } from "./threads/pool.ts";
+export { runJob, startThreads, threadCounts } from "./threads/pool.ts";
 export { release } from "./threads/release.ts";
 export { isHash, malformed } from "./trees/pages.ts";
 export { createPageCache, emptyRoot, type PageCache, TreeReader } from "./trees/reader.ts";

@@ -1,6 +1,6 @@
 import { BatonError, type Blob, limits, messageOf, type PackStore } from "@baton/protocol";
 import type { Cut } from "./format/chunker.ts";
-import { runJob, threadCount } from "./threads/pool.ts";
+import { runJob, threadCounts } from "./threads/pool.ts";
 import { release } from "./threads/release.ts";
 
 /** Sends the new chunks of one checkpoint in packs, a few at a time, while its caller reads on. */
@@ -60,7 +60,7 @@ export class Upload {
 
   async #flush(): Promise<void> {
     if (this.#cuts.length === 0) return;
-    if (this.#sending.length > threadCount) await this.#sending.shift();
+    if (this.#sending.length > threadCounts.reading + 1) await this.#sending.shift();
     const sending = this.#send(this.#take());
     // Its failure is thrown when its turn comes to be waited for.
     sending.catch(() => {});

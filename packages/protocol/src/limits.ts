@@ -39,8 +39,10 @@ export const limits = {
   blobBatchCount: 4096,
   /** Content that rides in an append instead of an upload of its own. */
   inlineBlobBytes: 128 * KiB,
-  /** Content that a sender puts in one pack, and the largest page of a tree. A few are in memory at a time. */
-  packBytes: 4 * MiB,
+  /** Content that a sender puts in one pack. Each costs requests and commits, and a few are in memory at a time. */
+  packBytes: 8 * MiB,
+  /** Content that is read at a time where its size can only be estimated, and the largest page of a tree. */
+  readBytes: 4 * MiB,
   /** Content that a coordinator takes in one pack. */
   maxPackBytes: 16 * MiB,
   /** Parsed pages of trees that a process keeps, so that a checkpoint seldom reads any. */

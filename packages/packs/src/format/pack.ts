@@ -84,7 +84,7 @@ export function isIntact({ hash, bytes }: PackRecord): boolean {
 }
 
 function decompress(payload: Buffer, size: number): Buffer | undefined {
-  if (size > limits.packBytes || payload.length > size) return undefined;
+  if (size > limits.readBytes || payload.length > size) return undefined;
   if (payload.length === size) return payload;
   // The library allocates whatever size the payload states.
   if (payload.length < 4 || payload.readUInt32LE() !== size) return undefined;

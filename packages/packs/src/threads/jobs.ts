@@ -96,7 +96,7 @@ export const jobs = {
 
   /** Reads and cuts the stretch of a large file that begins at `offset`. */
   readStretch({ fd, offset, size }: { fd: number; offset: number; size: number }): { bytes: Uint8Array; cuts: Cut[] } {
-    const buffer = Buffer.allocUnsafe(Math.min(limits.packBytes, size - offset));
+    const buffer = Buffer.allocUnsafe(Math.min(limits.readBytes, size - offset));
     const read = fs.readSync(fd, buffer, 0, buffer.length, offset);
     const bytes = buffer.subarray(0, read);
     return { bytes, cuts: cutByContent(bytes, read < buffer.length || offset + read === size) };

@@ -1,4 +1,4 @@
-// What each thread runs. It is bundled as dist/file-thread.js.
+// What each thread runs. It is bundled as dist/file-thread.cjs.
 import { BatonError, messageOf } from "@baton/protocol";
 import { move, transferableSymbol, valueSymbol } from "piscina";
 import { collectGarbage } from "./garbage.ts";

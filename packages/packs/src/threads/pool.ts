@@ -1,11 +1,17 @@
 import { availableParallelism } from "node:os";
 import { errorFromWire, limits } from "@baton/protocol";
+import pLimit from "p-limit";
 import type { Piscina } from "piscina";
 import { collectGarbage } from "./garbage.ts";
 import { type Jobs, jobs, type Outcome } from "./jobs.ts";
 import { movable } from "./release.ts";
 
-export const threadCount = Math.min(availableParallelism(), limits.fileThreads.max);
+/** Reading and checking content keep the main thread busy too, so they leave it a core. Writing files doesn't. */
+export const threadCounts = {
+  reading: Math.max(1, Math.min(availableParallelism() - 1, limits.fileThreads.max)),
+  writing: Math.min(availableParallelism(), limits.fileThreads.max),
+};
+const reading = pLimit(threadCounts.reading);
 
 /** Node 20 can't load TypeScript in a thread, so code that runs from its source does its jobs in place. */
 const isBundled = import.meta.url.endsWith(".js");
@@ -15,9 +21,9 @@ let pool: Promise<Piscina> | undefined;
 async function createPool(): Promise<Piscina> {
   const { Piscina } = await import("piscina");
   return new Piscina({
-    filename: new URL("file-thread.js", import.meta.url).href,
+    filename: new URL("file-thread.cjs", import.meta.url).href,
     minThreads: 0,
-    maxThreads: threadCount,
+    maxThreads: threadCounts.writing,
     idleTimeout: limits.fileThreads.idleMs,
     // A thread that waits in `Atomics.wait` never runs the finalizers that free the compressor's buffers.
     atomics: "disabled",
@@ -27,9 +33,9 @@ async function createPool(): Promise<Piscina> {
   });
 }
 
-/** Whether a job that handles about this many bytes is worth a thread. */
-export function isHeavy(weight: number): boolean {
-  return weight > limits.fileThreads.fromBytes;
+async function runOnThread(name: keyof Jobs, input: object): Promise<Outcome> {
+  pool ??= createPool();
+  return (await pool).run({ name, input }, { transferList: movable(input) });
 }
 
 /**
@@ -42,9 +48,9 @@ export async function runJob<Name extends keyof Jobs>(
   weight: number,
 ): Promise<ReturnType<Jobs[Name]>> {
   type Output = ReturnType<Jobs[Name]>;
-  if (!isBundled || !isHeavy(weight)) return jobs[name](input as never) as Output;
-  pool ??= createPool();
-  const outcome: Outcome = await (await pool).run({ name, input }, { transferList: movable(input as object) });
+  if (!isBundled || weight <= limits.fileThreads.fromBytes) return jobs[name](input as never) as Output;
+  const isWriting = name === "writeFiles" || name === "writeChunks";
+  const outcome = await (isWriting ? runOnThread(name, input) : reading(runOnThread, name, input));
   collectGarbage();
   if ("output" in outcome) return outcome.output as Output;
   const { message, code = "", isBaton } = outcome;
@@ -52,6 +58,7 @@ export async function runJob<Name extends keyof Jobs>(
 }
 
 /** Starts the threads while their work is still being listed, since each takes a tenth of a second to load. */
-export function startThreads(): void {
-  for (let count = 0; count < threadCount; count++) runJob("nothing", {}, Number.POSITIVE_INFINITY).catch(() => {});
+export function startThreads(work: keyof typeof threadCounts): void {
+  if (!isBundled) return;
+  for (let count = 0; count < threadCounts[work]; count++) runOnThread("nothing", {}).catch(() => {});
 }

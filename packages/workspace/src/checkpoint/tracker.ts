@@ -303,7 +303,7 @@ export class Tracker {
         const alike = known?.size === stats.size && known.mode === (stats.mode & permissionBits);
         if (trustStamps && alike && sameStamp(this.#stamps.get(source.path), stats)) return;
         survey.toRead.set(source.path, within ? { ...source, within } : source);
-        if (survey.toRead.size === limits.fileThreads.fromFiles) startThreads();
+        if (survey.toRead.size === limits.fileThreads.fromFiles) startThreads("reading");
         return;
       }
       const entry = readOther(source, stats)?.entry;

@@ -25,7 +25,7 @@ export async function* download(entries: Iterable<FileEntry>, blobs: BlobStore):
     for (let index = 0; index < count; index++) {
       // The sizes of single chunks aren't known, so the average stands in.
       const size = Math.ceil(entry.size / count);
-      if (batchBytes + size > limits.packBytes || batch.length === limits.blobBatchCount) yield* flush();
+      if (batchBytes + size > limits.readBytes || batch.length === limits.blobBatchCount) yield* flush();
       batch.push({ entry, hash: entry.chunks[index], last: index === count - 1 });
       batchBytes += size;
     }

@@ -1,5 +1,5 @@
 import { closeSync } from "node:fs";
-import { buildPack, createFile, type FileStats, finishFile, runJob, threadCount } from "@baton/packs";
+import { buildPack, createFile, type FileStats, finishFile, runJob, threadCounts } from "@baton/packs";
 import { type BlobStore, type FileEntry, limits, type PackStore } from "@baton/protocol";
 import type { Pacer } from "../disk/pacer.ts";
 import { type OnProgress, permissionBits, type ReadonlyTree } from "../tree.ts";
@@ -61,7 +61,7 @@ async function writeSmall(files: FileEntry[], options: WriteOptions, onBytes: (c
 
 async function writeLarge(file: FileEntry, options: WriteOptions, onBytes: (count: number) => void): Promise<void> {
   const { chunks, size } = file;
-  const step = Math.max(1, Math.min(Math.floor((limits.packBytes * chunks.length) / size), limits.blobBatchCount));
+  const step = Math.max(1, Math.min(Math.floor((limits.readBytes * chunks.length) / size), limits.blobBatchCount));
   const fetchFrom = (start: number): Promise<Uint8Array> => {
     const pack = fetchPack(options.blobs, chunks.slice(start, start + step));
     // It is not waited for if the write before it fails.
@@ -106,6 +106,6 @@ export async function writeFiles(files: readonly FileEntry[] | ReadonlyTree, opt
       if (options.pacer.due) await options.pacer.rest();
     }
   };
-  const outcomes = await Promise.allSettled(Array.from({ length: threadCount + 2 }, lane));
+  const outcomes = await Promise.allSettled(Array.from({ length: threadCounts.writing + 1 }, lane));
   for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
 }

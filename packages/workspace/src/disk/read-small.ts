@@ -1,4 +1,4 @@
-import { release, runJob, threadCount } from "@baton/packs";
+import { release, runJob, threadCounts } from "@baton/packs";
 import { limits } from "@baton/protocol";
 import { fileEntry } from "../tree.ts";
 import { type OnChunk, type Reading, type Source, settledStamp } from "./disk.ts";
@@ -52,7 +52,7 @@ export async function readSmallFiles(
     if (weight < limits.packBytes) continue;
     started.push(start(batch, weight));
     [batch, weight] = [[], 0];
-    if (started.length > threadCount) await started.shift()?.();
+    if (started.length > threadCounts.reading) await started.shift()?.();
   }
   if (batch.length > 0) started.push(start(batch, weight));
   for (const finish of started) await finish();

@@ -30,7 +30,7 @@ export async function restore({ earlier, ...given }: RestoreOptions): Promise<Tr
   };
   const { root, tree } = options;
   const pacer = new Pacer();
-  if (!earlier && tree.size >= limits.fileThreads.fromFiles) startThreads();
+  if (!earlier && tree.size >= limits.fileThreads.fromFiles) startThreads("writing");
   await pacer.each(given.tree, ([path, entry]) => checkEntry(tree, path, entry));
   try {
     const isNew = mkdirSync(root, { recursive: true }) !== undefined;
@@ -76,7 +76,9 @@ class Restoration {
   /** Learns which inode each path has, so that a move before the first checkpoint is recognised too. */
   readonly #moves: Moves;
   readonly #stamps: PathMap<Stamp>;
-  readonly #missing: CompactTree;
+  readonly #missingFiles: CompactTree;
+  /** Directories and links. */
+  readonly #missingOthers: CompactTree;
   /** Directories whose mode is set last, since it may forbid writing in them. */
   readonly #unsealed: Pick<FileEntry, "path" | "mode">[] = [];
 
@@ -84,7 +86,8 @@ class Restoration {
     this.#options = options;
     this.#moves = moves;
     this.#stamps = new PathMap(stampCodec, options.tree.paths);
-    this.#missing = new PathMap(entryCodec, options.tree.paths);
+    this.#missingFiles = new PathMap(entryCodec, options.tree.paths);
+    this.#missingOthers = new PathMap(entryCodec, options.tree.paths);
     this.#pacer = pacer;
     this.#walker = walkerFor(options);
     this.#aside = new Keep(options.asideDir ?? `${resolve(options.root)}.aside`);
@@ -93,9 +96,8 @@ class Restoration {
   async run(isNew: boolean): Promise<PathMap<Stamp>> {
     const { earlier } = this.#options;
     if (earlier) await this.#removeOutdated(earlier.tree);
-    const directories = await directoriesOf(this.#options.tree, this.#pacer);
-    await this.#clear(directories, isNew);
-    await this.#create(directories);
+    await this.#clear(isNew);
+    await this.#create();
     if (!isNew && !earlier) await this.#sweep();
     await this.#pacer.each(this.#unsealed.reverse(), ({ path, mode }) =>
       chmodSync(this.#at(path), mode & permissionBits),
@@ -115,19 +117,21 @@ class Restoration {
   }
 
   /** Keeps what matches, sets aside what is in the way, and lists what is missing. */
-  async #clear(directories: readonly string[], isNew: boolean): Promise<void> {
+  async #clear(isNew: boolean): Promise<void> {
     const { tree } = this.#options;
     const excluded = [...this.#walker.neverCopy];
     const reusedDirectories = new Set(isNew ? [] : [""]);
+    const directories = isNew ? [] : await directoriesOf(tree, this.#pacer);
     function* parentsFirst(): Generator<FileEntry> {
       for (const path of directories) yield tree.get(path) as FileEntry;
       for (const entry of tree.values()) if (entry.kind !== "directory") yield entry;
     }
-    for (const entry of parentsFirst()) {
+    for (const entry of isNew ? tree.values() : parentsFirst()) {
       const { path } = entry;
       if (this.#pacer.due) await this.#pacer.rest();
       if (excluded.some((other) => isWithin(other, path))) continue;
-      if (!(reusedDirectories.has(parentOf(path)) && (await this.#reuse(entry)))) this.#missing.set(path, entry);
+      const missing = entry.kind === "file" ? this.#missingFiles : this.#missingOthers;
+      if (!(reusedDirectories.has(parentOf(path)) && (await this.#reuse(entry)))) missing.set(path, entry);
       else if (entry.kind === "directory") reusedDirectories.add(path);
     }
   }
@@ -166,29 +170,17 @@ class Restoration {
     return false;
   }
 
-  async #create(directories: readonly string[]): Promise<void> {
-    const missing = this.#missing;
-    const noteCreated = (path: string): void => {
-      this.#moves.noteHeld(path, lstatSync(this.#at(path)));
-      missing.delete(path);
+  async #create(): Promise<void> {
+    // A directory is made when its first file is due, so the threads don't wait for all of them.
+    const placeOf = ({ path }: FileEntry): string => {
+      this.#makeDirectory(parentOf(path));
+      return this.#at(path);
     };
-    await this.#pacer.each(directories, (path) => {
-      const entry = missing.get(path);
-      if (!entry) return;
-      mkdirSync(this.#at(path), ownerAccess);
-      this.#unsealed.push({ path, mode: entry.mode });
-      noteCreated(path);
-    });
-    await this.#pacer.each(missing.values(), ({ kind, path, target }) => {
-      if (kind !== "symlink") return;
-      symlinkSync(target, this.#at(path));
-      noteCreated(path);
-    });
-    await writeFiles(missing, {
+    await writeFiles(this.#missingFiles, {
       blobs: this.#options.blobs,
       onProgress: this.#options.onProgress,
       pacer: this.#pacer,
-      placeOf: (entry) => this.#at(entry.path),
+      placeOf,
       // Dated a tick back, a file can't be written again and keep its stamp, so the stamp can be trusted at once.
       dateMs: Date.now() - coarseTickMs,
       onWritten: ({ path }, stats): void => {
@@ -196,6 +188,23 @@ class Restoration {
         this.#moves.noteHeld(path, stats);
       },
     });
+    await this.#pacer.each(this.#missingOthers.values(), (entry) => {
+      if (entry.kind === "directory") return this.#makeDirectory(entry.path);
+      symlinkSync(entry.target, placeOf(entry));
+      this.#moves.noteHeld(entry.path, lstatSync(this.#at(entry.path)));
+    });
+  }
+
+  /** Makes a directory and those above it, where they are missing. */
+  #makeDirectory(path: string): void {
+    const entry = this.#missingOthers.get(path);
+    if (!entry) return;
+    this.#makeDirectory(parentOf(path));
+    mkdirSync(this.#at(path), (entry.mode & permissionBits) | ownerAccess);
+    const stats = lstatSync(this.#at(path));
+    if ((stats.mode & permissionBits) !== entry.mode) this.#unsealed.push({ path, mode: entry.mode });
+    this.#moves.noteHeld(path, stats);
+    this.#missingOthers.delete(path);
   }
 
   /** Sets aside what a checkpoint would hold and the tree lacks, judged by the restored ignore rules. */

@@ -1,18 +1,7 @@
 import assert from "node:assert";
-import {
-  chunkOf,
-  chunkSize,
-  collectGarbage,
-  isHeavy,
-  type PackRecord,
-  recordsOf,
-  runJob,
-  Search,
-  threadCount,
-} from "@baton/packs";
+import { chunkOf, chunkSize, collectGarbage, type PackRecord, recordsOf, runJob, Search } from "@baton/packs";
 import { BatonError, limits, type PackStore, packBySize } from "@baton/protocol";
 import { LRUCache } from "lru-cache";
-import pLimit from "p-limit";
 import { addGrants, type Grant, readGrants, readGrantsOn, renewGrants } from "../store/files/grants.ts";
 import { adoptFile } from "../store/files/packs.ts";
 import type { Query, Store } from "../store/store.ts";
@@ -30,15 +19,10 @@ export function scopeOf(sessionId: string, owner = ""): Scope {
   return { sessionId, owner };
 }
 
-/** One core is left for everything else that a coordinator does. */
-const verifying = pLimit(Math.max(1, threadCount - 1));
-
 /** Checks a pack from outside against its hashes: a wrong chunk would reach every session that has the right one. */
 export async function verifiedRecords(pack: Uint8Array): Promise<PackRecord[]> {
   // A pack holds about twice its size.
-  const weight = 2 * pack.length;
-  const verify = (): Promise<{ bytes: Uint8Array }> => runJob("verify", { bytes: pack }, weight);
-  const { bytes } = await (isHeavy(weight) ? verifying(verify) : verify());
+  const { bytes } = await runJob("verify", { bytes: pack }, 2 * pack.length);
   const records = recordsOf(bytes);
   if (records.length > limits.blobBatchCount) {
     throw new BatonError("too_large", `A pack may hold ${limits.blobBatchCount} chunks.`);

@@ -107,7 +107,7 @@ export class FileReader {
     const upload = new Upload(content.packStore(target));
     for (const all = [...named]; all.length > 0; ) {
       const missing = await content.missing(target, all.splice(0, limits.blobBatchCount), true);
-      for (const batch of packBySize(missing, (hash) => sizes.get(hash) ?? pageBytes, limits.packBytes)) {
+      for (const batch of packBySize(missing, (hash) => sizes.get(hash) ?? pageBytes, limits.readBytes)) {
         for await (const records of this.records(session, batch, true)) {
           for (const record of records) await upload.add({ hash: record.hash, bytes: chunkOf(record) });
         }

@@ -32,7 +32,7 @@ async function convertBlobs({ store: { sql }, content }: Parts, scope: Scope): P
     const missing = new Set(await content.missing(scope, hashes, true));
     const upload = new Upload(content.packStore(scope));
     const unsent = page.filter(({ hash }) => missing.has(hash));
-    for (const batch of packBySize(unsent, ({ size }) => size, limits.packBytes)) {
+    for (const batch of packBySize(unsent, ({ size }) => size, limits.readBytes)) {
       const wanted = batch.map(({ hash }) => hash);
       for (const blob of await readOldBlobs(sql, scope.sessionId, wanted)) await upload.add(blob);
     }
