@@ -1,7 +1,7 @@
 export { holdsOnlyCopies, type LeftBehind, leftBehind, listLeftBehind } from "./checkpoint/left-behind.ts";
 export { type Checkpoint, Tracker, type TrackerOptions } from "./checkpoint/tracker.ts";
 export { readWorkspaceFile } from "./checkpoint/workspace-file.ts";
-export { readCompactTree } from "./compact/trees.ts";
+export { readCompactTree, uploadTree } from "./compact/trees.ts";
 export { diffTrees, type FileDiff } from "./diff.ts";
 export { pathInside, realPath } from "./disk/disk.ts";
 export { repositoryNamed } from "./git/repository.ts";

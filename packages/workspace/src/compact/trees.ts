@@ -1,5 +1,5 @@
-import { collectGarbage } from "@baton/packs";
-import { type FileEntry, limits } from "@baton/protocol";
+import { collectGarbage, emptyRoot, readChunks, TreeReader, Upload, updateTree } from "@baton/packs";
+import { type FileEntry, limits, type PackStore } from "@baton/protocol";
 import type { ReadonlyTree } from "../tree.ts";
 import { entryCodec } from "./codecs.ts";
 import { PathMap } from "./path-map.ts";
@@ -21,4 +21,16 @@ export async function readCompactTree(pages: AsyncIterable<readonly FileEntry[]>
     if (tree.size >= limits.fileThreads.fromFiles) collectGarbage();
   }
   return tree;
+}
+
+/** Uploads those of a tree's pages that the store lacks, and resolves to its root. Its content must be stored already. */
+export async function uploadTree(tree: ReadonlyTree, blobs: PackStore): Promise<string> {
+  const upload = new Upload(blobs);
+  const reader = new TreeReader((hashes) => readChunks(blobs, hashes));
+  const root = await updateTree(reader, emptyRoot, { changed: tree, removed: [] }, (page) => {
+    collectGarbage();
+    return upload.addPage(page);
+  });
+  await upload.finish();
+  return root;
 }

@@ -1,11 +1,12 @@
 import { hash, randomUUID } from "node:crypto";
 import { mkdirSync, rmdirSync, rmSync, unlinkSync } from "node:fs";
 import { readdir } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import type { BlobStore, FileEntry } from "@baton/protocol";
+import { compactTree } from "../compact/trees.ts";
 import { lstat } from "../disk/disk.ts";
 import { Pacer } from "../disk/pacer.ts";
-import type { OnProgress } from "../tree.ts";
+import { type OnProgress, parentOf } from "../tree.ts";
 import { writeFiles } from "./write-files.ts";
 
 /** Always the same for one name, so that a pull that is run again finds what a killed one left. */
@@ -25,13 +26,16 @@ export class Staging {
   }
 
   /** Writes each file at the path that its entry gives. */
-  async fetch(files: readonly FileEntry[], onProgress?: OnProgress): Promise<void> {
+  async fetch(files: Iterable<FileEntry>, onProgress?: OnProgress): Promise<void> {
+    let made = "";
     const placeOf = ({ path }: FileEntry): string => {
-      mkdirSync(dirname(this.at(path)), { recursive: true });
+      if (parentOf(path) !== made) mkdirSync(this.at(parentOf(path)), { recursive: true });
+      made = parentOf(path);
       return this.at(path);
     };
-    const readable = files.map((file) => ({ ...file, mode: file.mode | 0o400 }));
-    await writeFiles(readable, { blobs: this.#blobs, pacer: new Pacer(), placeOf, onProgress });
+    const [readable, pacer] = [compactTree(), new Pacer()];
+    await pacer.each(files, (file) => readable.set(file.path, { ...file, mode: file.mode | 0o400 }));
+    await writeFiles(readable, { blobs: this.#blobs, pacer, placeOf, onProgress });
   }
 
   at(path: string): string {

@@ -87,7 +87,7 @@ async function writeLarge(file: FileEntry, options: WriteOptions, onBytes: (coun
 }
 
 /** Fetches some groups of files while threads write others. When it settles, nothing is being written any more. */
-export async function writeFiles(files: readonly FileEntry[] | ReadonlyTree, options: WriteOptions): Promise<void> {
+export async function writeFiles(files: ReadonlyTree, options: WriteOptions): Promise<void> {
   let totalBytes = 0;
   await options.pacer.each(files.values(), ({ size }) => {
     totalBytes += size;

@@ -106,7 +106,7 @@ export class Destination {
     const temporary = this.at(childOf(parentOf(path), temporaryName(path)));
     const relock = this.#unlockParent(path);
     try {
-      fs.rmSync(temporary, { force: true });
+      if (lstat(temporary)) fs.unlinkSync(temporary);
       if (content) await create(temporary, content, seen !== undefined);
       const before = lstat(absolute);
       if (seen && before) await this.#keep.copy(absolute, path);
@@ -142,7 +142,7 @@ async function create(absolute: string, content: Content, flush: boolean): Promi
   if ("target" in content) return fs.symlinkSync(content.target, absolute);
   const { source, mode } = content;
   if (typeof source !== "string") fs.writeFileSync(absolute, source, { mode: 0o600 });
-  else if (fs.statSync(source).size <= limits.blobBytes) fs.copyFileSync(source, absolute);
+  else if (fs.statSync(source).size <= limits.blobBytes) fs.copyFileSync(source, absolute, fs.constants.COPYFILE_EXCL);
   else await copyFile(source, absolute, fs.constants.COPYFILE_FICLONE);
   if (flush) {
     const file = await open(absolute);

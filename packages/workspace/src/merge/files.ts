@@ -1,8 +1,10 @@
 import { readFileSync } from "node:fs";
+import { StringTable } from "@baton/packs";
 import { type FileEntry, hasCode, limits } from "@baton/protocol";
 import { downloadWhole } from "../content/download.ts";
 import { Staging } from "../content/staging.ts";
 import { lstat } from "../disk/disk.ts";
+import { Pacer } from "../disk/pacer.ts";
 import { databaseOf, isDatabase, journalSuffixes } from "../disk/sqlite.ts";
 import { childOf, isWithin, parentOf, sameContent, sameEntry } from "../tree.ts";
 import { ConflictCopies } from "./conflict-copies.ts";
@@ -22,14 +24,17 @@ export interface FileReport {
   stayed?: string[];
 }
 
+/** Threads that write into one directory wait for each other. */
+const stagedPerDirectory = 256;
+
 /** The three-way merge of everything but git's own files. */
 export class FileMerge {
   readonly #context: MergeContext;
   readonly #destination: Destination;
   readonly #conflictCopies: ConflictCopies;
   readonly #report: FileReport = { written: [], deleted: [], merged: [], conflicts: [] };
-  /** The agent's version of each file, as a path in the staging directory. */
-  readonly #staged = new Map<string, string>();
+  /** Where the agent's version of a file is. */
+  #stagedAt: (path: string) => string = () => "";
 
   constructor(context: MergeContext) {
     this.#context = context;
@@ -39,31 +44,47 @@ export class FileMerge {
 
   /** `paths` are those at which the agent's tree differs from the base, parents first. */
   async run(paths: readonly string[]): Promise<FileReport> {
-    const { base, theirs, blobs, scratchDir, onProgress } = this.#context;
+    const { base, theirs, blobs, scratchDir } = this.#context;
     const isDirectory = (entry: FileEntry | undefined): boolean => entry?.kind === "directory";
     const leaves = (path: string): boolean =>
       !theirs.has(path) || isDirectory(theirs.get(path)) !== isDirectory(base.get(path));
-    const leaving = paths.filter(leaves).flatMap((path) => base.get(path) ?? []);
-    const arriving = paths.flatMap((path) => theirs.get(path) ?? []);
 
     return Staging.with(scratchDir, blobs, async (staging) => {
       // Content comes first, so that a lost connection seldom leaves a merge half done.
-      const files = arriving.filter((entry) => entry.kind === "file" && !this.#destination.dryRun);
-      for (const [index, { path }] of files.entries()) this.#staged.set(path, staging.at(String(index)));
-      await staging.fetch(
-        files.map((file, index) => ({ ...file, path: String(index) })),
-        onProgress,
-      );
+      if (!this.#destination.dryRun) await this.#stage(staging, paths);
       const contested = await this.#putDatabasesBeside(paths);
       // Removals go next: on a disk that ignores case, a renamed file has its old name in its way.
-      for (const entry of leaving.reverse()) if (!contested.has(entry.path)) await this.#remove(entry);
-      for (const entry of arriving.filter(({ path }) => !contested.has(path))) {
-        const before = leaves(entry.path) ? undefined : base.get(entry.path);
+      for (const path of paths.toReversed()) {
+        const entry = base.get(path);
+        if (entry && leaves(path) && !contested.has(path)) await this.#remove(entry);
+      }
+      for (const path of paths) {
+        const entry = theirs.get(path);
+        if (!entry || contested.has(path)) continue;
+        const before = leaves(path) ? undefined : base.get(path);
         await (isDirectory(entry) ? this.#bringDirectory(before, entry) : this.#bringFile(before, entry));
       }
       this.#report.deleted.reverse();
       return this.#report;
     });
+  }
+
+  /** Files are staged under numbers, since this disk may not tell their names apart. */
+  async #stage(staging: Staging, paths: readonly string[]): Promise<void> {
+    const { theirs, onProgress } = this.#context;
+    const numbers = new StringTable();
+    const nameOf = (path: string): string => {
+      const number = numbers.add(path);
+      return `${Math.floor(number / stagedPerDirectory)}/${number}`;
+    };
+    function* files(): Generator<FileEntry> {
+      for (const path of paths) {
+        const entry = theirs.get(path);
+        if (entry?.kind === "file") yield { ...entry, path: nameOf(path) };
+      }
+    }
+    await staging.fetch(files(), onProgress);
+    this.#stagedAt = (path): string => staging.at(nameOf(path));
   }
 
   async #remove(base: FileEntry): Promise<void> {
@@ -151,7 +172,14 @@ export class FileMerge {
   async #putDatabasesBeside(paths: readonly string[]): Promise<Set<string>> {
     const { base, theirs, blobs, scratchDir } = this.#context;
     const settled = new Set<string>();
-    for (const path of new Set(paths.map((path) => databaseOf(path) ?? path))) {
+    const seen = new StringTable();
+    const pacer = new Pacer();
+    for (const changed of paths) {
+      const path = databaseOf(changed) ?? changed;
+      if (seen.has(path)) continue;
+      seen.add(path);
+      if (pacer.due) await pacer.rest();
+      if (!lstat(this.#destination.at(path))?.isFile()) continue;
       const files = ["", ...journalSuffixes].map((suffix) => path + suffix);
       const hasJournal = files.slice(1).some((file) => theirs.has(file) || lstat(this.#destination.at(file)));
       if (!hasJournal || this.#destination.kindOf(path) !== "other" || !isDatabase(this.#destination.at(path)))
@@ -168,8 +196,10 @@ export class FileMerge {
       else {
         await Staging.with(scratchDir, blobs, async (staging) => {
           if (!this.#destination.dryRun) await staging.fetch(entries);
-          for (const entry of entries) this.#staged.set(entry.path, staging.at(entry.path));
+          const others = this.#stagedAt;
+          this.#stagedAt = (file): string => staging.at(file);
           await this.#putBeside(entries[0] as FileEntry, bothChanged, files.slice(1));
+          this.#stagedAt = others;
         });
       }
     }
@@ -182,7 +212,7 @@ export class FileMerge {
   }
 
   #contentOf({ kind, path, target }: FileEntry, mode: number): Content {
-    return kind === "symlink" ? { target } : { mode, source: this.#staged.get(path) ?? "" };
+    return kind === "symlink" ? { target } : { mode, source: this.#stagedAt(path) };
   }
 }
 

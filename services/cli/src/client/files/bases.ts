@@ -4,7 +4,7 @@ import { hostname } from "node:os";
 import { resolve } from "node:path";
 import type { Client } from "@baton/client";
 import { fromWireEvents, type Session } from "@baton/protocol";
-import { DirectoryRecord, differingPaths, type PullOptions, type ReadonlyTree } from "@baton/workspace";
+import { DirectoryRecord, differingPaths, type PullOptions, type ReadonlyTree, uploadTree } from "@baton/workspace";
 import { ownNode, unlessMissing } from "../local.ts";
 import { readTree } from "./trees.ts";
 
@@ -54,24 +54,21 @@ export async function pullOptionsFor(
   const sessionId = session.id;
   const name = own ? "base" : `base:${placeOf(root)}`;
   const [base, theirs] = await Promise.all([readTree(client, sessionId, name), readTree(client, sessionId, "current")]);
+  const blobs = client.blobs(sessionId);
   return {
     home,
     sessionId,
     root,
     base,
     theirs,
-    blobs: client.blobs(sessionId),
+    blobs,
     start: async () => ({
       tree: await readTree(client, sessionId, "start"),
       isUntouched: !(await workedBeforeStart(client, session)),
     }),
     async saveBase(to: ReadonlyTree): Promise<void> {
-      const paths = differingPaths(base, to);
-      const changes = {
-        changed: paths.flatMap((path) => to.get(path) ?? []),
-        removed: paths.filter((path) => !to.has(path)),
-      };
-      if (paths.length > 0) await client.api.files.writeTree({ sessionId, tree: name, changes });
+      if (to.size === base.size && differingPaths(base, to).length === 0) return;
+      await client.api.files.writeTree({ sessionId, tree: name, root: await uploadTree(to, blobs) });
     },
   };
 }
