@@ -8,6 +8,7 @@ export class Upload {
   /** The content that the store lacked, before compression. */
   sentBytes = 0;
   readonly #store: Pick<PackStore, "missing" | "putPack">;
+  readonly #packBytes: number;
   readonly #sending: Promise<void>[] = [];
   /** The chunks that are not stored yet. Of the others the store itself says that it has them. */
   readonly #unsent = new Set<string>();
@@ -16,19 +17,19 @@ export class Upload {
   #buffer = Buffer.alloc(0);
   #used = 0;
 
-  constructor(store: Pick<PackStore, "missing" | "putPack">) {
+  constructor(store: Pick<PackStore, "missing" | "putPack">, packBytes: number = limits.packBytes) {
     this.#store = store;
+    this.#packBytes = packBytes;
   }
 
   /** Copies the chunk. Wait for each call before the next. */
   async add({ hash, bytes }: Blob): Promise<void> {
     if (this.#unsent.has(hash)) return;
     this.#unsent.add(hash);
-    if (this.#used + bytes.length > limits.packBytes || this.#cuts.length === limits.blobBatchCount)
-      await this.#flush();
+    if (this.#used + bytes.length > this.#packBytes || this.#cuts.length === limits.blobBatchCount) await this.#flush();
     if (this.#used + bytes.length > this.#buffer.length) {
       // Most checkpoints are small, so room for a whole pack is made only once one proves not to be.
-      const room = this.#sending.length > 0 || this.#used > limits.inlineBlobBytes ? limits.packBytes : 4 * this.#used;
+      const room = this.#sending.length > 0 || this.#used > limits.inlineBlobBytes ? this.#packBytes : 4 * this.#used;
       const larger = Buffer.allocUnsafe(Math.max(room, this.#used + bytes.length));
       this.#buffer.copy(larger, 0, 0, this.#used);
       this.#buffer = larger;

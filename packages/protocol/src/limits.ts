@@ -41,7 +41,7 @@ export const limits = {
   inlineBlobBytes: 128 * KiB,
   /** Content that a sender puts in one pack. Each costs requests and commits, and a few are in memory at a time. */
   packBytes: 8 * MiB,
-  /** Content that is read at a time where its size can only be estimated, and the largest page of a tree. */
+  /** Content that is read at a time, and the largest page of a tree. */
   readBytes: 4 * MiB,
   /** Content that a coordinator takes in one pack. */
   maxPackBytes: 16 * MiB,

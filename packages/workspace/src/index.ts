@@ -4,6 +4,7 @@ export { readWorkspaceFile } from "./checkpoint/workspace-file.ts";
 export { readCompactTree, uploadTree } from "./compact/trees.ts";
 export { diffTrees, type FileDiff } from "./diff.ts";
 export { pathInside, realPath } from "./disk/disk.ts";
+export { removeTree } from "./disk/remove.ts";
 export { repositoryNamed } from "./git/repository.ts";
 export { type BranchPull, pullToBranch } from "./merge/branch/pull-to-branch.ts";
 export { type BringBackOptions, type BringBackReport, bringBack } from "./merge/bring-back.ts";

@@ -38,6 +38,16 @@ async function runOnThread(name: keyof Jobs, input: object): Promise<Outcome> {
   return (await pool).run({ name, input }, { transferList: movable(input) });
 }
 
+/** A thread that waits for the disk uses no core, so all threads read while files turn out not to be in memory. */
+async function readOnThread(name: keyof Jobs, input: object): Promise<Outcome> {
+  const blocksRead = process.resourceUsage().fsRead;
+  const outcome = await runOnThread(name, input);
+  if (name === "readFiles" || name === "readStretch") {
+    reading.concurrency = process.resourceUsage().fsRead > blocksRead ? threadCounts.writing : threadCounts.reading;
+  }
+  return outcome;
+}
+
 /**
  * Runs a job, on a thread if it is heavy. `weight` is about how many bytes it handles. The job's `bytes` may be moved
  * to the thread, and are then no longer readable here.
@@ -50,7 +60,7 @@ export async function runJob<Name extends keyof Jobs>(
   type Output = ReturnType<Jobs[Name]>;
   if (!isBundled || weight <= limits.fileThreads.fromBytes) return jobs[name](input as never) as Output;
   const isWriting = name === "writeFiles" || name === "writeChunks";
-  const outcome = await (isWriting ? runOnThread(name, input) : reading(runOnThread, name, input));
+  const outcome = await (isWriting ? runOnThread(name, input) : reading(readOnThread, name, input));
   collectGarbage();
   if ("output" in outcome) return outcome.output as Output;
   const { message, code = "", isBaton } = outcome;

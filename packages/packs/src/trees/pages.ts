@@ -11,7 +11,7 @@ export type Page = { entries: FileEntry[]; pages?: never } | { pages: PageRef[];
 
 type Row = [path: string, kind: FileEntry["kind"], mode: number, size: number, target: string, ...chunks: string[]];
 
-const averageItems = 32;
+export const averageItems = 32;
 /** A page also ends once it is this large. */
 export const fullPageBytes = 32 * 1024;
 const kinds: readonly unknown[] = ["file", "directory", "symlink"];

@@ -1,6 +1,6 @@
 import type { Blob, FileEntry } from "@baton/protocol";
 import { sha256 } from "../format/chunker.ts";
-import { encodeEntry, encodePage, endsPage, fullPageBytes, type Page, type PageRef } from "./pages.ts";
+import { averageItems, encodeEntry, encodePage, endsPage, fullPageBytes, type Page, type PageRef } from "./pages.ts";
 import { emptyRoot, maxCachedPages, type TreeReader } from "./reader.ts";
 
 export interface Changes {
@@ -81,11 +81,11 @@ export async function updateTree(
 ): Promise<string> {
   if (changed.size + removed.length === 0) return root;
   const { leaves, hashes } = await reader.outline(root);
-  let savedPages = 0;
+  const cachesLeaves = changed.size <= maxCachedPages * averageItems;
   const save: SavePage = async (bytes, page) => {
     const hash = sha256(bytes);
     if (hashes.has(hash)) return hash;
-    if (page.pages || ++savedPages <= maxCachedPages) reader.remember({ hash, bytes }, page);
+    if (page.pages || cachesLeaves) reader.remember({ hash, bytes }, page);
     await onPage({ hash, bytes });
     return hash;
   };

@@ -94,6 +94,8 @@ class TooManyFiles extends Error {}
 
 /** A table of paths is replaced when those that are gone outnumber the others by this much. */
 const maxGonePaths = 10_000;
+/** More paths than this take so much memory that the packs under way must be smaller. */
+const manyPaths = 50_000;
 
 /** Takes a workspace's checkpoints, each as the changes since the one before. */
 export class Tracker {
@@ -321,7 +323,7 @@ export class Tracker {
   }
 
   async #read({ changes, sizes, toRead, stale }: Survey, pacer: Pacer): Promise<Checkpoint> {
-    const upload = new Upload(this.#options.blobs);
+    const upload = new Upload(this.#options.blobs, limits.packBytes / (this.knownPaths > manyPaths ? 2 : 1));
     let [doneBytes, totalBytes] = [0, 0];
     // The store has whatever the tree names. The earlier versions of these paths are where to look for it.
     const stored = new StringTable();

@@ -1,11 +1,10 @@
 import { hash, randomUUID } from "node:crypto";
-import { mkdirSync, rmdirSync, rmSync, unlinkSync } from "node:fs";
-import { readdir } from "node:fs/promises";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { BlobStore, FileEntry } from "@baton/protocol";
 import { compactTree } from "../compact/trees.ts";
-import { lstat } from "../disk/disk.ts";
 import { Pacer } from "../disk/pacer.ts";
+import { removeTree } from "../disk/remove.ts";
 import { type OnProgress, parentOf } from "../tree.ts";
 import { writeFiles } from "./write-files.ts";
 
@@ -53,22 +52,12 @@ export class Staging {
 
   /** Replaces what an interrupted run left at that path. */
   static async named<T>(directory: string, blobs: BlobStore, work: (staging: Staging) => Promise<T>): Promise<T> {
-    rmSync(directory, { recursive: true, force: true });
+    await removeTree(directory);
     const staging = new Staging(directory, blobs);
     try {
       return await work(staging);
     } finally {
-      if (lstat(staging.directory)) await remove(staging.directory, new Pacer());
+      await removeTree(staging.directory);
     }
   }
-}
-
-/** Node's own `rm` starts on all files at once, which holds up the event loop and the thread pool. */
-async function remove(directory: string, pacer: Pacer): Promise<void> {
-  for (const item of await readdir(directory, { withFileTypes: true })) {
-    if (item.isDirectory()) await remove(join(directory, item.name), pacer);
-    else unlinkSync(join(directory, item.name));
-    if (pacer.due) await pacer.rest();
-  }
-  rmdirSync(directory);
 }

@@ -1,7 +1,8 @@
 import { mkdirSync, mkdtempSync, renameSync } from "node:fs";
-import { cp, rm } from "node:fs/promises";
+import { cp } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { hasErrno } from "./disk.ts";
+import { removeTree } from "./remove.ts";
 
 /** A new, private directory for what one restore or merge displaces. It is made on first use. */
 export class Keep {
@@ -23,7 +24,7 @@ export class Keep {
       // Another disk, or a directory of which a part was moved already.
       if (!hasErrno(error, "EXDEV", "ENOTEMPTY")) throw error;
       await this.copy(absolute, path);
-      await rm(absolute, { recursive: true });
+      await removeTree(absolute);
     }
   }
 

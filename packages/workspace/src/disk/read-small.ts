@@ -49,7 +49,7 @@ export async function readSmallFiles(
   for (const source of sources) {
     batch.push(source);
     weight += sizeOf(source) + bytesPerFile;
-    if (weight < limits.packBytes) continue;
+    if (weight < limits.readBytes) continue;
     started.push(start(batch, weight));
     [batch, weight] = [[], 0];
     if (started.length > threadCounts.reading) await started.shift()?.();

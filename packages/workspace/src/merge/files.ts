@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, unlinkSync } from "node:fs";
 import { StringTable } from "@baton/packs";
 import { type FileEntry, hasCode, limits } from "@baton/protocol";
 import { downloadWhole } from "../content/download.ts";
@@ -63,6 +63,8 @@ export class FileMerge {
         if (!entry || contested.has(path)) continue;
         const before = leaves(path) ? undefined : base.get(path);
         await (isDirectory(entry) ? this.#bringDirectory(before, entry) : this.#bringFile(before, entry));
+        // Removing a file costs far more once the system has written it to the disk.
+        if (entry.kind === "file" && !this.#destination.dryRun) unlinkSync(this.#stagedAt(path));
       }
       this.#report.deleted.reverse();
       return this.#report;

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { mkdir, readdir, rename, rm, utimes, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { BatonError, messageOf } from "@baton/protocol";
+import { removeTree } from "../disk/remove.ts";
 import type { Git } from "../git/run.ts";
 import { batonIdentity } from "../git/uncommitted.ts";
 import type { Remote } from "./remote.ts";
@@ -69,7 +70,7 @@ async function resolveRef({ remote, cache, ref }: CloneOptions, defaultBranch = 
 }
 
 async function checkOut({ remote, cache, root, branch, excluded }: CloneOptions, commit: string): Promise<Git> {
-  for (const name of await readdir(root)) await rm(join(root, name), { recursive: true, force: true });
+  for (const name of await readdir(root)) await removeTree(join(root, name));
   const git = remote.online(root);
   // Through a hard link, a session could change what the next one is given.
   const copy = ["clone", "--quiet", "--no-hardlinks", "--no-checkout", "--template=", "--origin=origin"];

@@ -1,10 +1,10 @@
-import { lstat, readdir, rm } from "node:fs/promises";
+import { lstat, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Config } from "@baton/config";
 import { limits, retentionTickMs } from "@baton/protocol";
 import { type Clock, sleep } from "@baton/runtime";
 import type { NodeTools } from "@baton/tools";
-import { holdsOnlyCopies } from "@baton/workspace";
+import { holdsOnlyCopies, removeTree } from "@baton/workspace";
 import type { Logger } from "pino";
 import type { Link } from "../link/link.ts";
 import type { FixedHistory } from "./fixed-history.ts";
@@ -39,7 +39,7 @@ async function staleIn({ home, clock }: Node, directory: string, keepMs: number)
 
 async function removeStale(node: Node, directory: string, keepMs: number): Promise<void> {
   for (const name of await staleIn(node, directory, keepMs)) {
-    await rm(join(node.home, directory, name), { recursive: true, force: true });
+    await removeTree(join(node.home, directory, name));
   }
 }
 

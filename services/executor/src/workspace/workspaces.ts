@@ -1,9 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
-import { rm } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { type Assignment, limits, type PrefetchRequest } from "@baton/protocol";
-import { readCompactTree, recordsOf, restore, type Tracker } from "@baton/workspace";
+import { readCompactTree, recordsOf, removeTree, restore, type Tracker } from "@baton/workspace";
 import { LRUCache } from "lru-cache";
 import { ownedPaths, type Storage, Workspace } from "./workspace.ts";
 
@@ -103,7 +102,7 @@ export class Workspaces {
     for (const path of [marker, agentMarker]) rmSync(path, { force: true });
     mkdirSync(discarded, { recursive: true });
     if (existsSync(root)) renameSync(root, join(discarded, randomUUID()));
-    await rm(discarded, { recursive: true, force: true, maxRetries: 3 });
+    await removeTree(discarded);
   }
 
   /** Removes what Baton owns of a deleted session. A user's own directory is never touched. */
@@ -111,6 +110,6 @@ export class Workspaces {
     await this.#prefetches.get(id)?.done;
     this.#prefetches.delete(id);
     for (const path of [...Object.values(ownedPaths(this.#home, id)), recordsOf(this.#home, id)])
-      await rm(path, { recursive: true, force: true, maxRetries: 3 });
+      await removeTree(path);
   }
 }
