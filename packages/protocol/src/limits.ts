@@ -48,7 +48,7 @@ export const limits = {
   /** Parsed pages of trees that a process keeps, so that a checkpoint seldom reads any. */
   pageCacheBytes: 16 * MiB,
   /** Each thread takes about 25 MB. Work on fewer bytes than `fromBytes` is done before a thread would have it. */
-  fileThreads: { max: 3, idleMs: 5000, fromBytes: 512 * KiB, fromFiles: 500 },
+  fileThreads: { max: 3, idleMs: 5000, fromBytes: 512 * KiB, fromFiles: 500, fromChunks: 100 },
   /** Enough for the largest workspace as one file in the smallest chunks. Their list must fit in one page. */
   maxFileChunks: 40_000,
   /** Baton keeps a fixed directory's history unasked, so it takes less than a checkpoint. A call waits `maxWaitMs` for it. */

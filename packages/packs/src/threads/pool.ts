@@ -11,6 +11,7 @@ export const threadCounts = {
   reading: Math.max(1, Math.min(availableParallelism() - 1, limits.fileThreads.max)),
   writing: Math.min(availableParallelism(), limits.fileThreads.max),
 };
+type Work = keyof typeof threadCounts;
 const reading = pLimit(threadCounts.reading);
 
 /** Node 20 can't load TypeScript in a thread, so code that runs from its source does its jobs in place. */
@@ -48,6 +49,11 @@ async function readOnThread(name: keyof Jobs, input: object): Promise<Outcome> {
   return outcome;
 }
 
+/** The pool starts another thread for any job that finds the others busy, so reading jobs wait outside it. */
+function run(work: Work, name: keyof Jobs, input: object): Promise<Outcome> {
+  return work === "writing" ? runOnThread(name, input) : reading(readOnThread, name, input);
+}
+
 /**
  * Runs a job, on a thread if it is heavy. `weight` is about how many bytes it handles. The job's `bytes` may be moved
  * to the thread, and are then no longer readable here.
@@ -59,8 +65,7 @@ export async function runJob<Name extends keyof Jobs>(
 ): Promise<ReturnType<Jobs[Name]>> {
   type Output = ReturnType<Jobs[Name]>;
   if (!isBundled || weight <= limits.fileThreads.fromBytes) return jobs[name](input as never) as Output;
-  const isWriting = name === "writeFiles" || name === "writeChunks";
-  const outcome = await (isWriting ? runOnThread(name, input) : reading(readOnThread, name, input));
+  const outcome = await run(name === "writeFiles" || name === "writeChunks" ? "writing" : "reading", name, input);
   collectGarbage();
   if ("output" in outcome) return outcome.output as Output;
   const { message, code = "", isBaton } = outcome;
@@ -68,7 +73,7 @@ export async function runJob<Name extends keyof Jobs>(
 }
 
 /** Starts the threads while their work is still being listed, since each takes a tenth of a second to load. */
-export function startThreads(work: keyof typeof threadCounts): void {
+export function startThreads(work: Work): void {
   if (!isBundled) return;
-  for (let count = 0; count < threadCounts[work]; count++) runOnThread("nothing", {}).catch(() => {});
+  for (let count = 0; count < threadCounts[work]; count++) run(work, "nothing", {}).catch(() => {});
 }

@@ -251,6 +251,10 @@ export function filesOnDisk({ home, workspaces, history, link, clock, log }: Dis
       return { ...nothing, roots: await history.roots(fixed) };
     },
     forget: (id) => workspaces.forget(id),
-    purge: async (id) => void (await Promise.all([workspaces.purge(id), cache.purge(id), history.purge(id)])),
+    async purge(id): Promise<void> {
+      // Cached pages name the session's files, and aren't kept by session.
+      pages.clear();
+      await Promise.all([workspaces.purge(id), cache.purge(id), history.purge(id)]);
+    },
   };
 }

@@ -48,8 +48,10 @@ export async function upload(
 
 /** What --send does: uploads, and says what went and what stays behind. */
 export async function seed(client: Client, sessionId: string, root: string, home: string): Promise<void> {
-  const checkpoint = await upload(client, sessionId, root, home);
-  await markSentFrom(client, sessionId, root, home);
+  const [checkpoint] = await Promise.all([
+    upload(client, sessionId, root, home),
+    markSentFrom(client, sessionId, root, home),
+  ]);
   let files = 0;
   for (const { kind } of checkpoint.changes.changed.values()) if (kind !== "directory") files++;
   note(`Sent ${counted(files, "file")} (${prettyBytes(checkpoint.sentBytes)}) from ${root}.`);
