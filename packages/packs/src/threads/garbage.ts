@@ -17,6 +17,7 @@ const growth = {
 let collect: ((options: { type: "minor" }) => void) | undefined;
 let collectedAtMs = Number.NEGATIVE_INFINITY;
 let restrainedAtMs = Number.NEGATIVE_INFINITY;
+let pathsHandledAtMs = Number.NEGATIVE_INFINITY;
 let relaxing: NodeJS.Timeout | undefined;
 let mallocTrim: Promise<((keptBytes: number) => void) | undefined> | undefined;
 
@@ -31,7 +32,9 @@ function returnFreedMemory(): void {
 /** A tree's pages survive for a while, which V8 would answer by letting 200 MB of garbage pile up around them. */
 function restrainGrowth(): void {
   const isTight = process.memoryUsage.rss() > tightBytes;
-  setFlagsFromString(isTight ? growth.tight : growth.slow);
+  // Packs alone leave little on the heap, and in a tight one each of them would cause a full collection.
+  const handlesPaths = performance.now() - pathsHandledAtMs < relaxAfterMs;
+  setFlagsFromString(isTight && handlesPaths ? growth.tight : growth.slow);
   if (isTight) returnFreedMemory();
   relaxing ??= setTimeout(() => setFlagsFromString(growth.usual), relaxAfterMs).unref();
   relaxing.refresh();
@@ -42,7 +45,8 @@ function restrainGrowth(): void {
  * Heavy file work calls this as it goes. Its garbage is mostly small buffers, which V8 would keep until it ran a full
  * collection. That costs fifty times as much as collecting young objects.
  */
-export function collectGarbage(): void {
+export function collectGarbage(handled: "paths" | "packs"): void {
+  if (handled === "paths") pathsHandledAtMs = performance.now();
   if (performance.now() - collectedAtMs < collectEveryMs) return;
   if (isMainThread && performance.now() - restrainedAtMs > restrainEveryMs) restrainGrowth();
   if (!collect) {

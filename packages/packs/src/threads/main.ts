@@ -9,7 +9,7 @@ export default function run({ name, input }: { name: keyof Jobs; input: { bytes?
   try {
     const output: object = jobs[name](input as never);
     if (name !== "verify") release(input.bytes);
-    collectGarbage();
+    collectGarbage("packs");
     return move({ [transferableSymbol]: movable(output), [valueSymbol]: { output } satisfies Outcome });
   } catch (error) {
     const { code } = error as { code?: string };

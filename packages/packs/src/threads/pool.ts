@@ -66,7 +66,7 @@ export async function runJob<Name extends keyof Jobs>(
   type Output = ReturnType<Jobs[Name]>;
   if (!isBundled || weight <= limits.fileThreads.fromBytes) return jobs[name](input as never) as Output;
   const outcome = await run(name === "writeFiles" || name === "writeChunks" ? "writing" : "reading", name, input);
-  collectGarbage();
+  collectGarbage("packs");
   if ("output" in outcome) return outcome.output as Output;
   const { message, code = "", isBaton } = outcome;
   throw isBaton ? errorFromWire(code, message) : Object.assign(new Error(message), { code });

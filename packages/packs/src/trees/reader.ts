@@ -132,7 +132,7 @@ export class TreeReader {
     const parse = (hash: string, bytes: Uint8Array): Page =>
       refs.length > maxCachedPages ? parsePage(hash, bytes) : this.remember({ hash, bytes });
     for (let start = 0; start < refs.length; start += pagesPerRead) {
-      if (refs.length > pagesPerRead) collectGarbage();
+      if (refs.length > pagesPerRead) collectGarbage("paths");
       const batch = refs.slice(start, start + pagesPerRead);
       const pages = batch.map(([, hash]) => this.#cache.get(this.#scope + hash));
       const absent = batch.flatMap(([, hash], at) => (pages[at] ? [] : hash));

@@ -18,7 +18,7 @@ export async function readCompactTree(pages: AsyncIterable<readonly FileEntry[]>
   const tree = compactTree();
   for await (const entries of pages) {
     for (const entry of entries) tree.set(entry.path, entry);
-    if (tree.size >= limits.fileThreads.fromFiles) collectGarbage();
+    if (tree.size >= limits.fileThreads.fromFiles) collectGarbage("paths");
   }
   return tree;
 }
@@ -28,7 +28,7 @@ export async function uploadTree(tree: ReadonlyTree, blobs: PackStore): Promise<
   const upload = new Upload(blobs);
   const reader = new TreeReader((hashes) => readChunks(blobs, hashes));
   const root = await updateTree(reader, emptyRoot, { changed: tree, removed: [] }, (page) => {
-    collectGarbage();
+    collectGarbage("paths");
     return upload.addPage(page);
   });
   await upload.finish();

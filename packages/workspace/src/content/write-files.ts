@@ -70,10 +70,11 @@ async function writeLarge(file: FileEntry, options: WriteOptions, onBytes: (coun
   };
   const fd = createFile(options.placeOf(file), file.mode & permissionBits);
   try {
-    let next = fetchFrom(0);
+    // Fetching a stretch takes longer than writing one, so two are on their way.
+    let [next, afterNext] = [fetchFrom(0), fetchFrom(step)];
     for (let start = 0; start < chunks.length; start += step) {
       const bytes = await next;
-      next = fetchFrom(start + step);
+      [next, afterNext] = [afterNext, fetchFrom(start + 2 * step)];
       onBytes(
         (await runJob("writeChunks", { bytes, fd, name: file.path, hashes: chunks.slice(start, start + step) }, size))
           .size,

@@ -16,7 +16,7 @@ export class Pacer {
   }
 
   async rest(): Promise<void> {
-    collectGarbage();
+    collectGarbage("paths");
     resting++;
     await setImmediate();
     this.#until = performance.now() + limits.fileWorkSliceMs / resting--;

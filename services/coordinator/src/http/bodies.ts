@@ -1,4 +1,6 @@
+import assert from "node:assert";
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { finished } from "node:stream/promises";
 import { BatonError, type Codec, didYouMean, encode, limits, messageOf, StrictReader } from "@baton/protocol";
 import getRawBody from "raw-body";
 
@@ -15,8 +17,22 @@ export function partCounter(maxParts: number): (weight?: number) => void {
   };
 }
 
+/** Parts that are kept until the last has come outlive the young generation, and only full collections free them. */
+async function readInPlace(request: IncomingMessage, length: number): Promise<Buffer> {
+  const body = Buffer.allocUnsafe(length);
+  let filled = 0;
+  request.on("data", (part: Buffer) => {
+    filled += part.copy(body, filled);
+  });
+  await finished(request);
+  assert.equal(filled, length);
+  return body;
+}
+
 export async function readBody(request: IncomingMessage, limit: number): Promise<Buffer> {
+  const length = Number(request.headers["content-length"]);
   try {
+    if (length > limits.blobBytes && length <= limit) return await readInPlace(request, length);
     return await getRawBody(request, { limit, length: request.headers["content-length"] });
   } catch (cause) {
     const tooLarge = (cause as { type?: string }).type === "entity.too.large";

@@ -60,7 +60,7 @@ export class Content {
    */
   async missing(scope: Scope, hashes: readonly string[], mayReadAll: boolean): Promise<string[]> {
     assert(scope.owner, "Content is stored for an owner.");
-    if (hashes.length >= limits.fileThreads.fromFiles) collectGarbage();
+    if (hashes.length >= limits.fileThreads.fromFiles) collectGarbage("packs");
     const found = mayReadAll ? await this.#packs.catalog.find(scope.owner, hashes) : await this.#findOwn(scope, hashes);
     const granted = await this.#grant(scope, [...found.values()]);
     const missing = hashes.filter((hash) => !granted.has(hash));

@@ -95,7 +95,7 @@ export class Packs {
       if (!bytes) return new Uint8Array();
       const opened = await store.keys.openPack(pack, bytes, start);
       if (opened !== bytes) release(bytes);
-      if (end - start > limits.inlineBlobBytes) collectGarbage();
+      if (end - start > limits.inlineBlobBytes) collectGarbage("packs");
       return opened;
     };
     const positions = chunks.map(({ position }) => position);
