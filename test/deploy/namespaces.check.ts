@@ -34,7 +34,7 @@ function buildNetwork() {
 
 async function startModelInHub() {
   const script = `
-    import { startModel, steps } from ${JSON.stringify(join(projectRoot, "test/support/model.ts"))};
+    import { startModel, steps } from ${JSON.stringify(join(projectRoot, "test/support/model/model.ts"))};
     const run = ({ prompt }) => ({ calls: [{ name: "bash", input: { command: prompt } }] });
     console.log(JSON.stringify((await startModel(steps(run, ({ results }) => results.join() || "Done."))).config));`;
   const args = [...inside("hub").slice(1), process.execPath, "--import=tsx", machines.file("model.mts", script)];

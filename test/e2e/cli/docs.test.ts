@@ -89,9 +89,22 @@ test("every command and flag that a page shows exists", async () => {
   }
 });
 
-test.each(pages)("the links of %s lead somewhere", (page) => {
-  const targets = [...textOf(page).matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map(([, target]) => target as string);
-  expect(targets.filter((target) => !existsSync(join(projectRoot, dirname(page), target)))).toEqual([]);
+/** As GitHub makes them from the headings. */
+const anchorsOf = (page: string) =>
+  [...textOf(page).matchAll(/^#+ (.*)/gm)].map(([, title = ""]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
+
+test.each([...pages, "CHANGELOG.md"])("the links of %s lead somewhere", (page) => {
+  const links = [...textOf(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)];
+  const broken = links.filter(([, path, anchor]) => {
+    const target = path ? join(dirname(page), path) : page;
+    return !existsSync(join(projectRoot, target)) || (anchor && !anchorsOf(target).includes(anchor));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
 });
 
 test("the page of limits gives the real ones", () => {
