@@ -174,7 +174,8 @@ describe.each(agentNames)("%s", (agent) => {
   test.each(["first", "second"])("a kill during a turn's %s call, where the old path is gone", async (which) => {
     const { dir, window } = await open("full", "portable");
     const { command, pids, started } = endless(window);
-    const earlier = which === "first" ? [] : ["echo earlier >> README.md"];
+    // Claude Code writes its conversation a moment late, and a scripted model can make the next call before that.
+    const earlier = which === "first" ? [] : ["echo earlier >> README.md; sleep 1"];
     it.willCall(...earlier, command, "cat README.md; pwd; true > here");
     await window.send("The password is albatross");
     const pid = await started();
@@ -196,6 +197,7 @@ describe.each(agentNames)("%s", (agent) => {
     expect(lastOutput(window)).toContain(
       `A project.\n${earlier.length ? "earlier\n" : ""}${it.cluster.homeOf("server")}/`,
     );
+    if (which === "second") expect(it.seen).toMatch(/<log>.*echo earlier.*<\/log>/s);
     expectOwnMemory("albatross", ...earlier.map(() => "echo earlier"));
     expect(it.seen).toMatch(/may have run/);
     expect([pids(), isRunning(pid)]).toEqual([[pid], false]);
