@@ -1,4 +1,14 @@
-import { buildPack, chunkOf, chunkSize, joinRecords, type PackRecord, recordsOf, release, sha256 } from "@baton/packs";
+import {
+  buildPack,
+  chunkOf,
+  chunkSize,
+  joinRecords,
+  type PackRecord,
+  recordsOf,
+  release,
+  sha256,
+  startThreads,
+} from "@baton/packs";
 import { BatonError, type Blob, Blobs, decodeHashes, encode, encodeHashes, limits } from "@baton/protocol";
 import type { Principal } from "../auth/authenticator.ts";
 import { decodeRequest } from "../http/bodies.ts";
@@ -104,13 +114,11 @@ export async function serveBlobs(
   };
   const { content } = parts.storage;
   if (verb === "missing") {
-    return encodeHashes(
-      await content.missing(
-        scope,
-        checkedHashes(decodeHashes(body)),
-        caller.kind !== "node" && may(caller, "own", session.access),
-      ),
-    );
+    const isOwner = caller.kind !== "node" && may(caller, "own", session.access);
+    const missing = await content.missing(scope, checkedHashes(decodeHashes(body)), isOwner);
+    // The pack that follows will be checked on a thread.
+    if (missing.length >= limits.fileThreads.fromChunks) startThreads("reading");
+    return encodeHashes(missing);
   }
   if (verb === "get-pack") return joinRecords(await read(decodeHashes(body)));
   if (verb === "get") {

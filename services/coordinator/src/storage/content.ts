@@ -1,14 +1,5 @@
 import assert from "node:assert";
-import {
-  chunkOf,
-  chunkSize,
-  collectGarbage,
-  type PackRecord,
-  recordsOf,
-  runJob,
-  Search,
-  startThreads,
-} from "@baton/packs";
+import { chunkOf, chunkSize, collectGarbage, type PackRecord, recordsOf, runJob, Search } from "@baton/packs";
 import { BatonError, limits, type PackStore, packBySize } from "@baton/protocol";
 import { LRUCache } from "lru-cache";
 import { addGrants, type Grant, readGrants, readGrantsOn, renewGrants } from "../store/files/grants.ts";
@@ -63,10 +54,7 @@ export class Content {
     if (hashes.length >= limits.fileThreads.fromFiles) collectGarbage("packs");
     const found = mayReadAll ? await this.#packs.catalog.find(scope.owner, hashes) : await this.#findOwn(scope, hashes);
     const granted = await this.#grant(scope, [...found.values()]);
-    const missing = hashes.filter((hash) => !granted.has(hash));
-    // The pack that follows will be checked on a thread.
-    if (missing.length >= limits.fileThreads.fromChunks) startThreads("reading");
-    return missing;
+    return hashes.filter((hash) => !granted.has(hash));
   }
 
   /** Stores verified records, but for those that the owner has already. Resolves once they are durable. */
