@@ -6,7 +6,7 @@ import { Staging } from "../content/staging.ts";
 import { lstat } from "../disk/disk.ts";
 import { Pacer } from "../disk/pacer.ts";
 import { databaseOf, isDatabase, journalSuffixes } from "../disk/sqlite.ts";
-import { childOf, isWithin, parentOf, sameContent, sameEntry } from "../tree.ts";
+import { childOf, isWithin, type OnProgress, parentOf, type ReadonlyTree, sameContent, sameEntry } from "../tree.ts";
 import { ConflictCopies } from "./conflict-copies.ts";
 import type { Conflict, MergeContext } from "./context.ts";
 import { bothChanged, decide } from "./decide.ts";
@@ -26,6 +26,14 @@ export interface FileReport {
 
 /** Threads that write into one directory wait for each other. */
 const stagedPerDirectory = 256;
+const stagedName = (number: number): string => `${Math.floor(number / stagedPerDirectory)}/${number}`;
+
+function* filesAt(tree: ReadonlyTree, paths: readonly string[]): Generator<FileEntry> {
+  for (const path of paths) {
+    const entry = tree.get(path);
+    if (entry?.kind === "file") yield entry;
+  }
+}
 
 /** The three-way merge of everything but git's own files. */
 export class FileMerge {
@@ -33,6 +41,8 @@ export class FileMerge {
   readonly #destination: Destination;
   readonly #conflictCopies: ConflictCopies;
   readonly #report: FileReport = { written: [], deleted: [], merged: [], conflicts: [] };
+  /** Files are staged under numbers, since this disk may not tell their names apart. */
+  readonly #numbers = new StringTable();
   /** Where the agent's version of a file is. */
   #stagedAt: (path: string) => string = () => "";
 
@@ -44,15 +54,16 @@ export class FileMerge {
 
   /** `paths` are those at which the agent's tree differs from the base, parents first. */
   async run(paths: readonly string[]): Promise<FileReport> {
-    const { base, theirs, blobs, scratchDir } = this.#context;
+    const { base, theirs, blobs, scratchDir, onProgress } = this.#context;
     const isDirectory = (entry: FileEntry | undefined): boolean => entry?.kind === "directory";
     const leaves = (path: string): boolean =>
       !theirs.has(path) || isDirectory(theirs.get(path)) !== isDirectory(base.get(path));
 
     return Staging.with(scratchDir, blobs, async (staging) => {
+      this.#stagedAt = (path): string => staging.at(stagedName(this.#numbers.add(path)));
       // Content comes first, so that a lost connection seldom leaves a merge half done.
-      if (!this.#destination.dryRun) await this.#stage(staging, paths);
-      const contested = await this.#putDatabasesBeside(paths);
+      await this.#stage(staging, filesAt(theirs, paths), onProgress);
+      const contested = await this.#putDatabasesBeside(staging, paths);
       // Removals go next: on a disk that ignores case, a renamed file has its old name in its way.
       for (const path of paths.toReversed()) {
         const entry = base.get(path);
@@ -71,22 +82,16 @@ export class FileMerge {
     });
   }
 
-  /** Files are staged under numbers, since this disk may not tell their names apart. */
-  async #stage(staging: Staging, paths: readonly string[]): Promise<void> {
-    const { theirs, onProgress } = this.#context;
-    const numbers = new StringTable();
-    const nameOf = (path: string): string => {
-      const number = numbers.add(path);
-      return `${Math.floor(number / stagedPerDirectory)}/${number}`;
-    };
-    function* files(): Generator<FileEntry> {
-      for (const path of paths) {
-        const entry = theirs.get(path);
-        if (entry?.kind === "file") yield { ...entry, path: nameOf(path) };
+  /** Fetches the agent's version of those that are not staged yet. */
+  async #stage(staging: Staging, entries: Iterable<FileEntry>, onProgress?: OnProgress): Promise<void> {
+    if (this.#destination.dryRun) return;
+    const numbers = this.#numbers;
+    function* unstaged(): Generator<FileEntry> {
+      for (const entry of entries) {
+        if (!numbers.has(entry.path)) yield { ...entry, path: stagedName(numbers.add(entry.path)) };
       }
     }
-    await staging.fetch(files(), onProgress);
-    this.#stagedAt = (path): string => staging.at(nameOf(path));
+    await staging.fetch(unstaged(), onProgress);
   }
 
   async #remove(base: FileEntry): Promise<void> {
@@ -171,8 +176,8 @@ export class FileMerge {
    * A SQLite database and its journals count as one file, since a journal applied to another version destroys it. Where
    * both sides changed one, the agent's goes beside the user's. Returns the paths that are settled.
    */
-  async #putDatabasesBeside(paths: readonly string[]): Promise<Set<string>> {
-    const { base, theirs, blobs, scratchDir } = this.#context;
+  async #putDatabasesBeside(staging: Staging, paths: readonly string[]): Promise<Set<string>> {
+    const { base, theirs } = this.#context;
     const settled = new Set<string>();
     const seen = new StringTable();
     const pacer = new Pacer();
@@ -196,13 +201,8 @@ export class FileMerge {
       const entries = files.flatMap((file) => theirs.get(file) ?? []);
       if (entries.length === 0) this.#report.conflicts.push({ path, reason: changedAndDeleted });
       else {
-        await Staging.with(scratchDir, blobs, async (staging) => {
-          if (!this.#destination.dryRun) await staging.fetch(entries);
-          const others = this.#stagedAt;
-          this.#stagedAt = (file): string => staging.at(file);
-          await this.#putBeside(entries[0] as FileEntry, bothChanged, files.slice(1));
-          this.#stagedAt = others;
-        });
+        await this.#stage(staging, entries);
+        await this.#putBeside(entries[0] as FileEntry, bothChanged, files.slice(1));
       }
     }
     return settled;
