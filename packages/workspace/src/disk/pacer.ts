@@ -10,13 +10,17 @@ let resting = 0;
  */
 export class Pacer {
   #until = performance.now() + limits.fileWorkSliceMs;
+  #handled = 0;
 
+  /** Asked once for each path. */
   get due(): boolean {
+    this.#handled++;
     return performance.now() > this.#until;
   }
 
   async rest(): Promise<void> {
-    collectGarbage("paths");
+    // On a busy node a job of one file is due too, from waiting for its turn.
+    if (this.#handled >= limits.fileThreads.fromFiles) collectGarbage("paths");
     resting++;
     await setImmediate();
     this.#until = performance.now() + limits.fileWorkSliceMs / resting--;
