@@ -71,6 +71,8 @@ export class GrpcTransport implements Transport {
         ...unnamed,
         ...(proxy && tunnelOptions(proxy, target)),
         "grpc.max_receive_message_length": limits.maxMessageBytes,
+        // HTTP/2's own 64 KiB would hold a replay or a backup to 1 MB/s from 60 ms away.
+        "grpc-node.flow_control_window": limits.grpcWindowBytes,
         // Pings find a frozen coordinator, or a connection that died while the laptop slept.
         "grpc.keepalive_time_ms": 10_000,
         "grpc.keepalive_timeout_ms": 10_000,

@@ -4,7 +4,7 @@ export * from "./format/pack-index.ts";
 export { type LocalPack, PackDirectory, readRange } from "./pack-directory.ts";
 export { readChunks } from "./read-chunks.ts";
 export { StringTable } from "./string-table.ts";
-export { collectGarbage } from "./threads/garbage.ts";
+export { collectAfter, collectGarbage } from "./threads/garbage.ts";
 export { createFile, type FileStats, finishFile, readFlags, requireWithin } from "./threads/jobs.ts";
 export { runJob, startThreads, threadCounts } from "./threads/pool.ts";
 export { release } from "./threads/release.ts";

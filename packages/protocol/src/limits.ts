@@ -29,6 +29,8 @@ export const limits = {
   maxNodeReplyBytes: 16 * MiB,
   /** An error's text travels in a header, and most gRPC clients take only 8 KiB of those. */
   grpcErrorChars: 5000,
+  /** What a coordinator may send to the SDK ahead of its reading. */
+  grpcWindowBytes: 4 * MiB,
   /** A page of a log or a tree. Stays under the 4 MiB that gRPC clients accept by default. */
   pageBytes: 1 * MiB,
   /** The largest blob. No chunk of a file is larger, so no party holds a whole large file. */

@@ -1,5 +1,4 @@
 export { writeBackup } from "./backup/format.ts";
-export { decryptBackup, encryptBackup } from "./backup/passphrase.ts";
 export { restoreBackup } from "./backup/restore.ts";
 export { type CoordinatorOptions, startCoordinator } from "./coordinator.ts";
 export { natsServerConfig } from "./link/nats-trust.ts";

@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { type Client, connect } from "@baton/client";
-import { decryptBackup } from "@baton/coordinator";
+import { decryptBackup } from "@baton/coordinator/passphrase";
 import { type Event, encodeHashes, limits, routes } from "@baton/protocol";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { testAgent } from "../../support/acp-agent.ts";

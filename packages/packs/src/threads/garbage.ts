@@ -4,18 +4,23 @@ import { runInNewContext } from "node:vm";
 import { isMainThread } from "node:worker_threads";
 
 const collectEveryMs = 50;
+/** A stream's bytes are copied several times on their way, and 64 MB of such copies start a full collection. */
+const collectEveryBytes = 4 * 2 ** 20;
 const restrainEveryMs = 200;
 const relaxAfterMs = 2000;
 /** A process of this size gives up some speed to stay under 300 MB. */
 const tightBytes = 235 * 2 ** 20;
 const growth = {
   usual: "--semi-space-growth-factor=2 --heap-growing-percent=0",
-  slow: "--semi-space-growth-factor=1 --heap-growing-percent=100",
+  // Packs alone leave little on the heap. With less room than this, each of them would cause a full collection.
+  packs: "--semi-space-growth-factor=1 --heap-growing-percent=300",
+  paths: "--semi-space-growth-factor=1 --heap-growing-percent=100",
   tight: "--semi-space-growth-factor=1 --heap-growing-percent=25",
 };
 
 let collect: ((options: { type: "minor" }) => void) | undefined;
 let collectedAtMs = Number.NEGATIVE_INFINITY;
+let streamedBytes = 0;
 let restrainedAtMs = Number.NEGATIVE_INFINITY;
 let pathsHandledAtMs = Number.NEGATIVE_INFINITY;
 let relaxing: NodeJS.Timeout | undefined;
@@ -32,9 +37,9 @@ function returnFreedMemory(): void {
 /** A tree's pages survive for a while, which V8 would answer by letting 200 MB of garbage pile up around them. */
 function restrainGrowth(): void {
   const isTight = process.memoryUsage.rss() > tightBytes;
-  // Packs alone leave little on the heap, and in a tight one each of them would cause a full collection.
   const handlesPaths = performance.now() - pathsHandledAtMs < relaxAfterMs;
-  setFlagsFromString(isTight && handlesPaths ? growth.tight : growth.slow);
+  const forPaths = isTight ? growth.tight : growth.paths;
+  setFlagsFromString(handlesPaths ? forPaths : growth.packs);
   if (isTight) returnFreedMemory();
   relaxing ??= setTimeout(() => setFlagsFromString(growth.usual), relaxAfterMs).unref();
   relaxing.refresh();
@@ -48,6 +53,17 @@ function restrainGrowth(): void {
 export function collectGarbage(handled: "paths" | "packs"): void {
   if (handled === "paths") pathsHandledAtMs = performance.now();
   if (performance.now() - collectedAtMs < collectEveryMs) return;
+  collectYoung();
+}
+
+/** The same for a stream, which may pass hundreds of megabytes in that time. */
+export function collectAfter(bytes: Uint8Array): void {
+  streamedBytes += bytes.length;
+  if (streamedBytes >= collectEveryBytes) collectYoung();
+}
+
+function collectYoung(): void {
+  streamedBytes = 0;
   if (isMainThread && performance.now() - restrainedAtMs > restrainEveryMs) restrainGrowth();
   if (!collect) {
     setFlagsFromString("--expose-gc");

@@ -1,7 +1,6 @@
 import { Argument, type Command, Option } from "commander";
 import { databaseUrl } from "./stack.ts";
 
-const backups = (): Promise<typeof import("../stack/backup.ts")> => import("../stack/backup.ts");
 const services = (): Promise<typeof import("../stack/service/service.ts")> => import("../stack/service/service.ts");
 
 const role = (): Argument =>
@@ -54,14 +53,14 @@ export function registerOperate(program: Command): void {
     .option("--offline", "read the embedded database of this home, which is stopped")
     .addOption(passphrase("encrypt it with this"))
     .option("--no-passphrase", "don't ask for one at a terminal")
-    .action(async (file, flags) => (await backups()).backup(file, flags));
+    .action(async (file, flags) => (await import("../stack/backup/backup.ts")).backup(file, flags));
   program
     .command("restore")
     .description("fill an empty database from a backup")
     .argument("<file>", "from `baton backup`, or - for stdin")
     .addOption(databaseUrl())
     .addOption(passphrase("the one that it was encrypted with"))
-    .action(async (file, flags) => (await backups()).restore(file, flags));
+    .action(async (file, flags) => (await import("../stack/backup/offline.ts")).restore(file, flags));
   program
     .command("keys")
     .description("look after the cluster's own keys")

@@ -1,4 +1,4 @@
-import { asBuffer } from "@baton/packs";
+import { asBuffer, collectAfter } from "@baton/packs";
 
 /** Reads a stream as lines and as runs of a given length. */
 export class ByteReader {
@@ -46,6 +46,7 @@ export class ByteReader {
       const { done, value } = await this.#chunks.next();
       if (done) return false;
       this.#buffered = asBuffer(value);
+      collectAfter(value);
     }
     return true;
   }

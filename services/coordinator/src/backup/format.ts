@@ -2,7 +2,8 @@
 // follow its line. Each line is a gzip member of its own, so that packs, which are compressed already, are only copied.
 import { pipeline } from "node:stream";
 import { promisify } from "node:util";
-import { constants, createGunzip, gzip } from "node:zlib";
+import { constants, createGunzip, createGzip, gzip } from "node:zlib";
+import { collectAfter, release } from "@baton/packs";
 import { type BackupPart, BatonError, limits, messageOf, version } from "@baton/protocol";
 import type { Clock, Timer } from "@baton/runtime";
 import { pMapIterable } from "p-map";
@@ -58,35 +59,45 @@ function lineOf(value: object): Promise<Buffer> {
   return compress(`${JSON.stringify(value)}\n`, { level: constants.Z_BEST_SPEED, chunkSize: limits.backup.partBytes });
 }
 
+function* partsOf(bytes: Uint8Array): Generator<Uint8Array> {
+  const { partBytes } = limits.backup;
+  for (let at = 0; at < bytes.length; at += partBytes) yield bytes.subarray(at, at + partBytes);
+}
+
+/** A stream's parts die young. `gzip()` keeps its whole result until a full collection. */
+async function* membersOfPack({ pack, bytes }: BackedUpPack): AsyncGenerator<Uint8Array> {
+  yield lineOf({ pack, length: bytes.length });
+  yield* createGzip({ level: constants.Z_NO_COMPRESSION, chunkSize: limits.backup.partBytes }).end(bytes);
+  release(bytes);
+}
+
 /** The file's bytes, and then each pack that was found damaged. */
 export async function* writeBackup(source: Source): AsyncGenerator<BackupPart> {
   const { store, places, clock } = source;
-  const { partBytes, concurrency } = limits.backup;
+  const { concurrency } = limits.backup;
   const problems: string[] = [];
-  async function membersOf(dumped: Rows | DumpedPack): Promise<Buffer[]> {
-    if ("rows" in dumped) return [await lineOf(dumped)];
+  async function membersOf(dumped: Rows | DumpedPack): Promise<Iterable<Uint8Array> | AsyncIterable<Uint8Array>> {
+    if ("rows" in dumped) return partsOf(await lineOf(dumped));
     const { bytes, problem } = await backUpPack(store.keys, places, dumped);
     if (problem) problems.push(problem);
-    const stored = compress(bytes, { level: constants.Z_NO_COMPRESSION, chunkSize: bytes.length + 4096 });
-    return Promise.all([lineOf({ pack: dumped.id, length: bytes.length }), stored]);
+    return membersOfPack({ pack: dumped.id, bytes });
   }
 
   const header: Header = { batonBackup: format, version, schema: await readSchemaNumber(store.sql), atMs: clock.now() };
   yield { bytes: await lineOf(header), problem: "" };
-  const release = await holdPacks(source);
+  const letGo = await holdPacks(source);
   const dump = dumpRows(store);
   try {
     for await (const members of pMapIterable(dump, membersOf, { concurrency })) {
-      for (const member of members) {
-        for (let at = 0; at < member.length; at += partBytes) {
-          yield { bytes: member.subarray(at, at + partBytes), problem: "" };
-        }
+      for await (const bytes of members) {
+        yield { bytes, problem: "" };
+        collectAfter(bytes);
       }
     }
   } finally {
     // The mapper leaves its input open when the reader goes away.
     await dump.return(undefined);
-    await release();
+    await letGo();
   }
   yield { bytes: await lineOf({ end: true }), problem: "" };
   for (const problem of problems) yield { bytes: new Uint8Array(), problem };

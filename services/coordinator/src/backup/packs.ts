@@ -1,4 +1,4 @@
-import { isIntact, PackIndex, readRecords } from "@baton/packs";
+import { isIntact, PackIndex, readRecords, release } from "@baton/packs";
 import { describeDamage } from "../storage/packs.ts";
 import type { Places } from "../storage/places/places.ts";
 import type { DumpedPack } from "../store/dump.ts";
@@ -15,7 +15,10 @@ export interface BackedUpPack {
 
 async function isWhole(keys: Keyring, pack: DumpedPack, bytes: Uint8Array): Promise<boolean> {
   const index = new PackIndex(pack.index);
-  return (await readRecords(index, [...index.keys.keys()], () => keys.openPack(pack, bytes))).every(isIntact);
+  const opened = await keys.openPack(pack, bytes);
+  const isSound = (await readRecords(index, [...index.keys.keys()], async () => opened)).every(isIntact);
+  if (opened !== bytes) release(opened);
+  return isSound;
 }
 
 export async function backUpPack(
