@@ -41,6 +41,7 @@ const options = {
     // Only grpc-js's admin services load this, and Baton has none. Every command would spend time parsing it.
     "@grpc/proto-loader",
   ],
+  alias: { tweetnacl: "./packages/link/src/ed25519.ts" },
   define: { "process.env.NODE_ENV": '"production"' },
   minifySyntax: true,
   minifyWhitespace: true,

@@ -1,4 +1,5 @@
 import type { Config } from "@baton/config";
+import { type Clock, sleep } from "@baton/runtime";
 import type { Logger } from "pino";
 import type { Dispatcher } from "../registry/dispatcher.ts";
 import { readLapsed, silenceNodes } from "../store/leases.ts";
@@ -8,6 +9,7 @@ import type { Store } from "../store/store.ts";
 interface Parts {
   store: Store;
   config: Config;
+  clock: Clock;
   dispatcher: Dispatcher;
   log: Logger;
   /** What heartbeats arrive on. */
@@ -19,7 +21,7 @@ interface Parts {
 const ephemeralGraceLeases = 30;
 
 export function leaseTickMs(leaseMs: number): number {
-  return Math.min(250, leaseMs / 8);
+  return Math.min(1000, leaseMs / 8);
 }
 
 /** Expires leases, but only after this coordinator has been able to hear heartbeats for a whole lease. */
@@ -34,15 +36,21 @@ export class LeaseKeeper {
   }
 
   async tick(): Promise<void> {
-    const { store, bus, config, dispatcher, log } = this.#parts;
+    const { store, bus, config, clock, dispatcher, log } = this.#parts;
     const { leaseMs } = config.cluster;
     if (!bus.connected) return;
     await bus.roundTrip();
-    const { nowMs, ids } = await readLapsed(store.sql, leaseMs);
+    const { nowMs, ids, oldestMs } = await readLapsed(store.sql, leaseMs);
     // After a pause heartbeats may have been missed. After the clock is set back, nodes need time to renew by it.
     if (nowMs - this.#lastTickMs > leaseMs / 2 || nowMs < this.#lastTickMs) this.#hearingSinceMs = nowMs;
     this.#lastTickMs = nowMs;
-    if (ids.length === 0 || nowMs - this.#hearingSinceMs < leaseMs) return;
+    if (ids.length === 0 || nowMs - this.#hearingSinceMs < leaseMs) {
+      // A lease that would lapse before the next tick is looked at when it does.
+      const dueInMs = Math.max(oldestMs ?? nowMs, this.#hearingSinceMs) + leaseMs - nowMs;
+      if (dueInMs >= leaseTickMs(leaseMs)) return;
+      await sleep(clock, Math.max(dueInMs, 0) + 1);
+      return this.tick();
+    }
     // It is given the time that was just read, so a freeze before its update expires no further node.
     await silenceNodes(store, nowMs, leaseMs);
     log.warn({ nodeIds: ids }, "A node's lease has lapsed");

@@ -1,5 +1,5 @@
 import type { HeartbeatReply_Held } from "@baton/protocol";
-import { and, eq, gt, gte, lt, or, type SQL, sql as template } from "drizzle-orm";
+import { and, eq, gt, gte, lt, min, or, type SQL, sql as template } from "drizzle-orm";
 import type { NodeState } from "../session/fleet.ts";
 import { anyOf, db, nowMs, type Params, prepare, type Query, renamed, run, type Sql } from "./database/query.ts";
 import { changeNode, mayBeRunning, readCoordinators } from "./nodes.ts";
@@ -115,17 +115,28 @@ function hasLapsed(atMs: SQL, leaseMs: SQL): SQL | undefined {
   return and(isLive, or(isOld, gt(nodes.seenAtMs, template`${nowMs} + ${leaseMs}::float8 / 2`)));
 }
 
+interface Lapsed {
+  nowMs: number;
+  ids: string[];
+  /** The oldest renewal of a live node. */
+  oldestMs: number | null;
+}
+
 const lapsed = prepare((p: Params<{ leaseMs: number }>) => {
   const isLapsed = hasLapsed(template`clock.now_ms`, p.leaseMs);
-  return template<{ nowMs: number; ids: string[] }[]>`
-    select now_ms, array${db.select({ id: nodes.id }).from(nodes).where(isLapsed)} as ids
+  const oldest = db
+    .select({ atMs: min(nodes.seenAtMs) })
+    .from(nodes)
+    .where(isLive);
+  return template<Lapsed[]>`
+    select now_ms, array${db.select({ id: nodes.id }).from(nodes).where(isLapsed)} as ids, ${oldest} as oldest_ms
     from (select ${nowMs} as now_ms) clock`;
 });
 
 /** The database's time, and the nodes whose lease has lapsed by it. */
-export async function readLapsed(sql: Sql, leaseMs: number): Promise<{ nowMs: number; ids: string[] }> {
+export async function readLapsed(sql: Sql, leaseMs: number): Promise<Lapsed> {
   const [row] = await lapsed(sql, { leaseMs });
-  return row ?? { nowMs: 0, ids: [] };
+  return row ?? { nowMs: 0, ids: [], oldestMs: null };
 }
 
 export async function silenceNodes({ sql }: Store, atMs: number, leaseMs: number): Promise<void> {

@@ -14,6 +14,9 @@ export interface EmbeddedPostgres {
   stop(): Promise<void>;
 }
 
+/** With V8's own budget, optimising code that runs only at the start would take half of the start's time. */
+const nodeFlags = ["--wasm-tiering-budget=100000000"];
+
 /** macOS allows 103 bytes and Linux 107, and a longer path is cut without an error. */
 const fits = (socketPath: string): boolean => Buffer.byteLength(socketPath) <= 103;
 
@@ -34,7 +37,7 @@ export async function startEmbeddedPostgres(home: string, log: Logger): Promise<
   if (!existsSync(directory)) log.info(`Creating the database in ${directory}; this takes a few seconds, once`);
   // PGlite ignores the settings that a connection asks for.
   const settings = Object.entries(plannerSettings).map((setting) => setting.join("="));
-  const command = [process.execPath, distPath("postgres.js"), directory, socketPath, ...settings];
+  const command = [process.execPath, ...nodeFlags, distPath("postgres.js"), directory, socketPath, ...settings];
   const { stop } = await supervise({ part: "postgres", command, ready: /^ready$/, stopMs: 10_000 }, log);
   return { directory, socketPath, stop, disk: new Reserve(data) };
 }

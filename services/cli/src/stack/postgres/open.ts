@@ -57,6 +57,9 @@ const durableParams = [
   ...["-c", "fsync=on", "-c", "wal_sync_method=fsync"],
 ];
 
+/** WebAssembly touches all of its buffers at the start, and keeps them. The system caches the same pages and can let go. */
+const memoryParams = ["-c", "shared_buffers=16MB"];
+
 function syncPath(path: string): void {
   const fd = openSync(path, "r");
   fsyncSync(fd);
@@ -85,7 +88,7 @@ export async function openDurable(
     crash(`${directory} is not a whole database. Restore it from a backup, or move it away to start afresh.`);
   }
   return PGlite.create(directory, {
-    startParams: [...durableParams, ...settings.flatMap((setting) => ["-c", setting])],
+    startParams: [...durableParams, ...memoryParams, ...settings.flatMap((setting) => ["-c", setting])],
     extensions: { disk: diskHooks(reserve) },
     onStderr: (line) => (/^[^[]*\[\d+\] (PANIC|FATAL): /.test(line) ? crash(line) : false),
   });
