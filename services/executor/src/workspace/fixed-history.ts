@@ -179,7 +179,7 @@ export class FixedHistory {
         const startMs = this.#clock.monotonic();
         await this.#capture(history, dir, requests);
         const endMs = this.#clock.monotonic();
-        history.restUntilMs = endMs + Math.min(maxRestMs, 20 * (endMs - startMs));
+        history.restUntilMs = endMs + Math.min(maxRestMs, 5 * (endMs - startMs));
       }).catch((error) => {
         close();
         for (const { resolve } of requests) resolve(noticeOf(dir, error));
