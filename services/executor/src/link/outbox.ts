@@ -4,6 +4,8 @@ import type { LiveStream } from "./live.ts";
 
 /** A message costs every party far more than its content, so a busy node holds even urgent ones back this long. */
 const urgentWindow = { msPerSession: 1 / 12, maxMs: 5 };
+/** So many appends go at once. If all sessions shared one batch, the node and the database would take turns to idle. */
+const fullBatch = { min: 16, share: 1 / 4 };
 /** How long other live events wait. It is smooth enough to read, and one message carries many sessions' chunks. */
 const liveWindowMs = 50;
 /** A message of live events also takes sessions that are not yet due, up to this many in all. */
@@ -49,7 +51,9 @@ export class Outbox {
   addAppend(append: Append, reach: Reach, failures: number): Promise<AppendResults_Result> {
     return new Promise((resolve, reject) => {
       this.#appends[reach === "log" ? "quick" : "slow"].push({ append, failures, resolve, reject });
-      this.#scheduleFlush();
+      const waiting = this.#appends.quick.length + this.#appends.slow.length;
+      if (waiting >= Math.max(fullBatch.min, this.runningSessions * fullBatch.share)) this.#flushAppends();
+      else this.#scheduleFlush();
     });
   }
 
@@ -75,13 +79,17 @@ export class Outbox {
   readonly #flushUrgent = (): void => {
     this.#flushIsScheduled = false;
     this.#flushedAtMs = this.#clock.monotonic();
+    this.#flushAppends();
+    this.#sendLive(this.#urgentStreams);
+    this.#urgentStreams.clear();
+  };
+
+  #flushAppends(): void {
     for (const pending of [this.#appends.quick, this.#appends.slow]) {
       for (const batch of packBySize(pending.splice(0), roughSize, limits.maxNatsRequestBytes))
         void this.#sendAppends(batch);
     }
-    this.#sendLive(this.#urgentStreams);
-    this.#urgentStreams.clear();
-  };
+  }
 
   readonly #flushDue = (): void => {
     const nowMs = this.#clock.monotonic();
