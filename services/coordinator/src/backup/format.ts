@@ -1,12 +1,12 @@
 // A backup is gzipped JSON lines: a header, batches of rows, the packs, and an end that proves it whole. A pack's bytes
-// follow its line. Each line is a gzip member of its own, so that packs, which are compressed already, are only copied.
-import { pipeline } from "node:stream";
-import { promisify } from "node:util";
-import { constants, createGunzip, createGzip, gzip } from "node:zlib";
+// follow its line. Packs are compressed already, so they have gzip members of their own, in which they are only copied.
+import { pipeline, type Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { constants, createGunzip, createGzip } from "node:zlib";
 import { collectAfter, release } from "@baton/packs";
 import { type BackupPart, BatonError, limits, messageOf, version } from "@baton/protocol";
 import type { Clock, Timer } from "@baton/runtime";
-import { pMapIterable } from "p-map";
+import pMap, { pMapIterable } from "p-map";
 import type { Places } from "../storage/places/places.ts";
 import { type DumpedPack, dumpRows, hasPacks, type Rows, readSchemaNumber } from "../store/dump.ts";
 import { holdFiles, releaseFiles } from "../store/files/packs.ts";
@@ -53,22 +53,21 @@ async function holdPacks({ store: { sql }, clock }: Source): Promise<() => Promi
   };
 }
 
-const compress = promisify(gzip);
+const lineOf = (value: object): Buffer => Buffer.from(`${JSON.stringify(value)}\n`);
 
-function lineOf(value: object): Promise<Buffer> {
-  return compress(`${JSON.stringify(value)}\n`, { level: constants.Z_BEST_SPEED, chunkSize: limits.backup.partBytes });
+/** One gzip member. It is streamed, since `gzip()` keeps its whole result until a full garbage collection. */
+function compress(parts: Uint8Array[], level = constants.Z_BEST_SPEED): Readable {
+  const size = parts.reduce((sum, { length }) => sum + length, constants.Z_MIN_CHUNK);
+  const member = createGzip({ level, chunkSize: Math.min(size, limits.backup.partBytes) });
+  for (const part of parts) member.write(part);
+  return member.end();
 }
 
-function* partsOf(bytes: Uint8Array): Generator<Uint8Array> {
-  const { partBytes } = limits.backup;
-  for (let at = 0; at < bytes.length; at += partBytes) yield bytes.subarray(at, at + partBytes);
-}
-
-/** A stream's parts die young. `gzip()` keeps its whole result until a full collection. */
-async function* membersOfPack({ pack, bytes }: BackedUpPack): AsyncGenerator<Uint8Array> {
-  yield lineOf({ pack, length: bytes.length });
-  yield* createGzip({ level: constants.Z_NO_COMPRESSION, chunkSize: limits.backup.partBytes }).end(bytes);
-  release(bytes);
+async function* memberOfPacks(packs: BackedUpPack[]): AsyncGenerator<Uint8Array> {
+  const parts = packs.flatMap(({ pack, bytes }) => [lineOf({ pack, length: bytes.length }), bytes]);
+  // Each write is a trip to a thread, which small packs share.
+  yield* compress(packs.length > 1 ? [Buffer.concat(parts)] : parts, constants.Z_NO_COMPRESSION);
+  for (const { bytes } of packs) release(bytes);
 }
 
 /** The file's bytes, and then each pack that was found damaged. */
@@ -76,20 +75,24 @@ export async function* writeBackup(source: Source): AsyncGenerator<BackupPart> {
   const { store, places, clock } = source;
   const { concurrency } = limits.backup;
   const problems: string[] = [];
-  async function membersOf(dumped: Rows | DumpedPack): Promise<Iterable<Uint8Array> | AsyncIterable<Uint8Array>> {
-    if ("rows" in dumped) return partsOf(await lineOf(dumped));
+  async function readPack(dumped: DumpedPack): Promise<BackedUpPack> {
     const { bytes, problem } = await backUpPack(store.keys, places, dumped);
     if (problem) problems.push(problem);
-    return membersOfPack({ pack: dumped.id, bytes });
+    return { pack: dumped.id, bytes };
   }
+  async function memberOf(dumped: Rows | DumpedPack[]): Promise<Iterable<Uint8Array> | AsyncIterable<Uint8Array>> {
+    if ("rows" in dumped) return compress([lineOf(dumped)]).toArray();
+    return memberOfPacks(await pMap(dumped, readPack, { concurrency }));
+  }
+  const memberOfLine = async (value: object): Promise<Buffer> => buffer(compress([lineOf(value)]));
 
   const header: Header = { batonBackup: format, version, schema: await readSchemaNumber(store.sql), atMs: clock.now() };
-  yield { bytes: await lineOf(header), problem: "" };
+  yield { bytes: await memberOfLine(header), problem: "" };
   const letGo = await holdPacks(source);
   const dump = dumpRows(store);
   try {
-    for await (const members of pMapIterable(dump, membersOf, { concurrency })) {
-      for await (const bytes of members) {
+    for await (const member of pMapIterable(dump, memberOf, { concurrency })) {
+      for await (const bytes of member) {
         yield { bytes, problem: "" };
         collectAfter(bytes);
       }
@@ -99,7 +102,7 @@ export async function* writeBackup(source: Source): AsyncGenerator<BackupPart> {
     await dump.return(undefined);
     await letGo();
   }
-  yield { bytes: await lineOf({ end: true }), problem: "" };
+  yield { bytes: await memberOfLine({ end: true }), problem: "" };
   for (const problem of problems) yield { bytes: new Uint8Array(), problem };
 }
 

@@ -64,31 +64,29 @@ interface Cursor {
   rowsPerFetch: number;
 }
 
-/** A fetch counts rows and not bytes, so a table has a cursor for each class of size. */
+/** A fetch counts rows and not bytes, so a table, and the list of packs, has a cursor for each class of size. */
 async function declareCursors(sql: Sql, held: boolean): Promise<Cursor[]> {
   await liftTimeouts(sql);
   // The rows of a fetch would otherwise pass through a temporary file, which a full disk refuses.
   if (!held) await sql`set local work_mem = '1GB'`;
   const cursors: Cursor[] = [];
-  for (const { schema, name: table, wide } of await listTables(sql)) {
-    if (skippedTables.includes(table)) continue;
-    const size = sizeOf({ wide });
-    const row = table === identityTable ? "secrets" : "t::text";
+  async function declare(table: string | undefined, select: string, size: string): Promise<void> {
     let above = -1;
     for (const upTo of [...limits.backup.rowClassBytes, 2 ** 31 - 1]) {
       const name = `backup_${randomId()}`;
       await sql.unsafe(`
         declare ${name} no scroll cursor ${held ? "with hold" : ""} for
-        select ${row} as row from ${schema}."${table}" t where ${size} > ${above} and ${size} <= ${upTo}`);
+        ${select} where ${size} > ${above} and ${size} <= ${upTo}`);
       cursors.push({ name, table, rowsPerFetch: Math.max(1, Math.floor(limits.backup.batchBytes / upTo)) });
       above = upTo;
     }
   }
-  if (await hasPacks(sql)) {
-    const name = `backup_${randomId()}`;
-    await sql.unsafe(`declare ${name} no scroll cursor ${held ? "with hold" : ""} for select * from baton.packs`);
-    cursors.push({ name, rowsPerFetch: 16 });
+  for (const { schema, name: table, wide } of await listTables(sql)) {
+    if (skippedTables.includes(table)) continue;
+    const row = table === identityTable ? "secrets" : "t::text";
+    await declare(table, `select ${row} as row from ${schema}."${table}" t`, sizeOf({ wide }));
   }
+  if (await hasPacks(sql)) await declare(undefined, "select * from baton.packs", "size");
   return cursors;
 }
 
@@ -103,13 +101,14 @@ function identityRow(stored: StoredIdentity, keySource: KeySource): string {
   return `(t,"${JSON.stringify(unlockIdentity(stored, keySource).identity).replace(/["\\]/g, "$&$&")}")`;
 }
 
-async function* fetchAll(sql: Sql, cursors: Cursor[], keySource: KeySource): AsyncGenerator<Rows | DumpedPack> {
+async function* fetchAll(sql: Sql, cursors: Cursor[], keySource: KeySource): AsyncGenerator<Rows | DumpedPack[]> {
   for (const { name, table, rowsPerFetch } of cursors) {
     for (let count = rowsPerFetch; count === rowsPerFetch; ) {
       const fetched = await sql.unsafe(`fetch ${rowsPerFetch} from ${name}`);
       count = fetched.length;
-      if (table === undefined) yield* fetched as unknown as DumpedPack[];
-      else if (count > 0)
+      if (count === 0) break;
+      if (table === undefined) yield fetched as unknown as DumpedPack[];
+      else
         yield { table, rows: fetched.map(({ row }) => (table === identityTable ? identityRow(row, keySource) : row)) };
     }
   }
@@ -130,7 +129,7 @@ async function hasRoomForCopy({ sql, disk }: Store): Promise<boolean> {
 }
 
 /** All rows as they were at one moment, and then the packs that they name. */
-export async function* dumpRows(store: Store): AsyncGenerator<Rows | DumpedPack> {
+export async function* dumpRows(store: Store): AsyncGenerator<Rows | DumpedPack[]> {
   const { sql } = store;
   // The embedded database has one session, which a slow reader should not hold. Held cursors copy their rows to disk.
   if (sql.options.max === 1 && (await hasRoomForCopy(store))) {
