@@ -86,7 +86,7 @@ export const limits = {
     concurrentReads: 8,
     /** What a coordinator keeps of packs' indexes, about 500,000 chunks, and of sessions' grants. */
     indexCacheBytes: 24 * MiB,
-    grantCacheBytes: 8 * MiB,
+    grantCacheBytes: 16 * MiB,
     /** Pages of a tree that are read at once: room for the list of chunks of the largest workspace. */
     maxPagesBytes: 16 * MiB,
     /** The packs that a node keeps on its disk. */

@@ -30,14 +30,17 @@ export async function verifiedRecords(pack: Uint8Array): Promise<PackRecord[]> {
   return [...new Map(records.map((record) => [record.hash, record])).values()];
 }
 
+/** With its pack's keys once it has been searched. A long turn leaves thousands of packs, which the keys rule out quickly. */
+type KnownGrant = Grant & { keys?: Uint32Array };
+
 /** Each session's chunks. A session reaches a chunk only through a grant, never by knowing its hash. */
 export class Content {
   readonly #store: Store;
   readonly #packs: Packs;
   /** What sessions had when they last read. One that misses a chunk looks again. */
-  readonly #grants = new LRUCache<string, Grant[]>({
+  readonly #grants = new LRUCache<string, KnownGrant[]>({
     maxSize: limits.storage.grantCacheBytes,
-    sizeCalculation: (grants): number => grants.reduce((sum, { chunks }) => sum + 200 + 2 * chunks.length, 1),
+    sizeCalculation: (grants): number => grants.reduce((sum, { chunks }) => sum + 400 + 6 * chunks.length, 1),
   });
 
   constructor(store: Store, packs: Packs) {
@@ -172,12 +175,14 @@ export class Content {
   }
 
   /** False if a pack has gone since the grants were read. */
-  async #search(search: Search<Pack>, grants: readonly Grant[]): Promise<boolean> {
-    const unsearched = new Map(grants.map(({ packId, chunks }) => [packId, chunks]));
+  async #search(search: Search<Pack>, grants: readonly KnownGrant[]): Promise<boolean> {
+    const likely = grants.filter(({ keys }) => !keys || search.mayBeIn(keys));
+    const unsearched = new Map(likely.map((grant) => [grant.packId, grant]));
     for await (const pack of this.#packs.catalog.packs([...unsearched.keys()])) {
-      const bits = unsearched.get(pack.id) as string;
+      const grant = unsearched.get(pack.id) as KnownGrant;
+      grant.keys = pack.index.keys;
       unsearched.delete(pack.id);
-      search.in(pack, (position) => bits[position] === "1");
+      search.in(pack, (position) => grant.chunks[position] === "1");
       if (search.unfound.size === 0) return true;
     }
     return unsearched.size === 0;
