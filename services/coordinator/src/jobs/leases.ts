@@ -20,6 +20,9 @@ interface Parts {
 /** An ephemeral node that is silent for this many leases is not coming back. */
 const ephemeralGraceLeases = 30;
 
+/** Leases that lapse this close together are expired together. */
+const minGapMs = 25;
+
 export function leaseTickMs(leaseMs: number): number {
   return Math.min(1000, leaseMs / 8);
 }
@@ -35,26 +38,34 @@ export class LeaseKeeper {
     this.#parts = parts;
   }
 
+  /** Also waits for the leases that would lapse before the next tick, so that ticks can be rare. */
   async tick(): Promise<void> {
-    const { store, bus, config, clock, dispatcher, log } = this.#parts;
+    const { config, clock } = this.#parts;
+    for (let leftMs = leaseTickMs(config.cluster.leaseMs); ; ) {
+      const waitMs = Math.max((await this.#expire()) + 1, minGapMs);
+      leftMs -= waitMs;
+      if (leftMs < 0) return;
+      await sleep(clock, waitMs);
+    }
+  }
+
+  /** Resolves to how soon another lease can lapse. */
+  async #expire(): Promise<number> {
+    const { store, bus, config, dispatcher, log } = this.#parts;
     const { leaseMs } = config.cluster;
-    if (!bus.connected) return;
+    if (!bus.connected) return leaseMs;
     await bus.roundTrip();
     const { nowMs, ids, oldestMs } = await readLapsed(store.sql, leaseMs);
     // After a pause heartbeats may have been missed. After the clock is set back, nodes need time to renew by it.
     if (nowMs - this.#lastTickMs > leaseMs / 2 || nowMs < this.#lastTickMs) this.#hearingSinceMs = nowMs;
     this.#lastTickMs = nowMs;
-    if (ids.length === 0 || nowMs - this.#hearingSinceMs < leaseMs) {
-      // A lease that would lapse before the next tick is looked at when it does.
-      const dueInMs = Math.max(oldestMs ?? nowMs, this.#hearingSinceMs) + leaseMs - nowMs;
-      if (dueInMs >= leaseTickMs(leaseMs)) return;
-      await sleep(clock, Math.max(dueInMs, 0) + 1);
-      return this.tick();
+    if (ids.length > 0 && nowMs - this.#hearingSinceMs >= leaseMs) {
+      // It is given the time that was just read, so a freeze before its update expires no further node.
+      await silenceNodes(store, nowMs, leaseMs);
+      log.warn({ nodeIds: ids }, "A node's lease has lapsed");
+      for (const id of ids) dispatcher.nodeChanged(id).catch((err) => log.warn({ err }, "Placement failed"));
     }
-    // It is given the time that was just read, so a freeze before its update expires no further node.
-    await silenceNodes(store, nowMs, leaseMs);
-    log.warn({ nodeIds: ids }, "A node's lease has lapsed");
-    for (const id of ids) dispatcher.nodeChanged(id).catch((err) => log.warn({ err }, "Placement failed"));
+    return Math.max(oldestMs ?? nowMs, this.#hearingSinceMs) + leaseMs - nowMs;
   }
 
   /** Starts the wait of a whole lease again, because heartbeats may have been missed. */
