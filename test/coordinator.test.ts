@@ -17,7 +17,7 @@ import { afterAll, expect, test } from "vitest";
 import { assemble } from "../services/coordinator/src/core.ts";
 import { Feeds } from "../services/coordinator/src/feeds/feeds.ts";
 import { watch } from "../services/coordinator/src/feeds/watch.ts";
-import { LeaseKeeper } from "../services/coordinator/src/jobs/leases.ts";
+import { LeaseKeeper, leaseTickMs } from "../services/coordinator/src/jobs/leases.ts";
 import { requireSession } from "../services/coordinator/src/registry/transactor.ts";
 import { firstUser } from "../services/coordinator/src/session/access.ts";
 import { saveChannel } from "../services/coordinator/src/store/channels.ts";
@@ -114,6 +114,34 @@ test("so does a chat channel", async () => {
   expect([(await claim("first")).length, (await claim("second")).length]).toEqual([1, 0]);
   nowMs -= 3_600_000;
   expect(await claim("second")).toHaveLength(1);
+});
+
+test("a lease is expired as it lapses, and not at the tick after that", async () => {
+  const waits = (delayMs: number, action: () => void) => {
+    nowMs += delayMs;
+    return systemClock.after(0, action);
+  };
+  const lapses: number[] = [];
+  const keeper = new LeaseKeeper({
+    ...parts,
+    clock: { ...clock, after: waits },
+    log: pino({}, { write: () => void lapses.push(nowMs) }),
+    removeNode: async () => {},
+  });
+  const beat = await join("punctual");
+  const tickMs = leaseTickMs(leaseMs);
+  async function tick() {
+    nowMs += tickMs;
+    await keeper.tick();
+  }
+  for (let ms = 0; ms < 2 * leaseMs; ms += tickMs) await tick().then(beat);
+  lapses.length = 0;
+  nowMs += tickMs / 2;
+  await beat();
+  const lapsesAtMs = nowMs + leaseMs;
+  nowMs += tickMs / 2;
+  while (nowMs < lapsesAtMs + tickMs) await tick();
+  expect(lapses).toEqual([lapsesAtMs + 1]);
 });
 
 test("a feed passes on a record of a type that a later version added, and goes on after it", async () => {

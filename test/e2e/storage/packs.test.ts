@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSy
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Readable } from "node:stream";
-import { buildPack, chunksAt, cutWhole, recordsOf, sha256, updateTree } from "@baton/packs";
+import { buildPack, chunksAt, cutWhole, recordsOf, Search, sha256, updateTree } from "@baton/packs";
 import { type Blob, type Event, type FileEntry, limits, parseTreeName } from "@baton/protocol";
 import { systemClock as clock, systemRandom as random } from "@baton/runtime";
 import { pino } from "pino";
@@ -170,6 +170,38 @@ describe.each(["directory", "postgres"] as const)("with packs in the %s place", 
     await source.pass(0);
     expect(await source.copies("uploaded")).toEqual([0]);
   });
+});
+
+test("a backup holds more small packs than one batch does, and packs of every size", async () => {
+  const source = await open();
+  const { batchBytes, rowClassBytes } = limits.backup;
+  const small = Array.from({ length: batchBytes / (rowClassBytes[1] as number) + 3 }, () => 3000);
+  const blobs = [1, 100, ...small, 100_000].map((size) => blob(randomBytes(size)));
+  await source.apply("a", 1, []);
+  for (const one of blobs) await source.put("a", [one]);
+  const parts: Uint8Array[] = [];
+  for await (const { bytes } of writeBackup({ ...source, places: source.storage.places, clock })) parts.push(bytes);
+  const options = await newPlace();
+  expect(await restoreBackup(options, Readable.from(parts))).toMatchObject({ problems: [] });
+  const { storage } = await open("postgres", options);
+  const hashes = blobs.map(({ hash }) => hash);
+  expect((await storage.content.chunks(scopeOf("a"), hashes)).map((chunk) => sha256(chunk))).toEqual(hashes);
+});
+
+test("a read looks in the pack that has its chunk, and not in every pack of a long session", async () => {
+  const cluster = await open();
+  const blobs = Array.from({ length: 40 }, (_, index) => blob(`<${index}>`));
+  for (const one of blobs) await cluster.put("a", [one]);
+  const read = (some: Blob[]) =>
+    cluster.storage.content.chunks(
+      scopeOf("a"),
+      some.map(({ hash }) => hash),
+    );
+  await read(blobs);
+  const searched = vi.spyOn(Search.prototype, "in");
+  onTestFinished(() => searched.mockRestore());
+  for (const one of blobs) expect(Buffer.concat(await read([one]))).toEqual(one.bytes);
+  expect(searched).toHaveBeenCalledTimes(blobs.length);
 });
 
 test("each turn's last checkpoint and attachments last, the others a day, and an unnamed upload an hour", async () => {
