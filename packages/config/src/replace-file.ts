@@ -1,6 +1,6 @@
 // write-file-atomic and atomically take a short write for a whole one, and so on a full disk they replace a good file
 // with a part of the new one. Node's `writeFile` reports it.
-import { renameSync, writeFileSync } from "node:fs";
+import { closeSync, fsyncSync, openSync, renameSync, writeFileSync } from "node:fs";
 import { rename, writeFile } from "node:fs/promises";
 
 const privateAndSynced = { mode: 0o600, flush: true };
@@ -14,4 +14,11 @@ export async function replaceFile(path: string, text: string): Promise<void> {
 export function replaceFileSync(path: string, text: string): void {
   writeFileSync(`${path}.tmp`, text, privateAndSynced);
   renameSync(`${path}.tmp`, path);
+}
+
+/** Flushes a file, or the names in a directory, to the disk. */
+export function flushSync(path: string): void {
+  const fd = openSync(path, "r");
+  fsyncSync(fd);
+  closeSync(fd);
 }

@@ -1,6 +1,6 @@
-import { closeSync, fsyncSync, openSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { replaceFileSync } from "@baton/config/replace-file";
+import { flushSync, replaceFileSync } from "@baton/config/replace-file";
 import type { KeySource } from "@baton/coordinator";
 import { BatonError, limits } from "@baton/protocol";
 import { plainText } from "@baton/protocol/text";
@@ -24,9 +24,7 @@ function keyFile(home: string): KeySource {
     write(keys): void {
       replaceFileSync(path, `${keys.join("\n")}\n`);
       // The database is about to depend on this file, so its name must be on the disk too.
-      const directory = openSync(home, "r");
-      fsyncSync(directory);
-      closeSync(directory);
+      flushSync(home);
     },
   };
 }

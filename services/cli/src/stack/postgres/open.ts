@@ -1,5 +1,6 @@
-import { closeSync, existsSync, fdatasyncSync, fsyncSync, openSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { existsSync, fdatasyncSync, fsyncSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { flushSync } from "@baton/config/replace-file";
 import { messageOf } from "@baton/protocol";
 import { type Extension, PGlite } from "@electric-sql/pglite";
 import type { Reserve } from "./reserve.ts";
@@ -60,21 +61,15 @@ const durableParams = [
 /** WebAssembly touches all of its buffers at the start, and keeps them. The system caches the same pages and can let go. */
 const memoryParams = ["-c", "shared_buffers=16MB"];
 
-function syncPath(path: string): void {
-  const fd = openSync(path, "r");
-  fsyncSync(fd);
-  closeSync(fd);
-}
-
 /** Builds the database under another name and then renames it, so an interrupted first start leaves no half of one. */
 async function create(directory: string): Promise<void> {
   const building = `${directory}.new`;
   rmSync(building, { recursive: true, force: true });
   await (await PGlite.create(building)).close();
   for (const name of [".", ...readdirSync(building, { recursive: true, encoding: "utf8" })])
-    syncPath(join(building, name));
+    flushSync(join(building, name));
   renameSync(building, directory);
-  syncPath(dirname(directory));
+  flushSync(dirname(directory));
 }
 
 /** The caller must hold the directory's lock: PGlite has none, and two processes would corrupt it silently. */
