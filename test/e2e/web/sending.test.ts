@@ -104,17 +104,31 @@ test("a message for a session that was deleted meanwhile comes back in a new cha
   await composer(page).fill("");
 });
 
-test("two tabs keep a draft each, and a closed tab's is taken over", async () => {
-  const { page, window } = await web.chat("");
-  const other = await web.browser.open(`/s/${window.id}`);
+test("two tabs keep a draft each, also while both reload, and a closed tab's is taken over", async () => {
+  const browser = await openBrowser(web.cluster.client);
+  onTestFinished(browser.close);
+  await browser.context.clock.setFixedTime(Date.now());
+  const { id } = await begin(web.cluster.client, "");
+  const page = await browser.open(`/s/${id}`);
+  const other = await browser.open(`/s/${id}`);
+  const openTabs = () => soon(() => page.evaluate("navigator.locks.query().then(({ held }) => held.length)"));
   await composer(page).fill("mine");
   await composer(other).fill("theirs");
-  for (const tab of [page, other]) await tab.reload();
-  await draft(page).toBe("mine");
-  await draft(other).toBe("theirs");
-  await other.close();
-  await soon(() => page.evaluate("navigator.locks.query().then(({ held }) => held.length)")).toBe(1);
+
+  // The other tab's reload is held up half-way.
+  await other.goto(new URL("/healthz", page.url()).href);
+  await openTabs().toBe(1);
   await page.reload();
+  await draft(page).toBe("mine");
+  await openTabs().toBe(1);
+  await other.goto(page.url());
+  await draft(other).toBe("theirs");
+  await draft(page).toBe("mine");
+
+  await other.close({ runBeforeUnload: true });
+  await openTabs().toBe(1);
+  await page.reload();
+  await browser.context.clock.setFixedTime(Date.now() + 60_000);
   await draft(page).toBe("theirs\nmine");
 });
 

@@ -14,6 +14,9 @@ export interface Draft {
 export const newChat = "new";
 
 const prefix = "baton.draft.";
+/** When a tab with drafts was unloaded. For a while it may be reloading, and not closed. */
+const unloadedKey = (tab: string): string => `baton.unloaded.${tab}`;
+const maxReloadMs = 5000;
 const tabId = crypto.getRandomValues(new Uint32Array(2)).join("-");
 const useDrafts = create<Record<string, Draft>>(() => ({}));
 const emptyDraft: Draft = { text: "", files: [] };
@@ -37,23 +40,45 @@ export function restoreDraft(id: string, { text, files }: Draft, failure?: strin
   if (failure) noteInDraft(id, failure, true);
 }
 
-function takeOver(isWanted: (id: string, tab?: string) => boolean): void {
-  for (const key of storedKeys(prefix)) {
-    const [id = "", tab] = key.slice(prefix.length).split(".");
-    if (!isWanted(id, tab)) continue;
-    const text = localStorage.getItem(key) ?? "";
-    localStorage.removeItem(key);
-    if (text !== draftOf(id).text) restoreDraft(id, { text, files: [] });
-  }
+interface StoredDraft {
+  key: string;
+  id: string;
+  tab: string;
+}
+
+function storedDrafts(): StoredDraft[] {
+  return storedKeys(prefix).map((key) => {
+    const [id = "", tab = ""] = key.slice(prefix.length).split(".");
+    return { key, id, tab };
+  });
+}
+
+function takeOver({ key, id, tab }: StoredDraft): void {
+  const text = localStorage.getItem(key) ?? "";
+  localStorage.removeItem(key);
+  localStorage.removeItem(unloadedKey(tab));
+  if (text !== draftOf(id).text) restoreDraft(id, { text, files: [] });
+}
+
+function mayBeReloading({ tab }: StoredDraft): boolean {
+  return Math.abs(Date.now() - Number(localStorage.getItem(unloadedKey(tab)))) < maxReloadMs;
+}
+
+async function takeOverFromClosedTabs(sessionId: string, signal: AbortSignal): Promise<void> {
+  const { held = [] } = await navigator.locks.query();
+  if (signal.aborted) return;
+  const openTabs = [tabId, ...held.map(({ name }) => name)];
+  const left = storedDrafts().filter(({ id, tab }) => id === sessionId && !openTabs.includes(tab));
+  if (left.some(mayBeReloading)) setTimeout(takeOverFromClosedTabs, 1000, sessionId, signal);
+  else left.forEach(takeOver);
 }
 
 /** Also takes over what closed tabs had typed here. */
 export function useDraft(id: string): Draft {
   useEffect(() => {
-    void navigator.locks.query().then(({ held = [] }) => {
-      const openTabs = [tabId, ...held.map(({ name }) => name)];
-      takeOver((ofSession, tab = "") => ofSession === id && !openTabs.includes(tab));
-    });
+    const shown = new AbortController();
+    void takeOverFromClosedTabs(id, shown.signal);
+    return (): void => shown.abort();
   }, [id]);
   return useDrafts((drafts) => drafts[id]) ?? emptyDraft;
 }
@@ -65,5 +90,8 @@ export function resumeDrafts(): void {
   // A duplicated tab starts with a copy of this storage, so the id is new at each load, and only the drafts carry over.
   const beforeReload = sessionStorage.getItem("baton.tab");
   store("baton.tab", tabId, sessionStorage);
-  takeOver((_, tab) => tab === beforeReload);
+  for (const draft of storedDrafts()) if (draft.tab === beforeReload) takeOver(draft);
+  addEventListener("pagehide", () => {
+    if (storedDrafts().some(({ tab }) => tab === tabId)) store(unloadedKey(tabId), String(Date.now()));
+  });
 }
