@@ -91,13 +91,16 @@ async function startAndIdle(model: BenchModel): Promise<Figure[]> {
   try {
     const startMs = await medianOf(3, sample);
     const { pid } = cluster.process("coordinator");
-    // V8 gives back what the start took once the process has been quiet for some seconds.
     await sleep(20_000);
-    const { totalCpuMs, wallMs } = await timed({ all: pid }, () => sleep(20_000));
+    const earlyMb = proportionalMbOf(pid);
+    // On Node 24, V8 gives back what the start took only after 100 s.
+    await sleep(100_000);
+    const { totalCpuMs, wallMs } = await timed({ all: pid }, () => sleep(60_000));
     return [
       { name: "warm baton up, embedded, with its node", unit: "ms", value: startMs },
-      { name: "  idle, all its processes", unit: "% of a core", value: (100 * totalCpuMs) / wallMs },
-      { name: "  their memory, with shared pages counted once", unit: "MB", value: proportionalMbOf(pid) },
+      { name: "  its processes' memory after 20 s, with shared pages counted once", unit: "MB", value: earlyMb },
+      { name: "  the same after three idle minutes", unit: "MB", value: proportionalMbOf(pid) },
+      { name: "  their CPU in the third", unit: "% of a core", value: (100 * totalCpuMs) / wallMs },
     ];
   } finally {
     await stop();

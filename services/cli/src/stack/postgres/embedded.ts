@@ -16,6 +16,8 @@ export interface EmbeddedPostgres {
 
 /** With V8's own budget, optimising code that runs only at the start would take half of the start's time. */
 const nodeFlags = ["--wasm-tiering-budget=100000000"];
+/** glibc would raise these limits once V8 has compiled Postgres, and keep 50 MB that the compiler has freed. */
+const mallocLimits = { MALLOC_TRIM_THRESHOLD_: "1048576", MALLOC_MMAP_THRESHOLD_: "1048576" };
 
 /** macOS allows 103 bytes and Linux 107, and a longer path is cut without an error. */
 const fits = (socketPath: string): boolean => Buffer.byteLength(socketPath) <= 103;
@@ -38,6 +40,7 @@ export async function startEmbeddedPostgres(home: string, log: Logger): Promise<
   // PGlite ignores the settings that a connection asks for.
   const settings = Object.entries(plannerSettings).map((setting) => setting.join("="));
   const command = [process.execPath, ...nodeFlags, distPath("postgres.js"), directory, socketPath, ...settings];
-  const { stop } = await supervise({ part: "postgres", command, ready: /^ready$/, stopMs: 10_000 }, log);
+  const env = { ...process.env, ...mallocLimits };
+  const { stop } = await supervise({ part: "postgres", command, env, ready: /^ready$/, stopMs: 10_000 }, log);
   return { directory, socketPath, stop, disk: new Reserve(data) };
 }
