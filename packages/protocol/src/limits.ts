@@ -474,10 +474,12 @@ export const limits = {
     catchUpPasses: 2,
     /** A search first tries this many of the newest sessions one by one, which is enough for a common word. */
     recentSessions: 500,
-    /** The same once the index has shown that there are many matches, and before it is asked for them all. */
+    /** The same once it is known that there are many matches, and before the index is asked for them all. */
     laterSessions: 10_000,
     /** Up to this many matches are each looked up and sorted. With more, the list is read in order. */
     fewMatches: 1000,
+    /** A word in more sessions than this is looked up in the index only when all else has failed. */
+    quickMatches: 100_000,
   },
   /** Of each prompt, reply, input or output in a span, so that a batch stays within what collectors take. */
   spanContentChars: 8192,

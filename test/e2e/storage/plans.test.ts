@@ -10,7 +10,7 @@ import { listSessions } from "../../../services/coordinator/src/store/listing.ts
 import { readLog } from "../../../services/coordinator/src/store/log.ts";
 import { readLastRounds, readLogsAfter } from "../../../services/coordinator/src/store/log-batches.ts";
 import { readFleetSummary, readNodes } from "../../../services/coordinator/src/store/nodes.ts";
-import { searchSessions } from "../../../services/coordinator/src/store/search/queries.ts";
+import { quickToLookUp, searchSessions } from "../../../services/coordinator/src/store/search/queries.ts";
 import {
   idsWithPrefix,
   lockSessions,
@@ -122,7 +122,7 @@ test("each plan of a search gives the newest matches", async () => {
   const store = await openStore({ url: database.url, migrationsDir });
   onTestFinished(() => store.close().then(database.stop));
   const { sql } = store;
-  const { recentSessions, laterSessions, fewMatches } = limits.search;
+  const { recentSessions, laterSessions, fewMatches, quickMatches } = limits.search;
   const count = laterSessions + fewMatches + 100;
   /** Each word is in every session from this place in the list on. */
   const firstPlaces = { recent: 3, later: recentSessions + 1, old: laterSessions + 1, rare: count - 20 };
@@ -134,8 +134,30 @@ test("each plan of a search gives the newest matches", async () => {
     insert into baton.search_words select place::text, 0, array_to_tsvector(array(
       select key from json_each_text(${JSON.stringify(firstPlaces)}::json) where value::int <= place)), ''
     from generate_series(1, ${count}::int) place`;
-  for (const [word, first] of Object.entries(firstPlaces)) {
-    const page = await searchSessions(sql, listing, [{ word, isPrefix: false }]);
-    expect(page.map(({ session }) => session.id)).toEqual(Array.from({ length: 10 }, (_, at) => `${first + at}`));
+  await sql`update baton.search_words set words = ts_delete(words, 'old') where session_id::int > ${count - 5}::int`;
+  await sql`update baton.search_words set words = words || 'last' where session_id::int > ${count - 8}::int`;
+  const termsIn = (text: string) => text.split(" ").map((word) => ({ word, isPrefix: true }));
+  const places = (first: number, length = 10) => Array.from({ length }, (_, at) => `${first + at}`);
+  const expected = {
+    ...Object.fromEntries(Object.entries(firstPlaces).map(([word, first]) => [word, places(first)])),
+    "recent rare": places(firstPlaces.rare),
+    "rec old": places(firstPlaces.old),
+    "old last": places(count - 7, 3),
+  };
+  async function searchAll() {
+    const found: Record<string, string[]> = {};
+    for (const text of Object.keys(expected))
+      found[text] = (await searchSessions(sql, listing, termsIn(text))).map(({ session }) => session.id);
+    return found;
   }
+  const quickWords = async () => (await quickToLookUp(sql, termsIn("rec old rare last"))).map(({ word }) => word);
+
+  await sql`alter table baton.search_words set (autovacuum_enabled = false)`;
+  await sql`analyze baton.search_words`;
+  expect(await quickWords()).toEqual(["rec", "old", "rare", "last"]);
+  expect(await searchAll()).toEqual(expected);
+  // The same shares of a far larger table.
+  await sql`update pg_class set reltuples = ${20 * quickMatches}::int where oid = 'baton.search_words'::regclass`;
+  expect(await quickWords()).toEqual(["rare", "last"]);
+  expect(await searchAll()).toEqual(expected);
 });

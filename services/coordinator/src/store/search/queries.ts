@@ -1,5 +1,5 @@
 import { limits } from "@baton/protocol";
-import { type SQL, sql as template } from "drizzle-orm";
+import { type SQL, type SQLWrapper, sql as template } from "drizzle-orm";
 import type { Loaded } from "../../session/state.ts";
 import { db, listOf, run, type Sql } from "../database/query.ts";
 import { isWanted, type Listing, listAmong, listOrder, listSessions } from "../listing.ts";
@@ -8,6 +8,12 @@ import { searchWords } from "../schema-followers.ts";
 import { queryOf, severalParts, type Term } from "./terms.ts";
 
 type Ids = SQL<{ id: string }[]>;
+
+interface Search {
+  sql: Sql;
+  listing: Listing;
+  terms: readonly Term[];
+}
 
 /** The sessions that have every term: in one part, or else spread over several. An id may come more than once. */
 function allMatches(terms: readonly Term[]): Ids {
@@ -21,20 +27,51 @@ function allMatches(terms: readonly Term[]): Ids {
     group by session_id having count(*) = ${terms.length}::int`;
 }
 
-/** Tries the first sessions of the list one by one, until a page is full. */
-function recentMatches(listing: Listing, terms: readonly Term[], sessionCount: number): Ids {
+/** Reads the session's own rows. `is true` keeps the planner from the index of words. */
+function hasAll(id: SQLWrapper, terms: readonly Term[]): SQL {
+  return template`(
+    select bool_and(exists(select from ${searchWords} where session_id = ${id} and (words @@ query::tsquery) is true))
+    from unnest(${listOf(terms.map(queryOf))}::text[]) query)`;
+}
+
+/** Tries the first sessions of the list one by one. Undefined unless they fill the page. */
+async function amongRecent({ sql, listing, terms }: Search, count: number): Promise<Loaded[] | undefined> {
   const recent = db
     .select({ id: sessions.id })
     .from(sessions)
     .where(isWanted(listing))
     .orderBy(...listOrder)
-    .limit(sessionCount);
-  return template`
-    select id from ${recent} recent
-    where (select bool_and(exists(
-        select from ${searchWords} where session_id = recent.id and (words @@ query::tsquery) is true))
-      from unnest(${listOf(terms.map(queryOf))}::text[]) query)
-    limit ${listing.limit}::int`;
+    .limit(count);
+  const found: Ids = template`
+    select id from ${recent} recent where ${hasAll(template`recent.id`, terms)} limit ${listing.limit}::int`;
+  const ids = (await run(sql, found)).map(({ id }) => id);
+  return ids.length === listing.limit ? listAmong(sql, listing, ids) : undefined;
+}
+
+/** Looks `some` of the terms up in the index. Undefined unless few sessions have them. */
+async function amongFew({ sql, listing, terms }: Search, some: readonly Term[]): Promise<Loaded[] | undefined> {
+  if (some.length === 0) return undefined;
+  const { fewMatches } = limits.search;
+  const found = await run(sql, template<{ id: string }[]>`${allMatches(some)} limit ${fewMatches + 1}::int`);
+  if (found.length > fewMatches) return undefined;
+  const others = terms.filter((term) => !some.includes(term));
+  const condition = others.length > 0 ? hasAll(sessions.id, others) : undefined;
+  return listAmong(sql, listing, [...new Set(found.map(({ id }) => id))], condition);
+}
+
+/** The index reads every entry of a term, whatever the limit. These are the terms with few enough, by Postgres's statistics. */
+export async function quickToLookUp(sql: Sql, terms: readonly Term[]): Promise<Term[]> {
+  const frequent = await run(
+    sql,
+    template<{ word: string }[]>`
+      select word from pg_stats, unnest(most_common_elems::text::text[], most_common_elem_freqs) element(word, share)
+      where (schemaname, tablename, attname) = ('baton', 'search_words', 'words') and word is not null
+        and share * (select reltuples from pg_class where oid = 'baton.search_words'::regclass)
+          > ${limits.search.quickMatches}::int`,
+  );
+  return terms.filter(
+    (term) => !frequent.some(({ word }) => (term.isPrefix ? word.startsWith(term.word) : word === term.word)),
+  );
 }
 
 /**
@@ -42,17 +79,18 @@ function recentMatches(listing: Listing, terms: readonly Term[], sessionCount: n
  * planner can't tell a rare word from a common one, so the plan is chosen here, by what each step finds.
  */
 export async function searchSessions(sql: Sql, listing: Listing, terms: readonly Term[]): Promise<Loaded[]> {
-  const list = (rows: { id: string }[]): Promise<Loaded[]> =>
-    listAmong(sql, listing, [...new Set(rows.map(({ id }) => id))]);
-  const { recentSessions, laterSessions, fewMatches } = limits.search;
-  const recent = await run(sql, recentMatches(listing, terms, recentSessions));
-  if (recent.length === listing.limit) return list(recent);
-  const few = await run(sql, template<{ id: string }[]>`${allMatches(terms)} limit ${fewMatches + 1}::int`);
-  if (few.length <= fewMatches) return list(few);
-  const later = await run(sql, recentMatches(listing, terms, laterSessions));
-  if (later.length === listing.limit) return list(later);
-  // `is true` keeps this a hashed set that the list is checked against, and not a join that looks up every match.
-  return listSessions(sql, listing, template`(${sessions.id} in (${allMatches(terms)})) is true`);
+  const search = { sql, listing, terms };
+  const { recentSessions, laterSessions } = limits.search;
+  const recent = await amongRecent(search, recentSessions);
+  if (recent) return recent;
+  const quick = await quickToLookUp(sql, terms);
+  return (
+    (await amongFew(search, quick)) ??
+    (await amongRecent(search, laterSessions)) ??
+    (quick.length < terms.length ? await amongFew(search, terms) : undefined) ??
+    // `is true` keeps this a hashed set that the list is checked against, and not a join that looks up every match.
+    listSessions(sql, listing, template`(${sessions.id} in (${allMatches(terms)})) is true`)
+  );
 }
 
 /** By session: the record with which its conversation came to have all the terms that it has. */
