@@ -14,6 +14,7 @@ const suites: Record<string, (model: BenchModel, effort: Effort) => Promise<Figu
   fleet: async (model) => (await import("./fleet.ts")).benchFleet(model, only),
   endurance: async (model) => (await import("./scale.ts")).benchEndurance(model),
   interfaces: async (model) => (await import("./interfaces/interfaces.ts")).benchInterfaces(model, only),
+  backup: async (model) => (await import("./backup.ts")).benchBackup(model),
   chat: async () => (await import("./chat.ts")).benchChat(),
   files: async (_, effort) => (await import("./files.ts")).benchFiles(effort, only),
   agents: async () => (await import("./agents.ts")).benchAgents(),
