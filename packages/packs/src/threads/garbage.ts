@@ -12,9 +12,9 @@ const relaxAfterMs = 2000;
 const tightBytes = 235 * 2 ** 20;
 const growth = {
   usual: "--semi-space-growth-factor=2 --heap-growing-percent=0",
-  // Packs alone leave little on the heap. With less room than this, each of them would cause a full collection.
-  packs: "--semi-space-growth-factor=1 --heap-growing-percent=300",
-  paths: "--semi-space-growth-factor=1 --heap-growing-percent=100",
+  // A stream leaves little on the heap. With less room than this, each of its packs would cause a full collection.
+  stream: "--semi-space-growth-factor=1 --heap-growing-percent=300",
+  slow: "--semi-space-growth-factor=1 --heap-growing-percent=100",
   tight: "--semi-space-growth-factor=1 --heap-growing-percent=25",
 };
 
@@ -35,11 +35,10 @@ function returnFreedMemory(): void {
 }
 
 /** A tree's pages survive for a while, which V8 would answer by letting 200 MB of garbage pile up around them. */
-function restrainGrowth(): void {
+function restrainGrowth(rule: string): void {
   const isTight = process.memoryUsage.rss() > tightBytes;
   const handlesPaths = performance.now() - pathsHandledAtMs < relaxAfterMs;
-  const forPaths = isTight ? growth.tight : growth.paths;
-  setFlagsFromString(handlesPaths ? forPaths : growth.packs);
+  setFlagsFromString(isTight && handlesPaths ? growth.tight : rule);
   if (isTight) returnFreedMemory();
   relaxing ??= setTimeout(() => setFlagsFromString(growth.usual), relaxAfterMs).unref();
   relaxing.refresh();
@@ -52,19 +51,18 @@ function restrainGrowth(): void {
  */
 export function collectGarbage(handled: "paths" | "packs"): void {
   if (handled === "paths") pathsHandledAtMs = performance.now();
-  if (performance.now() - collectedAtMs < collectEveryMs) return;
-  collectYoung();
+  if (performance.now() - collectedAtMs >= collectEveryMs) collectYoung(growth.slow);
 }
 
 /** The same for a stream, which may pass hundreds of megabytes in that time. */
 export function collectAfter(bytes: Uint8Array): void {
   streamedBytes += bytes.length;
-  if (streamedBytes >= collectEveryBytes) collectYoung();
+  if (streamedBytes >= collectEveryBytes) collectYoung(growth.stream);
 }
 
-function collectYoung(): void {
+function collectYoung(rule: string): void {
   streamedBytes = 0;
-  if (isMainThread && performance.now() - restrainedAtMs > restrainEveryMs) restrainGrowth();
+  if (isMainThread && performance.now() - restrainedAtMs > restrainEveryMs) restrainGrowth(rule);
   if (!collect) {
     setFlagsFromString("--expose-gc");
     collect = runInNewContext("gc");
