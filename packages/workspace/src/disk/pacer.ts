@@ -12,7 +12,7 @@ export class Pacer {
   #until = performance.now() + limits.fileWorkSliceMs;
   #handled = 0;
 
-  /** Asked once for each path. */
+  /** Asked for each path, and for each block of a large file. */
   get due(): boolean {
     this.#handled++;
     return performance.now() > this.#until;
