@@ -65,7 +65,8 @@ export const steps = await (MODEL_CLIENT === "baton" ? withBaton() : withOpenAi(
 
 export async function runTool({ id, input: { path, content, command } }) {
   if (command) {
-    const { stdout } = await promisify(execFile)("bash", ["-c", command], { cwd: WORK_DIR });
+    // With a socket as its input, a top-level bash would read ~/.bashrc for each command. Baton's doesn't.
+    const { stdout } = await promisify(execFile)("bash", ["--norc", "-c", command], { cwd: WORK_DIR });
     return steps.result(id, stdout || "No output.");
   }
   writeFileSync(join(WORK_DIR, path), content);
