@@ -136,12 +136,13 @@ test("each plan of a search gives the newest matches", async () => {
     from generate_series(1, ${count}::int) place`;
   await sql`update baton.search_words set words = ts_delete(words, 'old') where session_id::int > ${count - 5}::int`;
   await sql`update baton.search_words set words = words || 'last' where session_id::int > ${count - 8}::int`;
-  const termsIn = (text: string) => text.split(" ").map((word) => ({ word, isPrefix: true }));
+  const termsIn = (text: string) =>
+    text.split(" ").map((word) => ({ word: word.replace("*", ""), isPrefix: word.endsWith("*") }));
   const places = (first: number, length = 10) => Array.from({ length }, (_, at) => `${first + at}`);
   const expected = {
     ...Object.fromEntries(Object.entries(firstPlaces).map(([word, first]) => [word, places(first)])),
     "recent rare": places(firstPlaces.rare),
-    "rec old": places(firstPlaces.old),
+    "rec* old": places(firstPlaces.old),
     "old last": places(count - 7, 3),
   };
   async function searchAll() {
@@ -150,7 +151,7 @@ test("each plan of a search gives the newest matches", async () => {
       found[text] = (await searchSessions(sql, listing, termsIn(text))).map(({ session }) => session.id);
     return found;
   }
-  const quickWords = async () => (await quickToLookUp(sql, termsIn("rec old rare last"))).map(({ word }) => word);
+  const quickWords = async () => (await quickToLookUp(sql, termsIn("rec* old rare last"))).map(({ word }) => word);
 
   await sql`alter table baton.search_words set (autovacuum_enabled = false)`;
   await sql`analyze baton.search_words`;
