@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { startBaton } from "./baton.ts";
 import { waysInto } from "./interfaces/ways.ts";
-import { elapsedMs, type Figure, percentile } from "./measure.ts";
+import { elapsedMs, type Figure, median } from "./measure.ts";
 import { type BenchModel, promptFor } from "./model.ts";
 
 const shell = (script: string, ...args: string[]) => promisify(execFile)("sh", ["-c", script, "sh", ...args]);
@@ -32,7 +32,7 @@ export async function benchBackup(model: BenchModel): Promise<Figure[]> {
         rmSync(target, { recursive: true });
       }
     }
-    return samples.map(({ name, times }) => ({ name, unit: "ms", value: percentile(times, 0.5) }));
+    return samples.map(({ name, times }) => ({ name, unit: "ms", value: median(times) }));
   } finally {
     await baton.stop();
   }
